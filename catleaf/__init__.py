@@ -1,0 +1,54 @@
+"""Predict a yes/no outcome from a table of categories and IDs, without leaking labels.
+
+The names in ``__all__`` are public. Everything in the subpackages is private and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from catleaf.core.errors import CatleafError, CatleafWarning
+    from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
+    from catleaf.estimators.group_linker import GroupLinker
+    from catleaf.estimators.leaf_encoder import LeafEncoder
+    from catleaf.estimators.persistence import load, save
+    from catleaf.estimators.target_stats_encoder import TargetStatsEncoder
+    from catleaf.tables.read import read_table
+
+__version__ = "0.1.0"
+__all__ = [
+    "CatLeafClassifier",
+    "CatleafError",
+    "CatleafWarning",
+    "GroupLinker",
+    "LeafEncoder",
+    "LeafLogisticClassifier",
+    "TargetStatsEncoder",
+    "load",
+    "read_table",
+    "save",
+]
+
+# Imported on first use: scikit-learn takes seconds, which `catleaf --help` and most stages should not pay.
+_HOMES = {
+    "CatLeafClassifier": "estimators.classifiers",
+    "CatleafError": "core.errors",
+    "CatleafWarning": "core.errors",
+    "GroupLinker": "estimators.group_linker",
+    "LeafEncoder": "estimators.leaf_encoder",
+    "LeafLogisticClassifier": "estimators.classifiers",
+    "TargetStatsEncoder": "estimators.target_stats_encoder",
+    "load": "estimators.persistence",
+    "read_table": "tables.read",
+    "save": "estimators.persistence",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'catleaf' has no attribute {name!r}")
+    return getattr(import_module(f"catleaf.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from catleaf.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The whole way from a raw table to a probability, and its saved form."""

@@ -1,0 +1,26 @@
+"""catleaf evaluate"""
+
+from argparse import Namespace
+
+from catleaf.chain.model import Model
+from catleaf.cli.flags import read_options
+from catleaf.core.atomic import to_json
+from catleaf.evaluate.step import figures, score_file
+from catleaf.report.text_table import plain_table
+
+
+def run(options: Namespace) -> None:
+    model = Model.load(options.model)
+    results = figures(model, score_file(model, options.file, read_options(options)))
+    if options.json:
+        print(to_json(results), end="")
+    else:
+        del results["baselines"]
+        print(
+            plain_table(
+                [
+                    [name, f"{value:,}" if name == "rows" else f"{value:.4f}"]
+                    for name, value in results.items()
+                ]
+            )
+        )

@@ -1,0 +1,26 @@
+"""catleaf explain"""
+
+from argparse import Namespace
+
+from catleaf.chain.explain import reasons
+from catleaf.chain.model import Model
+from catleaf.cli.flags import check_outputs, read_options
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, quote
+from catleaf.tables.write import table_writer
+
+
+def run(options: Namespace) -> None:
+    if options.top < 1:
+        raise CatleafError(f"--top is {options.top}, but it should be 1 or more.")
+    check_outputs([options.output], [options.file, options.model])
+    model = Model.load(options.model)
+    with table_writer(options.output) as write:
+        for batch in reasons(model, options.file, read_options(options), options.top):
+            write(batch)
+    scale = "log odds" if model.predictor.link == "logit" else "probability"
+    log.info(
+        "baseline + contributions + other = score, the %s of %s",
+        scale,
+        quote(model.preparation.labels.positive),
+    )

@@ -1,0 +1,16 @@
+"""catleaf export"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from catleaf.chain.export import export
+from catleaf.chain.model import Model
+from catleaf.cli.flags import check_outputs
+from catleaf.core.console import log
+
+
+def run(options: Namespace) -> None:
+    paths = [Path(options.output, name) for name in ("model.json", "features.json")]
+    check_outputs(list(map(str, paths)), [options.model])
+    export(Model.load(options.model), *paths)
+    log.info("wrote %s and %s", *paths)

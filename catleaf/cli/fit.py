@@ -1,0 +1,73 @@
+"""catleaf fit"""
+
+from argparse import Namespace
+
+from catleaf.chain.fit import out_of_fold
+from catleaf.cli.flags import check_outputs, read_flags, role_flags
+from catleaf.core.atomic import to_json
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, plural, warn
+from catleaf.core.params import settings_for_fit
+from catleaf.core.settings import Settings
+from catleaf.evaluate.audited_fit import audited_fit
+from catleaf.evaluate.baselines import fixed_baselines, trees_alone
+from catleaf.evaluate.metrics import headline
+from catleaf.evaluate.step import Assessment, figures, importance, parameters_of
+from catleaf.prepare.roles import expected_columns
+from catleaf.prepare.split import folds, validation_folds
+from catleaf.prepare.step import prepare
+from catleaf.tables.read import load_table
+from catleaf.tables.table import Table
+
+
+def run(options: Namespace) -> None:
+    if "-" in (options.output, options.report):
+        raise CatleafError("A model or a report cannot go to standard output. Give a file's name.")
+    check_outputs([options.output, options.report], [options.file, options.config])
+    data = _settings(options).data
+    table = load_table(options.file, data.read, expected_columns(data))
+    settings = _settings(options, table)
+    preparation, examples, _ = prepare(table, settings)
+    model, findings = audited_fit(preparation, examples, settings)
+    model.save(options.output)
+    log.info("saved %s, fitted on all %s", options.output, plural(len(examples), "labelled row"))
+    if options.no_validate:
+        return
+
+    seed = settings.split.seed
+    parts = (not settings.cv.folds and validation_folds(examples, seed)) or folds(
+        examples, settings.cv.folds or 5, seed
+    )
+    if not parts:
+        warn("There are too few rows to estimate the model's quality, or to report on it.")
+        return
+    log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
+    scored = out_of_fold(examples, settings, parts)
+    rounds = [(examples.take(fit), examples.take(valid)) for fit, valid in parts] if options.report else []
+    results = figures(
+        model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings) if rounds else None
+    )
+    if options.report:
+        from catleaf.report.page import write_report
+
+        method = "rows, each scored by a model refitted without it"
+        parameters = parameters_of(model) | {"audit.on_leak": settings.audit.on_leak}
+        write_report(
+            model,
+            examples,
+            Assessment(results, scored, None, importance(model, examples), findings, method, parameters),
+            options.report,
+        )
+        log.info("wrote %s", options.report)
+    print(to_json(results) if options.json else f"validated: {headline(results)}\n", end="")
+
+
+def _settings(options: Namespace, table: Table | None = None) -> Settings:
+    changes = {
+        "encode": {"method": options.method},
+        "auto": {"effort": options.effort},
+        "audit": {"on_leak": options.on_leak},
+    }
+    return settings_for_fit(
+        options.config, role_flags(options, table) | {"read": read_flags(options)}, changes, "the flags"
+    )

@@ -1,0 +1,67 @@
+"""catleaf inspect"""
+
+from argparse import Namespace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.cli.flags import read_options, role_flags
+from catleaf.core.errors import plural, quote
+from catleaf.prepare.step import describe_target, read_labels
+from catleaf.report.text_table import plain_table
+from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID, ColumnType, looks_like_codes, numbers_the_rows
+from catleaf.tables.keys import as_keys
+from catleaf.tables.labels import Labels
+from catleaf.tables.read import load_table
+from catleaf.tables.schema import Schema
+
+_CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first"}
+
+
+def run(options: Namespace) -> None:
+    table = load_table(options.file, read_options(options))
+    categorical = [
+        table.find(name, "categorical") for name in role_flags(options, table).get("categorical", [])
+    ]
+    schema, columns = Schema.fit(table, table.names, categorical)
+    print(
+        f"{table.origin.name}: {plural(len(table), 'row')}, {plural(len(table.names), 'column')} ({', '.join(table.origin.details)})\n"
+    )
+    rows = [_row(column, columns[column.name]) for column in schema.types]
+    print(plain_table([["column", "type", "missing", "distinct", "values", "why"], *rows]))
+    if hints := [hint for column in schema.types if (hint := _hint(column, columns[column.name]))]:
+        print("", *hints, sep="\n")
+    if options.target:
+        labels = Labels.fit(table, table.find(options.target, "the target"), options.positive)
+        print(f"\n{describe_target(labels, read_labels(labels, table)[0])}")
+
+
+def _row(column: ColumnType, values: pa.Array) -> list[str]:
+    known = values.drop_null()
+    if column.kind in ("number", "date") and len(known):
+        shown = " to ".join(
+            as_keys(pa.array([pc.min(known).as_py(), pc.max(known).as_py()], known.type)).to_pylist()
+        )
+    else:
+        counts = known.value_counts()
+        commonest = counts.field("values").take(
+            pc.array_sort_indices(counts.field("counts"), order="descending")[:3]
+        )
+        shown = ", ".join(quote(value, 14) for value in commonest.to_pylist())
+    why = "; ".join(filter(None, [column.reason, _CONVENTIONS.get(column.convention or "")]))
+    return [column.name, column.kind, f"{values.null_count:,}", f"{len(known.unique()):,}", shown, why]
+
+
+def _hint(column: ColumnType, values: pa.Array) -> str | None:
+    if column.kind == "number":
+        numbers = values.to_numpy(zero_copy_only=False)
+        if looks_like_codes(column.name, numbers):
+            return f"{quote(column.name)} holds whole numbers that look like categories. If they are, pass --categorical."
+        is_id = numbers_the_rows(column.name, numbers)
+    else:
+        is_id = column.kind == "category" and len(values.unique()) == len(values) >= MIN_ROWS_TO_TELL_AN_ID
+    return (
+        f"{quote(column.name)} is different in every row. If it is the row's ID, pass --id."
+        if is_id
+        else None
+    )

@@ -1,0 +1,156 @@
+"""The commands and their flags."""
+
+import argparse
+import importlib
+import io
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from catleaf import __version__
+from catleaf.core.console import program
+
+_FILE = "CSV, TSV, Parquet or xlsx, also gzipped or zipped; - for standard input"
+_COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}. See {self.prog} --help.\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if options.command == "stage":
+        # A stage sets up its own messages.
+        from catleaf.project.run_stage import run_script, stage_script
+
+        with program():
+            script = stage_script(options.name)
+        run_script(script)
+        return
+    with program(verbose=not options.quiet):
+        importlib.import_module(f"catleaf.cli.{options.command}").run(options)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="catleaf",
+        description="Predict a yes/no outcome from a table of categories and IDs.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"catleaf {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, summary: str, *positionals: tuple[str, str], reads: bool = True
+    ) -> argparse.ArgumentParser:
+        one = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
+        )
+        for metavar, text in positionals:
+            one.add_argument(metavar.lower(), metavar=metavar, help=text)
+        one.add_argument(
+            "-q", "--quiet", action="store_true", help="print only warnings and errors to stderr"
+        )
+        if reads:
+            _add_reading(one)
+        return one
+
+    file, model = ("FILE", _FILE), ("MODEL", "a saved model")
+    output: dict[str, Any] = {
+        "default": "-",
+        "metavar": "OUT",
+        "help": ".csv, .tsv, .csv.gz or .parquet (default: standard output)",
+    }
+
+    inspect = command("inspect", "show how a file is read, column by column", file)
+    inspect.add_argument("--target", metavar="COL", help="also show how this column's labels are read")
+    inspect.add_argument("--positive", metavar="LABEL", help="the label to predict")
+    inspect.add_argument("--categorical", help="columns of digits that are categories", **_COLUMNS)
+
+    fit = command("fit", "learn from every row of a file, and estimate the model's quality", file)
+    fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
+    _add_roles(fit, target_required=False)
+    fit.add_argument(
+        "--config", metavar="FILE", help="settings laid out as in params.yaml; flags override them"
+    )
+    fit.add_argument("--method", choices=["auto", "leaf", "loo", "none"], help="the encoding (default: auto)")
+    fit.add_argument("--effort", type=int, metavar="1..5", help="time for accuracy, under auto (default: 2)")
+    fit.add_argument("--on-leak", choices=["warn", "fail", "ignore"], help="what a leak does (default: warn)")
+    fit.add_argument("--json", action="store_true", help="print the estimate as JSON")
+    checking = fit.add_mutually_exclusive_group()
+    checking.add_argument("--report", metavar="HTML", help="also write the report")
+    checking.add_argument(
+        "--no-validate", action="store_true", help="skip the estimate, which refits the model"
+    )
+
+    command("predict", "score new rows: ID, probability and label", model, file).add_argument(
+        "-o", "--output", **output
+    )
+
+    evaluate = command("evaluate", "measure a model on labelled rows", model, file)
+    evaluate.add_argument("--json", action="store_true", help="print the keys of metrics/auc.json")
+
+    explain = command("explain", "give each row's top reasons", model, file)
+    explain.add_argument("-o", "--output", **output)
+    explain.add_argument("--top", type=int, default=3, metavar="N", help="reasons for each row (default: 3)")
+
+    compare = command("compare", "rank DVC experiments or saved models, and tell real differences from noise")
+    compare.add_argument(
+        "runs", nargs="*", metavar="RUN", help="experiment names (default: all), or with --data saved models"
+    )
+    compare.add_argument(
+        "--data", metavar="FILE", help="labelled rows that none of the saved models has seen"
+    )
+    compare.add_argument("--baseline", metavar="RUN", help="default: the last commit, or the first one named")
+    compare.add_argument(
+        "--markdown",
+        metavar="FILE",
+        nargs="?",
+        const="-",
+        help="write Markdown (default: to standard output)",
+    )
+    compare.add_argument("--plot", metavar="SVG", help="plot AUC against the swept parameter")
+
+    export = command("export", "write a leaf model as an ordinary XGBoost model", model, reads=False)
+    export.add_argument(
+        "-o", "--output", required=True, metavar="DIR", help="for model.json and features.json"
+    )
+
+    init = command("init", "make a DVC project for your own file", ("DIR", "a new or existing folder"))
+    init.add_argument("--data", required=True, metavar="FILE", help="the labelled table")
+    init.add_argument("--test", metavar="FILE", help="labelled rows to evaluate on, in place of a split")
+    init.add_argument("--score", metavar="FILE", help="rows to predict")
+    _add_roles(init, target_required=True)
+
+    stage = commands.add_parser("stage", help="run one pipeline stage; a project's dvc.yaml calls this")
+    stage.add_argument("name", metavar="NAME")
+    return parser
+
+
+def _add_roles(parser: argparse.ArgumentParser, target_required: bool) -> None:
+    group = parser.add_argument_group("columns")
+    group.add_argument("--target", required=target_required, metavar="COL", help="the column to predict")
+    group.add_argument(
+        "--positive", metavar="LABEL", help="the label to predict (default: yes, true, 1 or the rarer)"
+    )
+    group.add_argument("--id", metavar="COL", help="names the rows in the output, and is not learnt from")
+    group.add_argument("--drop", help="columns not to learn from", **_COLUMNS)
+    group.add_argument("--categorical", help="columns of digits that are categories", **_COLUMNS)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading, for what a file leaves ambiguous")
+    group.add_argument("--names", help="the columns of a file with no header", **_COLUMNS)
+    group.add_argument("--header-row", type=int, metavar="LINE", help="the header's line, from 1")
+    group.add_argument("--delimiter", metavar="CHAR", help="one character, or tab")
+    group.add_argument("--encoding", metavar="NAME", help="of a file that is not UTF-8 or UTF-16")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    group.add_argument("--date-order", choices=["dmy", "mdy"], help="whether 01/02 is day or month first")
+    group.add_argument(
+        "--missing", action="extend", nargs="+", metavar="TEXT", help="more texts that mean missing"
+    )
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the largest)")

@@ -1,0 +1,27 @@
+"""catleaf predict"""
+
+from argparse import Namespace
+
+from catleaf.chain.model import Model
+from catleaf.chain.score import predictions
+from catleaf.cli.flags import check_outputs, read_options
+from catleaf.core.console import log, progress
+from catleaf.core.errors import plural, quote
+from catleaf.tables.write import table_writer
+
+
+def run(options: Namespace) -> None:
+    check_outputs([options.output], [options.file, options.model])
+    model, rows = Model.load(options.model), 0
+    with table_writer(options.output) as write, progress(None, "scoring", unit="row", unit_scale=True) as bar:
+        for batch in predictions(model, options.file, read_options(options)):
+            write(batch)
+            bar.update(len(batch))
+            rows += len(batch)
+    positive = quote(model.preparation.labels.positive)
+    log.info(
+        "scored %s; the probability is of %s, which is predicted above %g",
+        plural(rows, "row"),
+        positive,
+        model.threshold,
+    )

@@ -1,0 +1,41 @@
+"""The one error and the one warning that users see."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class CatleafError(ValueError):
+    """Bad input. The message names the file, column, row or parameter, and the remedy."""
+
+
+class CatleafWarning(UserWarning):
+    """The work went on, but its result may not be what the user wants."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, CatleafWarning, stacklevel=3)
+
+
+def quote(value: object, width: int = 60) -> str:
+    """Users' text for a message: escaped, so that it cannot drive the terminal, and short."""
+    text = str(value)
+    return repr(text if len(text) <= width else text[: width - 1] + "…")
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    items = list(values)
+    shown = ", ".join(quote(item) for item in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    by_folded = {option.casefold(): option for option in known}
+    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.7):
+        return f"Did you mean {quote(by_folded[close[0]])}?"
+    return f"Choose from {listing(by_folded.values(), 15)}."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""From prepared rows to model features: target statistics and leaves."""

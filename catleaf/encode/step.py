@@ -1,0 +1,109 @@
+"""The encode step: an encoder, the training rows' features, and trials for the model's own choices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.core.console import log, quiet
+from catleaf.core.errors import CatleafError, plural
+from catleaf.core.settings import Boosting, Settings
+from catleaf.encode.auto_layout import auto_layout
+from catleaf.encode.encoder import Encoder
+from catleaf.encode.layout import Layout, plain_layout, statistics_layout
+from catleaf.encode.schemes import CrossFit
+from catleaf.encode.statistic import warn_if_greedy
+from catleaf.prepare.rows import Examples
+from catleaf.prepare.split import validation_folds
+from catleaf.trees.ensemble import Ensemble
+from catleaf.trees.grow import boost
+
+
+@dataclass
+class Encoded:
+    matrix: np.ndarray
+    leaves: np.ndarray | None
+    y: np.ndarray
+    weight: np.ndarray
+
+
+@dataclass
+class Trial:
+    """The encoder fitted again without some training rows, which so become honest validation rows.
+
+    Validating on the main encoding would not do: its trees and its statistics have seen every label.
+    """
+
+    fit: Encoded
+    valid: Encoded
+    trees: Ensemble | None
+
+
+@dataclass
+class Encoding:
+    encoder: Encoder
+    training: Encoded
+    trials: list[Trial]
+
+
+def encode(examples: Examples, settings: Settings, with_trials: bool = True) -> Encoding:
+    layout = _layout(examples, settings)
+    if layout.keys:
+        warn_if_greedy(settings.loo)
+    encoder, training = _fit(layout, examples, settings)
+    trials = []
+    for number, (fit_rows, valid_rows) in enumerate(
+        validation_folds(examples, settings.loo.seed) if with_trials else [], 1
+    ):
+        # Other folds for the statistics give other noise, which an average of the trials' models cancels.
+        loo = settings.loo.model_copy(update={"seed": settings.loo.seed + number})
+        with quiet():
+            partial, fit = _fit(layout, examples.take(fit_rows), settings.model_copy(update={"loo": loo}))
+        valid = examples.take(valid_rows)
+        trials.append(Trial(fit, _encoded(partial, partial.transform(valid.rows), valid), partial.trees))
+    for line in (_summary(encoder, examples, settings), *layout.decisions):
+        log.info("%s", line)
+    return Encoding(encoder, training, trials)
+
+
+def _layout(examples: Examples, settings: Settings) -> Layout:
+    method = settings.encode.method
+    if method == "auto":
+        return auto_layout(examples, settings)
+    layout = statistics_layout(examples.rows, settings) if method == "loo" else plain_layout(examples.rows)
+    if not layout.keys and not layout.plain:
+        raise CatleafError(f"encode.method={method} finds no column to learn from. Drop fewer, or use auto.")
+    return layout
+
+
+def _fit(layout: Layout, examples: Examples, settings: Settings) -> tuple[Encoder, Encoded]:
+    encoder, matrix = Encoder.fit(settings.encode.method, layout, examples, settings.loo)
+    if encoder.method == "leaf":
+        encoder.trees = boost(matrix, examples.y, examples.weight, settings.gb)
+    return encoder, _encoded(encoder, matrix, examples)
+
+
+def _encoded(encoder: Encoder, matrix: np.ndarray, examples: Examples) -> Encoded:
+    return Encoded(matrix, encoder.trees and encoder.trees.leaves(matrix), examples.y, examples.weight)
+
+
+def _summary(encoder: Encoder, examples: Examples, settings: Settings) -> str:
+    features = plural(sum(feature.kind != "level" for feature in encoder.features), "feature")
+    if encoder.trees:
+        return f"leaf: {encoder.trees.leaf_counts.sum():,} leaves over {features}, from {describe_boosting(settings.gb)}"
+    if not encoder.statistics:
+        return f"{encoder.method}: {features}, no target statistics"
+    loo = settings.loo
+    return (
+        f"{encoder.method}: {features}, with statistics on {plural(len(encoder.statistics), 'key')} "
+        f"(scheme {CrossFit(examples, loo).scheme}, {loo.folds} folds, "
+        f"{f'encoder {loo.encoder}' if loo.encoder else f'smoothing {loo.smoothing}'})"
+    )
+
+
+def describe_boosting(gb: Boosting) -> str:
+    limits = [
+        f"{name} {value}"
+        for name, value in (("max_leaves", gb.max_leaves), ("max_depth", gb.max_depth))
+        if value
+    ]
+    return f"{gb.n_estimators} {gb.engine} trees ({', '.join(limits)}, learning_rate {gb.learning_rate})"

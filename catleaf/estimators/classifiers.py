@@ -1,0 +1,271 @@
+"""The whole chain as scikit-learn classifiers."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from catleaf.chain.model import Interface, Model
+from catleaf.chain.score import options_for
+from catleaf.core.errors import warn
+from catleaf.core.params import settings_for_fit
+from catleaf.core.settings import ReadOptions, Settings
+from catleaf.estimators.inputs import TableEstimator, labelled, seed_of
+from catleaf.estimators.leaf_encoder import leaf_settings
+from catleaf.evaluate.audited_fit import audited_fit
+from catleaf.prepare.rows import Rows
+from catleaf.prepare.step import prepare
+from catleaf.tables.frames import as_table, is_frame
+from catleaf.tables.table import Table
+
+
+class _ChainClassifier(ClassifierMixin, TableEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _settings(self) -> Settings:
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, unlabelled: Any = None) -> Self:
+        settings = self._settings()
+        data = settings.data
+        given = labelled(self._training_table(X, data.read), y, sample_weight, data.positive)
+        data = data.model_copy(update={"target": given.labels.target})
+        settings = settings.model_copy(update={"datasets": {settings.dataset: data}})
+        others = None if unlabelled is None else as_table(unlabelled, options=data.read, name="unlabelled")
+        preparation, examples, _ = prepare(given.table, settings, unlabelled=others, weight=given.weight)
+        model, findings = audited_fit(preparation, examples, settings)
+        order = np.argsort(given.classes)
+        classes = given.classes[order]
+        plain = [label if isinstance(label, int | float) else str(label) for label in classes.tolist()]
+        named = hasattr(self, "feature_names_in_")
+        model.interface = Interface(self._input_names(), named, plain, classes.dtype.str, int(order.argmax()))
+        self.leaks_ = [finding.message for finding in findings]
+        return self._adopt(model, classes)
+
+    def _adopt(self, model: Model, classes: np.ndarray) -> Self:
+        assert model.interface is not None
+        self._model, self._positive = model, model.interface.positive_index
+        self.classes_, self.threshold_ = classes, model.threshold
+        self.decisions_ = [*model.encoder.layout.decisions, model.predictor.summary]
+        return self
+
+    def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
+        return self._new_table(X, options)
+
+    def _rows(self, X: Any) -> Rows:
+        check_is_fitted(self)
+        return self._model.rows(self._scoring_table(X, options_for(self._model, ReadOptions())))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities, in the order of ``classes_``."""
+        rows = self._rows(X)
+        positive = self._model.probabilities(rows)
+        return np.column_stack([1 - positive, positive] if self._positive else [positive, 1 - positive])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The positive label where its probability is above ``threshold_``."""
+        positive = self.predict_proba(X)[:, self._positive] > self.threshold_
+        return np.asarray(self.classes_[np.where(positive, self._positive, 1 - self._positive)])
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Each column's contribution to each row's score for the positive label, then ``(baseline)``.
+
+        A row sums to its log odds or, for a forest or a single tree, to its probability.
+        """
+        rows = self._rows(X)
+        columns = [*self._model.columns, "(baseline)"]
+        return pd.DataFrame(
+            self._model.contributions(rows), columns=columns, index=X.index if hasattr(X, "iloc") else None
+        )
+
+
+class CatLeafClassifier(_ChainClassifier):
+    """From a raw table to a probability, exactly as ``catleaf fit`` and the pipeline do it.
+
+    A parameter left at None takes its value from ``config``, or else the default in docs/parameters.md.
+
+    Parameters
+    ----------
+    method : {"auto", "leaf", "loo", "none"}, default: "auto"
+        ``encode.method``.
+    model : {"logistic", "forest", "xgboost", "tree"}
+        ``train.model``; by default the method's usual one.
+    effort : int, 1 to 5
+        How much time the automatic model may spend.
+    n_estimators, max_leaves, learning_rate
+        The ``gb`` trees, of the leaf method and the xgboost model.
+    C : float
+        The logistic penalty; by default it is chosen on the training rows.
+    threshold : float, "accuracy" or "f1"
+        For ``predict``: fixed, or chosen on the training rows.
+    positive, id, time, drop, categorical, derived, groups
+        As under ``datasets.NAME``. The columns of an array are named x0, x1 and so on.
+    split : {"random", "stratified", "group", "time"}
+        How rows are held out in cross-fitting and validation.
+    on_leak : {"warn", "fail", "ignore"}
+    config : path or dict
+        Any other settings, laid out as in params.yaml.
+    strict_columns : bool
+        Require the training columns in their order, as scikit-learn does. By default a data frame's
+        columns are matched by name and extra ones are ignored.
+    random_state : int or RandomState
+        Replaces every seed. With None the default seeds apply, so fits repeat.
+
+    Attributes
+    ----------
+    classes_, n_features_in_, feature_names_in_, threshold_
+    decisions_ : list of str
+        What was chosen, in words.
+    leaks_ : list of str
+        The findings of the leak audit.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"plan": ["basic", "pro", "team", "basic"] * 10, "months": range(40)})
+    >>> y = ["yes", "no", "no", "yes"] * 10
+    >>> CatLeafClassifier().fit(X, y).predict(pd.DataFrame({"months": [3], "plan": ["basic"]})).tolist()
+    ['yes']
+    """
+
+    def __init__(
+        self,
+        method: str | None = None,
+        *,
+        model: str | None = None,
+        effort: int | None = None,
+        n_estimators: int | None = None,
+        max_leaves: int | None = None,
+        learning_rate: float | None = None,
+        C: float | None = None,
+        threshold: float | str | None = None,
+        positive: Any = None,
+        id: str | None = None,
+        time: str | None = None,
+        drop: Sequence[str] | None = None,
+        categorical: Sequence[str] | None = None,
+        derived: Mapping[str, Mapping[str, Any]] | None = None,
+        groups: Sequence[str | Sequence[str]] | None = None,
+        split: str | None = None,
+        on_leak: str | None = None,
+        config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+        strict_columns: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.method = method
+        self.model = model
+        self.effort = effort
+        self.n_estimators = n_estimators
+        self.max_leaves = max_leaves
+        self.learning_rate = learning_rate
+        self.C = C
+        self.threshold = threshold
+        self.positive = positive
+        self.id = id
+        self.time = time
+        self.drop = drop
+        self.categorical = categorical
+        self.derived = derived
+        self.groups = groups
+        self.split = split
+        self.on_leak = on_leak
+        self.config = config
+        self.strict_columns = strict_columns
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
+        """``unlabelled`` rows take part in linking groups, as the pipeline's test and score files do."""
+        return self._fit(X, y, sample_weight, unlabelled)
+
+    def _settings(self) -> Settings:
+        seed = {"seed": seed_of(self.random_state)}
+        trees = {name: getattr(self, name) for name in ("n_estimators", "max_leaves", "learning_rate")}
+        data = {
+            name: getattr(self, name)
+            for name in ("positive", "id", "time", "drop", "categorical", "derived", "groups")
+        }
+        changes = {
+            "split": {"by": self.split, **seed},
+            "encode": {"method": self.method},
+            "gb": trees | seed,
+            "loo": seed,
+            "auto": {"effort": self.effort, **seed},
+            "train": {"model": self.model, "C": self.C, "threshold": self.threshold, **seed},
+            "audit": {"on_leak": self.on_leak},
+        }
+        settings = settings_for_fit(self.config, data, changes, type(self).__name__)
+        unused = [name for name, value in (trees | {"C": self.C}).items() if value is not None]
+        if unused and settings.encode.method == "auto" and settings.train.model is None:
+            warn(
+                f"The automatic model chooses {' and '.join(unused)} itself. Set method='leaf' to use yours."
+            )
+        return settings
+
+    def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
+        by_name = is_frame(X) and hasattr(self, "feature_names_in_") and not self.strict_columns
+        return as_table(X, options=options) if by_name else self._new_table(X, options)
+
+
+class LeafLogisticClassifier(_ChainClassifier):
+    """Boosted trees, then a logistic regression on the leaves that each row reaches.
+
+    Parameters
+    ----------
+    n_estimators, max_leaves, max_depth, learning_rate, subsample, colsample, engine
+        The trees, as under ``gb`` in docs/parameters.md.
+    C : float, optional
+        The inverse strength of the penalty. None chooses it on rows that the trees never saw.
+    shrink_to : {"trees", "zero"}
+        What the penalty pulls the leaf weights toward.
+    random_state : int or RandomState, optional
+
+    Examples
+    --------
+    >>> X = [[x, x % 3] for x in range(40)]
+    >>> LeafLogisticClassifier(n_estimators=20).fit(X, [x >= 20 for x, _ in X]).predict([[35, 0]])
+    array([ True])
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_leaves: int | None = 12,
+        max_depth: int | None = None,
+        learning_rate: float = 0.1,
+        subsample: float = 1.0,
+        colsample: float = 0.5,
+        engine: str = "xgboost",
+        C: float | None = None,
+        shrink_to: str = "trees",
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_leaves = max_leaves
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.subsample = subsample
+        self.colsample = colsample
+        self.engine = engine
+        self.C = C
+        self.shrink_to = shrink_to
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(X, y, sample_weight)
+
+    def _settings(self) -> Settings:
+        return leaf_settings(
+            self, train={"C": self.C, "shrink_to": self.shrink_to}, audit={"on_leak": "ignore"}
+        )

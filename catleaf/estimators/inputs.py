@@ -1,0 +1,144 @@
+"""X, y and weights as scikit-learn users pass them, checked by its rules and turned into a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings import ReadOptions
+from catleaf.tables.frames import as_column, as_table, is_frame, simplest
+from catleaf.tables.labels import UNLABELLED, Labels
+from catleaf.tables.table import Table
+
+
+class TableEstimator(BaseEstimator):
+    """Takes pandas, polars, Arrow and numpy input, with text and missing values."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _training_table(self, X: Any, options: ReadOptions | None = None) -> Table:
+        X = _checked(X, min_rows=1)
+        validate_data(self, _for_names(X), skip_check_array=True)
+        return as_table(X, self._input_names(), options)
+
+    def _new_table(self, X: Any, options: ReadOptions | None = None) -> Table:
+        check_is_fitted(self)
+        X = _checked(X, min_rows=0)
+        validate_data(self, _for_names(X), reset=False, skip_check_array=True)
+        return as_table(X, self._input_names(), options)
+
+    def _input_names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)]))
+
+    def _given_names(self, input_features: Sequence[str] | None) -> dict[str, str]:
+        """For get_feature_names_out: our name for each input column, and the caller's."""
+        check_is_fitted(self)
+        own = self._input_names()
+        given = own if input_features is None else list(input_features)
+        if hasattr(self, "feature_names_in_") and given != own:
+            raise CatleafError("input_features is not equal to feature_names_in_")
+        if len(given) != len(own):
+            raise CatleafError(
+                f"input_features should have length equal to number of features ({len(own)}), got {len(given)}"
+            )
+        return dict(zip(own, given, strict=True))
+
+
+class SupervisedEstimator(TableEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        # A transformer has no other way to say that its target must have two labels.
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
+
+
+def _checked(X: Any, min_rows: int) -> Any:
+    if is_frame(X) and X.shape[1] and len(X) >= min_rows:
+        return X
+    # A list of mixed rows would otherwise become an array of text.
+    dtype = object if isinstance(X, list | tuple) else None
+    return check_array(X, dtype=dtype, ensure_all_finite=False, ensure_min_samples=min_rows)
+
+
+def _for_names(X: Any) -> Any:
+    return pd.DataFrame(index=range(len(X)), columns=X.column_names) if hasattr(X, "column_names") else X
+
+
+@dataclass
+class Labelled:
+    """X with y as one more column, without the rows of weight zero."""
+
+    table: Table
+    labels: Labels
+    y: np.ndarray
+    weight: np.ndarray
+    kept: np.ndarray
+    # The caller's own negative and positive values.
+    classes: np.ndarray
+
+
+def labelled(
+    table: Table, y: Any, sample_weight: Any, positive: Any = None, known: Labels | None = None
+) -> Labelled:
+    """Rows are matched by position, never by index."""
+    if y is None:
+        raise CatleafError("This estimator requires y to be passed, but the target y is None.")
+    target = y.name if isinstance(getattr(y, "name", None), str) and y.name else "target"
+    while target in table.names:
+        target += "_"
+    y = column_or_1d(np.asarray(y), warn=True)
+    check_consistent_length(table.records, y)
+    if y.dtype.kind == "f" and (np.isinf(y).any() or len(np.unique(y[y % 1 > 0])) > 2):
+        raise CatleafError("Unknown label type: y is continuous or infinite, but needs two labels.")
+    weight = _weights(sample_weight, len(y))
+    table = replace(table, cells=table.cells.append_column(target, simplest(as_column(y), [])))
+    kept = np.flatnonzero(weight)
+    table = table if len(kept) == len(y) else table.take(kept)
+    try:
+        labels = (
+            replace(known, target=target)
+            if known
+            else Labels.fit(table, target, None if positive is None else str(positive))
+        )
+    except CatleafError as error:
+        binary = "Only binary classification is supported. " if "needs two" in str(error) else ""
+        raise CatleafError(binary + str(error).replace("X: the target", "The target")) from None
+    outcome = labels.read(table)
+    if (outcome == UNLABELLED).any():
+        row = int(kept[outcome.argmin()])
+        raise CatleafError(
+            f"y has a missing label (NaN) at position {row}. Remove the rows that have no label."
+        )
+    classes = y[kept[[outcome.argmin(), outcome.argmax()]]]
+    return Labelled(table, labels, outcome, weight[kept], kept, classes)
+
+
+def _weights(sample_weight: Any, rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(rows)
+    weight = np.asarray(sample_weight, np.float64)
+    weight = np.full(rows, weight) if weight.ndim == 0 else weight
+    if weight.shape != (rows,):
+        raise CatleafError(
+            f"sample_weight has the shape {weight.shape}, but needs one number for each of {rows} rows."
+        )
+    if not np.isfinite(weight).all() or (weight < 0).any() or not weight.any():
+        raise CatleafError("sample_weight must be finite, not negative, and not all zero.")
+    return weight
+
+
+def seed_of(random_state: Any) -> Any:
+    """None leaves the settings' own seed, so that results repeat unless the caller asks otherwise."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return random_state

@@ -1,0 +1,82 @@
+"""Simple models on the same rows, so that a figure has something to be compared with."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from catleaf.chain.fit import Scored
+from catleaf.chain.model import probabilities
+from catleaf.core.console import progress, quiet
+from catleaf.core.settings import Encode, Settings, Train
+from catleaf.encode.encoder import Encoder
+from catleaf.encode.layout import plain_layout
+from catleaf.encode.step import encode
+from catleaf.evaluate.metrics import log_loss, scored_auc
+from catleaf.models.step import train
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.split import folds
+from catleaf.trees.ensemble import Ensemble, to_probability
+from catleaf.trees.grow import boost, grow_tree, run_xgboost
+
+# Pairs of rows to fit and rows to score: one held-out set, or several folds.
+Rounds = list[tuple[Examples, Examples]]
+Baseline = Callable[[Examples, Rows], np.ndarray]
+_TREE_DEPTH = 8
+_TREE_FOLDS = 5
+
+
+def fixed_baselines(rounds: Rounds) -> dict[str, dict[str, Any]]:
+    """Those that no model parameter touches."""
+    training = rounds[0][0]
+    if not plain_layout(training.rows).plain:
+        return {}
+    tree = _of_trees(lambda *data: grow_tree(*data, max_depth=_TREE_DEPTH, seed=0))
+    xgboost = _of_trees(
+        lambda *data: Ensemble.of(run_xgboost({"objective": "binary:logistic"}, *data, 100), "logit")
+    )
+    models = {"tree": tree, "logistic": _logistic, "xgboost": xgboost}
+    figures = {name: _figures(models[name], rounds) for name in progress(models, "baselines")}
+    inner = [(training.take(fit), training.take(valid)) for fit, valid in folds(training, _TREE_FOLDS, 0)]
+    figures["tree"]["cv_auc"] = _figures(tree, inner)["auc"] if inner else None
+    return figures
+
+
+def trees_alone(
+    rounds: Rounds, settings: Settings, fitted: Encoder | None = None
+) -> dict[str, dict[str, Any]]:
+    """The `gb` trees on the prepared columns. Under the leaf method, `fitted` already has them."""
+    if fitted and (trees := fitted.trees):
+        return {
+            "trees": _figures(
+                lambda _, rows: to_probability(trees.score(fitted.transform(rows)), trees.link), rounds
+            )
+        }
+    if not plain_layout(rounds[0][0].rows).plain:
+        return {}
+    return {
+        "trees": _figures(
+            _of_trees(lambda features, y, weight: boost(features, y, weight, settings.gb)), rounds
+        )
+    }
+
+
+def _figures(baseline: Baseline, rounds: Rounds) -> dict[str, Any]:
+    scored = Scored.joined([Scored.of(held, baseline(fit, held.rows)) for fit, held in rounds])
+    return {"auc": scored_auc(scored).value, "log_loss": log_loss(scored.y, scored.probability)}
+
+
+def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
+    def baseline(fit: Examples, rows: Rows) -> np.ndarray:
+        encoder, matrix = Encoder.fit("none", plain_layout(fit.rows), fit, Settings().loo)
+        trees = grow(matrix, fit.y, fit.weight)
+        return to_probability(trees.score(encoder.transform(rows)), trees.link)
+
+    return baseline
+
+
+def _logistic(fit: Examples, rows: Rows) -> np.ndarray:
+    settings = Settings(encode=Encode(method="none"), train=Train(model="logistic"))
+    with quiet():
+        encoding = encode(fit, settings)
+        return probabilities(encoding.encoder, train(fit, encoding, settings), rows)

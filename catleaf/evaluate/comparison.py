@@ -1,0 +1,139 @@
+"""Ranking runs, and telling real differences from noise by pairing them row for row."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catleaf.chain.fit import Scored
+from catleaf.core.errors import CatleafError, listing, quote, suggest
+from catleaf.evaluate.metrics import log_loss, scored_auc
+from catleaf.evaluate.step import Assessment
+
+
+@dataclass
+class Run:
+    name: str
+    parameters: dict[str, Any]
+    held_out: Scored
+    cross_validated: Scored | None = None
+
+    @classmethod
+    def of(cls, name: str, assessment: Assessment) -> "Run":
+        return cls(name, assessment.parameters, assessment.scored, assessment.cross_validated)
+
+    def repeats(self, other: "Run") -> bool:
+        return self.parameters == other.parameters and np.array_equal(
+            self.held_out.probability, other.held_out.probability
+        )
+
+
+@dataclass
+class Entry:
+    name: str
+    parameters: dict[str, Any]
+    auc: float
+    log_loss: float
+    # From the baseline's AUC, with half the width of its interval.
+    difference: float
+    margin: float
+    verdict: str
+
+
+@dataclass
+class Comparison:
+    cross_validated: bool
+    rows: int
+    baseline: str
+    parameters: list[str]
+    entries: list[Entry]
+    problems: list[str]
+
+
+def compare(runs: list[Run], baseline: str | None, problems: list[str]) -> Comparison:
+    if len(runs) < 2:
+        raise CatleafError(
+            " ".join(
+                [
+                    f"There {'is one run' if runs else 'are no runs'} to compare; it takes two. Try `dvc exp run -S gb.n_estimators=200`.",
+                    *(f"{one}." for one in problems),
+                ]
+            )
+        )
+    by_name = {run.name: run for run in runs}
+    if baseline is not None and baseline not in by_name:
+        raise CatleafError(f"There is no run {quote(baseline)}. {suggest(baseline, by_name)}")
+    use_cv = sum(run.cross_validated is not None for run in runs) > 1 and (
+        baseline is None or by_name[baseline].cross_validated is not None
+    )
+    scored = {
+        run.name: one for run in runs if (one := run.cross_validated if use_cv else run.held_out) is not None
+    }
+    partners = {
+        name: [other for other in scored if _same_rows(one, scored[other])] for name, one in scored.items()
+    }
+    if baseline is None:
+        # Among the runs that can be paired at all, the one most like the first: usually the last commit itself.
+        baseline = min(
+            scored, key=lambda name: (len(partners[name]) < 2, len(_differing([runs[0], by_name[name]])))
+        )
+    paired = [by_name[name] for name in partners[baseline]]
+    if len(paired) < 2:
+        raise CatleafError(
+            f"{listing(name for name in by_name if name != baseline)} and {quote(baseline)} were scored on different rows, "
+            "so they cannot be paired. Give them the same data set, split and cv.folds."
+        )
+    for run in runs:
+        if run.name not in partners[baseline]:
+            problems = [
+                *problems,
+                f"{run.name} {'was scored on other rows than the baseline' if run.name in scored else 'was not cross-validated'}, so it is not paired",
+            ]
+    parameters, reference = _differing(paired), scored_auc(scored[baseline])
+    if math.isnan(reference.value):
+        raise CatleafError(
+            "The scored rows have one outcome only, so they have no AUC. Compare on more rows."
+        )
+    entries = []
+    for run in paired:
+        rows = scored[run.name]
+        estimate = scored_auc(rows)
+        change = estimate - reference
+        margin = change.margin(comparisons=len(paired) - 1)
+        verdict = (
+            "baseline"
+            if run.name == baseline
+            else "better"
+            if change.value > margin
+            else "worse"
+            if change.value < -margin
+            else "within noise"
+        )
+        shown = {name: run.parameters.get(name) for name in parameters}
+        entries.append(
+            Entry(
+                run.name,
+                shown,
+                estimate.value,
+                log_loss(rows.y, rows.probability),
+                change.value,
+                margin,
+                verdict,
+            )
+        )
+    entries.sort(key=lambda entry: -entry.auc)
+    return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems)
+
+
+def _same_rows(one: Scored, other: Scored) -> bool:
+    return all(np.array_equal(getattr(one, name), getattr(other, name)) for name in ("records", "y", "fold"))
+
+
+def _differing(runs: list[Run]) -> list[str]:
+    names = dict.fromkeys(name for run in runs for name in run.parameters)
+    return [
+        name
+        for name in names
+        if any(run.parameters.get(name) != runs[0].parameters.get(name) for run in runs)
+    ]

@@ -1,0 +1,91 @@
+"""The evaluate step: figures, importance and the audit's findings, as data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catleaf.chain.fit import MODEL_SECTIONS, Scored, out_of_fold
+from catleaf.chain.model import Model
+from catleaf.chain.score import options_for
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, warn
+from catleaf.core.settings import ReadOptions, Settings
+from catleaf.evaluate.audit import Finding
+from catleaf.evaluate.metrics import headline, metrics, ranking_and_loss
+from catleaf.prepare.rows import Examples
+from catleaf.prepare.split import folds
+from catleaf.prepare.step import labelled_examples
+from catleaf.tables.read import FilePath, load_table
+
+_IMPORTANCE_ROWS = 2000
+
+
+@dataclass
+class Assessment:
+    # The content of metrics/auc.json.
+    figures: dict[str, Any]
+    scored: Scored
+    cross_validated: Scored | None
+    importance: dict[str, float]
+    findings: list[Finding]
+    # Where the scored rows came from, in words.
+    method: str
+    parameters: dict[str, Any]
+
+
+def score(model: Model, examples: Examples) -> Scored:
+    if len(np.unique(examples.y)) < 2:
+        warn(
+            "The rows to evaluate on have one outcome only, so they have no AUC. Add rows, or set split.by=stratified."
+        )
+    return Scored.of(examples, model.probabilities(examples.rows))
+
+
+def score_file(model: Model, source: FilePath, options: ReadOptions) -> Scored:
+    table = load_table(source, options_for(model, options), model.columns)
+    return score(model, labelled_examples(model.preparation, table))
+
+
+def figures(
+    model: Model,
+    scored: Scored,
+    baselines: dict[str, Any] | None = None,
+    cross_validated: Scored | None = None,
+) -> dict[str, Any]:
+    result = metrics(scored, model.base_rate, model.threshold) | {"train_auc": model.train_auc}
+    if cross_validated:
+        result["cv"] = ranking_and_loss(cross_validated)
+    return result | {"baselines": baselines or {}}
+
+
+def parameters_of(model: Model, **more: Any) -> dict[str, Any]:
+    """The settings that made a model, under their dotted names."""
+    data = model.preparation.data.model_dump(exclude={"train", "test", "score", "read"})
+    sections = {name: getattr(model.settings, name).model_dump() for name in MODEL_SECTIONS} | {"data": data}
+    return more | {
+        f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()
+    }
+
+
+def cross_validate(examples: Examples, settings: Settings) -> Scored | None:
+    if settings.cv.folds is None:
+        return None
+    parts = folds(examples, settings.cv.folds, settings.split.seed)
+    if len(parts) < settings.cv.folds:
+        raise CatleafError(
+            f"cv.folds is {settings.cv.folds}, but the training rows give only {len(parts)} usable folds "
+            f"under split.by={settings.split.by}. Lower it."
+        )
+    scored = out_of_fold(examples, settings, parts)
+    log.info("%d-fold cross-validation: %s", len(parts), headline(metrics(scored, examples.base_rate, 0.5)))
+    return scored
+
+
+def importance(model: Model, examples: Examples) -> dict[str, float]:
+    """Each original column's share of how far the rows' scores move, largest first."""
+    rows = examples.rows.take(np.random.RandomState(0).permutation(len(examples))[:_IMPORTANCE_ROWS])
+    shares = model.contributions(rows, exact=False)[:, :-1]
+    spread = np.abs(shares - shares.mean(axis=0)).mean(axis=0)
+    spread /= spread.sum() or 1
+    return {model.columns[at]: float(spread[at]) for at in np.argsort(-spread, kind="stable")}

@@ -1,0 +1,55 @@
+"""The train step: the chosen model, on any encoding."""
+
+from catleaf.core.console import log
+from catleaf.core.settings import Settings
+from catleaf.encode.step import Encoding, describe_boosting
+from catleaf.models.auto import fit_auto
+from catleaf.models.leaf_logistic import fit_leaf_logistic
+from catleaf.models.linear import LinearFit
+from catleaf.models.predictor import Predictor, tree_inputs
+from catleaf.prepare.rows import Examples
+from catleaf.trees.grow import boost, grow_forest, grow_tree
+
+_USUAL_MODEL = {"leaf": "logistic", "loo": "forest", "none": "xgboost", "auto": "auto"}
+_UNVALIDATED_C = 1.0
+
+
+def train(examples: Examples, encoding: Encoding, settings: Settings) -> Predictor:
+    model = settings.train.model or _USUAL_MODEL[encoding.encoder.method]
+    if model == "auto":
+        predictor = fit_auto(examples, encoding, settings)
+    elif model == "logistic":
+        predictor = _logistic(encoding, settings)
+    else:
+        predictor = _trees(model, encoding, settings)
+    log.info("%s", predictor.summary)
+    return predictor
+
+
+def _logistic(encoding: Encoding, settings: Settings) -> Predictor:
+    if encoding.encoder.trees:
+        trees, summary = fit_leaf_logistic(encoding, settings.train)
+        return Predictor(summary, [trees])
+    fit = LinearFit(encoding, ("number", "code", "rate", "count", "flag"))
+    c, start, how = settings.train.C, None, "as set"
+    if c is None and encoding.trials:
+        choice = fit.validate()
+        c, start, how = choice.c, choice.solution, "chosen on training rows"
+    elif c is None:
+        c, how = _UNVALIDATED_C, "too few rows to choose it"
+    return Predictor(f"logistic regression, C={c:g} ({how})", [], fit.finish(c, start), 1.0)
+
+
+def _trees(model: str, encoding: Encoding, settings: Settings) -> Predictor:
+    rows, options = encoding.training, settings.train
+    data = tree_inputs(encoding.encoder, rows.matrix, rows.leaves), rows.y, rows.weight
+    if model == "forest":
+        summary = f"random forest of {options.n_estimators} trees (max_depth {options.max_depth}, seed {options.seed})"
+        ensemble = grow_forest(*data, options.n_estimators, options.max_depth, options.seed)
+    elif model == "tree":
+        summary = f"decision tree (max_depth {options.max_depth}, seed {options.seed})"
+        ensemble = grow_tree(*data, options.max_depth, options.seed)
+    else:
+        gb = settings.gb.model_copy(update={"engine": "xgboost"})
+        summary, ensemble = f"boosting: {describe_boosting(gb)}", boost(*data, gb)
+    return Predictor(summary, [ensemble], on_leaves=rows.leaves is not None)

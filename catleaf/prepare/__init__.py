@@ -1,0 +1,1 @@
+"""From typed columns to codes, numbers, groups and splits."""

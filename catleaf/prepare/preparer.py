@@ -1,0 +1,128 @@
+"""The fitted way from a table to prepared rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.settings import Derived
+from catleaf.prepare.derive import derive, structured_parts
+from catleaf.prepare.groups import Groups
+from catleaf.prepare.roles import original_columns, with_sources
+from catleaf.prepare.rows import Feature, Rows
+from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID
+from catleaf.tables.schema import Columns, Schema
+from catleaf.tables.table import Table
+
+# Trees work in float32, so infinities and the numbers near them are held at this bound.
+LARGEST_NUMBER = 1e30
+
+_DATE_PARTS: dict[str, Callable[[pa.Array], pa.Array]] = {
+    "days since 1970": lambda dates: pc.divide(dates.cast(pa.int64()), 86400),
+    "month": pc.month,
+    "day of month": pc.day,
+    "weekday": pc.day_of_week,
+    "hour": pc.hour,
+}
+
+
+@dataclass
+class Maker:
+    """How one feature is made from one typed column."""
+
+    feature: Feature
+    column: str
+    date_part: str | None = None
+    vocabulary: Vocabulary | None = None
+
+    def make(self, columns: Columns) -> np.ndarray:
+        values = columns[self.column]
+        if self.date_part:
+            values = _DATE_PARTS[self.date_part](values)
+        if self.vocabulary is not None:
+            return self.vocabulary.codes(values)
+        numbers = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return np.asarray(np.clip(numbers, -LARGEST_NUMBER, LARGEST_NUMBER))
+
+
+@dataclass
+class Preparer:
+    schema: Schema
+    derived: dict[str, Derived]
+    makers: list[Maker]
+    groups: Groups | None
+    # Columns that gave no feature, each with the reason.
+    ignored: dict[str, str]
+
+    def transform(self, table: Table) -> Rows:
+        return self.rows(with_derived(self.schema.convert(table), self.derived))
+
+    def rows(self, columns: Columns) -> Rows:
+        rows = Rows([maker.feature for maker in self.makers], [maker.make(columns) for maker in self.makers])
+        if self.groups is not None:
+            rows.group = self.groups.assign(columns)
+            rows.group_sources = original_columns(self.groups.columns, self.derived)
+        return rows
+
+    @classmethod
+    def fit(
+        cls,
+        schema: Schema,
+        derived: dict[str, Derived],
+        training: Columns,
+        groups: Groups | None,
+        factorize_all: bool,
+    ) -> "Preparer":
+        """`training` holds the training rows of the columns that may become features."""
+        preparer = cls(schema, dict(derived), [], groups, {})
+        for name, values in training.items():
+            preparer._add(name, values, factorize_all, optional=False)
+        used = [maker.column for maker in preparer.makers] + (groups.columns if groups else [])
+        needed = with_sources(used, preparer.derived)
+        preparer.schema = schema.only(needed)
+        preparer.derived = {name: rule for name, rule in preparer.derived.items() if name in needed}
+        return preparer
+
+    def _add(self, name: str, values: pa.Array, factorize_all: bool, optional: bool) -> None:
+        sources = original_columns([name], self.derived)
+        if values.null_count == len(values):
+            self.ignored[name] = "no values"
+        elif pa.types.is_timestamp(values.type):
+            parts = [part for part, take in _DATE_PARTS.items() if len(take(values).drop_null().unique()) > 1]
+            self.makers += [
+                Maker(Feature(f"{name} ({part})", sources, "number"), name, part)
+                for part in parts or ["days since 1970"]
+            ]
+        elif pa.types.is_floating(values.type) and not factorize_all:
+            self.makers.append(Maker(Feature(name, sources, "number", optional=optional), name))
+        else:
+            vocabulary, _ = Vocabulary.fit(values)
+            text = not pa.types.is_floating(values.type)
+            if text and len(vocabulary) == len(values) >= MIN_ROWS_TO_TELL_AN_ID:
+                self.ignored[name] = "a different value in every row"
+            else:
+                feature = Feature(name, sources, "code", len(vocabulary), optional)
+                self.makers.append(Maker(feature, name, vocabulary=vocabulary))
+            if text and name not in self.derived:
+                self._add_parts(name, values, vocabulary)
+
+    def _add_parts(self, name: str, values: pa.Array, vocabulary: Vocabulary) -> None:
+        for part, rule in structured_parts(name, vocabulary.levels).items():
+            made = derive(rule, {name: values})
+            # A part is a key only if it gathers what the whole value keeps apart.
+            if 1 < len(made.drop_null().unique()) < 0.95 * len(vocabulary) and part not in (
+                *self.derived,
+                *self.schema.names,
+            ):
+                self.derived[part] = rule
+                self._add(part, made, factorize_all=False, optional=True)
+
+
+def with_derived(columns: Columns, derived: dict[str, Derived]) -> Columns:
+    columns = dict(columns)
+    for name, rule in derived.items():
+        columns[name] = derive(rule, columns)
+    return columns

@@ -1,0 +1,61 @@
+"""Checking a data set's column names against its table."""
+
+from catleaf.core.errors import CatleafError, quote
+from catleaf.core.settings import Dataset, Derived
+from catleaf.tables.table import Table, require
+
+
+def expected_columns(data: Dataset) -> list[str]:
+    """The names that the data set mentions, which help to find its header below a title."""
+    names = [data.target, data.id, data.time, *data.drop, *data.categorical]
+    return [name for name in dict.fromkeys(names) if name and name not in data.derived]
+
+
+def resolve_roles(data: Dataset, table: Table, split_by: str) -> Dataset:
+    """The same data set, with every column spelt as the table spells it."""
+    where, known = table.origin.name, table.names
+    target = data.target and table.find(data.target, "the target")
+
+    def column(name: str, role: str) -> str:
+        found = require(name, known, role, where)
+        if found == target:
+            raise CatleafError(f"{where}: the target {quote(found)} cannot also be {role}. Remove it there.")
+        return found
+
+    derived: dict[str, Derived] = {}
+    for name, rule in data.derived.items():
+        if name in known:
+            raise CatleafError(
+                f"{where} already has a column {quote(name)}. Give the derived column another name."
+            )
+        sources = [column(source, f"a source of the derived column {quote(name)}") for source in rule.sources]
+        derived[name] = rule.model_copy(update={"join": sources} if rule.join else {"column": sources[0]})
+        known = [*known, name]
+    if split_by == "group" and not data.groups:
+        raise CatleafError("split.by is group, but the data set has no groups. List its keys under groups.")
+    if split_by == "time" and not data.time:
+        raise CatleafError("split.by is time, but the data set has no time column. Name one under time.")
+    return data.model_copy(
+        update={
+            "target": target,
+            "id": data.id and column(table.find(data.id, "the id"), "the id"),
+            "time": data.time and column(data.time, "the time"),
+            "drop": [require(name, known, "a column to drop", where) for name in data.drop],
+            "categorical": [require(name, known, "categorical", where) for name in data.categorical],
+            "groups": [[column(name, "a group key") for name in key] for key in data.groups],
+            "derived": derived,
+        }
+    )
+
+
+def with_sources(names: list[str], derived: dict[str, Derived]) -> list[str]:
+    """These columns and all that they are derived from."""
+    needed = dict.fromkeys(names)
+    for name in reversed(derived):
+        if name in needed:
+            needed.update(dict.fromkeys(derived[name].sources))
+    return list(needed)
+
+
+def original_columns(names: list[str], derived: dict[str, Derived]) -> list[str]:
+    return [name for name in with_sources(names, derived) if name not in derived]

@@ -1,0 +1,69 @@
+"""Prepared rows: what the encoders take."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from catleaf.core.settings import SplitBy
+
+
+@dataclass
+class Feature:
+    name: str
+    # The user's own columns behind it.
+    sources: list[str]
+    # A `level` is a code that only a linear model's indicators use.
+    kind: Literal["number", "code", "rate", "count", "flag", "level"]
+    # For codes: how many are known. That number itself stands for unseen, and -1 for missing.
+    levels: int = 0
+    # Cut from structured text without being asked for; only the automatic model uses these.
+    optional: bool = False
+
+
+@dataclass
+class Rows:
+    features: list[Feature]
+    # float64 numbers or int32 codes, one array for each feature.
+    columns: list[np.ndarray]
+    group: np.ndarray | None = None
+    group_sources: list[str] | None = None
+    time: np.ndarray | None = None
+    # For the leak audit: the sort order of the ID column, and of any other that numbers the rows.
+    id_ranks: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.columns[0] if self.group is None else self.group)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return replace(
+            self,
+            columns=[column[rows] for column in self.columns],
+            group=None if self.group is None else self.group[rows],
+            time=None if self.time is None else self.time[rows],
+            id_ranks={name: ranks[rows] for name, ranks in self.id_ranks.items()},
+        )
+
+
+@dataclass
+class Examples:
+    """Labelled rows, and how any part of them must be held out."""
+
+    rows: Rows
+    y: np.ndarray
+    weight: np.ndarray
+    # Each row's place in its file, by which two runs know that they scored the same rows.
+    records: np.ndarray
+    split_by: SplitBy = "random"
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(
+            self.rows.take(rows), self.y[rows], self.weight[rows], self.records[rows], self.split_by
+        )
+
+    @property
+    def base_rate(self) -> float:
+        return float(np.average(self.y, weights=self.weight))

@@ -1,0 +1,175 @@
+"""The prepare step: labels, types, groups, the split and the codes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing, plural, quote, warn
+from catleaf.core.settings import Dataset, Settings
+from catleaf.prepare.groups import Groups
+from catleaf.prepare.preparer import Preparer, with_derived
+from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.split import hold_out
+from catleaf.tables.column_types import numbers_the_rows
+from catleaf.tables.keys import as_keys, is_text
+from catleaf.tables.labels import UNLABELLED, Labels
+from catleaf.tables.schema import Columns, Schema
+from catleaf.tables.table import Table, first_true
+
+
+@dataclass
+class Preparation:
+    """What the step learnt, which new rows go through again."""
+
+    data: Dataset
+    labels: Labels
+    preparer: Preparer
+
+
+def prepare(
+    table: Table,
+    settings: Settings,
+    *,
+    test: Table | None = None,
+    unlabelled: Table | None = None,
+    split: bool = False,
+    weight: np.ndarray | None = None,
+) -> tuple[Preparation, Examples, Examples | None]:
+    """Return the fitted step, the training rows, and the rows of `test` or those that `split` held out.
+
+    Types and groups come from all rows, and use no label. Codes come from the training rows.
+    """
+    if not settings.data.target:
+        raise CatleafError("No target is set. Name the column to predict in target (--target).")
+    data = resolve_roles(settings.data, table, settings.split.by)
+    assert data.target
+    labels = Labels.fit(table, data.target, data.positive)
+    y, labelled = read_labels(labels, table)
+    log.info("%s", describe_target(labels, y))
+    candidates = [
+        name for name in (*table.names, *data.derived) if name not in (data.target, data.id, *data.drop)
+    ]
+    keys = [name for key in data.groups for name in key]
+    needed = original_columns([*candidates, *keys, *filter(None, [data.time])], data.derived)
+    schema, columns = Schema.fit(table, needed, data.categorical)
+    derived = {
+        name: rule
+        for name, rule in data.derived.items()
+        if set(original_columns([name], data.derived)) <= set(needed)
+    }
+    columns = with_derived(columns, derived)
+    groups = _link(columns, schema, data, [one for one in (test, unlabelled) if one is not None], settings)
+
+    columns = _take(columns, list(columns), labelled)
+    time = read_times(columns[data.time], table.take(labelled), data.time) if data.time else None
+    fit_rows, held_rows = np.arange(len(y)), None
+    if split and test is None:
+        fit_rows, held_rows = hold_out(y, settings.split, groups.assign(columns) if groups else None, time)
+    training = _take(columns, candidates, fit_rows)
+    preparer = Preparer.fit(schema, derived, training, groups, settings.prepare.factorize == "all")
+    _report(preparer, table)
+    parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
+    rows = preparer.rows(with_derived(columns, parts))
+    rows.time, rows.id_ranks = time, _id_ranks(table, data, rows, labelled)
+    examples = Examples(
+        rows, y, np.ones(len(y)) if weight is None else weight[labelled], labelled, settings.split.by
+    )
+
+    preparation = Preparation(
+        data.model_copy(update=dict.fromkeys(["train", "test", "score"])), labels, preparer
+    )
+    if held_rows is not None:
+        return preparation, examples.take(fit_rows), examples.take(held_rows)
+    return preparation, examples, None if test is None else labelled_examples(preparation, test)
+
+
+def labelled_examples(preparation: Preparation, table: Table) -> Examples:
+    y, labelled = read_labels(preparation.labels, table)
+    if not len(y):
+        raise CatleafError(
+            f"{table.origin.name} has no labelled rows. Fill in {quote(preparation.labels.target)}."
+        )
+    return Examples(preparation.preparer.transform(table.take(labelled)), y, np.ones(len(y)), labelled)
+
+
+def describe_target(labels: Labels, y: np.ndarray) -> str:
+    return f"target {quote(labels.target)}: {quote(labels.positive)} is positive ({labels.reason}), in {y.mean():.1%} of {plural(len(y), 'row')}"
+
+
+def read_labels(labels: Labels, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The outcomes of the rows that have one, and those rows."""
+    y = labels.read(table)
+    known = y != UNLABELLED
+    if not known.all():
+        first = table.origin.locate(int(table.records[known.argmin()]))
+        warn(
+            f"{table.origin.name}: left out {plural(int((~known).sum()), 'row')} with no label, from {first}."
+        )
+    return y[known], np.flatnonzero(known)
+
+
+def _take(columns: Columns, names: list[str], rows: np.ndarray) -> Columns:
+    return {
+        name: columns[name] if len(rows) == len(columns[name]) else columns[name].take(rows) for name in names
+    }
+
+
+def _link(
+    columns: Columns, schema: Schema, data: Dataset, others: list[Table], settings: Settings
+) -> Groups | None:
+    if not data.groups:
+        return None
+    keys = [name for key in data.groups for name in key]
+    needed = with_sources(keys, data.derived)
+    rules = {name: rule for name, rule in data.derived.items() if name in needed}
+    parts = [columns, *(with_derived(schema.only(needed).convert(other), rules) for other in others)]
+    joined = {name: pa.concat_arrays([part[name] for part in parts]) for name in keys}
+    groups = Groups.fit(joined, data.groups, settings.prepare.max_key_rows)
+    rows = plural(len(joined[keys[0]]), "row")
+    log.info(
+        "linked %s into %s, the largest of %s",
+        rows,
+        plural(len(groups), "group"),
+        f"{groups.sizes.max(initial=1):,}",
+    )
+    return groups
+
+
+def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
+    if is_text(values):
+        raise CatleafError(
+            f"{table.origin.name}: the time column {quote(name)} holds text, not dates or numbers. "
+            "`catleaf inspect` shows why."
+        )
+    if (row := first_true(values.is_null(nan_is_null=True))) is not None:
+        raise CatleafError(f"{table.place(row, name)}: the time is missing. Fill it in or remove the row.")
+    return np.asarray(values.to_numpy(), np.float64)
+
+
+def _id_ranks(table: Table, data: Dataset, rows: Rows, labelled: np.ndarray) -> dict[str, np.ndarray]:
+    ranks = {
+        feature.name: values
+        for feature, values in zip(rows.features, rows.columns, strict=True)
+        if feature.kind == "number" and feature.name != data.time and numbers_the_rows(feature.name, values)
+    }
+    if data.id and not pa.types.is_nested(table.column(data.id).type):
+        # Shorter first, so that 9 comes before 10.
+        ids = pc.utf8_lpad(as_keys(table.column(data.id).take(labelled)), 24)
+        ranks[data.id] = pc.rank(ids, tiebreaker="dense").to_numpy().astype(np.float64)
+    return ranks
+
+
+def _report(preparer: Preparer, table: Table) -> None:
+    if not preparer.makers and preparer.groups is None:
+        reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
+        raise CatleafError(
+            f"{table.origin.name} has no column to learn from{reasons}. Add some, or drop fewer."
+        )
+    for reason in dict.fromkeys(preparer.ignored.values()):
+        log.info(
+            "ignored %s: %s", listing(name for name, why in preparer.ignored.items() if why == reason), reason
+        )

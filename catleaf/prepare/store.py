@@ -1,0 +1,52 @@
+"""Prepared rows as Parquet, between stages."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from catleaf.core.atomic import atomic_write
+from catleaf.prepare.rows import Examples, Feature, Rows
+
+
+def write_examples(examples: Examples, path: Path) -> None:
+    rows = examples.rows
+    own = {
+        "y": examples.y,
+        "weight": examples.weight,
+        "records": examples.records,
+        "group": rows.group,
+        "time": rows.time,
+    }
+    # Prefixes keep the user's column names apart from ours.
+    columns = {name: values for name, values in own.items() if values is not None}
+    columns |= {
+        f"{at}:{feature.name}": values
+        for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True))
+    }
+    columns |= {f"id:{name}": ranks for name, ranks in rows.id_ranks.items()}
+    about = {
+        "features": list(map(asdict, rows.features)),
+        "group_sources": rows.group_sources,
+        "split_by": examples.split_by,
+    }
+    with atomic_write(path) as file:
+        pq.write_table(pa.table(columns, metadata={"catleaf": json.dumps(about)}), file)
+
+
+def read_examples(path: Path) -> Examples:
+    table = pq.ParquetFile(path).read()
+    about = json.loads(table.schema.metadata[b"catleaf"])
+    arrays = {name: table[name].to_numpy() for name in table.column_names}
+    features = [Feature(**feature) for feature in about["features"]]
+    rows = Rows(
+        features,
+        [arrays[f"{at}:{feature.name}"] for at, feature in enumerate(features)],
+        arrays.get("group"),
+        about["group_sources"],
+        arrays.get("time"),
+        {name.removeprefix("id:"): ranks for name, ranks in arrays.items() if name.startswith("id:")},
+    )
+    return Examples(rows, arrays["y"], arrays["weight"], arrays["records"], about["split_by"])

@@ -1,0 +1,101 @@
+"""Factorizing: values to codes in order of first appearance, the same codes for later rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.tables.keys import is_text
+
+MISSING = -1
+
+
+@dataclass
+class Vocabulary:
+    """Known values have the codes from 0, unseen values share the next one, and missing is -1."""
+
+    levels: pa.Array
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    @classmethod
+    def fit(cls, values: pa.Array) -> tuple["Vocabulary", np.ndarray]:
+        encoded = _comparable(values).dictionary_encode()
+        return cls(encoded.dictionary), encoded.indices.fill_null(MISSING).to_numpy()
+
+    def codes(self, values: pa.Array) -> np.ndarray:
+        codes = pc.index_in(_comparable(values), self.levels)
+        if is_text(values) and codes.null_count > values.null_count:
+            # A spreadsheet may write the key 1 as 1.00 or 1,0. An exact match still comes first.
+            unseen = pc.and_(codes.is_null(), values.is_valid())
+            whole = pc.replace_substring_regex(
+                values.filter(unseen), r"^(-?(?:0|[1-9]\d*))[.,]0{1,2}$", r"\1"
+            )
+            if not whole.equals(values.filter(unseen)):
+                codes = pc.replace_with_mask(codes, unseen, pc.index_in(whole, self.levels))
+        return np.asarray(
+            pc.if_else(
+                values.is_null(), pa.scalar(MISSING, pa.int32()), codes.fill_null(len(self))
+            ).to_numpy()
+        )
+
+    def extended(self, values: pa.Array) -> "Vocabulary":
+        """With the new values after the known ones, whose codes stay."""
+        unseen = values.filter(self.codes(values) == len(self))
+        return Vocabulary(pa.concat_arrays([self.levels, _comparable(unseen).unique()]))
+
+
+def _comparable(values: pa.Array) -> pa.Array:
+    # Arrow hashes a float's bits, and adding zero turns -0.0 into 0.0.
+    return pc.add(values, 0.0) if pa.types.is_floating(values.type) else values
+
+
+@dataclass
+class KeyIndex:
+    """One code for each combination of several columns' values; -1 for a combination not seen."""
+
+    parts: list[Vocabulary]
+    joins: list[Vocabulary]
+    missing_is_level: bool
+
+    def __len__(self) -> int:
+        return len(self.joins[-1]) if self.joins else len(self.parts[0]) + self.missing_is_level
+
+    @classmethod
+    def fit(cls, columns: Sequence[pa.Array], missing_is_level: bool) -> tuple["KeyIndex", np.ndarray]:
+        parts, codes = zip(*map(Vocabulary.fit, columns), strict=True)
+        index = cls(list(parts), [], missing_is_level)
+        key = codes[0] + missing_is_level
+        for part in codes[1:]:
+            join, key = Vocabulary.fit(_paired(key, part + missing_is_level))
+            index.joins.append(join)
+        return index, key
+
+    def codes(self, columns: Sequence[pa.Array]) -> np.ndarray:
+        key = self._part_codes(0, columns[0])
+        for position, join in enumerate(self.joins, 1):
+            key = join.codes(_paired(key, self._part_codes(position, columns[position])))
+            key = np.where(key == len(join), MISSING, key)
+        return key
+
+    def extended(self, columns: Sequence[pa.Array]) -> "KeyIndex":
+        parts = [part.extended(column) for part, column in zip(self.parts, columns, strict=True)]
+        index = KeyIndex(parts, [], self.missing_is_level)
+        for position, join in enumerate(self.joins, 1):
+            index.joins.append(
+                join.extended(_paired(index.codes(columns), index._part_codes(position, columns[position])))
+            )
+        return index
+
+    def _part_codes(self, position: int, column: pa.Array) -> np.ndarray:
+        codes = self.parts[position].codes(column)
+        return np.where(codes == len(self.parts[position]), MISSING, codes + self.missing_is_level)
+
+
+def _paired(left: np.ndarray, right: np.ndarray) -> pa.Array:
+    unknown = (left < 0) | (right < 0)
+    # The odd multiplier keeps pairs distinct and spreads them over the hash table.
+    return pa.array(left.astype(np.int64) * (2**31 + 11) + right, mask=unknown if unknown.any() else None)

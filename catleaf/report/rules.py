@@ -1,0 +1,197 @@
+"""Leaves as rules in the user's own column names and values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.chain.model import Model
+from catleaf.prepare.rows import Examples
+from catleaf.tables.keys import as_keys
+from catleaf.trees.tree import Tree
+
+_TREES_SEARCHED = 60
+_ROWS_SEARCHED = 20_000
+_RULES_EACH_WAY = 4
+_MAX_OVERLAP = 0.5
+
+
+@dataclass
+class Range:
+    """low <= value < high, where either bound may be absent."""
+
+    name: str
+    low: float | None
+    high: float | None
+    or_missing: bool
+    only_missing: bool = False
+
+    @property
+    def text(self) -> str:
+        if self.only_missing:
+            return "is missing"
+        bounds = [
+            f"{sign} {self._show(bound)}"
+            for sign, bound in (("≥", self.low), ("<", self.high))
+            if bound is not None
+        ]
+        return (" and ".join(bounds) or "is not missing") + (", or is missing" if self.or_missing else "")
+
+    def _show(self, bound: float) -> str:
+        return np.format_float_positional(bound, trim="-") if abs(bound) < 1e16 else repr(bound)
+
+
+@dataclass
+class Choice:
+    """The value is among `values` or, if negated, is not. None stands for a missing value."""
+
+    name: str
+    values: list[str | None]
+    negated: bool
+
+    @property
+    def text(self) -> str:
+        if len(self.values) == 1:
+            return "is not" if self.negated else "is"
+        return "is none of" if self.negated else "is one of"
+
+
+@dataclass
+class Rule:
+    conditions: list[Range | Choice]
+    rows: int
+    rate: float
+
+
+class RuleBook:
+    """Turns the model's leaves into rules, measured on the training rows as the model saw them."""
+
+    def __init__(self, model: Model, examples: Examples, matrix: np.ndarray) -> None:
+        self.model, self.examples, self.matrix = model, examples, matrix
+        predictor = model.predictor
+        self.ensemble = model.encoder.trees or (predictor.ensembles[0] if predictor.ensembles else None)
+
+    def strongest(self) -> list[Rule]:
+        """The leaves that lie furthest from the base rate for their size, without near repeats."""
+        trees = self.ensemble.trees[:_TREES_SEARCHED] if self.ensemble else []
+        sample = np.random.RandomState(0).permutation(len(self.matrix))[:_ROWS_SEARCHED]
+        matrix, y = np.asfortranarray(self.matrix[sample]), self.examples.y[sample]
+        candidates = []
+        for tree in trees:
+            for leaf in tree.leaves[np.argsort(-tree.cover[tree.leaves], kind="stable")[:32]]:
+                members = reaches(tree, leaf, matrix)
+                if leaf and members.any():
+                    strength = (y[members].mean() - y.mean()) * members.sum() ** 0.5
+                    candidates.append((strength, np.packbits(members), tree, leaf))
+        candidates.sort(key=lambda candidate: -candidate[0])
+        rules = []
+        for sign in (1, -1):
+            chosen: list[np.ndarray] = []
+            for strength, members, tree, leaf in candidates[::sign]:
+                if (
+                    len(chosen) < _RULES_EACH_WAY
+                    and strength * sign > 0
+                    and all(_overlap(members, other) < _MAX_OVERLAP for other in chosen)
+                ):
+                    chosen.append(members)
+                    rules.append(self.rule(tree, leaf))
+        return sorted(rules, key=lambda rule: -rule.rate)
+
+    def rule(self, tree: Tree, leaf: int) -> Rule:
+        layout, features = self.model.encoder.layout, self.model.encoder.features
+        first_plain = len(layout.keys) * (1 + layout.counts)
+        # For each tested feature: the prepared feature behind it, if any, and the splits on it.
+        splits: dict[tuple[bool, int], list[tuple[int, int, bool]]] = {}
+        for node, left in tree.path(leaf):
+            at = int(tree.feature[node])
+            prepared = (
+                [*layout.plain, *(feature for feature, _ in layout.flags)][at - first_plain]
+                if at >= first_plain
+                else None
+            )
+            splits.setdefault((prepared is None, at if prepared is None else prepared), []).append(
+                (at, node, left)
+            )
+        conditions: list[Range | Choice] = []
+        for (is_statistic, at), steps in splits.items():
+            if is_statistic:
+                key = layout.keys[at // (1 + layout.counts)].name
+                what = (
+                    "number of rows"
+                    if features[at].kind == "count"
+                    else "outcome rate"
+                    if features[at].kind == "rate"
+                    else "encoded outcome"
+                )
+                conditions.append(_range(f"{what} with the same {key}", self.matrix[:, at], tree, steps))
+            elif self.examples.rows.features[at].kind == "code":
+                conditions.append(self._choice(at, tree, steps, first_plain + len(layout.plain)))
+            else:
+                conditions.append(
+                    _range(self.examples.rows.features[at].name, self.examples.rows.columns[at], tree, steps)
+                )
+        members = reaches(tree, leaf, self.matrix)
+        return Rule(
+            conditions,
+            int(members.sum()),
+            float(self.examples.y[members].mean()) if members.any() else float("nan"),
+        )
+
+    def _choice(
+        self, prepared: int, tree: Tree, steps: list[tuple[int, int, bool]], first_flag: int
+    ) -> Choice:
+        maker = self.model.preparation.preparer.makers[prepared]
+        assert maker.vocabulary is not None
+        codes = np.arange(-1, len(maker.vocabulary) + 1)
+        allowed = np.ones(len(codes), bool)
+        for at, node, left in steps:
+            values = (
+                codes if at < first_flag else codes == self.model.encoder.layout.flags[at - first_flag][1]
+            )
+            allowed &= (values < tree.threshold[node]) == left
+        # Unseen values cannot be listed, so the list is of the side that they do not take.
+        negated = bool(allowed[-1])
+        listed = codes[allowed != negated]
+        known = as_keys(maker.vocabulary.levels.take(listed[listed >= 0])).to_pylist()
+        has_missing = bool((self.examples.rows.columns[prepared] < 0).any())
+        return Choice(
+            maker.feature.name, known + [None] * (-1 in listed and (has_missing or not known)), negated
+        )
+
+
+def reaches(tree: Tree, leaf: int, matrix: np.ndarray) -> np.ndarray:
+    members = np.ones(len(matrix), bool)
+    for node, left in tree.path(leaf):
+        values = matrix[:, tree.feature[node]]
+        members &= (
+            ~(values >= tree.threshold[node]) if tree.missing_left[node] else values < tree.threshold[node]
+        ) == left
+    return members
+
+
+def _overlap(one: np.ndarray, other: np.ndarray) -> float:
+    return float(np.bitwise_count(one & other).sum() / np.bitwise_count(one | other).sum())
+
+
+def _range(name: str, values: np.ndarray, tree: Tree, steps: list[tuple[int, int, bool]]) -> Range:
+    known = values[~np.isnan(values)].astype(np.float64)
+    narrow = known.astype(np.float32)
+    low = max((tree.threshold[node] for _, node, left in steps if not left), default=-np.inf)
+    high = min((tree.threshold[node] for _, node, left in steps if left), default=np.inf)
+    or_missing = len(known) < len(values) and all(
+        bool(tree.missing_left[node]) == left for _, node, left in steps
+    )
+    if not ((narrow >= low) & (narrow < high)).any():
+        return Range(name, None, None, or_missing, only_missing=True)
+    return Range(name, _bound(low, known, narrow), _bound(high, known, narrow), or_missing)
+
+
+def _bound(threshold: float, known: np.ndarray, narrow: np.ndarray) -> float | None:
+    """The shortest number that cuts the column's own values just as the tree's float32 threshold does."""
+    below, above = known[narrow < threshold], known[narrow >= threshold]
+    if not len(below) or not len(above):
+        return None
+    last, first = below.max(), above.min()
+    roundings = (
+        float(f"{value:.{digits}g}") for digits in range(1, 18) for value in (first, (last + first) / 2)
+    )
+    return next((bound for bound in roundings if last < bound <= first), float(first))

@@ -1,0 +1,104 @@
+"""A comparison of runs as text, as Markdown and as a plot."""
+
+import json
+from typing import Any
+
+from catleaf.core.errors import plural
+from catleaf.evaluate.comparison import Comparison
+from catleaf.report.charts import Axis, Chart
+from catleaf.report.page import render
+from catleaf.report.text_table import markdown_table, markdown_text, plain_table
+
+
+def as_text(comparison: Comparison) -> str:
+    problems = [f"Not compared: {problem}." for problem in comparison.problems]
+    return "\n".join([plain_table(_rows(comparison)), "", _method(comparison), *problems]) + "\n"
+
+
+def as_markdown(comparison: Comparison) -> str:
+    problems = [f"**Not compared:** {markdown_text(problem)}." for problem in comparison.problems]
+    return (
+        "\n\n".join([markdown_table(_rows(comparison)), markdown_text(_method(comparison)), *problems]) + "\n"
+    )
+
+
+def as_svg(comparison: Comparison) -> str:
+    """AUC against the parameter that takes the most values. A whisker clear of the dashed line is a real difference."""
+    entries = comparison.entries
+    swept = max(
+        comparison.parameters,
+        key=lambda name: len({_shown(one.parameters[name]) for one in entries}),
+        default=None,
+    )
+    values = [entry.parameters[swept] if swept else entry.name for entry in entries]
+    numeric = all(type(value) in (int, float) for value in values)
+    # Sweeps often go in factors of ten, which an even scale would crowd into a corner.
+    if numeric and (min(values) <= 0 or max(values) <= 20 * min(values)):
+        pad = (max(values) - min(values)) / 50
+        x, places = (
+            Axis.around(str(swept), [min(values) - pad * (min(values) != 0), max(values) + pad]),
+            values,
+        )
+    else:
+        names = list(dict.fromkeys(map(_shown, sorted(values) if numeric else values)))
+        x, places = Axis.of_names(swept or "run", names), [names.index(_shown(value)) for value in values]
+    dots = [(place, entry.auc) for place, entry in zip(places, entries, strict=True)]
+    whiskers = [
+        [(place, auc - entry.margin), (place, auc + entry.margin)]
+        for (place, auc), entry in zip(dots, entries, strict=True)
+    ]
+    level = next(entry.auc for entry in entries if entry.name == comparison.baseline)
+    y = Axis.around(_metric(comparison), [auc for whisker in whiskers for _, auc in whisker])
+    line = sorted(dots) if numeric and len(comparison.parameters) == 1 else []
+    chart = Chart(
+        _metric(comparison),
+        x,
+        y,
+        line=line,
+        dots=dots,
+        whiskers=whiskers,
+        guide=[(x.low, level), (x.high, level)],
+    )
+    return render("chart.svg", chart=chart) + "\n"
+
+
+def _metric(comparison: Comparison) -> str:
+    return "cross-validated AUC" if comparison.cross_validated else "held-out AUC"
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _rows(comparison: Comparison) -> list[list[str]]:
+    rows = [["run", *comparison.parameters, "AUC", "log loss", "difference", "95% interval", "verdict"]]
+    for entry in comparison.entries:
+        low, high = entry.difference - entry.margin, entry.difference + entry.margin
+        change = (
+            ["", ""]
+            if entry.name == comparison.baseline
+            else [f"{entry.difference:+.4f}", f"{low:+.4f} to {high:+.4f}"]
+        )
+        rows.append(
+            [
+                entry.name,
+                *map(_shown, entry.parameters.values()),
+                f"{entry.auc:.4f}",
+                f"{entry.log_loss:.4f}",
+                *change,
+                entry.verdict,
+            ]
+        )
+    return rows
+
+
+def _method(comparison: Comparison) -> str:
+    advice = (
+        ""
+        if comparison.cross_validated
+        else " Choosing on these rows uses them up; sweep with cv.folds=5 to spare them."
+    )
+    return (
+        f"Ranked by {_metric(comparison)} on {comparison.rows:,} rows. Differences are paired with {comparison.baseline}, "
+        f"and the intervals allow for {plural(len(comparison.entries) - 1, 'comparison')}.{advice}"
+    )

@@ -1,0 +1,1 @@
+"""Getting a data file from a package, a folder or a URL."""

@@ -1,0 +1,111 @@
+"""Copying a source into a folder from the first of its places that has the right file."""
+
+import hashlib
+import importlib.metadata
+import shutil
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+from urllib.parse import unquote, urlsplit
+
+from catleaf.core.atomic import atomic_write
+from catleaf.core.errors import CatleafError, warn
+from catleaf.core.settings import Source
+
+_PACKAGE = "package:"
+
+
+def fetch(source: Source, input_dir: Path, folder: Path) -> tuple[Path, str]:
+    """Return the copy, which keeps its file name, and the place that it came from."""
+    failures: list[str] = []
+    for place in source.places:
+        try:
+            copy = _fetch_place(place, source.sha256, input_dir, folder)
+        except CatleafError as error:
+            failures.append(f"{_shown(place)}: {error}")
+            continue
+        for failure in failures:
+            warn(f"Passed over {failure}")
+        return copy, _shown(place)
+    raise CatleafError(failures[0] if len(failures) == 1 else "\n  ".join(["No source worked.", *failures]))
+
+
+def _is_url(place: str) -> bool:
+    return place.lower().startswith(("http://", "https://"))
+
+
+def _shown(place: str) -> str:
+    """A URL without its password and query, which may hold a token."""
+    if not _is_url(place):
+        return place
+    scheme, _, rest = place.partition("?")[0].partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def _fetch_place(place: str, sha256: str | None, input_dir: Path, folder: Path) -> Path:
+    if _is_url(place):
+        from catleaf.sources.http import download
+
+        try:
+            name = PurePosixPath(unquote(urlsplit(place).path).replace("\\", "/")).name.strip(".")
+        except ValueError as error:
+            raise CatleafError(f"not a valid URL ({error}). Check its spelling.") from error
+        copy = folder / (name or "download")
+        with atomic_write(copy) as file:
+            download(place, file)
+            _verify(file, sha256)
+        return copy
+    original = package_file(place) if place.startswith(_PACKAGE) else _input_file(place, input_dir)
+    with original.open("rb") as content, atomic_write(folder / original.name) as file:
+        shutil.copyfileobj(content, file)
+        _verify(file, sha256)
+    return folder / original.name
+
+
+def package_file(place: str) -> Path:
+    """Find `package:NAME/PATH` without importing the package, which would run its code."""
+    relative = place.removeprefix(_PACKAGE)
+    package = relative.split("/")[0]
+    try:
+        path = Path(str(importlib.metadata.distribution(package).locate_file(relative)))
+    except (importlib.metadata.PackageNotFoundError, ValueError):
+        raise CatleafError(f"the package {package!r} is not installed. Install it with pip.") from None
+    if ".." in Path(relative).parts or not path.is_file():
+        raise CatleafError(f"the package {package!r} has no such file. Check the path and its version.")
+    return path
+
+
+def _input_file(place: str, input_dir: Path) -> Path:
+    if "://" in place:
+        raise CatleafError("only http and https URLs are supported. Copy the file into input_dir.")
+    # People write both churn.csv and data/input/churn.csv.
+    for path in (input_dir / place, Path(place)):
+        if path.is_file() and _inside(path, input_dir):
+            return path
+    if (input_dir / place).is_file() or Path(place).is_file():
+        raise CatleafError(
+            f"it lies outside input_dir ({input_dir}), where DVC would not notice edits to it. "
+            "Move it there, or set input_dir to its folder."
+        )
+    raise CatleafError(
+        f"no such file in {input_dir}. Put it there, or correct the name. "
+        "Queued and --temp experiments need an absolute input_dir to see files that git ignores."
+    )
+
+
+def _inside(path: Path, folder: Path) -> bool:
+    # DVC follows a link to a file, so only the folder that holds the link matters.
+    return path.parent.resolve().is_relative_to(folder.resolve())
+
+
+def _verify(file: BinaryIO, expected: str | None) -> None:
+    if expected is None:
+        return
+    file.flush()
+    with Path(file.name).open("rb") as written:
+        actual = hashlib.file_digest(written, "sha256").hexdigest()
+    if actual != expected.lower():
+        raise CatleafError(
+            f"wrong checksum: expected sha256 {expected}, received {actual}. "
+            "If the file was meant to change, update sha256 in params.yaml."
+        )

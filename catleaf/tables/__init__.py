@@ -1,0 +1,1 @@
+"""Reading and writing tables, and settling their column types."""

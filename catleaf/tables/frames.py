@@ -1,0 +1,121 @@
+"""Tables that are already in memory (pandas, polars, Arrow, numpy), and cells that already have a type."""
+
+import datetime
+import numbers
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.errors import CatleafError, listing
+from catleaf.core.settings import ReadOptions
+from catleaf.tables.keys import TEXT, is_text, tidy
+from catleaf.tables.table import Origin, Table
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__")
+
+
+def as_table(
+    data: Any, names: Sequence[str] | None = None, options: ReadOptions | None = None, name: str = "X"
+) -> Table:
+    """`names` replaces the data's own column names, by position."""
+    if hasattr(data, "iloc"):
+        own = [str(column) for column in data.columns]
+        columns = [as_column(data.iloc[:, index]) for index in range(len(own))]
+    elif is_frame(data):
+        arrow = pa.table(data)
+        own, columns = arrow.column_names, [column.combine_chunks() for column in arrow.columns]
+    else:
+        own = [f"x{index}" for index in range(data.shape[1])]
+        columns = [as_column(column) for column in data.T]
+    origin = Origin(name, options or ReadOptions())
+    return typed_table(list(own if names is None else names), columns, origin, np.arange(len(data)))
+
+
+def typed_table(names: list[str], columns: list[pa.Array], origin: Origin, records: np.ndarray) -> Table:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise CatleafError(f"{origin.name} has more than one column named {listing(repeated)}. Rename them.")
+    origin.categories.update(
+        name for name, cells in zip(names, columns, strict=True) if pa.types.is_dictionary(cells.type)
+    )
+    return Table(
+        pa.table([simplest(cells, origin.options.missing) for cells in columns], names), origin, records
+    )
+
+
+def as_column(values: Any) -> pa.Array:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        array = values
+    elif hasattr(values, "to_arrow"):
+        array = values.to_arrow()
+    else:
+        if str(getattr(values, "dtype", "")).startswith("Sparse"):
+            values = np.asarray(values)
+        if getattr(getattr(values, "dtype", None), "kind", "") == "c":
+            raise CatleafError("Complex data not supported. Pass real numbers.")
+        try:
+            array = pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            return mixed_column(list(values))
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def simplest(cells: pa.Array, missing: list[str]) -> pa.Array:
+    """Reduce Arrow's many types to text, integers, float64, booleans and timestamps in UTC."""
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return simplest(cells.dictionary, missing).take(cells.indices)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return cells.cast(pa.timestamp(getattr(kind, "unit", "s")), safe=False)
+    if pa.types.is_duration(kind):
+        return pc.divide(
+            cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
+        )
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        if pa.types.is_floating(kind):
+            cells = pa.array(cells.cast(pa.float64()).to_numpy(zero_copy_only=False), from_pandas=True)
+        markers = [float(text) for text in missing if text.lstrip("-").replace(".", "", 1).isdecimal()]
+        return (
+            pc.if_else(np.isin(cells.to_numpy(zero_copy_only=False), markers), None, cells)
+            if markers
+            else cells
+        )
+    if pa.types.is_boolean(kind) or pa.types.is_nested(kind):
+        return cells
+    try:
+        return tidy(cells if is_text(cells) else cells.cast(TEXT), missing)
+    except pa.ArrowException:
+        return tidy(mixed_column(cells.to_pylist()), missing)
+
+
+def mixed_column(cells: list[Any]) -> pa.Array:
+    """Python objects: numbers or dates if all are, and otherwise text."""
+    present = [None if _is_blank(cell) else cell for cell in cells]
+    if all(cell is None or isinstance(cell, float) for cell in present):
+        return pa.array(present, pa.float64())
+    return pa.array([cell_text(cell) for cell in present], TEXT)
+
+
+def _is_blank(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell
+    return (
+        cell is None
+        or type(cell).__name__ in ("NAType", "NaTType")
+        or (isinstance(cell, numbers.Real) and cell != cell)
+    )
+
+
+def cell_text(cell: Any) -> str | None:
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, float | np.floating):
+        text = str(int(cell)) if float(cell).is_integer() else repr(float(cell))
+        # 1.234 would read as ambiguous text, though the cell was a number and left no doubt.
+        return text + "0" if len(text.partition(".")[2]) == 3 else text
+    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)

@@ -1,0 +1,197 @@
+"""Reading any supported file, whole or in batches."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, plural
+from catleaf.core.params import check
+from catleaf.core.settings import ReadOptions
+from catleaf.tables import limits
+from catleaf.tables.decode import as_utf8
+from catleaf.tables.delimited import DelimitedFile
+from catleaf.tables.frames import typed_table
+from catleaf.tables.header import unnamed
+from catleaf.tables.keys import is_text
+from catleaf.tables.schema import Schema
+from catleaf.tables.table import Origin, Table, as_mask, require
+from catleaf.tables.unpack import Scratch, unpack
+from catleaf.tables.workbook import read_workbook
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FilePath = str | os.PathLike[str]
+_PARQUET_BATCH_CELLS = 1_000_000
+
+
+def read_batches(
+    source: FilePath,
+    options: ReadOptions,
+    expected: Sequence[str] = (),
+    name: str | None = None,
+    optional: str | None = None,
+) -> Iterator[Table]:
+    """At least one batch, so that a table with no rows still has its columns.
+
+    `expected` names help to find the header. A file with no header may lack the `optional` column.
+    """
+    origin = Origin(name or ("standard input" if source == "-" else str(source)), options, optional)
+    scratch = Scratch()
+    path, form = unpack(source, origin.name, scratch)
+    batches: Iterator[list[pa.Array]]
+    if form == "parquet":
+        names, batches = _parquet(path, origin)
+    elif form == "workbook":
+        names, columns = read_workbook(path, origin, expected)
+        batches = iter([columns])
+    else:
+        file = DelimitedFile.open(as_utf8(path, origin, scratch), scratch, origin, expected)
+        names, batches = file.names, file.batches()
+    done = blanks = headers = 0
+    for columns in batches:
+        table = typed_table(
+            names, [_unwrapped(cells) for cells in columns], origin, np.arange(done, done + len(columns[0]))
+        )
+        done += len(table)
+        if form != "parquet":
+            blank, header = _blank_rows(table), _header_rows(table)
+            blanks, headers = blanks + blank.sum(), headers + header.sum()
+            table = table.take(np.flatnonzero(~(blank | header))) if (blank | header).any() else table
+        yield table
+    if not done:
+        yield typed_table(names, [pa.nulls(0)] * len(names), origin, np.arange(0))
+    origin.notes += [
+        f"skipped {plural(n, what)}" for n, what in ((blanks, "blank row"), (headers, "repeated header")) if n
+    ]
+    for note in origin.notes:
+        log.info("%s: %s", origin.name, note)
+
+
+def load_table(
+    source: FilePath,
+    options: ReadOptions,
+    expected: Sequence[str] = (),
+    name: str | None = None,
+    optional: str | None = None,
+) -> Table:
+    batches = list(read_batches(source, options, expected, name, optional))
+    cells = pa.concat_tables([batch.cells for batch in batches]).combine_chunks()
+    # A delimiter at the end of every line leaves a column with no name and no values.
+    names = [
+        name
+        for index, name in enumerate(cells.column_names)
+        if name != unnamed(index) or cells[name].null_count < len(cells)
+    ]
+    return replace(
+        batches[0], cells=cells.select(names), records=np.concatenate([one.records for one in batches])
+    )
+
+
+def read_table(
+    path: FilePath, *, categorical: Sequence[str] = (), as_text: bool = False, **options: Any
+) -> "pd.DataFrame":
+    """Read a CSV, TSV, Parquet or xlsx file, gzipped or zipped too, as the command line does.
+
+    Parameters
+    ----------
+    path : str or path
+    categorical : list of str
+        Columns to keep as categories, though they are written in digits.
+    as_text : bool
+        Leave the cells as they are written. Use this for rows to score: the model then applies the
+        types, the decimal mark and the date order of its training table.
+    **options
+        ``names``, ``header_row``, ``delimiter``, ``encoding``, ``decimal``, ``date_order``,
+        ``missing`` and ``sheet``, for what the file leaves ambiguous.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Numbers, dates, and categories (as text, or as ``category`` where they are digits).
+    """
+    table = load_table(path, check(ReadOptions, options, "read_table"))
+    if as_text:
+        return table.cells.to_pandas(types_mapper=_exact_integers)
+    listed = [categorical] if isinstance(categorical, str) else categorical
+    schema, columns = Schema.fit(
+        table, table.names, [require(one, table.names, "categorical", table.origin.name) for one in listed]
+    )
+    for column in schema.types:
+        values = columns[column.name]
+        if column.digits:
+            columns[column.name] = values.dictionary_encode()
+        elif column.kind == "number" and not values.null_count and _all_whole(values):
+            columns[column.name] = values.cast(pa.int64())
+    return pa.table(columns).to_pandas()
+
+
+def _all_whole(values: pa.Array) -> bool:
+    numbers = values.to_numpy()
+    return bool(((np.abs(numbers) < 2.0**53) & (numbers == np.floor(numbers))).all())
+
+
+def _exact_integers(kind: pa.DataType) -> Any:
+    import pandas as pd
+
+    return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+
+
+def _parquet(path: Path, origin: Origin) -> tuple[list[str], Iterator[list[pa.Array]]]:
+    import pyarrow.parquet as pq
+
+    def damaged(error: Exception) -> CatleafError:
+        return CatleafError(f"{origin.name} is a damaged Parquet file ({error}). Copy or export it again.")
+
+    def batches() -> Iterator[list[pa.Array]]:
+        try:
+            for batch in file.iter_batches(max(1, _PARQUET_BATCH_CELLS // len(names)), columns=names):
+                yield batch.columns
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(error) from error
+
+    try:
+        file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(error) from error
+    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    if not names:
+        raise CatleafError(f"{origin.name} is empty. Export the table again.")
+    limits.check_columns(origin.name, len(names))
+    unpacked = sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups))
+    limits.check_unpacked(origin.name, unpacked, path.stat().st_size)
+    origin.details.append("Parquet")
+    return names, batches()
+
+
+def _unwrapped(cells: pa.Array) -> pa.Array:
+    """Exports write ="007" to keep a spreadsheet from dropping the zeros."""
+    if is_text(cells) and len(cells) and pc.starts_with(cells, '="').true_count:
+        return pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
+    return cells
+
+
+def _blank_rows(table: Table) -> np.ndarray:
+    if not all(column.null_count for column in table.cells.columns):
+        return np.zeros(len(table), bool)
+    return as_mask(reduce(pc.and_, [table.column(name).is_null() for name in table.names]))
+
+
+def _header_rows(table: Table) -> np.ndarray:
+    """Exports joined end to end repeat their header, the first name perhaps behind a byte-order mark."""
+    same = np.full(len(table), len(table.names) > 1)
+    for index, name in reversed(list(enumerate(table.names))):
+        cells = table.column(name)
+        if name != unnamed(index) and same.any():
+            same &= is_text(cells) and as_mask(
+                pc.ends_with(cells, name) if index == 0 else pc.equal(cells, name)
+            )
+    return same & ~_blank_rows(table)

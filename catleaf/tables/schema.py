@@ -1,0 +1,198 @@
+"""Reading a table's columns as the types settled at training."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.tables.column_types import ColumnType, infer_type
+from catleaf.tables.dates import DATE, DateSpellings
+from catleaf.tables.keys import TEXT, as_keys, is_text, without_markers
+from catleaf.tables.numbers import NumberSpellings, plain_numbers
+from catleaf.tables.table import Table, first_true, match
+
+# Numbers as float64, categories as text and dates as timestamps, by column name.
+Columns = dict[str, pa.Array]
+_USUAL_MARK = {",": ".", ";": ","}
+_ORDERS = {"dmy": "day first", "mdy": "month first"}
+
+
+@dataclass
+class Schema:
+    types: list[ColumnType]
+    delimiter: str | None
+
+    @classmethod
+    def fit(
+        cls, table: Table, names: Iterable[str], categorical: Collection[str] = ()
+    ) -> tuple["Schema", Columns]:
+        schema = cls([infer_type(table, name, categorical) for name in names], table.origin.delimiter)
+        reader = _Reader(schema, table, training=True)
+        columns = reader.read()
+        types = [replace(column, convention=reader.conventions.get(column.name)) for column in schema.types]
+        return replace(schema, types=types), columns
+
+    @classmethod
+    def for_keys(cls, table: Table, names: list[str]) -> tuple["Schema", Columns]:
+        """Every column as a category, whatever it looks like."""
+        return cls.fit(table, dict.fromkeys(names), names)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.types]
+
+    def only(self, names: Collection[str]) -> "Schema":
+        return replace(self, types=[column for column in self.types if column.name in names])
+
+    def convert(self, table: Table) -> Columns:
+        return _Reader(self, table, training=False).read()
+
+
+class _Reader:
+    """One table's conversion. An ambiguous cell is read only when all the evidence agrees."""
+
+    def __init__(self, schema: Schema, table: Table, training: bool) -> None:
+        self.schema, self.table, self.training = schema, table, training
+        self.options = table.origin.options
+        self.conventions: dict[str, str | None] = {}
+        self.spelling = self._match_names()
+        self._marks: set[str] | None = None
+
+    def _match_names(self) -> dict[str, str]:
+        wanted, where = set(self.schema.names), self.table.origin.name
+        exact = wanted.intersection(self.table.names)
+        others = [name for name in self.table.names if name not in exact]
+        found = {name: name if name in exact else match(name, others, where) for name in self.schema.names}
+        taken = list(found.values())
+        missing = [
+            name for name, own in found.items() if own is None or (own != name and taken.count(own) > 1)
+        ]
+        if missing:
+            raise CatleafError(
+                f"{where} lacks {'the column' if len(missing) == 1 else 'the columns'} {listing(missing)}, "
+                "which the model was trained on. Add or rename it; its cells may be empty."
+            )
+        return {name: own for name, own in found.items() if own}
+
+    def read(self) -> Columns:
+        readers = {"number": self._numbers, "date": self._dates, "category": self._keys, "empty": self._keys}
+        return {
+            column.name: readers[column.kind](column, self._cells(column)) for column in self.schema.types
+        }
+
+    def _cells(self, column: ColumnType) -> pa.Array:
+        return self.table.column(self.spelling[column.name])
+
+    def _refuse(self, column: ColumnType, rows: pa.Array, problem: str) -> None:
+        if (row := first_true(rows)) is not None:
+            place = self.table.place(row, self.spelling[column.name])
+            raise CatleafError(f"{place}: {quote(self._cells(column)[row])} {problem}")
+
+    def _keys(self, column: ColumnType, cells: pa.Array) -> pa.Array:
+        if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
+            self._refuse(column, cells.is_valid(), "is not text or a number. Flatten the column.")
+            return pa.nulls(len(cells), TEXT)
+        if column.digits and pa.types.is_floating(cells.type):
+            self._refuse(
+                column,
+                pc.greater_equal(pc.abs(cells), 2.0**53),
+                "is a key that lost its last digits as a floating-point number. Store the column as text.",
+            )
+        return as_keys(without_markers(cells) if column.digits and is_text(cells) else cells)
+
+    def _numbers(self, column: ColumnType, cells: pa.Array) -> pa.Array:
+        if (
+            pa.types.is_integer(cells.type)
+            or pa.types.is_floating(cells.type)
+            or pa.types.is_boolean(cells.type)
+        ):
+            return cells.cast(pa.float64(), safe=False)
+        cells = self._keys(replace(column, digits=False), cells) if not is_text(cells) else cells
+        stated = self.options.decimal
+        by_point = stated == "." or (
+            stated is None and self.table.origin.delimiter == "," and column.convention != ","
+        )
+        if by_point and (values := plain_numbers(cells)) is not None:
+            self.conventions[column.name] = "."
+            return values
+        numbers = NumberSpellings.of(cells)
+        self._refuse(
+            column,
+            numbers.per_row(numbers.strangers(stated)),
+            f"is not a number{f' with the decimal mark {stated!r}' if stated else ''}. "
+            "Correct it, empty the cell, or list the text under missing (--missing).",
+        )
+        ambiguous = numbers.ambiguous
+        marks = (
+            {stated}
+            if stated
+            else self._likely_marks(column, numbers)
+            if self.training or ambiguous.any()
+            else set()
+        )
+        if len(marks) != 1:
+            self._refuse(
+                column,
+                numbers.per_row(ambiguous),
+                "could hold a decimal mark or a thousands separator. Set decimal (--decimal) to '.' or ','.",
+            )
+        mark = self.conventions[column.name] = marks.pop() if len(marks) == 1 else None
+        return numbers.values(mark or ".")
+
+    def _likely_marks(self, column: ColumnType, numbers: NumberSpellings) -> set[str]:
+        delimiter = self.table.origin.delimiter
+        proven = numbers.proven_marks or self._marks_in_table()
+        if column.convention and delimiter in (None, self.schema.delimiter):
+            return proven | {column.convention}
+        if proven:
+            return proven
+        if column.convention:
+            # Another delimiter hints at another country's spreadsheet.
+            return {column.convention, _USUAL_MARK.get(delimiter or "", column.convention)}
+        commas = pc.match_substring(numbers.plain, ",").true_count
+        return {"."} if delimiter == "," or (delimiter != ";" and not commas) else set()
+
+    def _marks_in_table(self) -> set[str]:
+        if self._marks is None:
+            cells = [self._cells(column) for column in self.schema.types if column.kind == "number"]
+            self._marks = {
+                mark for one in cells if is_text(one) for mark in NumberSpellings.of(one).proven_marks
+            }
+        return self._marks
+
+    def _dates(self, column: ColumnType, cells: pa.Array) -> pa.Array:
+        if pa.types.is_timestamp(cells.type):
+            return pc.floor_temporal(cells, unit="second").cast(DATE)
+        dates = DateSpellings.of(self._keys(column, cells))
+        self._refuse(
+            column,
+            dates.per_row(dates.strangers),
+            "is not a date. Write it as 2024-12-31, empty the cell, or list the text under missing (--missing).",
+        )
+        order = self.options.date_order or column.convention or self._likely_order(dates)
+        remedy = "Set date_order (--date-order) to dmy or mdy"
+        if order is None:
+            self._refuse(
+                column, dates.per_row(dates.ambiguous), f"could be day first or month first. {remedy}."
+            )
+        else:
+            self._refuse(
+                column,
+                dates.per_row(dates.present & ~dates.fits(order)),
+                f"is not {_ORDERS[order]}, as this column's dates are taken to be. {remedy}, or correct it.",
+            )
+        self.conventions[column.name] = order
+        return dates.values(order or "dmy")
+
+    def _likely_order(self, dates: DateSpellings) -> str | None:
+        if proven := dates.proven_orders:
+            return max(sorted(proven), key=lambda order: dates.fits(order).sum())
+        if dates.dotted:
+            return "dmy"
+        if not dates.ambiguous.any():
+            return None
+        cells = [self._cells(column) for column in self.schema.types if column.kind == "date"]
+        proven = {order for one in cells if is_text(one) for order in DateSpellings.of(one).proven_orders}
+        return proven.pop() if len(proven) == 1 else None

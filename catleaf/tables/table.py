@@ -1,0 +1,88 @@
+"""A table as it was read: text is still text, and each row knows where it came from."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.errors import CatleafError, listing, quote, suggest
+from catleaf.core.settings import ReadOptions
+
+
+@dataclass
+class Origin:
+    name: str
+    options: ReadOptions = field(default_factory=ReadOptions)
+    # The one of the given names that a file with no header may lack: the target, in rows to score.
+    optional: str | None = None
+    delimiter: str | None = None
+    # Columns that a data frame or a Parquet file marks as categorical.
+    categories: set[str] = field(default_factory=set)
+    # How the file was read, and what in it was passed over.
+    details: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # Finding a record's line takes a pass over the file, so it is done only for a message.
+    locate: Callable[[int], str] = lambda record: f"row {record + 1:,}"
+
+
+@dataclass
+class Table:
+    cells: pa.Table
+    origin: Origin
+    records: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.column_names)
+
+    def column(self, name: str) -> pa.Array:
+        return self.cells.column(name).combine_chunks()
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return replace(self, cells=self.cells.take(rows), records=self.records[rows])
+
+    def place(self, row: int, column: str) -> str:
+        return f"{self.origin.name}, {self.origin.locate(int(self.records[row]))}, column {quote(column)}"
+
+    def find(self, name: str, role: str) -> str:
+        """The table's own spelling of a column's name."""
+        return require(name, self.names, role, self.origin.name)
+
+
+def loosely(name: str) -> str:
+    """A header without its case, spacing and accents' composition. Turkish dotted I counts as I."""
+    folded = unicodedata.normalize("NFKC", name).casefold().replace("i\u0307", "i").replace("ı", "i")
+    return re.sub(r"[\s_-]+", "", folded)
+
+
+def match(name: str, names: Iterable[str], where: str) -> str | None:
+    names = list(names)
+    if name in names:
+        return name
+    wanted = loosely(name)
+    similar = [other for other in names if loosely(other) == wanted]
+    if len(similar) > 1:
+        raise CatleafError(f"{where}: {quote(name)} could be any of {listing(similar)}. Rename one of them.")
+    return similar[0] if similar else None
+
+
+def require(name: str, names: list[str], role: str, where: str) -> str:
+    found = match(name, names, where)
+    if found is None:
+        raise CatleafError(f"{where} has no column {quote(name)}, named as {role}. {suggest(name, names)}")
+    return found
+
+
+def first_true(mask: pa.Array) -> int | None:
+    rows = np.flatnonzero(as_mask(mask))
+    return int(rows[0]) if len(rows) else None
+
+
+def as_mask(mask: pa.Array) -> np.ndarray:
+    return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))

@@ -1,0 +1,1 @@
+"""Tree ensembles, held in xgboost's format whichever library grew them."""

@@ -1,0 +1,132 @@
+"""Growing boosted trees, forests and single trees."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from catleaf.core.console import progress, quiet
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings import Boosting
+from catleaf.trees.ensemble import Ensemble, Link
+from catleaf.trees.tree import Tree
+
+# scikit-learn's boosting takes no NaN, so missing values go below every prepared number.
+_BELOW_ALL = -2e30
+
+
+def boost(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting) -> Ensemble:
+    if gb.engine == "sklearn":
+        return _boost_with_sklearn(features, y, weight, gb)
+    link: Link = "logit" if gb.objective == "logistic" else "identity"
+    parameters = {
+        "objective": "binary:logistic" if link == "logit" else "reg:squarederror",
+        "tree_method": gb.tree_method,
+        "grow_policy": "lossguide" if gb.max_leaves else "depthwise",
+        "max_leaves": gb.max_leaves or 0,
+        "max_depth": gb.max_depth or 0,
+        "colsample_bytree": gb.colsample,
+        **gb.model_dump(
+            include={
+                "learning_rate",
+                "subsample",
+                "min_child_weight",
+                "reg_lambda",
+                "max_bin",
+                "device",
+                "seed",
+            }
+        ),
+    }
+    return Ensemble.of(run_xgboost(parameters, features, y, weight, gb.n_estimators), link)
+
+
+def run_xgboost(
+    parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray, rounds: int
+) -> Any:
+    booster, matrix = start_booster(parameters, features, y, weight)
+    for step in progress(range(rounds), "boosting", unit="tree"):
+        booster.update(matrix, step)
+    return booster
+
+
+def start_booster(
+    parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray
+) -> tuple[Any, Any]:
+    import xgboost
+
+    weights = None if (weight == 1).all() else weight
+    if parameters.get("tree_method") == "exact":
+        matrix = xgboost.DMatrix(features, y, weight=weights)
+    else:
+        matrix = xgboost.QuantileDMatrix(features, y, weight=weights, max_bin=parameters.get("max_bin", 256))
+    device = parameters.get("device", "cpu")
+    if device != "cpu":
+        _require_device(device)
+    return xgboost.Booster(parameters, [matrix]), matrix
+
+
+def _require_device(device: str) -> None:
+    """xgboost would fall back to the CPU with only a warning."""
+    import xgboost
+
+    try:
+        with quiet():
+            probe = xgboost.train({"device": device}, xgboost.DMatrix(np.eye(2), [0, 1]), 1)
+        found = json.loads(probe.save_config())["learner"]["generic_param"]["device"] != "cpu"
+    except xgboost.core.XGBoostError:
+        found = False
+    if not found:
+        raise CatleafError(f"gb.device is {device!r}, but xgboost finds no usable GPU. Set it to 'cpu'.")
+
+
+def _boost_with_sklearn(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting) -> Ensemble:
+    from sklearn.ensemble import GradientBoostingClassifier
+
+    dense = isinstance(features, np.ndarray)
+    model = GradientBoostingClassifier(
+        n_estimators=gb.n_estimators,
+        max_leaf_nodes=gb.max_leaves,
+        max_depth=gb.max_depth,
+        learning_rate=gb.learning_rate,
+        subsample=gb.subsample,
+        max_features=gb.colsample,
+        random_state=gb.seed,
+    )
+    with progress(None, "boosting", total=gb.n_estimators, unit="tree") as bar:
+        filled = np.nan_to_num(features, nan=_BELOW_ALL) if dense else features
+        model.fit(filled, y, sample_weight=weight, monitor=lambda *_: bar.update() and False)
+    trees = [
+        Tree.from_sklearn(one.tree_, gb.learning_rate * one.tree_.value[:, 0, 0], _BELOW_ALL if dense else 0)
+        for one in model.estimators_[:, 0]
+    ]
+    rate = np.average(y, weights=weight)
+    return Ensemble.from_trees(trees, float(np.log(rate / (1 - rate))), features.shape[1], "logit")
+
+
+def grow_forest(
+    features: Any, y: np.ndarray, weight: np.ndarray, trees: int, max_depth: int | None, seed: int
+) -> Ensemble:
+    from sklearn.ensemble import RandomForestClassifier
+
+    forest = RandomForestClassifier(trees, max_depth=max_depth, random_state=seed, n_jobs=-1)
+    forest.fit(features, y, sample_weight=None if (weight == 1).all() else weight)
+    return _averaged(forest.estimators_, features)
+
+
+def grow_tree(features: Any, y: np.ndarray, weight: np.ndarray, max_depth: int | None, seed: int) -> Ensemble:
+    from sklearn.tree import DecisionTreeClassifier
+
+    return _averaged(
+        [DecisionTreeClassifier(max_depth=max_depth, random_state=seed).fit(features, y, weight)], features
+    )
+
+
+def _averaged(classifiers: list[Any], features: Any) -> Ensemble:
+    # To xgboost, an entry absent from a sparse matrix is missing; to scikit-learn it is zero.
+    missing_as = None if isinstance(features, np.ndarray) else 0
+    trees = [
+        Tree.from_sklearn(one.tree_, one.tree_.value[:, 0, 1] / len(classifiers), missing_as)
+        for one in classifiers
+    ]
+    return Ensemble.from_trees(trees, 0.0, features.shape[1], "identity")

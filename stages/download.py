@@ -1,0 +1,29 @@
+"""Copy the data set's files into data/raw."""
+
+from pathlib import Path
+
+from catleaf.core import workspace
+from catleaf.core.console import log, program
+from catleaf.core.errors import CatleafError
+from catleaf.core.params import load_settings
+from catleaf.sources.fetch import fetch
+
+with program():
+    settings = load_settings()
+    for parameter in ("train", "target"):
+        if getattr(settings.data, parameter) is None:
+            raise CatleafError(
+                f"params.yaml: datasets.{settings.dataset}.{parameter} is not set. Name the {'file to learn from' if parameter == 'train' else 'column to predict'} there."
+            )
+    for role in ("train", "test", "score"):
+        if source := getattr(settings.data, role):
+            copy, place = fetch(source, Path(settings.input_dir), workspace.RAW / role)
+            checked = ", checksum verified" if source.sha256 else ""
+            log.info(
+                "%s %s: %s bytes from %s%s",
+                settings.dataset,
+                role,
+                f"{copy.stat().st_size:,}",
+                place,
+                checked,
+            )
