@@ -6,6 +6,8 @@ The names in ``__all__`` are public. Everything in the subpackages is private an
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from catleaf.core.version import VERSION
+
 if TYPE_CHECKING:
     from catleaf.core.errors import CatleafError, CatleafWarning
     from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from catleaf.estimators.target_stats_encoder import TargetStatsEncoder
     from catleaf.tables.read import read_table
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "CatLeafClassifier",
     "CatleafError",

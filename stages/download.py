@@ -10,11 +10,9 @@ from catleaf.sources.fetch import fetch
 
 with program():
     settings = load_settings()
-    for parameter in ("train", "target"):
+    for parameter, what in (("train", "the file to learn from"), ("target", "the column to predict")):
         if getattr(settings.data, parameter) is None:
-            raise CatleafError(
-                f"params.yaml: datasets.{settings.dataset}.{parameter} is not set. Name the {'file to learn from' if parameter == 'train' else 'column to predict'} there."
-            )
+            raise CatleafError(f"params.yaml: datasets.{settings.dataset}.{parameter} is not set. Name {what}.")
     for role in ("train", "test", "score"):
         if source := getattr(settings.data, role):
             copy, place = fetch(source, Path(settings.input_dir), workspace.RAW / role)

@@ -9,6 +9,4 @@ from catleaf.prepare.store import read_examples
 
 with program():
     settings = load_settings()
-    write_archive(
-        encode(read_examples(workspace.TRAINING_ROWS), settings), workspace.ENCODING, compress=False
-    )
+    write_archive(encode(read_examples(workspace.TRAINING_ROWS), settings), workspace.ENCODING, compress=False)

@@ -19,15 +19,11 @@ from catleaf.prepare.store import read_examples
 with program():
     settings, model = load_settings(), Model.load(workspace.MODEL)
     training, held = read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS)
-    findings = audit(
-        model.preparation, training, read_archive(Encoding, workspace.ENCODING), held, settings.audit
-    )
+    findings = audit(model.preparation, training, read_archive(Encoding, workspace.ENCODING), held, settings.audit)
     raise_or_warn(findings, settings.audit)
 
     scored, validated = score(model, held), cross_validate(training, settings)
-    baselines = json.loads(workspace.BASELINES.read_text()) | trees_alone(
-        [(training, held)], settings, model.encoder
-    )
+    baselines = json.loads(workspace.BASELINES.read_text()) | trees_alone([(training, held)], settings, model.encoder)
     results = figures(model, scored, baselines, validated)
     shares = importance(model, training)
     plots = {

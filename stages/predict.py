@@ -18,8 +18,6 @@ with program():
                 write(batch)
                 submit(batch.select([0, 2]))
                 rows += len(batch)
-        log.info(
-            "scored %s rows of %s at threshold %g: %s", f"{rows:,}", path.name, model.threshold, submission
-        )
+        log.info("scored %s rows of %s at threshold %g: %s", f"{rows:,}", path.name, model.threshold, submission)
     else:
         log.info("the data set has no score file, so there is nothing to predict")

@@ -16,9 +16,7 @@ with program():
     if not data.groups:
         del paths["score"]  # only linking looks at the rows to score
     tables = {
-        role: load_table(
-            path, data.read, expected_columns(data), path.name, data.target if role == "score" else None
-        )
+        role: load_table(path, data.read, expected_columns(data), path.name, data.target if role == "score" else None)
         for role, path in paths.items()
         if path
     }

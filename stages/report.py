@@ -10,7 +10,5 @@ from catleaf.report.page import write_report
 
 with program():
     assessment = read_archive(Assessment, workspace.ASSESSMENT)
-    write_report(
-        Model.load(workspace.MODEL), read_examples(workspace.TRAINING_ROWS), assessment, workspace.REPORT
-    )
+    write_report(Model.load(workspace.MODEL), read_examples(workspace.TRAINING_ROWS), assessment, workspace.REPORT)
     log.info("wrote %s", workspace.REPORT)

@@ -38,7 +38,5 @@ def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> I
                     result[f"value_{rank + 1}"] = cells.take(column * len(at) + np.arange(len(at)))
                     result[f"contribution_{rank + 1}"] = largest[:, rank]
                 result["other"] = shares[:, :-1].sum(axis=1) - largest.sum(axis=1)
-                yield named_table(
-                    [*((name, values.take(at)) for name, values in ids.items()), *result.items()]
-                )
+                yield named_table([*((name, values.take(at)) for name, values in ids.items()), *result.items()])
                 bar.update(len(at))

@@ -66,9 +66,7 @@ def out_of_fold(examples: Examples, settings: Settings, parts: list[Parts]) -> S
         fit, valid = examples.take(fit_rows), examples.take(valid_rows)
         with quiet():
             encoding = encode(fit, settings)
-            scored.append(
-                Scored.of(valid, probabilities(encoding.encoder, train(fit, encoding, settings), valid.rows))
-            )
+            scored.append(Scored.of(valid, probabilities(encoding.encoder, train(fit, encoding, settings), valid.rows)))
     return Scored.joined(scored)
 
 

@@ -70,9 +70,7 @@ class Model:
         for at, feature in enumerate(self.encoder.features):
             parts[at, [position[name] for name in feature.sources]] = 1 / len(feature.sources)
         batches = _matrices(self.encoder, rows)
-        return np.concatenate(
-            [self.predictor.contributions(self.encoder, matrix, exact) @ parts for matrix in batches]
-        )
+        return np.concatenate([self.predictor.contributions(self.encoder, matrix, exact) @ parts for matrix in batches])
 
 
 def probabilities(encoder: Encoder, predictor: Predictor, rows: Rows) -> np.ndarray:

@@ -35,9 +35,7 @@ def new_batches(
         done += len(table)
 
 
-def predictions(
-    model: Model, source: FilePath, options: ReadOptions, name: str | None = None
-) -> Iterator[pa.Table]:
+def predictions(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[pa.Table]:
     """ID, probability and label, in the file's order."""
     labels = model.preparation.labels
     for table, ids in new_batches(model, source, options, name):

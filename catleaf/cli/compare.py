@@ -15,9 +15,7 @@ from catleaf.report.sweep import as_markdown, as_svg, as_text
 
 def run(options: Namespace) -> None:
     if options.plot and not options.plot.lower().endswith(".svg"):
-        raise CatleafError(
-            f"The plot is an SVG picture, so give it a name that ends in .svg, not {options.plot}."
-        )
+        raise CatleafError(f"The plot is an SVG picture, so give it a name that ends in .svg, not {options.plot}.")
     check_outputs([options.markdown, options.plot], [options.data, *options.runs])
     names = list(dict.fromkeys(filter(None, [options.baseline, *options.runs]))) if options.runs else []
     runs, problems = (_models(names, options), []) if options.data else _experiments(names)
@@ -31,9 +29,7 @@ def run(options: Namespace) -> None:
 
 def _models(paths: list[str], options: Namespace) -> list[Run]:
     if len(paths) < 2 or options.data == "-":
-        raise CatleafError(
-            "With --data, name a file (it is read once for each model) and two or more saved models."
-        )
+        raise CatleafError("With --data, name a file (it is read once for each model) and two or more saved models.")
     models = {path: Model.load(path) for path in paths}
     return [
         Run(path, parameters_of(model), score_file(model, options.data, read_options(options)))
@@ -43,15 +39,11 @@ def _models(paths: list[str], options: Namespace) -> list[Run]:
 
 def _experiments(names: list[str]) -> tuple[list[Run], list[str]]:
     if any(Path(name).is_file() for name in names):
-        raise CatleafError(
-            "To compare saved models, give labelled rows that they have not seen with --data FILE."
-        )
+        raise CatleafError("To compare saved models, give labelled rows that they have not seen with --data FILE.")
     runs, problems = read_runs(Path())
     by_name = {run.name: run for run in runs}
     for name in names:
         if name not in by_name:
-            problem = next(
-                (f"{one}." for one in problems if one.startswith(f"{name} ")), suggest(name, by_name)
-            )
+            problem = next((f"{one}." for one in problems if one.startswith(f"{name} ")), suggest(name, by_name))
             raise CatleafError(f"There is no finished run {quote(name)}. {problem}")
     return ([by_name[name] for name in names], []) if names else (runs, problems)

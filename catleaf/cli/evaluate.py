@@ -17,10 +17,5 @@ def run(options: Namespace) -> None:
     else:
         del results["baselines"]
         print(
-            plain_table(
-                [
-                    [name, f"{value:,}" if name == "rows" else f"{value:.4f}"]
-                    for name, value in results.items()
-                ]
-            )
+            plain_table([[name, f"{value:,}" if name == "rows" else f"{value:.4f}"] for name, value in results.items()])
         )

@@ -44,9 +44,7 @@ def run(options: Namespace) -> None:
     log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
     scored = out_of_fold(examples, settings, parts)
     rounds = [(examples.take(fit), examples.take(valid)) for fit, valid in parts] if options.report else []
-    results = figures(
-        model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings) if rounds else None
-    )
+    results = figures(model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings) if rounds else None)
     if options.report:
         from catleaf.report.page import write_report
 

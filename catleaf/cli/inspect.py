@@ -20,13 +20,10 @@ _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first"}
 
 def run(options: Namespace) -> None:
     table = load_table(options.file, read_options(options))
-    categorical = [
-        table.find(name, "categorical") for name in role_flags(options, table).get("categorical", [])
-    ]
+    categorical = [table.find(name, "categorical") for name in role_flags(options, table).get("categorical", [])]
     schema, columns = Schema.fit(table, table.names, categorical)
-    print(
-        f"{table.origin.name}: {plural(len(table), 'row')}, {plural(len(table.names), 'column')} ({', '.join(table.origin.details)})\n"
-    )
+    size = f"{plural(len(table), 'row')}, {plural(len(table.names), 'column')}"
+    print(f"{table.origin.name}: {size} ({', '.join(table.origin.details)})\n")
     rows = [_row(column, columns[column.name]) for column in schema.types]
     print(plain_table([["column", "type", "missing", "distinct", "values", "why"], *rows]))
     if hints := [hint for column in schema.types if (hint := _hint(column, columns[column.name]))]:
@@ -39,14 +36,10 @@ def run(options: Namespace) -> None:
 def _row(column: ColumnType, values: pa.Array) -> list[str]:
     known = values.drop_null()
     if column.kind in ("number", "date") and len(known):
-        shown = " to ".join(
-            as_keys(pa.array([pc.min(known).as_py(), pc.max(known).as_py()], known.type)).to_pylist()
-        )
+        shown = " to ".join(as_keys(pa.array([pc.min(known).as_py(), pc.max(known).as_py()], known.type)).to_pylist())
     else:
         counts = known.value_counts()
-        commonest = counts.field("values").take(
-            pc.array_sort_indices(counts.field("counts"), order="descending")[:3]
-        )
+        commonest = counts.field("values").take(pc.array_sort_indices(counts.field("counts"), order="descending")[:3])
         shown = ", ".join(quote(value, 14) for value in commonest.to_pylist())
     why = "; ".join(filter(None, [column.reason, _CONVENTIONS.get(column.convention or "")]))
     return [column.name, column.kind, f"{values.null_count:,}", f"{len(known.unique()):,}", shown, why]
@@ -56,12 +49,10 @@ def _hint(column: ColumnType, values: pa.Array) -> str | None:
     if column.kind == "number":
         numbers = values.to_numpy(zero_copy_only=False)
         if looks_like_codes(column.name, numbers):
-            return f"{quote(column.name)} holds whole numbers that look like categories. If they are, pass --categorical."
+            return (
+                f"{quote(column.name)} holds whole numbers that look like categories. If they are, pass --categorical."
+            )
         is_id = numbers_the_rows(column.name, numbers)
     else:
         is_id = column.kind == "category" and len(values.unique()) == len(values) >= MIN_ROWS_TO_TELL_AN_ID
-    return (
-        f"{quote(column.name)} is different in every row. If it is the row's ID, pass --id."
-        if is_id
-        else None
-    )
+    return f"{quote(column.name)} is different in every row. If it is the row's ID, pass --id." if is_id else None

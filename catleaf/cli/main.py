@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from catleaf import __version__
 from catleaf.core.console import program
+from catleaf.core.version import VERSION
 
 _FILE = "CSV, TSV, Parquet or xlsx, also gzipped or zipped; - for standard input"
 _COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
@@ -41,20 +41,16 @@ def _parser() -> argparse.ArgumentParser:
         description="Predict a yes/no outcome from a table of categories and IDs.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"catleaf {__version__}")
+    parser.add_argument("--version", action="version", version=f"catleaf {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(
-        name: str, summary: str, *positionals: tuple[str, str], reads: bool = True
-    ) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, *positionals: tuple[str, str], reads: bool = True) -> argparse.ArgumentParser:
         one = commands.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
         )
         for metavar, text in positionals:
             one.add_argument(metavar.lower(), metavar=metavar, help=text)
-        one.add_argument(
-            "-q", "--quiet", action="store_true", help="print only warnings and errors to stderr"
-        )
+        one.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors to stderr")
         if reads:
             _add_reading(one)
         return one
@@ -74,18 +70,14 @@ def _parser() -> argparse.ArgumentParser:
     fit = command("fit", "learn from every row of a file, and estimate the model's quality", file)
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
     _add_roles(fit, target_required=False)
-    fit.add_argument(
-        "--config", metavar="FILE", help="settings laid out as in params.yaml; flags override them"
-    )
+    fit.add_argument("--config", metavar="FILE", help="settings laid out as in params.yaml; flags override them")
     fit.add_argument("--method", choices=["auto", "leaf", "loo", "none"], help="the encoding (default: auto)")
     fit.add_argument("--effort", type=int, metavar="1..5", help="time for accuracy, under auto (default: 2)")
     fit.add_argument("--on-leak", choices=["warn", "fail", "ignore"], help="what a leak does (default: warn)")
     fit.add_argument("--json", action="store_true", help="print the estimate as JSON")
     checking = fit.add_mutually_exclusive_group()
     checking.add_argument("--report", metavar="HTML", help="also write the report")
-    checking.add_argument(
-        "--no-validate", action="store_true", help="skip the estimate, which refits the model"
-    )
+    checking.add_argument("--no-validate", action="store_true", help="skip the estimate, which refits the model")
 
     command("predict", "score new rows: ID, probability and label", model, file).add_argument(
         "-o", "--output", **output
@@ -102,9 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "runs", nargs="*", metavar="RUN", help="experiment names (default: all), or with --data saved models"
     )
-    compare.add_argument(
-        "--data", metavar="FILE", help="labelled rows that none of the saved models has seen"
-    )
+    compare.add_argument("--data", metavar="FILE", help="labelled rows that none of the saved models has seen")
     compare.add_argument("--baseline", metavar="RUN", help="default: the last commit, or the first one named")
     compare.add_argument(
         "--markdown",
@@ -116,9 +106,7 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--plot", metavar="SVG", help="plot AUC against the swept parameter")
 
     export = command("export", "write a leaf model as an ordinary XGBoost model", model, reads=False)
-    export.add_argument(
-        "-o", "--output", required=True, metavar="DIR", help="for model.json and features.json"
-    )
+    export.add_argument("-o", "--output", required=True, metavar="DIR", help="for model.json and features.json")
 
     init = command("init", "make a DVC project for your own file", ("DIR", "a new or existing folder"))
     init.add_argument("--data", required=True, metavar="FILE", help="the labelled table")
@@ -134,9 +122,7 @@ def _parser() -> argparse.ArgumentParser:
 def _add_roles(parser: argparse.ArgumentParser, target_required: bool) -> None:
     group = parser.add_argument_group("columns")
     group.add_argument("--target", required=target_required, metavar="COL", help="the column to predict")
-    group.add_argument(
-        "--positive", metavar="LABEL", help="the label to predict (default: yes, true, 1 or the rarer)"
-    )
+    group.add_argument("--positive", metavar="LABEL", help="the label to predict (default: yes, true, 1 or the rarer)")
     group.add_argument("--id", metavar="COL", help="names the rows in the output, and is not learnt from")
     group.add_argument("--drop", help="columns not to learn from", **_COLUMNS)
     group.add_argument("--categorical", help="columns of digits that are categories", **_COLUMNS)
@@ -150,7 +136,5 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--encoding", metavar="NAME", help="of a file that is not UTF-8 or UTF-16")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     group.add_argument("--date-order", choices=["dmy", "mdy"], help="whether 01/02 is day or month first")
-    group.add_argument(
-        "--missing", action="extend", nargs="+", metavar="TEXT", help="more texts that mean missing"
-    )
+    group.add_argument("--missing", action="extend", nargs="+", metavar="TEXT", help="more texts that mean missing")
     group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the largest)")

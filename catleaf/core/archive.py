@@ -20,9 +20,9 @@ import numpy as np
 import pyarrow as pa
 import pydantic
 
-from catleaf import __version__
 from catleaf.core.atomic import atomic_write
 from catleaf.core.errors import CatleafError
+from catleaf.core.version import VERSION
 
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
@@ -38,7 +38,7 @@ def write_archive(state: Any, path: str | os.PathLike[str], compress: bool = Tru
     manifest = {
         "format": "catleaf",
         "format_version": FORMAT_VERSION,
-        "written_by": __version__,
+        "written_by": VERSION,
         "checksum": _checksum([body, checksums]),
         "files": checksums,
         "state": body,
@@ -61,9 +61,7 @@ def read_archive(kind: type[T], path: str | os.PathLike[str]) -> T:
                 raise ValueError(f"it unpacks to more than {_MAX_UNPACKED_BYTES >> 30} GB")
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format_version"] > FORMAT_VERSION:
-                raise _NewerError(
-                    f"format version {manifest['format_version']}; this one reads {FORMAT_VERSION}"
-                )
+                raise _NewerError(f"format version {manifest['format_version']}; this one reads {FORMAT_VERSION}")
             if _checksum([manifest["state"], manifest["files"]]) != manifest["checksum"]:
                 raise ValueError(f"{_MANIFEST} fails its checksum")
             files = {name: archive.read(name) for name in manifest["files"]}

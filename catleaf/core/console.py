@@ -45,6 +45,8 @@ def quiet() -> Iterator[None]:
 @contextmanager
 def program(verbose: bool = True) -> Iterator[None]:
     """Run a stage or a command: messages go to stderr, and bad input ends it without a traceback."""
+    # OpenMP threads that spin while they wait make two runs at once, as in a parallel sweep, many times slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     handler = logging.StreamHandler(sys.stderr)
     level = log.level
     log.addHandler(handler)

@@ -54,9 +54,7 @@ def check(kind: type[S], values: Mapping[str, Any], where: str) -> S:
             rule = str(cause) if cause else error["msg"].split(" ", 1)[1].split(" or instance of")[0]
             given = error["input"]
             shown = (
-                ""
-                if isinstance(given, dict) and cause
-                else f" is {'null' if given is None else repr(given)}, but it"
+                "" if isinstance(given, dict) and cause else f" is {'null' if given is None else repr(given)}, but it"
             )
             problem = f"{'.'.join(path)}{shown} {rule}."
         raise CatleafError(f"{where}: {problem}") from None
@@ -86,11 +84,7 @@ def settings_for_fit(
         # The configured data set describes another table, so only its model settings apply.
         dataset = type(dataset)()
     roles = dataset.model_dump(exclude={"train", "test", "score"})
-    given = (
-        {"encode": {"method": "auto"}}
-        | given
-        | {"dataset": "data", "datasets": {"data": merged(roles, data)}}
-    )
+    given = {"encode": {"method": "auto"}} | given | {"dataset": "data", "datasets": {"data": merged(roles, data)}}
     try:
         return check(Settings, merged(given, changes), where)
     except CatleafError as error:

@@ -145,9 +145,7 @@ class Derived(Section):
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        cuts = (
-            self.column is not None and not self.join and (self.separator is None) != (self.pattern is None)
-        )
+        cuts = self.column is not None and not self.join and (self.separator is None) != (self.pattern is None)
         joins = self.column is None and self.pattern is None and len(self.join) > 1
         if not (cuts or joins):
             raise ValueError("should have column and separator, column and pattern, or join with two columns")

@@ -12,6 +12,7 @@ from catleaf.encode.layout import Key, Layout, Part, asked_keys
 from catleaf.encode.screen import Combination, Crossings, Screen, finer_combinations
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.split import Parts, validation_folds
+from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.column_types import looks_like_codes, numbers_the_rows
 from catleaf.trees.ensemble import to_probability
 from catleaf.trees.grow import run_xgboost
@@ -45,9 +46,7 @@ def auto_layout(examples: Examples, settings: Settings) -> Layout:
         random = np.random.RandomState(settings.auto.seed)
         sample = examples.take(np.sort(random.permutation(len(examples))[: _SCREEN_ROWS[1]]))
         named = {key.name for key in layout.keys}
-        found = [
-            Key.of(parts, rows) for parts in _earned(sample, layout, treatment, effort, settings.auto.seed)
-        ]
+        found = [Key.of(parts, rows) for parts in _earned(sample, layout, treatment, effort, settings.auto.seed)]
         if found := [key for key in found if key.name not in named]:
             layout.keys += found
             layout.decisions.append(f"keys that earned statistics: {listing((key.name for key in found), 6)}")
@@ -59,15 +58,17 @@ def _treat(rows: Rows) -> Treatment:
     partitions = set()
     for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True)):
         constant = bool((values == values[0]).all() or np.isnan(values).all())
-        # Codes follow first appearance, so two columns that rename each other have the same ones.
-        repeat = feature.kind == "code" and values.tobytes() in partitions
-        if constant or repeat or (feature.name in rows.id_ranks and numbers_the_rows(feature.name, values)):
+        if constant or (feature.name in rows.id_ranks and numbers_the_rows(feature.name, values)):
             treatment.ignored.append(at)
-        elif feature.kind == "code":
-            partitions.add(values.tobytes())
-            (treatment.small if feature.levels <= _SMALL_LEVELS else treatment.large).append(at)
+        elif feature.kind != "code" and not looks_like_codes(feature.name, values):
+            treatment.numbers.append(at)
+        # Codes follow first appearance, so two columns that rename each other have the same ones.
+        elif (partition := Vocabulary.fit(Part(at).values(rows))[1].tobytes()) in partitions:
+            (treatment.ignored if feature.kind == "code" else treatment.numbers).append(at)
         else:
-            (treatment.codes if looks_like_codes(feature.name, values) else treatment.numbers).append(at)
+            partitions.add(partition)
+            kind = "codes" if feature.kind != "code" else "small" if feature.levels <= _SMALL_LEVELS else "large"
+            getattr(treatment, kind).append(at)
     if len(treatment.ignored) == len(rows.features) and rows.group is None:
         # Trees need some feature, if only to answer with the base rate.
         return Treatment(numbers=treatment.ignored)
@@ -89,15 +90,20 @@ def _base_layout(examples: Examples, treatment: Treatment, settings: Settings) -
     return Layout(keys, settings.loo.counts, plain, flags, levels=treatment.small)
 
 
-def _earned(
-    examples: Examples, layout: Layout, treatment: Treatment, effort: Effort, seed: int
-) -> list[list[Part]]:
+def _earned(examples: Examples, layout: Layout, treatment: Treatment, effort: Effort, seed: int) -> list[list[Part]]:
     folds = validation_folds(examples, seed)
     if not folds:
         return []
     many_levels = [*treatment.large, *treatment.codes]
     parts = [Part(at) for at in (*many_levels, *treatment.small)]
     parts += [part for at in treatment.numbers for part in _number_parts(at, examples.rows.columns[at])]
+    # What looks like a code may be a clock time or a price, whose ranges mean something too.
+    parts += [
+        part
+        for at in treatment.codes
+        for part in _number_parts(at, examples.rows.columns[at])
+        if part.edges is not None
+    ]
     crossings = Crossings(parts, examples.rows)
     quick = _QuickModel(layout, examples, seed)
     probability, use = quick.probabilities(), quick.use_of_columns()
@@ -170,9 +176,7 @@ def _held_out_loss(layout: Layout, examples: Examples, fold: Parts, seed: int) -
     valid = examples.take(fold[1])
     probability = _QuickModel(layout, examples.take(fold[0]), seed).probabilities(valid.rows)
     return float(
-        -np.average(
-            np.log(np.where(valid.y == 1, probability, 1 - probability) + 1e-15), weights=valid.weight
-        )
+        -np.average(np.log(np.where(valid.y == 1, probability, 1 - probability) + 1e-15), weights=valid.weight)
     )
 
 

@@ -39,14 +39,10 @@ class Encoder:
 
     def transform(self, rows: Rows) -> np.ndarray:
         levels = [key.levels(rows) for key in self.layout.keys]
-        values = [
-            statistic.for_new_rows(level) for statistic, level in zip(self.statistics, levels, strict=True)
-        ]
+        values = [statistic.for_new_rows(level) for statistic, level in zip(self.statistics, levels, strict=True)]
         return self._matrix(rows, levels, values)
 
-    def _matrix(
-        self, rows: Rows, levels: list[np.ndarray], values: list[tuple[np.ndarray, np.ndarray]]
-    ) -> np.ndarray:
+    def _matrix(self, rows: Rows, levels: list[np.ndarray], values: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         layout = self.layout
         columns = feature_columns(values, layout.counts)
         columns += [rows.columns[at] for at in layout.plain]

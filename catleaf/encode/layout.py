@@ -84,8 +84,7 @@ class Layout:
             made.append(Feature(f"{key.name} target", key.sources, "rate" if rates else "number"))
         made += [rows.features[at] for at in self.plain]
         made += [
-            Feature(f"{rows.features[at].name} #{code}", rows.features[at].sources, "flag")
-            for at, code in self.flags
+            Feature(f"{rows.features[at].name} #{code}", rows.features[at].sources, "flag") for at, code in self.flags
         ]
         if self.levels is not None:
             made += [
@@ -116,10 +115,7 @@ def asked_keys(rows: Rows, settings: Settings) -> list[Key]:
     names = [feature.name for feature in rows.features]
     return [
         Key.of(
-            [
-                Part(names.index(require(name, names, "part of loo.keys", "The prepared table")))
-                for name in key
-            ],
+            [Part(names.index(require(name, names, "part of loo.keys", "The prepared table"))) for name in key],
             rows,
         )
         for key in settings.loo.keys

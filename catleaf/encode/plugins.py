@@ -22,13 +22,9 @@ def fit_plugin(plan: CrossFit, levels: np.ndarray, size: int) -> tuple[np.ndarra
     """The lookup for new rows, with slot 0 for an unknown level, and the training rows' values."""
     name, y = str(plan.settings.encoder), plan.examples.y
     if plan.scheme == "loo":
-        raise CatleafError(
-            f"loo.encoder={name} would need one fit per row under loo.scheme=loo. Use guarded or kfold."
-        )
+        raise CatleafError(f"loo.encoder={name} would need one fit per row under loo.scheme=loo. Use guarded or kfold.")
     if (plan.examples.weight != 1).any():
-        raise CatleafError(
-            f"loo.encoder={name} cannot use sample weights. Leave out the encoder or the weights."
-        )
+        raise CatleafError(f"loo.encoder={name} cannot use sample weights. Leave out the encoder or the weights.")
     lookup = _lookup(name, levels, y, size)
     if plan.scheme == "greedy":
         return lookup, lookup[levels + 1]

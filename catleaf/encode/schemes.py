@@ -32,20 +32,12 @@ class CrossFit:
 
     @property
     def in_time(self) -> bool:
-        return (
-            self.scheme == "ordered"
-            and self.examples.rows.time is not None
-            and self.examples.split_by != "group"
-        )
+        return self.scheme == "ordered" and self.examples.rows.time is not None and self.examples.split_by != "group"
 
     @cached_property
     def places(self) -> np.ndarray:
         time = self.examples.rows.time
-        return (
-            middle_ranks(time)
-            if self.in_time and time is not None
-            else positions(self.examples, self.settings.seed)
-        )
+        return middle_ranks(time) if self.in_time and time is not None else positions(self.examples, self.settings.seed)
 
     @cached_property
     def random(self) -> np.random.RandomState:

@@ -83,13 +83,15 @@ def _fit(layout: Layout, examples: Examples, settings: Settings) -> tuple[Encode
 
 
 def _encoded(encoder: Encoder, matrix: np.ndarray, examples: Examples) -> Encoded:
-    return Encoded(matrix, encoder.trees and encoder.trees.leaves(matrix), examples.y, examples.weight)
+    return Encoded(matrix, encoder.trees.leaves(matrix) if encoder.trees else None, examples.y, examples.weight)
 
 
 def _summary(encoder: Encoder, examples: Examples, settings: Settings) -> str:
     features = plural(sum(feature.kind != "level" for feature in encoder.features), "feature")
     if encoder.trees:
-        return f"leaf: {encoder.trees.leaf_counts.sum():,} leaves over {features}, from {describe_boosting(settings.gb)}"
+        return (
+            f"leaf: {encoder.trees.leaf_counts.sum():,} leaves over {features}, from {describe_boosting(settings.gb)}"
+        )
     if not encoder.statistics:
         return f"{encoder.method}: {features}, no target statistics"
     loo = settings.loo
@@ -102,8 +104,6 @@ def _summary(encoder: Encoder, examples: Examples, settings: Settings) -> str:
 
 def describe_boosting(gb: Boosting) -> str:
     limits = [
-        f"{name} {value}"
-        for name, value in (("max_leaves", gb.max_leaves), ("max_depth", gb.max_depth))
-        if value
+        f"{name} {value}" for name, value in (("max_leaves", gb.max_leaves), ("max_depth", gb.max_depth)) if value
     ]
     return f"{gb.n_estimators} {gb.engine} trees ({', '.join(limits)}, learning_rate {gb.learning_rate})"

@@ -31,9 +31,7 @@ class LevelSums:
         )
 
     def __sub__(self, part: "LevelSums") -> "LevelSums":
-        return LevelSums(
-            self.positives - part.positives, without_dust(self.weights - part.weights, self.weights)
-        )
+        return LevelSums(self.positives - part.positives, without_dust(self.weights - part.weights, self.weights))
 
     @property
     def prior(self) -> float:
@@ -42,9 +40,7 @@ class LevelSums:
 
     def at(self, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         known = (levels >= 0) & (levels < len(self))
-        return self.positives.take(levels + 1, mode="clip") * known, self.weights.take(
-            levels + 1, mode="clip"
-        ) * known
+        return self.positives.take(levels + 1, mode="clip") * known, self.weights.take(levels + 1, mode="clip") * known
 
     def natural_smoothing(self) -> float:
         """The prior's weight, in rows, under a beta-binomial model of the levels.

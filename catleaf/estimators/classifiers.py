@@ -192,8 +192,7 @@ class CatLeafClassifier(_ChainClassifier):
         seed = {"seed": seed_of(self.random_state)}
         trees = {name: getattr(self, name) for name in ("n_estimators", "max_leaves", "learning_rate")}
         data = {
-            name: getattr(self, name)
-            for name in ("positive", "id", "time", "drop", "categorical", "derived", "groups")
+            name: getattr(self, name) for name in ("positive", "id", "time", "drop", "categorical", "derived", "groups")
         }
         changes = {
             "split": {"by": self.split, **seed},
@@ -207,9 +206,7 @@ class CatLeafClassifier(_ChainClassifier):
         settings = settings_for_fit(self.config, data, changes, type(self).__name__)
         unused = [name for name, value in (trees | {"C": self.C}).items() if value is not None]
         if unused and settings.encode.method == "auto" and settings.train.model is None:
-            warn(
-                f"The automatic model chooses {' and '.join(unused)} itself. Set method='leaf' to use yours."
-            )
+            warn(f"The automatic model chooses {' and '.join(unused)} itself. Set method='leaf' to use yours.")
         return settings
 
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
@@ -266,6 +263,4 @@ class LeafLogisticClassifier(_ChainClassifier):
         return self._fit(X, y, sample_weight)
 
     def _settings(self) -> Settings:
-        return leaf_settings(
-            self, train={"C": self.C, "shrink_to": self.shrink_to}, audit={"on_leak": "ignore"}
-        )
+        return leaf_settings(self, train={"C": self.C, "shrink_to": self.shrink_to}, audit={"on_leak": "ignore"})

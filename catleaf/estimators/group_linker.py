@@ -42,9 +42,7 @@ class GroupLinker(TransformerMixin, TableEstimator):
     [0, 0, 0, 1]
     """
 
-    def __init__(
-        self, keys: Sequence[str | Sequence[str]] | None = None, *, max_key_rows: int | None = None
-    ) -> None:
+    def __init__(self, keys: Sequence[str | Sequence[str]] | None = None, *, max_key_rows: int | None = None) -> None:
         self.keys = keys
         self.max_key_rows = max_key_rows
 
@@ -56,9 +54,7 @@ class GroupLinker(TransformerMixin, TableEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         table = self._training_table(X)
         limit = check(Prepare, {"max_key_rows": self.max_key_rows}, "GroupLinker").max_key_rows
-        asked = check(Dataset, {"groups": self.keys}, "GroupLinker").groups or [
-            [name] for name in table.names
-        ]
+        asked = check(Dataset, {"groups": self.keys}, "GroupLinker").groups or [[name] for name in table.names]
         keys = [[table.find(name, "a key") for name in key] for key in asked]
         self._schema, columns = Schema.for_keys(table, [name for key in keys for name in key])
         self._groups = Groups.fit(columns, keys, limit)

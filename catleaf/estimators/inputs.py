@@ -87,9 +87,7 @@ class Labelled:
     classes: np.ndarray
 
 
-def labelled(
-    table: Table, y: Any, sample_weight: Any, positive: Any = None, known: Labels | None = None
-) -> Labelled:
+def labelled(table: Table, y: Any, sample_weight: Any, positive: Any = None, known: Labels | None = None) -> Labelled:
     """Rows are matched by position, never by index."""
     if y is None:
         raise CatleafError("This estimator requires y to be passed, but the target y is None.")
@@ -116,9 +114,7 @@ def labelled(
     outcome = labels.read(table)
     if (outcome == UNLABELLED).any():
         row = int(kept[outcome.argmin()])
-        raise CatleafError(
-            f"y has a missing label (NaN) at position {row}. Remove the rows that have no label."
-        )
+        raise CatleafError(f"y has a missing label (NaN) at position {row}. Remove the rows that have no label.")
     classes = y[kept[[outcome.argmin(), outcome.argmax()]]]
     return Labelled(table, labels, outcome, weight[kept], kept, classes)
 
@@ -129,9 +125,7 @@ def _weights(sample_weight: Any, rows: int) -> np.ndarray:
     weight = np.asarray(sample_weight, np.float64)
     weight = np.full(rows, weight) if weight.ndim == 0 else weight
     if weight.shape != (rows,):
-        raise CatleafError(
-            f"sample_weight has the shape {weight.shape}, but needs one number for each of {rows} rows."
-        )
+        raise CatleafError(f"sample_weight has the shape {weight.shape}, but needs one number for each of {rows} rows.")
     if not np.isfinite(weight).all() or (weight < 0).any() or not weight.any():
         raise CatleafError("sample_weight must be finite, not negative, and not all zero.")
     return weight

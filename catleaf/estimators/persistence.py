@@ -15,8 +15,8 @@ def save(estimator: CatLeafClassifier | LeafLogisticClassifier, path: str | os.P
     """Write a fitted classifier to one file, atomically and without pickle."""
     if not isinstance(estimator, CatLeafClassifier | LeafLogisticClassifier):
         raise CatleafError(
-            f"save takes a CatLeafClassifier or a LeafLogisticClassifier, and then a path, not a {type(estimator).__name__}. "
-            "After a search, pass its best_estimator_."
+            f"save takes a CatLeafClassifier or a LeafLogisticClassifier, and then a path, "
+            f"not a {type(estimator).__name__}. After a search, pass its best_estimator_."
         )
     check_is_fitted(estimator)
     estimator._model.save(path)

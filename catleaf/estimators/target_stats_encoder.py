@@ -56,6 +56,9 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
     [0.0, 0.5]
     """
 
+    _indexes: list[KeyIndex]
+    _statistics: list[Statistic]
+
     def __init__(
         self,
         keys: Sequence[str | Sequence[str]] | None = None,
@@ -117,9 +120,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
             index.extended([columns[name] for name in key])
             for index, key in zip(self._indexes, self._keys, strict=True)
         ]
-        for statistic, levels, size in zip(
-            self._statistics, self._levels(columns), self._sizes(), strict=True
-        ):
+        for statistic, levels, size in zip(self._statistics, self._levels(columns), self._sizes(), strict=True):
             statistic.add(LevelSums.of(levels, given.y, given.weight, size))
         return self
 
@@ -131,18 +132,13 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         given = self._given_names(input_features)
         keys = ["group"] * bool(self._groups) + ["_".join(given[name] for name in key) for key in self._keys]
         return np.array(
-            [
-                f"{key}_{what}"
-                for key in keys
-                for what in (["count", "target"] if self.counts else ["target"])
-            ],
+            [f"{key}_{what}" for key in keys for what in (["count", "target"] if self.counts else ["target"])],
             object,
         )
 
     def _settings(self) -> Settings:
         loo = {
-            name: getattr(self, name)
-            for name in ("keys", "scheme", "smoothing", "folds", "counts", "noise", "encoder")
+            name: getattr(self, name) for name in ("keys", "scheme", "smoothing", "folds", "counts", "noise", "encoder")
         }
         values = {
             "dataset": "X",
@@ -167,14 +163,12 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
             raise CatleafError("TargetStatsEncoder has no key to encode. Name some in keys or groups.")
         given = labelled(table, y, sample_weight, self.positive)
         self._labels = given.labels
-        self._schema, columns = Schema.for_keys(
-            given.table, [*linking, *(name for key in self._keys for name in key)]
-        )
+        self._schema, columns = Schema.for_keys(given.table, [*linking, *(name for key in self._keys for name in key)])
         self._groups = Groups.fit(columns, data.groups) if data.groups else None
         fitted = [KeyIndex.fit([columns[name] for name in key], missing_is_level=True) for key in self._keys]
         self._indexes = [index for index, _ in fitted]
 
-        rows = Rows([], [], self._groups and self._groups.assign(columns))
+        rows = Rows([], [], self._groups.assign(columns) if self._groups else None)
         if data.time:
             rows.time = read_times(Schema.fit(given.table, [data.time])[1][data.time], given.table, data.time)
         plan = CrossFit(Examples(rows, given.y, given.weight, given.kept, settings.split.by), settings.loo)
@@ -191,17 +185,14 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
 
     def _levels(self, columns: Columns) -> list[np.ndarray]:
         keyed = [
-            index.codes([columns[name] for name in key])
-            for index, key in zip(self._indexes, self._keys, strict=True)
+            index.codes([columns[name] for name in key]) for index, key in zip(self._indexes, self._keys, strict=True)
         ]
         return ([self._groups.assign(columns)] if self._groups else []) + keyed
 
     def _encode_new(self, X: Any) -> np.ndarray:
         table = self._new_table(X)
         levels = self._levels(self._schema.convert(table))
-        return self._matrix(
-            [one.for_new_rows(level) for one, level in zip(self._statistics, levels, strict=True)]
-        )
+        return self._matrix([one.for_new_rows(level) for one, level in zip(self._statistics, levels, strict=True)])
 
     def _matrix(self, values: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         return np.array(feature_columns(values, self.counts)).T

@@ -1,4 +1,4 @@
-"""The leak audit. Each check needs an effect that is both large and beyond chance, so that it stays quiet on honest tables."""
+"""The leak audit. To stay quiet on honest tables, each check needs an effect both large and beyond chance."""
 
 import math
 from dataclasses import dataclass
@@ -54,17 +54,14 @@ def audit(
     return [
         one
         for one in found
-        if one.check not in allowed
-        and not (one.columns and {name.casefold() for name in one.columns} <= allowed)
+        if one.check not in allowed and not (one.columns and {name.casefold() for name in one.columns} <= allowed)
     ]
 
 
 def raise_or_warn(findings: list[Finding], settings: Audit) -> None:
     if findings and settings.on_leak == "fail":
         raise CatleafError(
-            "\n  ".join(
-                ["The leak audit failed, and audit.on_leak is fail.", *(one.message for one in findings)]
-            )
+            "\n  ".join(["The leak audit failed, and audit.on_leak is fail.", *(one.message for one in findings)])
         )
     for finding in findings:
         warn(f"Possible leak. {finding.message}")
@@ -116,17 +113,19 @@ def _giveaways(sample: Examples) -> list[Finding]:
         missing = values < 0 if is_code else np.isnan(values)
         if _beyond(estimate, _GIVEAWAY_AUC, 0.5):
             by_absence = abs(auc_estimate(sample.y, missing).value - 0.5) >= _GIVEAWAY_AUC - 0.5
-            subject = (
-                f"Whether {quote(feature.name)} is missing"
-                if by_absence
-                else f"The column {quote(feature.name)}"
-            )
+            subject = f"Whether {quote(feature.name)} is missing" if by_absence else f"The column {quote(feature.name)}"
             evidence = f"{subject} nearly gives the label away: alone it reaches AUC {estimate.value:.3f}."
         elif rows := _one_sided(missing, sample.y):
-            evidence = f"Whether {quote(feature.name)} is missing gives the label away for {rows:,} of {len(sample):,} rows checked: they all share one outcome."
+            evidence = (
+                f"Whether {quote(feature.name)} is missing gives the label away: "
+                f"the {rows:,} rows checked that have a value all share one outcome."
+            )
         else:
             continue
-        remedy = f"If it is recorded after the outcome, list {listing(feature.sources)} under drop (--drop); if not, under audit.allow."
+        remedy = (
+            f"If it is recorded after the outcome, list {listing(feature.sources)} under drop (--drop); "
+            "if not, under audit.allow."
+        )
         found.setdefault(repr(feature.sources), Finding("column", feature.sources, f"{evidence} {remedy}"))
     return list(found.values())
 
@@ -153,7 +152,8 @@ def _telling_id(preparation: Preparation, sample: Examples) -> list[Finding]:
             )
             message = (
                 f"The row ID {quote(name)} predicts the label (AUC {estimate.value:.3f}), so the rows were numbered by "
-                f"outcome or the outcome drifts with time. {remedy}; check how the table was put together, or use split.by=time."
+                f"outcome or the outcome drifts with time. {remedy}. "
+                "Check how the table was put together, or use split.by=time."
             )
             found.append(Finding("id", [name], message))
     return found
@@ -186,21 +186,17 @@ def _leaky_features(encoding: Encoding) -> list[Finding]:
         return []
     _, worst, inside, outside = max(leaks, key=lambda leak: leak[0])
     message = (
-        f"The target statistic of {listing(leak[1].name for leak in leaks)} predicts far better on training rows than on "
-        f"new ones (AUC {inside:.3f} against {outside:.3f} for {quote(worst.name)}): it carries each row's own label. "
-        "Set loo.scheme to guarded or kfold."
+        f"The target statistic of {listing(leak[1].name for leak in leaks)} predicts far better on training rows "
+        f"than on new ones (AUC {inside:.3f} against {outside:.3f} for {quote(worst.name)}): "
+        "it carries each row's own label. Set loo.scheme to guarded or kfold."
     )
-    return [
-        Finding("encoding", list(dict.fromkeys(name for leak in leaks for name in leak[1].sources)), message)
-    ]
+    return [Finding("encoding", list(dict.fromkeys(name for leak in leaks for name in leak[1].sources)), message)]
 
 
 def _fingerprints(rows: Rows) -> np.ndarray:
     prints = np.zeros(len(rows), np.uint64)
     for column in rows.columns:
-        prints = (prints ^ np.nan_to_num(column + 0.0, nan=-1e300).view(np.uint64)) * np.uint64(
-            0x9E3779B97F4A7C15
-        )
+        prints = (prints ^ np.nan_to_num(column + 0.0, nan=-1e300).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         prints ^= prints >> np.uint64(29)
     return prints
 
@@ -241,10 +237,7 @@ def _more_alike_than_neighbours(training: Examples, level: np.ndarray, sizes: np
     order = np.lexsort(sorted(distinct.rows.columns, key=lambda column: -len(np.unique(column))))
     y, repeated = distinct.y[order], (sizes > 1)[order]
     expected = float((y[1:] != y[:-1])[repeated[1:]].sum())
-    return (
-        expected - (repeated.sum() - alike) > _SIGMAS * math.sqrt(max(expected, 1))
-        and sizes.mean() < _MAX_COPIES
-    )
+    return expected - (repeated.sum() - alike) > _SIGMAS * math.sqrt(max(expected, 1)) and sizes.mean() < _MAX_COPIES
 
 
 def _giant_group(preparation: Preparation) -> list[Finding]:

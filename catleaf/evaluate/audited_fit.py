@@ -9,9 +9,7 @@ from catleaf.prepare.rows import Examples
 from catleaf.prepare.step import Preparation
 
 
-def audited_fit(
-    preparation: Preparation, examples: Examples, settings: Settings
-) -> tuple[Model, list[Finding]]:
+def audited_fit(preparation: Preparation, examples: Examples, settings: Settings) -> tuple[Model, list[Finding]]:
     encoding = encode(examples, settings)
     findings = audit(preparation, examples, encoding, None, settings.audit)
     raise_or_warn(findings, settings.audit)

@@ -1,6 +1,7 @@
 """Simple models on the same rows, so that a figure has something to be compared with."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,34 +32,23 @@ def fixed_baselines(rounds: Rounds) -> dict[str, dict[str, Any]]:
     training = rounds[0][0]
     if not plain_layout(training.rows).plain:
         return {}
-    tree = _of_trees(lambda *data: grow_tree(*data, max_depth=_TREE_DEPTH, seed=0))
-    xgboost = _of_trees(
-        lambda *data: Ensemble.of(run_xgboost({"objective": "binary:logistic"}, *data, 100), "logit")
-    )
-    models = {"tree": tree, "logistic": _logistic, "xgboost": xgboost}
+    tree = _of_trees(partial(grow_tree, max_depth=_TREE_DEPTH, seed=0))
+    models = {"tree": tree, "logistic": _logistic, "xgboost": _of_trees(_plain_xgboost)}
     figures = {name: _figures(models[name], rounds) for name in progress(models, "baselines")}
     inner = [(training.take(fit), training.take(valid)) for fit, valid in folds(training, _TREE_FOLDS, 0)]
     figures["tree"]["cv_auc"] = _figures(tree, inner)["auc"] if inner else None
     return figures
 
 
-def trees_alone(
-    rounds: Rounds, settings: Settings, fitted: Encoder | None = None
-) -> dict[str, dict[str, Any]]:
+def trees_alone(rounds: Rounds, settings: Settings, fitted: Encoder | None = None) -> dict[str, dict[str, Any]]:
     """The `gb` trees on the prepared columns. Under the leaf method, `fitted` already has them."""
     if fitted and (trees := fitted.trees):
         return {
-            "trees": _figures(
-                lambda _, rows: to_probability(trees.score(fitted.transform(rows)), trees.link), rounds
-            )
+            "trees": _figures(lambda _, rows: to_probability(trees.score(fitted.transform(rows)), trees.link), rounds)
         }
     if not plain_layout(rounds[0][0].rows).plain:
         return {}
-    return {
-        "trees": _figures(
-            _of_trees(lambda features, y, weight: boost(features, y, weight, settings.gb)), rounds
-        )
-    }
+    return {"trees": _figures(_of_trees(partial(boost, gb=settings.gb)), rounds)}
 
 
 def _figures(baseline: Baseline, rounds: Rounds) -> dict[str, Any]:
@@ -73,6 +63,10 @@ def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
         return to_probability(trees.score(encoder.transform(rows)), trees.link)
 
     return baseline
+
+
+def _plain_xgboost(features: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Ensemble:
+    return Ensemble.of(run_xgboost({"objective": "binary:logistic"}, features, y, weight, 100), "logit")
 
 
 def _logistic(fit: Examples, rows: Rows) -> np.ndarray:

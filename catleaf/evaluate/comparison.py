@@ -53,48 +53,32 @@ class Comparison:
 
 def compare(runs: list[Run], baseline: str | None, problems: list[str]) -> Comparison:
     if len(runs) < 2:
-        raise CatleafError(
-            " ".join(
-                [
-                    f"There {'is one run' if runs else 'are no runs'} to compare; it takes two. Try `dvc exp run -S gb.n_estimators=200`.",
-                    *(f"{one}." for one in problems),
-                ]
-            )
-        )
+        found = f"There {'is one run' if runs else 'are no runs'} to compare, and it takes two"
+        raise CatleafError(". ".join([found, *problems, "Try `dvc exp run -S gb.n_estimators=200`."]))
     by_name = {run.name: run for run in runs}
     if baseline is not None and baseline not in by_name:
         raise CatleafError(f"There is no run {quote(baseline)}. {suggest(baseline, by_name)}")
     use_cv = sum(run.cross_validated is not None for run in runs) > 1 and (
         baseline is None or by_name[baseline].cross_validated is not None
     )
-    scored = {
-        run.name: one for run in runs if (one := run.cross_validated if use_cv else run.held_out) is not None
-    }
-    partners = {
-        name: [other for other in scored if _same_rows(one, scored[other])] for name, one in scored.items()
-    }
+    scored = {run.name: one for run in runs if (one := run.cross_validated if use_cv else run.held_out) is not None}
+    partners = {name: [other for other in scored if _same_rows(one, scored[other])] for name, one in scored.items()}
     if baseline is None:
         # Among the runs that can be paired at all, the one most like the first: usually the last commit itself.
-        baseline = min(
-            scored, key=lambda name: (len(partners[name]) < 2, len(_differing([runs[0], by_name[name]])))
-        )
+        baseline = min(scored, key=lambda name: (len(partners[name]) < 2, len(_differing([runs[0], by_name[name]]))))
     paired = [by_name[name] for name in partners[baseline]]
     if len(paired) < 2:
         raise CatleafError(
-            f"{listing(name for name in by_name if name != baseline)} and {quote(baseline)} were scored on different rows, "
-            "so they cannot be paired. Give them the same data set, split and cv.folds."
+            f"{listing(name for name in by_name if name != baseline)} and {quote(baseline)} were scored on "
+            "different rows, so they cannot be paired. Give them the same data set, split and cv.folds."
         )
     for run in runs:
         if run.name not in partners[baseline]:
-            problems = [
-                *problems,
-                f"{run.name} {'was scored on other rows than the baseline' if run.name in scored else 'was not cross-validated'}, so it is not paired",
-            ]
+            why = "was scored on other rows than the baseline" if run.name in scored else "was not cross-validated"
+            problems = [*problems, f"{run.name} {why}, so it is not paired"]
     parameters, reference = _differing(paired), scored_auc(scored[baseline])
     if math.isnan(reference.value):
-        raise CatleafError(
-            "The scored rows have one outcome only, so they have no AUC. Compare on more rows."
-        )
+        raise CatleafError("The scored rows have one outcome only, so they have no AUC. Compare on more rows.")
     entries = []
     for run in paired:
         rows = scored[run.name]
@@ -132,8 +116,4 @@ def _same_rows(one: Scored, other: Scored) -> bool:
 
 def _differing(runs: list[Run]) -> list[str]:
     names = dict.fromkeys(name for run in runs for name in run.parameters)
-    return [
-        name
-        for name in names
-        if any(run.parameters.get(name) != runs[0].parameters.get(name) for run in runs)
-    ]
+    return [name for name in names if any(run.parameters.get(name) != runs[0].parameters.get(name) for run in runs)]

@@ -15,9 +15,7 @@ def curves(scored: Scored) -> dict[str, Points]:
     hits, alarms = above_each_score(y, probability)
     recall, false_rate = hits / max(hits[-1], 1), alarms / max(alarms[-1], 1)
     # Evenly along the ROC curve's length, which keeps its steep start.
-    kept = np.unique(
-        np.searchsorted(recall + false_rate, np.linspace(0, (recall + false_rate)[-1], _MAX_POINTS))
-    )
+    kept = np.unique(np.searchsorted(recall + false_rate, np.linspace(0, (recall + false_rate)[-1], _MAX_POINTS)))
     precision, share = (hits / (hits + alarms))[kept], ((hits + alarms) / len(y))[kept]
     # The first few rows' lift is noise, and would set the scale of the whole plot.
     steady = share >= 0.01

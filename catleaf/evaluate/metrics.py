@@ -24,9 +24,7 @@ def above_each_score(y: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray
 
 def average_precision(y: np.ndarray, probability: np.ndarray) -> float:
     hits, alarms = above_each_score(y, probability)
-    return (
-        float((np.diff(hits, prepend=0) * hits / (hits + alarms)).sum() / hits[-1]) if hits[-1] else math.nan
-    )
+    return float((np.diff(hits, prepend=0) * hits / (hits + alarms)).sum() / hits[-1]) if hits[-1] else math.nan
 
 
 def scored_auc(scored: Scored) -> Estimate:
@@ -67,4 +65,4 @@ def headline(figures: dict[str, Any]) -> str:
         ranking = f"AUC {figures['auc']:.4f}"
     else:
         ranking = f"AUC {figures['auc']:.4f} (95%: {figures['auc_low']:.4f} to {figures['auc_high']:.4f})"
-    return f"{ranking}, log loss {figures['log_loss']:.4f}, accuracy {figures['accuracy']:.4f} on {figures['rows']:,} rows"
+    return ranking + ", log loss {log_loss:.4f}, accuracy {accuracy:.4f} on {rows:,} rows".format(**figures)

@@ -63,9 +63,7 @@ def parameters_of(model: Model, **more: Any) -> dict[str, Any]:
     """The settings that made a model, under their dotted names."""
     data = model.preparation.data.model_dump(exclude={"train", "test", "score", "read"})
     sections = {name: getattr(model.settings, name).model_dump() for name in MODEL_SECTIONS} | {"data": data}
-    return more | {
-        f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()
-    }
+    return more | {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
 
 
 def cross_validate(examples: Examples, settings: Settings) -> Scored | None:

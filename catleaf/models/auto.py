@@ -47,9 +47,7 @@ def fit_auto(examples: Examples, encoding: Encoding, settings: Settings) -> Pred
             f"one booster of {_UNVALIDATED_ROUNDS} small trees (too few rows to validate)",
             [Ensemble.of(booster, "logit")],
         )
-    tried = [
-        _stop_early(encoding, usual | {"max_depth": usual["max_depth"] + change}) for change in effort.depths
-    ]
+    tried = [_stop_early(encoding, usual | {"max_depth": usual["max_depth"] + change}) for change in effort.depths]
     best = min(tried, key=lambda one: one.loss)
 
     # In time, the trials' models lack the latest rows, which matter most.
@@ -57,9 +55,7 @@ def fit_auto(examples: Examples, encoding: Encoding, settings: Settings) -> Pred
     wanted = min(effort.boosters, round(effort.booster_rows / len(examples)))
     rounds = round(best.rounds * 1.1)  # a quarter more rows bear a few more trees
     draws = range(max(1, wanted - len(boosters)))
-    boosters += _each(
-        lambda draw: _refit(examples, encoding, settings, best.parameters, rounds, draw), draws, usual
-    )
+    boosters += _each(lambda draw: _refit(examples, encoding, settings, best.parameters, rounds, draw), draws, usual)
     summary = (
         f"average of {plural(len(boosters), 'booster')} (about {best.rounds:,} trees each by early stopping, "
         f"depth {best.parameters['max_depth']}, rate {usual['learning_rate']:.2g})"
@@ -104,14 +100,11 @@ def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
     """All trials grow in step and stop together, which is steadier than each stopping on its own few rows."""
     trials = encoding.trials
     runs = [
-        _Run(encoding.encoder, trial, parameters | {"seed": parameters["seed"] + at})
-        for at, trial in enumerate(trials)
+        _Run(encoding.encoder, trial, parameters | {"seed": parameters["seed"] + at}) for at, trial in enumerate(trials)
     ]
     best = _Stopped(parameters, 0, np.inf, np.zeros(0), [])
     patience = max(4 * _CHECK_EVERY, 1.5 / parameters["learning_rate"])
-    for rounds in progress(
-        range(_CHECK_EVERY, _MAX_ROUNDS + 1, _CHECK_EVERY), "early stopping", total=float("inf")
-    ):
+    for rounds in progress(range(_CHECK_EVERY, _MAX_ROUNDS + 1, _CHECK_EVERY), "early stopping", total=float("inf")):
         scores = np.concatenate(_each(_Run.grow, runs, parameters))
         if (loss := validation_loss(scores, trials)) < best.loss * (1 - 1e-4) - 1e-6:
             best = _Stopped(parameters, rounds, loss, scores, [])
@@ -164,10 +157,7 @@ def _blend_with_linear(predictor: Predictor, encoding: Encoding, tree_scores: np
     share = float(
         shares[
             np.argmin(
-                [
-                    validation_loss(one * choice.scores + (1 - one) * tree_scores, encoding.trials)
-                    for one in shares
-                ]
+                [validation_loss(one * choice.scores + (1 - one) * tree_scores, encoding.trials) for one in shares]
             )
         ]
     )

@@ -10,7 +10,7 @@ from catleaf.models.penalty import Choice, choose_penalty, zero_centre
 from catleaf.models.solver import Design, Problem, SparseDesign, scores
 from catleaf.prepare.rows import Feature
 
-_PATH = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_PATH = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _MAX_DEVIATIONS = 5.0
 
 
@@ -34,8 +34,7 @@ class Term:
         if known.any():
             term.centre = float(np.average(values[known], weights=rows.weight[known]))
             term.scale = (
-                float(np.average(np.square(values[known] - term.centre), weights=rows.weight[known])) ** 0.5
-                or 1.0
+                float(np.average(np.square(values[known] - term.centre), weights=rows.weight[known])) ** 0.5 or 1.0
             )
         return term
 
@@ -49,9 +48,7 @@ class Term:
     def entries(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row has one entry in the term: its column, and its value."""
         if self.kind == "levels":
-            return np.clip(matrix[:, self.feature].astype(np.int64) + 1, 0, self.width - 1), np.ones(
-                len(matrix)
-            )
+            return np.clip(matrix[:, self.feature].astype(np.int64) + 1, 0, self.width - 1), np.ones(len(matrix))
         values = (self._straightened(matrix) - self.centre) / self.scale
         missing = np.isnan(values)
         return missing, np.where(missing, 1.0, np.clip(values, -_MAX_DEVIATIONS, _MAX_DEVIATIONS))
@@ -82,9 +79,7 @@ class LinearFit:
     def __init__(self, encoding: Encoding, kinds: tuple[str, ...]) -> None:
         self.encoding = encoding
         features = enumerate(encoding.encoder.features)
-        self.terms = [
-            Term.fit(at, feature, encoding.training) for at, feature in features if feature.kind in kinds
-        ]
+        self.terms = [Term.fit(at, feature, encoding.training) for at, feature in features if feature.kind in kinds]
 
     def validate(self) -> Choice:
         trials = self.encoding.trials

@@ -10,7 +10,7 @@ from catleaf.encode.step import Trial
 from catleaf.models.solver import Design, Problem, row_losses, scores
 
 # A choice among penalties a factor of three apart needs no exact optimum.
-_ROUGH = 1e-3
+_ROUGH = 1e-2
 
 
 @dataclass
@@ -38,12 +38,8 @@ def choose_penalty(
     best: Choice | None = None
     for c in progress(path, "choosing the penalty"):
         if c:
-            solutions = [
-                problem.solve(c, start, _ROUGH) for problem, start in zip(problems, solutions, strict=True)
-            ]
-        z = np.concatenate(
-            [scores(design, solution) for design, solution in zip(valid, solutions, strict=True)]
-        )
+            solutions = [problem.solve(c, start, _ROUGH) for problem, start in zip(problems, solutions, strict=True)]
+        z = np.concatenate([scores(design, solution) for design, solution in zip(valid, solutions, strict=True)])
         choice = Choice(c, validation_loss(z, trials), z, solutions[0])
         if best is not None and choice.loss >= best.loss:
             break

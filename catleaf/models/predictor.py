@@ -60,13 +60,8 @@ def _features_of_leaves(encoder: Encoder) -> np.ndarray:
     """A leaf's share goes in equal parts to the splits on the way to it."""
     assert encoder.trees is not None
     paths = [
-        [tree.feature[node] for node, _ in tree.path(leaf)]
-        for tree in encoder.trees.trees
-        for leaf in tree.leaves
+        [tree.feature[node] for node, _ in tree.path(leaf)] for tree in encoder.trees.trees for leaf in tree.leaves
     ]
     return np.array(
-        [
-            np.bincount(np.array(path, int), minlength=len(encoder.features)) / max(1, len(path))
-            for path in paths
-        ]
+        [np.bincount(np.array(path, int), minlength=len(encoder.features)) / max(1, len(path)) for path in paths]
     )

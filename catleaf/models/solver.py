@@ -67,20 +67,16 @@ class Problem:
         for _ in range(_MAX_NEWTON_STEPS):
             p = np.exp(-np.logaddexp(0, -z))
             gradient = self._transposed(self.weight * (p - self.y)) + penalty * (b - self.centre)
-            step, change = self._newton_step(gradient, self.weight * p * (1 - p), penalty)
+            step, change = self._newton_step(gradient, self.weight * p * (1 - p), penalty, tolerance**0.2)
             size, slope = 1.0, _dot(gradient, step)
-            while (
-                new := self._objective(z + size * change, b + size * step, penalty)
-            ) > value + 1e-4 * size * slope:
+            while (new := self._objective(z + size * change, b + size * step, penalty)) > value + 1e-4 * size * slope:
                 size /= 2
                 if size < 1e-10:
                     return b
             b, z, gain, value = b + size * step, z + size * change, value - new, new
             if gain <= tolerance * value:
                 return b
-        warn(
-            f"The logistic regression did not converge in {_MAX_NEWTON_STEPS} steps at C={c:g}. Lower train.C."
-        )
+        warn(f"The logistic regression did not converge in {_MAX_NEWTON_STEPS} steps at C={c:g}. Lower train.C.")
         return b
 
     def _objective(self, z: np.ndarray, b: np.ndarray, penalty: np.ndarray) -> float:
@@ -90,7 +86,7 @@ class Problem:
         return np.append(self.design.transposed_times(values), values.sum())
 
     def _newton_step(
-        self, gradient: np.ndarray, curvature: np.ndarray, penalty: np.ndarray
+        self, gradient: np.ndarray, curvature: np.ndarray, penalty: np.ndarray, roughness: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """The step, and the change that it makes to the scores."""
         diagonal = np.append(self.design.squares_times(curvature), curvature.sum()) + penalty + 1e-12
@@ -103,17 +99,16 @@ class Problem:
             if (bend := _dot(direction, bent)) <= 0:
                 break
             length = size / bend
-            step, change, residual = (
-                step + length * direction,
-                change + length * moved,
-                residual - length * bent,
-            )
+            step += length * direction
+            change += length * moved
+            residual -= length * bent
             gained += length * size
             # Nash's rule: stop once a step adds much less than the average step did.
-            if count * length * size < 0.1 * gained:
+            if count * length * size < roughness * gained:
                 break
-            previous, size = size, _dot(residual, residual / diagonal)
-            direction = residual / diagonal + size / previous * direction
+            scaled = residual / diagonal
+            previous, size = size, _dot(residual, scaled)
+            direction = scaled + size / previous * direction
         return step, change
 
 

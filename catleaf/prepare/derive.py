@@ -55,12 +55,7 @@ def structured_parts(name: str, levels: pa.Array) -> dict[str, Derived]:
             rules = {}
             for part in range(cuts + 1):
                 rule = Derived(column=name, separator=separator, part=part)
-                digits = (
-                    as_mask(pc.match_substring_regex(_by_separator(sample, rule), r"^\d{1,7}$")).mean()
-                    >= 0.95
-                )
-                rules[f"{name} (part {part + 1})"] = (
-                    rule.model_copy(update={"kind": "number"}) if digits else rule
-                )
+                digits = as_mask(pc.match_substring_regex(_by_separator(sample, rule), r"^\d{1,7}$")).mean() >= 0.95
+                rules[f"{name} (part {part + 1})"] = rule.model_copy(update={"kind": "number"}) if digits else rule
             return rules
     return {}

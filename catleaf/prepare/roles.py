@@ -25,9 +25,7 @@ def resolve_roles(data: Dataset, table: Table, split_by: str) -> Dataset:
     derived: dict[str, Derived] = {}
     for name, rule in data.derived.items():
         if name in known:
-            raise CatleafError(
-                f"{where} already has a column {quote(name)}. Give the derived column another name."
-            )
+            raise CatleafError(f"{where} already has a column {quote(name)}. Give the derived column another name.")
         sources = [column(source, f"a source of the derived column {quote(name)}") for source in rule.sources]
         derived[name] = rule.model_copy(update={"join": sources} if rule.join else {"column": sources[0]})
         known = [*known, name]

@@ -60,9 +60,7 @@ class Examples:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> "Examples":
-        return Examples(
-            self.rows.take(rows), self.y[rows], self.weight[rows], self.records[rows], self.split_by
-        )
+        return Examples(self.rows.take(rows), self.y[rows], self.weight[rows], self.records[rows], self.split_by)
 
     @property
     def base_rate(self) -> float:

@@ -43,19 +43,11 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
 
     Unless `stratify` is set, no label affects it, which cross-fitting relies on.
     """
-    by = (
-        examples.split_by
-        if examples.split_by in ("group", "time")
-        else "stratified"
-        if stratify
-        else "random"
-    )
+    by = examples.split_by if examples.split_by in ("group", "time") else "stratified" if stratify else "random"
     return _positions(by, examples.y, examples.rows.group, examples.rows.time, seed)
 
 
-def _positions(
-    by: str, y: np.ndarray, group: np.ndarray | None, time: np.ndarray | None, seed: int
-) -> np.ndarray:
+def _positions(by: str, y: np.ndarray, group: np.ndarray | None, time: np.ndarray | None, seed: int) -> np.ndarray:
     random = np.random.RandomState(seed)
     if by == "time":
         assert time is not None

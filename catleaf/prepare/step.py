@@ -50,16 +50,12 @@ def prepare(
     labels = Labels.fit(table, data.target, data.positive)
     y, labelled = read_labels(labels, table)
     log.info("%s", describe_target(labels, y))
-    candidates = [
-        name for name in (*table.names, *data.derived) if name not in (data.target, data.id, *data.drop)
-    ]
+    candidates = [name for name in (*table.names, *data.derived) if name not in (data.target, data.id, *data.drop)]
     keys = [name for key in data.groups for name in key]
     needed = original_columns([*candidates, *keys, *filter(None, [data.time])], data.derived)
     schema, columns = Schema.fit(table, needed, data.categorical)
     derived = {
-        name: rule
-        for name, rule in data.derived.items()
-        if set(original_columns([name], data.derived)) <= set(needed)
+        name: rule for name, rule in data.derived.items() if set(original_columns([name], data.derived)) <= set(needed)
     }
     columns = with_derived(columns, derived)
     groups = _link(columns, schema, data, [one for one in (test, unlabelled) if one is not None], settings)
@@ -75,13 +71,9 @@ def prepare(
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))
     rows.time, rows.id_ranks = time, _id_ranks(table, data, rows, labelled)
-    examples = Examples(
-        rows, y, np.ones(len(y)) if weight is None else weight[labelled], labelled, settings.split.by
-    )
+    examples = Examples(rows, y, np.ones(len(y)) if weight is None else weight[labelled], labelled, settings.split.by)
 
-    preparation = Preparation(
-        data.model_copy(update=dict.fromkeys(["train", "test", "score"])), labels, preparer
-    )
+    preparation = Preparation(data.model_copy(update=dict.fromkeys(["train", "test", "score"])), labels, preparer)
     if held_rows is not None:
         return preparation, examples.take(fit_rows), examples.take(held_rows)
     return preparation, examples, None if test is None else labelled_examples(preparation, test)
@@ -90,14 +82,13 @@ def prepare(
 def labelled_examples(preparation: Preparation, table: Table) -> Examples:
     y, labelled = read_labels(preparation.labels, table)
     if not len(y):
-        raise CatleafError(
-            f"{table.origin.name} has no labelled rows. Fill in {quote(preparation.labels.target)}."
-        )
+        raise CatleafError(f"{table.origin.name} has no labelled rows. Fill in {quote(preparation.labels.target)}.")
     return Examples(preparation.preparer.transform(table.take(labelled)), y, np.ones(len(y)), labelled)
 
 
 def describe_target(labels: Labels, y: np.ndarray) -> str:
-    return f"target {quote(labels.target)}: {quote(labels.positive)} is positive ({labels.reason}), in {y.mean():.1%} of {plural(len(y), 'row')}"
+    share = f"in {y.mean():.1%} of {plural(len(y), 'row')}"
+    return f"target {quote(labels.target)}: {quote(labels.positive)} is positive ({labels.reason}), {share}"
 
 
 def read_labels(labels: Labels, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -106,21 +97,15 @@ def read_labels(labels: Labels, table: Table) -> tuple[np.ndarray, np.ndarray]:
     known = y != UNLABELLED
     if not known.all():
         first = table.origin.locate(int(table.records[known.argmin()]))
-        warn(
-            f"{table.origin.name}: left out {plural(int((~known).sum()), 'row')} with no label, from {first}."
-        )
+        warn(f"{table.origin.name}: left out {plural(int((~known).sum()), 'row')} with no label, from {first}.")
     return y[known], np.flatnonzero(known)
 
 
 def _take(columns: Columns, names: list[str], rows: np.ndarray) -> Columns:
-    return {
-        name: columns[name] if len(rows) == len(columns[name]) else columns[name].take(rows) for name in names
-    }
+    return {name: columns[name] if len(rows) == len(columns[name]) else columns[name].take(rows) for name in names}
 
 
-def _link(
-    columns: Columns, schema: Schema, data: Dataset, others: list[Table], settings: Settings
-) -> Groups | None:
+def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], settings: Settings) -> Groups | None:
     if not data.groups:
         return None
     keys = [name for key in data.groups for name in key]
@@ -166,10 +151,6 @@ def _id_ranks(table: Table, data: Dataset, rows: Rows, labelled: np.ndarray) -> 
 def _report(preparer: Preparer, table: Table) -> None:
     if not preparer.makers and preparer.groups is None:
         reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
-        raise CatleafError(
-            f"{table.origin.name} has no column to learn from{reasons}. Add some, or drop fewer."
-        )
+        raise CatleafError(f"{table.origin.name} has no column to learn from{reasons}. Add some, or drop fewer.")
     for reason in dict.fromkeys(preparer.ignored.values()):
-        log.info(
-            "ignored %s: %s", listing(name for name, why in preparer.ignored.items() if why == reason), reason
-        )
+        log.info("ignored %s: %s", listing(name for name, why in preparer.ignored.items() if why == reason), reason)

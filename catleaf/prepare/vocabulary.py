@@ -31,15 +31,11 @@ class Vocabulary:
         if is_text(values) and codes.null_count > values.null_count:
             # A spreadsheet may write the key 1 as 1.00 or 1,0. An exact match still comes first.
             unseen = pc.and_(codes.is_null(), values.is_valid())
-            whole = pc.replace_substring_regex(
-                values.filter(unseen), r"^(-?(?:0|[1-9]\d*))[.,]0{1,2}$", r"\1"
-            )
+            whole = pc.replace_substring_regex(values.filter(unseen), r"^(-?(?:0|[1-9]\d*))[.,]0{1,2}$", r"\1")
             if not whole.equals(values.filter(unseen)):
                 codes = pc.replace_with_mask(codes, unseen, pc.index_in(whole, self.levels))
         return np.asarray(
-            pc.if_else(
-                values.is_null(), pa.scalar(MISSING, pa.int32()), codes.fill_null(len(self))
-            ).to_numpy()
+            pc.if_else(values.is_null(), pa.scalar(MISSING, pa.int32()), codes.fill_null(len(self))).to_numpy()
         )
 
     def extended(self, values: pa.Array) -> "Vocabulary":

@@ -26,20 +26,14 @@ def create_project(folder: Path, files: Mapping[str, Path], dataset: Mapping[str
     copies = {copy: path for copy, path in copies.items() if not (copy.exists() and copy.samefile(path))}
     outputs = [name for stage in pipeline["stages"].values() for name in stage["outs"]]
     ours = ["dvc.yaml", "dvc.lock", "params.yaml", ".dvc", "metrics/auc.json", f"{_INPUT}.dvc", *outputs]
-    if taken := [
-        path for path in (*(folder / name for name in ours), *copies) if path.exists() or path.is_symlink()
-    ]:
-        raise CatleafError(
-            f"Nothing was changed, since these exist already: {listing(taken)}. Choose a new folder."
-        )
+    if taken := [path for path in (*(folder / name for name in ours), *copies) if path.exists() or path.is_symlink()]:
+        raise CatleafError(f"Nothing was changed, since these exist already: {listing(taken)}. Choose a new folder.")
 
     (folder / _INPUT).mkdir(parents=True, exist_ok=True)
     for copy, path in copies.items():
         shutil.copyfile(path, copy)
     _write_yaml(folder / "dvc.yaml", pipeline)
-    _write_yaml(
-        folder / "params.yaml", _parameters({role: path.name for role, path in files.items()} | dict(dataset))
-    )
+    _write_yaml(folder / "params.yaml", _parameters({role: path.name for role, path in files.items()} | dict(dataset)))
     return _put_under_version_control(folder)
 
 

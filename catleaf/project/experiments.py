@@ -23,9 +23,7 @@ def read_runs(folder: Path) -> tuple[list[Run], list[str]]:
     """The finished runs, oldest first, and a sentence for each one that cannot be compared."""
     require_dvc_and_git()
     if not (folder / "dvc.yaml").is_file():
-        raise CatleafError(
-            "There is no dvc.yaml here. Run this in a project, or name saved models and --data."
-        )
+        raise CatleafError("There is no dvc.yaml here. Run this in a project, or name saved models and --data.")
     revisions, problems = {}, []
     for commit in json.loads(dvc(folder, "exp", "show", "--json")):
         if commit["rev"] != "workspace":
@@ -58,9 +56,7 @@ def _assessment_at(folder: Path, revision: str) -> Assessment | None:
         copy = Path(scratch) / "assessment.zip"
         try:
             with (
-                DVCFileSystem(str(folder.resolve()), rev=revision).open(
-                    workspace.ASSESSMENT.as_posix()
-                ) as stored,
+                DVCFileSystem(str(folder.resolve()), rev=revision).open(workspace.ASSESSMENT.as_posix()) as stored,
                 copy.open("wb") as file,
             ):
                 shutil.copyfileobj(stored, file)

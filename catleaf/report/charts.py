@@ -33,9 +33,7 @@ class Axis:
     @classmethod
     def of_names(cls, label: str, names: Sequence[str]) -> "Axis":
         every = math.ceil(sum(len(name) + 1 for name in names) / 48)
-        return cls(
-            label, -0.6, len(names) - 0.4, [(at, name) for at, name in enumerate(names) if at % every == 0]
-        )
+        return cls(label, -0.6, len(names) - 0.4, [(at, name) for at, name in enumerate(names) if at % every == 0])
 
     def share(self, value: float) -> float:
         return (value - self.low) / (self.high - self.low)

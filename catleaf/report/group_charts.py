@@ -24,9 +24,9 @@ def group_charts(training: Examples) -> list[Chart]:
 
     def outcomes(title: str, members: np.ndarray, note: str = "") -> list[Chart]:
         counts = np.bincount(np.minimum(others[members] * 5, 4).astype(int), minlength=5)
-        return [
-            bar_chart(title, _FIFTHS, counts.tolist(), ("Outcome rate of the other members", "Rows"), note)
-        ] * bool(members.any())
+        return [bar_chart(title, _FIFTHS, counts.tolist(), ("Outcome rate of the other members", "Rows"), note)] * bool(
+            members.any()
+        )
 
     return [
         bar_chart(
@@ -42,9 +42,5 @@ def group_charts(training: Examples) -> list[Chart]:
             sizes >= 3,
             "Rows at both ends mean that groups share a fate.",
         ),
-        *(
-            chart
-            for size in _SIZES_IN_DETAIL
-            for chart in outcomes(f"Group target, groups of {size}", sizes == size)
-        ),
+        *(chart for size in _SIZES_IN_DETAIL for chart in outcomes(f"Group target, groups of {size}", sizes == size)),
     ]

@@ -29,7 +29,5 @@ def _show(number: float | None, form: str = ".4f") -> str:
     return "–" if number is None or math.isnan(number) else format(number, form)
 
 
-def write_report(
-    model: Model, training: Examples, assessment: Assessment, path: str | os.PathLike[str]
-) -> None:
+def write_report(model: Model, training: Examples, assessment: Assessment, path: str | os.PathLike[str]) -> None:
     write_text(path, render("report.html", summary=summarise(model, training, assessment)))

@@ -30,9 +30,7 @@ class Range:
         if self.only_missing:
             return "is missing"
         bounds = [
-            f"{sign} {self._show(bound)}"
-            for sign, bound in (("≥", self.low), ("<", self.high))
-            if bound is not None
+            f"{sign} {self._show(bound)}" for sign, bound in (("≥", self.low), ("<", self.high)) if bound is not None
         ]
         return (" and ".join(bounds) or "is not missing") + (", or is missing" if self.or_missing else "")
 
@@ -108,9 +106,7 @@ class RuleBook:
                 if at >= first_plain
                 else None
             )
-            splits.setdefault((prepared is None, at if prepared is None else prepared), []).append(
-                (at, node, left)
-            )
+            splits.setdefault((prepared is None, at if prepared is None else prepared), []).append((at, node, left))
         conditions: list[Range | Choice] = []
         for (is_statistic, at), steps in splits.items():
             if is_statistic:
@@ -136,26 +132,20 @@ class RuleBook:
             float(self.examples.y[members].mean()) if members.any() else float("nan"),
         )
 
-    def _choice(
-        self, prepared: int, tree: Tree, steps: list[tuple[int, int, bool]], first_flag: int
-    ) -> Choice:
+    def _choice(self, prepared: int, tree: Tree, steps: list[tuple[int, int, bool]], first_flag: int) -> Choice:
         maker = self.model.preparation.preparer.makers[prepared]
         assert maker.vocabulary is not None
         codes = np.arange(-1, len(maker.vocabulary) + 1)
         allowed = np.ones(len(codes), bool)
         for at, node, left in steps:
-            values = (
-                codes if at < first_flag else codes == self.model.encoder.layout.flags[at - first_flag][1]
-            )
+            values = codes if at < first_flag else codes == self.model.encoder.layout.flags[at - first_flag][1]
             allowed &= (values < tree.threshold[node]) == left
         # Unseen values cannot be listed, so the list is of the side that they do not take.
         negated = bool(allowed[-1])
         listed = codes[allowed != negated]
         known = as_keys(maker.vocabulary.levels.take(listed[listed >= 0])).to_pylist()
         has_missing = bool((self.examples.rows.columns[prepared] < 0).any())
-        return Choice(
-            maker.feature.name, known + [None] * (-1 in listed and (has_missing or not known)), negated
-        )
+        return Choice(maker.feature.name, known + [None] * (-1 in listed and (has_missing or not known)), negated)
 
 
 def reaches(tree: Tree, leaf: int, matrix: np.ndarray) -> np.ndarray:
@@ -177,9 +167,7 @@ def _range(name: str, values: np.ndarray, tree: Tree, steps: list[tuple[int, int
     narrow = known.astype(np.float32)
     low = max((tree.threshold[node] for _, node, left in steps if not left), default=-np.inf)
     high = min((tree.threshold[node] for _, node, left in steps if left), default=np.inf)
-    or_missing = len(known) < len(values) and all(
-        bool(tree.missing_left[node]) == left for _, node, left in steps
-    )
+    or_missing = len(known) < len(values) and all(bool(tree.missing_left[node]) == left for _, node, left in steps)
     if not ((narrow >= low) & (narrow < high)).any():
         return Range(name, None, None, or_missing, only_missing=True)
     return Range(name, _bound(low, known, narrow), _bound(high, known, narrow), or_missing)
@@ -191,7 +179,5 @@ def _bound(threshold: float, known: np.ndarray, narrow: np.ndarray) -> float | N
     if not len(below) or not len(above):
         return None
     last, first = below.max(), above.min()
-    roundings = (
-        float(f"{value:.{digits}g}") for digits in range(1, 18) for value in (first, (last + first) / 2)
-    )
+    roundings = (float(f"{value:.{digits}g}") for digits in range(1, 18) for value in (first, (last + first) / 2))
     return next((bound for bound in roundings if last < bound <= first), float(first))

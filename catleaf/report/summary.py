@@ -88,7 +88,7 @@ def _verdict(figures: dict[str, Any], baselines: list[tuple[str, Any, Any]], lea
         return "The model ranks rows better than chance."
     auc, name = max(rivals)
     standing = "above" if auc < figures["auc_low"] else "below" if auc > figures["auc_high"] else "level with"
-    return f"The model ranks rows better than chance, and is {standing} the best baseline ({name[0].lower()}{name[1:]})."
+    return f"The model beats chance, and is {standing} the best baseline ({name[0].lower()}{name[1:]})."
 
 
 def _curve_charts(scored: Scored) -> list[Chart]:

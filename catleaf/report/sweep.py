@@ -17,9 +17,7 @@ def as_text(comparison: Comparison) -> str:
 
 def as_markdown(comparison: Comparison) -> str:
     problems = [f"**Not compared:** {markdown_text(problem)}." for problem in comparison.problems]
-    return (
-        "\n\n".join([markdown_table(_rows(comparison)), markdown_text(_method(comparison)), *problems]) + "\n"
-    )
+    return "\n\n".join([markdown_table(_rows(comparison)), markdown_text(_method(comparison)), *problems]) + "\n"
 
 
 def as_svg(comparison: Comparison) -> str:
@@ -30,7 +28,7 @@ def as_svg(comparison: Comparison) -> str:
         key=lambda name: len({_shown(one.parameters[name]) for one in entries}),
         default=None,
     )
-    values = [entry.parameters[swept] if swept else entry.name for entry in entries]
+    values: list[Any] = [entry.parameters[swept] if swept else entry.name for entry in entries]
     numeric = all(type(value) in (int, float) for value in values)
     # Sweeps often go in factors of ten, which an even scale would crowd into a corner.
     if numeric and (min(values) <= 0 or max(values) <= 20 * min(values)):
@@ -99,6 +97,6 @@ def _method(comparison: Comparison) -> str:
         else " Choosing on these rows uses them up; sweep with cv.folds=5 to spare them."
     )
     return (
-        f"Ranked by {_metric(comparison)} on {comparison.rows:,} rows. Differences are paired with {comparison.baseline}, "
-        f"and the intervals allow for {plural(len(comparison.entries) - 1, 'comparison')}.{advice}"
+        f"Ranked by {_metric(comparison)} on {comparison.rows:,} rows. Differences are paired with "
+        f"{comparison.baseline}, and the intervals allow for {plural(len(comparison.entries) - 1, 'comparison')}.{advice}"
     )

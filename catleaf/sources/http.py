@@ -41,9 +41,7 @@ def download(url: str, file: BinaryIO) -> None:
 
 def _copy(response: requests.Response, file: BinaryIO) -> None:
     length = response.headers.get("Content-Length", "")
-    with progress(
-        None, "download", total=int(length) if length.isdigit() else None, unit="B", unit_scale=True
-    ) as bar:
+    with progress(None, "download", total=int(length) if length.isdigit() else None, unit="B", unit_scale=True) as bar:
         for chunk in response.iter_content(1 << 16):
             file.write(chunk)
             bar.update(len(chunk))

@@ -44,9 +44,7 @@ def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> Co
         return ColumnType(name, "empty", "no values")
     found = _text_type(table, name, name not in categorical) if is_text(cells) else _stored_type(name, cells)
     if name in categorical and found.kind != "empty":
-        return ColumnType(
-            name, "category", "listed as categorical", digits=found.digits or found.kind == "number"
-        )
+        return ColumnType(name, "category", "listed as categorical", digits=found.digits or found.kind == "number")
     if name in table.origin.categories and found.kind == "number":
         return ColumnType(name, "category", "stored as categories", digits=True)
     return found

@@ -96,9 +96,7 @@ def _extract(texts: pa.Array) -> dict[str, np.ndarray]:
         unread[rows] = False
         for field, part in zip(found.type, found.flatten(), strict=True):
             if field.name == "name":
-                fields["month"][rows] = (
-                    pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), _MONTHS).to_numpy() + 1
-                )
+                fields["month"][rows] = pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), _MONTHS).to_numpy() + 1
             elif field.name == "half":
                 fields["am"][rows], fields["pm"][rows] = (as_mask(pc.equal(part, half)) for half in "ap")
             elif field.name == "sign":

@@ -76,10 +76,6 @@ def _western(path: Path, offset: int, origin: Origin) -> str:
     in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", around)))
     in_utf8 = len(re.sub(rb"[\x00-\x7f]", b"", around.decode(errors="ignore").encode()))
     if max(in_runs, in_utf8) > 0.3 * foreign:
-        raise CatleafError(
-            f"{origin.name} is not UTF-8 at byte {offset:,}, and is not Western European. {_REMEDY}"
-        )
-    origin.notes.append(
-        "not UTF-8, so read as Windows-1252; if accents look wrong, set encoding (--encoding)"
-    )
+        raise CatleafError(f"{origin.name} is not UTF-8 at byte {offset:,}, and is not Western European. {_REMEDY}")
+    origin.notes.append("not UTF-8, so read as Windows-1252; if accents look wrong, set encoding (--encoding)")
     return "cp1252"

@@ -80,9 +80,7 @@ class DelimitedFile:
                 file,
                 pa.csv.ReadOptions(column_names=fields, block_size=limits.MAX_LINE_BYTES),
                 pa.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
-                convert_options=pa.csv.ConvertOptions(
-                    column_types=dict.fromkeys(fields, TEXT), check_utf8=False
-                ),
+                convert_options=pa.csv.ConvertOptions(column_types=dict.fromkeys(fields, TEXT), check_utf8=False),
             ):
                 named, beyond = batch.columns[: len(self.names)], batch.columns[len(self.names) :]
                 if any(map(_is_irregular, named)) or any(text_bytes(column).strip() for column in beyond):
@@ -152,9 +150,7 @@ def _is_irregular(column: pa.Array) -> bool:
     raw = text_bytes(column)
     if b"\n" in raw or b"\r" in raw or (b' "' in raw and pc.match_substring_regex(column, '^ +"').true_count):
         return True
-    return (
-        len(raw) > limits.MAX_CELL_BYTES and pc.max(pc.binary_length(column)).as_py() > limits.MAX_CELL_BYTES
-    )
+    return len(raw) > limits.MAX_CELL_BYTES and pc.max(pc.binary_length(column)).as_py() > limits.MAX_CELL_BYTES
 
 
 def _lines(path: Path, origin: Origin) -> Iterator[str]:

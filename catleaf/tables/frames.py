@@ -43,9 +43,7 @@ def typed_table(names: list[str], columns: list[pa.Array], origin: Origin, recor
     origin.categories.update(
         name for name, cells in zip(names, columns, strict=True) if pa.types.is_dictionary(cells.type)
     )
-    return Table(
-        pa.table([simplest(cells, origin.options.missing) for cells in columns], names), origin, records
-    )
+    return Table(pa.table([simplest(cells, origin.options.missing) for cells in columns], names), origin, records)
 
 
 def as_column(values: Any) -> pa.Array:
@@ -73,18 +71,12 @@ def simplest(cells: pa.Array, missing: list[str]) -> pa.Array:
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return cells.cast(pa.timestamp(getattr(kind, "unit", "s")), safe=False)
     if pa.types.is_duration(kind):
-        return pc.divide(
-            cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
-        )
+        return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         if pa.types.is_floating(kind):
             cells = pa.array(cells.cast(pa.float64()).to_numpy(zero_copy_only=False), from_pandas=True)
         markers = [float(text) for text in missing if text.lstrip("-").replace(".", "", 1).isdecimal()]
-        return (
-            pc.if_else(np.isin(cells.to_numpy(zero_copy_only=False), markers), None, cells)
-            if markers
-            else cells
-        )
+        return pc.if_else(np.isin(cells.to_numpy(zero_copy_only=False), markers), None, cells) if markers else cells
     if pa.types.is_boolean(kind) or pa.types.is_nested(kind):
         return cells
     try:

@@ -43,11 +43,7 @@ def find_header(rows: list[Row], origin: Origin, expected: Sequence[str]) -> tup
         if len(at.cells) == len(given) - 1:
             given = [name for name in given if loosely(name) != loosely(origin.optional or "")]
         return _unique(list(given), origin), start + (origin.options.header_row is not None)
-    if (
-        origin.options.header_row is None
-        and _looks_like_data(at, rows[start + 1 :])
-        and _matches(at, expected) == 0
-    ):
+    if origin.options.header_row is None and _looks_like_data(at, rows[start + 1 :]) and _matches(at, expected) == 0:
         raise CatleafError(
             f"{origin.name}: line {at.line} looks like data, not a header. Give the columns' names in names "
             f"(--names), or set header_row (--header-row) to the header's line."

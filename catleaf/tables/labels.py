@@ -101,9 +101,7 @@ class Labels:
                     f"{quote(self.negative)} nor {quote(self.positive)}. Correct it, or empty the cell."
                 )
             outcomes.append(known[_fold(label)])
-        return np.asarray(
-            pa.array(outcomes, pa.int8()).take(encoded.indices).fill_null(UNLABELLED).to_numpy()
-        )
+        return np.asarray(pa.array(outcomes, pa.int8()).take(encoded.indices).fill_null(UNLABELLED).to_numpy())
 
     def name(self, positive: np.ndarray) -> pa.Array:
         return pa.array([self.negative, self.positive]).take(positive.astype(np.int8))
@@ -118,9 +116,7 @@ def _distinct(table: Table, target: str) -> tuple[dict[str, str], dict[str, int]
         )
     spellings: dict[str, str] = {}
     counts: dict[str, int] = {}
-    for level in sorted(
-        as_keys(cells).drop_null().value_counts().to_pylist(), key=lambda one: -one["counts"]
-    ):
+    for level in sorted(as_keys(cells).drop_null().value_counts().to_pylist(), key=lambda one: -one["counts"]):
         folded = _fold(level["values"])
         spellings.setdefault(folded, level["values"])
         counts[folded] = counts.get(folded, 0) + level["counts"]

@@ -24,9 +24,7 @@ _SPACED_THOUSANDS = rf"^-?[1-9]\d{{0,2}}(?:(?:{_GAP}|['’])\d{{3}})+(?:[.,]\d+)
 
 
 def _pattern(decimal: str, grouped: str) -> str:
-    return (
-        rf"^-?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?$|^-?(?i:inf|infinity)$"
-    )
+    return rf"^-?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?$|^-?(?i:inf|infinity)$"
 
 
 _PATTERNS = {

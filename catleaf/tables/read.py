@@ -91,9 +91,7 @@ def load_table(
         for index, name in enumerate(cells.column_names)
         if name != unnamed(index) or cells[name].null_count < len(cells)
     ]
-    return replace(
-        batches[0], cells=cells.select(names), records=np.concatenate([one.records for one in batches])
-    )
+    return replace(batches[0], cells=cells.select(names), records=np.concatenate([one.records for one in batches]))
 
 
 def read_table(
@@ -191,7 +189,5 @@ def _header_rows(table: Table) -> np.ndarray:
     for index, name in reversed(list(enumerate(table.names))):
         cells = table.column(name)
         if name != unnamed(index) and same.any():
-            same &= is_text(cells) and as_mask(
-                pc.ends_with(cells, name) if index == 0 else pc.equal(cells, name)
-            )
+            same &= is_text(cells) and as_mask(pc.ends_with(cells, name) if index == 0 else pc.equal(cells, name))
     return same & ~_blank_rows(table)

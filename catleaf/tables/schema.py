@@ -25,9 +25,7 @@ class Schema:
     delimiter: str | None
 
     @classmethod
-    def fit(
-        cls, table: Table, names: Iterable[str], categorical: Collection[str] = ()
-    ) -> tuple["Schema", Columns]:
+    def fit(cls, table: Table, names: Iterable[str], categorical: Collection[str] = ()) -> tuple["Schema", Columns]:
         schema = cls([infer_type(table, name, categorical) for name in names], table.origin.delimiter)
         reader = _Reader(schema, table, training=True)
         columns = reader.read()
@@ -66,9 +64,7 @@ class _Reader:
         others = [name for name in self.table.names if name not in exact]
         found = {name: name if name in exact else match(name, others, where) for name in self.schema.names}
         taken = list(found.values())
-        missing = [
-            name for name, own in found.items() if own is None or (own != name and taken.count(own) > 1)
-        ]
+        missing = [name for name, own in found.items() if own is None or (own != name and taken.count(own) > 1)]
         if missing:
             raise CatleafError(
                 f"{where} lacks {'the column' if len(missing) == 1 else 'the columns'} {listing(missing)}, "
@@ -78,9 +74,7 @@ class _Reader:
 
     def read(self) -> Columns:
         readers = {"number": self._numbers, "date": self._dates, "category": self._keys, "empty": self._keys}
-        return {
-            column.name: readers[column.kind](column, self._cells(column)) for column in self.schema.types
-        }
+        return {column.name: readers[column.kind](column, self._cells(column)) for column in self.schema.types}
 
     def _cells(self, column: ColumnType) -> pa.Array:
         return self.table.column(self.spelling[column.name])
@@ -103,17 +97,11 @@ class _Reader:
         return as_keys(without_markers(cells) if column.digits and is_text(cells) else cells)
 
     def _numbers(self, column: ColumnType, cells: pa.Array) -> pa.Array:
-        if (
-            pa.types.is_integer(cells.type)
-            or pa.types.is_floating(cells.type)
-            or pa.types.is_boolean(cells.type)
-        ):
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
             return cells.cast(pa.float64(), safe=False)
         cells = self._keys(replace(column, digits=False), cells) if not is_text(cells) else cells
         stated = self.options.decimal
-        by_point = stated == "." or (
-            stated is None and self.table.origin.delimiter == "," and column.convention != ","
-        )
+        by_point = stated == "." or (stated is None and self.table.origin.delimiter == "," and column.convention != ",")
         if by_point and (values := plain_numbers(cells)) is not None:
             self.conventions[column.name] = "."
             return values
@@ -126,11 +114,7 @@ class _Reader:
         )
         ambiguous = numbers.ambiguous
         marks = (
-            {stated}
-            if stated
-            else self._likely_marks(column, numbers)
-            if self.training or ambiguous.any()
-            else set()
+            {stated} if stated else self._likely_marks(column, numbers) if self.training or ambiguous.any() else set()
         )
         if len(marks) != 1:
             self._refuse(
@@ -157,9 +141,7 @@ class _Reader:
     def _marks_in_table(self) -> set[str]:
         if self._marks is None:
             cells = [self._cells(column) for column in self.schema.types if column.kind == "number"]
-            self._marks = {
-                mark for one in cells if is_text(one) for mark in NumberSpellings.of(one).proven_marks
-            }
+            self._marks = {mark for one in cells if is_text(one) for mark in NumberSpellings.of(one).proven_marks}
         return self._marks
 
     def _dates(self, column: ColumnType, cells: pa.Array) -> pa.Array:
@@ -174,9 +156,7 @@ class _Reader:
         order = self.options.date_order or column.convention or self._likely_order(dates)
         remedy = "Set date_order (--date-order) to dmy or mdy"
         if order is None:
-            self._refuse(
-                column, dates.per_row(dates.ambiguous), f"could be day first or month first. {remedy}."
-            )
+            self._refuse(column, dates.per_row(dates.ambiguous), f"could be day first or month first. {remedy}.")
         else:
             self._refuse(
                 column,

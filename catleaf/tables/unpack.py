@@ -42,9 +42,7 @@ def unpack(source: str | os.PathLike[str], name: str, scratch: Scratch) -> tuple
         if _start(path).startswith((b"PK\x03\x04", b"PK\x05\x06")) and not _is_workbook(path, name):
             path = _only_member(path, name, scratch)
         start = _start(path)
-        if start.startswith(b"\xd0\xcf\x11\xe0") or (
-            start.startswith(b"PK\x03\x04") and _is_workbook(path, name)
-        ):
+        if start.startswith(b"\xd0\xcf\x11\xe0") or (start.startswith(b"PK\x03\x04") and _is_workbook(path, name)):
             return path, "workbook"
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, RuntimeError) as error:
         raise CatleafError(f"{name} cannot be unpacked ({error}). Copy or export it again.") from error
@@ -58,9 +56,7 @@ def _seekable(source: str | os.PathLike[str], name: str, scratch: Scratch) -> Pa
     if path.is_file() and source != "-":
         return path
     if source != "-" and (path.is_dir() or not path.exists()):
-        raise CatleafError(
-            f"{name} {'is a folder' if path.is_dir() else 'does not exist'}. Give a table's path."
-        )
+        raise CatleafError(f"{name} {'is a folder' if path.is_dir() else 'does not exist'}. Give a table's path.")
     with scratch.file("piped").open("wb") as copy:
         if source == "-":
             shutil.copyfileobj(sys.stdin.buffer, copy)
@@ -97,9 +93,7 @@ def _only_member(path: Path, name: str, scratch: Scratch) -> Path:
     with zipfile.ZipFile(path) as archive:
         # macOS adds hidden files to every archive that it makes.
         members = [
-            one
-            for one in archive.infolist()
-            if not one.is_dir() and not Path(one.filename).name.startswith(".")
+            one for one in archive.infolist() if not one.is_dir() and not Path(one.filename).name.startswith(".")
         ]
         if len(members) != 1:
             held = listing(member.filename for member in members) or "nothing"

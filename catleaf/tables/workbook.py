@@ -17,14 +17,10 @@ from catleaf.tables.table import Origin
 def read_workbook(path: Path, origin: Origin, expected: Sequence[str]) -> tuple[list[str], list[pa.Array]]:
     rows = _sheet_rows(path, origin)
     sample = rows[: SAMPLE_ROWS + (origin.options.header_row or 0)]
-    texts = [
-        Row(line, [(cell_text(cell) or "").strip() for cell in row]) for line, row in enumerate(sample, 1)
-    ]
+    texts = [Row(line, [(cell_text(cell) or "").strip() for cell in row]) for line, row in enumerate(sample, 1)]
     names, start = find_header(texts, origin, expected)
     if len(names) != len(rows[0]):
-        raise CatleafError(
-            f"{origin.name} has {len(rows[0])} columns, but names (--names) gives {len(names)}."
-        )
+        raise CatleafError(f"{origin.name} has {len(rows[0])} columns, but names (--names) gives {len(names)}.")
     origin.locate = lambda record: f"row {start + record + 1:,}"
     return names, [mixed_column([row[index] for row in rows[start:]]) for index in range(len(names))]
 
@@ -37,9 +33,7 @@ def _sheet_rows(path: Path, origin: Origin) -> list[list[object]]:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             wanted = origin.options.sheet
             if wanted is not None and wanted not in book.sheet_names:
-                raise CatleafError(
-                    f"{origin.name} has no sheet {quote(wanted)}. {suggest(wanted, book.sheet_names)}"
-                )
+                raise CatleafError(f"{origin.name} has no sheet {quote(wanted)}. {suggest(wanted, book.sheet_names)}")
             visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
             sheets = [book.get_sheet_by_name(name) for name in (visible if wanted is None else [wanted])]
             sheets = [sheet for sheet in sheets if sheet.height]
@@ -72,9 +66,7 @@ def _check_extent(path: Path, origin: Origin) -> None:
                     while chunk := sheet.read(1 << 22):
                         for letters in set(re.findall(rb'<c r="([A-Z]{1,3})\d+"[^>/]*>', chunk)):
                             width = max(width, sum((c - 64) * 26**i for i, c in enumerate(reversed(letters))))
-                        height = max(
-                            [height, *map(int, re.findall(rb'<row r="(\d{1,9})"[^>/]*>', chunk)[-1:])]
-                        )
+                        height = max([height, *map(int, re.findall(rb'<row r="(\d{1,9})"[^>/]*>', chunk)[-1:])])
                 if width * height > MAX_SHEET_CELLS:
                     raise CatleafError(
                         f"{origin.name} has a sheet of {height:,} by {width:,} cells; the limit is "

@@ -22,9 +22,7 @@ def table_writer(target: str | Path) -> Iterator[Callable[[pa.Table], None]]:
     """A function that appends a batch: to a file, whole or not at all, or to standard output for `-`."""
     name = str(target).lower()
     if name.endswith(_UNSUPPORTED):
-        raise CatleafError(
-            f"Cannot write {target}: choose a name that ends in .csv, .tsv, .csv.gz or .parquet."
-        )
+        raise CatleafError(f"Cannot write {target}: choose a name that ends in .csv, .tsv, .csv.gz or .parquet.")
     delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with ExitStack() as stack:
         file: Any = sys.stdout.buffer if target == "-" else stack.enter_context(atomic_write(target))
@@ -68,8 +66,6 @@ def _cells(values: pa.Array) -> pa.Array:
     special = pc.match_substring_regex(cells, r'[",;\t\r\n]')
     if special.true_count:
         mark = pa.scalar('"', TEXT)
-        quoted = pc.binary_join_element_wise(
-            mark, pc.replace_substring(cells, '"', '""'), mark, pa.scalar("", TEXT)
-        )
+        quoted = pc.binary_join_element_wise(mark, pc.replace_substring(cells, '"', '""'), mark, pa.scalar("", TEXT))
         cells = pc.if_else(special, quoted, cells)
     return cells

@@ -41,9 +41,7 @@ class Ensemble:
             "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
             "iteration_indptr": list(range(len(trees) + 1)),
             "tree_info": [0] * len(trees),
-            "trees": [
-                tree.renumbered().to_xgboost(at, n_features) for at, tree in enumerate([first, *trees[1:]])
-            ],
+            "trees": [tree.renumbered().to_xgboost(at, n_features) for at, tree in enumerate([first, *trees[1:]])],
         }
         learner = {
             "attributes": {},
@@ -128,9 +126,7 @@ class Ensemble:
         """Each feature's share of each score, then the baseline. Exact ones are SHAP values."""
         import xgboost
 
-        shares = self.booster.predict(
-            xgboost.DMatrix(features), pred_contribs=True, approx_contribs=not exact
-        )
+        shares = self.booster.predict(xgboost.DMatrix(features), pred_contribs=True, approx_contribs=not exact)
         return np.asarray(shares, np.float64)
 
 
@@ -139,8 +135,6 @@ def indicators(leaves: np.ndarray, leaf_counts: np.ndarray, dtype: type = np.flo
     from scipy.sparse import csr_matrix
 
     rows, trees = leaves.shape
-    columns = np.add(
-        leaves, np.cumsum(leaf_counts) - leaf_counts, dtype=np.int32, order="C", casting="unsafe"
-    )
+    columns = np.add(leaves, np.cumsum(leaf_counts) - leaf_counts, dtype=np.int32, order="C", casting="unsafe")
     starts = np.arange(rows + 1) * trees
     return csr_matrix((np.ones(leaves.size, dtype), columns.ravel(), starts), shape=(rows, leaf_counts.sum()))

@@ -41,18 +41,14 @@ def boost(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting) -> Ens
     return Ensemble.of(run_xgboost(parameters, features, y, weight, gb.n_estimators), link)
 
 
-def run_xgboost(
-    parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray, rounds: int
-) -> Any:
+def run_xgboost(parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray, rounds: int) -> Any:
     booster, matrix = start_booster(parameters, features, y, weight)
     for step in progress(range(rounds), "boosting", unit="tree"):
         booster.update(matrix, step)
     return booster
 
 
-def start_booster(
-    parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray
-) -> tuple[Any, Any]:
+def start_booster(parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray) -> tuple[Any, Any]:
     import xgboost
 
     weights = None if (weight == 1).all() else weight
@@ -126,7 +122,6 @@ def _averaged(classifiers: list[Any], features: Any) -> Ensemble:
     # To xgboost, an entry absent from a sparse matrix is missing; to scikit-learn it is zero.
     missing_as = None if isinstance(features, np.ndarray) else 0
     trees = [
-        Tree.from_sklearn(one.tree_, one.tree_.value[:, 0, 1] / len(classifiers), missing_as)
-        for one in classifiers
+        Tree.from_sklearn(one.tree_, one.tree_.value[:, 0, 1] / len(classifiers), missing_as) for one in classifiers
     ]
     return Ensemble.from_trees(trees, 0.0, features.shape[1], "identity")

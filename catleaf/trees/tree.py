@@ -54,14 +54,8 @@ class Tree:
     def to_xgboost(self, position: int, n_features: int) -> dict[str, Any]:
         nodes = len(self.left)
         return {
-            **{
-                key: getattr(self, field).astype(kind).tolist()
-                for field, (key, kind) in _XGBOOST_KEYS.items()
-            },
-            **{
-                key: []
-                for key in ("categories", "categories_nodes", "categories_segments", "categories_sizes")
-            },
+            **{key: getattr(self, field).astype(kind).tolist() for field, (key, kind) in _XGBOOST_KEYS.items()},
+            **{key: [] for key in ("categories", "categories_nodes", "categories_segments", "categories_sizes")},
             "id": position,
             "base_weights": np.where(self.left < 0, self.threshold, 0.0).tolist(),
             "parents": self.parents.tolist(),
