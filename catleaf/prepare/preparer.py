@@ -100,6 +100,9 @@ class Preparer:
             self.makers.append(Maker(Feature(name, sources, "number", optional=optional), name))
         else:
             vocabulary, _ = Vocabulary.fit(values)
+            if len(vocabulary) == 2 and not factorize_all:
+                # A flag should not flip with the order of the rows.
+                vocabulary = Vocabulary(vocabulary.levels.sort())
             text = not pa.types.is_floating(values.type)
             if text and len(vocabulary) == len(values) >= MIN_ROWS_TO_TELL_AN_ID:
                 self.ignored[name] = "a different value in every row"

@@ -98,5 +98,6 @@ def _method(comparison: Comparison) -> str:
     )
     return (
         f"Ranked by {_metric(comparison)} on {comparison.rows:,} rows. Differences are paired with "
-        f"{comparison.baseline}, and the intervals allow for {plural(len(comparison.entries) - 1, 'comparison')}.{advice}"
+        f"{comparison.baseline}, and the intervals allow for {plural(len(comparison.entries) - 1, 'comparison')}."
+        + advice
     )

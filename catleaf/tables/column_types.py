@@ -113,15 +113,16 @@ def looks_like_codes(name: str, values: np.ndarray) -> bool:
         return False
     if named_like_id(name):
         return True
-    # A quantity's neighbouring values are about equally common; a code's are unrelated.
+    # Zero is a quantity's way to say "none", and is common for that reason alone.
+    levels, counts = levels[levels != 0], counts[levels != 0]
+    if len(levels) < 20 or levels[0] < 0 or np.median(np.repeat(levels, counts)) < 100:
+        return False
+    # Prices and clock times heap on round numbers.
+    if counts[levels % 5 == 0].sum() > 0.7 * counts.sum():
+        return False
+    # A quantity's neighbouring values are about equally common; a code's are unrelated, and a few are very common.
     logs = np.log(counts)
-    rough = len(levels) >= 20 and np.mean(np.diff(logs) ** 2) > np.var(logs)
-    return bool(
-        rough
-        and levels[0] >= 0
-        and np.median(values[np.isfinite(values)]) >= 100
-        and counts.max() > 10 * np.median(counts)
-    )
+    return bool(np.mean(np.diff(logs) ** 2) > np.var(logs) and counts.max() > max(50, 10 * np.median(counts)))
 
 
 def numbers_the_rows(name: str, values: np.ndarray) -> bool:

@@ -1,0 +1,53 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from catleaf.cli.main import main
+from tests.helpers import churn
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=50, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not os.environ.get("CATLEAF_DATA"):
+        pytest.skip("CATLEAF_DATA is not set, and this test needs the public tables")
+    return Path(os.environ["CATLEAF_DATA"])
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command in this process, in a folder of its own."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        try:
+            main(list(map(str, arguments)))
+            code = 0
+        except SystemExit as stop:
+            code = stop.code
+        result = Result(code, *capsys.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return run
+
+
+@pytest.fixture
+def churn_file(tmp_path):
+    churn(600).to_csv(tmp_path / "churn.csv", index=False)
+    return tmp_path / "churn.csv"

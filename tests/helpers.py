@@ -1,0 +1,60 @@
+"""Made-up tables, and short ways into the library's steps."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from catleaf.chain.fit import fit_model
+from catleaf.core.params import check, merged, read_yaml
+from catleaf.core.settings import Settings
+from catleaf.encode.step import encode
+from catleaf.prepare.step import prepare
+from catleaf.sources.fetch import package_file
+from catleaf.tables.frames import as_table
+from catleaf.tables.read import load_table
+
+ROOT = Path(__file__).parents[1]
+
+
+def churn(rows, seed=0):
+    """IDs, small and large categories, digits with leading zeros, gaps and a date."""
+    random = np.random.RandomState(seed)
+    plan, store, months = random.randint(3, size=rows), random.randint(60, size=rows), random.randint(1, 60, rows)
+    score = 1.2 * (plan == 0) - months / 25 + 1.5 * np.sin(store * 7.0)
+    return pd.DataFrame(
+        {
+            "customer": [f"{seed}{number:06d}x" for number in random.permutation(rows)],
+            "plan": np.array(["basic", "pro", "team"])[plan],
+            "store": [f"{number:03d}" for number in store],
+            "months": months,
+            "spend": np.where(random.rand(rows) < 0.1, np.nan, random.gamma(2, 600, rows).round(2)),
+            "joined": (np.datetime64("2022-01-01") + random.randint(700, size=rows)).astype(str),
+            "Churn": np.where(random.rand(rows) < 1 / (1 + np.exp(-score)), "Yes", "No"),
+        }
+    )
+
+
+def churn_xy(rows, seed=0):
+    X = churn(rows, seed).drop(columns="customer")
+    return X, X.pop("Churn")
+
+
+def settings_for(data=None, **sections):
+    return check(Settings, {"dataset": "d", "datasets": {"d": {"target": "y", **(data or {})}}, **sections}, "test")
+
+
+def repository_settings(**changes):
+    return check(Settings, merged(read_yaml(ROOT / "params.yaml"), changes), "test")
+
+
+def packaged(settings):
+    return load_table(package_file(settings.data.train.places[0]), settings.data.read)
+
+
+def fitted(table, settings, **options):
+    """The pipeline's steps in one process: the model, the training rows, their encoding and the held-out rows."""
+    table = as_table(table) if isinstance(table, pd.DataFrame) else table
+    preparation, training, held = prepare(table, settings, **{"split": True} | options)
+    encoding = encode(training, settings)
+    return fit_model(preparation, training, encoding, settings), training, encoding, held

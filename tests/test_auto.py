@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from catleaf import CatLeafClassifier
+from catleaf.core.auc import auc
+from catleaf.encode.screen import Screen
+from tests.helpers import churn_xy, fitted, settings_for
+
+
+def outcome(random, score):
+    return (score + random.logistic(size=len(score)) > 0).astype(int)
+
+
+def automatic(frame, data=None, **sections):
+    model, _, _, held = fitted(frame, settings_for(data, encode={"method": "auto"}, **sections))
+    return model, auc(held.y, model.probabilities(held.rows)), [key.name for key in model.encoder.layout.keys]
+
+
+def test_it_finds_a_pair_whose_columns_say_nothing_alone():
+    random = np.random.RandomState(0)
+    frame = pd.DataFrame(random.randint(20, size=(8000, 6)), columns=list("abcdef"))
+    frame["y"] = outcome(random, 2 * random.randn(20, 20)[frame.b, frame.e])
+    _, score, keys = automatic(frame)
+    assert keys[0] in ("b × e", "e × b")
+    assert score > 0.8
+
+
+def test_it_finds_codes_parts_dates_and_row_ids():
+    random, rows = np.random.RandomState(0), 6000
+    shop, family = random.zipf(1.4, rows) % 300, random.randint(1500, size=rows)
+    day = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.randint(700, size=rows), "D")
+    frame = pd.DataFrame(
+        {
+            "row": np.arange(rows),
+            "shop": random.permutation(90_000)[shop] + 10_000,
+            "seat": [f"{one:04d}_{at}" for at, one in enumerate(family)],
+            "day": day,
+            "constant": 1,
+            "empty": np.nan,
+            "y": outcome(
+                random, 1.5 * random.randn(300)[shop] + 2 * random.randn(1500)[family] + 2 * (day.dayofweek == 5)
+            ),
+        }
+    )
+    model, score, keys = automatic(frame)
+    decisions = "\n".join(model.encoder.layout.decisions)
+    assert "taken for categories: 'shop'" in decisions
+    assert "row IDs: 'row', 'constant'" in decisions
+    assert "seat (part 1)" in keys
+    assert score > 0.8
+
+
+def test_two_hundred_columns_do_not_mean_every_pair(monkeypatch):
+    random, tried, gain = np.random.RandomState(0), [], Screen.gain
+    monkeypatch.setattr(Screen, "gain", lambda self, key: tried.append(key) or gain(self, key))
+    frame = pd.DataFrame(random.randint(4, size=(1500, 200))).add_prefix("c")
+    _, score, keys = automatic(frame.assign(y=outcome(random, 2 * (frame.c7 - 1.5))))
+    assert 200 < len(tried) < 1500
+    assert (keys, score > 0.85) == ([], True)
+
+
+def test_keys_that_never_recur_in_time_are_not_chosen():
+    random = np.random.RandomState(0)
+    frame = pd.DataFrame({"t": np.arange(6000) + 0.5, "batch": np.arange(6000) // 20, "x": random.randn(6000)})
+    frame["y"] = outcome(random, frame.x + 2 * random.randn(300)[frame.batch])
+    assert "batch" in automatic(frame, {"drop": ["t"]})[2]
+    assert "batch" not in automatic(frame, {"time": "t", "drop": ["t"]}, split={"by": "time"})[2]
+
+
+@pytest.mark.parametrize("rows", [12, 50, 120])
+def test_tiny_tables_get_sane_probabilities(rows):
+    new, _ = churn_xy(300, seed=1)
+    X, y = churn_xy(rows)
+    probability = CatLeafClassifier().fit(X, y).predict_proba(new)[:, 1]
+    assert probability.mean() == pytest.approx((y == "Yes").mean(), abs=0.15)
+    assert 0 < probability.min() < probability.max() < 1
+
+
+@pytest.mark.parametrize("rows", [1000, 30_000])
+def test_one_positive_in_a_thousand(rows):
+    random = np.random.RandomState(0)
+    X, new = random.randn(rows, 3), random.randn(20_000, 3)
+    score = X[:, 0] + 0.3 * random.randn(rows)
+    probability = CatLeafClassifier().fit(X, score > np.quantile(score, 0.999)).predict_proba(new)[:, 1]
+    assert 0.0002 < probability.mean() < 0.003
+    assert probability[new[:, 0] > 2.5].mean() > probability[new[:, 0] < 0].mean()
+
+
+def test_constant_columns_give_the_base_rate():
+    X = pd.DataFrame({"a": ["x"] * 200, "b": 1.0})
+    assert CatLeafClassifier().fit(X, np.arange(200) % 4 == 0).predict_proba(X)[:, 1] == pytest.approx(0.25, abs=0.02)
+
+
+def test_effort_buys_more_boosters_and_fits_repeat():
+    X, y = churn_xy(700)
+    low, again, high = (CatLeafClassifier(effort=effort).fit(X, y) for effort in (1, 1, 3))
+    np.testing.assert_array_equal(low.predict_proba(X), again.predict_proba(X))
+    assert len(low._model.predictor.ensembles) < len(high._model.predictor.ensembles)

@@ -1,0 +1,46 @@
+import pandas as pd
+import pytest
+
+from catleaf import CatleafError
+from catleaf.tables.frames import as_table
+from catleaf.tables.labels import Labels
+
+
+def table(*labels):
+    return as_table(pd.DataFrame({"y": labels}))
+
+
+@pytest.mark.parametrize(
+    ("labels", "positive", "outcomes"),
+    [
+        (["Yes", "yes ", "Yes", "NO"], "Yes", [1, 1, 1, 0]),
+        ([True, True, False], "true", [1, 1, 0]),
+        ([1.0, 1.0, 0.0, None], "1", [1, 1, 0, -1]),
+        (["2", "2", "1", "?"], "2", [1, 1, 0, -1]),
+        ([">50K.", "<=50K", "<=50K."], ">50K.", [1, 0, 0]),
+        (["fraud", "fraud", "none"], "fraud", [1, 1, 0]),
+        (["+", "-", "+"], "+", [1, 0, 1]),
+    ],
+)
+def test_two_labels_in_any_spelling(labels, positive, outcomes):
+    found = Labels.fit(table(*labels), "y", None)
+    assert (found.positive, found.read(table(*labels)).tolist()) == (positive, outcomes)
+
+
+@pytest.mark.parametrize(
+    ("labels", "positive", "message"),
+    [
+        (["a", "A"], None, "only one class"),
+        (["a", "NA"], None, "only one class"),
+        (["a", "a", "b", "b", "c"], None, "3 values.*'c', is at row 5"),
+        (["a", "b"], "c", "no value 'c'"),
+    ],
+)
+def test_unusable_targets(labels, positive, message):
+    with pytest.raises(CatleafError, match=message):
+        Labels.fit(table(*labels), "y", positive)
+
+
+def test_an_unknown_label_is_never_negative():
+    with pytest.raises(CatleafError, match="row 2, column 'y': 'maybe' is neither"):
+        Labels.fit(table("yes", "no"), "y", None).read(table("no", "maybe"))

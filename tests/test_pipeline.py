@@ -1,0 +1,158 @@
+"""The real dvc, on a copy of this repository."""
+
+import ast
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import grimp
+import numpy as np
+import pandas as pd
+import pytest
+
+from catleaf import CatLeafClassifier, load, read_table
+from catleaf.core.params import read_yaml
+from tests.helpers import ROOT, churn
+from tests.projects import Project, stages_run
+
+STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.copy_of_repository(tmp_path / "project")
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_stage_depends_on_just_the_code_that_it_imports(stage):
+    graph = grimp.build_graph("catleaf", cache_dir=None)
+    script = ast.parse((ROOT / f"stages/{stage}.py").read_text())
+    direct = {
+        node.module for node in ast.walk(script) if isinstance(node, ast.ImportFrom) and node.module in graph.modules
+    }
+    modules = direct.union(*map(graph.find_upstream_modules, direct))
+    folders = {"/".join(module.split(".")[:2]) for module in modules}
+    assert {path for path in STAGES[stage]["deps"] if path.startswith(("catleaf", "stages"))} == {
+        *folders,
+        f"stages/{stage}.py",
+    }
+
+
+def test_the_experiment_loop_on_adult(project):
+    assert stages_run(project.run("dvc", "repro")) == list(STAGES)
+    first = project.metrics
+    assert first["auc"] >= 0.924
+    assert first["auc"] == pytest.approx(json.loads((ROOT / "metrics/auc.json").read_text())["auc"], abs=0.001)
+    assert first["baselines"].keys() == {"tree", "logistic", "xgboost", "trees"}
+    assert stages_run(project.run("dvc", "repro")) == []
+    project.commit()
+
+    assert stages_run(project.experiment("gb.n_estimators=200")) == ["encode", "train", "evaluate", "predict", "report"]
+    change = json.loads(project.run("dvc", "metrics", "diff", "--json"))["metrics/auc.json"]["auc"]
+    assert change["old"] == first["auc"] != change["new"]
+    assert len(json.loads(project.run("dvc", "plots", "diff", "--json"))["data"]) == 5
+    assert stages_run(project.experiment("gb.n_estimators=100")) == []
+    assert project.metrics == first
+
+    project.edit("catleaf/report/templates/report.css", "74rem", "70rem")
+    assert stages_run(project.run("dvc", "repro")) == ["report"]
+
+
+def test_a_queued_sweep_of_the_group_recipe_and_its_comparison(project):
+    project.edit("params.yaml", "dataset: adult", "dataset: titanic")
+    project.edit("params.yaml", "method: leaf", "method: loo")
+    assert "887 groups" in project.run("dvc", "repro")
+    assert project.metrics["auc"] > project.metrics["baselines"]["xgboost"]["auc"]
+    project.commit()
+    project.experiment("train.max_depth=1,4,7,0", flags=["--queue", "--name", "depth"])
+    project.run("dvc", "exp", "run", "--run-all")
+    assert all(f"depth-{number}" in project.run("dvc", "exp", "show", "--csv") for number in (1, 2, 3))
+
+    text = project.run("catleaf", "compare", "--plot", "sweep.svg", "--markdown", "sweep.md")
+    verdicts = {line.split()[0]: line.split("  ")[-1].strip() for line in text.splitlines()[1:5]}
+    assert (verdicts["HEAD"], verdicts["depth-2"], len(verdicts)) == ("baseline", "within noise", 4)
+    assert "depth-4 failed" in text
+    assert "train.max_depth" in (project.folder / "sweep.svg").read_text()
+    assert (project.folder / "sweep.md").read_text().startswith("| run |")
+
+
+def test_kaggles_files_give_a_submission(project, public_data):
+    assert "titanic/train.csv: no such file" in project.experiment(
+        "dataset=titanic_kaggle", "encode.method=loo", fails=True
+    )
+    (project.folder / "data/input/titanic").mkdir()
+    for name in ("train.csv", "test.csv"):
+        shutil.copyfile(public_data / "titanic" / name, project.folder / "data/input/titanic" / name)
+    project.experiment("dataset=titanic_kaggle", "encode.method=loo")
+    submission, truth = (
+        pd.read_csv(project.folder / "data/predictions/submission.csv"),
+        pd.read_csv(public_data / "titanic/test_labels.csv"),
+    )
+    assert (list(submission), submission.PassengerId.tolist()) == (list(truth), truth.PassengerId.tolist())
+    assert (submission.Survived == truth.Survived).mean() >= 0.79
+
+
+def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
+    inputs = project.folder / "data/input"
+    for name, frame in {
+        "train": churn(700),
+        "test": churn(300, 1),
+        "score": churn(50, 2).drop(columns="Churn"),
+    }.items():
+        frame.to_csv(inputs / f"{name}.csv", sep=";", decimal=",", index=False)
+    files = [f"datasets.mine.{name}={name}.csv" for name in ("train", "test", "score")]
+    project.experiment(
+        "dataset=mine",
+        *files,
+        "datasets.mine.target=Churn",
+        "datasets.mine.id=customer",
+        "encode.method=auto",
+        "cv.folds=2",
+    )
+    assert project.metrics["cv"]["auc"] > 0.6
+
+    from_pipeline = (project.folder / "data/predictions/predictions.csv").read_text()
+    cli("fit", inputs / "train.csv", "--target", "Churn", "--id", "customer", "--no-validate", "-o", "model")
+    assert cli("predict", "model", inputs / "score.csv").out == from_pipeline
+    X, new = read_table(inputs / "train.csv"), read_table(inputs / "score.csv")
+    expected = pd.read_csv(
+        project.folder / "data/predictions/predictions.csv", float_precision="round_trip"
+    ).probability
+    for model in (
+        CatLeafClassifier(id="customer").fit(X.drop(columns="Churn"), X.Churn),
+        load(project.folder / "data/model.catleaf"),
+    ):
+        np.testing.assert_array_equal(model.predict_proba(new)[:, 1], expected)
+
+    before = (project.folder / "metrics/auc.json").read_bytes()
+    options = {"cwd": project.folder, "env": project.environment, "text": True, "start_new_session": True}
+    with subprocess.Popen(
+        ["dvc", "repro", "--force"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+    ) as running:
+        assert any("stages.train" in line for line in running.stdout)
+        os.killpg(running.pid, signal.SIGKILL)
+    project.run("dvc", "repro", "--force")
+    assert (project.folder / "metrics/auc.json").read_bytes() == before
+
+    churn(700).assign(spend=lambda frame: (frame.Churn == "Yes") * 1.5).to_csv(inputs / "train.csv", index=False)
+    output = project.experiment("audit.on_leak=fail", "cv.folds=null", fails=True)
+    assert stages_run(output)[:3] == ["download", "prepare", "encode"]
+    assert "'spend' nearly gives the label away" in output
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("n_estimators: 100", "n_estimator: 100", "gb.n_estimator is not a parameter"),
+        ("sha256: c617", "sha256: 0617", "wrong checksum"),
+        ("target: survived", "target: pclass", "has 3 values"),
+        ("target: survived", "target: null", "datasets.titanic.target is not set"),
+    ],
+)
+def test_bad_parameters_stop_the_pipeline_with_one_message(project, old, new, message):
+    project.edit("params.yaml", "dataset: adult", "dataset: titanic")
+    project.edit("params.yaml", old, new)
+    (error,) = [line for line in project.run("dvc", "repro", fails=True).splitlines() if line.startswith("error:")]
+    assert message in error

@@ -1,0 +1,120 @@
+import json
+import os
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.base import clone
+
+from catleaf import CatLeafClassifier, CatleafError, LeafLogisticClassifier, load, read_table, save
+from catleaf.core.params import load_settings
+from tests.helpers import ROOT, churn_xy
+from tests.saved.write_examples import KINDS
+
+SAVED = ROOT / "tests/saved"
+EXAMPLE = SAVED / "format1/none_tree.catleaf"
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("format*/*.catleaf")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_models_of_every_release_still_predict_the_same(path):
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    rows = read_table(path.with_name("rows.csv"), as_text=True)
+    np.testing.assert_allclose(load(path).predict_proba(rows)[:, 1], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("format*/params.yaml")), ids=lambda path: path.parent.name)
+def test_parameters_of_every_release_still_open(path):
+    assert load_settings(path).datasets["titanic"].groups == [["ticket"], ["surname", "fare"]]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_round_trip_without_pickle(tmp_path, kind):
+    X, y = churn_xy(300)
+    model = CatLeafClassifier(**KINDS[kind]).fit(X, y)
+    save(model, tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    np.testing.assert_array_equal(clone(loaded).fit(X, y).predict_proba(X), model.predict_proba(X))
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        assert {name.rpartition(".")[2] for name in archive.namelist()} <= {"json", "npy", "arrow", "ubj"}
+
+
+def test_a_new_process_predicts_identically(tmp_path):
+    X, y = churn_xy(300)
+    model = LeafLogisticClassifier(10).fit(X, y == "Yes")
+    save(model, tmp_path / "model")
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "catleaf",
+            "predict",
+            tmp_path / "model",
+            tmp_path / "rows.csv",
+            "-o",
+            tmp_path / "out.parquet",
+        ],
+        check=True,
+        cwd=ROOT,
+    )
+    np.testing.assert_array_equal(pd.read_parquet(tmp_path / "out.parquet").probability, model.predict_proba(X)[:, 1])
+    assert load(tmp_path / "model").classes_.tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b'"format_version": 1', b'"format_version": 2', r"edited was saved by a newer catleaf \(format version 2"),
+        (b'"threshold": 0.3', b'"threshold": 0.4', "manifest.json fails its checksum"),
+        (b"basic", b"basil", r"edited is damaged.*\.arrow fails its checksum"),
+    ],
+)
+def test_edited_and_newer_models_are_refused(tmp_path, old, new, message):
+    with zipfile.ZipFile(EXAMPLE) as source, zipfile.ZipFile(tmp_path / "edited", "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(old, new))
+    with pytest.raises(CatleafError, match=message):
+        load(tmp_path / "edited")
+
+
+@given(st.floats(0, 1, exclude_max=True), st.booleans())
+def test_any_damage_is_refused_or_harmless(tmp_path_factory, where, truncate):
+    content, path = bytearray(EXAMPLE.read_bytes()), tmp_path_factory.mktemp("damage") / "model"
+    at = int(where * len(content))
+    content[at] ^= 0xFF
+    path.write_bytes(content[:at] if truncate else content)
+    try:
+        model = load(path)
+    except CatleafError as error:
+        assert str(path) in str(error)
+    else:
+        X, _ = churn_xy(20)
+        np.testing.assert_array_equal(model.predict_proba(X), load(EXAMPLE).predict_proba(X))
+
+
+def test_a_full_disk_leaves_the_previous_model(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "model").write_bytes(b"previous")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(CatleafError, match="No space left"):
+        save(load(EXAMPLE), tmp_path / "model")
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("model", b"previous")]
+
+
+def test_a_kill_leaves_the_previous_file(tmp_path):
+    (tmp_path / "model").write_bytes(b"previous")
+    script = "import os, sys\nfrom catleaf.core.atomic import atomic_write\n"
+    script += "with atomic_write(sys.argv[1]) as f: f.write(b'half'); f.flush(); os.kill(os.getpid(), 9)"
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "model"], cwd=ROOT).returncode == -9
+    assert (tmp_path / "model").read_bytes() == b"previous"
