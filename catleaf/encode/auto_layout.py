@@ -97,13 +97,6 @@ def _earned(examples: Examples, layout: Layout, treatment: Treatment, effort: Ef
     many_levels = [*treatment.large, *treatment.codes]
     parts = [Part(at) for at in (*many_levels, *treatment.small)]
     parts += [part for at in treatment.numbers for part in _number_parts(at, examples.rows.columns[at])]
-    # What looks like a code may be a clock time or a price, whose ranges mean something too.
-    parts += [
-        part
-        for at in treatment.codes
-        for part in _number_parts(at, examples.rows.columns[at])
-        if part.edges is not None
-    ]
     crossings = Crossings(parts, examples.rows)
     quick = _QuickModel(layout, examples, seed)
     probability, use = quick.probabilities(), quick.use_of_columns()

@@ -18,7 +18,7 @@ from catleaf.models.linear import LinearFit
 from catleaf.models.penalty import validation_loss
 from catleaf.models.predictor import Predictor, tree_inputs
 from catleaf.prepare.rows import Examples
-from catleaf.trees.ensemble import Ensemble
+from catleaf.trees.ensemble import Ensemble, to_probability
 from catleaf.trees.grow import run_xgboost, start_booster
 
 _MAX_ROUNDS = 5000
@@ -154,20 +154,23 @@ def _blend_with_linear(predictor: Predictor, encoding: Encoding, tree_scores: np
         return
     choice = linear.validate()
     shares = np.arange(10) / 10
-    share = float(
-        shares[
-            np.argmin(
-                [validation_loss(one * choice.scores + (1 - one) * tree_scores, encoding.trials) for one in shares]
-            )
-        ]
-    )
+    losses = [validation_loss(share * choice.scores + (1 - share) * tree_scores, encoding.trials) for share in shares]
+    share = float(shares[np.argmin(losses)])
     if share:
-        predictor.linear, predictor.linear_share = (
-            linear.finish(choice.c, choice.solution, tolerance=1e-3),
-            share,
-        )
+        # Sparse indicators err toward the common label on new rows, and should not move the trees' mean.
+        shift = _shift_to_mean(share * choice.scores + (1 - share) * tree_scores, tree_scores)
+        predictor.linear, predictor.linear_share = linear.finish(choice.c, choice.solution, tolerance=1e-3), share
+        predictor.linear.coefficients[-1] += shift / share
         predictor.summary += (
             f", blended with {share:.0%} of a logistic regression on the raw indicators (C={choice.c:g})"
         )
     else:
         predictor.summary += "; a logistic regression on the raw indicators did not help"
+
+
+def _shift_to_mean(scores: np.ndarray, reference: np.ndarray) -> float:
+    """What to add to log odds so that their mean probability is that of `reference`."""
+    from scipy.optimize import brentq
+
+    wanted = to_probability(reference, "logit").mean()
+    return float(brentq(lambda shift: to_probability(scores + shift, "logit").mean() - wanted, -50, 50, xtol=1e-4))

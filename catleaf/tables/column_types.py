@@ -107,7 +107,7 @@ def _mostly(table: Table, name: str, strays: pa.Array, what: str, loud: bool) ->
 
 
 def looks_like_codes(name: str, values: np.ndarray) -> bool:
-    """Whole numbers that repeat and are either named as IDs or scattered as no count or size is."""
+    """Whole numbers that repeat and are either named as IDs or heaped as no count or size is."""
     levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(levels) < 3 or len(levels) > counts.sum() / 2 or (levels != np.floor(levels)).any():
         return False
@@ -117,12 +117,9 @@ def looks_like_codes(name: str, values: np.ndarray) -> bool:
     levels, counts = levels[levels != 0], counts[levels != 0]
     if len(levels) < 20 or levels[0] < 0 or np.median(np.repeat(levels, counts)) < 100:
         return False
-    # Prices and clock times heap on round numbers.
-    if counts[levels % 5 == 0].sum() > 0.7 * counts.sum():
-        return False
-    # A quantity's neighbouring values are about equally common; a code's are unrelated, and a few are very common.
-    logs = np.log(counts)
-    return bool(np.mean(np.diff(logs) ** 2) > np.var(logs) and counts.max() > max(50, 10 * np.median(counts)))
+    # Prices and clock times heap on round numbers. Codes heap too, but on any number.
+    is_round = counts[levels % 5 == 0].sum() > counts.sum() / 2
+    return bool(not is_round and counts.max() > max(50, 10 * np.median(counts)))
 
 
 def numbers_the_rows(name: str, values: np.ndarray) -> bool:
