@@ -95,7 +95,7 @@ def auditing() -> list[list[str]]:
             encoding = encode(training, settings)
             fit_model(preparation, training, encoding, settings)
             fitted = time.perf_counter()
-            findings = audit(preparation, training, encoding, held, settings.audit)
+            findings = audit(preparation, training, encoding, held, settings)
             rows.append(
                 [name, method, str(len(findings)), f"{(time.perf_counter() - fitted) / (fitted - started):.1%}"]
             )

@@ -19,7 +19,7 @@ from catleaf.prepare.store import read_examples
 with program():
     settings, model = load_settings(), Model.load(workspace.MODEL)
     training, held = read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS)
-    findings = audit(model.preparation, training, read_archive(Encoding, workspace.ENCODING), held, settings.audit)
+    findings = audit(model.preparation, training, read_archive(Encoding, workspace.ENCODING), held, settings)
     raise_or_warn(findings, settings.audit)
 
     scored, validated = score(model, held), cross_validate(training, settings)

@@ -4,7 +4,7 @@ from catleaf.core import workspace
 from catleaf.core.archive import write_archive
 from catleaf.core.console import log, program
 from catleaf.core.params import load_settings
-from catleaf.prepare.roles import expected_columns
+from catleaf.prepare.roles import hints_of
 from catleaf.prepare.step import prepare
 from catleaf.prepare.store import write_examples
 from catleaf.tables.read import load_table
@@ -15,11 +15,7 @@ with program():
     paths = {role: workspace.raw_file(role) for role in ("train", "test", "score")}
     if not data.groups:
         del paths["score"]  # only linking looks at the rows to score
-    tables = {
-        role: load_table(path, data.read, expected_columns(data), path.name, data.target if role == "score" else None)
-        for role, path in paths.items()
-        if path
-    }
+    tables = {role: load_table(path, data.read, hints_of(data), path.name) for role, path in paths.items() if path}
     preparation, training, held = prepare(
         tables["train"], settings, test=tables.get("test"), unlabelled=tables.get("score"), split=True
     )

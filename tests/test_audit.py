@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
 def findings(table, settings, **options):
     table = as_table(table) if isinstance(table, pd.DataFrame) else table
     preparation, training, held = prepare(table, settings, **{"split": True} | options)
-    return audit(preparation, training, encode(training, settings), held, settings.audit)
+    return audit(preparation, training, encode(training, settings), held, settings)
 
 
 def checks(frame, data=None, test=None, split=True, **sections):
@@ -89,3 +89,20 @@ def test_it_can_fail_the_fit():
     X, y = churn_xy(300)
     with pytest.raises(CatleafError, match="'copy' nearly gives the label away"):
         CatLeafClassifier(on_leak="fail").fit(X.assign(copy=y), y)
+
+
+def test_copies_behind_row_numbers_or_in_great_number():
+    frame = pd.concat([churn(200)] * 6)
+    assert checks(frame.assign(index=range(1200)), split=False) == [("copies",)]
+
+
+def test_a_field_that_is_zero_for_one_outcome():
+    frame = churn(800)
+    assert checks(frame.assign(refund=frame.months * (frame.Churn == "Yes") * (frame.index % 2))) == [
+        ("column", "refund")
+    ]
+
+
+@pytest.mark.parametrize("rows", [150, 300, 500, 700, 1000])
+def test_silent_where_levels_are_small_but_few(rows):
+    assert [checks(churn(rows, seed), encode={"method": "loo"}) for seed in range(8)] == [[]] * 8

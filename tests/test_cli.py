@@ -210,3 +210,19 @@ def test_ucis_adult_test_file_evaluates_as_it_is(cli, public_data):
     )
     figures = json.loads(cli("evaluate", "model", public_data / "adult/adult.test", "--json").out)
     assert (figures["rows"], figures["auc"] > 0.924, round(figures["calibration"], 1)) == (16_281, True, 1.0)
+
+
+def test_a_wide_title_an_odd_delimiter_and_a_blank_row(cli):
+    frame = churn(100)[["plan", "months", "Churn"]]
+    Path("a.csv").write_text("Export~made today~by hand\n\n" + frame.to_csv(sep="~", index=False))
+    cli("fit", "a.csv", "--target", "Churn", "--delimiter", "~", "--no-validate", "-o", "model")
+    Path("new.csv").write_text("plan~months\npro~1\n~\nteam~2\n")
+    assert table(cli("predict", "model", "new.csv").out).row.tolist() == [1, 3]
+
+
+def test_the_training_sheet_is_preferred(cli):
+    with pd.ExcelWriter("book.xlsx") as book:
+        churn(60).to_excel(book, sheet_name="small", index=False)
+        churn(90).to_excel(book, sheet_name="large", index=False)
+    cli("fit", "book.xlsx", "--target", "Churn", "--sheet", "small", "--no-validate", "-o", "model")
+    assert len(table(cli("predict", "model", "book.xlsx").out)) == 60

@@ -12,6 +12,7 @@ from sklearn.utils import estimator_checks
 from catleaf import (
     CatLeafClassifier,
     CatleafError,
+    CatleafWarning,
     GroupLinker,
     LeafEncoder,
     LeafLogisticClassifier,
@@ -134,3 +135,26 @@ def test_the_positive_label_need_not_sort_last():
     assert 0.1 < model.threshold_ < 0.45
     np.testing.assert_array_equal(model.predict(X) == "gone", model.predict_proba(X)[:, 0] > model.threshold_)
     np.testing.assert_allclose(1 / (1 + np.exp(-model.explain(X).sum(axis=1))), model.predict_proba(X)[:, 0], atol=1e-5)
+
+
+def test_another_spelling_of_a_category_is_matched_or_reported():
+    X, y = churn_xy(600)
+    X = X.assign(paid=y == "Yes", rate=X.months % 5 / 10, joined=pd.to_datetime(X.joined).dt.tz_localize("Asia/Tokyo"))
+    model = CatLeafClassifier("none", model="logistic", categorical=["rate"]).fit(X, y)
+    same = X.astype({"paid": int, "rate": np.float32}).assign(joined=X.joined.dt.tz_localize(None))
+    np.testing.assert_array_equal(model.predict_proba(same), model.predict_proba(X))
+    with pytest.warns(CatleafWarning, match="column 'store'.*though training had '0"):
+        model.predict(X.astype({"store": int}))
+    with pytest.warns(CatleafWarning, match="column 'plan': most values"):
+        model.predict(X.assign(plan="plan " + X.plan))
+
+
+def test_weights_that_sum_to_one_still_learn():
+    X, y = churn_xy(256)
+    plain, shares = (LeafLogisticClassifier(10).fit(X, y, weight) for weight in (None, np.full(256, 1 / 256)))
+    np.testing.assert_array_equal(shares.predict_proba(X), plain.predict_proba(X))
+
+
+def test_labels_of_mixed_types_are_refused():
+    with pytest.raises(CatleafError, match="both text or both numbers"):
+        CatLeafClassifier().fit([[1], [2]], np.array([1, "no"], object))

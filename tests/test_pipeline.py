@@ -117,9 +117,7 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
     cli("fit", inputs / "train.csv", "--target", "Churn", "--id", "customer", "--no-validate", "-o", "model")
     assert cli("predict", "model", inputs / "score.csv").out == from_pipeline
     X, new = read_table(inputs / "train.csv"), read_table(inputs / "score.csv")
-    expected = pd.read_csv(
-        project.folder / "data/predictions/predictions.csv", float_precision="round_trip"
-    ).probability
+    expected = read_table(project.folder / "data/predictions/predictions.csv").probability
     for model in (
         CatLeafClassifier(id="customer").fit(X.drop(columns="Churn"), X.Churn),
         load(project.folder / "data/model.catleaf"),

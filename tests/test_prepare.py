@@ -118,3 +118,7 @@ def test_later_rows_join_the_fitted_groups():
     later = pd.DataFrame({"card": ["a", "new", "a", None], "phone": ["new", "y", "y", None]})
     small, large = linker.labels_[:2]
     assert linker.transform(later).ravel().tolist() == [small, large, large, -1]
+
+
+def test_words_for_missing_link_nothing():
+    assert GroupLinker().fit(pd.DataFrame({"key": ["N/A", "N/A", "?", "?", "NA", "NA"]})).n_groups_ == 5

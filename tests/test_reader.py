@@ -3,6 +3,7 @@ import gzip
 import io
 import zipfile
 from datetime import datetime
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -104,7 +105,7 @@ def test_other_encodings_are_asked_for(read):
         (["12%", "(3.5)", "−2", "+1e3", "5-", "1'000"], [0.12, -3.5, -2, 1000, -5, 1000]),
         (["1,234", "12,34,567", "9"], [1234, 1234567, 9]),
         (["1,234", "1,5"], [1.234, 1.5]),
-        (["TRUE", "False"], ["true", "false"]),
+        (["TRUE", "False"], [True, False]),
         (["1.2.10", "1.10.2"], ["1.2.10", "1.10.2"]),
         (['say "a"\r\nb', "c"], ['say "a"\r\nb', "c"]),
     ],
@@ -127,7 +128,7 @@ def test_cells(read, cells, expected):
         "March 25th, 2024",
         "Mon, 25 Mar 2024",
         "2024年3月25日",
-        "2024-03-25T02:00:00+02:00",
+        "2024-03-25T00:00:00+02:00",
         "3/25/2024 12:00 AM",
     ],
 )
@@ -163,7 +164,7 @@ def test_ambiguity_is_settled_by_evidence_or_a_setting(read):
         ("a," * limits.MAX_COLUMNS + "a\n", "the limit is 20,000"),
         ("a,b\n1," + "x" * (limits.MAX_CELL_BYTES + 1) + "\n", "line 2: beyond the limit"),
     ],
-    ids=lambda value: repr(value)[:30],
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
 def test_refusals_name_the_place(read, content, message):
     with pytest.raises(CatleafError, match=message):
@@ -248,3 +249,23 @@ def test_random_tables_in_random_dialects(
     np.testing.assert_array_equal(frame.amount, [np.nan if row[1] is None else row[1] / 100 for row in rows])
     assert frame.key.tolist() == [f"0{row[2]}" for row in rows]
     assert frame.day.dt.date.tolist() == [row[3] for row in rows]
+
+
+def test_a_year_that_may_come_first_is_asked_about(read):
+    content = "n,day\n" + "".join(f"1,24-{month:02d}-{2 * month + 3:02d}\n" for month in range(1, 13))
+    with pytest.raises(CatleafError, match="may have its year first"):
+        read(content)
+    assert read(content, date_order="ymd")["day"][0] == datetime(2024, 1, 5)
+
+
+def test_a_missing_marker_matches_a_number_however_it_is_written(read):
+    assert read("a,b\n-999.0,nan\n-999,nan\n2.5,nan\n", missing=[-999]) == {"a": [None, None, 2.5], "b": [None] * 3}
+
+
+def test_stored_decimals_are_numbers_whatever_the_decimal_mark(read):
+    assert read(pd.DataFrame({"a": [Decimal("6.500")]}).to_parquet(), decimal=",") == {"a": [6.5]}
+
+
+def test_stray_quotes_that_join_rows_are_reported(read):
+    with pytest.warns(CatleafWarning, match="line 3: quotes join 2 lines"):
+        read('a,c\n1,p\n2,"\n3,"\n4,q\n')

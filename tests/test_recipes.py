@@ -93,7 +93,7 @@ def test_statistics_on_adult_collapse_only_when_unguarded(adult, scheme, low, hi
     settings = repository_settings(encode={"method": "loo"}, loo={"scheme": scheme}, train={"model": "xgboost"})
     model, training, encoding, held = fitted(adult, settings)
     assert low <= auc(held.y, model.probabilities(held.rows)) <= high
-    assert [one.check for one in audit(model.preparation, training, encoding, held, settings.audit)] == leaks
+    assert [one.check for one in audit(model.preparation, training, encoding, held, settings)] == leaks
 
 
 @pytest.mark.parametrize(

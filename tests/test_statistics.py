@@ -73,7 +73,7 @@ def test_guarded_is_exact_for_a_crowd_of_small_levels_and_folds_the_rest():
     def values(data, scheme):
         return TargetStatsEncoder(scheme=scheme, smoothing=1).fit_transform(*data)
 
-    small, large = keys(levels=300), keys(levels=8)
+    small, large = keys(levels=500), keys(levels=60)
     np.testing.assert_array_equal(values(small, "guarded"), values(small, "loo"))
     np.testing.assert_array_equal(values(large, "guarded"), values(large, "kfold"))
     assert not np.allclose(values(large, "kfold"), values(large, "loo"))

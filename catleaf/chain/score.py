@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from catleaf.chain.model import Model
 from catleaf.core.errors import quote, warn
 from catleaf.core.settings import ReadOptions
 from catleaf.tables.read import FilePath, read_batches
-from catleaf.tables.table import Table, match
+from catleaf.tables.table import Hints, Table, match
 
 
 def options_for(model: Model, given: ReadOptions) -> ReadOptions:
@@ -19,20 +18,23 @@ def options_for(model: Model, given: ReadOptions) -> ReadOptions:
     return ReadOptions(**kept | given.model_dump(exclude_defaults=True))
 
 
+def hints_for(model: Model) -> Hints:
+    read = model.preparation.data.read
+    return Hints(model.columns, model.preparation.labels.target, read.sheet, read.delimiter)
+
+
 def new_batches(
     model: Model, source: FilePath, options: ReadOptions, name: str | None = None
 ) -> Iterator[tuple[Table, dict[str, pa.Array]]]:
     """Each batch, with the column that identifies its rows: the ID, or else the row's number."""
-    wanted, done = model.preparation.data.id, 0
-    for table in read_batches(
-        source, options_for(model, options), model.columns, name, model.preparation.labels.target
-    ):
+    wanted = model.preparation.data.id
+    for batch, table in enumerate(read_batches(source, options_for(model, options), hints_for(model), name)):
         own = wanted and match(wanted, table.names, table.origin.name)
-        if wanted and not own and not done:
+        if wanted and not own and not batch:
             warn(f"{table.origin.name} has no ID column {quote(wanted)}, so rows are numbered from 1.")
-        numbers = pa.array(np.arange(done + 1, done + len(table) + 1))
+        # A blank row is not scored but keeps its number, so that the numbers join back to the file.
+        numbers = pa.array(table.records + 1)
         yield table, {wanted: table.column(own)} if wanted and own else {"row": numbers}
-        done += len(table)
 
 
 def predictions(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[pa.Table]:

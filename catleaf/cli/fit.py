@@ -13,7 +13,7 @@ from catleaf.evaluate.audited_fit import audited_fit
 from catleaf.evaluate.baselines import fixed_baselines, trees_alone
 from catleaf.evaluate.metrics import headline
 from catleaf.evaluate.step import Assessment, figures, importance, parameters_of
-from catleaf.prepare.roles import expected_columns
+from catleaf.prepare.roles import hints_of
 from catleaf.prepare.split import folds, validation_folds
 from catleaf.prepare.step import prepare
 from catleaf.tables.read import load_table
@@ -23,9 +23,11 @@ from catleaf.tables.table import Table
 def run(options: Namespace) -> None:
     if "-" in (options.output, options.report):
         raise CatleafError("A model or a report cannot go to standard output. Give a file's name.")
+    if options.json and options.no_validate:
+        raise CatleafError("--json prints the estimate that --no-validate skips. Leave one of them out.")
     check_outputs([options.output, options.report], [options.file, options.config])
     data = _settings(options).data
-    table = load_table(options.file, data.read, expected_columns(data))
+    table = load_table(options.file, data.read, hints_of(data))
     settings = _settings(options, table)
     preparation, examples, _ = prepare(table, settings)
     model, findings = audited_fit(preparation, examples, settings)

@@ -10,6 +10,7 @@ from catleaf.core.params import settings_for_fit
 from catleaf.prepare.step import prepare
 from catleaf.project.create import create_project
 from catleaf.tables.read import load_table
+from catleaf.tables.table import Hints
 
 
 def run(options: Namespace) -> None:
@@ -18,7 +19,7 @@ def run(options: Namespace) -> None:
     for path in files.values():
         if not path.is_file():
             raise CatleafError(f"{path} is not a file. A project needs one that it can copy.")
-    table = load_table(options.data, read_options(options), [options.target])
+    table = load_table(options.data, read_options(options), Hints([options.target]))
     dataset = role_flags(options, table) | {"read": read_flags(options)}
     # A mistake is reported now, before any file exists.
     prepare(table, settings_for_fit(None, dataset, {}, "the flags"))

@@ -15,7 +15,7 @@ from catleaf.tables.labels import Labels
 from catleaf.tables.read import load_table
 from catleaf.tables.schema import Schema
 
-_CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first"}
+_CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 def run(options: Namespace) -> None:

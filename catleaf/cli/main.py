@@ -135,6 +135,6 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--delimiter", metavar="CHAR", help="one character, or tab")
     group.add_argument("--encoding", metavar="NAME", help="of a file that is not UTF-8 or UTF-16")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    group.add_argument("--date-order", choices=["dmy", "mdy"], help="whether 01/02 is day or month first")
+    group.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="the order in 01/02/03")
     group.add_argument("--missing", action="extend", nargs="+", metavar="TEXT", help="more texts that mean missing")
     group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the largest)")

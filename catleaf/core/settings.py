@@ -84,7 +84,7 @@ Plugin = Literal[
     "glmm",
 ]
 SplitBy = Literal["random", "stratified", "group", "time"]
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 Decimal = Literal[".", ","]
 
 

@@ -11,9 +11,9 @@ from catleaf.encode.sums import LevelSums, smoothed, without_dust
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import middle_ranks, positions
 
-# Leave-one-out is safe while a model cannot tell the levels apart: many levels, each of few rows.
-_CROWD_LEVELS = 20
 _SMALL_LEVEL_ROWS = 10
+_CROWD_LEVELS_PER_ROW = 5
+_TOLERATED_SHARE = 0.2
 
 
 @dataclass
@@ -73,17 +73,11 @@ class CrossFit:
             return smoothed(*sums.at(levels), sums.prior, self.smoothing(sums, linked))
         if self.scheme == "loo":
             return self._leave_one_out(levels, sums, linked)
-        sizes = np.bincount(levels + 1, minlength=1)
-        small = sizes <= _SMALL_LEVEL_ROWS
-        crowd = np.count_nonzero(small[1:] & (sizes[1:] > 0)) >= _CROWD_LEVELS
-        if crowd and small[1:].all():
+        exact = _hidden_in_a_crowd(levels)
+        if exact.all():
             return self._leave_one_out(levels, sums, linked)
         folded = self._out_of_fold(levels, sums, linked)
-        return (
-            np.where(small[levels + 1] | (levels < 0), self._leave_one_out(levels, sums, linked), folded)
-            if crowd
-            else folded
-        )
+        return np.where(exact, self._leave_one_out(levels, sums, linked), folded) if exact.any() else folded
 
     def counts(self, levels: np.ndarray, sums: LevelSums) -> np.ndarray:
         """Rows in the level, the row itself included, as far as a row held out in the same way would know."""
@@ -132,6 +126,18 @@ class CrossFit:
         y, weight = self.examples.y, self.examples.weight
         positives, weights = _earlier(np.zeros(len(y), int), self.places, weight * y, weight)
         return smoothed(positives, weights, 0.5, 1.0)
+
+
+def _hidden_in_a_crowd(levels: np.ndarray) -> np.ndarray:
+    """The rows for which leave-one-out is safe, because a model cannot tell their level from others.
+
+    A level of n rows shows its count and one of n rates, so it hides only among several times n levels
+    of its size. A few small levels that stand out are too little for a model to learn from.
+    """
+    sizes = np.where(levels < 0, 1, np.bincount(levels + 1)[levels + 1])
+    small = sizes <= _SMALL_LEVEL_ROWS
+    crowded = small & (np.bincount(sizes)[sizes] >= _CROWD_LEVELS_PER_ROW * sizes**2)
+    return np.asarray(small if (small & ~crowded).sum() <= _TOLERATED_SHARE * small.sum() else crowded)
 
 
 def _earlier(levels: np.ndarray, places: np.ndarray, *amounts: np.ndarray) -> list[np.ndarray]:

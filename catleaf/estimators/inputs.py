@@ -85,9 +85,17 @@ class Labelled:
     kept: np.ndarray
     # The caller's own negative and positive values.
     classes: np.ndarray
+    weight_scale: float
 
 
-def labelled(table: Table, y: Any, sample_weight: Any, positive: Any = None, known: Labels | None = None) -> Labelled:
+def labelled(
+    table: Table,
+    y: Any,
+    sample_weight: Any,
+    positive: Any = None,
+    known: Labels | None = None,
+    weight_scale: float | None = None,
+) -> Labelled:
     """Rows are matched by position, never by index."""
     if y is None:
         raise CatleafError("This estimator requires y to be passed, but the target y is None.")
@@ -99,6 +107,8 @@ def labelled(table: Table, y: Any, sample_weight: Any, positive: Any = None, kno
     if y.dtype.kind == "f" and (np.isinf(y).any() or len(np.unique(y[y % 1 > 0])) > 2):
         raise CatleafError("Unknown label type: y is continuous or infinite, but needs two labels.")
     weight = _weights(sample_weight, len(y))
+    # Weights count as rows, so shares that sum to 1 would leave too little evidence for any split.
+    weight_scale = weight_scale or 1 / min(1.0, float(weight[weight > 0].mean()))
     table = replace(table, cells=table.cells.append_column(target, simplest(as_column(y), [])))
     kept = np.flatnonzero(weight)
     table = table if len(kept) == len(y) else table.take(kept)
@@ -116,7 +126,12 @@ def labelled(table: Table, y: Any, sample_weight: Any, positive: Any = None, kno
         row = int(kept[outcome.argmin()])
         raise CatleafError(f"y has a missing label (NaN) at position {row}. Remove the rows that have no label.")
     classes = y[kept[[outcome.argmin(), outcome.argmax()]]]
-    return Labelled(table, labels, outcome, weight[kept], kept, classes)
+    if classes.dtype.kind in "OS":
+        plain = [label.item() if isinstance(label, np.generic) else label for label in classes]
+        if bytes in map(type, plain) or isinstance(plain[0], str) != isinstance(plain[1], str):
+            raise CatleafError(f"y has the labels {plain}. Make both text or both numbers.")
+        classes = np.array(plain, object if isinstance(plain[0], str) else None)
+    return Labelled(table, labels, outcome, weight[kept] * weight_scale, kept, classes, weight_scale)
 
 
 def _weights(sample_weight: Any, rows: int) -> np.ndarray:

@@ -44,5 +44,7 @@ def _interface_of_file(model: Model) -> Interface:
     labels = np.array(texts, object)
     if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts):
         labels = labels.astype(np.int64)
+    elif sorted(texts) == ["false", "true"]:
+        labels = labels == "true"
     order = np.argsort(labels)
     return Interface(model.columns, True, labels[order].tolist(), labels.dtype.str, int(order.argmax()))

@@ -114,7 +114,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
             return self.fit(X, y, sample_weight)
         if self.encoder:
             raise CatleafError(f"encoder={self.encoder!r} cannot be updated. Fit it again on all rows.")
-        given = labelled(self._new_table(X), y, sample_weight, known=self._labels)
+        given = labelled(self._new_table(X), y, sample_weight, known=self._labels, weight_scale=self._weight_scale)
         columns = self._schema.convert(given.table)
         self._indexes = [
             index.extended([columns[name] for name in key])
@@ -162,7 +162,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         if not self._keys and not linking:
             raise CatleafError("TargetStatsEncoder has no key to encode. Name some in keys or groups.")
         given = labelled(table, y, sample_weight, self.positive)
-        self._labels = given.labels
+        self._labels, self._weight_scale = given.labels, given.weight_scale
         self._schema, columns = Schema.for_keys(given.table, [*linking, *(name for key in self._keys for name in key)])
         self._groups = Groups.fit(columns, data.groups) if data.groups else None
         fitted = [KeyIndex.fit([columns[name] for name in key], missing_is_level=True) for key in self._keys]

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from catleaf.core.auc import Estimate, auc_estimate
 from catleaf.core.errors import CatleafError, listing, quote, warn
-from catleaf.core.settings import Audit
+from catleaf.core.settings import Audit, Settings
+from catleaf.encode.schemes import CrossFit
 from catleaf.encode.step import Encoding
 from catleaf.encode.sums import LevelSums, smoothed
 from catleaf.prepare.rows import Examples, Rows
@@ -23,7 +24,8 @@ _ID_AUC = 0.6
 _FEATURE_GAP = 0.1
 _FEATURE_RANGES = 512
 _COPIED_SHARE = 0.02
-# Beyond this many rows per distinct row, the table is small categories that decide the label.
+# Beyond this many rows per distinct row,
+# a table without a fine-grained column is small categories that decide the label.
 _MAX_COPIES = 5
 _LARGEST_GROUP_SHARE = 0.2
 _SIGMAS = 4
@@ -37,20 +39,20 @@ class Finding:
 
 
 def audit(
-    preparation: Preparation, training: Examples, encoding: Encoding, held: Examples | None, settings: Audit
+    preparation: Preparation, training: Examples, encoding: Encoding, held: Examples | None, settings: Settings
 ) -> list[Finding]:
     """Only the check for copies looks at held-out rows."""
-    if settings.on_leak == "ignore" or len(training) < MIN_AUDIT_ROWS:
+    if settings.audit.on_leak == "ignore" or len(training) < MIN_AUDIT_ROWS:
         return []
     sample = training.take(_sample(training.y))
     found = [
         *_giveaways(sample),
         *_telling_id(preparation, sample),
-        *_leaky_features(encoding),
+        *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
         *_copies(training, held),
         *_giant_group(preparation),
     ]
-    allowed = {name.casefold() for name in settings.allow}
+    allowed = {name.casefold() for name in settings.audit.allow}
     return [
         one
         for one in found
@@ -115,10 +117,10 @@ def _giveaways(sample: Examples) -> list[Finding]:
             by_absence = abs(auc_estimate(sample.y, missing).value - 0.5) >= _GIVEAWAY_AUC - 0.5
             subject = f"Whether {quote(feature.name)} is missing" if by_absence else f"The column {quote(feature.name)}"
             evidence = f"{subject} nearly gives the label away: alone it reaches AUC {estimate.value:.3f}."
-        elif rows := _one_sided(missing, sample.y):
+        elif rows := _one_sided(missing, sample.y) or _one_sided(values == _commonest(values), sample.y):
             evidence = (
-                f"Whether {quote(feature.name)} is missing gives the label away: "
-                f"the {rows:,} rows checked that have a value all share one outcome."
+                f"Whether {quote(feature.name)} is filled in gives the label away: "
+                f"the {rows:,} rows checked that have more than its usual blank all share one outcome."
             )
         else:
             continue
@@ -128,6 +130,12 @@ def _giveaways(sample: Examples) -> list[Finding]:
         )
         found.setdefault(repr(feature.sources), Finding("column", feature.sources, f"{evidence} {remedy}"))
     return list(found.values())
+
+
+def _commonest(values: np.ndarray) -> float:
+    """A blank is often written as 0 or N/A."""
+    levels, counts = np.unique(values, return_counts=True)
+    return float(levels[counts.argmax()]) if counts.max() > len(values) / 4 else math.nan
 
 
 def _one_sided(missing: np.ndarray, y: np.ndarray) -> int:
@@ -143,7 +151,12 @@ def _one_sided(missing: np.ndarray, y: np.ndarray) -> int:
 def _telling_id(preparation: Preparation, sample: Examples) -> list[Finding]:
     found = []
     for name, ranks in sample.rows.id_ranks.items():
-        estimate = _lookup_auc(_ranges(ranks, ranks, min(_GIVEAWAY_RANGES, len(ranks) // 20)), sample.y)
+        # One row for each ID, since an ID that repeats would predict its own label.
+        once = np.sort(np.unique(ranks, return_index=True)[1])
+        if len(once) < MIN_AUDIT_ROWS:
+            continue
+        ranges = _ranges(ranks[once], ranks[once], min(_GIVEAWAY_RANGES, len(once) // 20))
+        estimate = _lookup_auc(ranges, sample.y[once])
         if _beyond(estimate, _ID_AUC, 0.5):
             remedy = (
                 "It is not a feature, but others may carry the same trace"
@@ -159,9 +172,10 @@ def _telling_id(preparation: Preparation, sample: Examples) -> list[Finding]:
     return found
 
 
-def _leaky_features(encoding: Encoding) -> list[Finding]:
+def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
     """A trial's validation rows are encoded as new rows are, so they show what a feature is really worth."""
-    if not encoding.trials:
+    # These two cannot see a row's label. A gap under them is drift, or groups that are new by design.
+    if not encoding.trials or scheme in ("kfold", "ordered"):
         return []
     fit, valid = encoding.trials[0].fit, encoding.trials[0].valid
     fit_rows, valid_rows = _sample(fit.y), _sample(valid.y)
@@ -188,14 +202,22 @@ def _leaky_features(encoding: Encoding) -> list[Finding]:
     message = (
         f"The target statistic of {listing(leak[1].name for leak in leaks)} predicts far better on training rows "
         f"than on new ones (AUC {inside:.3f} against {outside:.3f} for {quote(worst.name)}): "
-        "it carries each row's own label. Set loo.scheme to guarded or kfold."
+        f"it carries each row's own label. Set loo.scheme to {'kfold' if scheme == 'guarded' else 'guarded'}."
     )
     return [Finding("encoding", list(dict.fromkeys(name for leak in leaks for name in leak[1].sources)), message)]
 
 
+def _compared_columns(rows: Rows) -> list[np.ndarray]:
+    """A copy has a row number of its own."""
+    columns = [
+        values for feature, values in zip(rows.features, rows.columns, strict=True) if feature.name not in rows.id_ranks
+    ]
+    return columns or [np.arange(len(rows))]
+
+
 def _fingerprints(rows: Rows) -> np.ndarray:
     prints = np.zeros(len(rows), np.uint64)
-    for column in rows.columns:
+    for column in _compared_columns(rows):
         prints = (prints ^ np.nan_to_num(column + 0.0, nan=-1e300).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         prints ^= prints >> np.uint64(29)
     return prints
@@ -234,10 +256,13 @@ def _copies(training: Examples, held: Examples | None) -> list[Finding]:
 def _more_alike_than_neighbours(training: Examples, level: np.ndarray, sizes: np.ndarray, alike: int) -> bool:
     """Compare with the nearest distinct rows, so that a rare outcome or an easy table is not taken for copies."""
     distinct = training.take(np.unique(level, return_index=True)[1])
-    order = np.lexsort(sorted(distinct.rows.columns, key=lambda column: -len(np.unique(column))))
+    columns = sorted(_compared_columns(distinct.rows), key=lambda column: -len(np.unique(column)))
+    if sizes.mean() >= _MAX_COPIES and len(np.unique(columns[0])) < max(100, len(distinct) / 2):
+        return False
+    order = np.lexsort(columns)
     y, repeated = distinct.y[order], (sizes > 1)[order]
     expected = float((y[1:] != y[:-1])[repeated[1:]].sum())
-    return expected - (repeated.sum() - alike) > _SIGMAS * math.sqrt(max(expected, 1)) and sizes.mean() < _MAX_COPIES
+    return expected - (repeated.sum() - alike) > _SIGMAS * math.sqrt(max(expected, 1))
 
 
 def _giant_group(preparation: Preparation) -> list[Finding]:

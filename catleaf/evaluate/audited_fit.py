@@ -11,6 +11,6 @@ from catleaf.prepare.step import Preparation
 
 def audited_fit(preparation: Preparation, examples: Examples, settings: Settings) -> tuple[Model, list[Finding]]:
     encoding = encode(examples, settings)
-    findings = audit(preparation, examples, encoding, None, settings.audit)
+    findings = audit(preparation, examples, encoding, None, settings)
     raise_or_warn(findings, settings.audit)
     return fit_model(preparation, examples, encoding, settings), findings

@@ -7,7 +7,7 @@ import numpy as np
 
 from catleaf.chain.fit import MODEL_SECTIONS, Scored, out_of_fold
 from catleaf.chain.model import Model
-from catleaf.chain.score import options_for
+from catleaf.chain.score import hints_for, options_for
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings import ReadOptions, Settings
@@ -43,7 +43,7 @@ def score(model: Model, examples: Examples) -> Scored:
 
 
 def score_file(model: Model, source: FilePath, options: ReadOptions) -> Scored:
-    table = load_table(source, options_for(model, options), model.columns)
+    table = load_table(source, options_for(model, options), hints_for(model))
     return score(model, labelled_examples(model.preparation, table))
 
 

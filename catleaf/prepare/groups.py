@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from catleaf.core.errors import quote, warn
 from catleaf.prepare.vocabulary import KeyIndex
-from catleaf.tables.keys import as_keys
+from catleaf.tables.keys import as_keys, is_text, without_markers
 from catleaf.tables.schema import Columns
 
 ALONE = -1
@@ -41,7 +42,7 @@ class Groups:
     def fit(cls, columns: Columns, keys: list[list[str]], max_key_rows: int | None = None) -> "Groups":
         indexes, codes = [], []
         for key in keys:
-            index, code = KeyIndex.fit([columns[name] for name in key], missing_is_level=False)
+            index, code = KeyIndex.fit([_usable(columns[name]) for name in key], missing_is_level=False)
             indexes.append(index)
             codes.append(_without_placeholders(code, len(index), max_key_rows, columns, key))
         starts = np.cumsum([0, *map(len, indexes)])
@@ -65,6 +66,11 @@ class Groups:
         for other in found[1:]:
             best = np.where(sizes[other] > sizes[best], other, best)
         return np.asarray(best, np.int32)
+
+
+def _usable(values: pa.Array) -> pa.Array:
+    """N/A and its like must not link strangers. NA may be a country."""
+    return without_markers(values, keep="na") if is_text(values) else values
 
 
 def _components(codes: list[np.ndarray], starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,7 +105,7 @@ def _without_placeholders(
     warn(
         f"The group key {' + '.join(key)} has the value {value} in {counts[worst]:,} rows, too many to be a "
         f"group, so it links nothing{f' (nor do {others:,} more such values)' if others else ''}. "
-        "If it is real, raise prepare.max_key_rows."
+        "If it is real, raise max_key_rows (prepare.max_key_rows)."
     )
     return np.where(np.append(too_common, False)[code], ALONE, code)
 

@@ -7,11 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.errors import quote
 from catleaf.core.settings import Derived
 from catleaf.prepare.derive import derive, structured_parts
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.roles import original_columns, with_sources
 from catleaf.prepare.rows import Feature, Rows
+from catleaf.prepare.unseen import warn_of_unseen
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID
 from catleaf.tables.schema import Columns, Schema
@@ -37,6 +39,8 @@ class Maker:
     column: str
     date_part: str | None = None
     vocabulary: Vocabulary | None = None
+    # The share of training rows whose value stood alone, which is how many new rows should be unseen.
+    novelty: float = 1.0
 
     def make(self, columns: Columns) -> np.ndarray:
         values = columns[self.column]
@@ -58,7 +62,18 @@ class Preparer:
     ignored: dict[str, str]
 
     def transform(self, table: Table) -> Rows:
-        return self.rows(with_derived(self.schema.convert(table), self.derived))
+        columns = with_derived(self.schema.convert(table), self.derived)
+        rows = self.rows(columns)
+        for maker, codes in zip(self.makers, rows.columns, strict=True):
+            if maker.vocabulary is not None and not maker.feature.optional:
+                warn_of_unseen(
+                    f"{table.origin.name}, column {quote(maker.column)}",
+                    maker.vocabulary,
+                    maker.novelty,
+                    columns[maker.column],
+                    codes,
+                )
+        return rows
 
     def rows(self, columns: Columns) -> Rows:
         rows = Rows([maker.feature for maker in self.makers], [maker.make(columns) for maker in self.makers])
@@ -99,7 +114,7 @@ class Preparer:
         elif pa.types.is_floating(values.type) and not factorize_all:
             self.makers.append(Maker(Feature(name, sources, "number", optional=optional), name))
         else:
-            vocabulary, _ = Vocabulary.fit(values)
+            vocabulary, codes = Vocabulary.fit(values)
             if len(vocabulary) == 2 and not factorize_all:
                 # A flag should not flip with the order of the rows.
                 vocabulary = Vocabulary(vocabulary.levels.sort())
@@ -108,7 +123,8 @@ class Preparer:
                 self.ignored[name] = "a different value in every row"
             else:
                 feature = Feature(name, sources, "code", len(vocabulary), optional)
-                self.makers.append(Maker(feature, name, vocabulary=vocabulary))
+                novelty = float(np.mean(np.bincount(codes + 1)[codes[codes >= 0] + 1] == 1))
+                self.makers.append(Maker(feature, name, vocabulary=vocabulary, novelty=novelty))
             if text and name not in self.derived:
                 self._add_parts(name, values, vocabulary)
 

@@ -2,13 +2,13 @@
 
 from catleaf.core.errors import CatleafError, quote
 from catleaf.core.settings import Dataset, Derived
-from catleaf.tables.table import Table, require
+from catleaf.tables.table import Hints, Table, require
 
 
-def expected_columns(data: Dataset) -> list[str]:
-    """The names that the data set mentions, which help to find its header below a title."""
+def hints_of(data: Dataset) -> Hints:
+    """The names that the data set mentions help to find its header below a title."""
     names = [data.target, data.id, data.time, *data.drop, *data.categorical]
-    return [name for name in dict.fromkeys(names) if name and name not in data.derived]
+    return Hints([name for name in dict.fromkeys(names) if name and name not in data.derived], data.target)
 
 
 def resolve_roles(data: Dataset, table: Table, split_by: str) -> Dataset:

@@ -29,9 +29,11 @@ class Vocabulary:
     def codes(self, values: pa.Array) -> np.ndarray:
         codes = pc.index_in(_comparable(values), self.levels)
         if is_text(values) and codes.null_count > values.null_count:
-            # A spreadsheet may write the key 1 as 1.00 or 1,0. An exact match still comes first.
+            # A spreadsheet may write the key 1 as 1.00 or 1,0, and true as 1. An exact match still comes first.
             unseen = pc.and_(codes.is_null(), values.is_valid())
             whole = pc.replace_substring_regex(values.filter(unseen), r"^(-?(?:0|[1-9]\d*))[.,]0{1,2}$", r"\1")
+            if len(self) <= 2 and self.levels[:1].to_pylist() in (["false"], ["true"]):
+                whole = pc.replace_substring_regex(pc.replace_substring_regex(whole, "^1$", "true"), "^0$", "false")
             if not whole.equals(values.filter(unseen)):
                 codes = pc.replace_with_mask(codes, unseen, pc.index_in(whole, self.levels))
         return np.asarray(

@@ -86,6 +86,8 @@ def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
 
 
 def _number_type(name: str, cells: pa.Array, values: pa.Array) -> ColumnType:
+    if not pc.is_nan(values).false_count:
+        return ColumnType(name, "empty", "no values", digits=True)
     if reason := why_not_a_quantity(cells, values):
         return ColumnType(name, "category", reason, digits=True)
     return ColumnType(name, "number", "every value is a number")

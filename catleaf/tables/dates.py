@@ -20,7 +20,8 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
     r"(?:[ \x{202f}]?(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
+    # The zone is passed over: the hour and the weekday that matter are the local ones.
+    r" ?(?:z|utc|gmt)?(?:[+-]\d\d:?(?:\d\d)?)?)?"
 )
 _FORMS = [
     r"(?P<year>[12]\d{3})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
@@ -32,12 +33,12 @@ _FORMS = [
     rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?(?P<year>[12]\d{{3}}|\d\d)",
     rf"{_NAME}[-/ ]{_DAY},?[-/ ](?P<year>[12]\d{{3}}|\d\d)",
 ]
-_FIELDS = ["year", "month", "day", "first", "next", "hour", "minute", "second", "zone_hour", "zone_minute"]
+_FIELDS = ["year", "month", "day", "first", "next", "hour", "minute", "second"]
 
 
 @dataclass
 class DateSpellings:
-    """A column's distinct texts, read day first and month first. NaT where a reading is no date."""
+    """A column's distinct texts, read day, month and year first. NaT where a reading is no date."""
 
     readings: dict[str, np.ndarray]
     present: np.ndarray
@@ -58,6 +59,9 @@ class DateSpellings:
             )
             for order, day, month in (("dmy", "first", "next"), ("mdy", "next", "first"))
         }
+        short = open_order & (fields["year"] < 100)
+        year_first = _assemble(fields | {"year": fields["first"]}, fields["next"] * short, fields["year"])
+        readings["ymd"] = np.where(open_order, year_first, readings["dmy"])
         dotted = pc.match_substring_regex(texts.filter(open_order), r"^\d+\.").true_count
         return cls(readings, as_mask(texts.is_valid()), 0 < dotted == open_order.sum(), encoded.indices)
 
@@ -66,7 +70,7 @@ class DateSpellings:
 
     @property
     def strangers(self) -> np.ndarray:
-        return self.present & ~self.fits("dmy") & ~self.fits("mdy")
+        return self.present & ~self.fits("dmy") & ~self.fits("mdy") & ~self.fits("ymd")
 
     @property
     def ambiguous(self) -> np.ndarray:
@@ -77,6 +81,13 @@ class DateSpellings:
         pairs = (("dmy", "mdy"), ("mdy", "dmy"))
         return {order for order, other in pairs if (self.fits(order) & ~self.fits(other)).any()}
 
+    def closer_year_first(self, order: str) -> bool:
+        """24-01-31 is a date either way, but read wrongly a column's dates scatter over decades."""
+        if (self.present & ~self.fits("ymd")).any() or not self.present.any():
+            return False
+        own, other = (self.readings[one][self.present] for one in ("ymd", order))
+        return bool(np.isnat(other).any() or 2 * np.ptp(own) < np.ptp(other))
+
     def per_row(self, mask: np.ndarray) -> pa.Array:
         return pa.array(mask).take(self.index)
 
@@ -85,7 +96,7 @@ class DateSpellings:
 
 
 def _extract(texts: pa.Array) -> dict[str, np.ndarray]:
-    fields = {name: np.zeros(len(texts), np.int64) for name in [*_FIELDS, "am", "pm", "west"]}
+    fields = {name: np.zeros(len(texts), np.int64) for name in [*_FIELDS, "am", "pm"]}
     unread = as_mask(pc.match_substring_regex(texts, r"\d"))
     for form in _FORMS:
         rows = np.flatnonzero(unread)
@@ -99,8 +110,6 @@ def _extract(texts: pa.Array) -> dict[str, np.ndarray]:
                 fields["month"][rows] = pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), _MONTHS).to_numpy() + 1
             elif field.name == "half":
                 fields["am"][rows], fields["pm"][rows] = (as_mask(pc.equal(part, half)) for half in "ap")
-            elif field.name == "sign":
-                fields["west"][rows] = as_mask(pc.equal(part, "-"))
             else:
                 fields[field.name][rows] = pc.ascii_lpad(part, 1, "0").cast(pa.int64()).to_numpy()
     return fields
@@ -115,6 +124,5 @@ def _assemble(fields: dict[str, np.ndarray], month: np.ndarray, day: np.ndarray)
     days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
     valid = (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
     valid &= (fields["hour"] <= 24) & (fields["minute"] < 60) & (fields["second"] <= 60)
-    zone = (fields["zone_hour"] * 60 + fields["zone_minute"]) * (1 - 2 * fields["west"])
-    seconds = (hour * 60 + fields["minute"] - zone) * 60 + fields["second"]
+    seconds = (hour * 60 + fields["minute"]) * 60 + fields["second"]
     return np.where(valid, days.astype("M8[s]") + seconds.astype("m8[s]"), np.datetime64("NaT", "s"))

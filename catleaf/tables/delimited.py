@@ -8,7 +8,7 @@ mend what is harmless and name the line of what is not.
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,11 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from catleaf.core.errors import CatleafError, plural
+from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.tables import limits
 from catleaf.tables.header import SAMPLE_ROWS, Row, find_header, unnamed
 from catleaf.tables.keys import TEXT, text_bytes
-from catleaf.tables.table import Origin
+from catleaf.tables.table import Origin, loosely
 from catleaf.tables.unpack import Scratch
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -39,13 +39,15 @@ class DelimitedFile:
     lines_above: int
 
     @classmethod
-    def open(cls, path: Path, scratch: Scratch, origin: Origin, expected: Sequence[str]) -> "DelimitedFile":
+    def open(cls, path: Path, scratch: Scratch, origin: Origin) -> "DelimitedFile":
         csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_LINE_BYTES))
         sample = _sample(path, origin)
+        if re.match(r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)', "".join(sample[:3]), re.IGNORECASE):
+            raise CatleafError(f"{origin.name} is JSON, XML or HTML, not a table. Save it as CSV, Parquet or xlsx.")
         delimiter = origin.delimiter = origin.options.delimiter or _detect_delimiter(sample, origin)
         origin.details.append(f"separated by {_DELIMITERS.get(delimiter, repr(delimiter))}")
         rows = _rows(sample, delimiter)
-        names, start = find_header(rows, origin, expected)
+        names, start = find_header(rows, origin)
         widths = Counter(len(row.cells) for row in rows[start:] if row.filled)
         width = widths.most_common(1)[0][0] if widths else len(names)
         while len(names) > width and names[-1] == unnamed(len(names) - 1):
@@ -124,6 +126,12 @@ class DelimitedFile:
                 f"{self.origin.name}, line {line:,}: a quote is opened and not closed. "
                 'Close it, or write a quote inside a quoted cell twice ("").'
             ) from None
+        parts = record.splitlines()
+        if self.width > 1 and all(part.count(self.delimiter) == self.width - 1 for part in parts):
+            warn(
+                f"{self.origin.name}, line {line:,}: quotes join {len(parts):,} lines into one row, though each "
+                "looks like a row of its own. If they are, remove the quotes."
+            )
 
     def _mended(self, cells: list[str], line: int) -> list[str]:
         wanted = len(self.names)
@@ -193,4 +201,8 @@ def _detect_delimiter(sample: list[str], origin: Origin) -> str:
         width = max(widths, key=lambda width: (widths[width], width))
         return width == len(origin.options.names), widths[width], width
 
-    return max(_DELIMITERS, key=evenness)
+    if [loosely(line) for line in sample[:1]] == list(map(loosely, origin.hints.columns)) and len(
+        origin.hints.columns
+    ) == 1:
+        return "\t"  # one column, whose commas are decimal marks
+    return max([*_DELIMITERS, *filter(None, [origin.hints.delimiter])], key=evenness)

@@ -64,17 +64,23 @@ def as_column(values: Any) -> pa.Array:
 
 
 def simplest(cells: pa.Array, missing: list[str]) -> pa.Array:
-    """Reduce Arrow's many types to text, integers, float64, booleans and timestamps in UTC."""
+    """Reduce Arrow's many types to text, integers, floats, booleans and timestamps in local time."""
     kind = cells.type
     if pa.types.is_dictionary(kind):
         return simplest(cells.dictionary, missing).take(cells.indices)
+    if pa.types.is_decimal(kind) and (kind.scale > 0 or kind.precision < 19):
+        # Through text, which rounds as a CSV file of the same numbers would.
+        return simplest(cells.cast(TEXT).cast(pa.float64() if kind.scale > 0 else pa.int64()), missing)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        cells = pc.local_timestamp(cells) if getattr(kind, "tz", None) else cells
         return cells.cast(pa.timestamp(getattr(kind, "unit", "s")), safe=False)
     if pa.types.is_duration(kind):
         return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         if pa.types.is_floating(kind):
-            cells = pa.array(cells.cast(pa.float64()).to_numpy(zero_copy_only=False), from_pandas=True)
+            # float32 stays so: widened, the key 0.1 would be 0.10000000149.
+            cells = cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells
+            cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)
         markers = [float(text) for text in missing if text.lstrip("-").replace(".", "", 1).isdecimal()]
         return pc.if_else(np.isin(cells.to_numpy(zero_copy_only=False), markers), None, cells) if markers else cells
     if pa.types.is_boolean(kind) or pa.types.is_nested(kind):

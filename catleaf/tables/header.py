@@ -27,12 +27,12 @@ class Row:
         return sum(map(bool, self.cells))
 
 
-def find_header(rows: list[Row], origin: Origin, expected: Sequence[str]) -> tuple[list[str], int]:
-    """The column names, and how many of `rows` come before the data. `expected` names help to find it."""
+def find_header(rows: list[Row], origin: Origin) -> tuple[list[str], int]:
+    """The column names, and how many of `rows` come before the data."""
     if not any(row.filled for row in rows):
         raise CatleafError(f"{origin.name} is empty. Export the table again.")
     check_columns(origin.name, max(len(row.cells) for row in rows))
-    given = origin.options.names
+    given, expected = origin.options.names, origin.hints.columns
     at = _stated(rows, origin) or _naming(rows, given or expected) or _first_full(rows)
     start = rows.index(at)
     if titles := [row for row in rows[:start] if row.filled]:
@@ -41,7 +41,7 @@ def find_header(rows: list[Row], origin: Origin, expected: Sequence[str]) -> tup
     if given and _matches(at, given) * 2 < min(len(given), at.filled):
         origin.details.append("columns named by names")
         if len(at.cells) == len(given) - 1:
-            given = [name for name in given if loosely(name) != loosely(origin.optional or "")]
+            given = [name for name in given if loosely(name) != loosely(origin.hints.optional or "")]
         return _unique(list(given), origin), start + (origin.options.header_row is not None)
     if origin.options.header_row is None and _looks_like_data(at, rows[start + 1 :]) and _matches(at, expected) == 0:
         raise CatleafError(
@@ -73,7 +73,9 @@ def _naming(rows: list[Row], names: Sequence[str]) -> Row | None:
     """A header that names most of what we expect, wherever the rule of thumb would have looked."""
     top = rows[:_MAX_TITLE_ROWS]
     best = max(top, key=lambda row: _matches(row, names))
-    return best if _matches(best, names) >= max(2, len(names) / 2) else None
+    at = top.index(best)
+    set_apart = at > 0 and not top[at - 1].filled and not any(_are_numbers(best.cells))
+    return best if _matches(best, names) >= max(1 if set_apart else 2, len(names) / 2) else None
 
 
 def _first_full(rows: list[Row]) -> Row:

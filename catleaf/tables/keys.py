@@ -47,11 +47,17 @@ def tidy(values: pa.Array, missing: list[str]) -> pa.Array:
     """Text without its padding; empty cells and the user's own markers become null."""
     values = pc.utf8_trim_whitespace(values.cast(TEXT))
     values = blank_where(values, pc.equal(pc.binary_length(values), 0))
-    return blank_where(values, pc.is_in(values, pa.array(missing, TEXT))) if missing else values
+    # -999 is also written -999.0 or -999,00.
+    spellings = [
+        text + zeros for text in missing for zeros in ("", ".0", ",0", ".00", ",00") if not zeros or text[-1:].isdigit()
+    ]
+    return blank_where(values, pc.is_in(values, pa.array(spellings, TEXT))) if missing else values
 
 
-def without_markers(values: pa.Array) -> pa.Array:
-    return blank_where(values, pc.is_in(pc.ascii_lower(values), pa.array(MISSING_MARKERS, TEXT)))
+def without_markers(values: pa.Array, keep: str = "") -> pa.Array:
+    return blank_where(
+        values, pc.is_in(pc.ascii_lower(values), pa.array([one for one in MISSING_MARKERS if one != keep], TEXT))
+    )
 
 
 def as_keys(values: pa.Array) -> pa.Array:

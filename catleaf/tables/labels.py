@@ -20,6 +20,7 @@ _YES = {
     "positive",
     "pos",
     "+",
+    "+ve",
     "ja",
     "oui",
     "si",
@@ -93,6 +94,9 @@ class Labels:
             _fold(self.negative): 0,
             _fold(self.positive): 1,
         }
+        for one, digit in (("false", "0"), ("true", "1")):
+            if one in known or digit in known:
+                known.setdefault(one if digit in known else digit, known[digit if digit in known else one])
         outcomes = []
         for level, label in enumerate(encoded.dictionary.to_pylist()):
             if _fold(label) not in known:
@@ -135,5 +139,5 @@ def _usual_positive(counts: dict[str, int]) -> tuple[str, str]:
         return max(counts, key=float), "the larger number"
     for one, other in ((first, second), (second, first)):
         if one in _YES or (other in _NO and other != "f"):
-            return one, "it means yes"
+            return one, "it means yes" if one in _YES else "the other means no"
     return min((second, first), key=counts.__getitem__), "the rarer label"

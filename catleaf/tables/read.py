@@ -22,7 +22,7 @@ from catleaf.tables.frames import typed_table
 from catleaf.tables.header import unnamed
 from catleaf.tables.keys import is_text
 from catleaf.tables.schema import Schema
-from catleaf.tables.table import Origin, Table, as_mask, require
+from catleaf.tables.table import Hints, Origin, Table, as_mask, require
 from catleaf.tables.unpack import Scratch, unpack
 from catleaf.tables.workbook import read_workbook
 
@@ -34,27 +34,20 @@ _PARQUET_BATCH_CELLS = 1_000_000
 
 
 def read_batches(
-    source: FilePath,
-    options: ReadOptions,
-    expected: Sequence[str] = (),
-    name: str | None = None,
-    optional: str | None = None,
+    source: FilePath, options: ReadOptions, hints: Hints | None = None, name: str | None = None
 ) -> Iterator[Table]:
-    """At least one batch, so that a table with no rows still has its columns.
-
-    `expected` names help to find the header. A file with no header may lack the `optional` column.
-    """
-    origin = Origin(name or ("standard input" if source == "-" else str(source)), options, optional)
+    """At least one batch, so that a table with no rows still has its columns."""
+    origin = Origin(name or ("standard input" if source == "-" else str(source)), options, hints or Hints())
     scratch = Scratch()
     path, form = unpack(source, origin.name, scratch)
     batches: Iterator[list[pa.Array]]
     if form == "parquet":
         names, batches = _parquet(path, origin)
     elif form == "workbook":
-        names, columns = read_workbook(path, origin, expected)
+        names, columns = read_workbook(path, origin)
         batches = iter([columns])
     else:
-        file = DelimitedFile.open(as_utf8(path, origin, scratch), scratch, origin, expected)
+        file = DelimitedFile.open(as_utf8(path, origin, scratch), scratch, origin)
         names, batches = file.names, file.batches()
     done = blanks = headers = 0
     for columns in batches:
@@ -76,14 +69,8 @@ def read_batches(
         log.info("%s: %s", origin.name, note)
 
 
-def load_table(
-    source: FilePath,
-    options: ReadOptions,
-    expected: Sequence[str] = (),
-    name: str | None = None,
-    optional: str | None = None,
-) -> Table:
-    batches = list(read_batches(source, options, expected, name, optional))
+def load_table(source: FilePath, options: ReadOptions, hints: Hints | None = None, name: str | None = None) -> Table:
+    batches = list(read_batches(source, options, hints, name))
     cells = pa.concat_tables([batch.cells for batch in batches]).combine_chunks()
     # A delimiter at the end of every line leaves a column with no name and no values.
     names = [
@@ -127,6 +114,8 @@ def read_table(
         values = columns[column.name]
         if column.digits:
             columns[column.name] = values.dictionary_encode()
+        elif column.kind == "category" and set(values.unique()[:3].to_pylist()) <= {"true", "false"}:
+            columns[column.name] = values.cast(pa.bool_())
         elif column.kind == "number" and not values.null_count and _all_whole(values):
             columns[column.name] = values.cast(pa.int64())
     return pa.table(columns).to_pandas()

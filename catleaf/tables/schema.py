@@ -16,7 +16,7 @@ from catleaf.tables.table import Table, first_true, match
 # Numbers as float64, categories as text and dates as timestamps, by column name.
 Columns = dict[str, pa.Array]
 _USUAL_MARK = {",": ".", ";": ","}
-_ORDERS = {"dmy": "day first", "mdy": "month first"}
+_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 @dataclass
@@ -104,7 +104,7 @@ class _Reader:
         by_point = stated == "." or (stated is None and self.table.origin.delimiter == "," and column.convention != ",")
         if by_point and (values := plain_numbers(cells)) is not None:
             self.conventions[column.name] = "."
-            return values
+            return pc.if_else(pc.is_nan(values), None, values)
         numbers = NumberSpellings.of(cells)
         self._refuse(
             column,
@@ -154,7 +154,9 @@ class _Reader:
             "is not a date. Write it as 2024-12-31, empty the cell, or list the text under missing (--missing).",
         )
         order = self.options.date_order or column.convention or self._likely_order(dates)
-        remedy = "Set date_order (--date-order) to dmy or mdy"
+        remedy = "Set date_order (--date-order) to dmy, mdy or ymd"
+        if not (self.options.date_order or column.convention) and dates.closer_year_first(order or "dmy"):
+            self._refuse(column, dates.per_row(dates.present), f"may have its year first. {remedy}.")
         if order is None:
             self._refuse(column, dates.per_row(dates.ambiguous), f"could be day first or month first. {remedy}.")
         else:

@@ -13,11 +13,22 @@ from catleaf.core.settings import ReadOptions
 
 
 @dataclass
+class Hints:
+    """What the caller knows of a file. Unlike an option, a hint that does not fit is passed over."""
+
+    # Names that the header is likely to hold.
+    columns: list[str] = field(default_factory=list)
+    # The one of the given names that a file with no header may lack: the target, in rows to score.
+    optional: str | None = None
+    sheet: str | None = None
+    delimiter: str | None = None
+
+
+@dataclass
 class Origin:
     name: str
     options: ReadOptions = field(default_factory=ReadOptions)
-    # The one of the given names that a file with no header may lack: the target, in rows to score.
-    optional: str | None = None
+    hints: Hints = field(default_factory=Hints)
     delimiter: str | None = None
     # Columns that a data frame or a Parquet file marks as categorical.
     categories: set[str] = field(default_factory=set)

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,11 +13,11 @@ from catleaf.tables.limits import MAX_SHEET_CELLS
 from catleaf.tables.table import Origin
 
 
-def read_workbook(path: Path, origin: Origin, expected: Sequence[str]) -> tuple[list[str], list[pa.Array]]:
+def read_workbook(path: Path, origin: Origin) -> tuple[list[str], list[pa.Array]]:
     rows = _sheet_rows(path, origin)
     sample = rows[: SAMPLE_ROWS + (origin.options.header_row or 0)]
     texts = [Row(line, [(cell_text(cell) or "").strip() for cell in row]) for line, row in enumerate(sample, 1)]
-    names, start = find_header(texts, origin, expected)
+    names, start = find_header(texts, origin)
     if len(names) != len(rows[0]):
         raise CatleafError(f"{origin.name} has {len(rows[0])} columns, but names (--names) gives {len(names)}.")
     origin.locate = lambda record: f"row {start + record + 1:,}"
@@ -40,10 +39,10 @@ def _sheet_rows(path: Path, origin: Origin) -> list[list[object]]:
             if not sheets:
                 return []
             # A cover page or a list of notes is smaller than the table that it describes.
-            sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+            sheet = max(sheets, key=lambda sheet: (sheet.name == origin.hints.sheet, sheet.height * sheet.width))
             if others := [other.name for other in sheets if other is not sheet]:
                 origin.notes.append(
-                    f"read the largest sheet, {quote(sheet.name)}, not {listing(others)}; sheet (--sheet) chooses"
+                    f"read the sheet {quote(sheet.name)}, not {listing(others)}; sheet (--sheet) chooses"
                 )
             origin.details.append(f"sheet {quote(sheet.name)}")
             above: list[list[object]] = [[""] * sheet.width] * (sheet.start or (0, 0))[0]

@@ -1,0 +1,37 @@
+"""Noticing when new rows spell a category differently, which would otherwise score as unseen in silence."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.errors import quote, warn
+from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.tables.keys import as_keys
+
+_MIN_ROWS = 10
+_EXCESS_SHARE = 0.5
+_SAMPLE = 200
+
+
+def warn_of_unseen(where: str, vocabulary: Vocabulary, novelty: float, values: pa.Array, codes: np.ndarray) -> None:
+    unseen = np.flatnonzero(codes == len(vocabulary))
+    if not len(unseen):
+        return
+    examples = as_keys(values.take(unseen[:_SAMPLE]))
+    known = as_keys(vocabulary.levels[: 50 * _SAMPLE])
+    twins = pc.index_in(_loosely(examples), _loosely(known))
+    if twins.null_count < len(twins) / 2:
+        example, twin = examples.filter(twins.is_valid())[0], known.take(twins.drop_null())[0]
+        warn(
+            f"{where}: values such as {quote(example)} are scored as unseen, though training had {quote(twin)}. "
+            "If they are the same, restore their case or leading zeros."
+        )
+    elif len(unseen) >= _MIN_ROWS and len(unseen) / np.count_nonzero(codes >= 0) > novelty + _EXCESS_SHARE:
+        warn(
+            f"{where}: most values are not like training's, such as {quote(known[0])}, "
+            "and are scored as unseen. Check their spelling."
+        )
+
+
+def _loosely(keys: pa.Array) -> pa.Array:
+    return pc.utf8_ltrim(pc.utf8_lower(keys), "0")
