@@ -77,9 +77,11 @@ def test_roles_are_checked(data, message):
 def test_rows_without_a_label_are_counted():
     frame = churn(100)
     frame.loc[[4, 9], "Churn"] = None
+    frame["months"] = frame.months.astype(object).where(frame.index != 4, "in months")
     with pytest.warns(CatleafWarning, match="left out 2 rows with no label, from row 5"):
         _, examples, _ = prepare(as_table(frame), settings_for({"target": "Churn"}))
     assert len(examples) == 98
+    assert [feature.kind for feature in examples.rows.features if feature.name == "months"] == ["number"]
 
 
 KEY = st.none() | st.sampled_from(list("abcdef"))

@@ -102,7 +102,7 @@ def test_other_encodings_are_asked_for(read):
         (["NA", "DE", "null"], ["NA", "DE", "null"]),
         (["1", "NA", "?", " ", "n/a", "2.5"], [1, None, None, None, None, 2.5]),
         (["007", "NA"], ["007", None]),
-        (["12%", "(3.5)", "−2", "+1e3", "5-", "1'000"], [0.12, -3.5, -2, 1000, -5, 1000]),
+        (["12%", "(3.5)", "−2", "+1e3", "5-", "1'000", "１２．５"], [0.12, -3.5, -2, 1000, -5, 1000, 12.5]),
         (["1,234", "12,34,567", "9"], [1234, 1234567, 9]),
         (["1,234", "1,5"], [1.234, 1.5]),
         (["TRUE", "False"], [True, False]),
@@ -269,3 +269,9 @@ def test_stored_decimals_are_numbers_whatever_the_decimal_mark(read):
 def test_stray_quotes_that_join_rows_are_reported(read):
     with pytest.warns(CatleafWarning, match="line 3: quotes join 2 lines"):
         read('a,c\n1,p\n2,"\n3,"\n4,q\n')
+
+
+def test_a_sheet_of_only_a_header_and_a_total_row(read):
+    assert read(workbook(data=[["a", "b"]])) == {"a": [], "b": []}
+    with pytest.warns(CatleafWarning, match="looks like a total"):
+        read("a,b,c\nx,1,y\nTotal,1,\n")

@@ -52,7 +52,10 @@ def fit_auto(examples: Examples, encoding: Encoding, settings: Settings) -> Pred
 
     # In time, the trials' models lack the latest rows, which matter most.
     boosters = [] if examples.split_by == "time" else best.boosters
-    wanted = min(effort.boosters, round(effort.booster_rows / len(examples)))
+    # Averaging mostly cancels the noise of cross-fitting, so it pays where many features are statistics.
+    layout = encoding.encoder.layout
+    noisy = len(layout.keys) / (len(layout.keys) + len(layout.plain) + len(layout.flags))
+    wanted = round((0.5 + 1.5 * noisy) * min(effort.boosters, effort.booster_rows / len(examples)))
     rounds = round(best.rounds * 1.1)  # a quarter more rows bear a few more trees
     draws = range(max(1, wanted - len(boosters)))
     boosters += _each(lambda draw: _refit(examples, encoding, settings, best.parameters, rounds, draw), draws, usual)

@@ -32,7 +32,7 @@ class Axis:
 
     @classmethod
     def of_names(cls, label: str, names: Sequence[str]) -> "Axis":
-        every = math.ceil(sum(len(name) + 1 for name in names) / 48)
+        every = math.ceil(sum(len(name) + 1 for name in names) / 42)
         return cls(label, -0.6, len(names) - 0.4, [(at, name) for at, name in enumerate(names) if at % every == 0])
 
     def share(self, value: float) -> float:
@@ -52,7 +52,7 @@ class Chart:
     guide: list[Point] = field(default_factory=list)
     whiskers: list[list[Point]] = field(default_factory=list)
 
-    width, height, left, right, top, bottom = 360, 270, 62, 342, 12, 224
+    width, height, left, right, top, bottom = 360, 270, 66, 340, 12, 224
 
     def across(self, value: float) -> float:
         return round(self.left + self.x.share(value) * (self.right - self.left), 1)

@@ -87,8 +87,8 @@ def _verdict(figures: dict[str, Any], baselines: list[tuple[str, Any, Any]], lea
     if not rivals:
         return "The model ranks rows better than chance."
     auc, name = max(rivals)
-    standing = "above" if auc < figures["auc_low"] else "below" if auc > figures["auc_high"] else "level with"
-    return f"The model beats chance, and is {standing} the best baseline ({name[0].lower()}{name[1:]})."
+    place = "below" if auc < figures["auc_low"] else "above" if auc > figures["auc_high"] else "inside"
+    return f"The model beats chance. The best baseline ({name[0].lower()}{name[1:]}) lies {place} its AUC interval."
 
 
 def _curve_charts(scored: Scored) -> list[Chart]:

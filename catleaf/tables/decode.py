@@ -24,7 +24,9 @@ def as_utf8(path: Path, origin: Origin, scratch: Scratch) -> Path:
     encoding = _wide_encoding(start)
     if encoding is None:
         if b"\0" in start:
-            raise CatleafError(f"{origin.name} is not a table. Save it as CSV, Parquet or xlsx.")
+            raise CatleafError(
+                f"{origin.name} holds NUL bytes, so it is not a table of text. Save it as CSV, Parquet or xlsx."
+            )
         if (offset := _first_fault(path)) is None:
             origin.details.append("UTF-8")
             return path

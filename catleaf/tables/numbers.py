@@ -49,6 +49,8 @@ class NumberSpellings:
         plain = without_markers(encoded.dictionary)
         percent = as_mask(pc.match_substring_regex(plain, r"%\)?$"))
         if pc.match_substring_regex(plain, r"[^\d.,-]|-$").true_count:
+            wide = pc.match_substring_regex(plain, "[０-９]")
+            plain = pc.if_else(wide, pc.utf8_normalize(plain, "NFKC"), plain) if wide.true_count else plain
             for pattern, replacement in _REWRITES:
                 plain = pc.replace_substring_regex(plain, pattern, replacement, max_replacements=1)
             joined = pc.replace_substring_regex(plain, rf"{_GAP}|['’]", "")

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.console import log
-from catleaf.core.errors import CatleafError, plural
+from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.params import check
 from catleaf.core.settings import ReadOptions
 from catleaf.tables import limits
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FilePath = str | os.PathLike[str]
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
 _PARQUET_BATCH_CELLS = 1_000_000
 
 
@@ -50,6 +51,7 @@ def read_batches(
         file = DelimitedFile.open(as_utf8(path, origin, scratch), scratch, origin)
         names, batches = file.names, file.batches()
     done = blanks = headers = 0
+    table = None
     for columns in batches:
         table = typed_table(
             names, [_unwrapped(cells) for cells in columns], origin, np.arange(done, done + len(columns[0]))
@@ -60,8 +62,10 @@ def read_batches(
             blanks, headers = blanks + blank.sum(), headers + header.sum()
             table = table.take(np.flatnonzero(~(blank | header))) if (blank | header).any() else table
         yield table
-    if not done:
+    if table is None:
         yield typed_table(names, [pa.nulls(0)] * len(names), origin, np.arange(0))
+    elif _ends_in_a_total(table):
+        warn(f"{origin.name}: the last row looks like a total, and is read as a row. If it is one, remove it.")
     origin.notes += [
         f"skipped {plural(n, what)}" for n, what in ((blanks, "blank row"), (headers, "repeated header")) if n
     ]
@@ -164,6 +168,11 @@ def _unwrapped(cells: pa.Array) -> pa.Array:
     if is_text(cells) and len(cells) and pc.starts_with(cells, '="').true_count:
         return pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
     return cells
+
+
+def _ends_in_a_total(table: Table) -> bool:
+    cells = [cell for row in table.cells.slice(max(0, len(table) - 1)).to_pylist() for cell in row.values()]
+    return None in cells and any(str(cell).lower().rstrip(":") in _TOTALS for cell in cells)
 
 
 def _blank_rows(table: Table) -> np.ndarray:
