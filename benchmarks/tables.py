@@ -32,7 +32,7 @@ class Benchmark:
 def data_file(name: str) -> Path:
     path = Path(os.environ.get("CATLEAF_DATA", "")) / name
     if not path.is_file():
-        sys.exit(f"Set CATLEAF_DATA to a folder that holds {name}. docs/accuracy.md says where to get it.")
+        sys.exit(f"Set CATLEAF_DATA to a folder that holds {name}. docs/benchmarks.md says where to get it.")
     return path
 
 

@@ -131,7 +131,9 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
     ) as running:
         assert any("stages.train" in line for line in running.stdout)
         os.killpg(running.pid, signal.SIGKILL)
-    project.run("dvc", "repro", "--force")
+    project.run("dvc", "repro")
+    assert (project.folder / "data/model.catleaf").is_file()
+    project.run("dvc", "repro", "--force", "evaluate")
     assert (project.folder / "metrics/auc.json").read_bytes() == before
 
     churn(700).assign(spend=lambda frame: (frame.Churn == "Yes") * 1.5).to_csv(inputs / "train.csv", index=False)
