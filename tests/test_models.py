@@ -130,3 +130,9 @@ def test_the_best_threshold_is_the_best_of_all_cuts():
     }
     for goal, merit in merits.items():
         assert merit(best_threshold(y, probability, np.ones(300), goal)) == max(map(merit, probability))
+
+
+def test_squared_error_scores_keep_their_order_as_probabilities():
+    probability = to_probability(np.array([-0.2, -0.1, 0.3, 1.1, 1.2]), "identity")
+    assert (np.diff([0, *probability, 1]) > 0).all()
+    assert probability[2] == 0.3

@@ -41,7 +41,8 @@ def _row(column: ColumnType, values: pa.Array) -> list[str]:
         counts = known.value_counts()
         commonest = counts.field("values").take(pc.array_sort_indices(counts.field("counts"), order="descending")[:3])
         shown = ", ".join(quote(value, 14) for value in commonest.to_pylist())
-    why = "; ".join(filter(None, [column.reason, _CONVENTIONS.get(column.convention or "")]))
+    whole = column.kind == "number" and known.equals(pc.floor(known))
+    why = "; ".join(filter(None, [column.reason, None if whole else _CONVENTIONS.get(column.convention or "")]))
     return [column.name, column.kind, f"{values.null_count:,}", f"{len(known.unique()):,}", shown, why]
 
 

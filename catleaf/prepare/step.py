@@ -70,8 +70,10 @@ def prepare(
     fit_rows, held_rows = np.arange(len(y)), None
     if split and test is None:
         fit_rows, held_rows = hold_out(y, settings.split, groups.assign(columns) if groups else None, time)
-    training = _take(columns, candidates, fit_rows)
-    preparer = Preparer.fit(schema, derived, training, groups, settings.prepare.factorize == "all")
+    # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
+    classic = settings.prepare.factorize == "all"
+    coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
+    preparer = Preparer.fit(schema, derived, coded, groups, factorize_all=classic)
     _report(preparer, table)
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))

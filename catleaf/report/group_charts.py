@@ -8,7 +8,7 @@ from catleaf.report.charts import Chart, bar_chart
 
 _LARGEST_SIZE_SHOWN = 12
 _SIZES_IN_DETAIL = range(3, 8)
-_FIFTHS = ["0–20%", "20–40%", "40–60%", "60–80%", "80–100%"]
+_FIFTHS = ["0–20", "20–40", "40–60", "60–80", "80–100"]
 
 
 def group_charts(training: Examples) -> list[Chart]:
@@ -24,9 +24,9 @@ def group_charts(training: Examples) -> list[Chart]:
 
     def outcomes(title: str, members: np.ndarray, note: str = "") -> list[Chart]:
         counts = np.bincount(np.minimum(others[members] * 5, 4).astype(int), minlength=5)
-        return [bar_chart(title, _FIFTHS, counts.tolist(), ("Outcome rate of the other members", "Rows"), note)] * bool(
-            members.any()
-        )
+        return [
+            bar_chart(title, _FIFTHS, counts.tolist(), ("Outcome rate of the other members, %", "Rows"), note)
+        ] * bool(members.any())
 
     return [
         bar_chart(
@@ -38,7 +38,7 @@ def group_charts(training: Examples) -> list[Chart]:
         ),
         bar_chart("Groups by size", names, groups.tolist(), ("Training rows in the group", "Groups")),
         *outcomes(
-            "Group target, groups of 3 or more",
+            "Group target, groups of 3+",
             sizes >= 3,
             "Rows at both ends mean that groups share a fate.",
         ),

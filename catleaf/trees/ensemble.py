@@ -15,12 +15,17 @@ if TYPE_CHECKING:
 
 Link = Literal["logit", "identity"]
 _OBJECTIVES = {"logit": "binary:logistic", "identity": "reg:squarederror"}
+_MARGIN = 1e-6
 _BATCH_CELLS = 4_000_000
 
 
 def to_probability(score: np.ndarray, link: Link) -> np.ndarray:
     score = np.asarray(score, np.float64)
-    return np.asarray(np.clip(score, 0, 1) if link == "identity" else np.exp(-np.logaddexp(0, -score)))
+    if link == "logit":
+        return np.asarray(np.exp(-np.logaddexp(0, -score)))
+    # Squared-error scores stray beyond 0 and 1. Squeezed into a thin margin, not clipped, they keep their order.
+    inside = np.clip(score, _MARGIN, 1 - _MARGIN)
+    return np.asarray(inside + _MARGIN * np.tanh(score - inside))
 
 
 @dataclass
