@@ -1,9 +1,10 @@
-"""What each ingredient of the automatic model contributes: python -m benchmarks.ingredients
+"""What each ingredient of the automatic model contributes: python -m benchmarks.ingredients [TABLE ...]
 
 Each row leaves one ingredient out, or adds one that was left out, and gives the change in log loss.
 Only training rows are used, so these figures may guide the design without touching the held-out ones.
 """
 
+import sys
 import warnings
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -75,7 +76,7 @@ def training_rows_only(table: tables.Benchmark) -> tables.Benchmark:
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    loaded = {name: training_rows_only(tables.load(name)) for name in (*tables.LARGE, *tables.SMALL)}
+    loaded = {name: training_rows_only(tables.load(name)) for name in sys.argv[1:] or (*tables.LARGE, *tables.SMALL)}
 
     def losses(config: dict) -> np.ndarray:
         return np.array(

@@ -97,3 +97,12 @@ def test_effort_buys_more_boosters_and_fits_repeat():
     low, again, high = (CatLeafClassifier(effort=effort).fit(X, y) for effort in (1, 1, 3))
     np.testing.assert_array_equal(low.predict_proba(X), again.predict_proba(X))
     assert len(low._model.predictor.ensembles) < len(high._model.predictor.ensembles)
+
+
+def test_the_number_of_threads_changes_nothing(monkeypatch):
+    X, y = churn_xy(900)
+    results = []
+    for threads in "1233":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        results.append(CatLeafClassifier().fit(X, y).predict_proba(X).tobytes())
+    assert len(set(results)) == 1

@@ -85,8 +85,9 @@ def _parameters(examples: Examples, encoding: Encoding, settings: Settings) -> d
         "colsample_bynode": float(np.clip(2.5 / features**0.5, 0.2, 1)),
         "device": settings.gb.device,
         "seed": settings.auto.seed,
-        # On a small table, threads do more for separate boosters than within one.
-        **({"nthread": 1} if small else {}),
+        # On a small table, threads do more for separate boosters than within one. xgboost keeps one
+        # random generator for each thread, so boosters that share threads must seed it at every round.
+        **({"nthread": 1, "seed_per_iteration": True} if small else {}),
     }
 
 
