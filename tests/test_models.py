@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
@@ -77,6 +79,7 @@ def test_a_forest_on_sparse_leaves_scores_as_scikit_learn_does(data):
     np.testing.assert_allclose(grow_forest(matrix, y, weight, 5, 6, 0).score(matrix), theirs, atol=1e-6)
 
 
+@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="this machine may have a GPU")
 def test_a_missing_gpu_is_no_silent_fallback(data):
     with pytest.raises(CatleafError, match="no usable GPU"):
         boost(*data, Boosting(device="cuda:0"))
