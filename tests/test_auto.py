@@ -39,7 +39,7 @@ def test_it_finds_codes_parts_dates_and_row_ids():
             "constant": 1,
             "empty": np.nan,
             "y": outcome(
-                random, 1.5 * random.randn(300)[shop] + 2 * random.randn(1500)[family] + 2 * (day.dayofweek == 5)
+                random, 1.5 * random.randn(300)[shop] + 2 * random.randn(1500)[family] + 2 * (day.day_of_week == 5)
             ),
         }
     )

@@ -180,7 +180,7 @@ def test_stock_xgboost_scores_an_export_from_its_description(cli, model):
         "days since 1970": (days - pd.Timestamp(0)).dt.days,
         "month": days.dt.month,
         "day of month": days.dt.day,
-        "weekday": days.dt.dayofweek,
+        "weekday": days.dt.day_of_week,
     }
     columns = []
     for feature in json.loads(Path("out/features.json").read_text())["features"]:
