@@ -16,6 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from catleaf.core.errors import warn
+from catleaf.trees.ensemble import to_probability
 
 _MAX_NEWTON_STEPS = 100
 _MAX_CG_STEPS = 250
@@ -65,7 +66,7 @@ class Problem:
         z = scores(self.design, b)
         value = self._objective(z, b, penalty)
         for _ in range(_MAX_NEWTON_STEPS):
-            p = np.exp(-np.logaddexp(0, -z))
+            p = to_probability(z, "logit")
             gradient = self._transposed(self.weight * (p - self.y)) + penalty * (b - self.centre)
             step, change = self._newton_step(gradient, self.weight * p * (1 - p), penalty, tolerance**0.2)
             size, slope = 1.0, _dot(gradient, step)

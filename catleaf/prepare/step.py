@@ -41,7 +41,8 @@ def prepare(
 ) -> tuple[Preparation, Examples, Examples | None]:
     """Return the fitted step, the training rows, and the rows of `test` or those that `split` held out.
 
-    Types and groups come from all rows, and use no label. Codes come from the training rows.
+    Types and groups come from all rows, and use no label. Codes come from the training rows,
+    unless every column is factorized.
     """
     if not settings.data.target:
         raise CatleafError("No target is set. Name the column to predict in target (--target).")
@@ -54,7 +55,6 @@ def prepare(
     if not data.groups and len(labelled) < len(table):
         # Only linking has a use for unlabelled rows. A row of units or totals must not decide the types.
         table, labelled = table.take(labelled), np.arange(len(labelled))
-        weight = None if weight is None else weight[records]
     candidates = [name for name in (*table.names, *data.derived) if name not in (data.target, data.id, *data.drop)]
     keys = [name for key in data.groups for name in key]
     needed = original_columns([*candidates, *keys, *filter(None, [data.time])], data.derived)
@@ -78,7 +78,7 @@ def prepare(
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))
     rows.time, rows.id_ranks = time, _id_ranks(table, data, rows, labelled)
-    examples = Examples(rows, y, np.ones(len(y)) if weight is None else weight[labelled], records, settings.split.by)
+    examples = Examples(rows, y, np.ones(len(y)) if weight is None else weight[records], records, settings.split.by)
 
     preparation = Preparation(data.model_copy(update=dict.fromkeys(["train", "test", "score"])), labels, preparer)
     if held_rows is not None:

@@ -31,10 +31,11 @@ class Vocabulary:
         if is_text(values) and codes.null_count > values.null_count:
             # A spreadsheet may write the key 1 as 1.00 or 1,0, and true as 1. An exact match still comes first.
             unseen = pc.and_(codes.is_null(), values.is_valid())
-            whole = pc.replace_substring_regex(values.filter(unseen), r"^(-?(?:0|[1-9]\d*))[.,]0{1,2}$", r"\1")
+            written = values.filter(unseen)
+            whole = pc.replace_substring_regex(written, r"^(-?(?:0|[1-9]\d*))[.,]0{1,2}$", r"\1")
             if len(self) <= 2 and self.levels[:1].to_pylist() in (["false"], ["true"]):
                 whole = pc.replace_substring_regex(pc.replace_substring_regex(whole, "^1$", "true"), "^0$", "false")
-            if not whole.equals(values.filter(unseen)):
+            if not whole.equals(written):
                 codes = pc.replace_with_mask(codes, unseen, pc.index_in(whole, self.levels))
         return np.asarray(
             pc.if_else(values.is_null(), pa.scalar(MISSING, pa.int32()), codes.fill_null(len(self))).to_numpy()

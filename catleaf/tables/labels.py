@@ -94,9 +94,11 @@ class Labels:
             _fold(self.negative): 0,
             _fold(self.positive): 1,
         }
-        for one, digit in (("false", "0"), ("true", "1")):
-            if one in known or digit in known:
-                known.setdefault(one if digit in known else digit, known[digit if digit in known else one])
+        for word, digit in (("false", "0"), ("true", "1")):
+            if digit in known:
+                known.setdefault(word, known[digit])
+            elif word in known:
+                known[digit] = known[word]
         outcomes = []
         for level, label in enumerate(encoded.dictionary.to_pylist()):
             if _fold(label) not in known:
