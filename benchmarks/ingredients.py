@@ -19,7 +19,7 @@ from catleaf import CatLeafClassifier
 from catleaf.core.effort import EFFORTS
 from catleaf.encode import auto_layout
 from catleaf.models import auto
-from catleaf.models.leaf_design import LeafDesign
+from catleaf.models.leaf_logistic import loss_on_leaves
 from catleaf.models.penalty import choose_penalty
 from catleaf.models.predictor import tree_inputs
 from catleaf.models.solver import Problem
@@ -40,12 +40,12 @@ def stop_then_reweight(encoding, parameters):
     ensembles = [Ensemble.of(booster, "logit") for booster in stopped.boosters]
     for trees, trial in zip(ensembles, encoding.trials, strict=True):
         fit, held = (
-            LeafDesign.of(trees.leaves(tree_inputs(encoding.encoder, rows.matrix)), trees.leaf_counts)
+            loss_on_leaves(trees, replace(rows, leaves=trees.leaves(tree_inputs(encoding.encoder, rows.matrix))))
             for rows in (trial.fit, trial.valid)
         )
-        problems.append(Problem(fit, trial.fit.y, trial.fit.weight, np.append(trees.leaf_values, trees.intercept)))
+        problems.append(Problem(fit, np.append(trees.leaf_values, trees.intercept)))
         valid.append(held)
-    if c := choose_penalty(problems, valid, encoding.trials, (0, 0.001, 0.003, 0.01, 0.03, 0.1)).c:
+    if c := choose_penalty(problems, valid, (0, 0.001, 0.003, 0.01, 0.03, 0.1)).c:
         solutions = [problem.solve(c) for problem in problems]
         stopped.boosters = [
             trees.with_leaf_values(b[:-1], b[-1]).booster for trees, b in zip(ensembles, solutions, strict=True)

@@ -3,10 +3,12 @@
 from catleaf.core import workspace
 from catleaf.core.atomic import to_json, write_text
 from catleaf.core.console import log, program
+from catleaf.core.imports import import_lightly
 from catleaf.evaluate.baselines import fixed_baselines
 from catleaf.prepare.store import read_examples
 
 with program():
+    import_lightly(xgboost=True)
     figures = fixed_baselines([(read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS))])
     write_text(workspace.BASELINES, to_json(figures))
     log.info("held-out AUC: %s", ", ".join(f"{name} {one['auc']:.4f}" for name, one in figures.items()))

@@ -7,6 +7,7 @@ from catleaf.core import workspace
 from catleaf.core.archive import read_archive, write_archive
 from catleaf.core.atomic import to_json, write_text
 from catleaf.core.console import log, program
+from catleaf.core.imports import import_lightly
 from catleaf.core.params import load_settings
 from catleaf.encode.step import Encoding
 from catleaf.evaluate.audit import audit, raise_or_warn
@@ -17,6 +18,7 @@ from catleaf.evaluate.step import Assessment, cross_validate, figures, importanc
 from catleaf.prepare.store import read_examples
 
 with program():
+    import_lightly(xgboost=True)
     settings, model = load_settings(), Model.load(workspace.MODEL)
     training, held = read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS)
     findings = audit(model.preparation, training, read_archive(Encoding, workspace.ENCODING), held, settings)

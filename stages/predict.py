@@ -1,14 +1,15 @@
 """Score the data set's `score` file, if it has one."""
 
-from catleaf.chain.model import Model
-from catleaf.chain.score import predictions
 from catleaf.core import workspace
 from catleaf.core.console import log, program
-from catleaf.tables.write import table_writer
 
 with program():
     workspace.PREDICTIONS.mkdir(parents=True, exist_ok=True)
     if path := workspace.raw_file("score"):
+        from catleaf.chain.model import Model
+        from catleaf.chain.score import predictions
+        from catleaf.tables.write import table_writer
+
         model, submission, rows = Model.load(workspace.MODEL), workspace.PREDICTIONS / "submission.csv", 0
         with (
             table_writer(workspace.PREDICTIONS / "predictions.csv") as write,

@@ -3,6 +3,7 @@
 from catleaf.core import workspace
 from catleaf.core.archive import write_archive
 from catleaf.core.console import log, program
+from catleaf.core.imports import import_lightly
 from catleaf.core.params import load_settings
 from catleaf.prepare.roles import hints_of
 from catleaf.prepare.step import prepare
@@ -10,6 +11,7 @@ from catleaf.prepare.store import write_examples
 from catleaf.tables.read import load_table
 
 with program():
+    import_lightly(xgboost=False)
     settings = load_settings()
     data = settings.data
     paths = {role: workspace.raw_file(role) for role in ("train", "test", "score")}

@@ -11,7 +11,7 @@ from catleaf.core.auc import auc
 from catleaf.core.settings import Boosting
 from catleaf.models import solver
 from catleaf.models.leaf_design import LeafDesign
-from catleaf.models.solver import Problem, scores
+from catleaf.models.solver import Problem, RowsLoss, scores
 from catleaf.trees.ensemble import indicators, to_probability
 from catleaf.trees.grow import boost, grow_forest
 from tests.helpers import churn, fitted, settings_for
@@ -35,8 +35,8 @@ def test_the_solver_reaches_scikit_learns_optimum(data, c):
     leaves = trees.leaves(X)
     design, matrix = LeafDesign.of(leaves, trees.leaf_counts), indicators(leaves, trees.leaf_counts, np.float64)
     assert leaves.dtype == np.uint8
-    assert design.combinations_of_rows.nnz <= matrix.nnz / 2
-    ours = Problem(design, y, weight, np.zeros(matrix.shape[1] + 1)).solve(c)
+    assert design.codes.size <= matrix.nnz / 2
+    ours = Problem(RowsLoss(design, y, weight), np.zeros(matrix.shape[1] + 1)).solve(c)
     theirs = LogisticRegression(C=c, solver="newton-cholesky", tol=1e-10).fit(matrix, y, weight)
     np.testing.assert_allclose(scores(design, ours), theirs.decision_function(matrix), atol=0.01)
     np.testing.assert_allclose(trees.with_leaf_values(ours[:-1], ours[-1]).score(X), scores(design, ours), atol=1e-5)
@@ -46,7 +46,7 @@ def test_a_strong_penalty_gives_the_trees_back_and_a_cut_solve_says_so(data, mon
     X, y, weight = data
     trees = boost(X, y, weight, Boosting(n_estimators=30))
     design = LeafDesign.of(trees.leaves(X), trees.leaf_counts)
-    problem = Problem(design, y, weight, np.append(trees.leaf_values, trees.intercept))
+    problem = Problem(RowsLoss(design, y, weight), np.append(trees.leaf_values, trees.intercept))
     np.testing.assert_allclose(scores(design, problem.solve(1e-9)), trees.score(X), atol=0.02)
     monkeypatch.setattr(solver, "_MAX_NEWTON_STEPS", 1)
     with pytest.warns(CatleafWarning, match="did not converge"):

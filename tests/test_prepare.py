@@ -13,7 +13,7 @@ from catleaf.prepare.split import folds, random_split
 from catleaf.prepare.step import prepare
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.frames import as_table
-from catleaf.tables.keys import TEXT
+from catleaf.tables.text import TEXT
 from tests.helpers import churn, settings_for
 
 

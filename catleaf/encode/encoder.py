@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.core.console import progress
 from catleaf.core.settings import TargetStatistics
 from catleaf.encode.layout import Layout
 from catleaf.encode.schemes import CrossFit
-from catleaf.encode.statistic import Statistic, feature_columns
+from catleaf.encode.statistic import Statistic, Values, feature_columns, fit_statistics
 from catleaf.prepare.rows import Examples, Feature, Rows
 from catleaf.trees.ensemble import Ensemble
 
@@ -27,14 +26,11 @@ class Encoder:
         cls, method: str, layout: Layout, examples: Examples, settings: TargetStatistics
     ) -> tuple["Encoder", np.ndarray]:
         """Also return the training rows' features. They are cross-fitted, so `transform` would give others."""
-        rows, plan = examples.rows, CrossFit(examples, settings)
+        rows, plan = examples.rows, CrossFit(examples, settings.model_copy(update={"counts": layout.counts}))
         encoder = cls(method, layout, [], layout.features(rows, rates=settings.encoder is None))
         levels = [key.levels(rows) for key in layout.keys]
-        values = []
-        for key, level in zip(progress(layout.keys, "target statistics", unit="key"), levels, strict=True):
-            statistic, rates, counts = Statistic.fit(plan, level, key.size, linked=key.index is None)
-            encoder.statistics.append(statistic)
-            values.append((rates, counts))
+        keys = [(level, key.size, key.index is None) for key, level in zip(layout.keys, levels, strict=True)]
+        encoder.statistics, values = fit_statistics(plan, keys)
         return encoder, encoder._matrix(rows, levels, values)
 
     def transform(self, rows: Rows) -> np.ndarray:
@@ -42,7 +38,7 @@ class Encoder:
         values = [statistic.for_new_rows(level) for statistic, level in zip(self.statistics, levels, strict=True)]
         return self._matrix(rows, levels, values)
 
-    def _matrix(self, rows: Rows, levels: list[np.ndarray], values: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    def _matrix(self, rows: Rows, levels: list[np.ndarray], values: list[Values]) -> np.ndarray:
         layout = self.layout
         columns = feature_columns(values, layout.counts)
         columns += [rows.columns[at] for at in layout.plain]

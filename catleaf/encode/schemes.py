@@ -1,6 +1,6 @@
 """Which labels a training row's statistic may see. New rows always see them all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,11 +17,23 @@ _TOLERATED_SHARE = 0.2
 
 
 @dataclass
+class Totals:
+    """One key's sums over all the training rows, wherever those lie."""
+
+    sums: LevelSums
+    # The number of rows in each slot, and the sums of one fold's rows.
+    rows: Callable[[], np.ndarray]
+    of_fold: Callable[[int], LevelSums]
+
+
+@dataclass
 class CrossFit:
     """One plan of folds, or of order, shared by all keys. No label has a say in it."""
 
     examples: Examples
     settings: TargetStatistics
+    # Given if the examples are one partition of a table, whose folds were drawn as a whole.
+    given_folds: np.ndarray | None = None
 
     @cached_property
     def scheme(self) -> str:
@@ -44,14 +56,31 @@ class CrossFit:
         return np.random.RandomState([self.settings.seed, 1])
 
     @cached_property
-    def blocks(self) -> list[np.ndarray]:
-        fold = (self.places * self.settings.folds).astype(int)
-        return [rows for k in range(self.settings.folds) if len(rows := np.flatnonzero(fold == k))]
+    def folds(self) -> np.ndarray:
+        return (self.places * self.settings.folds).astype(np.int8) if self.given_folds is None else self.given_folds
+
+    @cached_property
+    def blocks(self) -> dict[int, np.ndarray]:
+        """The rows of each fold that has any."""
+        return {k: rows for k in range(self.settings.folds) if len(rows := np.flatnonzero(self.folds == k))}
+
+    @cached_property
+    def _outcomes(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        return {k: (self.examples.y[rows], self.examples.weight[rows]) for k, rows in self.blocks.items()}
+
+    def totals(self, levels: np.ndarray, size: int) -> Totals:
+        """For examples that are the whole table."""
+        return Totals(
+            LevelSums.of(levels, self.examples.y, self.examples.weight, size),
+            lambda: np.bincount(levels + 1, minlength=size + 1),
+            lambda k: LevelSums.of(levels.take(self.blocks[k]), *self._outcomes[k], size),
+        )
 
     def visible_rows(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each block, with the rows whose labels it may see."""
-        for k, rows in enumerate(self.blocks):
-            others = self.blocks[:k] + ([] if self.scheme == "ordered" else self.blocks[k + 1 :])
+        blocks = list(self.blocks.values())
+        for k, rows in enumerate(blocks):
+            others = blocks[:k] + ([] if self.scheme == "ordered" else blocks[k + 1 :])
             yield rows, np.sort(np.concatenate([np.zeros(0, int), *others]))
 
     def fixed_smoothing(self, linked: bool) -> float | None:
@@ -64,34 +93,29 @@ class CrossFit:
         fixed = self.fixed_smoothing(linked)
         return sums.natural_smoothing() if fixed is None else fixed
 
-    def rates(self, levels: np.ndarray, sums: LevelSums, linked: bool) -> np.ndarray:
+    def rates(self, levels: np.ndarray, totals: Totals, linked: bool) -> np.ndarray:
+        sums = totals.sums
         if self.scheme == "ordered":
-            return self._ordered(levels, len(sums), linked)
-        if self.scheme == "kfold":
-            return self._out_of_fold(levels, sums, linked)
+            return self._ordered(levels, totals, linked)
         if self.scheme == "greedy":
             return smoothed(*sums.at(levels), sums.prior, self.smoothing(sums, linked))
         if self.scheme == "loo":
             return self._leave_one_out(levels, sums, linked)
-        exact = _hidden_in_a_crowd(levels)
-        if exact.all():
-            return self._leave_one_out(levels, sums, linked)
-        folded = self._out_of_fold(levels, sums, linked)
-        return np.where(exact, self._leave_one_out(levels, sums, linked), folded) if exact.any() else folded
+        if self.scheme == "guarded" and (hidden := _hidden_in_a_crowd(totals.rows())).any():
+            exposed = ~hidden.take(levels + 1)
+            return self._out_of_fold(levels, totals, linked, self._leave_one_out(levels, sums, linked), exposed)
+        return self._out_of_fold(levels, totals, linked, np.empty(len(levels)))
 
-    def counts(self, levels: np.ndarray, sums: LevelSums) -> np.ndarray:
+    def counts(self, levels: np.ndarray, totals: Totals) -> np.ndarray:
         """Rows in the level, the row itself included, as far as a row held out in the same way would know."""
         if self.in_time:
             return _earlier(levels, self.places, self.examples.weight)[0] + 1
         if self.examples.split_by == "group":
             counts = np.empty(len(levels))
-            for rows in self.blocks:
-                counts[rows] = (sums - self._sums(levels, rows, len(sums))).at(levels[rows])[1] + 1
+            for k, rows in self.blocks.items():
+                counts[rows] = (totals.sums - totals.of_fold(k)).at(levels[rows])[1] + 1
             return counts
-        return np.where(levels < 0, 1, sums.at(levels)[1])
-
-    def _sums(self, levels: np.ndarray, rows: np.ndarray, size: int) -> LevelSums:
-        return LevelSums.of(levels[rows], self.examples.y[rows], self.examples.weight[rows], size)
+        return np.where(levels < 0, 1, totals.sums.at(levels)[1])
 
     def _leave_one_out(self, levels: np.ndarray, sums: LevelSums, linked: bool) -> np.ndarray:
         positives, weights = sums.at(levels)
@@ -104,19 +128,21 @@ class CrossFit:
             self.smoothing(sums, linked),
         )
 
-    def _out_of_fold(self, levels: np.ndarray, sums: LevelSums, linked: bool) -> np.ndarray:
-        rates = np.empty(len(levels))
-        for rows in self.blocks:
-            rest = sums - self._sums(levels, rows, len(sums))
-            rates[rows] = smoothed(*rest.at(levels[rows]), rest.prior, self.smoothing(rest, linked))
+    def _out_of_fold(
+        self, levels: np.ndarray, totals: Totals, linked: bool, rates: np.ndarray, wanted: np.ndarray | None = None
+    ) -> np.ndarray:
+        for k, block in self.blocks.items():
+            if len(rows := block if wanted is None else block[wanted.take(block)]):
+                rest = totals.sums - totals.of_fold(k)
+                rates[rows] = smoothed(*rest.at(levels.take(rows)), rest.prior, self.smoothing(rest, linked))
         return rates
 
-    def _ordered(self, levels: np.ndarray, size: int, linked: bool) -> np.ndarray:
+    def _ordered(self, levels: np.ndarray, totals: Totals, linked: bool) -> np.ndarray:
         smoothing = np.empty(len(levels))
-        past = self._sums(levels, np.zeros(0, int), size)
-        for rows in self.blocks:
+        past = totals.sums - totals.sums
+        for k, rows in self.blocks.items():
             smoothing[rows] = self.smoothing(past, linked)
-            past += self._sums(levels, rows, size)
+            past += totals.of_fold(k)
         weight = self.examples.weight
         positives, weights = _earlier(levels, self.places, weight * self.examples.y, weight)
         return smoothed(positives, weights, self._running_prior, smoothing)
@@ -128,16 +154,19 @@ class CrossFit:
         return smoothed(positives, weights, 0.5, 1.0)
 
 
-def _hidden_in_a_crowd(levels: np.ndarray) -> np.ndarray:
-    """The rows for which leave-one-out is safe, because a model cannot tell their level from others.
+def _hidden_in_a_crowd(rows: np.ndarray) -> np.ndarray:
+    """The slots in which leave-one-out is safe, because a model cannot tell their level from others.
 
     A level of n rows shows its count and one of n rates, so it hides only among several times n levels
     of its size. A few small levels that stand out are too little for a model to learn from.
     """
-    sizes = np.where(levels < 0, 1, np.bincount(levels + 1)[levels + 1])
-    small = sizes <= _SMALL_LEVEL_ROWS
-    crowded = small & (np.bincount(sizes)[sizes] >= _CROWD_LEVELS_PER_ROW * sizes**2)
-    return np.asarray(small if (small & ~crowded).sum() <= _TOLERATED_SHARE * small.sum() else crowded)
+    sizes, size = np.minimum(rows, _SMALL_LEVEL_ROWS + 1), np.arange(_SMALL_LEVEL_ROWS + 2)
+    sizes[0] = min(1, rows[0])  # rows with no level are each a level of one
+    members = np.bincount(sizes, rows, len(size))
+    small = (size > 0) & (size <= _SMALL_LEVEL_ROWS)
+    crowded = small & (members >= _CROWD_LEVELS_PER_ROW * size**2)
+    safe = small if members[small & ~crowded].sum() <= _TOLERATED_SHARE * members[small].sum() else crowded
+    return np.asarray(safe[sizes])
 
 
 def _earlier(levels: np.ndarray, places: np.ndarray, *amounts: np.ndarray) -> list[np.ndarray]:

@@ -4,11 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.core.console import progress
 from catleaf.core.errors import warn
 from catleaf.core.settings import TargetStatistics
+from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.encode.plugins import fit_plugin
 from catleaf.encode.schemes import CrossFit
 from catleaf.encode.sums import LevelSums, smoothed
+
+# Some rows' rates and counts under one key.
+Values = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass
@@ -21,34 +26,46 @@ class Statistic:
     estimated: bool = False
 
     @classmethod
-    def fit(
-        cls, plan: CrossFit, levels: np.ndarray, size: int, linked: bool = False
-    ) -> tuple["Statistic", np.ndarray, np.ndarray]:
-        """Return the statistic, and the training rows' own rates and counts."""
-        sums = LevelSums.of(levels, plan.examples.y, plan.examples.weight, size)
-        statistic = cls(sums, plan.smoothing(sums, linked), estimated=plan.fixed_smoothing(linked) is None)
-        if plan.settings.encoder:
-            statistic.lookup, rates = fit_plugin(plan, levels, size)
-        else:
-            rates = plan.rates(levels, sums, linked)
-        if plan.settings.noise:
-            rates = rates * plan.random.normal(1, plan.settings.noise, len(rates))
-        return statistic, rates, plan.counts(levels, sums)
+    def of(cls, plan: CrossFit, sums: LevelSums, linked: bool) -> "Statistic":
+        return cls(sums, plan.smoothing(sums, linked), estimated=plan.fixed_smoothing(linked) is None)
 
     def add(self, more: LevelSums) -> None:
         self.sums += more
         if self.estimated:
             self.smoothing = self.sums.natural_smoothing()
 
-    def for_new_rows(self, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Rates and counts. A new row counts itself, as a training row does."""
+    def for_new_rows(self, levels: np.ndarray) -> Values:
+        """A new row counts itself, as a training row does."""
         positives, weights = self.sums.at(levels)
         if self.lookup is None:
             return smoothed(positives, weights, self.sums.prior, self.smoothing), weights + 1
         return self.lookup[np.where(weights > 0, levels + 1, 0)], weights + 1
 
 
-def feature_columns(values: list[tuple[np.ndarray, np.ndarray]], with_counts: bool) -> list[np.ndarray]:
+def fit_statistics(plan: CrossFit, keys: list[tuple[np.ndarray, int, bool]]) -> tuple[list[Statistic], list[Values]]:
+    """For each key's levels, size and whether it is the linked group: the statistic, and the rows' own values."""
+
+    def fit(key: tuple[np.ndarray, int, bool]) -> tuple[Statistic, Values]:
+        levels, size, linked = key
+        totals = plan.totals(levels, size)
+        statistic = Statistic.of(plan, totals.sums, linked)
+        if plan.settings.encoder:
+            statistic.lookup, rates = fit_plugin(plan, levels, size)
+        else:
+            rates = plan.rates(levels, totals, linked)
+        return statistic, (rates, plan.counts(levels, totals) if plan.settings.counts else np.zeros(0))
+
+    # The keys with most levels take longest, so they start first.
+    order = sorted(range(len(keys)), key=lambda at: -keys[at][1])
+    running = in_threads(lambda at: fit(keys[at]), order, len(plan.examples) > MANY_ROWS and not plan.settings.encoder)
+    fitted = dict(zip(order, progress(running, "target statistics", total=len(keys), unit="key"), strict=True))
+    statistics, values = [fitted[at][0] for at in range(len(keys))], [fitted[at][1] for at in range(len(keys))]
+    for rates, _ in values if plan.settings.noise else []:
+        rates *= plan.random.normal(1, plan.settings.noise, len(rates))
+    return statistics, values
+
+
+def feature_columns(values: list[Values], with_counts: bool) -> list[np.ndarray]:
     """Each key's count, then its rate."""
     return [column for rates, counts in values for column in ([counts, rates] if with_counts else [rates])]
 

@@ -25,6 +25,10 @@ class Encoded:
     y: np.ndarray
     weight: np.ndarray
 
+    @property
+    def base_rate(self) -> float:
+        return float(np.average(self.y, weights=self.weight))
+
 
 @dataclass
 class Trial:

@@ -9,8 +9,9 @@ from sklearn.base import TransformerMixin
 from catleaf.core.errors import CatleafError
 from catleaf.core.params import check
 from catleaf.core.settings import Settings
+from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.encode.schemes import CrossFit
-from catleaf.encode.statistic import Statistic, feature_columns, warn_if_greedy
+from catleaf.encode.statistic import Statistic, feature_columns, fit_statistics, warn_if_greedy
 from catleaf.encode.sums import LevelSums
 from catleaf.estimators.inputs import SupervisedEstimator, labelled, seed_of
 from catleaf.prepare.groups import Groups
@@ -56,6 +57,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
     [0.0, 0.5]
     """
 
+    _groups: Groups | None
     _indexes: list[KeyIndex]
     _statistics: list[Statistic]
 
@@ -164,21 +166,19 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         given = labelled(table, y, sample_weight, self.positive)
         self._labels, self._weight_scale = given.labels, given.weight_scale
         self._schema, columns = Schema.for_keys(given.table, [*linking, *(name for key in self._keys for name in key)])
-        self._groups = Groups.fit(columns, data.groups) if data.groups else None
-        fitted = [KeyIndex.fit([columns[name] for name in key], missing_is_level=True) for key in self._keys]
+        self._groups, group = Groups.fit(columns, data.groups) if data.groups else (None, None)
+        large = len(table) > MANY_ROWS
+        fitted = list(in_threads(lambda key: KeyIndex.fit([columns[name] for name in key], True), self._keys, large))
         self._indexes = [index for index, _ in fitted]
 
-        rows = Rows([], [], self._groups.assign(columns) if self._groups else None)
+        rows = Rows([], [], group)
         if data.time:
             rows.time = read_times(Schema.fit(given.table, [data.time])[1][data.time], given.table, data.time)
         plan = CrossFit(Examples(rows, given.y, given.weight, given.kept, settings.split.by), settings.loo)
         levels = ([] if rows.group is None else [rows.group]) + [codes for _, codes in fitted]
-        results = [
-            Statistic.fit(plan, level, size, level is rows.group)
-            for level, size in zip(levels, self._sizes(), strict=True)
-        ]
-        self._statistics = [statistic for statistic, _, _ in results]
-        return self._matrix([(rates, counts) for _, rates, counts in results]), given.kept
+        linked = [level is group for level in levels]
+        self._statistics, values = fit_statistics(plan, list(zip(levels, self._sizes(), linked, strict=True)))
+        return self._matrix(values), given.kept
 
     def _sizes(self) -> list[int]:
         return ([len(self._groups.sizes)] if self._groups else []) + list(map(len, self._indexes))

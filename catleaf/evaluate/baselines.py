@@ -18,7 +18,7 @@ from catleaf.models.step import train
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.split import folds
 from catleaf.trees.ensemble import Ensemble, to_probability
-from catleaf.trees.grow import boost, grow_tree, run_xgboost
+from catleaf.trees.grow import boost, run_xgboost
 
 # Pairs of rows to fit and rows to score: one held-out set, or several folds.
 Rounds = list[tuple[Examples, Examples]]
@@ -32,7 +32,7 @@ def fixed_baselines(rounds: Rounds) -> dict[str, dict[str, Any]]:
     training = rounds[0][0]
     if not plain_layout(training.rows).plain:
         return {}
-    tree = _of_trees(partial(grow_tree, max_depth=_TREE_DEPTH, seed=0))
+    tree = _of_trees(_one_tree)
     models = {"tree": tree, "logistic": _logistic, "xgboost": _of_trees(_plain_xgboost)}
     figures = {name: _figures(models[name], rounds) for name in progress(models, "baselines")}
     inner = [(training.take(fit), training.take(valid)) for fit, valid in folds(training, _TREE_FOLDS, 0)]
@@ -63,6 +63,12 @@ def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
         return to_probability(trees.score(encoder.transform(rows)), trees.link)
 
     return baseline
+
+
+def _one_tree(features: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Ensemble:
+    """Squared error on 0 and 1 makes Gini's splits, so this is scikit-learn's tree without importing it."""
+    exact = {"tree_method": "exact", "max_depth": _TREE_DEPTH, "eta": 1, "lambda": 0, "min_child_weight": 0}
+    return Ensemble.of(run_xgboost(exact, features, y, weight, 1), "identity")
 
 
 def _plain_xgboost(features: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Ensemble:

@@ -1,8 +1,6 @@
 """The automatic model: early-stopped boosters, averaged, and blended with a linear model if that helps."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,6 +10,7 @@ from catleaf.core.console import progress
 from catleaf.core.effort import EFFORTS
 from catleaf.core.errors import plural
 from catleaf.core.settings import Settings
+from catleaf.core.threads import in_threads
 from catleaf.encode.encoder import Encoder
 from catleaf.encode.step import Encoding, Trial
 from catleaf.models.linear import LinearFit
@@ -92,12 +91,7 @@ def _parameters(examples: Examples, encoding: Encoding, settings: Settings) -> d
 
 
 def _each(job: Callable[[Any], T], items: Sequence[Any], parameters: dict[str, Any]) -> list[T]:
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    threads = int(limit) if limit.isdigit() and int(limit) else os.cpu_count()
-    if "nthread" not in parameters or len(items) == 1 or threads == 1:
-        return list(map(job, items))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(job, items))
+    return list(in_threads(job, items, "nthread" in parameters and len(items) > 1))
 
 
 def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
@@ -157,13 +151,14 @@ def _blend_with_linear(predictor: Predictor, encoding: Encoding, tree_scores: np
     if not linear.terms:
         return
     choice = linear.validate()
+    scores = linear.validation_scores(choice)
     shares = np.arange(10) / 10
-    losses = [validation_loss(share * choice.scores + (1 - share) * tree_scores, encoding.trials) for share in shares]
+    losses = [validation_loss(share * scores + (1 - share) * tree_scores, encoding.trials) for share in shares]
     share = float(shares[np.argmin(losses)])
     if share:
         # Sparse indicators err toward the common label on new rows, and should not move the trees' mean.
-        shift = _shift_to_mean(share * choice.scores + (1 - share) * tree_scores, tree_scores)
-        predictor.linear, predictor.linear_share = linear.finish(choice.c, choice.solution, tolerance=1e-3), share
+        shift = _shift_to_mean(share * scores + (1 - share) * tree_scores, tree_scores)
+        predictor.linear, predictor.linear_share = linear.finish(choice.c, choice.solutions[0], tolerance=1e-3), share
         predictor.linear.coefficients[-1] += shift / share
         predictor.summary += (
             f", blended with {share:.0%} of a logistic regression on the raw indicators (C={choice.c:g})"

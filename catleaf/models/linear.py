@@ -7,7 +7,7 @@ import numpy as np
 
 from catleaf.encode.step import Encoded, Encoding
 from catleaf.models.penalty import Choice, choose_penalty, zero_centre
-from catleaf.models.solver import Design, Problem, SparseDesign, scores
+from catleaf.models.solver import Problem, RowsLoss, SparseDesign, scores
 from catleaf.prepare.rows import Feature
 
 _PATH = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -83,15 +83,22 @@ class LinearFit:
 
     def validate(self) -> Choice:
         trials = self.encoding.trials
-        valid: list[Design] = [_design(self.terms, trial.valid.matrix) for trial in trials]
-        return choose_penalty([self._problem(trial.fit) for trial in trials], valid, trials, _PATH)
+        valid = [self._loss(trial.valid) for trial in trials]
+        return choose_penalty([self._problem(trial.fit) for trial in trials], valid, _PATH)
+
+    def validation_scores(self, choice: Choice) -> np.ndarray:
+        """On the trials' validation rows, end to end."""
+        pairs = zip(choice.solutions, self.encoding.trials, strict=True)
+        return np.concatenate([Linear(self.terms, solution).score(trial.valid.matrix) for solution, trial in pairs])
 
     def finish(self, c: float, start: np.ndarray | None = None, tolerance: float = 1e-6) -> Linear:
         return Linear(self.terms, self._problem(self.encoding.training).solve(c, start, tolerance))
 
     def _problem(self, rows: Encoded) -> Problem:
-        centre = zero_centre(sum(term.width for term in self.terms), rows.y, rows.weight)
-        return Problem(_design(self.terms, rows.matrix), rows.y, rows.weight, centre)
+        return Problem(self._loss(rows), zero_centre(sum(term.width for term in self.terms), rows.base_rate))
+
+    def _loss(self, rows: Encoded) -> RowsLoss:
+        return RowsLoss(_design(self.terms, rows.matrix), rows.y, rows.weight)
 
 
 def _design(terms: list[Term], matrix: np.ndarray) -> SparseDesign:

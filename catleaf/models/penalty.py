@@ -7,7 +7,7 @@ import numpy as np
 
 from catleaf.core.console import progress
 from catleaf.encode.step import Trial
-from catleaf.models.solver import Design, Problem, row_losses, scores
+from catleaf.models.solver import Loss, Problem, row_losses
 
 # A choice among penalties a factor of three apart needs no exact optimum.
 _ROUGH = 1e-2
@@ -17,9 +17,8 @@ _ROUGH = 1e-2
 class Choice:
     c: float
     loss: float
-    # On the trials' validation rows, end to end.
-    scores: np.ndarray
-    solution: np.ndarray
+    # One for each trial.
+    solutions: list[np.ndarray]
 
 
 def validation_loss(z: np.ndarray, trials: Sequence[Trial]) -> float:
@@ -27,9 +26,7 @@ def validation_loss(z: np.ndarray, trials: Sequence[Trial]) -> float:
     return float(np.average(row_losses(z, y), weights=weight))
 
 
-def choose_penalty(
-    problems: list[Problem], valid: list[Design], trials: Sequence[Trial], path: Sequence[float]
-) -> Choice:
+def choose_penalty(problems: list[Problem], valid: Sequence[Loss], path: Sequence[float]) -> Choice:
     """Walk from the strongest penalty to weaker ones, each fit starting from the last, until the loss turns up.
 
     C = 0 stands for the centre itself.
@@ -39,8 +36,8 @@ def choose_penalty(
     for c in progress(path, "choosing the penalty"):
         if c:
             solutions = [problem.solve(c, start, _ROUGH) for problem, start in zip(problems, solutions, strict=True)]
-        z = np.concatenate([scores(design, solution) for design, solution in zip(valid, solutions, strict=True)])
-        choice = Choice(c, validation_loss(z, trials), z, solutions[0])
+        losses = [rows.total(solution) for rows, solution in zip(valid, solutions, strict=True)]
+        choice = Choice(c, sum(losses), solutions)
         if best is not None and choice.loss >= best.loss:
             break
         best = choice
@@ -48,6 +45,6 @@ def choose_penalty(
     return best
 
 
-def zero_centre(size: int, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    rate = np.clip(np.average(y, weights=weight), 1e-9, 1 - 1e-9)
+def zero_centre(size: int, rate: float) -> np.ndarray:
+    rate = min(max(rate, 1e-9), 1 - 1e-9)
     return np.append(np.zeros(size), np.log(rate / (1 - rate)))

@@ -28,13 +28,13 @@ def train(examples: Examples, encoding: Encoding, settings: Settings) -> Predict
 
 def _logistic(encoding: Encoding, settings: Settings) -> Predictor:
     if encoding.encoder.trees:
-        trees, summary = fit_leaf_logistic(encoding, settings.train)
+        trees, summary = fit_leaf_logistic(encoding.encoder.trees, encoding.training, encoding.trials, settings.train)
         return Predictor(summary, [trees])
     fit = LinearFit(encoding, ("number", "code", "rate", "count", "flag"))
     c, start, how = settings.train.C, None, "as set"
     if c is None and encoding.trials:
         choice = fit.validate()
-        c, start, how = choice.c, choice.solution, "chosen on training rows"
+        c, start, how = choice.c, choice.solutions[0], "chosen on training rows"
     elif c is None:
         c, how = _UNVALIDATED_C, "too few rows to choose it"
     return Predictor(f"logistic regression, C={c:g} ({how})", [], fit.finish(c, start), 1.0)

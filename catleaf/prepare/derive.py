@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.settings import Derived
-from catleaf.tables.keys import TEXT, as_keys, tidy
+from catleaf.tables.keys import as_keys, tidy
 from catleaf.tables.numbers import NumberSpellings
 from catleaf.tables.schema import Columns
 from catleaf.tables.table import as_mask
+from catleaf.tables.text import TEXT
 
 _SEPARATORS = "/_-|:,.@ "
 _MAX_PARTS = 4

@@ -15,10 +15,11 @@ from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.split import hold_out
 from catleaf.tables.column_types import numbers_the_rows
-from catleaf.tables.keys import as_keys, is_text
+from catleaf.tables.keys import as_keys
 from catleaf.tables.labels import UNLABELLED, Labels
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table, first_true
+from catleaf.tables.text import is_text
 
 
 @dataclass
@@ -120,7 +121,7 @@ def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], 
     rules = {name: rule for name, rule in data.derived.items() if name in needed}
     parts = [columns, *(with_derived(schema.only(needed).convert(other), rules) for other in others)]
     joined = {name: pa.concat_arrays([part[name] for part in parts]) for name in keys}
-    groups = Groups.fit(joined, data.groups, settings.prepare.max_key_rows)
+    groups, _ = Groups.fit(joined, data.groups, settings.prepare.max_key_rows)
     rows = plural(len(joined[keys[0]]), "row")
     log.info(
         "linked %s into %s, the largest of %s",

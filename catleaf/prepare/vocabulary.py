@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.tables.keys import is_text
+from catleaf.tables.text import is_text
 
 MISSING = -1
+_FEW_VALUES = 16
+# An odd multiplier above every code keeps pairs distinct and spreads them over the hash table.
+_PAIRING = 2**31 + 11
 
 
 @dataclass
@@ -26,7 +31,19 @@ class Vocabulary:
         encoded = _comparable(values).dictionary_encode()
         return cls(encoded.dictionary), encoded.indices.fill_null(MISSING).to_numpy()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"levels": self.levels}
+
+    @cached_property
+    def _code_of(self) -> dict[Any, int]:
+        """For scoring row by row: Arrow would hash every level again at each call."""
+        return {None: MISSING} | {level: code for code, level in enumerate(self.levels.to_pylist())}
+
     def codes(self, values: pa.Array) -> np.ndarray:
+        if len(values) <= _FEW_VALUES:
+            few = values.to_pylist()
+            if not any(value not in self._code_of and _may_be_respelt(value) for value in few):
+                return np.array([self._code_of.get(value, len(self)) for value in few], np.int32)
         codes = pc.index_in(_comparable(values), self.levels)
         if is_text(values) and codes.null_count > values.null_count:
             # A spreadsheet may write the key 1 as 1.00 or 1,0, and true as 1. An exact match still comes first.
@@ -45,6 +62,10 @@ class Vocabulary:
         """With the new values after the known ones, whose codes stay."""
         unseen = values.filter(self.codes(values) == len(self))
         return Vocabulary(pa.concat_arrays([self.levels, _comparable(unseen).unique()]))
+
+
+def _may_be_respelt(value: Any) -> bool:
+    return isinstance(value, str) and (value in ("0", "1") or value.endswith((".0", ",0", ".00", ",00")))
 
 
 def _comparable(values: pa.Array) -> pa.Array:
@@ -89,6 +110,15 @@ class KeyIndex:
             )
         return index
 
+    def values(self, code: int) -> list[Any]:
+        """The columns' values behind one code."""
+        codes: list[int] = []
+        for join in reversed(self.joins):
+            code, last = divmod(join.levels[code].as_py(), _PAIRING)
+            codes.insert(0, last)
+        own = [one - self.missing_is_level for one in (code, *codes)]
+        return [part.levels[one].as_py() if one >= 0 else None for part, one in zip(self.parts, own, strict=True)]
+
     def _part_codes(self, position: int, column: pa.Array) -> np.ndarray:
         codes = self.parts[position].codes(column)
         return np.where(codes == len(self.parts[position]), MISSING, codes + self.missing_is_level)
@@ -96,5 +126,4 @@ class KeyIndex:
 
 def _paired(left: np.ndarray, right: np.ndarray) -> pa.Array:
     unknown = (left < 0) | (right < 0)
-    # The odd multiplier keeps pairs distinct and spreads them over the hash table.
-    return pa.array(left.astype(np.int64) * (2**31 + 11) + right, mask=unknown if unknown.any() else None)
+    return pa.array(left.astype(np.int64) * _PAIRING + right, mask=unknown if unknown.any() else None)

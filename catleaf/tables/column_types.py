@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from catleaf.core.errors import CatleafError, plural, quote, warn
 from catleaf.tables.dates import DateSpellings
-from catleaf.tables.keys import is_text, without_markers
+from catleaf.tables.keys import without_markers
 from catleaf.tables.numbers import NumberSpellings, plain_numbers, why_not_a_quantity
 from catleaf.tables.table import Table, first_true
+from catleaf.tables.text import is_text
 
 Kind = Literal["number", "category", "date", "empty"]
 MIN_ROWS_TO_TELL_AN_ID = 50
@@ -34,7 +35,7 @@ class ColumnType:
 
 
 def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> ColumnType:
-    cells = table.column(name)
+    cells = table.cells.column(name)
     if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         raise CatleafError(
             f"{table.origin.name}: column {quote(name)} holds {cells.type}, not text, numbers or dates. "
@@ -42,7 +43,7 @@ def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> Co
         )
     if cells.null_count == len(cells):
         return ColumnType(name, "empty", "no values")
-    found = _text_type(table, name, name not in categorical) if is_text(cells) else _stored_type(name, cells)
+    found = _text_type(table, name, name not in categorical) if is_text(cells) else _stored_type(table, name)
     if name in categorical and found.kind != "empty":
         return ColumnType(name, "category", "listed as categorical", digits=found.digits or found.kind == "number")
     if name in table.origin.categories and found.kind == "number":
@@ -50,20 +51,21 @@ def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> Co
     return found
 
 
-def _stored_type(name: str, cells: pa.Array) -> ColumnType:
+def _stored_type(table: Table, name: str) -> ColumnType:
+    cells = table.cells.column(name)
     if pa.types.is_timestamp(cells.type):
         return ColumnType(name, "date", "stored as dates")
     if pa.types.is_boolean(cells.type):
         return ColumnType(name, "category", "text")
     if pa.types.is_integer(cells.type) and max(map(abs, pc.min_max(cells).as_py().values())) >= 2**53:
         return ColumnType(name, "category", "whole numbers too long to hold exactly", digits=True)
-    return ColumnType(name, "number", "stored as numbers")
+    return ColumnType(name, "number", "every value is a number" if table.origin.delimiter else "stored as numbers")
 
 
 def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
+    if (values := plain_numbers(table, name)) is not None:
+        return _number_type(name, table.cells.column(name), values)
     cells = table.column(name)
-    if (values := plain_numbers(cells)) is not None:
-        return _number_type(name, cells, values)
     glance = without_markers(cells.take(np.linspace(0, len(cells) - 1, _GLANCE_ROWS).astype(int))).drop_null()
     # A glance that finds only other text settles it; a column that looks typed is then read in full.
     if not len(glance) or NumberSpellings.of(glance).numbers.any():
@@ -72,7 +74,7 @@ def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
         if not strays.true_count and not numbers.numbers.any():
             return ColumnType(name, "category", "text")
         if not strays.true_count:
-            return _number_type(name, cells, numbers.values("."))
+            return _number_type(name, table.cells.column(name), numbers.values("."))
         if found := _mostly(table, name, strays, "numbers", warn_of_strays):
             return found
     if not len(glance) or not DateSpellings.of(glance).strangers.all():
@@ -85,8 +87,8 @@ def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
     return ColumnType(name, "category", "text")
 
 
-def _number_type(name: str, cells: pa.Array, values: pa.Array) -> ColumnType:
-    if not pc.is_nan(values).false_count:
+def _number_type(name: str, cells: pa.ChunkedArray, values: pa.Array) -> ColumnType:
+    if not pc.is_nan(values[:1]).false_count and not pc.is_nan(values).false_count:
         return ColumnType(name, "empty", "no values", digits=True)
     if reason := why_not_a_quantity(cells, values):
         return ColumnType(name, "category", reason, digits=True)

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.tables.keys import TEXT, without_markers
+from catleaf.tables.keys import without_markers
 from catleaf.tables.table import as_mask
+from catleaf.tables.text import TEXT
 
 DATE = pa.timestamp("s")
-_MONTHS = pa.array(["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"], TEXT)
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NAME = (
     r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
@@ -107,7 +108,8 @@ def _extract(texts: pa.Array) -> dict[str, np.ndarray]:
         unread[rows] = False
         for field, part in zip(found.type, found.flatten(), strict=True):
             if field.name == "name":
-                fields["month"][rows] = pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), _MONTHS).to_numpy() + 1
+                months = pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), pa.array(_MONTHS, TEXT))
+                fields["month"][rows] = months.to_numpy() + 1
             elif field.name == "half":
                 fields["am"][rows], fields["pm"][rows] = (as_mask(pc.equal(part, half)) for half in "ap")
             else:

@@ -1,11 +1,12 @@
 """CSV and its relatives.
 
-pyarrow reads the rows while they are regular. At the first that is not (a ragged row, padding
+pyarrow reads blocks of lines, on every core, while they are regular. At the first that is not (a ragged row, padding
 before a quote, a line break in a cell), Python's csv module takes over: it is slower, but it can
 mend what is harmless and name the line of what is not.
 """
 
 import csv
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -18,14 +19,16 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from catleaf.core.errors import CatleafError, plural, warn
+from catleaf.core.threads import in_threads
 from catleaf.tables import limits
 from catleaf.tables.header import SAMPLE_ROWS, Row, find_header, unnamed
-from catleaf.tables.keys import TEXT, text_bytes
-from catleaf.tables.table import Origin, loosely
+from catleaf.tables.table import Origin, in_one_piece, loosely
+from catleaf.tables.text import TEXT, TextBytes
 from catleaf.tables.unpack import Scratch
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _BATCH_CELLS = 500_000
+_BLOCK_BYTES = limits.MAX_LINE_BYTES
 
 
 @dataclass
@@ -75,19 +78,34 @@ class DelimitedFile:
             raise _IrregularError
         with self.path.open(encoding="utf-8", newline="") as text:
             offset = sum(len(line.encode()) for line in islice(text, self.lines_above))
-        fields = [str(index) for index in range(self.width)]
-        with pa.OSFile(str(self.path)) as file:
+        yield from in_threads(self._parsed, self._blocks(offset), self.path.stat().st_size > _BLOCK_BYTES)
+
+    def _blocks(self, offset: int) -> Iterator[memoryview]:
+        """Whole lines. A cut inside quotes leaves a line break in a cell, which is irregular like any other."""
+        with self.path.open("rb") as file:
             file.seek(offset)
-            for batch in pa.csv.open_csv(
-                file,
-                pa.csv.ReadOptions(column_names=fields, block_size=limits.MAX_LINE_BYTES),
-                pa.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
-                convert_options=pa.csv.ConvertOptions(column_types=dict.fromkeys(fields, TEXT), check_utf8=False),
-            ):
-                named, beyond = batch.columns[: len(self.names)], batch.columns[len(self.names) :]
-                if any(map(_is_irregular, named)) or any(text_bytes(column).strip() for column in beyond):
-                    raise _IrregularError
-                yield named
+            while block := file.read(_BLOCK_BYTES):
+                end = len(block) if len(block) < _BLOCK_BYTES else (block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1)
+                file.seek(end - len(block), os.SEEK_CUR)
+                yield memoryview(block)[:end]
+                if not end:
+                    return
+
+    def _parsed(self, block: memoryview) -> list[pa.Array]:
+        if not block:  # a line longer than a block
+            raise _IrregularError
+        fields = [str(index) for index in range(self.width)]
+        table = pa.csv.read_csv(
+            pa.BufferReader(block),
+            pa.csv.ReadOptions(column_names=fields, block_size=_BLOCK_BYTES + 1, use_threads=False),
+            pa.csv.ParseOptions(delimiter=self.delimiter),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(fields, TEXT), check_utf8=False),
+        )
+        columns = [in_one_piece(column) for column in table.columns]
+        named, beyond = columns[: len(self.names)], columns[len(self.names) :]
+        if any(map(_is_irregular, named)) or any(TextBytes(column).all.tobytes().strip() for column in beyond):
+            raise _IrregularError
+        return named
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each data row with its line. Like pyarrow, it passes over wholly empty lines only."""
@@ -155,10 +173,12 @@ class _IrregularError(Exception):
 
 
 def _is_irregular(column: pa.Array) -> bool:
-    raw = text_bytes(column)
-    if b"\n" in raw or b"\r" in raw or (b' "' in raw and pc.match_substring_regex(column, '^ +"').true_count):
+    text = TextBytes(column)
+    if text.lowest <= ord('"') and (
+        text.has("\n\r") or (text.has('"') and pc.match_substring_regex(column, '^ +"').true_count)
+    ):
         return True
-    return len(raw) > limits.MAX_CELL_BYTES and pc.max(pc.binary_length(column)).as_py() > limits.MAX_CELL_BYTES
+    return bool(len(text.all) > limits.MAX_CELL_BYTES and text.lengths.max() > limits.MAX_CELL_BYTES)
 
 
 def _lines(path: Path, origin: Origin) -> Iterator[str]:

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from catleaf.core.errors import CatleafError, listing
 from catleaf.core.settings import ReadOptions
-from catleaf.tables.keys import TEXT, is_text, tidy
-from catleaf.tables.table import Origin, Table
+from catleaf.tables.keys import as_keys, tidy
+from catleaf.tables.table import Origin, Table, in_one_piece
+from catleaf.tables.text import TEXT, is_text
 
 
 def is_frame(data: Any) -> bool:
@@ -26,10 +27,10 @@ def as_table(
     """`names` replaces the data's own column names, by position."""
     if hasattr(data, "iloc"):
         own = [str(column) for column in data.columns]
-        columns = [as_column(data.iloc[:, index]) for index in range(len(own))]
+        columns = [as_column(column) for _, column in data.items()]
     elif is_frame(data):
         arrow = pa.table(data)
-        own, columns = arrow.column_names, [column.combine_chunks() for column in arrow.columns]
+        own, columns = arrow.column_names, list(map(in_one_piece, arrow.columns))
     else:
         own = [f"x{index}" for index in range(data.shape[1])]
         columns = [as_column(column) for column in data.T]
@@ -46,21 +47,63 @@ def typed_table(names: list[str], columns: list[pa.Array], origin: Origin, recor
     return Table(pa.table([simplest(cells, origin.options.missing) for cells in columns], names), origin, records)
 
 
+def joined(parts: list[pa.Table]) -> pa.Table:
+    """Parts of one table, end to end. A column whose type differs among them gets one that loses nothing."""
+    columns = {}
+    for name in parts[0].column_names:
+        chunks = [chunk for part in parts for chunk in part[name].chunks]
+        kinds = {chunk.type for chunk in chunks if chunk.null_count < len(chunk)} or {parts[0][name].type}
+        kind = _common_type(kinds, chunks)
+        columns[name] = pa.chunked_array([_as_type(chunk, kind) for chunk in chunks], kind)
+    return pa.table(columns)
+
+
+def _common_type(kinds: set[pa.DataType], chunks: list[pa.Array]) -> pa.DataType:
+    if len(kinds) == 1:
+        return next(iter(kinds))
+    if all(map(pa.types.is_timestamp, kinds)):
+        return pa.timestamp("us")
+    if all(pa.types.is_integer(kind) and kind != pa.uint64() for kind in kinds):
+        return pa.int64()
+    if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):
+        ends = [pc.min_max(chunk).as_py().values() for chunk in chunks if pa.types.is_integer(chunk.type)]
+        if all(abs(end or 0) < 2**53 for pair in ends for end in pair):
+            return pa.float64()
+    return TEXT
+
+
+def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    if cells.type == kind:
+        return cells
+    if cells.null_count == len(cells):
+        return pa.nulls(len(cells), kind)
+    if kind == TEXT:
+        return mixed_column(cells.to_pylist()) if pa.types.is_nested(cells.type) else as_keys(cells)
+    return cells.cast(kind, safe=False)
+
+
 def as_column(values: Any) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         array = values
-    elif hasattr(values, "to_arrow"):
+    elif hasattr(type(values), "to_arrow"):
         array = values.to_arrow()
     else:
-        if str(getattr(values, "dtype", "")).startswith("Sparse"):
+        dtype = getattr(values, "dtype", None)
+        if type(dtype).__name__ == "SparseDtype":
             values = np.asarray(values)
-        if getattr(getattr(values, "dtype", None), "kind", "") == "c":
+        if getattr(dtype, "kind", "") == "c":
             raise CatleafError("Complex data not supported. Pass real numbers.")
+        # pyarrow's many questions to a Series take longer than converting a short one.
+        values = getattr(values, "values", values) if hasattr(type(values), "iloc") and _is_simple(dtype) else values
         try:
             array = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError):
             return mixed_column(list(values))
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return in_one_piece(array)
+
+
+def _is_simple(dtype: Any) -> bool:
+    return type(dtype).__name__ == "StringDtype" or (isinstance(dtype, np.dtype) and dtype.kind in "iufb")
 
 
 def simplest(cells: pa.Array, missing: list[str]) -> pa.Array:

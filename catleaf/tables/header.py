@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from catleaf.core.errors import CatleafError, listing, plural, quote
-from catleaf.tables.keys import TEXT, tidy
+from catleaf.tables.keys import tidy
 from catleaf.tables.limits import check_columns
 from catleaf.tables.numbers import NumberSpellings
 from catleaf.tables.table import Origin, as_mask, loosely
+from catleaf.tables.text import TEXT
 
 SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30

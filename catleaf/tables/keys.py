@@ -4,9 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-TEXT = pa.large_string()
-_NULL = pa.scalar(None, TEXT)
-_BOOLEANS = pa.array(["True", "TRUE", "False", "FALSE"], TEXT)
+from catleaf.tables.text import TEXT, TextBytes, is_text
+
+_SPACE = ord(" ")
+_NULL = pa.nulls(1, TEXT)[0]  # pa.scalar and pa.array import pandas, which no module may do as it loads
+_BOOLEANS = ["True", "TRUE", "False", "FALSE"]
 # These mean "missing" among numbers, dates and labels. Among other text, NA is Namibia.
 MISSING_MARKERS = [
     "na",
@@ -27,16 +29,7 @@ MISSING_MARKERS = [
     "—",
     ".",
 ]
-
-
-def is_text(values: pa.Array) -> bool:
-    return bool(pa.types.is_string(values.type) or pa.types.is_large_string(values.type))
-
-
-def text_bytes(values: pa.Array) -> bytes:
-    """All cells end to end: one search in it can rule out work on every cell."""
-    data = values.buffers()[2]
-    return b"" if data is None else bytes(data.to_pybytes())
+_LONGEST_MARKER = max(len(marker.encode()) for marker in MISSING_MARKERS)
 
 
 def blank_where(values: pa.Array, mask: pa.Array) -> pa.Array:
@@ -45,8 +38,13 @@ def blank_where(values: pa.Array, mask: pa.Array) -> pa.Array:
 
 def tidy(values: pa.Array, missing: list[str]) -> pa.Array:
     """Text without its padding; empty cells and the user's own markers become null."""
-    values = pc.utf8_trim_whitespace(values.cast(TEXT))
-    values = blank_where(values, pc.equal(pc.binary_length(values), 0))
+    values = values if values.type == TEXT else values.cast(TEXT)
+    text = TextBytes(values)
+    if text.lowest <= _SPACE and min(text.at(0).min(), text.at(-1).min()) <= _SPACE:
+        values = pc.utf8_trim_whitespace(values)
+        text = TextBytes(values)
+    if values.null_count or not text.lengths.all():
+        values = blank_where(values, pc.equal(pc.binary_length(values), 0))
     # -999 is also written -999.0 or -999,00.
     spellings = [
         text + zeros for text in missing for zeros in ("", ".0", ",0", ".00", ",00") if not zeros or text[-1:].isdigit()
@@ -55,9 +53,11 @@ def tidy(values: pa.Array, missing: list[str]) -> pa.Array:
 
 
 def without_markers(values: pa.Array, keep: str = "") -> pa.Array:
-    return blank_where(
-        values, pc.is_in(pc.ascii_lower(values), pa.array([one for one in MISSING_MARKERS if one != keep], TEXT))
-    )
+    markers = pa.array([one for one in MISSING_MARKERS if one != keep], TEXT)
+    short = pc.less_equal(pc.binary_length(values), _LONGEST_MARKER)
+    if not pc.any(pc.is_in(pc.ascii_lower(values.filter(short)), markers)).as_py():
+        return values
+    return pc.if_else(pc.is_in(pc.ascii_lower(values), markers), _NULL, values)
 
 
 def as_keys(values: pa.Array) -> pa.Array:
@@ -66,15 +66,17 @@ def as_keys(values: pa.Array) -> pa.Array:
         return _float_keys(values)
     if pa.types.is_timestamp(values.type):
         return pc.replace_substring_regex(values.cast(TEXT), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
-    keys = values.cast(TEXT)
+    keys = values if values.type == TEXT else values.cast(TEXT)
     if not is_text(values):
         return keys
-    raw = text_bytes(keys)
-    if b".0" in raw:
+    text = TextBytes(keys)
+    if text.has(".") and pc.ends_with(keys, ".0").true_count:
         keys = pc.replace_substring_regex(keys, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
-    if not raw.isascii():
+    if text.lowest < 0:
         keys = pc.utf8_normalize(keys, "NFC")
-    booleans = pc.is_in(keys, _BOOLEANS)
+    if not text.has("TF"):
+        return keys
+    booleans = pc.is_in(keys, pa.array(_BOOLEANS, TEXT))
     return pc.if_else(booleans, pc.ascii_lower(keys), keys) if booleans.true_count else keys
 
 

@@ -1,6 +1,8 @@
 """The target column: which two labels it has, and which of them is the positive one."""
 
 import re
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,14 +67,23 @@ class Labels:
 
     @classmethod
     def fit(cls, table: Table, target: str, positive: str | None) -> "Labels":
-        spellings, counts = _distinct(table, target)
-        where = f"{table.origin.name}: the target {quote(target)}"
+        def place(label: str) -> str:
+            return table.origin.locate(int(table.records[as_keys(table.column(target)).index(label).as_py()]))
+
+        return cls.of_counts(label_counts(table, target), table.origin.name, target, positive, place)
+
+    @classmethod
+    def of_counts(
+        cls, written: Counter[str], source: str, target: str, positive: str | None, place: Callable[[str], str]
+    ) -> "Labels":
+        """`written` counts the rows of each label as it is spelt, and `place` finds one of them."""
+        spellings, counts = _distinct(written)
+        where = f"{source}: the target {quote(target)}"
         if len(spellings) > 2:
             rarest = spellings[min(counts, key=counts.__getitem__)]
-            row = as_keys(table.column(target)).index(rarest).as_py()
             raise CatleafError(
                 f"{where} has {len(spellings):,} values ({listing(spellings.values(), 5)}), but needs two. "
-                f"The rarest, {quote(rarest)}, is at {table.origin.locate(int(table.records[row]))}. "
+                f"The rarest, {quote(rarest)}, is at {place(rarest)}. "
                 "Correct the others, list them under missing (--missing), or choose another column."
             )
         if len(spellings) < 2:
@@ -89,7 +100,7 @@ class Labels:
     def read(self, table: Table) -> np.ndarray:
         """1, 0 or UNLABELLED for each row."""
         name = table.find(self.target, "the target")
-        encoded = as_keys(table.column(name)).dictionary_encode()
+        encoded = _factorized(table, name)
         known = dict.fromkeys(MISSING_MARKERS, UNLABELLED) | {
             _fold(self.negative): 0,
             _fold(self.positive): 1,
@@ -100,7 +111,7 @@ class Labels:
             elif word in known:
                 known[digit] = known[word]
         outcomes = []
-        for level, label in enumerate(encoded.dictionary.to_pylist()):
+        for level, label in enumerate(as_keys(encoded.dictionary).to_pylist()):
             if _fold(label) not in known:
                 raise CatleafError(
                     f"{table.place(encoded.indices.index(level).as_py(), name)}: {quote(label)} is neither "
@@ -113,19 +124,30 @@ class Labels:
         return pa.array([self.negative, self.positive]).take(positive.astype(np.int8))
 
 
-def _distinct(table: Table, target: str) -> tuple[dict[str, str], dict[str, int]]:
-    """For each label, its commonest spelling and its number of rows."""
+def _factorized(table: Table, target: str) -> pa.DictionaryArray:
     cells = table.column(target)
     if pa.types.is_nested(cells.type):
         raise CatleafError(
             f"{table.origin.name}: the target {quote(target)} holds {cells.type}. Choose another column."
         )
+    return cells.dictionary_encode()
+
+
+def label_counts(table: Table, target: str) -> Counter[str]:
+    encoded, written = _factorized(table, target), Counter[str]()
+    counts = np.bincount(encoded.indices.drop_null().to_numpy()).tolist()
+    for label, count in zip(as_keys(encoded.dictionary).to_pylist(), counts, strict=True):
+        written[label] += count
+    return written
+
+
+def _distinct(written: Counter[str]) -> tuple[dict[str, str], dict[str, int]]:
+    """For each label, its commonest spelling and its number of rows."""
     spellings: dict[str, str] = {}
     counts: dict[str, int] = {}
-    for level in sorted(as_keys(cells).drop_null().value_counts().to_pylist(), key=lambda one: -one["counts"]):
-        folded = _fold(level["values"])
-        spellings.setdefault(folded, level["values"])
-        counts[folded] = counts.get(folded, 0) + level["counts"]
+    for label, count in written.most_common():
+        spellings.setdefault(_fold(label), label)
+        counts[_fold(label)] = counts.get(_fold(label), 0) + count
     labels = counts.keys() - set(MISSING_MARKERS)
     if len(labels) == 1:
         # Beside a single other label, "-" and "none" are the negative one.

@@ -7,8 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.tables.keys import without_markers
-from catleaf.tables.table import as_mask
+from catleaf.tables.table import Table, as_mask
+from catleaf.tables.text import TextBytes
 
+_GLANCE_ROWS = 64
+_INTEGERS = {pa.int16(): 4, pa.int32(): 9, pa.int64(): 15}
 _CURRENCY = r"(?:[$€£¥₹₺₩₽]|R\$|US\$|USD|EUR|GBP|CHF)"
 _GAP = "[ \u00a0\u202f\u2009]"
 # Each rewrite leaves a plainer spelling of the same number.
@@ -86,21 +89,55 @@ class NumberSpellings:
         return pc.divide(text.cast(pa.float64()), np.where(self.percent, 100.0, 1.0)).take(self.index)
 
 
-def plain_numbers(cells: pa.Array) -> pa.Array | None:
-    """The quick way, for a column that a program wrote; None if any cell needs a closer look."""
+def plain_numbers(table: Table, name: str) -> pa.Array | None:
+    """The quick way, for a text column that a program wrote; None if any cell needs a closer look."""
+    if (name, "numbers") not in table.remembered:
+        cells = table.cells.column(name)
+        values = _cast(cells)
+        if values is None and _cast(without_markers(cells[:_GLANCE_ROWS])) is not None:
+            cells = without_markers(cells)
+            values = _cast(cells) if cells.null_count < len(cells) else None
+        table.remembered[name, "numbers"] = values
+    return table.remembered[name, "numbers"]
+
+
+def _cast(cells: pa.ChunkedArray) -> pa.Array | None:
+    values, start = np.empty(len(cells)), 0
     try:
-        cells[:64].cast(pa.float64())
-        return cells.cast(pa.float64())
+        cells[:_GLANCE_ROWS].cast(pa.float64())  # a failing cast still reads every cell
+        for chunk in cells.chunks:
+            values[start : start + len(chunk)] = chunk.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            start += len(chunk)
     except pa.ArrowInvalid:
         return None
+    return pa.array(values, from_pandas=bool(cells.null_count))
 
 
-def why_not_a_quantity(cells: pa.Array, values: pa.Array) -> str | None:
+def as_plain_integers(cells: pa.Array) -> pa.Array:
+    """Text as integers if they spell it back exactly, and otherwise as it is."""
+    text = TextBytes(cells)
+    if text.lowest < ord("0") or text.all.max(initial=0) > ord("9") or _has_leading_zeros(cells):
+        return cells
+    longest = text.lengths.max(initial=0)
+    return next((cells.cast(kind) for kind, digits in _INTEGERS.items() if longest <= digits), cells)
+
+
+def why_not_a_quantity(cells: pa.ChunkedArray, values: pa.Array) -> str | None:
     """Digits that would lose something as a number are a key."""
-    zeros = cells.filter(pc.starts_with(cells, "0"))
-    if pc.match_substring_regex(zeros.filter(pc.greater(pc.binary_length(zeros), 1)), r"^0\d+$").true_count:
+    if any(map(_has_leading_zeros, cells.chunks)):
         return "digits with leading zeros"
-    huge = cells.filter(pc.greater_equal(pc.abs(values), 2.0**53))
-    if pc.match_substring_regex(huge, r"^-?\d+$").true_count:
-        return "whole numbers too long to hold exactly"
+    if any(abs(extreme or 0) >= 2.0**53 for extreme in pc.min_max(values).as_py().values()):
+        huge = cells.filter(pc.greater_equal(pc.abs(values), 2.0**53))
+        if pc.any(pc.match_substring_regex(huge, r"^-?\d+$")).as_py():
+            return "whole numbers too long to hold exactly"
     return None
+
+
+def _has_leading_zeros(cells: pa.Array) -> bool:
+    text = TextBytes(cells)
+    suspects = text.lengths > 1
+    if suspects.any():
+        suspects &= text.at(0) == ord("0")
+    if suspects.any():
+        suspects &= text.at(1) != ord(".")
+    return bool(suspects.any() and pc.match_substring_regex(cells.filter(suspects), r"^0\d+$").true_count)

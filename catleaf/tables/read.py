@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +16,17 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.params import check
 from catleaf.core.settings import ReadOptions
+from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.tables import limits
+from catleaf.tables.column_types import ColumnType
 from catleaf.tables.decode import as_utf8
 from catleaf.tables.delimited import DelimitedFile
-from catleaf.tables.frames import typed_table
+from catleaf.tables.frames import joined, typed_table
 from catleaf.tables.header import unnamed
-from catleaf.tables.keys import is_text
+from catleaf.tables.numbers import as_plain_integers
 from catleaf.tables.schema import Schema
 from catleaf.tables.table import Hints, Origin, Table, as_mask, require
+from catleaf.tables.text import TextBytes, is_text
 from catleaf.tables.unpack import Scratch, unpack
 from catleaf.tables.workbook import read_workbook
 
@@ -73,9 +77,14 @@ def read_batches(
         log.info("%s: %s", origin.name, note)
 
 
-def load_table(source: FilePath, options: ReadOptions, hints: Hints | None = None, name: str | None = None) -> Table:
-    batches = list(read_batches(source, options, hints, name))
-    cells = pa.concat_tables([batch.cells for batch in batches]).combine_chunks()
+def load_table(
+    source: FilePath, options: ReadOptions, hints: Hints | None = None, name: str | None = None, as_text: bool = False
+) -> Table:
+    stream = read_batches(source, options, hints, name)
+    batches = list(islice(stream, 2))
+    large = len(batches) > 1 and not as_text
+    batches = list(in_threads(_compacted, chain(batches, stream))) if large else [*batches, *stream]
+    cells = joined([batch.cells for batch in batches])
     # A delimiter at the end of every line leaves a column with no name and no values.
     names = [
         name
@@ -83,6 +92,13 @@ def load_table(source: FilePath, options: ReadOptions, hints: Hints | None = Non
         if name != unnamed(index) or cells[name].null_count < len(cells)
     ]
     return replace(batches[0], cells=cells.select(names), records=np.concatenate([one.records for one in batches]))
+
+
+def _compacted(batch: Table) -> Table:
+    """Digits take several times the memory as text, which tells in a large file."""
+    if batch.origin.delimiter is None:
+        return batch
+    return replace(batch, cells=pa.table([as_plain_integers(batch.column(name)) for name in batch.names], batch.names))
 
 
 def read_table(
@@ -107,27 +123,39 @@ def read_table(
     pandas.DataFrame
         Numbers, dates, and categories (as text, or as ``category`` where they are digits).
     """
-    table = load_table(path, check(ReadOptions, options, "read_table"))
+    import pandas as pd
+
+    table = load_table(path, check(ReadOptions, options, "read_table"), as_text=as_text)
     if as_text:
         return table.cells.to_pandas(types_mapper=_exact_integers)
     listed = [categorical] if isinstance(categorical, str) else categorical
     schema, columns = Schema.fit(
         table, table.names, [require(one, table.names, "categorical", table.origin.name) for one in listed]
     )
-    for column in schema.types:
-        values = columns[column.name]
-        if column.digits:
-            columns[column.name] = values.dictionary_encode()
-        elif column.kind == "category" and set(values.unique()[:3].to_pylist()) <= {"true", "false"}:
-            columns[column.name] = values.cast(pa.bool_())
-        elif column.kind == "number" and not values.null_count and _all_whole(values):
-            columns[column.name] = values.cast(pa.int64())
-    return pa.table(columns).to_pandas()
+    large = len(table) > MANY_ROWS
+    del table  # its text is several times the size of the result
+    series = in_threads(lambda column: _for_pandas(column, columns.pop(column.name)), schema.types, large)
+    return pd.DataFrame(dict(zip(schema.names, series, strict=True)), copy=False)
 
 
-def _all_whole(values: pa.Array) -> bool:
-    numbers = values.to_numpy()
-    return bool(((np.abs(numbers) < 2.0**53) & (numbers == np.floor(numbers))).all())
+def _for_pandas(column: ColumnType, values: pa.Array) -> Any:
+    if column.kind == "number":
+        numbers = values.to_numpy(zero_copy_only=False)
+        return numbers.astype(np.int64 if _all_whole(numbers) else np.float64)
+    if column.digits:
+        values = values.dictionary_encode()
+    elif column.kind == "category" and _all_boolean(values[:100]) and _all_boolean(values):
+        values = values.cast(pa.bool_())
+    return values.to_pandas().copy()
+
+
+def _all_boolean(values: pa.Array) -> bool:
+    return set(values.unique()[:3].to_pylist()) <= {"true", "false"}
+
+
+def _all_whole(numbers: np.ndarray) -> bool:
+    blocks = (numbers[start : start + MANY_ROWS] for start in range(0, len(numbers), MANY_ROWS))
+    return all(((np.abs(block) < 2.0**53) & (block == np.floor(block))).all() for block in blocks)
 
 
 def _exact_integers(kind: pa.DataType) -> Any:
@@ -165,7 +193,7 @@ def _parquet(path: Path, origin: Origin) -> tuple[list[str], Iterator[list[pa.Ar
 
 def _unwrapped(cells: pa.Array) -> pa.Array:
     """Exports write ="007" to keep a spreadsheet from dropping the zeros."""
-    if is_text(cells) and len(cells) and pc.starts_with(cells, '="').true_count:
+    if is_text(cells) and TextBytes(cells).lowest <= ord('"') and pc.starts_with(cells, '="').true_count:
         return pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
     return cells
 

@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.tables.column_types import ColumnType, infer_type
 from catleaf.tables.dates import DATE, DateSpellings
-from catleaf.tables.keys import TEXT, as_keys, is_text, without_markers
+from catleaf.tables.keys import as_keys, without_markers
 from catleaf.tables.numbers import NumberSpellings, plain_numbers
 from catleaf.tables.table import Table, first_true, match
+from catleaf.tables.text import TEXT, is_text
 
 # Numbers as float64, categories as text and dates as timestamps, by column name.
 Columns = dict[str, pa.Array]
@@ -26,7 +28,8 @@ class Schema:
 
     @classmethod
     def fit(cls, table: Table, names: Iterable[str], categorical: Collection[str] = ()) -> tuple["Schema", Columns]:
-        schema = cls([infer_type(table, name, categorical) for name in names], table.origin.delimiter)
+        found = in_threads(lambda name: infer_type(table, name, categorical), names, len(table) > MANY_ROWS)
+        schema = cls(list(found), table.origin.delimiter)
         reader = _Reader(schema, table, training=True)
         columns = reader.read()
         types = [replace(column, convention=reader.conventions.get(column.name)) for column in schema.types]
@@ -34,8 +37,18 @@ class Schema:
 
     @classmethod
     def for_keys(cls, table: Table, names: list[str]) -> tuple["Schema", Columns]:
-        """Every column as a category, whatever it looks like."""
-        return cls.fit(table, dict.fromkeys(names), names)
+        """Every column as a category, whatever it looks like.
+
+        Integers come back factorized, since only their distinct values need spelling out.
+        """
+        types = {name: infer_type(table, name, names) for name in names}
+        schema = cls(list(types.values()), table.origin.delimiter)
+        integers = [name for name in types if pa.types.is_integer(table.cells.column(name).type)]
+        columns = schema.only(types.keys() - integers).convert(table)
+        factorized = in_threads(lambda name: table.column(name).dictionary_encode(), integers, len(table) > MANY_ROWS)
+        for name, one in zip(integers, factorized, strict=True):
+            columns[name] = pa.DictionaryArray.from_arrays(one.indices, as_keys(one.dictionary), safe=False)
+        return schema, columns
 
     @property
     def names(self) -> list[str]:
@@ -61,6 +74,8 @@ class _Reader:
     def _match_names(self) -> dict[str, str]:
         wanted, where = set(self.schema.names), self.table.origin.name
         exact = wanted.intersection(self.table.names)
+        if exact == wanted:
+            return {name: name for name in wanted}
         others = [name for name in self.table.names if name not in exact]
         found = {name: name if name in exact else match(name, others, where) for name in self.schema.names}
         taken = list(found.values())
@@ -74,7 +89,8 @@ class _Reader:
 
     def read(self) -> Columns:
         readers = {"number": self._numbers, "date": self._dates, "category": self._keys, "empty": self._keys}
-        return {column.name: readers[column.kind](column, self._cells(column)) for column in self.schema.types}
+        columns = in_threads(lambda one: readers[one.kind](one), self.schema.types, len(self.table) > MANY_ROWS)
+        return dict(zip(self.schema.names, columns, strict=True))
 
     def _cells(self, column: ColumnType) -> pa.Array:
         return self.table.column(self.spelling[column.name])
@@ -84,7 +100,8 @@ class _Reader:
             place = self.table.place(row, self.spelling[column.name])
             raise CatleafError(f"{place}: {quote(self._cells(column)[row])} {problem}")
 
-    def _keys(self, column: ColumnType, cells: pa.Array) -> pa.Array:
+    def _keys(self, column: ColumnType) -> pa.Array:
+        cells = self._cells(column)
         if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
             self._refuse(column, cells.is_valid(), "is not text or a number. Flatten the column.")
             return pa.nulls(len(cells), TEXT)
@@ -96,15 +113,19 @@ class _Reader:
             )
         return as_keys(without_markers(cells) if column.digits and is_text(cells) else cells)
 
-    def _numbers(self, column: ColumnType, cells: pa.Array) -> pa.Array:
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
-            return cells.cast(pa.float64(), safe=False)
-        cells = self._keys(replace(column, digits=False), cells) if not is_text(cells) else cells
-        stated = self.options.decimal
-        by_point = stated == "." or (stated is None and self.table.origin.delimiter == "," and column.convention != ",")
-        if by_point and (values := plain_numbers(cells)) is not None:
+    def _numbers(self, column: ColumnType) -> pa.Array:
+        name = self.spelling[column.name]
+        stored = self.table.cells.column(name)
+        stated, delimiter = self.options.decimal, self.table.origin.delimiter
+        if pa.types.is_integer(stored.type) or pa.types.is_floating(stored.type) or pa.types.is_boolean(stored.type):
+            if delimiter:  # a large file's digits, already parsed
+                self.conventions[column.name] = stated or ("." if delimiter == "," else None)
+            return self._cells(column).cast(pa.float64(), safe=False)
+        by_point = stated == "." or (stated is None and delimiter == "," and column.convention != ",")
+        if by_point and is_text(stored) and (values := plain_numbers(self.table, name)) is not None:
             self.conventions[column.name] = "."
-            return pc.if_else(pc.is_nan(values), None, values)
+            return pc.if_else(gaps, None, values) if (gaps := pc.is_nan(values)).true_count else values
+        cells = self._cells(column) if is_text(stored) else self._keys(replace(column, digits=False))
         numbers = NumberSpellings.of(cells)
         self._refuse(
             column,
@@ -144,10 +165,11 @@ class _Reader:
             self._marks = {mark for one in cells if is_text(one) for mark in NumberSpellings.of(one).proven_marks}
         return self._marks
 
-    def _dates(self, column: ColumnType, cells: pa.Array) -> pa.Array:
+    def _dates(self, column: ColumnType) -> pa.Array:
+        cells = self._cells(column)
         if pa.types.is_timestamp(cells.type):
             return pc.floor_temporal(cells, unit="second").cast(DATE)
-        dates = DateSpellings.of(self._keys(column, cells))
+        dates = DateSpellings.of(self._keys(column))
         self._refuse(
             column,
             dates.per_row(dates.strangers),

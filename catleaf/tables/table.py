@@ -44,6 +44,8 @@ class Table:
     cells: pa.Table
     origin: Origin
     records: np.ndarray
+    # Work on a column that both settling its type and converting it would do.
+    remembered: dict[tuple[str, str], pa.Array | None] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -53,7 +55,9 @@ class Table:
         return list(self.cells.column_names)
 
     def column(self, name: str) -> pa.Array:
-        return self.cells.column(name).combine_chunks()
+        if (name, "whole") not in self.remembered:
+            self.remembered[name, "whole"] = in_one_piece(self.cells.column(name))
+        return self.remembered[name, "whole"]
 
     def take(self, rows: np.ndarray) -> "Table":
         return replace(self, cells=self.cells.take(rows), records=self.records[rows])
@@ -64,6 +68,13 @@ class Table:
     def find(self, name: str, role: str) -> str:
         """The table's own spelling of a column's name."""
         return require(name, self.names, role, self.origin.name)
+
+
+def in_one_piece(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(values, pa.Array):
+        return values
+    # combine_chunks copies even a single chunk.
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
 def loosely(name: str) -> str:

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from catleaf.core.atomic import atomic_write
 from catleaf.core.errors import CatleafError
-from catleaf.tables.keys import TEXT, as_keys, is_text
+from catleaf.tables.keys import as_keys
+from catleaf.tables.text import TEXT, is_text
 
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".json")
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from catleaf.trees.lookup import find_leaves
 from catleaf.trees.tree import Tree
 
 if TYPE_CHECKING:
@@ -16,13 +17,12 @@ if TYPE_CHECKING:
 Link = Literal["logit", "identity"]
 _OBJECTIVES = {"logit": "binary:logistic", "identity": "reg:squarederror"}
 _MARGIN = 1e-6
-_BATCH_CELLS = 4_000_000
 
 
 def to_probability(score: np.ndarray, link: Link) -> np.ndarray:
     score = np.asarray(score, np.float64)
     if link == "logit":
-        return np.asarray(np.exp(-np.logaddexp(0, -score)))
+        return np.asarray(1 / (1 + np.exp(np.minimum(-score, 700))))
     # Squared-error scores stray beyond 0 and 1. Squeezed into a thin margin, not clipped, they keep their order.
     inside = np.clip(score, _MARGIN, 1 - _MARGIN)
     return np.asarray(inside + _MARGIN * np.tanh(score - inside))
@@ -102,24 +102,9 @@ class Ensemble:
             return np.zeros(0)
         return np.asarray(self.booster.inplace_predict(features, predict_type="margin"), np.float64)
 
-    def leaves(self, features: np.ndarray) -> np.ndarray:
+    def leaves(self, features: Any) -> np.ndarray:
         """For each row and tree, which of that tree's leaves the row reaches: usually one byte."""
-        import xgboost
-
-        trees = self.trees
-        rank = np.zeros(
-            (len(trees), max(len(tree.left) for tree in trees)),
-            np.min_scalar_type(self.leaf_counts.max() - 1),
-        )
-        for at, tree in enumerate(trees):
-            rank[at, tree.leaves] = np.arange(len(tree.leaves))
-        starts = (np.arange(len(trees)) * rank.shape[1]).astype(np.int32)
-        leaves = np.empty((len(features), len(trees)), rank.dtype, order="F")
-        step = max(1, _BATCH_CELLS // len(trees))
-        for start in range(0, len(features), step):
-            nodes = self.booster.predict(xgboost.DMatrix(features[start : start + step]), pred_leaf=True)
-            leaves[start : start + step] = rank.take(nodes.reshape(-1, len(trees)).astype(np.int32) + starts)
-        return leaves
+        return find_leaves(self.trees, self.booster, features)
 
     def with_leaf_values(self, values: np.ndarray, intercept: float) -> "Ensemble":
         """A logistic regression on the leaves is the same trees with new values in them."""

@@ -1,0 +1,167 @@
+"""Both sides of each job in benchmarks/speed.py. A function prepares its inputs and returns what is timed."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import xgboost
+from sklearn.compose import ColumnTransformer
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder
+
+from benchmarks import tables
+from benchmarks.clicks import named
+from catleaf import CatLeafClassifier, GroupLinker, TargetStatsEncoder, read_table
+from catleaf.chain.fit import fit_model
+from catleaf.chain.model import Model
+from catleaf.core.params import settings_for_fit
+from catleaf.encode.step import Encoded, Trial, encode
+from catleaf.models.leaf_logistic import fit_leaf_logistic, loss_on_leaves
+from catleaf.models.penalty import zero_centre
+from catleaf.models.solver import Problem
+from catleaf.prepare.split import validation_folds
+from catleaf.prepare.step import prepare
+from catleaf.prepare.store import read_examples, write_examples
+from catleaf.tables.frames import as_table
+from catleaf.trees.grow import boost
+
+LEAF = settings_for_fit(
+    None, {"target": "y"}, {"encode": {"method": "leaf"}, "gb": {"n_estimators": 200}}, "the benchmark"
+)
+
+
+def fit_flights(folder: Path) -> None:
+    table = tables.flights()
+    preparation, examples, _ = prepare(as_table(table.X.assign(y=table.y).iloc[table.splits[0][0]]), LEAF)
+    encoding = encode(examples, LEAF)
+    model = fit_model(preparation, examples, encoding, LEAF)
+    model.save(folder / "flights.catleaf")
+    write_examples(examples, folder / "flights.parquet")
+
+
+def _flights(folder: Path, scale: float):
+    """At another scale the rows repeat, or are drawn at random."""
+    examples, model = read_examples(folder / "flights.parquet"), Model.load(folder / "flights.catleaf")
+    order = np.arange(len(examples) * max(1, scale), dtype=int) % len(examples)
+    if scale < 1:
+        order = np.sort(np.random.RandomState(0).permutation(order)[: round(scale * len(order))])
+    examples = examples.take(order)
+    return model, examples, model.encoder.transform(examples.rows)
+
+
+def _objective(z: np.ndarray, y: np.ndarray, coefficients: np.ndarray) -> float:
+    return float((np.logaddexp(0, z) - y * z).sum() + np.square(coefficients).sum() / 2)
+
+
+def _one_hot(booster: xgboost.Booster, matrix: np.ndarray):
+    return OneHotEncoder().fit_transform(booster.predict(xgboost.DMatrix(matrix), pred_leaf=True))
+
+
+def our_weights(folder: Path, scale: float, tolerance: float):
+    model, examples, matrix = _flights(folder, scale)
+    trees = model.encoder.trees
+
+    def job():
+        loss = loss_on_leaves(trees, Encoded(matrix, trees.leaves(matrix), examples.y, examples.weight))
+        problem = Problem(loss, zero_centre(trees.leaf_counts.sum(), examples.base_rate), binary=True)
+        b = problem.solve(1.0, tolerance=tolerance)
+        return lambda: _objective(trees.with_leaf_values(b[:-1], b[-1]).score(matrix), examples.y, b[:-1])
+
+    return job
+
+
+def their_weights(folder: Path, solver: str, iterations: int):
+    model, examples, matrix = _flights(folder, 1)
+    warnings.simplefilter("ignore")
+
+    def job():
+        X = _one_hot(model.encoder.trees.booster, matrix)
+        fitted = LogisticRegression(solver=solver, max_iter=iterations, tol=1e-12, random_state=0).fit(X, examples.y)
+        return lambda: _objective(fitted.decision_function(X), examples.y, fitted.coef_)
+
+    return job
+
+
+def our_penalty(folder: Path, scale: float):
+    """An honest choice needs trees that have not seen the validation rows, so growing those is part of the job."""
+    model, examples, matrix = _flights(folder, scale)
+
+    def encoded(trees, rows):
+        return Encoded(matrix[rows], trees.leaves(matrix[rows]), examples.y[rows], examples.weight[rows])
+
+    def job():
+        trials = []
+        for fit, valid in validation_folds(examples, 0):
+            trees = boost(matrix[fit], examples.y[fit], examples.weight[fit], LEAF.gb)
+            trials.append(Trial(encoded(trees, fit), encoded(trees, valid), trees))
+        fit_leaf_logistic(model.encoder.trees, encoded(model.encoder.trees, slice(None)), trials, LEAF.train)
+
+    return job
+
+
+def their_penalty(folder: Path):
+    model, examples, matrix = _flights(folder, 1)
+    warnings.simplefilter("ignore")
+    search = LogisticRegressionCV(scoring="neg_log_loss")
+    return lambda: search.fit(_one_hot(model.encoder.trees.booster, matrix), examples.y).C_
+
+
+def target_statistics(side: str, scale: float):
+    import category_encoders
+
+    random, rows = np.random.RandomState(0), round(2_000_000 * scale)
+    levels = [100, 10_000, round(100_000 * scale), round(1_000_000 * scale)]
+    X = pa.table({f"key{at}": named("k", random.randint(count, size=rows)) for at, count in enumerate(levels)})
+    X, y = X.to_pandas(), (random.rand(rows) < 0.3).astype(int)
+    encoder = {
+        "catleaf": TargetStatsEncoder,
+        "category_encoders": category_encoders.LeaveOneOutEncoder,
+        "scikit-learn": TargetEncoder,
+    }[side]
+    return lambda: encoder().fit_transform(X, y)
+
+
+def linking(side: str, scale: float, text: bool):
+    """A tenth of the rows, scattered among the others, form one chain."""
+    random, rows = np.random.RandomState(0), round(10_000_000 * scale)
+    keys = random.randint(2 * rows, size=(2, rows))
+    chain = np.arange(rows // 10)
+    keys[:, random.permutation(rows)[: len(chain)]] = 2 * rows + np.array([chain // 2, (chain + 1) // 2])
+    X = pa.table([named("k", key) if text else key for key in keys], ["card", "phone"]).to_pandas()
+
+    def link():
+        labels = GroupLinker().fit(X).labels_
+        assert np.bincount(labels).max() == len(chain)
+
+    return link if side == "catleaf" else lambda: [pd.factorize(X[name]) for name in X]
+
+
+def batch_scoring(side: str, folder: Path, scale: float):
+    model, examples, matrix = _flights(folder, scale)
+    booster = model.predictor.ensembles[0].booster
+    return (
+        (lambda: model.probabilities(examples.rows)) if side == "catleaf" else lambda: booster.inplace_predict(matrix)
+    )
+
+
+def one_row(side: str, calls: int):
+    """Each call gets another row of Adult, as a data frame."""
+    table = tables.adult()
+    model = CatLeafClassifier("leaf").fit(table.X, table.y)
+    if side != "catleaf":
+        codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+        columns = ColumnTransformer([("codes", codes, table.categories)], remainder="passthrough")
+        trees = xgboost.XGBClassifier(n_estimators=100, max_leaves=12, max_depth=0, grow_policy="lossguide")
+        leaves = FunctionTransformer(trees.fit(columns.fit_transform(table.X), table.y).apply)
+        steps = columns, leaves, OneHotEncoder(handle_unknown="ignore"), LogisticRegression(solver="liblinear")
+        model = make_pipeline(*steps).fit(table.X, table.y)
+    rows = [table.X.iloc[[at]] for at in range(calls)]
+    return lambda: [model.predict_proba(row) for row in rows]
+
+
+def reading(side: str, path: Path):
+    return (lambda: read_table(path)) if side == "catleaf" else lambda: pa.csv.read_csv(path)

@@ -1,0 +1,48 @@
+"""Using every core. Jobs are cut the same way for any number of threads, so results do not depend on it."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+# On fewer rows, starting threads costs more than they save.
+MANY_ROWS = 100_000
+
+
+def thread_count() -> int:
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdigit() and int(limit):
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(job: Callable[[Any], T], items: Iterable[Any], worthwhile: bool = True) -> Iterator[T]:
+    """The results in order. Only a few items are taken ahead, so a stream stays a stream."""
+    threads = thread_count() if worthwhile else 1
+    if threads == 1:
+        yield from map(job, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[T]] = deque()
+        for item in items:
+            running.append(pool.submit(copy_context().run, job, item))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@cache
+def compiled(function: F) -> F:
+    """Loading numba takes half a second and a first compilation longer, so call this for large jobs only."""
+    import numba
+
+    try:
+        return cast(F, numba.njit(function, cache=True, nogil=True))
+    except RuntimeError:  # there is no folder to cache in
+        return cast(F, numba.njit(function, nogil=True))

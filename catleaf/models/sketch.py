@@ -1,0 +1,60 @@
+"""A Hessian of indicators estimated from a few thousand rows, to precondition conjugate gradients.
+
+Leaves are collinear: each tree's add up to one, and trees repeat one another's splits. Along those directions
+only the penalty bends the objective, so scaling by the diagonal needs a thousand steps where this needs dozens:
+any sample of the rows has the same collinearities.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+SKETCH_ROWS = 4096
+_MAX_COEFFICIENTS = 6500
+_CHUNK_ROWS = 1024
+
+
+def spaced_rows(curvature: np.ndarray, spacing: float) -> np.ndarray:
+    """Rows drawn in proportion to their curvature, so that each stands for the same amount of it."""
+    running = np.cumsum(curvature)
+    return np.searchsorted(running, np.arange(spacing / 2, running[-1:].sum(), spacing))
+
+
+def products_worth_a_sketch(rows: int, coefficients: int) -> float:
+    """About as many products with the design as take half the time that the sketch takes."""
+    if coefficients > _MAX_COEFFICIENTS:
+        return np.inf
+    return (coefficients * (SKETCH_ROWS + coefficients) + 5e6) / (4 * rows)
+
+
+@dataclass
+class Sketch:
+    # How many sampled rows have each pair of indicators, the intercept among them.
+    counts: np.ndarray
+    spacing: float
+
+    @classmethod
+    def of(cls, sample: Any, spacing: float) -> "Sketch":
+        from scipy.linalg.blas import ssyrk
+
+        size = sample.shape[1] + 1
+        counts = np.zeros((size, size), np.float32, order="F")
+        for start in range(0, sample.shape[0], _CHUNK_ROWS):
+            chunk = sample[start : start + _CHUNK_ROWS].astype(np.float32).toarray()
+            # Whole numbers add up exactly, in whatever order BLAS's threads take them.
+            ssyrk(1, np.column_stack([chunk, np.ones(len(chunk), np.float32)]).T, 1, counts, overwrite_c=True)
+        return cls(counts, spacing)
+
+    def inverse(self, penalty: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        from scipy.linalg import cholesky
+        from scipy.linalg.blas import dtrsv
+        from threadpoolctl import threadpool_limits
+
+        hessian = np.multiply(self.counts, self.spacing, dtype=np.float64)
+        # The floor keeps the factorisation standing under a penalty too weak for floating point.
+        np.fill_diagonal(hessian, hessian.diagonal() + np.maximum(penalty, 1e-6 * self.spacing))
+        with threadpool_limits(1, "blas"):
+            upper = cholesky(hessian, overwrite_a=True, check_finite=False)
+        return lambda residual: np.asarray(dtrsv(upper, dtrsv(upper, residual, trans=1)))

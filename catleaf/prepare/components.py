@@ -1,0 +1,40 @@
+"""The connected components of a graph given by its edges, numbered in the order of their first nodes."""
+
+import numpy as np
+
+from catleaf.core.threads import compiled
+
+_COMPILED_FROM_EDGES = 2_000_000
+
+
+def components(tails: np.ndarray, heads: np.ndarray, nodes: int) -> np.ndarray:
+    if len(tails) >= _COMPILED_FROM_EDGES:
+        return compiled(_union_find)(tails.astype(np.int32, copy=False), heads.astype(np.int32, copy=False), nodes)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(tails), bool), (tails, heads)), shape=(nodes, nodes))
+    return np.asarray(connected_components(graph, directed=False)[1])
+
+
+def _union_find(tails: np.ndarray, heads: np.ndarray, nodes: int) -> np.ndarray:
+    """Several times faster than scipy, which first sorts the edges both ways. Halving paths keeps chains short."""
+    parent = np.arange(nodes).astype(np.int32)
+    for edge in range(len(tails)):
+        one, other = tails[edge], heads[edge]
+        while parent[one] != one:
+            parent[one] = parent[parent[one]]
+            one = parent[one]
+        while parent[other] != other:
+            parent[other] = parent[parent[other]]
+            other = parent[other]
+        parent[max(one, other)] = min(one, other)
+    # A parent comes before its children, so it already holds its component's number when they are reached.
+    count = 0
+    for node in range(nodes):
+        if parent[node] == node:
+            parent[node] = count
+            count += 1
+        else:
+            parent[node] = parent[parent[node]]
+    return parent

@@ -1,0 +1,39 @@
+"""Looking at a text column's bytes all at once. One scan of them can rule out work on every cell."""
+
+import numpy as np
+import pyarrow as pa
+
+TEXT = pa.large_string()
+
+
+def is_text(values: pa.Array) -> bool:
+    return bool(pa.types.is_string(values.type) or pa.types.is_large_string(values.type))
+
+
+class TextBytes:
+    """Bytes are signed here, so that those beyond ASCII lie below the space, with the control characters."""
+
+    def __init__(self, values: pa.Array) -> None:
+        _, offsets, data = values.buffers()
+        width = np.int64 if values.type == TEXT else np.int32
+        self._offsets = np.frombuffer(offsets, width)[values.offset : values.offset + len(values) + 1]
+        self._data = np.frombuffer(data or b"", np.int8)
+        self.all = self._data[self._offsets[0] : self._offsets[-1]] if len(values) else self._data[:0]
+
+    @property
+    def lowest(self) -> int:
+        return int(self.all.min(initial=127))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self._offsets[1:] - self._offsets[:-1]
+
+    def has(self, characters: str) -> bool:
+        return any((self.all == ord(one)).any() for one in characters)
+
+    def at(self, position: int) -> np.ndarray:
+        """One byte of each cell, counted from the end if negative. A cell too short gives a neighbour's."""
+        if not len(self._data):
+            return np.zeros(len(self.lengths), np.int8)
+        anchors: np.ndarray = self._offsets[1:] if position < 0 else self._offsets[:-1]
+        return self._data.take(anchors + position, mode="clip")
