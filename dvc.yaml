@@ -1,5 +1,16 @@
 # A stage lists the folders of catleaf that it imports, so an edit reruns only what it can change.
 stages:
+  check:
+    cmd: python -m stages.check
+    deps:
+      - stages/check.py
+      - catleaf/core
+      - catleaf/cluster
+    params:
+      - params.yaml:
+    outs:
+      - data/engine.json
+
   download:
     cmd: python -m stages.download
     deps:
@@ -16,11 +27,13 @@ stages:
   prepare:
     cmd: python -m stages.prepare
     deps:
+      - data/engine.json
       - data/raw
       - stages/prepare.py
       - catleaf/core
       - catleaf/tables
       - catleaf/prepare
+      - catleaf/cluster
     params:
       - dataset
       - datasets.${dataset}
@@ -39,6 +52,7 @@ stages:
       - catleaf/prepare
       - catleaf/trees
       - catleaf/encode
+      - catleaf/cluster
     params:
       - encode
       - gb
@@ -61,6 +75,7 @@ stages:
       - catleaf/encode
       - catleaf/models
       - catleaf/chain
+      - catleaf/cluster
     params:
       - split
       - prepare
@@ -85,6 +100,7 @@ stages:
       - catleaf/models
       - catleaf/chain
       - catleaf/evaluate
+      - catleaf/cluster
     outs:
       - data/baselines.json
 
@@ -104,6 +120,7 @@ stages:
       - catleaf/models
       - catleaf/chain
       - catleaf/evaluate
+      - catleaf/cluster
     params:
       - dataset
       - cv
@@ -128,6 +145,7 @@ stages:
       - catleaf/encode
       - catleaf/models
       - catleaf/chain
+      - catleaf/cluster
     outs:
       - data/predictions
 
@@ -135,6 +153,7 @@ stages:
     cmd: python -m stages.report
     deps:
       - data/prepared/train.parquet
+      - data/encoded
       - data/model.catleaf
       - data/assessment.zip
       - stages/report.py
@@ -147,6 +166,7 @@ stages:
       - catleaf/chain
       - catleaf/evaluate
       - catleaf/report
+      - catleaf/cluster
     outs:
       - data/report.html
 

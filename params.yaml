@@ -13,6 +13,7 @@ prepare:
 
 encode:
   method: leaf # leaf, loo, auto or none
+  keep_negatives: 1.0 # the share of them to train on
 
 gb:
   engine: xgboost # or sklearn
@@ -60,9 +61,16 @@ audit:
   on_leak: warn # warn, fail or ignore
   allow: []
 
+engine:
+  kind: local # or dask
+  address: null # of a Dask scheduler; null starts a cluster on this machine
+  workers: 2
+  memory: null # for each worker, such as 3GB
+  partition_rows: 500000
+
 datasets:
   mine:
-    train: null # a file in input_dir, or a URL
+    train: null # a file or folder in input_dir, or a URL
     test: null
     score: null
     target: null

@@ -18,12 +18,17 @@ from tests.projects import Project
 
 # What is compared, our cost, the peer's, and our cost at another scale.
 Line = tuple[str, Cost, Cost, tuple[float, Cost]]
-# scikit-learn's contenders, each from an iteration count just too small.
-SOLVERS = {"sag": 10, "saga": 10, "lbfgs": 250, "newton-cg": 13, "liblinear": 17}
+# Each of scikit-learn's solvers starts from too few iterations. Most have lost before they have had enough.
+SOLVERS = {"sag": 12, "saga": 14, "lbfgs": 150, "newton-cg": 10, "liblinear": 12, "newton-cholesky": 1}
 
 
 def weights(folder: Path) -> Iterator[Line]:
     optimum = cost_of(jobs.our_weights, folder, 1, 1e-10).result
+    near = next(
+        tolerance
+        for tolerance in (1e-2, 3e-3, 1e-3, 3e-4, 1e-4)
+        if cost_of(jobs.our_weights, folder, 1, tolerance).result <= 1.001 * optimum
+    )
     best, name = Cost(math.inf, 0, 0, None), ""
     for solver, iterations in SOLVERS.items():
         # More iterations, until the objective is near enough or the solver has lost the race.
@@ -31,13 +36,11 @@ def weights(folder: Path) -> Iterator[Line]:
             if cost.result <= 1.001 * optimum:
                 best, name = cost, f"{solver}, {iterations} iterations"
                 break
-            iterations = math.ceil(iterations * 1.15)
-    for tolerance, label in ((1e-2, "within 0.1%"), (1e-6, "at our default tolerance")):
-        ours = cost_of(jobs.our_weights, folder, 1, tolerance)
-        assert ours.result <= 1.001 * optimum
-        larger = (10, cost_of(jobs.our_weights, folder, 10, tolerance))
+            iterations = math.ceil(iterations * 1.1)
+    for tolerance, label in ((near, "within 0.1%"), (1e-6, "at our default tolerance")):
+        ours, larger = (cost_of(jobs.our_weights, folder, scale, tolerance) for scale in (1, 10))
         gaps = f"{ours.result / optimum - 1:.3%} and {best.result / optimum - 1:.3%} over the optimum"
-        yield f"leaf weights {label}; {name} ({gaps})", ours, best, larger
+        yield f"leaf weights {label}; {name} ({gaps})", ours, best, (10, larger)
 
 
 def penalty(folder: Path) -> Iterator[Line]:

@@ -1,5 +1,8 @@
 """Fit the baselines that no model parameter touches, so that a sweep fits them once."""
 
+from pathlib import Path
+
+from catleaf.cluster.baselines import of_samples
 from catleaf.core import workspace
 from catleaf.core.atomic import to_json, write_text
 from catleaf.core.console import log, program
@@ -9,6 +12,9 @@ from catleaf.prepare.store import read_examples
 
 with program():
     import_lightly(xgboost=True)
-    figures = fixed_baselines([(read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS))])
+    if workspace.is_partitioned():
+        figures = of_samples(fixed_baselines, Path())
+    else:
+        figures = fixed_baselines([(read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS))])
     write_text(workspace.BASELINES, to_json(figures))
     log.info("held-out AUC: %s", ", ".join(f"{name} {one['auc']:.4f}" for name, one in figures.items()))

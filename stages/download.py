@@ -16,12 +16,13 @@ with program():
     for role in ("train", "test", "score"):
         if source := getattr(settings.data, role):
             copy, place = fetch(source, Path(settings.input_dir), workspace.RAW / role)
+            size = sum(path.stat().st_size for path in (copy, *copy.rglob("*")) if path.is_file())
             checked = ", checksum verified" if source.sha256 else ""
             log.info(
                 "%s %s: %s bytes from %s%s",
                 settings.dataset,
                 role,
-                f"{copy.stat().st_size:,}",
+                f"{size:,}",
                 place,
                 checked,
             )

@@ -1,24 +1,35 @@
 """Score the data set's `score` file, if it has one."""
 
+from pathlib import Path
+
 from catleaf.core import workspace
 from catleaf.core.console import log, program
 
-with program():
-    workspace.PREDICTIONS.mkdir(parents=True, exist_ok=True)
-    if path := workspace.raw_file("score"):
-        from catleaf.chain.model import Model
-        from catleaf.chain.score import predictions
-        from catleaf.tables.write import table_writer
 
-        model, submission, rows = Model.load(workspace.MODEL), workspace.PREDICTIONS / "submission.csv", 0
-        with (
-            table_writer(workspace.PREDICTIONS / "predictions.csv") as write,
-            table_writer(submission) as submit,
-        ):
-            for batch in predictions(model, path, model.preparation.data.read, path.name):
-                write(batch)
-                submit(batch.select([0, 2]))
-                rows += len(batch)
-        log.info("scored %s rows of %s at threshold %g: %s", f"{rows:,}", path.name, model.threshold, submission)
+def score(path: Path) -> None:
+    from catleaf.chain.model import Model
+    from catleaf.chain.score import predictions, write_predictions
+    from catleaf.cluster.predict import predict
+    from catleaf.cluster.session import connect
+    from catleaf.core.params import load_settings
+
+    model, settings = Model.load(workspace.MODEL), load_settings()
+    if settings.engine.kind == "dask":
+        with connect(settings) as cluster:
+            rows = predict(cluster, model, path, settings)
     else:
-        log.info("the data set has no score file, so there is nothing to predict")
+        rows = write_predictions(
+            predictions(model, path, model.preparation.data.read, path.name), workspace.PREDICTIONS
+        )
+    submission = workspace.PREDICTIONS / "submission.csv"
+    log.info("scored %s rows of %s at threshold %g: %s", f"{rows:,}", path.name, model.threshold, submission)
+
+
+# Dask's workers import this file again.
+if __name__ == "__main__":
+    with program():
+        if source := workspace.raw_file("score"):
+            score(source)
+        else:
+            workspace.PREDICTIONS.mkdir(parents=True, exist_ok=True)
+            log.info("the data set has no score file, so there is nothing to predict")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tests.helpers import ROOT
 
+AFTER_A_MODEL_CHANGE = ["check", "encode", "train", "evaluate", "predict", "report"]
 IDENTITY = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 

@@ -15,7 +15,7 @@ import pytest
 from catleaf import CatLeafClassifier, load, read_table
 from catleaf.core.params import read_yaml
 from tests.helpers import ROOT, churn
-from tests.projects import Project, stages_run
+from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 
@@ -29,9 +29,9 @@ def project(tmp_path):
 def test_a_stage_depends_on_just_the_code_that_it_imports(stage):
     graph = grimp.build_graph("catleaf", cache_dir=None)
     script = ast.parse((ROOT / f"stages/{stage}.py").read_text())
-    direct = {
-        node.module for node in ast.walk(script) if isinstance(node, ast.ImportFrom) and node.module in graph.modules
-    }
+    imports = [node for node in ast.walk(script) if isinstance(node, ast.ImportFrom)]
+    named = {name for node in imports for name in (node.module, *(f"{node.module}.{one.name}" for one in node.names))}
+    direct = named & graph.modules
     modules = direct.union(*map(graph.find_upstream_modules, direct))
     folders = {"/".join(module.split(".")[:2]) for module in modules}
     assert {path for path in STAGES[stage]["deps"] if path.startswith(("catleaf", "stages"))} == {
@@ -49,7 +49,7 @@ def test_the_experiment_loop_on_adult(project):
     assert stages_run(project.run("dvc", "repro")) == []
     project.commit()
 
-    assert stages_run(project.experiment("gb.n_estimators=200")) == ["encode", "train", "evaluate", "predict", "report"]
+    assert stages_run(project.experiment("gb.n_estimators=200")) == AFTER_A_MODEL_CHANGE
     change = json.loads(project.run("dvc", "metrics", "diff", "--json"))["metrics/auc.json"]["auc"]
     assert change["old"] == first["auc"] != change["new"]
     assert len(json.loads(project.run("dvc", "plots", "diff", "--json"))["data"]) == 5
@@ -58,6 +58,20 @@ def test_the_experiment_loop_on_adult(project):
 
     project.edit("catleaf/report/templates/report.css", "74rem", "70rem")
     assert stages_run(project.run("dvc", "repro")) == ["report"]
+
+
+def test_the_first_releases_params_and_project_still_run(project):
+    """Neither has heard of the engine."""
+    shutil.copyfile(ROOT / "tests/saved/format1/params.yaml", project.folder / "params.yaml")
+    project.edit("params.yaml", "dataset: adult", "dataset: titanic")
+    project.edit("params.yaml", "method: leaf", "method: loo")
+    project.edit("params.yaml", "encoder: null", "encoder: woe")  # which needs pandas and scikit-learn in a stage
+    project.run("dvc", "repro")
+    first = project.metrics
+    shutil.copyfile(ROOT / "tests/saved/format1/dvc.yaml", project.folder / "dvc.yaml")
+    (project.folder / "data/engine.json").unlink()
+    assert len(stages_run(project.run("dvc", "repro"))) == 8
+    assert project.metrics == first
 
 
 def test_a_queued_sweep_of_the_group_recipe_and_its_comparison(project):
@@ -138,7 +152,7 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
 
     churn(700).assign(spend=lambda frame: (frame.Churn == "Yes") * 1.5).to_csv(inputs / "train.csv", index=False)
     output = project.experiment("audit.on_leak=fail", "cv.folds=null", fails=True)
-    assert stages_run(output)[:3] == ["download", "prepare", "encode"]
+    assert stages_run(output)[:4] == ["check", "download", "prepare", "encode"]
     assert "'spend' nearly gives the label away" in output
 
 

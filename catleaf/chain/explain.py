@@ -18,12 +18,13 @@ _STEP_ROWS = 2000
 
 def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> Iterator[pa.Table]:
     """In each row, baseline + contribution_1 + ... + other = score."""
+    preparer = model.preparation.preparer
     with progress(None, "explaining", unit="row") as bar:
         for batch, ids in new_batches(model, source, options):
             for start in range(0, max(len(batch), 1), _STEP_ROWS):
                 at = np.arange(start, min(start + _STEP_ROWS, len(batch)))
-                columns = model.preparation.preparer.schema.convert(batch.take(at))
-                rows = model.rows(batch.take(at))
+                columns = preparer.columns(part := batch.take(at))
+                rows = preparer.transform(part, columns)
                 shares = model.contributions(rows)
                 order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
                 largest = np.take_along_axis(shares, order, axis=1)

@@ -1,6 +1,7 @@
 """A model as an ordinary XGBoost file, with a description of the features that it takes."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,11 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
         "features": [_describe(preparer.makers[at]) for at in model.encoder.layout.plain],
         "derived": {name: rule.model_dump(exclude_none=True) for name, rule in preparer.derived.items()},
     }
+    trees = model.predictor.ensembles[0]
+    if correction := math.log(model.encoder.kept_negatives):
+        trees = trees.with_leaf_values(trees.leaf_values, trees.intercept + correction)
     with atomic_write(model_path) as file:
-        file.write(model.predictor.ensembles[0].booster.save_raw("json"))
+        file.write(trees.booster.save_raw("json"))
         write_text(features_path, json.dumps(description, indent=2, ensure_ascii=False) + "\n")
 
 
@@ -36,6 +40,8 @@ def _obstacle(model: Model) -> str | None:
         return "it looks up target statistics before its trees"
     if model.encoder.method == "auto":
         return "the automatic model averages several models"
+    if model.predictor.link == "identity" and model.encoder.kept_negatives < 1:
+        return "its trees' probability is corrected for down-sampling afterwards"
     if model.predictor.linear:
         return "it is a linear model"
     return "it grows a second set of trees on the leaves of the first" if model.predictor.on_leaves else None

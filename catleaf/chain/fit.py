@@ -4,18 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.chain.model import Model, probabilities
-from catleaf.core.auc import auc
+from catleaf.chain.model import Learnt, Model, probabilities
+from catleaf.core.auc import above_each_score, auc
 from catleaf.core.console import log, progress, quiet
 from catleaf.core.errors import warn
 from catleaf.core.settings import Settings
 from catleaf.encode.step import Encoding, encode
 from catleaf.models.step import train
+from catleaf.prepare.hashing import digest
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import Parts, validation_folds
 from catleaf.prepare.step import Preparation
 
 MODEL_SECTIONS = ("split", "prepare", "encode", "gb", "loo", "auto", "train")
+TRAINING = "its training table"
 
 
 @dataclass
@@ -35,28 +37,32 @@ class Scored:
         return cls(examples.records, examples.y, probability, np.zeros(len(examples), np.int8), cluster)
 
     @classmethod
-    def joined(cls, folds: list["Scored"]) -> "Scored":
+    def joined(cls, folds: list["Scored"], one_model: bool = False) -> "Scored":
         records, y, probability = (
             np.concatenate([getattr(one, name) for one in folds]) for name in ("records", "y", "probability")
         )
-        fold = np.repeat(np.arange(len(folds), dtype=np.int8), [len(one.y) for one in folds])
+        numbers = np.zeros(len(folds), np.int8) if one_model else np.arange(len(folds), dtype=np.int8)
+        fold = np.repeat(numbers, [len(one.y) for one in folds])
         clusters = [one.cluster for one in folds if one.cluster is not None]
         return cls(records, y, probability, fold, np.concatenate(clusters) if clusters else None)
 
 
 def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings) -> Model:
-    used = Settings.model_construct(**{name: getattr(settings, name) for name in MODEL_SECTIONS})
-    predictor = train(examples, encoding, settings)
-    train_auc = auc(examples.y, predictor.score(encoding.encoder, encoding.training.matrix))
+    predictor, encoder, rows = train(examples, encoding, settings), encoding.encoder, encoding.training
     return Model(
-        used,
+        saved_settings(settings),
         preparation,
-        encoding.encoder,
+        encoder,
         predictor,
         examples.base_rate,
         _threshold(examples, settings),
-        train_auc,
+        auc(rows.y, predictor.score(encoder, rows.matrix)),
+        learnt=[Learnt(TRAINING, len(examples), digest(examples))],
     )
+
+
+def saved_settings(settings: Settings) -> Settings:
+    return Settings.model_construct(**{name: getattr(settings, name) for name in MODEL_SECTIONS})
 
 
 def out_of_fold(examples: Examples, settings: Settings, parts: list[Parts]) -> Scored:
@@ -86,9 +92,9 @@ def _threshold(examples: Examples, settings: Settings) -> float:
 
 
 def best_threshold(y: np.ndarray, probability: np.ndarray, weight: np.ndarray, goal: str) -> float:
-    values, rank = np.unique(-probability, return_inverse=True)
-    hits, alarms = (np.append(0, np.cumsum(np.bincount(rank, weight * outcome))) for outcome in (y, 1 - y))
+    values, *counts = above_each_score(y, probability, weight)
+    hits, alarms = (np.append(0, count) for count in counts)
     merit = hits - alarms if goal == "accuracy" else hits / np.maximum(hits + alarms + hits[-1], 1e-300)
-    edges = np.concatenate([[1.0], -values, [0.0]])
+    edges = np.concatenate([[1.0], values, [0.0]])
     best = int(merit.argmax())
     return float((edges[best] + edges[best + 1]) / 2)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -27,6 +27,19 @@ class Interface:
     classes: list[str | int | float | bool]
     classes_dtype: str
     positive_index: int
+    # What the sample weights were multiplied by, which later rows' must be too.
+    weight_scale: float = 1.0
+
+
+@dataclass
+class Learnt:
+    """One batch of rows that a model has learnt from, by which it knows them if they come again."""
+
+    source: str
+    rows: int
+    digest: int
+    # A checksum of their IDs, if they came with any.
+    ids: str | None = None
 
 
 @dataclass
@@ -40,6 +53,7 @@ class Model:
     # On the features that the model was trained on, so that a leak into them shows.
     train_auc: float
     interface: Interface | None = None
+    learnt: list[Learnt] = field(default_factory=list)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(self, path)

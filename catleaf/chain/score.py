@@ -1,6 +1,7 @@
 """Scoring a file in batches, so that memory does not grow with it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from catleaf.core.errors import quote, warn
 from catleaf.core.settings import ReadOptions
 from catleaf.tables.read import FilePath, read_batches
 from catleaf.tables.table import Hints, Table, match
+from catleaf.tables.write import table_writer
 
 
 def options_for(model: Model, given: ReadOptions) -> ReadOptions:
@@ -26,24 +28,41 @@ def hints_for(model: Model) -> Hints:
 def new_batches(
     model: Model, source: FilePath, options: ReadOptions, name: str | None = None
 ) -> Iterator[tuple[Table, dict[str, pa.Array]]]:
-    """Each batch, with the column that identifies its rows: the ID, or else the row's number."""
+    for number, table in enumerate(read_batches(source, options_for(model, options), hints_for(model), name)):
+        yield table, identifiers(model, table, first=not number)
+
+
+def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
+    """The column that identifies a batch's rows: the ID, or else the row's number."""
     wanted = model.preparation.data.id
-    for batch, table in enumerate(read_batches(source, options_for(model, options), hints_for(model), name)):
-        own = wanted and match(wanted, table.names, table.origin.name)
-        if wanted and not own and not batch:
-            warn(f"{table.origin.name} has no ID column {quote(wanted)}, so rows are numbered from 1.")
-        # A blank row is not scored but keeps its number, so that the numbers join back to the file.
-        numbers = pa.array(table.records + 1)
-        yield table, {wanted: table.column(own)} if wanted and own else {"row": numbers}
+    own = wanted and match(wanted, table.names, table.origin.name)
+    if wanted and not own and first:
+        warn(f"{table.origin.name} has no ID column {quote(wanted)}, so rows are numbered from 1.")
+    # A blank row is not scored but keeps its number, so that the numbers join back to the file.
+    return {wanted: table.column(own)} if wanted and own else {"row": pa.array(table.records + 1)}
 
 
 def predictions(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[pa.Table]:
-    """ID, probability and label, in the file's order."""
-    labels = model.preparation.labels
-    for table, ids in new_batches(model, source, options, name):
-        probability = model.probabilities(model.rows(table))
-        label = labels.name(probability > model.threshold)
-        yield named_table([*ids.items(), ("probability", probability), (labels.target, label)])
+    """In the file's order."""
+    return (predicted(model, table, ids) for table, ids in new_batches(model, source, options, name))
+
+
+def predicted(model: Model, table: Table, ids: dict[str, pa.Array]) -> pa.Table:
+    """ID, probability and label."""
+    labels, probability = model.preparation.labels, model.probabilities(model.rows(table))
+    label = labels.name(probability > model.threshold)
+    return named_table([*ids.items(), ("probability", probability), (labels.target, label)])
+
+
+def write_predictions(batches: Iterable[pa.Table], folder: Path) -> int:
+    """The pipeline's two files: with probabilities, and without as a competition wants it. Returns the rows."""
+    rows = 0
+    with table_writer(folder / "predictions.csv") as write, table_writer(folder / "submission.csv") as submit:
+        for batch in batches:
+            write(batch)
+            submit(batch.select([0, 2]))
+            rows += len(batch)
+    return rows
 
 
 def named_table(columns: list[tuple[str, Any]]) -> pa.Table:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from catleaf.chain.fit import out_of_fold
 from catleaf.cli.flags import check_outputs, read_flags, role_flags
 from catleaf.core.atomic import to_json
-from catleaf.core.console import log
+from catleaf.core.console import log, quiet
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.params import settings_for_fit
 from catleaf.core.settings import Settings
@@ -26,7 +26,8 @@ def run(options: Namespace) -> None:
     if options.json and options.no_validate:
         raise CatleafError("--json prints the estimate that --no-validate skips. Leave one of them out.")
     check_outputs([options.output, options.report], [options.file, options.config])
-    data = _settings(options).data
+    with quiet():
+        data = _settings(options).data
     table = load_table(options.file, data.read, hints_of(data))
     settings = _settings(options, table)
     preparation, examples, _ = prepare(table, settings)
@@ -64,7 +65,7 @@ def run(options: Namespace) -> None:
 
 def _settings(options: Namespace, table: Table | None = None) -> Settings:
     changes = {
-        "encode": {"method": options.method},
+        "encode": {"method": options.method, "keep_negatives": options.keep_negatives},
         "auto": {"effort": options.effort},
         "audit": {"on_leak": options.on_leak},
     }

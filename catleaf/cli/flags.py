@@ -41,6 +41,8 @@ def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
         path = Path(output).resolve()
         if path in taken:
             raise CatleafError(f"Writing {output} would overwrite a file that this command uses. Choose another name.")
+        if folder := next((one for one in taken if one in path.parents and one.is_dir()), None):
+            raise CatleafError(f"{output} would lie inside the folder {folder} and be read as data. Put it elsewhere.")
         if path.is_dir():
             raise CatleafError(f"{output} is a folder. Give the name of a file to write.")
         parent = next(folder for folder in path.parents if folder.exists())

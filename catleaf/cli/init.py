@@ -7,9 +7,10 @@ from pathlib import Path
 from catleaf.cli.flags import read_flags, read_options, role_flags
 from catleaf.core.errors import CatleafError
 from catleaf.core.params import settings_for_fit
+from catleaf.prepare.roles import resolve_roles
 from catleaf.prepare.step import prepare
 from catleaf.project.create import create_project
-from catleaf.tables.read import load_table
+from catleaf.tables.read import load_table, read_batches
 from catleaf.tables.table import Hints
 
 
@@ -17,12 +18,17 @@ def run(options: Namespace) -> None:
     given = {"train": options.data, "test": options.test, "score": options.score}
     files = {role: Path(path) for role, path in given.items() if path}
     for path in files.values():
-        if not path.is_file():
-            raise CatleafError(f"{path} is not a file. A project needs one that it can copy.")
-    table = load_table(options.data, read_options(options), Hints([options.target]))
+        if not (path.is_file() or path.is_dir()):
+            raise CatleafError(f"{path} is not a file or a folder. A project needs one that it can copy.")
+    # A mistake is reported now, before any file exists. A folder may not fit in memory, so only its start is checked.
+    arguments, whole = (options.data, read_options(options), Hints([options.target])), files["train"].is_file()
+    table = load_table(*arguments) if whole else next(read_batches(*arguments))
     dataset = role_flags(options, table) | {"read": read_flags(options)}
-    # A mistake is reported now, before any file exists.
-    prepare(table, settings_for_fit(None, dataset, {}, "the flags"))
+    settings = settings_for_fit(None, dataset, {}, "the flags")
+    if whole:
+        prepare(table, settings)
+    else:
+        resolve_roles(settings.data, table, settings.split.by)
     to_do = create_project(Path(options.dir), files, dataset)
     steps = [
         f"cd {shlex.quote(options.dir)}",

@@ -30,7 +30,8 @@ def run(options: Namespace) -> None:
         print("", *hints, sep="\n")
     if options.target:
         labels = Labels.fit(table, table.find(options.target, "the target"), options.positive)
-        print(f"\n{describe_target(labels, read_labels(labels, table)[0])}")
+        y, _ = read_labels(labels, table)
+        print(f"\n{describe_target(labels, int(y.sum()), len(y))}")
 
 
 def _row(column: ColumnType, values: pa.Array) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from catleaf.core.console import program
 from catleaf.core.version import VERSION
 
-_FILE = "CSV, TSV, Parquet or xlsx, also gzipped or zipped; - for standard input"
+_FILE = "CSV, TSV, Parquet or xlsx, also gzipped or zipped; a folder of such; - for standard input"
 _COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
 
 
@@ -73,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--config", metavar="FILE", help="settings laid out as in params.yaml; flags override them")
     fit.add_argument("--method", choices=["auto", "leaf", "loo", "none"], help="the encoding (default: auto)")
     fit.add_argument("--effort", type=int, metavar="1..5", help="time for accuracy, under auto (default: 2)")
+    fit.add_argument("--keep-negatives", type=float, metavar="SHARE", help="train on this share of them (default: 1)")
     fit.add_argument("--on-leak", choices=["warn", "fail", "ignore"], help="what a leak does (default: warn)")
     fit.add_argument("--json", action="store_true", help="print the estimate as JSON")
     checking = fit.add_mutually_exclusive_group()
@@ -85,6 +86,11 @@ def _parser() -> argparse.ArgumentParser:
 
     evaluate = command("evaluate", "measure a model on labelled rows", model, file)
     evaluate.add_argument("--json", action="store_true", help="print the keys of metrics/auc.json")
+
+    update = command("update", "refresh a model with newly labelled rows, keeping its trees", model, file)
+    update.add_argument("-o", "--output", metavar="MODEL", help="where to save it (default: in its own place)")
+    update.add_argument("--rate", type=float, default=0.1, metavar="ALPHA", help="of the leaf weights (default: 0.1)")
+    update.add_argument("--force", action="store_true", help="learn the rows even if the model has had the same")
 
     explain = command("explain", "give each row's top reasons", model, file)
     explain.add_argument("-o", "--output", **output)

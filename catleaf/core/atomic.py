@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from catleaf.core.console import log
 from catleaf.core.errors import CatleafError
 
 
@@ -41,6 +42,51 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+@contextmanager
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    """A hidden folder to build `beside` in, with a name that lets the next run clear what a killed one left."""
+    folder = beside.absolute().with_name(f".{beside.name}.partial")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    (folder / ".gitignore").write_text("*\n")
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """An empty folder that takes the place of `path` once it is whole. Its parent is scratch space."""
+    with scratch_folder(path) as scratch:
+        (built := scratch / path.name).mkdir()
+        yield built
+        for partial in built.rglob(".*.partial"):  # of a writer that was killed, and whose work was done again
+            partial.unlink()
+        if path.exists():
+            path.rename(scratch / "old")
+        built.rename(path)
+
+
+@contextmanager
+def one_writer(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Wait for others who read, change and write `path`. The system frees the lock of a killed process."""
+    from filelock import FileLock, Timeout
+
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        log.info("waiting for another update of %s", path)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:

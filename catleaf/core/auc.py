@@ -45,8 +45,17 @@ class Estimate:
         return odds / (odds + spread), odds / (odds + 1 / spread)
 
 
+def above_each_score(y: np.ndarray, score: np.ndarray, weight: np.ndarray | int = 1) -> tuple[np.ndarray, ...]:
+    """The distinct scores from the highest down, and the positives and negatives at or above each."""
+    values, rank = np.unique(-score, return_inverse=True)
+    return -values, np.cumsum(np.bincount(rank, weight * y)), np.cumsum(np.bincount(rank, weight * (1 - y)))
+
+
 def auc(y: np.ndarray, score: np.ndarray) -> float:
-    return _one_fold(y, score)[0]
+    """Without the uncertainty, which takes several times the memory."""
+    misses, hits = np.sort(score[y == 0]), np.sort(score[y == 1])
+    below = np.searchsorted(misses, hits, "left").sum() + np.searchsorted(misses, hits, "right").sum()
+    return float(below / 2 / len(hits) / len(misses)) if len(hits) and len(misses) else math.nan
 
 
 def auc_estimate(

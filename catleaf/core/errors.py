@@ -2,7 +2,8 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 
 
 class CatleafError(ValueError):
@@ -13,8 +14,15 @@ class CatleafWarning(UserWarning):
     """The work went on, but its result may not be what the user wants."""
 
 
+# Where warnings go instead, in a task on a worker, whose own output nobody reads.
+warning_listener: ContextVar[Callable[[str], None] | None] = ContextVar("warning_listener", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, CatleafWarning, stacklevel=3)
+    if listener := warning_listener.get():
+        listener(message)
+    else:
+        warnings.warn(message, CatleafWarning, stacklevel=3)
 
 
 def quote(value: object, width: int = 60) -> str:

@@ -4,7 +4,6 @@ xgboost imports scikit-learn, and pyarrow imports pandas, to see whether they ar
 than most stages' work, and both do without. Only a process of our own may be treated so: the library never is.
 """
 
-import gc
 import sys
 from typing import Any
 
@@ -17,7 +16,6 @@ class _Absent:
 
 def import_lightly(xgboost: bool) -> None:
     """Afterwards both packages can be imported as usual, but xgboost's scikit-learn classes and Dask module fail."""
-    gc.disable()
     sys.meta_path.insert(0, absent := _Absent())
     try:
         import pyarrow
@@ -27,6 +25,3 @@ def import_lightly(xgboost: bool) -> None:
             import xgboost as _  # noqa: F401
     finally:
         sys.meta_path.remove(absent)
-    # Modules never become garbage, and searching them for some, now and at exit, is a tenth of a stage's time.
-    gc.freeze()
-    gc.enable()

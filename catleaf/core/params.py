@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from catleaf.core.errors import CatleafError
+from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings import Section, Settings, UnknownKeyError
 
 S = TypeVar("S", bound=Section)
@@ -79,12 +79,17 @@ def settings_for_fit(
 ) -> Settings:
     """Settings outside the pipeline: the automatic model, then `config`, then explicit arguments."""
     given = {} if config is None else dict(config) if isinstance(config, Mapping) else read_yaml(config)
-    dataset = check(Settings, given, "config" if isinstance(config, Mapping) else str(config)).data
+    configured = check(Settings, given, "config" if isinstance(config, Mapping) else str(config))
+    if configured.engine.kind != "local":
+        warn("engine.kind applies to the pipeline alone, so this fit runs in memory. Use `dvc repro` for Dask.")
+    dataset = configured.data
     if data.get("target") and dataset.target and data["target"].casefold() != dataset.target.casefold():
         # The configured data set describes another table, so only its model settings apply.
         dataset = type(dataset)()
     roles = dataset.model_dump(exclude={"train", "test", "score"})
-    given = {"encode": {"method": "auto"}} | given | {"dataset": "data", "datasets": {"data": merged(roles, data)}}
+    given |= {"dataset": "data", "datasets": {"data": merged(roles, data)}}
+    if "encode" not in given or set(given["encode"] or {}) == {"keep_negatives"}:
+        given["encode"] = {"method": "auto", **given.get("encode", {})}
     try:
         return check(Settings, merged(given, changes), where)
     except CatleafError as error:

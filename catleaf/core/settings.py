@@ -61,6 +61,12 @@ def _device(value: str) -> str:
     return value
 
 
+def _memory(value: Any) -> Any:
+    if not re.fullmatch(r"(?=.*[1-9])\d+(\.\d+)? ?[MGT]i?B", str(value)):
+        raise ValueError("should be an amount such as 3GB or 500MB")
+    return value
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 Key = Annotated[list[Text], Field(min_length=1), BeforeValidator(_as_list)]
@@ -184,6 +190,7 @@ class Prepare(Section):
 
 class Encode(Section):
     method: Literal["leaf", "loo", "auto", "none"] = "leaf"
+    keep_negatives: Share = 1.0
 
 
 class Boosting(Section):
@@ -248,6 +255,20 @@ class Audit(Section):
     allow: Texts = []
 
 
+class Engine(Section):
+    kind: Literal["local", "dask"] = "local"
+    address: str | None = None
+    workers: Annotated[Whole, Field(ge=1, le=1024)] = 2
+    memory: Annotated[str, BeforeValidator(_memory)] | None = None
+    partition_rows: Count = 500_000
+
+
+class Refresh(Section):
+    """The arguments of an update, which is no stage and so has no place in params.yaml."""
+
+    rate: Annotated[Real, Field(ge=0, le=10)] = 0.1
+
+
 class Settings(Section):
     dataset: Text | None = None
     input_dir: str = "data/input"
@@ -261,6 +282,13 @@ class Settings(Section):
     train: Train = Field(default_factory=Train)
     cv: CrossValidation = Field(default_factory=CrossValidation)
     audit: Audit = Field(default_factory=Audit)
+    engine: Engine = Field(default_factory=Engine)
+
+    @property
+    def model(self) -> str:
+        """The model in force."""
+        usual = {"leaf": "logistic", "loo": "forest", "none": "xgboost", "auto": "auto"}
+        return self.train.model or usual[self.encode.method]
 
     @property
     def data(self) -> Dataset:

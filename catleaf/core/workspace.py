@@ -2,13 +2,18 @@
 
 from pathlib import Path
 
+ENGINE = Path("data/engine.json")
 RAW = Path("data/raw")
 PREPARED = Path("data/prepared")
 PREPARATION = PREPARED / "preparation.zip"
 TRAINING_ROWS = PREPARED / "train.parquet"
 TEST_ROWS = PREPARED / "test.parquet"
+# Under the Dask engine those two are folders of parts, and these hold a sample of each.
+TRAINING_SAMPLE = PREPARED / "train_sample.parquet"
+TEST_SAMPLE = PREPARED / "test_sample.parquet"
 BASELINES = Path("data/baselines.json")
 ENCODING = Path("data/encoded/encoding.zip")
+ENCODED_SAMPLE = ENCODING.with_name("sample.zip")
 MODEL = Path("data/model.catleaf")
 ASSESSMENT = Path("data/assessment.zip")
 METRICS = Path("metrics/auc.json")
@@ -17,6 +22,16 @@ PREDICTIONS = Path("data/predictions")
 REPORT = Path("data/report.html")
 
 
+def is_partitioned() -> bool:
+    """The Dask engine prepares folders of parts in place of files, and the later stages follow suit."""
+    return TRAINING_ROWS.is_dir()
+
+
 def raw_file(role: str) -> Path | None:
     """The downloaded train, test or score file. Each lies in a folder of its own, under its own name."""
-    return next((RAW / role).glob("*"), None)
+    return next((path for path in (RAW / role).glob("*") if path.suffix != ".partial"), None)
+
+
+def raw_files(linking: bool) -> dict[str, Path]:
+    """Those that preparing reads. Only linking looks at the rows to score."""
+    return {role: path for role in ["train", "test"] + ["score"] * linking if (path := raw_file(role))}

@@ -6,6 +6,7 @@ import numpy as np
 
 from catleaf.core.effort import EFFORTS, Effort
 from catleaf.core.errors import listing
+from catleaf.core.loss import log_loss
 from catleaf.core.settings import Settings, TargetStatistics
 from catleaf.encode.encoder import Encoder
 from catleaf.encode.layout import Key, Layout, Part, asked_keys
@@ -168,9 +169,7 @@ class _QuickModel:
 def _held_out_loss(layout: Layout, examples: Examples, fold: Parts, seed: int) -> float:
     valid = examples.take(fold[1])
     probability = _QuickModel(layout, examples.take(fold[0]), seed).probabilities(valid.rows)
-    return float(
-        -np.average(np.log(np.where(valid.y == 1, probability, 1 - probability) + 1e-15), weights=valid.weight)
-    )
+    return log_loss(valid.y, probability, valid.weight)
 
 
 def _describe(treatment: Treatment, rows: Rows) -> list[str]:

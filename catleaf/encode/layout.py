@@ -1,6 +1,6 @@
 """Which features an encoder makes, decided once before any statistic is fitted."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -55,6 +55,13 @@ class Key:
         if rows.group is None:
             return []
         return [cls("group", rows.group_sources or [], [], None, int(rows.group.max(initial=-1)) + 1)]
+
+    def extended(self, rows: Rows) -> "Key":
+        """With the levels that these rows add."""
+        if self.index is None:
+            return replace(self, size=max(self.size, Key.of_groups(rows)[0].size))
+        index = self.index.extended([part.values(rows) for part in self.parts])
+        return replace(self, index=index, size=len(index))
 
     def levels(self, rows: Rows) -> np.ndarray:
         """From 0 to size - 1, or -1 for a level that training did not have."""

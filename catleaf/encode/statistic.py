@@ -1,6 +1,6 @@
 """One key's target statistic, fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Statistic:
     lookup: np.ndarray | None = None
     # The smoothing was estimated from the sums, and so follows them.
     estimated: bool = False
+    # Each level's count when the model was trained, once rows have been added since.
+    trained_counts: np.ndarray | None = None
 
     @classmethod
     def of(cls, plan: CrossFit, sums: LevelSums, linked: bool) -> "Statistic":
@@ -34,12 +36,24 @@ class Statistic:
         if self.estimated:
             self.smoothing = self.sums.natural_smoothing()
 
+    def refreshed(self, more: LevelSums) -> "Statistic":
+        """Trees tell common levels apart by their counts, so under frozen trees a known level keeps its count."""
+        copy = replace(self, trained_counts=self.sums.weights if self.trained_counts is None else self.trained_counts)
+        copy.add(more)
+        return copy
+
     def for_new_rows(self, levels: np.ndarray) -> Values:
         """A new row counts itself, as a training row does."""
         positives, weights = self.sums.at(levels)
         if self.lookup is None:
-            return smoothed(positives, weights, self.sums.prior, self.smoothing), weights + 1
+            return smoothed(positives, weights, self.sums.prior, self.smoothing), self._counts(levels, weights) + 1
         return self.lookup[np.where(weights > 0, levels + 1, 0)], weights + 1
+
+    def _counts(self, levels: np.ndarray, now: np.ndarray) -> np.ndarray:
+        if self.trained_counts is None:
+            return now
+        _, then = LevelSums(self.trained_counts, self.trained_counts).at(levels)
+        return np.where(then > 0, then, now)
 
 
 def fit_statistics(plan: CrossFit, keys: list[tuple[np.ndarray, int, bool]]) -> tuple[list[Statistic], list[Values]]:

@@ -10,6 +10,7 @@ from catleaf.core.settings import Boosting, Settings
 from catleaf.encode.auto_layout import auto_layout
 from catleaf.encode.encoder import Encoder
 from catleaf.encode.layout import Layout, plain_layout, statistics_layout
+from catleaf.encode.sampling import kept_rows
 from catleaf.encode.schemes import CrossFit
 from catleaf.encode.statistic import warn_if_greedy
 from catleaf.prepare.rows import Examples
@@ -24,6 +25,10 @@ class Encoded:
     leaves: np.ndarray | None
     y: np.ndarray
     weight: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Encoded":
+        leaves = None if self.leaves is None else self.leaves[rows]
+        return Encoded(self.matrix[rows], leaves, self.y[rows], self.weight[rows])
 
     @property
     def base_rate(self) -> float:
@@ -50,44 +55,58 @@ class Encoding:
 
 
 def encode(examples: Examples, settings: Settings, with_trials: bool = True) -> Encoding:
-    layout = _layout(examples, settings)
-    if layout.keys:
-        warn_if_greedy(settings.loo)
+    layout = choose_layout(examples, settings)
     encoder, training = _fit(layout, examples, settings)
     trials = []
     for number, (fit_rows, valid_rows) in enumerate(
-        validation_folds(examples, settings.loo.seed) if with_trials else [], 1
+        validation_folds(examples, settings.loo.seed) if with_trials else []
     ):
-        # Other folds for the statistics give other noise, which an average of the trials' models cancels.
-        loo = settings.loo.model_copy(update={"seed": settings.loo.seed + number})
         with quiet():
-            partial, fit = _fit(layout, examples.take(fit_rows), settings.model_copy(update={"loo": loo}))
-        valid = examples.take(valid_rows)
+            partial, fit = _fit(layout, examples.take(fit_rows), trial_settings(settings, number))
+        valid = _kept(examples.take(valid_rows), settings)
         trials.append(Trial(fit, _encoded(partial, partial.transform(valid.rows), valid), partial.trees))
-    for line in (_summary(encoder, examples, settings), *layout.decisions):
-        log.info("%s", line)
-    return Encoding(encoder, training, trials)
+    report_encoder(encoder, examples, settings)
+    # Down-sampling can leave a small trial nothing to validate on.
+    return Encoding(encoder, training, [trial for trial in trials if len(trial.valid.y)])
 
 
-def _layout(examples: Examples, settings: Settings) -> Layout:
+def trial_settings(settings: Settings, number: int) -> Settings:
+    """Other folds for the statistics give other noise, which an average of the trials' models cancels."""
+    return settings.model_copy(update={"loo": settings.loo.model_copy(update={"seed": settings.loo.seed + number + 1})})
+
+
+def choose_layout(examples: Examples, settings: Settings) -> Layout:
     method = settings.encode.method
     if method == "auto":
-        return auto_layout(examples, settings)
-    layout = statistics_layout(examples.rows, settings) if method == "loo" else plain_layout(examples.rows)
-    if not layout.keys and not layout.plain:
-        raise CatleafError(f"encode.method={method} finds no column to learn from. Drop fewer, or use auto.")
+        layout = auto_layout(examples, settings)
+    else:
+        layout = statistics_layout(examples.rows, settings) if method == "loo" else plain_layout(examples.rows)
+        if not layout.keys and not layout.plain:
+            raise CatleafError(f"encode.method={method} finds no column to learn from. Drop fewer, or use auto.")
+    if layout.keys:
+        warn_if_greedy(settings.loo)
     return layout
 
 
 def _fit(layout: Layout, examples: Examples, settings: Settings) -> tuple[Encoder, Encoded]:
-    encoder, matrix = Encoder.fit(settings.encode.method, layout, examples, settings.loo)
+    encoder, matrix = Encoder.fit(settings.encode.method, layout, examples, settings.loo, kept_rows(examples, settings))
+    kept = _kept(examples, settings)
     if encoder.method == "leaf":
-        encoder.trees = boost(matrix, examples.y, examples.weight, settings.gb)
-    return encoder, _encoded(encoder, matrix, examples)
+        encoder.trees = boost(matrix, kept.y, kept.weight, settings.gb)
+    return encoder, _encoded(encoder, matrix, kept)
+
+
+def _kept(examples: Examples, settings: Settings) -> Examples:
+    return examples if (rows := kept_rows(examples, settings)) is None else examples.take(rows)
 
 
 def _encoded(encoder: Encoder, matrix: np.ndarray, examples: Examples) -> Encoded:
     return Encoded(matrix, encoder.trees.leaves(matrix) if encoder.trees else None, examples.y, examples.weight)
+
+
+def report_encoder(encoder: Encoder, examples: Examples, settings: Settings) -> None:
+    for line in (_summary(encoder, examples, settings), *encoder.decisions):
+        log.info("%s", line)
 
 
 def _summary(encoder: Encoder, examples: Examples, settings: Settings) -> str:

@@ -1,6 +1,7 @@
 """Sums by level: all that a target statistic needs, and they merge by adding."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class LevelSums:
     def __sub__(self, part: "LevelSums") -> "LevelSums":
         return LevelSums(self.positives - part.positives, without_dust(self.weights - part.weights, self.weights))
 
-    @property
+    @cached_property
     def prior(self) -> float:
         total = self.weights.sum()
         return float(self.positives.sum() / total) if total else 0.5

@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from catleaf.chain.model import Interface, Model
 from catleaf.chain.score import options_for
-from catleaf.core.errors import warn
-from catleaf.core.params import settings_for_fit
-from catleaf.core.settings import ReadOptions, Settings
+from catleaf.chain.update import Update
+from catleaf.core.errors import CatleafError, listing, warn
+from catleaf.core.params import check, settings_for_fit
+from catleaf.core.settings import ReadOptions, Refresh, Settings
 from catleaf.estimators.inputs import TableEstimator, labelled, seed_of
 from catleaf.estimators.leaf_encoder import leaf_settings
 from catleaf.evaluate.audited_fit import audited_fit
@@ -22,6 +23,8 @@ from catleaf.prepare.rows import Rows
 from catleaf.prepare.step import prepare
 from catleaf.tables.frames import as_table, is_frame
 from catleaf.tables.table import Table
+
+_TELLING_ROWS = 20
 
 
 class _ChainClassifier(ClassifierMixin, TableEstimator):
@@ -49,15 +52,49 @@ class _ChainClassifier(ClassifierMixin, TableEstimator):
         classes = given.classes[order]
         plain = [label if isinstance(label, int | float) else str(label) for label in classes.tolist()]
         named = hasattr(self, "feature_names_in_")
-        model.interface = Interface(self._input_names(), named, plain, classes.dtype.str, int(order.argmax()))
+        positive = int(order.argmax())
+        model.interface = Interface(self._input_names(), named, plain, classes.dtype.str, positive, given.weight_scale)
         self.leaks_ = [finding.message for finding in findings]
         return self._adopt(model, classes)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, rate: float = 0.1) -> Self:
+        """Refresh the model with newly labelled rows, as ``catleaf update`` does. The trees stay as they are.
+
+        On an unfitted model this is ``fit``, which needs both labels and enough rows to grow the trees from.
+        A batch of 20 rows or more that the model has already learnt is passed over, with a warning.
+
+        Parameters
+        ----------
+        classes : array, optional
+            Checked against ``classes_``. scikit-learn's tools pass it.
+        rate : float
+            Alpha in each leaf weight's rate. With 0, only the target statistics change.
+        """
+        rate = check(Refresh, {"rate": rate}, "partial_fit").rate
+        fitted = self.__sklearn_is_fitted__()
+        known = self.classes_ if fitted else np.unique(np.asarray(y))
+        if classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
+            have = "the model has" if fitted else "the first rows, which need both labels, have"
+            raise CatleafError(f"classes is {listing(classes)}, but {have} {listing(known)}.")
+        if not fitted:
+            return self._fit(X, y, sample_weight)
+        model = self._model
+        assert model.interface is not None
+        table = self._scoring_table(X, options_for(model, ReadOptions()))
+        given = labelled(table, y, sample_weight, None, model.preparation.labels, model.interface.weight_scale)
+        update = Update.of(model, given.table, given.y, given.weight)
+        # A few rows may equal earlier ones by chance, and a stream of them must not grow the model's record.
+        telling = len(given.y) >= _TELLING_ROWS
+        if telling and update.repeats:
+            warn("partial_fit was given rows that the model has already learnt, and has passed over them.")
+            return self
+        return self._adopt(update.applied(rate, remember=telling), self.classes_)
 
     def _adopt(self, model: Model, classes: np.ndarray) -> Self:
         assert model.interface is not None
         self._model, self._positive = model, model.interface.positive_index
         self.classes_, self.threshold_ = classes, model.threshold
-        self.decisions_ = [*model.encoder.layout.decisions, model.predictor.summary]
+        self.decisions_ = [*model.encoder.decisions, model.predictor.summary]
         return self
 
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
@@ -119,6 +156,8 @@ class CatLeafClassifier(_ChainClassifier):
     strict_columns : bool
         Require the training columns in their order, as scikit-learn does. By default a data frame's
         columns are matched by name and extra ones are ignored.
+    keep_negatives : float, above 0 and up to 1
+        Train on this share of the negatives. The probabilities are corrected for it.
     random_state : int or RandomState
         Replaces every seed. With None the default seeds apply, so fits repeat.
 
@@ -161,6 +200,7 @@ class CatLeafClassifier(_ChainClassifier):
         on_leak: str | None = None,
         config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
         strict_columns: bool = False,
+        keep_negatives: float | None = None,
         random_state: Any = None,
     ) -> None:
         self.method = method
@@ -182,6 +222,7 @@ class CatLeafClassifier(_ChainClassifier):
         self.on_leak = on_leak
         self.config = config
         self.strict_columns = strict_columns
+        self.keep_negatives = keep_negatives
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
@@ -196,7 +237,7 @@ class CatLeafClassifier(_ChainClassifier):
         }
         changes = {
             "split": {"by": self.split, **seed},
-            "encode": {"method": self.method},
+            "encode": {"method": self.method, "keep_negatives": self.keep_negatives},
             "gb": trees | seed,
             "loo": seed,
             "auto": {"effort": self.effort, **seed},
@@ -225,6 +266,8 @@ class LeafLogisticClassifier(_ChainClassifier):
         The inverse strength of the penalty. None chooses it on rows that the trees never saw.
     shrink_to : {"trees", "zero"}
         What the penalty pulls the leaf weights toward.
+    keep_negatives : float, above 0 and up to 1
+        Train on this share of the negatives. The probabilities are corrected for it.
     random_state : int or RandomState, optional
 
     Examples
@@ -246,6 +289,7 @@ class LeafLogisticClassifier(_ChainClassifier):
         engine: str = "xgboost",
         C: float | None = None,
         shrink_to: str = "trees",
+        keep_negatives: float = 1.0,
         random_state: Any = None,
     ) -> None:
         self.n_estimators = n_estimators
@@ -257,10 +301,12 @@ class LeafLogisticClassifier(_ChainClassifier):
         self.engine = engine
         self.C = C
         self.shrink_to = shrink_to
+        self.keep_negatives = keep_negatives
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight)
 
     def _settings(self) -> Settings:
-        return leaf_settings(self, train={"C": self.C, "shrink_to": self.shrink_to}, audit={"on_leak": "ignore"})
+        train, encode = {"C": self.C, "shrink_to": self.shrink_to}, {"keep_negatives": self.keep_negatives}
+        return leaf_settings(self, encode=encode, train=train, audit={"on_leak": "ignore"})

@@ -106,6 +106,8 @@ def labelled(
     check_consistent_length(table.records, y)
     if y.dtype.kind == "f" and (np.isinf(y).any() or len(np.unique(y[y % 1 > 0])) > 2):
         raise CatleafError("Unknown label type: y is continuous or infinite, but needs two labels.")
+    if not len(y):
+        raise CatleafError("X and y have no rows. Pass at least one.")
     weight = _weights(sample_weight, len(y))
     # Weights count as rows, so shares that sum to 1 would leave too little evidence for any split.
     weight_scale = weight_scale or 1 / min(1.0, float(weight[weight > 0].mean()))

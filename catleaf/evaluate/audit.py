@@ -13,6 +13,7 @@ from catleaf.core.settings import Audit, Settings
 from catleaf.encode.schemes import CrossFit
 from catleaf.encode.step import Encoding
 from catleaf.encode.sums import LevelSums, smoothed
+from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.step import Preparation
 
@@ -39,9 +40,17 @@ class Finding:
 
 
 def audit(
-    preparation: Preparation, training: Examples, encoding: Encoding, held: Examples | None, settings: Settings
+    preparation: Preparation,
+    training: Examples,
+    encoding: Encoding,
+    held: Examples | None,
+    settings: Settings,
+    compared: Examples | None = None,
 ) -> list[Finding]:
-    """Only the check for copies looks at held-out rows."""
+    """Only the check for copies looks at held-out rows.
+
+    If the rows are samples, `held` and the training rows `compared` with it must keep each row's copies with it.
+    """
     if settings.audit.on_leak == "ignore" or len(training) < MIN_AUDIT_ROWS:
         return []
     sample = training.take(_sample(training.y))
@@ -49,7 +58,7 @@ def audit(
         *_giveaways(sample),
         *_telling_id(preparation, sample),
         *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
-        *_copies(training, held),
+        *_copies(training if compared is None else compared, held),
         *_giant_group(preparation),
     ]
     allowed = {name.casefold() for name in settings.audit.allow}
@@ -215,17 +224,13 @@ def _compared_columns(rows: Rows) -> list[np.ndarray]:
     return columns or [np.arange(len(rows))]
 
 
-def _fingerprints(rows: Rows) -> np.ndarray:
-    prints = np.zeros(len(rows), np.uint64)
-    for column in _compared_columns(rows):
-        prints = (prints ^ np.nan_to_num(column + 0.0, nan=-1e300).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        prints ^= prints >> np.uint64(29)
-    return prints
+def row_prints(rows: Rows) -> np.ndarray:
+    return fingerprints(_compared_columns(rows))
 
 
 def _copies(training: Examples, held: Examples | None) -> list[Finding]:
     """Rows can be equal by chance, as in a table of a few small categories. Two signs tell real copies apart."""
-    prints = pa.array(_fingerprints(training.rows)).dictionary_encode()
+    prints = pa.array(row_prints(training.rows)).dictionary_encode()
     level = prints.indices.to_numpy()
     sizes, positives = np.bincount(level), np.bincount(level, training.y)
     repeats = float(np.mean(sizes[level] > 1))
@@ -236,7 +241,7 @@ def _copies(training: Examples, held: Examples | None) -> list[Finding]:
             "Remove the copies",
         )
     else:
-        twins = pc.index_in(pa.array(_fingerprints(held.rows)), prints.dictionary)
+        twins = pc.index_in(pa.array(row_prints(held.rows)), prints.dictionary)
         share, subject = len(twins.drop_null()) / len(held), "held-out rows copy a training row"
         remedy = "Remove the copies, or link them under groups and set split.by=group"
     # First sign: held-out rows match training rows far more often than those match one another.

@@ -9,16 +9,18 @@ import numpy as np
 from catleaf.chain.fit import Scored
 from catleaf.chain.model import probabilities
 from catleaf.core.console import progress, quiet
+from catleaf.core.loss import log_loss
 from catleaf.core.settings import Encode, Settings, Train
 from catleaf.encode.encoder import Encoder
 from catleaf.encode.layout import plain_layout
 from catleaf.encode.step import encode
-from catleaf.evaluate.metrics import log_loss, scored_auc
+from catleaf.evaluate.metrics import scored_auc
+from catleaf.models.predictor import Predictor
 from catleaf.models.step import train
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.split import folds
 from catleaf.trees.ensemble import Ensemble, to_probability
-from catleaf.trees.grow import boost, run_xgboost
+from catleaf.trees.grow import boost, plain_tree_parameters, run_xgboost
 
 # Pairs of rows to fit and rows to score: one held-out set, or several folds.
 Rounds = list[tuple[Examples, Examples]]
@@ -42,17 +44,19 @@ def fixed_baselines(rounds: Rounds) -> dict[str, dict[str, Any]]:
 
 def trees_alone(rounds: Rounds, settings: Settings, fitted: Encoder | None = None) -> dict[str, dict[str, Any]]:
     """The `gb` trees on the prepared columns. Under the leaf method, `fitted` already has them."""
-    if fitted and (trees := fitted.trees):
-        return {
-            "trees": _figures(lambda _, rows: to_probability(trees.score(fitted.transform(rows)), trees.link), rounds)
-        }
+    if fitted and fitted.trees:
+        alone = Predictor("", [fitted.trees])
+        return {"trees": _figures(lambda _, rows: probabilities(fitted, alone, rows), rounds)}
     if not plain_layout(rounds[0][0].rows).plain:
         return {}
     return {"trees": _figures(_of_trees(partial(boost, gb=settings.gb)), rounds)}
 
 
 def _figures(baseline: Baseline, rounds: Rounds) -> dict[str, Any]:
-    scored = Scored.joined([Scored.of(held, baseline(fit, held.rows)) for fit, held in rounds])
+    return baseline_figures(Scored.joined([Scored.of(held, baseline(fit, held.rows)) for fit, held in rounds]))
+
+
+def baseline_figures(scored: Scored) -> dict[str, Any]:
     return {"auc": scored_auc(scored).value, "log_loss": log_loss(scored.y, scored.probability)}
 
 
@@ -66,8 +70,8 @@ def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
 
 
 def _one_tree(features: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Ensemble:
-    """Squared error on 0 and 1 makes Gini's splits, so this is scikit-learn's tree without importing it."""
-    exact = {"tree_method": "exact", "max_depth": _TREE_DEPTH, "eta": 1, "lambda": 0, "min_child_weight": 0}
+    """By xgboost, since importing scikit-learn takes longer than all the baselines do."""
+    exact = plain_tree_parameters(_TREE_DEPTH) | {"tree_method": "exact"}
     return Ensemble.of(run_xgboost(exact, features, y, weight, 1), "identity")
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from catleaf.chain.fit import Scored
 from catleaf.core.errors import CatleafError, listing, quote, suggest
-from catleaf.evaluate.metrics import log_loss, scored_auc
+from catleaf.core.loss import log_loss
+from catleaf.evaluate.metrics import scored_auc
 from catleaf.evaluate.step import Assessment
 
 

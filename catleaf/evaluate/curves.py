@@ -3,7 +3,7 @@
 import numpy as np
 
 from catleaf.chain.fit import Scored
-from catleaf.evaluate.metrics import above_each_score
+from catleaf.core.auc import above_each_score
 
 Points = list[dict[str, float]]
 _MAX_POINTS = 200
@@ -12,7 +12,7 @@ _BINS = 10
 
 def curves(scored: Scored) -> dict[str, Points]:
     y, probability = scored.y, scored.probability
-    hits, alarms = above_each_score(y, probability)
+    _, hits, alarms = above_each_score(y, probability)
     recall, false_rate = hits / max(hits[-1], 1), alarms / max(alarms[-1], 1)
     # Evenly along the ROC curve's length, which keeps its steep start.
     kept = np.unique(np.searchsorted(recall + false_rate, np.linspace(0, (recall + false_rate)[-1], _MAX_POINTS)))

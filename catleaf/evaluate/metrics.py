@@ -6,24 +6,12 @@ from typing import Any
 import numpy as np
 
 from catleaf.chain.fit import Scored
-from catleaf.core.auc import Estimate, auc_estimate
-
-# A forest can answer exactly 0 or 1, and one such miss must not make the loss infinite.
-_EPSILON = 1e-15
-
-
-def log_loss(y: np.ndarray, probability: np.ndarray) -> float:
-    return float(-np.log(np.clip(np.where(y == 1, probability, 1 - probability), _EPSILON, 1)).mean())
-
-
-def above_each_score(y: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Positives and negatives at or above each distinct score, from the highest down."""
-    _, rank = np.unique(-probability, return_inverse=True)
-    return np.cumsum(np.bincount(rank, y)), np.cumsum(np.bincount(rank, 1 - y))
+from catleaf.core.auc import Estimate, above_each_score, auc_estimate
+from catleaf.core.loss import log_loss
 
 
 def average_precision(y: np.ndarray, probability: np.ndarray) -> float:
-    hits, alarms = above_each_score(y, probability)
+    _, hits, alarms = above_each_score(y, probability)
     return float((np.diff(hits, prepend=0) * hits / (hits + alarms)).sum() / hits[-1]) if hits[-1] else math.nan
 
 

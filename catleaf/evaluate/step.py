@@ -8,10 +8,13 @@ import numpy as np
 from catleaf.chain.fit import MODEL_SECTIONS, Scored, out_of_fold
 from catleaf.chain.model import Model
 from catleaf.chain.score import hints_for, options_for
+from catleaf.core import workspace
+from catleaf.core.atomic import to_json, write_text
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings import ReadOptions, Settings
 from catleaf.evaluate.audit import Finding
+from catleaf.evaluate.curves import curves
 from catleaf.evaluate.metrics import headline, metrics, ranking_and_loss
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import folds
@@ -35,16 +38,50 @@ class Assessment:
 
 
 def score(model: Model, examples: Examples) -> Scored:
-    if len(np.unique(examples.y)) < 2:
-        warn(
-            "The rows to evaluate on have one outcome only, so they have no AUC. Add rows, or set split.by=stratified."
-        )
     return Scored.of(examples, model.probabilities(examples.rows))
 
 
 def score_file(model: Model, source: FilePath, options: ReadOptions) -> Scored:
     table = load_table(source, options_for(model, options), hints_for(model))
-    return score(model, labelled_examples(model.preparation, table))
+    return _checked(score(model, labelled_examples(model.preparation, table)))
+
+
+def _checked(scored: Scored) -> Scored:
+    if scored.y.min() == scored.y.max():
+        warn(
+            "The rows to evaluate on have one outcome only, so they have no AUC. Add rows, or set split.by=stratified."
+        )
+    return scored
+
+
+def assess(
+    model: Model,
+    scored: Scored,
+    baselines: dict[str, Any],
+    cross_validated: Scored | None,
+    training: Examples,
+    findings: list[Finding],
+    settings: Settings,
+) -> Assessment:
+    """The pipeline's account of its held-out rows."""
+    results = figures(model, _checked(scored), baselines, cross_validated)
+    own = {"cv.folds": settings.cv.folds, "audit.on_leak": settings.audit.on_leak, "engine.kind": settings.engine.kind}
+    parameters = parameters_of(model, dataset=settings.dataset) | own
+    return Assessment(
+        results, scored, cross_validated, importance(model, training), findings, "held-out rows", parameters
+    )
+
+
+def plot_points(assessment: Assessment) -> dict[str, Any]:
+    shares = [{"column": name, "importance": share} for name, share in assessment.importance.items()]
+    return {**curves(assessment.scored), "importance": shares}
+
+
+def write_results(results: dict[str, Any], plots: dict[str, Any]) -> None:
+    for name, points in plots.items():
+        write_text(workspace.PLOTS / f"{name}.json", to_json(points))
+    write_text(workspace.METRICS, to_json(results))
+    log.info("held out: %s", headline(results))
 
 
 def figures(

@@ -12,6 +12,7 @@ from catleaf.core.errors import plural
 from catleaf.core.settings import Settings
 from catleaf.core.threads import in_threads
 from catleaf.encode.encoder import Encoder
+from catleaf.encode.sampling import kept_rows
 from catleaf.encode.step import Encoding, Trial
 from catleaf.models.linear import LinearFit
 from catleaf.models.penalty import validation_loss
@@ -39,7 +40,7 @@ class _Stopped:
 
 def fit_auto(examples: Examples, encoding: Encoding, settings: Settings) -> Predictor:
     effort, trials = EFFORTS[settings.auto.effort], encoding.trials
-    usual = _parameters(examples, encoding, settings)
+    usual = _parameters(encoding, settings)
     if not trials:
         booster = _refit(examples, encoding, settings, usual | _UNVALIDATED, _UNVALIDATED_ROUNDS, 0)
         return Predictor(
@@ -67,18 +68,19 @@ def fit_auto(examples: Examples, encoding: Encoding, settings: Settings) -> Pred
     return predictor
 
 
-def _parameters(examples: Examples, encoding: Encoding, settings: Settings) -> dict[str, Any]:
-    rate, small = examples.base_rate, len(examples) < _SMALL_TABLE_ROWS
+def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
+    rows = encoding.training
+    rate, small = rows.base_rate, len(rows.y) < _SMALL_TABLE_ROWS
     features = sum(feature.kind != "level" for feature in encoding.encoder.features)
     return {
         "objective": "binary:logistic",
         # More rows need more trees, and bear longer steps.
         "learning_rate": EFFORTS[settings.auto.effort].learning_rate
-        * float(np.clip((len(examples) / _SMALL_TABLE_ROWS) ** 0.2, 1, 2.5)),
+        * float(np.clip((len(rows.y) / _SMALL_TABLE_ROWS) ** 0.2, 1, 2.5)),
         "max_depth": 4 if small else 6,
         "max_bin": 64 if small else 256,
         # A share of the table's whole curvature, so that rare positives can still be split off.
-        "min_child_weight": float(np.clip(examples.weight.sum() * rate * (1 - rate) / 500, 0.1, 5)),
+        "min_child_weight": float(np.clip(rows.weight.sum() * rate * (1 - rate) / 500, 0.1, 5)),
         "reg_lambda": 2,
         "subsample": 0.8,
         "colsample_bynode": float(np.clip(2.5 / features**0.5, 0.2, 1)),
@@ -141,9 +143,9 @@ def _refit(
     encoder, matrix = encoding.encoder, encoding.training.matrix
     if draw and encoder.layout.keys:
         loo = settings.loo.model_copy(update={"seed": settings.loo.seed + 100 + draw})
-        _, matrix = Encoder.fit(encoder.method, encoder.layout, examples, loo)
+        _, matrix = Encoder.fit(encoder.method, encoder.layout, examples, loo, kept_rows(examples, settings))
     seeded = parameters | {"seed": parameters["seed"] + 100 + draw}
-    return run_xgboost(seeded, tree_inputs(encoder, matrix), examples.y, examples.weight, rounds)
+    return run_xgboost(seeded, tree_inputs(encoder, matrix), encoding.training.y, encoding.training.weight, rounds)
 
 
 def _blend_with_linear(predictor: Predictor, encoding: Encoding, tree_scores: np.ndarray) -> None:

@@ -1,13 +1,15 @@
 """A fitted model of any kind: an average of tree ensembles, a linear model, or a blend of both."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from catleaf.encode.encoder import Encoder
+from catleaf.encode.sampling import corrected
 from catleaf.models.linear import Linear
-from catleaf.trees.ensemble import Ensemble, Link, indicators
+from catleaf.trees.ensemble import Ensemble, Link, indicators, to_probability
 
 
 @dataclass
@@ -18,6 +20,8 @@ class Predictor:
     linear_share: float = 0.0
     # The ensembles were grown on the encoder's leaf indicators, not on its features.
     on_leaves: bool = False
+    # For each leaf, once the model has been updated: see online.py.
+    squared_gradients: np.ndarray | None = None
 
     @property
     def link(self) -> Link:
@@ -27,9 +31,9 @@ class Predictor:
         """Log odds, or under the identity link a probability."""
         score = self.linear_share * self.linear.score(matrix) if self.linear else np.zeros(len(matrix))
         if self.ensembles and len(matrix):
-            inputs = tree_inputs(encoder, matrix, self._leaves(encoder, matrix))
+            inputs = self.inputs(encoder, matrix)
             score += (1 - self.linear_share) * np.mean([one.score(inputs) for one in self.ensembles], axis=0)
-        return score
+        return self._corrected(score, encoder)
 
     def contributions(self, encoder: Encoder, matrix: np.ndarray, exact: bool) -> np.ndarray:
         """Each of the encoder's features' share of each score, then the baseline."""
@@ -37,16 +41,28 @@ class Predictor:
         if self.linear:
             shares += self.linear_share * self.linear.contributions(matrix)
         if self.ensembles and len(matrix):
-            inputs = tree_inputs(encoder, matrix, self._leaves(encoder, matrix))
+            inputs = self.inputs(encoder, matrix)
             own = (1 - self.linear_share) * sum(one.contributions(inputs, exact) for one in self.ensembles)
             own = np.asarray(own) / len(self.ensembles)
             by_feature = own[:, :-1] @ _features_of_leaves(encoder) if self.on_leaves else own[:, :-1]
             shares[:, : by_feature.shape[1]] += by_feature
             shares[:, -1] += own[:, -1]
+        if encoder.kept_negatives < 1:
+            # The correction moves the baseline, and stretches each row's other shares alike to keep their sum.
+            whole, baseline = (self._corrected(one, encoder) for one in (shares.sum(axis=1), shares[:, -1]))
+            moved = shares[:, :-1].sum(axis=1)
+            shares[:, :-1] *= np.divide(whole - baseline, moved, np.ones(len(moved)), where=abs(moved) > 1e-9)[:, None]
+            shares[:, -1] = baseline
         return shares
 
-    def _leaves(self, encoder: Encoder, matrix: np.ndarray) -> np.ndarray | None:
-        return encoder.trees.leaves(matrix) if self.on_leaves and encoder.trees else None
+    def _corrected(self, score: np.ndarray, encoder: Encoder) -> np.ndarray:
+        """For down-sampling."""
+        if self.link == "logit" or encoder.kept_negatives == 1:
+            return score + math.log(encoder.kept_negatives)
+        return corrected(to_probability(score, self.link), encoder.kept_negatives)
+
+    def inputs(self, encoder: Encoder, matrix: np.ndarray) -> Any:
+        return tree_inputs(encoder, matrix, encoder.trees.leaves(matrix) if self.on_leaves and encoder.trees else None)
 
 
 def tree_inputs(encoder: Encoder, matrix: np.ndarray, leaves: np.ndarray | None = None) -> Any:

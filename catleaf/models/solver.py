@@ -12,7 +12,7 @@ The intercept is the last coefficient and has no penalty.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -97,12 +97,26 @@ class RowsLoss:
             _dot(self.weight, row_losses(z, self.y)),
             self._transposed(self.weight * (p - self.y)),
             np.append(self.design.squares_times(curvature), curvature.sum()),
-            lambda direction: self._transposed(curvature * scores(self.design, direction)),
-            lambda spacing: self.design.rows(spaced_rows(curvature, spacing)),
+            partial(self.hessian_times, curvature),
+            partial(self.sample, curvature),
         )
 
     def total(self, coefficients: np.ndarray) -> float:
         return _dot(self.weight, row_losses(scores(self.design, coefficients), self.y))
+
+    def curvature(self, coefficients: np.ndarray) -> np.ndarray:
+        p = to_probability(scores(self.design, coefficients), "logit")
+        return np.asarray(self.weight * p * (1 - p))
+
+    def hessian_times(self, curvature: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        return self._transposed(curvature * scores(self.design, direction))
+
+    def sample(self, curvature: np.ndarray, spacing: float) -> Any:
+        return self.design.rows(spaced_rows(curvature, spacing))
+
+    def __sizeof__(self) -> int:
+        """Dask asks, to leave large results where they are."""
+        return self.y.nbytes + self.weight.nbytes + getattr(self.design, "codes", self.y).nbytes
 
     def _transposed(self, values: np.ndarray) -> np.ndarray:
         return np.append(self.design.transposed_times(values), values.sum())

@@ -10,12 +10,11 @@ from catleaf.models.predictor import Predictor, tree_inputs
 from catleaf.prepare.rows import Examples
 from catleaf.trees.grow import boost, grow_forest, grow_tree
 
-_USUAL_MODEL = {"leaf": "logistic", "loo": "forest", "none": "xgboost", "auto": "auto"}
 _UNVALIDATED_C = 1.0
 
 
 def train(examples: Examples, encoding: Encoding, settings: Settings) -> Predictor:
-    model = settings.train.model or _USUAL_MODEL[encoding.encoder.method]
+    model = settings.model
     if model == "auto":
         predictor = fit_auto(examples, encoding, settings)
     elif model == "logistic":
@@ -44,12 +43,16 @@ def _trees(model: str, encoding: Encoding, settings: Settings) -> Predictor:
     rows, options = encoding.training, settings.train
     data = tree_inputs(encoding.encoder, rows.matrix, rows.leaves), rows.y, rows.weight
     if model == "forest":
-        summary = f"random forest of {options.n_estimators} trees (max_depth {options.max_depth}, seed {options.seed})"
         ensemble = grow_forest(*data, options.n_estimators, options.max_depth, options.seed)
     elif model == "tree":
-        summary = f"decision tree (max_depth {options.max_depth}, seed {options.seed})"
         ensemble = grow_tree(*data, options.max_depth, options.seed)
     else:
-        gb = settings.gb.model_copy(update={"engine": "xgboost"})
-        summary, ensemble = f"boosting: {describe_boosting(gb)}", boost(*data, gb)
-    return Predictor(summary, [ensemble], on_leaves=rows.leaves is not None)
+        ensemble = boost(*data, settings.gb.model_copy(update={"engine": "xgboost"}))
+    return Predictor(describe_trees(model, settings), [ensemble], on_leaves=rows.leaves is not None)
+
+
+def describe_trees(model: str, settings: Settings) -> str:
+    if model == "xgboost":
+        return f"boosting: {describe_boosting(settings.gb.model_copy(update={'engine': 'xgboost'}))}"
+    kind = f"random forest of {settings.train.n_estimators} trees" if model == "forest" else "decision tree"
+    return f"{kind} (max_depth {settings.train.max_depth}, seed {settings.train.seed})"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from catleaf.core.errors import quote, warn
+from catleaf.core.errors import plural, quote, warn
 from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.prepare.components import components
 from catleaf.prepare.vocabulary import KeyIndex
@@ -42,6 +42,11 @@ class Groups:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for link in self.links for name in link.columns))
+
+    @property
+    def summary(self) -> str:
+        rows, largest = plural(int(self.sizes.sum()) + self.keyless, "row"), self.sizes.max(initial=1)
+        return f"linked {rows} into {plural(len(self), 'group')}, the largest of {largest:,}"
 
     @classmethod
     def fit(

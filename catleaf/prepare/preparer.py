@@ -1,7 +1,7 @@
 """The fitted way from a table to prepared rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -61,8 +61,12 @@ class Preparer:
     # Columns that gave no feature, each with the reason.
     ignored: dict[str, str]
 
-    def transform(self, table: Table) -> Rows:
-        columns = with_derived(self.schema.convert(table), self.derived)
+    def columns(self, table: Table) -> Columns:
+        return with_derived(self.schema.convert(table), self.derived)
+
+    def transform(self, table: Table, columns: Columns | None = None) -> Rows:
+        """Give the table's `columns` if they are at hand."""
+        columns = columns or self.columns(table)
         rows = self.rows(columns)
         for maker, codes in zip(self.makers, rows.columns, strict=True):
             if maker.vocabulary is not None and not maker.feature.optional:
@@ -82,6 +86,17 @@ class Preparer:
             rows.group_sources = original_columns(self.groups.columns, self.derived)
         return rows
 
+    def extended(self, columns: Columns, features: set[int], groups: bool, max_key_rows: int | None) -> "Preparer":
+        """With codes for later rows' new values in these features and, if asked, with their groups."""
+        makers = list(self.makers)
+        for at in features:
+            if (known := makers[at].vocabulary) is not None:
+                vocabulary = known.extended(columns[makers[at].column])
+                feature = replace(makers[at].feature, levels=len(vocabulary))
+                makers[at] = replace(makers[at], feature=feature, vocabulary=vocabulary)
+        linked = self.groups.extended(columns, max_key_rows) if groups and self.groups is not None else self.groups
+        return replace(self, makers=makers, groups=linked)
+
     @classmethod
     def fit(
         cls,
@@ -90,18 +105,21 @@ class Preparer:
         training: Columns,
         groups: Groups | None,
         factorize_all: bool,
+        repeats: dict[str, np.ndarray] | None = None,
     ) -> "Preparer":
-        """`training` holds the training rows of the columns that may become features."""
+        """`training` holds the training rows of the columns that may become features, or else their tallies."""
         preparer = cls(schema, dict(derived), [], groups, {})
         for name, values in training.items():
-            preparer._add(name, values, factorize_all, optional=False)
+            preparer._add(name, values, repeats[name] if repeats else None, factorize_all, optional=False)
         used = [maker.column for maker in preparer.makers] + (groups.columns if groups else [])
         needed = with_sources(used, preparer.derived)
         preparer.schema = schema.only(needed)
         preparer.derived = {name: rule for name, rule in preparer.derived.items() if name in needed}
         return preparer
 
-    def _add(self, name: str, values: pa.Array, factorize_all: bool, optional: bool) -> None:
+    def _add(
+        self, name: str, values: pa.Array, repeats: np.ndarray | None, factorize_all: bool, optional: bool
+    ) -> None:
         sources = original_columns([name], self.derived)
         if values.null_count == len(values):
             self.ignored[name] = "no values"
@@ -119,16 +137,17 @@ class Preparer:
                 # A flag should not flip with the order of the rows.
                 vocabulary = Vocabulary(vocabulary.levels.sort())
             text = not pa.types.is_floating(values.type)
-            if text and len(vocabulary) == len(values) >= MIN_ROWS_TO_TELL_AN_ID:
+            sizes = np.bincount(codes + 1, repeats)
+            if text and len(vocabulary) == sizes.sum() >= MIN_ROWS_TO_TELL_AN_ID:
                 self.ignored[name] = "a different value in every row"
             else:
                 feature = Feature(name, sources, "code", len(vocabulary), optional)
-                novelty = float(np.mean(np.bincount(codes + 1)[codes[codes >= 0] + 1] == 1))
+                novelty = float((sizes[1:] == 1).sum() / sizes[1:].sum())
                 self.makers.append(Maker(feature, name, vocabulary=vocabulary, novelty=novelty))
             if text and name not in self.derived:
-                self._add_parts(name, values, vocabulary)
+                self._add_parts(name, values, repeats, vocabulary)
 
-    def _add_parts(self, name: str, values: pa.Array, vocabulary: Vocabulary) -> None:
+    def _add_parts(self, name: str, values: pa.Array, repeats: np.ndarray | None, vocabulary: Vocabulary) -> None:
         for part, rule in structured_parts(name, vocabulary.levels).items():
             made = derive(rule, {name: values})
             # A part is a key only if it gathers what the whole value keeps apart.
@@ -137,7 +156,20 @@ class Preparer:
                 *self.schema.names,
             ):
                 self.derived[part] = rule
-                self._add(part, made, factorize_all=False, optional=True)
+                self._add(part, made, repeats, factorize_all=False, optional=True)
+
+
+def tally(values: pa.Array, repeats: np.ndarray | None = None) -> tuple[pa.Array, np.ndarray]:
+    """As much of a column as `Preparer.fit` needs: values, and how often each occurs. Tallies merge by tallying."""
+    if pa.types.is_floating(values.type):
+        values, repeats = values.drop_null()[:1], None
+    elif pa.types.is_timestamp(values.type):
+        known = values.drop_null()
+        parts = [take(known).to_numpy() for take in _DATE_PARTS.values() if len(known)]
+        ends = [end for part in parts for end in (part.argmin(), part.argmax())]
+        values, repeats = known.take(np.array(ends, int)), None
+    encoded = values.dictionary_encode(null_encoding="encode")
+    return encoded.dictionary, np.bincount(encoded.indices.to_numpy(), repeats).astype(np.int64)
 
 
 def with_derived(columns: Columns, derived: dict[str, Derived]) -> Columns:

@@ -1,7 +1,8 @@
 """Prepared rows: what the encoders take."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -61,6 +62,23 @@ class Examples:
 
     def take(self, rows: np.ndarray) -> "Examples":
         return Examples(self.rows.take(rows), self.y[rows], self.weight[rows], self.records[rows], self.split_by)
+
+    @classmethod
+    def joined(cls, parts: list["Examples"]) -> "Examples":
+        def whole(arrays: Iterable[Any]) -> Any:
+            pieces = list(arrays)
+            return None if pieces[0] is None else np.concatenate(pieces)
+
+        first, each = parts[0], [part.rows for part in parts]
+        rows = replace(
+            first.rows,
+            columns=list(map(whole, zip(*(one.columns for one in each), strict=True))),
+            group=whole(one.group for one in each),
+            time=whole(one.time for one in each),
+            id_ranks={name: whole(one.id_ranks[name] for one in each) for name in first.rows.id_ranks},
+        )
+        y, weight, records = (whole(getattr(part, name) for part in parts) for name in ("y", "weight", "records"))
+        return cls(rows, y, weight, records, first.split_by)
 
     @property
     def base_rate(self) -> float:

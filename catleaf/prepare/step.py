@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
-from catleaf.core.settings import Dataset, Settings
+from catleaf.core.settings import Dataset, Derived, Settings
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
@@ -29,6 +29,11 @@ class Preparation:
     data: Dataset
     labels: Labels
     preparer: Preparer
+
+    @classmethod
+    def of(cls, data: Dataset, labels: Labels, preparer: Preparer) -> "Preparation":
+        """Without the files' places, since a URL may hold a password."""
+        return cls(data.model_copy(update=dict.fromkeys(["train", "test", "score"])), labels, preparer)
 
 
 def prepare(
@@ -51,18 +56,13 @@ def prepare(
     assert data.target
     labels = Labels.fit(table, data.target, data.positive)
     y, labelled = read_labels(labels, table)
-    log.info("%s", describe_target(labels, y))
+    log.info("%s", describe_target(labels, int(y.sum()), len(y)))
     records = labelled
     if not data.groups and len(labelled) < len(table):
         # Only linking has a use for unlabelled rows. A row of units or totals must not decide the types.
         table, labelled = table.take(labelled), np.arange(len(labelled))
-    candidates = [name for name in (*table.names, *data.derived) if name not in (data.target, data.id, *data.drop)]
-    keys = [name for key in data.groups for name in key]
-    needed = original_columns([*candidates, *keys, *filter(None, [data.time])], data.derived)
+    candidates, needed, derived = columns_in_use(data, table.names)
     schema, columns = Schema.fit(table, needed, data.categorical)
-    derived = {
-        name: rule for name, rule in data.derived.items() if set(original_columns([name], data.derived)) <= set(needed)
-    }
     columns = with_derived(columns, derived)
     groups = _link(columns, schema, data, [one for one in (test, unlabelled) if one is not None], settings)
 
@@ -75,28 +75,56 @@ def prepare(
     classic = settings.prepare.factorize == "all"
     coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
     preparer = Preparer.fit(schema, derived, coded, groups, factorize_all=classic)
-    _report(preparer, table)
+    report_ignored(preparer, table.origin.name)
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))
-    rows.time, rows.id_ranks = time, _id_ranks(table, data, rows, labelled)
+    ids = table.column(data.id).take(labelled) if data.id else None
+    rows.time, rows.id_ranks = time, id_ranks(data, rows, ids, len(y))
     examples = Examples(rows, y, np.ones(len(y)) if weight is None else weight[records], records, settings.split.by)
 
-    preparation = Preparation(data.model_copy(update=dict.fromkeys(["train", "test", "score"])), labels, preparer)
+    preparation = Preparation.of(data, labels, preparer)
     if held_rows is not None:
         return preparation, examples.take(fit_rows), examples.take(held_rows)
     return preparation, examples, None if test is None else labelled_examples(preparation, test)
 
 
-def labelled_examples(preparation: Preparation, table: Table) -> Examples:
-    y, labelled = read_labels(preparation.labels, table)
+def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str], dict[str, Derived]]:
+    """Those that may become features, the table's own that are needed for any purpose, and the rules that are."""
+    candidates = [name for name in (*names, *data.derived) if name not in (data.target, data.id, *data.drop)]
+    keys = [name for key in data.groups for name in key]
+    needed = original_columns([*candidates, *keys, *filter(None, [data.time])], data.derived)
+    usable = [name for name in data.derived if set(original_columns([name], data.derived)) <= set(needed)]
+    return candidates, needed, {name: data.derived[name] for name in usable}
+
+
+def some_columns(table: Table, schema: Schema, data: Dataset, names: list[str]) -> Columns:
+    """Converts and derives no more than `names` need, so the table may lack the other columns."""
+    needed = with_sources(names, data.derived)
+    rules = {name: rule for name, rule in data.derived.items() if name in needed}
+    return with_derived(schema.only(needed).convert(table), rules)
+
+
+def labelled_rows(labels: Labels, table: Table) -> tuple[Table, np.ndarray, np.ndarray]:
+    """The rows that have a label, their outcomes and their weights."""
+    y, labelled = read_labels(labels, table)
     if not len(y):
-        raise CatleafError(f"{table.origin.name} has no labelled rows. Fill in {quote(preparation.labels.target)}.")
-    return Examples(preparation.preparer.transform(table.take(labelled)), y, np.ones(len(y)), labelled)
+        raise CatleafError(f"{table.origin.name} has no labelled rows. Fill in {quote(labels.target)}.")
+    return table if len(y) == len(table) else table.take(labelled), y, np.ones(len(y))
 
 
-def describe_target(labels: Labels, y: np.ndarray) -> str:
-    share = f"in {y.mean():.1%} of {plural(len(y), 'row')}"
+def labelled_examples(preparation: Preparation, table: Table) -> Examples:
+    known, y, weight = labelled_rows(preparation.labels, table)
+    return Examples(preparation.preparer.transform(known), y, weight, np.searchsorted(table.records, known.records))
+
+
+def describe_target(labels: Labels, positives: int, rows: int) -> str:
+    share = f"in {positives / rows:.1%} of {plural(rows, 'row')}"
     return f"target {quote(labels.target)}: {quote(labels.positive)} is positive ({labels.reason}), {share}"
+
+
+def describe_split(training: int, held: int, settings: Settings) -> str:
+    how = "the test file" if settings.data.test else f"split by {settings.split.by}, seed {settings.split.seed}"
+    return f"{training:,} training rows and {held:,} held out ({how}); factorize {settings.prepare.factorize}"
 
 
 def read_labels(labels: Labels, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -117,18 +145,10 @@ def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], 
     if not data.groups:
         return None
     keys = [name for key in data.groups for name in key]
-    needed = with_sources(keys, data.derived)
-    rules = {name: rule for name, rule in data.derived.items() if name in needed}
-    parts = [columns, *(with_derived(schema.only(needed).convert(other), rules) for other in others)]
+    parts = [columns, *(some_columns(other, schema, data, keys) for other in others)]
     joined = {name: pa.concat_arrays([part[name] for part in parts]) for name in keys}
     groups, _ = Groups.fit(joined, data.groups, settings.prepare.max_key_rows)
-    rows = plural(len(joined[keys[0]]), "row")
-    log.info(
-        "linked %s into %s, the largest of %s",
-        rows,
-        plural(len(groups), "group"),
-        f"{groups.sizes.max(initial=1):,}",
-    )
+    log.info("%s", groups.summary)
     return groups
 
 
@@ -143,22 +163,22 @@ def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
     return np.asarray(values.to_numpy(), np.float64)
 
 
-def _id_ranks(table: Table, data: Dataset, rows: Rows, labelled: np.ndarray) -> dict[str, np.ndarray]:
+def id_ranks(data: Dataset, rows: Rows, ids: pa.Array | None, among: int) -> dict[str, np.ndarray]:
+    """The rows may be a sample `among` more."""
     ranks = {
         feature.name: values
         for feature, values in zip(rows.features, rows.columns, strict=True)
-        if feature.kind == "number" and feature.name != data.time and numbers_the_rows(feature.name, values)
+        if feature.kind == "number" and feature.name != data.time and numbers_the_rows(feature.name, values, among)
     }
-    if data.id and not pa.types.is_nested(table.column(data.id).type):
+    if data.id and ids is not None and not pa.types.is_nested(ids.type):
         # Shorter first, so that 9 comes before 10.
-        ids = pc.utf8_lpad(as_keys(table.column(data.id).take(labelled)), 24)
-        ranks[data.id] = pc.rank(ids, tiebreaker="dense").to_numpy().astype(np.float64)
+        ranks[data.id] = pc.rank(pc.utf8_lpad(as_keys(ids), 24), tiebreaker="dense").to_numpy().astype(np.float64)
     return ranks
 
 
-def _report(preparer: Preparer, table: Table) -> None:
+def report_ignored(preparer: Preparer, source: str) -> None:
     if not preparer.makers and preparer.groups is None:
         reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
-        raise CatleafError(f"{table.origin.name} has no column to learn from{reasons}. Add some, or drop fewer.")
+        raise CatleafError(f"{source} has no column to learn from{reasons}. Add some, or drop fewer.")
     for reason in dict.fromkeys(preparer.ignored.values()):
         log.info("ignored %s: %s", listing(name for name, why in preparer.ignored.items() if why == reason), reason)

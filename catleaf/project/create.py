@@ -20,6 +20,9 @@ def create_project(folder: Path, files: Mapping[str, Path], dataset: Mapping[str
     """Return the commands that the user must still run before `dvc exp run` works."""
     require_dvc_and_git()
     pipeline = _pipeline()
+    for path in files.values():
+        if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
+            raise CatleafError(f"{folder} lies inside the data folder {path}. Choose a folder outside it.")
     copies = {folder / _INPUT / path.name: path for path in files.values()}
     if len(copies) < len({path.resolve() for path in files.values()}):
         raise CatleafError(f"The files {listing(files.values())} share a name. Rename one.")
@@ -31,7 +34,7 @@ def create_project(folder: Path, files: Mapping[str, Path], dataset: Mapping[str
 
     (folder / _INPUT).mkdir(parents=True, exist_ok=True)
     for copy, path in copies.items():
-        shutil.copyfile(path, copy)
+        (shutil.copytree if path.is_dir() else shutil.copyfile)(path, copy)
     _write_yaml(folder / "dvc.yaml", pipeline)
     _write_yaml(folder / "params.yaml", _parameters({role: path.name for role, path in files.items()} | dict(dataset)))
     return _put_under_version_control(folder)

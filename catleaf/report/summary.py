@@ -41,16 +41,21 @@ class Summary:
     # Rows are the actual label and columns the predicted one, negative first.
     confusion: list[list[int]]
     rules: list[Rule]
+    rule_rows: int
     group_charts: list[Chart]
     decisions: list[str]
 
 
-def summarise(model: Model, training: Examples, assessment: Assessment) -> Summary:
+def summarise(
+    model: Model, training: Examples, assessment: Assessment, sample: tuple[Examples, np.ndarray] | None = None
+) -> Summary:
+    """Given a `sample` of the training rows with their features, `training` needs only its labels and groups."""
     figures, scored = assessment.figures, assessment.scored
-    with quiet():
-        _, matrix = Encoder.fit(model.encoder.method, model.encoder.layout, training, model.settings.loo)
+    if sample is None:
+        with quiet():
+            sample = training, Encoder.fit(model.encoder.method, model.encoder.layout, training, model.settings.loo)[1]
     baselines = [
-        (title, one["auc"], one["log_loss"])
+        (title + ", on a sample" * ("rows" in one), one["auc"], one["log_loss"])
         for name, title in _BASELINES.items()
         if (one := figures["baselines"].get(name))
     ]
@@ -66,11 +71,12 @@ def summarise(model: Model, training: Examples, assessment: Assessment) -> Summa
         models=[("This model", figures["auc"], figures["log_loss"]), *baselines],
         charts=_curve_charts(scored) if 0 < scored.y.mean() < 1 else [],
         confusion=cells.reshape(2, 2).tolist(),
-        rules=RuleBook(model, training, matrix).strongest(),
+        rules=RuleBook(model, *sample).strongest(),
+        rule_rows=len(sample[0]),
         group_charts=group_charts(training),
         decisions=[
             f"encoding: {model.encoder.method}",
-            *model.encoder.layout.decisions,
+            *model.encoder.decisions,
             model.predictor.summary,
         ],
     )

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from urllib.parse import unquote, urlsplit
 
-from catleaf.core.atomic import atomic_write
+from catleaf.core.atomic import atomic_folder, atomic_write
 from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings import Source
 
@@ -56,10 +56,21 @@ def _fetch_place(place: str, sha256: str | None, input_dir: Path, folder: Path) 
             _verify(file, sha256)
         return copy
     original = package_file(place) if place.startswith(_PACKAGE) else _input_file(place, input_dir)
+    if original.is_dir():
+        return _copy_folder(original, sha256, folder)
     with original.open("rb") as content, atomic_write(folder / original.name) as file:
         shutil.copyfileobj(content, file)
         _verify(file, sha256)
     return folder / original.name
+
+
+def _copy_folder(original: Path, sha256: str | None, folder: Path) -> Path:
+    if sha256:
+        raise CatleafError("a folder has no checksum. Remove sha256; DVC notices edits under input_dir without it.")
+    copy = folder / original.resolve().name
+    with atomic_folder(copy) as built:
+        shutil.copytree(original, built, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    return copy
 
 
 def package_file(place: str) -> Path:
@@ -80,9 +91,9 @@ def _input_file(place: str, input_dir: Path) -> Path:
         raise CatleafError("only http and https URLs are supported. Copy the file into input_dir.")
     # People write both churn.csv and data/input/churn.csv.
     for path in (input_dir / place, Path(place)):
-        if path.is_file() and _inside(path, input_dir):
+        if path.exists() and _inside(path, input_dir):
             return path
-    if (input_dir / place).is_file() or Path(place).is_file():
+    if (input_dir / place).exists() or Path(place).exists():
         raise CatleafError(
             f"it lies outside input_dir ({input_dir}), where DVC would not notice edits to it. "
             "Move it there, or set input_dir to its folder."
@@ -94,8 +105,8 @@ def _input_file(place: str, input_dir: Path) -> Path:
 
 
 def _inside(path: Path, folder: Path) -> bool:
-    # DVC follows a link to a file, so only the folder that holds the link matters.
-    return path.parent.resolve().is_relative_to(folder.resolve())
+    # DVC follows a link to a file, so only the folder that holds the link matters. It follows none to a folder.
+    return (path if path.is_dir() else path.parent).resolve().is_relative_to(folder.resolve())
 
 
 def _verify(file: BinaryIO, expected: str | None) -> None:

@@ -126,11 +126,13 @@ def looks_like_codes(name: str, values: np.ndarray) -> bool:
     return bool(not is_round and counts.max() > max(50, 10 * np.median(counts)))
 
 
-def numbers_the_rows(name: str, values: np.ndarray) -> bool:
+def numbers_the_rows(name: str, values: np.ndarray, among: int = 0) -> bool:
     """Whole numbers that never repeat, and are either named as IDs or run on with few gaps."""
     if len(values) < MIN_ROWS_TO_TELL_AN_ID or (values != np.floor(values)).any():
         return False
-    return (named_like_id(name) or np.ptp(values) < 2 * len(values)) and len(np.unique(values)) == len(values)
+    return (named_like_id(name) or np.ptp(values) < 2 * max(among, len(values))) and len(np.unique(values)) == len(
+        values
+    )
 
 
 def named_like_id(name: str) -> bool:

@@ -47,6 +47,11 @@ def typed_table(names: list[str], columns: list[pa.Array], origin: Origin, recor
     return Table(pa.table([simplest(cells, origin.options.missing) for cells in columns], names), origin, records)
 
 
+def end_to_end(parts: list[Table]) -> Table:
+    records = np.concatenate([part.records for part in parts])
+    return Table(joined([part.cells for part in parts]), parts[0].origin, records)
+
+
 def joined(parts: list[pa.Table]) -> pa.Table:
     """Parts of one table, end to end. A column whose type differs among them gets one that loses nothing."""
     columns = {}

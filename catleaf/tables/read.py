@@ -21,7 +21,8 @@ from catleaf.tables import limits
 from catleaf.tables.column_types import ColumnType
 from catleaf.tables.decode import as_utf8
 from catleaf.tables.delimited import DelimitedFile
-from catleaf.tables.frames import joined, typed_table
+from catleaf.tables.folder import Folder
+from catleaf.tables.frames import end_to_end, typed_table
 from catleaf.tables.header import unnamed
 from catleaf.tables.numbers import as_plain_integers
 from catleaf.tables.schema import Schema
@@ -42,7 +43,14 @@ def read_batches(
     source: FilePath, options: ReadOptions, hints: Hints | None = None, name: str | None = None
 ) -> Iterator[Table]:
     """At least one batch, so that a table with no rows still has its columns."""
-    origin = Origin(name or ("standard input" if source == "-" else str(source)), options, hints or Hints())
+    name, hints = name or ("standard input" if source == "-" else str(source)), hints or Hints()
+    if source != "-" and Path(source).is_dir():
+        return Folder(Path(source), name, options, hints, read_file).batches()
+    return read_file(source, options, hints, name)
+
+
+def read_file(source: FilePath, options: ReadOptions, hints: Hints, name: str) -> Iterator[Table]:
+    origin = Origin(name, options, hints)
     scratch = Scratch()
     path, form = unpack(source, origin.name, scratch)
     batches: Iterator[list[pa.Array]]
@@ -84,14 +92,15 @@ def load_table(
     batches = list(islice(stream, 2))
     large = len(batches) > 1 and not as_text
     batches = list(in_threads(_compacted, chain(batches, stream))) if large else [*batches, *stream]
-    cells = joined([batch.cells for batch in batches])
+    table = end_to_end(batches)
+    cells = table.cells
     # A delimiter at the end of every line leaves a column with no name and no values.
     names = [
         name
         for index, name in enumerate(cells.column_names)
         if name != unnamed(index) or cells[name].null_count < len(cells)
     ]
-    return replace(batches[0], cells=cells.select(names), records=np.concatenate([one.records for one in batches]))
+    return replace(table, cells=cells.select(names))
 
 
 def _compacted(batch: Table) -> Table:
@@ -104,7 +113,7 @@ def _compacted(batch: Table) -> Table:
 def read_table(
     path: FilePath, *, categorical: Sequence[str] = (), as_text: bool = False, **options: Any
 ) -> "pd.DataFrame":
-    """Read a CSV, TSV, Parquet or xlsx file, gzipped or zipped too, as the command line does.
+    """Read a CSV, TSV, Parquet or xlsx file, gzipped or zipped too, or a folder of them, as the command line does.
 
     Parameters
     ----------

@@ -29,11 +29,14 @@ class Schema:
     @classmethod
     def fit(cls, table: Table, names: Iterable[str], categorical: Collection[str] = ()) -> tuple["Schema", Columns]:
         found = in_threads(lambda name: infer_type(table, name, categorical), names, len(table) > MANY_ROWS)
-        schema = cls(list(found), table.origin.delimiter)
-        reader = _Reader(schema, table, training=True)
+        return cls(list(found), table.origin.delimiter).settled(table)
+
+    def settled(self, table: Table) -> tuple["Schema", Columns]:
+        """With the decimal marks and date orders that `table` shows."""
+        reader = _Reader(self, table, training=True)
         columns = reader.read()
-        types = [replace(column, convention=reader.conventions.get(column.name)) for column in schema.types]
-        return replace(schema, types=types), columns
+        types = [replace(column, convention=reader.conventions.get(column.name)) for column in self.types]
+        return replace(self, types=types), columns
 
     @classmethod
     def for_keys(cls, table: Table, names: list[str]) -> tuple["Schema", Columns]:

@@ -16,7 +16,7 @@ class TextBytes:
     def __init__(self, values: pa.Array) -> None:
         _, offsets, data = values.buffers()
         width = np.int64 if values.type == TEXT else np.int32
-        self._offsets = np.frombuffer(offsets, width)[values.offset : values.offset + len(values) + 1]
+        self._offsets: np.ndarray = np.frombuffer(offsets, width)[values.offset : values.offset + len(values) + 1]
         self._data = np.frombuffer(data or b"", np.int8)
         self.all = self._data[self._offsets[0] : self._offsets[-1]] if len(values) else self._data[:0]
 
@@ -26,7 +26,7 @@ class TextBytes:
 
     @property
     def lengths(self) -> np.ndarray:
-        return self._offsets[1:] - self._offsets[:-1]
+        return np.asarray(self._offsets[1:] - self._offsets[:-1])
 
     def has(self, characters: str) -> bool:
         return any((self.all == ord(one)).any() for one in characters)

@@ -37,7 +37,7 @@ def table_writer(target: str | Path) -> Iterator[Callable[[pa.Table], None]]:
                 import pyarrow.parquet as pq
 
                 file = file if started else stack.enter_context(pq.ParquetWriter(file, batch.schema))
-                file.write_table(batch)
+                file.write_table(batch.cast(file.schema))
             else:
                 if not started:
                     file.write(_lines([pa.array([header]) for header in batch.column_names], delimiter))

@@ -18,27 +18,27 @@ _BELOW_ALL = -2e30
 def boost(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting) -> Ensemble:
     if gb.engine == "sklearn":
         return _boost_with_sklearn(features, y, weight, gb)
-    link: Link = "logit" if gb.objective == "logistic" else "identity"
-    parameters = {
-        "objective": "binary:logistic" if link == "logit" else "reg:squarederror",
-        "tree_method": gb.tree_method,
+    return Ensemble.of(run_xgboost(boosting_parameters(gb), features, y, weight, gb.n_estimators), link_of(gb))
+
+
+def link_of(gb: Boosting) -> Link:
+    return "logit" if gb.objective == "logistic" else "identity"
+
+
+def boosting_parameters(gb: Boosting) -> dict[str, Any]:
+    same = {"tree_method", "learning_rate", "subsample", "min_child_weight", "reg_lambda", "max_bin", "device", "seed"}
+    return gb.model_dump(include=same) | {
+        "objective": "binary:logistic" if gb.objective == "logistic" else "reg:squarederror",
         "grow_policy": "lossguide" if gb.max_leaves else "depthwise",
         "max_leaves": gb.max_leaves or 0,
         "max_depth": gb.max_depth or 0,
         "colsample_bytree": gb.colsample,
-        **gb.model_dump(
-            include={
-                "learning_rate",
-                "subsample",
-                "min_child_weight",
-                "reg_lambda",
-                "max_bin",
-                "device",
-                "seed",
-            }
-        ),
     }
-    return Ensemble.of(run_xgboost(parameters, features, y, weight, gb.n_estimators), link)
+
+
+def plain_tree_parameters(max_depth: int) -> dict[str, Any]:
+    """Squared error on 0 and 1 makes Gini's splits, so one such round is scikit-learn's decision tree."""
+    return {"max_depth": max_depth, "learning_rate": 1, "reg_lambda": 0, "min_child_weight": 1e-6}
 
 
 def run_xgboost(parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray, rounds: int) -> Any:

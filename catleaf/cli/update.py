@@ -1,0 +1,42 @@
+"""catleaf update"""
+
+from argparse import Namespace
+
+from catleaf.chain.model import Model
+from catleaf.chain.score import hints_for, options_for
+from catleaf.chain.update import Update
+from catleaf.cli.flags import check_outputs, read_options
+from catleaf.core.atomic import one_writer
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, plural
+from catleaf.core.params import check
+from catleaf.core.settings import Refresh
+from catleaf.evaluate.metrics import headline, metrics
+from catleaf.models.online import has_leaf_weights
+from catleaf.prepare.step import labelled_rows
+from catleaf.tables.read import load_table
+
+
+def run(options: Namespace) -> None:
+    output, rate = options.output or options.model, check(Refresh, {"rate": options.rate}, "the flags").rate
+    if output == "-":
+        raise CatleafError("A model cannot go to standard output. Give a file's name.")
+    model = Model.load(options.model)
+    check_outputs([output], [options.file])
+    table = load_table(options.file, options_for(model, read_options(options)), hints_for(model))
+    with one_writer(output):
+        # Another update may have finished since we read it.
+        model = Model.load(options.model)
+        update = Update.of(model, *labelled_rows(model.preparation.labels, table))
+        if (earlier := update.repeats) and not options.force:
+            raise CatleafError(
+                f"{options.model} has already learnt the rows of {table.origin.name}, from {earlier.source}, and is "
+                "unchanged. If they are new events that only look the same, add --force."
+            )
+        log.info(
+            "before learning them: %s", headline(metrics(update.scored_before(), model.base_rate, model.threshold))
+        )
+        update.applied(rate).save(output)
+    done = ["moved the leaf weights"] * bool(rate and has_leaf_weights(model.predictor))
+    done += ["added them to the target statistics"] * bool(model.encoder.statistics)
+    log.info("saved %s: with %s, %s", output, plural(update.record.rows, "row"), " and ".join(done) or "did nothing")

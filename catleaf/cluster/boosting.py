@@ -1,0 +1,64 @@
+"""Growing trees on partitions, with xgboost.dask."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from catleaf.cluster.frames import as_frame, frame_of
+from catleaf.cluster.session import Cluster
+from catleaf.core.settings import Boosting, Train
+from catleaf.trees.ensemble import Ensemble, Link
+from catleaf.trees.grow import boosting_parameters, link_of, plain_tree_parameters
+
+# The share of distinct rows in a bootstrap sample.
+_BOOTSTRAP = 1 - 1 / math.e
+_FOREST_BINS = 1024
+
+
+def boost(cluster: Cluster, paths: list[Path], gb: Boosting) -> Ensemble:
+    return _grow(cluster, paths, boosting_parameters(gb), gb.n_estimators, link_of(gb))
+
+
+def grow_forest(cluster: Cluster, paths: list[Path], options: Train, single: bool) -> Ensemble:
+    """xgboost's forest, set as scikit-learn's is. It draws rows without replacement, and splits between bins."""
+    assert options.max_depth
+    parameters = plain_tree_parameters(options.max_depth) | {"max_bin": _FOREST_BINS, "seed": options.seed}
+    if not single:
+        features = len(_feature_names(paths))
+        parameters |= {
+            "num_parallel_tree": options.n_estimators,
+            "subsample": _BOOTSTRAP,
+            "colsample_bynode": min(1, (math.isqrt(features) + 0.5) / features),
+        }
+    return _grow(cluster, paths, parameters, 1, "identity")
+
+
+def _grow(cluster: Cluster, paths: list[Path], parameters: dict[str, Any], rounds: int, link: Link) -> Ensemble:
+    import xgboost
+    from xgboost import dask as xgboost_dask
+
+    names = _feature_names(paths)
+    features, labels = (cluster.spread(_columns, paths, own) for own in (names, ["y"]))
+    cluster.wait([*features, *labels])
+
+    def train() -> xgboost.Booster:
+        X, y = frame_of(features, dict.fromkeys(names, np.float32)), frame_of(labels, {"y": np.float32})
+        with xgboost.config_context(verbosity=0):
+            matrix = xgboost_dask.DaskQuantileDMatrix(cluster.client, X, y, max_bin=parameters["max_bin"])
+            return xgboost_dask.train(cluster.client, parameters, matrix, rounds, verbose_eval=False)["booster"]
+
+    booster = cluster.together(train)
+    booster.feature_names = booster.feature_types = None
+    return Ensemble.of(booster, link)
+
+
+def _feature_names(paths: list[Path]) -> list[str]:
+    return list(pq.read_schema(paths[0]).names[:-2])
+
+
+def _columns(path: Path, names: list[str]) -> Any:
+    table = pq.ParquetFile(path).read(names, use_threads=False)
+    return as_frame({name: table[name].to_numpy().astype(np.float32) for name in names})

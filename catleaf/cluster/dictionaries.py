@@ -1,0 +1,36 @@
+"""Dictionaries merged across partitions, with their values in order of first appearance as if read in one go."""
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.prepare.preparer import tally
+from catleaf.prepare.vocabulary import KeyIndex
+
+Tallies = dict[str, tuple[pa.Array, np.ndarray]]
+# For each key, its columns cut down to one row for each distinct combination.
+Distinct = list[list[pa.Array]]
+
+
+def merged_tallies(parts: list[Tallies]) -> Tallies:
+    return {
+        name: tally(
+            pa.concat_arrays([part[name][0] for part in parts]), np.concatenate([part[name][1] for part in parts])
+        )
+        for name in parts[0]
+    }
+
+
+def distinct(keys: list[list[pa.Array]]) -> Distinct:
+    """A row with a missing part stays, since its other parts take their places in the dictionaries."""
+    firsts = [np.sort(np.unique(KeyIndex.fit(key, missing_is_level=True)[1], return_index=True)[1]) for key in keys]
+    return [[column.take(rows) for column in key] for key, rows in zip(keys, firsts, strict=True)]
+
+
+def merged_distinct(parts: list[Distinct]) -> Distinct:
+    return distinct(
+        [[pa.concat_arrays(columns) for columns in zip(*key, strict=True)] for key in zip(*parts, strict=True)]
+    )
+
+
+def indexes_of(keys: Distinct, missing_is_level: bool) -> list[KeyIndex]:
+    return [KeyIndex.fit(key, missing_is_level)[0] for key in keys]

@@ -1,0 +1,78 @@
+"""The train step over partitions. It saves the ordinary model."""
+
+from pathlib import Path
+
+import numpy as np
+
+from catleaf.chain.fit import TRAINING, saved_settings
+from catleaf.chain.model import Learnt, Model
+from catleaf.cluster.boosting import boost, grow_forest
+from catleaf.cluster.features import Stored, StoredEncoding, read_features
+from catleaf.cluster.loss import PartitionedLoss
+from catleaf.cluster.parts import Part, parts_of
+from catleaf.cluster.session import Cluster
+from catleaf.core import workspace
+from catleaf.core.archive import read_archive
+from catleaf.core.auc import auc
+from catleaf.core.console import log
+from catleaf.core.settings import Settings
+from catleaf.models.leaf_logistic import fit_leaf_logistic
+from catleaf.models.predictor import Predictor
+from catleaf.models.step import describe_trees
+from catleaf.prepare.hashing import digest
+from catleaf.prepare.step import Preparation
+from catleaf.trees.ensemble import Ensemble
+
+
+def train(cluster: Cluster, settings: Settings) -> None:
+    encoding, threshold = read_archive(StoredEncoding, workspace.ENCODING), settings.train.threshold
+    assert isinstance(threshold, float)
+    predictor = _predictor(cluster, encoding, settings)
+    log.info("%s", predictor.summary)
+    scores = cluster.map(_scores, encoding.training.paths(workspace.ENCODING.parent), predictor.ensembles[0])
+    rows, positives, digests = map(
+        sum, zip(*cluster.gather(cluster.map(_tally, parts_of(workspace.TRAINING_ROWS))), strict=True)
+    )
+    Model(
+        saved_settings(settings),
+        read_archive(Preparation, workspace.PREPARATION),
+        encoding.encoder,
+        predictor,
+        positives / rows,
+        threshold,
+        cluster.call(_auc, scores),
+        learnt=[Learnt(TRAINING, rows, digests % 2**64)],
+    ).save(workspace.MODEL)
+
+
+def _predictor(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> Predictor:
+    folder, model = workspace.ENCODING.parent, settings.model
+
+    def loss_of(trees: Ensemble, stored: Stored) -> PartitionedLoss:
+        return PartitionedLoss.of(cluster, stored.paths(folder), trees, stored.rows)
+
+    if encoding.encoder.trees:
+        trees, summary = fit_leaf_logistic(
+            encoding.encoder.trees, encoding.training, encoding.trials, settings.train, loss_of
+        )
+        return Predictor(summary, [trees])
+    paths = encoding.training.paths(folder)
+    if model == "xgboost":
+        trees = boost(cluster, paths, settings.gb)
+    else:
+        trees = grow_forest(cluster, paths, settings.train, model == "tree")
+    return Predictor(describe_trees(model, settings), [trees])
+
+
+def _scores(path: Path, trees: Ensemble) -> tuple[np.ndarray, np.ndarray]:
+    rows = read_features(path)
+    return rows.y, trees.score(rows.matrix).astype(np.float32)
+
+
+def _auc(parts: list[tuple[np.ndarray, np.ndarray]]) -> float:
+    return auc(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _tally(part: Part) -> tuple[int, int, int]:
+    examples = part.read()
+    return len(examples), int(examples.y.sum()), digest(examples)

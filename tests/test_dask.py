@@ -1,0 +1,346 @@
+"""The Dask engine beside the local one, on real worker processes."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+from catleaf import CatleafError, load
+from catleaf.chain.model import Model
+from catleaf.cluster import limits, parts, session
+from catleaf.cluster.features import StoredEncoding, read_features
+from catleaf.core import workspace
+from catleaf.core.archive import read_archive
+from catleaf.core.params import merged
+from catleaf.core.settings import Engine
+from catleaf.encode.step import Encoding
+from catleaf.prepare.rows import Examples
+from catleaf.prepare.step import Preparation
+from catleaf.prepare.store import read_examples
+from tests.helpers import ROOT, churn, repository_settings
+from tests.projects import Project, stages_run
+
+STAGES = ["check", "download", "prepare", "encode", "train", "baselines", "evaluate", "predict", "report"]
+LINKED = {"groups": ["card", ["phone", "plan"]], "drop": ["card", "phone"]}
+one_cluster = pytest.mark.xdist_group("dask")
+
+
+def customers(rows, seed=0):
+    """With keys that link rows across files, a placeholder among them, and some rows unlabelled."""
+    frame, random = churn(rows, seed), np.random.RandomState(seed + 7)
+    frame["card"] = [f"c{number}" for number in random.randint(6000, size=rows)]
+    frame["phone"] = np.where(
+        random.rand(rows) < 0.5, None, [f"p{number}" for number in random.randint(2000, size=rows)]
+    )
+    frame.loc[random.rand(rows) < 0.05, "card"] = "0000"
+    frame.loc[random.rand(rows) < 0.01, "Churn"] = None
+    return frame
+
+
+def write_parts(frame, folder, form="csv"):
+    """Uneven ones: an empty one, one of a single row, and one that must be cut."""
+    folder.mkdir(parents=True)
+    edges = [0, 0, 1, len(frame) // 10, len(frame) // 10, len(frame)]
+    for number in range(len(edges) - 1):
+        getattr(frame[edges[number] : edges[number + 1]], f"to_{form}")(folder / f"{number}.{form}", index=False)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with session.local_cluster(Engine(), tmp_path_factory.mktemp("workers")) as running:
+        yield running
+
+
+@pytest.fixture
+def run(cli, cluster, tmp_path, monkeypatch):
+    """Run stages up to `last` in a folder named after the engine, on the files under input/."""
+
+    def stages(kind, last, data=None, status=0, **sections):
+        (tmp_path / kind).mkdir(exist_ok=True)
+        monkeypatch.chdir(tmp_path / kind)
+        parameters = {
+            "dataset": "d",
+            "input_dir": str(tmp_path / "input"),
+            "datasets": {"d": {"train": "train", "target": "Churn", "id": "customer", **(data or {})}},
+            "engine": {"kind": kind, "address": cluster.scheduler_address, "partition_rows": 2000},
+        }
+        Path("params.yaml").write_text(json.dumps(merged(parameters, sections)))
+        names = STAGES[: STAGES.index(last) + 1]
+        return "".join(cli("stage", name, status=status * (name == last)).err for name in names)
+
+    return stages
+
+
+def assert_same_rows(local, partitioned):
+    expected, found = read_examples(local), Examples.joined([part.read() for part in parts.parts_of(partitioned)])
+    assert found.rows.features == expected.rows.features
+    for one, other in zip(
+        *([e.y, e.records, e.rows.group, e.rows.time, *e.rows.columns] for e in (found, expected)), strict=True
+    ):
+        np.testing.assert_array_equal(one, other)
+
+
+@one_cluster
+@pytest.mark.parametrize(
+    ("by", "loo", "form"),
+    [
+        ("random", {"keys": [["store", "plan"], ["months"]]}, "csv"),
+        ("group", {"smoothing": 3}, "parquet"),
+        ("time", {}, "csv"),
+        ("stratified", {"scheme": "loo", "counts": False}, "parquet"),
+    ],
+)
+def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, by, loo, form):
+    write_parts(customers(5000).sort_values("joined"), tmp_path / "input/train", form)
+    write_parts(customers(300, 1).drop(columns="Churn"), tmp_path / "input/score", form)
+    data = LINKED | {"score": "score", "time": "joined", "derived": {"area": {"column": "store", "pattern": "^.."}}}
+    sections = {"split": {"by": by}, "loo": loo, "encode": {"method": "loo", "keep_negatives": 0.7}}
+    said = [run(kind, "encode", data, **sections) for kind in ("local", "dask")]
+    for pattern in r"linked .*", r"target .*", r"The group key .*", r"loo: .*":
+        assert re.search(pattern, said[0])[0] in said[1]
+    local, dask = tmp_path / "local", tmp_path / "dask"
+    assert (local / workspace.PREPARATION).read_bytes() == (dask / workspace.PREPARATION).read_bytes()
+    for rows in workspace.TRAINING_ROWS, workspace.TEST_ROWS:
+        assert_same_rows(local / rows, dask / rows)
+
+    expected, found = (
+        read_archive(Encoding, local / workspace.ENCODING),
+        read_archive(StoredEncoding, workspace.ENCODING),
+    )
+    pairs = [(expected.training, found.training)]
+    for one, other in zip(expected.trials, found.trials, strict=True):
+        pairs += [(one.fit, other.fit), (one.valid, other.valid)]
+    for rows, stored in pairs:
+        matrix = np.concatenate([read_features(path).matrix for path in stored.paths(workspace.ENCODING.parent)])
+        np.testing.assert_array_equal(matrix, rows.matrix)
+    held = read_examples(local / workspace.TEST_ROWS).rows
+    np.testing.assert_array_equal(found.encoder.transform(held), expected.encoder.transform(held))
+    assert found.encoder.kept_negatives == expected.encoder.kept_negatives
+
+
+@one_cluster
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"train": {"C": 0.1}, "gb": {"n_estimators": 20, "colsample": 1}},
+        {"encode": {"method": "loo", "keep_negatives": 0.5}},
+    ],
+    ids=["leaf", "loo"],
+)
+def test_a_whole_run_gives_the_local_figures_and_an_ordinary_model(run, cli, tmp_path, sections):
+    write_parts(customers(9000), tmp_path / "input/train")
+    write_parts(customers(6000, 2), tmp_path / "input/test", "parquet")
+    write_parts(new := customers(4500, 1).drop(columns="Churn"), tmp_path / "input/score")
+    for kind in "local", "dask":
+        run(kind, "report", LINKED | {"score": "score", "test": "test"}, **sections)
+    local, dask = (json.loads((tmp_path / kind / workspace.METRICS).read_text()) for kind in ("local", "dask"))
+    assert (dask.keys(), dask["rows"]) == (local.keys(), local["rows"])
+    assert dask["baselines"]["logistic"] == local["baselines"]["logistic"]
+    for name in "auc", "train_auc", "log_loss":
+        assert dask[name] == pytest.approx(local[name], abs=0.004)
+    scores = pd.read_csv(workspace.PREDICTIONS / "predictions.csv")
+    assert scores.customer.tolist() == new.customer.tolist()
+    np.testing.assert_allclose(scores.probability, load(workspace.MODEL).predict_proba(new)[:, 1], rtol=1e-12)
+    assert "Strongest leaves" in workspace.REPORT.read_text()
+    assert "its training table" in cli("update", workspace.MODEL, tmp_path / "input/train", status=1).err
+    assert list(Path().rglob("*.partial")) == []
+
+
+@one_cluster
+@pytest.mark.parametrize(
+    ("leaky", "message"),
+    [
+        (lambda frame: frame.assign(refund=(frame.Churn == "Yes") * 5.5), "'refund' nearly gives the label away"),
+        (lambda frame: pd.concat([frame, frame.assign(customer=frame.customer + "b")]), "rows copy a training row"),
+        (lambda frame: frame.sort_values("Churn").assign(customer=range(len(frame))), "The row ID 'customer' predicts"),
+    ],
+)
+def test_the_audit_sees_leaks_through_its_samples(run, tmp_path, monkeypatch, leaky, message):
+    monkeypatch.setattr(parts, "_SAMPLE_ROWS", 3000)
+    write_parts(leaky(churn(6000)), tmp_path / "input/train")
+    said = run("dask", "report", encode={"method": "none"}, gb={"n_estimators": 3})
+    assert (message in said, said.count("Possible leak")) == (True, 1)
+    assert json.loads(workspace.METRICS.read_text())["baselines"]["tree"]["training_rows"] < 3300
+    assert "on a sample" in workspace.REPORT.read_text()
+
+
+@one_cluster
+def test_types_are_settled_over_all_files(run, tmp_path):
+    files = {
+        1: {"zip": "123", "gaps": "NA", "day": "01/02/2024", "amount": "1.250", "mixed": "1"},
+        2: {"zip": "012", "gaps": "4", "day": "13/02/2024", "amount": "2,5", "mixed": "x"},
+    }
+    (tmp_path / "input/train").mkdir(parents=True)
+    for number, cells in files.items():
+        churn(60, number).assign(**cells).to_csv(
+            tmp_path / f"input/train/{number}.csv", sep=";", index=False, decimal=","
+        )
+    said = [run(kind, "prepare") for kind in ("local", "dask")][1]
+    assert "'mixed' holds category and number values in different parts" in said
+    assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)
+    types = {
+        one.name: (one.kind, one.convention)
+        for one in read_archive(Preparation, workspace.PREPARATION).preparer.schema.types
+    }
+    assert [types[name] for name in files[1]] == [
+        ("category", None),
+        ("number", None),
+        ("date", "dmy"),
+        ("number", ","),
+        ("category", None),
+    ]
+
+
+@one_cluster
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda frame: frame.assign(Churn=["Yes", "No", "maybe"]), "'maybe', is at 9.csv, line 4"),
+        (lambda frame: frame.drop(columns="plan"), "only one has 'plan'"),
+        (
+            lambda frame: frame.assign(joined=["2024-01-01", None, "2024-01-01"], Churn="No"),
+            "9.csv, line 3, column 'joined'",
+        ),
+    ],
+)
+def test_a_workers_error_is_one_message_and_leaves_nothing(run, tmp_path, change, message):
+    write_parts(churn(200), tmp_path / "input/train")
+    change(churn(3)).to_csv(tmp_path / "input/train/9.csv", index=False)
+    assert message in run("dask", "prepare", {"time": "joined"}, status=1)
+    assert sorted(path.name for path in Path("data").iterdir()) == ["engine.json", "raw"]
+
+
+@one_cluster
+def test_the_cluster_listens_on_loopback_alone(cluster):
+    from distributed import Client
+
+    with Client(cluster) as client:
+        processes = [os.getpid(), *client.run(os.getpid).values()]
+    addresses = [
+        one.laddr.ip for pid in processes for one in psutil.Process(pid).net_connections() if one.status == "LISTEN"
+    ]
+    assert len(addresses) >= 6
+    assert set(addresses) == {session.LOOPBACK}
+
+
+@one_cluster
+def test_a_cluster_that_cannot_serve_is_refused(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(session, "VERSION", "9.9")
+    monkeypatch.setattr(session, "_CONNECT_SECONDS", 1)
+    monkeypatch.setattr(session, "_PATIENCE_SECONDS", 1)
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=0, host=session.LOOPBACK, dashboard_address=f"{session.LOOPBACK}:0") as idle:
+        cases = {cluster.scheduler_address: "Install 9.9 there", (address := idle.scheduler_address): "no worker"}
+        for place, message in cases.items():
+            with (
+                pytest.raises(CatleafError, match=message),
+                session.connect(repository_settings(engine={"address": place})),
+            ):
+                pass
+    with (
+        pytest.raises(CatleafError, match="Cannot reach"),
+        session.connect(repository_settings(engine={"address": address})),
+    ):
+        pass
+
+
+REFUSED = [
+    {"encode": {"method": "auto"}},
+    {"train": {"model": "forest"}},
+    {"train": {"model": "logistic"}, "encode": {"method": "loo"}},
+    {"train": {"max_depth": 31}, "encode": {"method": "loo"}},
+    {"train": {"threshold": "f1"}},
+    {"prepare": {"factorize": "all"}},
+    {"gb": {"engine": "sklearn"}},
+    {"gb": {"device": "cuda"}},
+    {"loo": {"encoder": "woe"}, "encode": {"method": "loo"}},
+    {"loo": {"noise": 0.1}, "encode": {"method": "loo"}},
+    {"cv": {"folds": 3}},
+    {"gb": {"tree_method": "exact", "max_leaves": None, "max_depth": 3}},
+]
+
+
+@pytest.mark.parametrize("sections", REFUSED, ids=str)
+def test_a_setting_that_cannot_run_is_refused_by_name_and_documented(cli, sections):
+    section, keys = next(iter(sections.items()))
+    name = f"{section}.{next(iter(keys))}"
+    Path("params.yaml").write_text(json.dumps(sections | {"engine": {"kind": "dask"}}))
+    assert f"{name}=" in cli("stage", "check", status=1).err
+    assert f"`{name}" in (ROOT / "docs/scale.md").read_text()
+
+
+def test_without_dask_the_extra_is_named(monkeypatch):
+    monkeypatch.setattr(limits, "find_spec", lambda _: None)
+    with pytest.raises(CatleafError, match=re.escape('pip install ".[dask]"')):
+        limits.require_supported(repository_settings())
+
+
+def kill_a_boosting_worker(dvc):
+    """xgboost's tracker, which lives in the stage's own process, shows that boosting has begun."""
+    assert any("stages.encode" in line for line in dvc.stdout)
+    deadline = time.monotonic() + 200
+    while time.monotonic() < deadline and dvc.poll() is None:
+        workers = [one for one in psutil.Process(dvc.pid).children(True) if "spawn_main" in " ".join(one.cmdline())]
+        if len(workers) == 2 and all("libxgboost" in Path(f"/proc/{one.pid}/maps").read_text() for one in workers):
+            time.sleep(3)
+            listening = [one.laddr.ip for one in workers[0].parent().net_connections() if one.status == "LISTEN"]
+            assert set(listening) == {session.LOOPBACK}
+            return workers[0].send_signal(signal.SIGKILL)
+        time.sleep(0.2)
+    raise AssertionError("boosting never began")
+
+
+def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
+    project = Project.copy_of_repository(tmp_path / "project")
+    write_parts(churn(12_000), tmp_path / "input/clicks", "parquet")
+    for old, new in {
+        "dataset: adult": "dataset: mine",
+        "input_dir: data/input": f"input_dir: {tmp_path / 'input'}",
+        "train: null": "train: clicks",
+        "target: null": "target: Churn",
+        "kind: local": "kind: dask",
+        "n_estimators: 100": "n_estimators: 1000000",
+    }.items():
+        project.edit("params.yaml", old, new)
+    options = {"cwd": project.folder, "env": project.environment, "text": True, "start_new_session": True}
+    with subprocess.Popen(["dvc", "repro"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options) as dvc:
+        try:
+            kill_a_boosting_worker(dvc)
+            output = dvc.communicate(timeout=100)[0]
+        finally:
+            if dvc.poll() is None:
+                os.killpg(dvc.pid, signal.SIGKILL)
+    assert dvc.returncode
+    assert "error: A worker was lost while boosting" in output
+    assert "Traceback" not in output
+    assert {path.name for path in (project.folder / "data").iterdir()} == {
+        ".gitignore",
+        "input",
+        "engine.json",
+        "raw",
+        "prepared",
+    }
+
+    project.edit("params.yaml", "n_estimators: 1000000", "n_estimators: 20")
+    assert stages_run(project.run("dvc", "repro")) == ["check", *STAGES[3:]]
+    assert project.metrics["auc"] > 0.7
+    project.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    project.commit()
+    project.run("dvc", "push")
+
+    project.run("git", "clone", ".", tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
+    clone.run("dvc", "pull")
+    assert stages_run(clone.run("dvc", "repro")) == []
+    assert (clone.folder / workspace.MODEL).read_bytes() == (project.folder / workspace.MODEL).read_bytes()
+    assert Model.load(clone.folder / workspace.MODEL).learnt[0].rows == 9600
