@@ -63,16 +63,16 @@ def on_flights(folder: Path) -> list[list[str]]:
         "loo, forest": ("loo", None, linked),
         "loo, xgboost": ("loo", "xgboost", linked),
     }
-    rows = [["flights", "AUC, local", "AUC, Dask", "difference", "time, local", "time, Dask"]]
+    rows = [["flights", "AUC, local", "AUC, Dask", "difference"]]
     for name, (method, model, roles) in cases.items():
-        aucs, times = [], []
+        aucs = []
         for kind in "local", "dask":
             engine = ENGINE | {"kind": kind, "partition_rows": 100_000}
             sections = {"encode": {"method": method}, "train": {"model": model}, "engine": engine}
             project = project_for(folder / f"{name} {kind}", folder / "flights", roles, **sections)
-            times.append(f"{watched_repro(project)[0]:.0f} s")
+            project.run("dvc", "repro", "evaluate")
             aucs.append(project.metrics["auc"])
-        rows.append([name, *(f"{auc:.4f}" for auc in aucs), f"{aucs[1] - aucs[0]:+.4f}", *times])
+        rows.append([name, *(f"{auc:.4f}" for auc in aucs), f"{aucs[1] - aucs[0]:+.4f}"])
     return rows
 
 

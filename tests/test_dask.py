@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -219,19 +220,6 @@ def test_a_workers_error_is_one_message_and_leaves_nothing(run, tmp_path, change
 
 
 @one_cluster
-def test_the_cluster_listens_on_loopback_alone(cluster):
-    from distributed import Client
-
-    with Client(cluster) as client:
-        processes = [os.getpid(), *client.run(os.getpid).values()]
-    addresses = [
-        one.laddr.ip for pid in processes for one in psutil.Process(pid).net_connections() if one.status == "LISTEN"
-    ]
-    assert len(addresses) >= 6
-    assert set(addresses) == {session.LOOPBACK}
-
-
-@one_cluster
 def test_a_cluster_that_cannot_serve_is_refused(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(session, "VERSION", "9.9")
@@ -286,20 +274,24 @@ def test_without_dask_the_extra_is_named(monkeypatch):
 
 
 def kill_a_boosting_worker(dvc):
-    """xgboost's tracker, which lives in the stage's own process, shows that boosting has begun."""
-    assert any("stages.encode" in line for line in dvc.stdout)
-    deadline = time.monotonic() + 200
-    while time.monotonic() < deadline and dvc.poll() is None:
-        workers = [one for one in psutil.Process(dvc.pid).children(True) if "spawn_main" in " ".join(one.cmdline())]
-        if len(workers) == 2 and all("libxgboost" in Path(f"/proc/{one.pid}/maps").read_text() for one in workers):
-            time.sleep(3)
-            listening = [one.laddr.ip for one in workers[0].parent().net_connections() if one.status == "LISTEN"]
-            assert set(listening) == {session.LOOPBACK}
-            return workers[0].send_signal(signal.SIGKILL)
+    """Boosting has begun when a worker holds xgboost's own port, and has tied it to the loopback device."""
+    assert any("growing trees" in line for line in dvc.stdout)
+    worker = next(one for one in psutil.Process(dvc.pid).children(True) if "spawn_main" in " ".join(one.cmdline()))
+    deadline = time.monotonic() + 100
+    while "0.0.0.0%lo" not in listening(worker.pid):
+        assert time.monotonic() < deadline
         time.sleep(0.2)
-    raise AssertionError("boosting never began")
+    assert listening(worker.pid) == {session.LOOPBACK, "0.0.0.0%lo"}
+    assert listening(worker.ppid()) == {session.LOOPBACK}  # the scheduler, its dashboard and xgboost's tracker
+    worker.kill()
 
 
+def listening(pid):
+    lines = subprocess.run(["ss", "-ltnp"], check=True, capture_output=True, text=True).stdout.splitlines()
+    return {line.split()[3].rpartition(":")[0] for line in lines if f"pid={pid}," in line}
+
+
+@pytest.mark.skipif(not shutil.which("ss"), reason="needs ss, of iproute2, to see the workers' ports")
 def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
     project = Project.copy_of_repository(tmp_path / "project")
     write_parts(churn(12_000), tmp_path / "input/clicks", "parquet")

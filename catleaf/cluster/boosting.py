@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 
 from catleaf.cluster.frames import as_frame, frame_of
 from catleaf.cluster.session import Cluster
+from catleaf.core.console import log
+from catleaf.core.errors import plural
 from catleaf.core.settings import Boosting, Train
 from catleaf.trees.ensemble import Ensemble, Link
 from catleaf.trees.grow import boosting_parameters, link_of, plain_tree_parameters
@@ -40,7 +42,10 @@ def _grow(cluster: Cluster, paths: list[Path], parameters: dict[str, Any], round
     import xgboost
     from xgboost import dask as xgboost_dask
 
-    names = _feature_names(paths)
+    from catleaf.cluster.loopback import LoopbackOnly
+
+    log.info("growing trees on %s", plural(len(paths), "partition"))
+    names, callbacks = _feature_names(paths), [LoopbackOnly()] if cluster.is_ours else None
     features, labels = (cluster.spread(_columns, paths, own) for own in (names, ["y"]))
     cluster.wait([*features, *labels])
 
@@ -48,7 +53,8 @@ def _grow(cluster: Cluster, paths: list[Path], parameters: dict[str, Any], round
         X, y = frame_of(features, dict.fromkeys(names, np.float32)), frame_of(labels, {"y": np.float32})
         with xgboost.config_context(verbosity=0):
             matrix = xgboost_dask.DaskQuantileDMatrix(cluster.client, X, y, max_bin=parameters["max_bin"])
-            return xgboost_dask.train(cluster.client, parameters, matrix, rounds, verbose_eval=False)["booster"]
+            trained = xgboost_dask.train(cluster.client, parameters, matrix, rounds, callbacks=callbacks)
+        return trained["booster"]
 
     booster = cluster.together(train)
     booster.feature_names = booster.feature_types = None

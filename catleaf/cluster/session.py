@@ -32,8 +32,8 @@ _SMALLER = "If it ran out of memory, raise engine.memory, or lower engine.partit
 
 
 class Cluster:
-    def __init__(self, client: Any) -> None:
-        self.client = client
+    def __init__(self, client: Any, is_ours: bool) -> None:
+        self.client, self.is_ours = client, is_ours
         self._topic = f"catleaf-{secrets.token_hex(8)}"
 
     def submit(self, job: Callable[..., Any], *arguments: Any, **placing: Any) -> Future:
@@ -197,7 +197,7 @@ def connect(settings: Settings) -> Iterator[Cluster]:
         stack.enter_context(dask.config.set(_CONFIGURATION))
         scratch = stack.enter_context(scratch_folder(workspace.RAW.with_name("dask")))
         stack.enter_context(_silenced("distributed", "tornado", "asyncio", "[xgboost.dask]"))
-        cluster = Cluster(_client(settings.engine, scratch, stack))
+        cluster = Cluster(_client(settings.engine, scratch, stack), is_ours=not settings.engine.address)
         try:
             _require_alike(cluster, scratch)
             yield cluster
