@@ -132,7 +132,8 @@ def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, by, l
     "sections",
     [
         {"train": {"C": 0.1}, "gb": {"n_estimators": 20, "colsample": 1}},
-        {"encode": {"method": "loo", "keep_negatives": 0.5}},
+        # The two forests draw differently, and with 100 trees a seed alone moves the loss by 0.004.
+        {"encode": {"method": "loo", "keep_negatives": 0.5}, "train": {"n_estimators": 600}},
     ],
     ids=["leaf", "loo"],
 )
@@ -335,4 +336,4 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
     clone.run("dvc", "pull")
     assert stages_run(clone.run("dvc", "repro")) == []
     assert (clone.folder / workspace.MODEL).read_bytes() == (project.folder / workspace.MODEL).read_bytes()
-    assert Model.load(clone.folder / workspace.MODEL).learnt[0].rows == 9600
+    assert Model.load(clone.folder / workspace.MODEL).preparation.learnt[0].rows == 12_000

@@ -1,5 +1,6 @@
 """A folder of files as one table."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -20,7 +21,7 @@ def test_parts_read_as_the_whole_does(tmp_path, suffix):
         order = frame.columns[:: -1 if number == 10 else 1]
         write(frame[start:stop][order], tmp_path / f"parts/part-{number}.{suffix}")
     for name in "_SUCCESS", ".part-2.crc", f"part-3.{suffix}":
-        (tmp_path / "parts" / name).write_text("" if "3" in name else "x")
+        (tmp_path / "parts" / name).write_text("\n" if "3" in name else "x")
     pd.testing.assert_frame_equal(read_table(tmp_path / "parts"), read_table(tmp_path / f"whole.{suffix}"))
 
 
@@ -54,6 +55,18 @@ def test_a_file_that_does_not_belong_is_named(tmp_path, second, message):
     (tmp_path / "1.csv").write_text("a,b\nx,1\n")
     (tmp_path / "2.csv").write_text(second)
     with pytest.raises(CatleafError, match=message):
+        read_table(tmp_path)
+
+
+def test_flags_and_narrow_floats_join_and_what_would_be_misread_is_refused(tmp_path):
+    pd.DataFrame({"flag": [True], "key": np.float32([0.1])}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"flag": [1], "key": [0.1]}).to_parquet(tmp_path / "b.parquet")
+    assert read_table(tmp_path).to_dict("list") == {"flag": [1, 1], "key": [0.1, 0.1]}
+    pd.DataFrame({"flag": [1], "key": ["1,5"]}).to_parquet(tmp_path / "c.parquet")
+    with pytest.raises(CatleafError, match="'key' is stored as decimal numbers in some files"):
+        read_table(tmp_path)
+    (tmp_path / "c.parquet").rename(tmp_path / "b.parquet~")
+    with pytest.raises(CatleafError, match="several kinds"):
         read_table(tmp_path)
 
 

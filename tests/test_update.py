@@ -80,12 +80,36 @@ def test_statistics_end_as_if_fitted_on_all_rows_new_levels_included():
     options = {"method": "loo", "config": {"loo": {"keys": [["store", "plan"], ["months"]]}}}
     updated = CatLeafClassifier(**options).fit(X, y).partial_fit(more, more_y)
     whole = CatLeafClassifier(**options).fit(pd.concat([X, more]), pd.concat([y, more_y]))
-    features = [one._model.encoder.transform(one._rows(more)) for one in (updated, whole)]
-    is_count = np.array([feature.kind == "count" for feature in whole._model.encoder.features])
-    np.testing.assert_allclose(*(matrix[:, ~is_count] for matrix in features), rtol=1e-6)
-    store = [feature.name for feature in whole._model.encoder.features].index("store count")
+    for one, other in zip(*(model._model.encoder.statistics for model in (updated, whole)), strict=True):
+        np.testing.assert_array_equal(
+            [one.sums.positives, one.sums.weights], [other.sums.positives, other.sums.weights]
+        )
+    encoder = updated._model.encoder
+    store = [feature.name for feature in encoder.features].index("store count")
     known, new = (more.store.map(table.store.value_counts()) for table in (X, more))
-    np.testing.assert_array_equal(features[0][:, store], known.fillna(new) + 1)
+    np.testing.assert_array_equal(encoder.transform(updated._rows(more))[:, store], known.fillna(new) + 1)
+
+
+def test_a_row_moves_only_the_statistics_of_its_own_levels():
+    X, y = churn_xy(1000)
+    model = CatLeafClassifier("loo", model="xgboost").fit(X, y)
+    before, related = model.predict_proba(X), (X.store == X.store[0]) | (X.plan == X.plan[0])
+    changed = (model.partial_fit(X[:1], ["Yes"], rate=0).predict_proba(X) != before).any(axis=1)
+    assert changed[related].any()
+    assert not changed[~related].any()
+
+
+def test_a_batch_is_known_by_its_keys_whatever_its_groups_become():
+    random = np.random.RandomState(0)
+    X, y = (
+        pd.DataFrame(random.randint(900, size=(1500, 2)), columns=["u", "v"]).astype(str),
+        random.randint(2, size=1500),
+    )
+    model = CatLeafClassifier("loo", groups=["u", "v"], drop=["u", "v"], on_leak="ignore").fit(X[:400], y[:400])
+    model.partial_fit(X[400:], y[400:]).partial_fit("7" + X[400:], y[400:])
+    with pytest.warns(CatleafWarning, match="already learnt"):
+        model.partial_fit(X[400:], y[400:])
+    assert len(model._model.preparation.learnt) == 3
 
 
 def test_no_row_meets_its_own_label(monkeypatch):
@@ -156,9 +180,9 @@ def test_the_same_rows_twice_are_noticed_in_any_order_and_format(cli, model_file
     churn(100, 1).assign(customer=range(100)).to_csv("others.csv", index=False)
     cli("update", "m", "others.csv")
     cli("update", "m", "day1.csv", "--force", "-o", "copy")
-    assert [len(Model.load(path).learnt) for path in ("m", "copy")] == [3, 4]
+    assert [len(Model.load(path).preparation.learnt) for path in ("m", "copy")] == [3, 4]
     with pytest.warns(CatleafWarning, match="already learnt"):
-        assert len(load("m").partial_fit(*churn_xy(100, 1))._model.learnt) == 3
+        assert len(load("m").partial_fit(*churn_xy(100, 1))._model.preparation.learnt) == 3
 
 
 def test_updates_at_once_all_count(model_file):
@@ -169,7 +193,7 @@ def test_updates_at_once_all_count(model_file):
         assert all(any("waiting for another" in line for line in one.stderr) for one in running)
     assert [(one.communicate(), one.returncode)[1] for one in running] == [0, 0, 0]
     model = Model.load("m")
-    assert sorted(one.source for one in model.learnt[1:]) == ["day1.csv", "day2.csv", "day3.csv"]
+    assert sorted(one.source for one in model.preparation.learnt[1:]) == ["day1.csv", "day2.csv", "day3.csv"]
     assert {statistic.sums.weights.sum() for statistic in model.encoder.statistics} == {900}
 
 

@@ -4,20 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.chain.model import Learnt, Model, probabilities
+from catleaf.chain.model import Model, probabilities
 from catleaf.core.auc import above_each_score, auc
 from catleaf.core.console import log, progress, quiet
 from catleaf.core.errors import warn
 from catleaf.core.settings import Settings
 from catleaf.encode.step import Encoding, encode
 from catleaf.models.step import train
-from catleaf.prepare.hashing import digest
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import Parts, validation_folds
 from catleaf.prepare.step import Preparation
 
 MODEL_SECTIONS = ("split", "prepare", "encode", "gb", "loo", "auto", "train")
-TRAINING = "its training table"
 
 
 @dataclass
@@ -57,7 +55,6 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
         examples.base_rate,
         _threshold(examples, settings),
         auc(rows.y, predictor.score(encoder, rows.matrix)),
-        learnt=[Learnt(TRAINING, len(examples), digest(examples))],
     )
 
 

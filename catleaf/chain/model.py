@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,17 +32,6 @@ class Interface:
 
 
 @dataclass
-class Learnt:
-    """One batch of rows that a model has learnt from, by which it knows them if they come again."""
-
-    source: str
-    rows: int
-    digest: int
-    # A checksum of their IDs, if they came with any.
-    ids: str | None = None
-
-
-@dataclass
 class Model:
     settings: Settings
     preparation: Preparation
@@ -53,7 +42,6 @@ class Model:
     # On the features that the model was trained on, so that a leak into them shows.
     train_auc: float
     interface: Interface | None = None
-    learnt: list[Learnt] = field(default_factory=list)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(self, path)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from catleaf.chain.fit import Scored
-from catleaf.chain.model import Learnt, Model
+from catleaf.chain.model import Model
 from catleaf.core.errors import CatleafError
 from catleaf.models.online import has_leaf_weights, refreshed
-from catleaf.prepare.hashing import digest
+from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
+from catleaf.prepare.step import Learnt
 from catleaf.tables.keys import as_keys
 from catleaf.tables.table import Table, match
 
@@ -25,7 +26,7 @@ class Update:
     # As the model sees the rows now, and as it will once it knows their new levels and groups.
     before: Examples
     after: Examples
-    grown: Model
+    grown: Preparer
     record: Learnt
 
     @classmethod
@@ -38,14 +39,14 @@ class Update:
         linked = any(key.index is None for key in keys)
         preparer = preparer.extended(columns, keyed, linked, model.settings.prepare.max_key_rows)
         after = replace(before, rows=preparer.rows(columns))
-        grown = replace(model, preparation=replace(model.preparation, preparer=preparer))
-        return cls(model, before, after, grown, Learnt(table.origin.name, len(y), digest(after), _ids(model, table)))
+        record = Learnt(table.origin.name, len(y), preparer.digest(columns, y), _ids(model, table))
+        return cls(model, before, after, preparer, record)
 
     @property
     def repeats(self) -> Learnt | None:
         """The earlier batch with just these rows, in whatever order and format."""
         new = self.record
-        same = (old for old in self.model.learnt if (old.rows, old.digest) == (new.rows, new.digest))
+        same = (old for old in self.model.preparation.learnt if (old.rows, old.digest) == (new.rows, new.digest))
         return next((old for old in same if None in (old.ids, new.ids) or old.ids == new.ids), None)
 
     def scored_before(self) -> Scored:
@@ -56,8 +57,9 @@ class Update:
         model, predictor = self.model, self.model.predictor
         if rate and has_leaf_weights(predictor):
             predictor = refreshed(predictor, model.encoder, self.before, rate, _curvature_of_cover(model))
-        learnt = [*model.learnt, self.record] if remember else model.learnt
-        return replace(self.grown, encoder=model.encoder.with_rows(self.after), predictor=predictor, learnt=learnt)
+        learnt = model.preparation.learnt + [self.record] * remember
+        preparation = replace(model.preparation, preparer=self.grown, learnt=learnt)
+        return replace(model, preparation=preparation, encoder=model.encoder.with_rows(self.after), predictor=predictor)
 
 
 def _require_updatable(model: Model) -> None:

@@ -92,8 +92,8 @@ def prepare(cluster: Cluster, settings: Settings) -> None:
         groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
         held = None if test else cluster.submit(_held_out, cluster.map(_outcomes, slots, reading, groups), reading)
         tallies = cluster.merge(merged_tallies, cluster.map(_tallies, slots, reading, candidates, held))
-        preparation = cluster.submit(_fitted, tallies, reading, groups, train.head.names)
-        preparer = cluster.gather([preparation])[0].preparer
+        fitted = cluster.submit(_fitted, tallies, reading, groups, train.head.names)
+        (preparer,) = cluster.gather([fitted])
         if preparer.groups is not None:
             log.info("%s", preparer.groups.summary)
         report_ignored(preparer, train.head.origin.name)
@@ -103,8 +103,9 @@ def prepare(cluster: Cluster, settings: Settings) -> None:
         training_rows = rows if test else rows - held_rows
         for own, count, to_hold in ((slots, training_rows, False), (test_slots, held_rows, True)):
             share = sample_share(count, len(preparer.makers))
-            _write(cluster, own, reading, preparation, held, to_hold, folder, share, rows)
-        cluster.call(write_archive, preparation, folder / workspace.PREPARATION.name)
+            _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows)
+        digest = sum(cluster.gather(cluster.map(_digest, slots, reading, fitted))) % 2**64
+        write_archive(Preparation.of(data, labels, preparer, rows, digest), folder / workspace.PREPARATION.name)
     log.info("%s, in %s", describe_split(training_rows, held_rows, settings), plural(len(slots), "partition"))
 
 
@@ -154,19 +155,22 @@ def _tallies(slot: _Slot, reading: _Reading, names: list[str], held: np.ndarray 
     return {name: tally(columns[name] if held is None else columns[name].filter(~held[slot.span])) for name in names}
 
 
-def _fitted(tallies: Tallies, reading: _Reading, groups: Groups | None, names: list[str]) -> Preparation:
+def _fitted(tallies: Tallies, reading: _Reading, groups: Groups | None, names: list[str]) -> Preparer:
     values, repeats = ({name: one[at] for name, one in tallies.items()} for at in (0, 1))
     derived = columns_in_use(reading.data, names)[2]
-    return Preparation.of(
-        reading.data, reading.labels, Preparer.fit(reading.schema, derived, values, groups, False, repeats)
-    )
+    return Preparer.fit(reading.schema, derived, values, groups, False, repeats)
+
+
+def _digest(slot: _Slot, reading: _Reading, preparer: Preparer) -> int:
+    table, y, _ = reading.labelled(slot.piece)
+    return preparer.digest(preparer.schema.convert(table), y)
 
 
 def _write(
     cluster: Cluster,
     slots: list[_Slot],
     reading: _Reading,
-    preparation: Future,
+    fitted: Future,
     held: Future | None,
     to_hold: bool,
     folder: Path,
@@ -178,14 +182,14 @@ def _write(
         if to_hold
         else (workspace.TRAINING_ROWS, workspace.TRAINING_SAMPLE)
     )
-    samples = cluster.map(_write_part, slots, reading, preparation, held, to_hold, folder / rows.name, share)
+    samples = cluster.map(_write_part, slots, reading, fitted, held, to_hold, folder / rows.name, share)
     cluster.call(_write_sample, samples, reading.data, among, folder / sample.name)
 
 
 def _write_part(
     slot: _Slot,
     reading: _Reading,
-    preparation: Preparation,
+    preparer: Preparer,
     held: np.ndarray | None,
     to_hold: bool,
     folder: Path,
@@ -195,7 +199,7 @@ def _write_part(
     if held is not None:
         own = np.flatnonzero(held[slot.span] == to_hold)
         table, y, places = table.take(own), y[own], places[own]
-    preparer, from_test_file = preparation.preparer, to_hold and held is None
+    from_test_file = to_hold and held is None
     rows = preparer.transform(table) if from_test_file else preparer.rows(preparer.columns(table))
     rows.time = None if from_test_file else reading.times(table)
     examples = Examples(

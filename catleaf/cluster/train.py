@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from catleaf.chain.fit import TRAINING, saved_settings
-from catleaf.chain.model import Learnt, Model
+from catleaf.chain.fit import saved_settings
+from catleaf.chain.model import Model
 from catleaf.cluster.boosting import boost, grow_forest
 from catleaf.cluster.features import Stored, StoredEncoding, read_features
 from catleaf.cluster.loss import PartitionedLoss
@@ -19,7 +19,6 @@ from catleaf.core.settings import Settings
 from catleaf.models.leaf_logistic import fit_leaf_logistic
 from catleaf.models.predictor import Predictor
 from catleaf.models.step import describe_trees
-from catleaf.prepare.hashing import digest
 from catleaf.prepare.step import Preparation
 from catleaf.trees.ensemble import Ensemble
 
@@ -30,18 +29,15 @@ def train(cluster: Cluster, settings: Settings) -> None:
     predictor = _predictor(cluster, encoding, settings)
     log.info("%s", predictor.summary)
     scores = cluster.map(_scores, encoding.training.paths(workspace.ENCODING.parent), predictor.ensembles[0])
-    rows, positives, digests = map(
-        sum, zip(*cluster.gather(cluster.map(_tally, parts_of(workspace.TRAINING_ROWS))), strict=True)
-    )
+    parts = parts_of(workspace.TRAINING_ROWS)
     Model(
         saved_settings(settings),
         read_archive(Preparation, workspace.PREPARATION),
         encoding.encoder,
         predictor,
-        positives / rows,
+        sum(cluster.gather(cluster.map(_positives, parts))) / parts[-1].span.stop,
         threshold,
         cluster.call(_auc, scores),
-        learnt=[Learnt(TRAINING, rows, digests % 2**64)],
     ).save(workspace.MODEL)
 
 
@@ -73,6 +69,5 @@ def _auc(parts: list[tuple[np.ndarray, np.ndarray]]) -> float:
     return auc(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _tally(part: Part) -> tuple[int, int, int]:
-    examples = part.read()
-    return len(examples), int(examples.y.sum()), digest(examples)
+def _positives(part: Part) -> int:
+    return int(part.read().y.sum())

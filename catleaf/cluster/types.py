@@ -83,7 +83,9 @@ def _common(found: list[ColumnType], source: str) -> ColumnType:
         return first
     if all(one.digits or one.kind == "number" for one in found):
         return next(one for one in found if one.digits)
-    if kinds != {"category"} and not any(one.reason.startswith("mostly") for one in found):
+    # A small part of a text column may hold only digits by chance.
+    mostly_typed = 2 * sum(one.kind == "category" for one in found) <= len(found)
+    if mostly_typed and not any(one.reason.startswith("mostly") for one in found):
         warn(
             f"{source}: the column {quote(first.name)} holds {' and '.join(sorted(kinds))} values in different "
             "parts, so it is read as categories. Correct them, or list it as categorical."

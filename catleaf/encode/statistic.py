@@ -24,8 +24,8 @@ class Statistic:
     lookup: np.ndarray | None = None
     # The smoothing was estimated from the sums, and so follows them.
     estimated: bool = False
-    # Each level's count when the model was trained, once rows have been added since.
-    trained_counts: np.ndarray | None = None
+    # The sums that the model was trained on, once an update has added rows.
+    trained: LevelSums | None = None
 
     @classmethod
     def of(cls, plan: CrossFit, sums: LevelSums, linked: bool) -> "Statistic":
@@ -37,23 +37,21 @@ class Statistic:
             self.smoothing = self.sums.natural_smoothing()
 
     def refreshed(self, more: LevelSums) -> "Statistic":
-        """Trees tell common levels apart by their counts, so under frozen trees a known level keeps its count."""
-        copy = replace(self, trained_counts=self.sums.weights if self.trained_counts is None else self.trained_counts)
-        copy.add(more)
-        return copy
+        """Frozen trees know levels by their counts and exact rates, so only the rates of the new rows' levels move.
+
+        The prior, the smoothing and a known level's count stay as they were in training.
+        """
+        return replace(self, sums=self.sums + more, trained=self.sums if self.trained is None else self.trained)
 
     def for_new_rows(self, levels: np.ndarray) -> Values:
         """A new row counts itself, as a training row does."""
         positives, weights = self.sums.at(levels)
-        if self.lookup is None:
-            return smoothed(positives, weights, self.sums.prior, self.smoothing), self._counts(levels, weights) + 1
-        return self.lookup[np.where(weights > 0, levels + 1, 0)], weights + 1
-
-    def _counts(self, levels: np.ndarray, now: np.ndarray) -> np.ndarray:
-        if self.trained_counts is None:
-            return now
-        _, then = LevelSums(self.trained_counts, self.trained_counts).at(levels)
-        return np.where(then > 0, then, now)
+        if self.lookup is not None:
+            return self.lookup[np.where(weights > 0, levels + 1, 0)], weights + 1
+        if self.trained is None:
+            return smoothed(positives, weights, self.sums.prior, self.smoothing), weights + 1
+        _, counts = self.trained.at(levels)
+        return smoothed(positives, weights, self.trained.prior, self.smoothing), np.where(counts, counts, weights) + 1
 
 
 def fit_statistics(plan: CrossFit, keys: list[tuple[np.ndarray, int, bool]]) -> tuple[list[Statistic], list[Values]]:

@@ -48,13 +48,10 @@ class LeafDesign:
                 code += leaves[:, tree]
                 seen = np.bincount(code, minlength=len(table) * width) > 0
                 kept = np.flatnonzero(seen)
-                if len(kept) > 2**16:
-                    code //= width
-                    break
                 (np.cumsum(seen) - 1).take(code, out=code, mode="clip")
                 table = np.column_stack([table[kept // width], kept % width])
                 tree += 1
-            codes.append(code.astype(np.uint16))
+            codes.append(code.astype(np.uint16 if len(table) <= 2**16 else np.uint32))
             tables.append(indicators(table, leaf_counts[first:tree], np.float64))
         starts = np.cumsum([0, *(table.shape[0] for table in tables)])
         return cls(np.array(codes), starts, block_diag(tables, format="csr"), large)

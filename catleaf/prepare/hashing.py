@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
-from catleaf.prepare.rows import Examples
+from catleaf.tables.text import TextBytes, is_text
+
+_BLOCK_ROWS = 200_000
 
 
 def fingerprints(columns: Sequence[np.ndarray]) -> np.ndarray:
@@ -20,11 +23,26 @@ def draws(numbers: np.ndarray, seed: int) -> np.ndarray:
     return np.asarray((_mixed(numbers.astype(np.uint64) + offset) >> np.uint64(11)) / 2.0**53)
 
 
-def digest(examples: Examples) -> int:
-    """Tells one set of labelled rows from another. The digests of its parts add up to it, modulo 2**64."""
-    rows = examples.rows
-    keys = [rows.group] if rows.group is not None and not rows.columns else []
-    return int(fingerprints([np.ones(len(examples)), *rows.columns, *keys, examples.y]).sum())
+def digest(columns: Sequence[pa.Array], y: np.ndarray) -> int:
+    """Tells one set of typed, labelled rows from another. The digests of its parts add up to it, modulo 2**64."""
+    total = 0
+    for start in range(0, len(y), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        total += int(fingerprints([y[block] + 1, *(_as_numbers(column[block]) for column in columns)]).sum())
+    return total % 2**64
+
+
+def _as_numbers(values: pa.Array) -> np.ndarray:
+    if not is_text(values):
+        numbers = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
+        return np.asarray(numbers.to_numpy(zero_copy_only=False))
+    encoded = values.dictionary_encode()
+    text = TextBytes(encoded.dictionary)
+    ends = np.cumsum(text.lengths)
+    places = np.arange(len(text.all)) - np.repeat(ends - text.lengths, text.lengths)
+    sums = np.append(np.uint64(0), np.cumsum(_mixed((256 * places + text.all + 129).astype(np.uint64))))
+    hashes = (sums[ends] - sums[ends - text.lengths]) >> np.uint64(11)
+    return np.asarray(np.append(hashes, np.nan)[encoded.indices.fill_null(-1).to_numpy()])
 
 
 def _mixed(bits: np.ndarray) -> np.ndarray:

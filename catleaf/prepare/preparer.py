@@ -11,6 +11,7 @@ from catleaf.core.errors import quote
 from catleaf.core.settings import Derived
 from catleaf.prepare.derive import derive, structured_parts
 from catleaf.prepare.groups import Groups
+from catleaf.prepare.hashing import digest
 from catleaf.prepare.roles import original_columns, with_sources
 from catleaf.prepare.rows import Feature, Rows
 from catleaf.prepare.unseen import warn_of_unseen
@@ -85,6 +86,9 @@ class Preparer:
             rows.group = self.groups.assign(columns)
             rows.group_sources = original_columns(self.groups.columns, self.derived)
         return rows
+
+    def digest(self, columns: Columns, y: np.ndarray) -> int:
+        return digest([columns[name] for name in self.schema.names], y)
 
     def extended(self, columns: Columns, features: set[int], groups: bool, max_key_rows: int | None) -> "Preparer":
         """With codes for later rows' new values in these features and, if asked, with their groups."""

@@ -1,6 +1,6 @@
 """The prepare step: labels, types, groups, the split and the codes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -23,17 +23,31 @@ from catleaf.tables.text import is_text
 
 
 @dataclass
+class Learnt:
+    """One batch of labelled rows that a model has had, by which it knows them if they come again."""
+
+    source: str
+    rows: int
+    digest: int
+    # A checksum of their IDs, if they came with any.
+    ids: str | None = None
+
+
+@dataclass
 class Preparation:
     """What the step learnt, which new rows go through again."""
 
     data: Dataset
     labels: Labels
     preparer: Preparer
+    # The whole training table, held-out rows too, and then each update.
+    learnt: list[Learnt] = field(default_factory=list)
 
     @classmethod
-    def of(cls, data: Dataset, labels: Labels, preparer: Preparer) -> "Preparation":
+    def of(cls, data: Dataset, labels: Labels, preparer: Preparer, rows: int, digest: int) -> "Preparation":
         """Without the files' places, since a URL may hold a password."""
-        return cls(data.model_copy(update=dict.fromkeys(["train", "test", "score"])), labels, preparer)
+        placeless = data.model_copy(update=dict.fromkeys(["train", "test", "score"]))
+        return cls(placeless, labels, preparer, [Learnt("its training table", rows, digest)])
 
 
 def prepare(
@@ -82,7 +96,7 @@ def prepare(
     rows.time, rows.id_ranks = time, id_ranks(data, rows, ids, len(y))
     examples = Examples(rows, y, np.ones(len(y)) if weight is None else weight[records], records, settings.split.by)
 
-    preparation = Preparation.of(data, labels, preparer)
+    preparation = Preparation.of(data, labels, preparer, len(y), preparer.digest(columns, y))
     if held_rows is not None:
         return preparation, examples.take(fit_rows), examples.take(held_rows)
     return preparation, examples, None if test is None else labelled_examples(preparation, test)

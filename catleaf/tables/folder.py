@@ -58,6 +58,13 @@ class Folder:
         self.files = _data_files(self.path) if self.path.is_dir() else [self.path]
         if not self.files:
             raise CatleafError(f"The folder {self.name} holds no data. Put the table's CSV or Parquet files there.")
+        # A backup such as a.csv~ would repeat its rows without a sign.
+        kinds = {_extension(file): file for file in self.files}
+        if len(kinds) > 1:
+            raise CatleafError(
+                f"The folder {self.name} holds files of several kinds: {listing(one.name for one in kinds.values())}. "
+                "Keep only the parts of one table in it."
+            )
 
     def origin(self, delimiter: str | None) -> Origin:
         return Origin(self.name, self.options, self.hints, delimiter, locate=self._locate)
@@ -98,11 +105,18 @@ class Folder:
         return place if self.files[at] == self.path else f"{self.files[at].relative_to(self.path)}, {place}"
 
 
+def _extension(file: Path) -> str:
+    return re.sub(r"\d", "", Path(re.sub(r"\.(gz|zip)$", "", file.name.lower())).suffix)
+
+
 def _data_files(folder: Path) -> list[Path]:
     """In natural order, so part-2 precedes part-10. Writers mark their own files with _ or a dot."""
     found = []
     for path in sorted(folder.iterdir(), key=lambda one: re.sub(r"\d+", lambda run: run[0].zfill(20), one.name)):
         if path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name):
             continue
-        found += _data_files(path) if path.is_dir() else [path] * bool(path.stat().st_size)
+        if path.is_dir():
+            found += _data_files(path)
+        elif path.stat().st_size > 4 or path.read_bytes().strip():
+            found.append(path)
     return found

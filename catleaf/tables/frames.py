@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.errors import CatleafError, listing
+from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.core.settings import ReadOptions
 from catleaf.tables.keys import as_keys, tidy
 from catleaf.tables.table import Origin, Table, in_one_piece
@@ -58,16 +58,23 @@ def joined(parts: list[pa.Table]) -> pa.Table:
     for name in parts[0].column_names:
         chunks = [chunk for part in parts for chunk in part[name].chunks]
         kinds = {chunk.type for chunk in chunks if chunk.null_count < len(chunk)} or {parts[0][name].type}
-        kind = _common_type(kinds, chunks)
+        kind = _common_type(name, kinds, chunks)
         columns[name] = pa.chunked_array([_as_type(chunk, kind) for chunk in chunks], kind)
     return pa.table(columns)
 
 
-def _common_type(kinds: set[pa.DataType], chunks: list[pa.Array]) -> pa.DataType:
+def _common_type(name: str, kinds: set[pa.DataType], chunks: list[pa.Array]) -> pa.DataType:
     if len(kinds) == 1:
         return next(iter(kinds))
     if all(map(pa.types.is_timestamp, kinds)):
         return pa.timestamp("us")
+    if TEXT in kinds and any(map(pa.types.is_floating, kinds)):
+        # As text, the number 1.234 could be taken for a thousand and more.
+        raise CatleafError(
+            f"The column {quote(name)} is stored as decimal numbers in some files and as text in others. "
+            "Store it one way in all."
+        )
+    kinds = {pa.int8() if pa.types.is_boolean(kind) else kind for kind in kinds}
     if all(pa.types.is_integer(kind) and kind != pa.uint64() for kind in kinds):
         return pa.int64()
     if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):
@@ -84,7 +91,8 @@ def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
         return pa.nulls(len(cells), kind)
     if kind == TEXT:
         return mixed_column(cells.to_pylist()) if pa.types.is_nested(cells.type) else as_keys(cells)
-    return cells.cast(kind, safe=False)
+    # Through text, a float32 of 0.1 stays 0.1.
+    return (cells.cast(TEXT) if cells.type == pa.float32() else cells).cast(kind, safe=False)
 
 
 def as_column(values: Any) -> pa.Array:
