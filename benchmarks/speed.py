@@ -19,7 +19,7 @@ from tests.projects import Project
 # What is compared, our cost, the peer's, and our cost at another scale.
 Line = tuple[str, Cost, Cost, tuple[float, Cost]]
 # Each of scikit-learn's solvers starts from too few iterations. Most have lost before they have had enough.
-SOLVERS = {"sag": 12, "saga": 14, "lbfgs": 150, "newton-cg": 10, "liblinear": 12, "newton-cholesky": 1}
+SOLVERS = {"saga": 10, "sag": 12, "lbfgs": 150, "newton-cg": 9, "liblinear": 10, "newton-cholesky": 1}
 
 
 def weights(folder: Path) -> Iterator[Line]:
@@ -34,9 +34,10 @@ def weights(folder: Path) -> Iterator[Line]:
         # More iterations, until the objective is near enough or the solver has lost the race.
         while (cost := cost_of(jobs.their_weights, folder, solver, iterations)).seconds < best.seconds:
             if cost.result <= 1.001 * optimum:
+                assert iterations > SOLVERS[solver], f"{solver} may need fewer iterations"
                 best, name = cost, f"{solver}, {iterations} iterations"
                 break
-            iterations = math.ceil(iterations * 1.1)
+            iterations = max(iterations + 1, round(iterations * 1.1))
     for tolerance, label in ((near, "within 0.1%"), (1e-6, "at our default tolerance")):
         ours, larger = (cost_of(jobs.our_weights, folder, scale, tolerance) for scale in (1, 10))
         gaps = f"{ours.result / optimum - 1:.3%} and {best.result / optimum - 1:.3%} over the optimum"

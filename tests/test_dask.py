@@ -175,6 +175,25 @@ def test_the_audit_sees_leaks_through_its_samples(run, tmp_path, monkeypatch, le
 
 
 @one_cluster
+def test_a_worker_killed_while_preparing_changes_nothing(run, tmp_path, monkeypatch):
+    merge, killed = session.Cluster.merge, []
+
+    def merge_after_a_loss(self, job, results):
+        if not killed:
+            self.wait(results)  # so that the worker takes finished work with it
+            killed.append(next(iter(self.client.run(os.getpid).values())))
+            os.kill(killed[0], signal.SIGKILL)
+        return merge(self, job, results)
+
+    monkeypatch.setattr(session.Cluster, "merge", merge_after_a_loss)
+    write_parts(customers(5000), tmp_path / "input/train")
+    for kind in "local", "dask":
+        run(kind, "prepare", LINKED)
+    assert killed
+    assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)
+
+
+@one_cluster
 def test_types_are_settled_over_all_files(run, tmp_path):
     files = {
         1: {"zip": "123", "gaps": "NA", "day": "01/02/2024", "amount": "1.250", "mixed": "1"},

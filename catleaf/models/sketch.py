@@ -1,4 +1,4 @@
-"""A Hessian of indicators estimated from a few thousand rows, to precondition conjugate gradients.
+"""A Hessian of indicators estimated from a sample of the rows, to precondition conjugate gradients.
 
 Leaves are collinear: each tree's add up to one, and trees repeat one another's splits. Along those directions
 only the penalty bends the objective, so scaling by the diagonal needs a thousand steps where this needs dozens:
@@ -11,9 +11,13 @@ from typing import Any
 
 import numpy as np
 
-SKETCH_ROWS = 4096
 _MAX_COEFFICIENTS = 6500
 _CHUNK_ROWS = 1024
+
+
+def sketch_rows(rows: int) -> int:
+    """A leaf too rare for the sample costs steps, and the more rows there are, the more such a leaf weighs."""
+    return min(max(rows // 64, 4096), 60_000)
 
 
 def spaced_rows(curvature: np.ndarray, spacing: float) -> np.ndarray:
@@ -26,7 +30,7 @@ def products_worth_a_sketch(rows: int, coefficients: int) -> float:
     """About as many products with the design as take half the time that the sketch takes."""
     if coefficients > _MAX_COEFFICIENTS:
         return np.inf
-    return (coefficients * (SKETCH_ROWS + coefficients) + 5e6) / (4 * rows)
+    return (coefficients * (sketch_rows(rows) + coefficients) + 5e6) / (4 * rows)
 
 
 @dataclass
@@ -45,7 +49,7 @@ class Sketch:
             chunk = sample[start : start + _CHUNK_ROWS].astype(np.float32).toarray()
             # Whole numbers add up exactly, in whatever order BLAS's threads take them.
             ssyrk(1, np.column_stack([chunk, np.ones(len(chunk), np.float32)]).T, 1, counts, overwrite_c=True)
-        return cls(counts, spacing)
+        return cls(counts.astype(np.min_scalar_type(sample.shape[0])), spacing)
 
     def inverse(self, penalty: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         from scipy.linalg import cholesky

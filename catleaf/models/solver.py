@@ -18,7 +18,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from catleaf.core.errors import warn
-from catleaf.models.sketch import SKETCH_ROWS, Sketch, products_worth_a_sketch, spaced_rows
+from catleaf.models.sketch import Sketch, products_worth_a_sketch, sketch_rows, spaced_rows
 from catleaf.trees.ensemble import to_probability
 
 _MAX_NEWTON_STEPS = 100
@@ -163,7 +163,7 @@ class Problem:
     def _sketch_if_due(self, point: Point) -> Sketch | None:
         """Most problems are solved before a sketch would pay, so wait until going without has proved slow."""
         due = self.binary and self._products >= products_worth_a_sketch(len(self.loss), len(self.centre))
-        if due and self._sketch is None and (spacing := point.diagonal[-1] / SKETCH_ROWS) > 0:
+        if due and self._sketch is None and (spacing := point.diagonal[-1] / sketch_rows(len(self.loss))) > 0:
             self._sketch = Sketch.of(point.sample(spacing), spacing)
         return self._sketch
 

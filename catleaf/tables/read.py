@@ -138,16 +138,22 @@ def read_table(
     if as_text:
         return table.cells.to_pandas(types_mapper=_exact_integers)
     listed = [categorical] if isinstance(categorical, str) else categorical
-    schema, columns = Schema.fit(
+    schema = Schema.infer(
         table, table.names, [require(one, table.names, "categorical", table.origin.name) for one in listed]
     )
-    large = len(table) > MANY_ROWS
-    del table  # its text is several times the size of the result
+    # Integers without gaps are what pandas should get already.
+    numbers = {one.name: table.cells[one.name] for one in schema.types if one.kind == "number"}
+    ready = {name: cells for name, cells in numbers.items() if pa.types.is_integer(cells.type) and not cells.null_count}
+    columns, large = ready | schema.only(set(table.names) - ready.keys()).settled(table)[1], len(table) > MANY_ROWS
+    del table, numbers, ready  # the text is several times the size of the result
     series = in_threads(lambda column: _for_pandas(column, columns.pop(column.name)), schema.types, large)
     return pd.DataFrame(dict(zip(schema.names, series, strict=True)), copy=False)
 
 
-def _for_pandas(column: ColumnType, values: pa.Array) -> Any:
+def _for_pandas(column: ColumnType, values: pa.Array | pa.ChunkedArray) -> Any:
+    """A copy, since pandas could not write to Arrow's memory."""
+    if isinstance(values, pa.ChunkedArray):
+        return np.concatenate([np.zeros(0, np.int64), *values.chunks], dtype=np.int64, casting="unsafe")
     if column.kind == "number":
         numbers = values.to_numpy(zero_copy_only=False)
         return numbers.astype(np.int64 if _all_whole(numbers) else np.float64)

@@ -28,8 +28,12 @@ class Schema:
 
     @classmethod
     def fit(cls, table: Table, names: Iterable[str], categorical: Collection[str] = ()) -> tuple["Schema", Columns]:
+        return cls.infer(table, names, categorical).settled(table)
+
+    @classmethod
+    def infer(cls, table: Table, names: Iterable[str], categorical: Collection[str]) -> "Schema":
         found = in_threads(lambda name: infer_type(table, name, categorical), names, len(table) > MANY_ROWS)
-        return cls(list(found), table.origin.delimiter).settled(table)
+        return cls(list(found), table.origin.delimiter)
 
     def settled(self, table: Table) -> tuple["Schema", Columns]:
         """With the decimal marks and date orders that `table` shows."""
@@ -44,10 +48,9 @@ class Schema:
 
         Integers come back factorized, since only their distinct values need spelling out.
         """
-        types = {name: infer_type(table, name, names) for name in names}
-        schema = cls(list(types.values()), table.origin.delimiter)
-        integers = [name for name in types if pa.types.is_integer(table.cells.column(name).type)]
-        columns = schema.only(types.keys() - integers).convert(table)
+        schema = cls.infer(table, dict.fromkeys(names), names)
+        integers = [name for name in schema.names if pa.types.is_integer(table.cells.column(name).type)]
+        columns = schema.only(set(names) - set(integers)).convert(table)
         factorized = in_threads(lambda name: table.column(name).dictionary_encode(), integers, len(table) > MANY_ROWS)
         for name, one in zip(integers, factorized, strict=True):
             columns[name] = pa.DictionaryArray.from_arrays(one.indices, as_keys(one.dictionary), safe=False)
