@@ -19,7 +19,7 @@ from tests.projects import Project
 # What is compared, our cost, the peer's, and our cost at another scale.
 Line = tuple[str, Cost, Cost, tuple[float, Cost]]
 # Each of scikit-learn's solvers starts from too few iterations. Most have lost before they have had enough.
-SOLVERS = {"saga": 10, "sag": 12, "lbfgs": 150, "newton-cg": 9, "liblinear": 10, "newton-cholesky": 1}
+SOLVERS = {"saga": 6, "sag": 12, "lbfgs": 150, "newton-cg": 9, "liblinear": 10, "newton-cholesky": 1}
 
 
 def weights(folder: Path) -> Iterator[Line]:

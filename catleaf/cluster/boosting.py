@@ -18,6 +18,7 @@ from catleaf.trees.grow import boosting_parameters, link_of, plain_tree_paramete
 # The share of distinct rows in a bootstrap sample.
 _BOOTSTRAP = 1 - 1 / math.e
 _FOREST_BINS = 1024
+_STANDSTILL = 1e-5
 
 
 def boost(cluster: Cluster, paths: list[Path], gb: Boosting) -> Ensemble:
@@ -25,17 +26,22 @@ def boost(cluster: Cluster, paths: list[Path], gb: Boosting) -> Ensemble:
 
 
 def grow_forest(cluster: Cluster, paths: list[Path], options: Train, single: bool) -> Ensemble:
-    """xgboost's forest, set as scikit-learn's is. It draws rows without replacement, and splits between bins."""
+    """A forest set as scikit-learn's is. It draws rows without replacement, and splits between bins."""
     assert options.max_depth
     parameters = plain_tree_parameters(options.max_depth) | {"max_bin": _FOREST_BINS, "seed": options.seed}
-    if not single:
-        features = len(_feature_names(paths))
-        parameters |= {
-            "num_parallel_tree": options.n_estimators,
-            "subsample": _BOOTSTRAP,
-            "colsample_bynode": min(1, (math.isqrt(features) + 0.5) / features),
-        }
-    return _grow(cluster, paths, parameters, 1, "identity")
+    if single:
+        return _grow(cluster, paths, parameters, 1, "identity")
+    # num_parallel_tree holds every row's leaf in every tree at once. Boosting by steps too short to move the
+    # residuals grows the same independent trees one at a time, and they are then scaled up to an average.
+    features, count = len(_feature_names(paths)), options.n_estimators
+    parameters |= {
+        "learning_rate": _STANDSTILL / count,
+        "subsample": _BOOTSTRAP,
+        "colsample_bynode": min(1, (math.isqrt(features) + 0.5) / features),
+    }
+    grown = _grow(cluster, paths, parameters, count, "identity")
+    trees = [tree.with_leaf_values(tree.threshold[tree.leaves] / _STANDSTILL) for tree in grown.trees]
+    return Ensemble.from_trees(trees, grown.intercept, features, "identity")
 
 
 def _grow(cluster: Cluster, paths: list[Path], parameters: dict[str, Any], rounds: int, link: Link) -> Ensemble:
