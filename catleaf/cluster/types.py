@@ -11,8 +11,8 @@ from catleaf.core.errors import quote, warn
 from catleaf.core.settings import Dataset
 from catleaf.tables.column_types import ColumnType, infer_type
 from catleaf.tables.frames import end_to_end
-from catleaf.tables.keys import as_keys, without_markers
-from catleaf.tables.labels import UNLABELLED, Labels, label_counts
+from catleaf.tables.keys import without_markers
+from catleaf.tables.labels import UNLABELLED, Labels, label_counts, place_of_label
 from catleaf.tables.schema import Schema
 from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
@@ -46,8 +46,7 @@ def _label_counts(piece: Piece, target: str) -> Counter[str]:
 
 
 def _place_of(piece: Piece, target: str, label: str) -> str:
-    table = piece.read()
-    return table.origin.locate(int(table.records[as_keys(table.column(target)).index(label).as_py()]))
+    return place_of_label(piece.read(), target, label)
 
 
 def fit_schema(cluster: Cluster, table: RawTable, names: list[str], data: Dataset, labels: Labels) -> Schema:

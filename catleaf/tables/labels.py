@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -67,9 +68,7 @@ class Labels:
 
     @classmethod
     def fit(cls, table: Table, target: str, positive: str | None) -> "Labels":
-        def place(label: str) -> str:
-            return table.origin.locate(int(table.records[as_keys(table.column(target)).index(label).as_py()]))
-
+        place = partial(place_of_label, table, target)
         return cls.of_counts(label_counts(table, target), table.origin.name, target, positive, place)
 
     @classmethod
@@ -131,6 +130,10 @@ def _factorized(table: Table, target: str) -> pa.DictionaryArray:
             f"{table.origin.name}: the target {quote(target)} holds {cells.type}. Choose another column."
         )
     return cells.dictionary_encode()
+
+
+def place_of_label(table: Table, target: str, label: str) -> str:
+    return table.origin.locate(int(table.records[as_keys(table.column(target)).index(label).as_py()]))
 
 
 def label_counts(table: Table, target: str) -> Counter[str]:
