@@ -8,12 +8,12 @@ from pathlib import Path
 
 from benchmarks import clicks, tables
 from benchmarks.measure import seconds_and_megabytes
-from catleaf.chain.fit import fit_model
-from catleaf.core.params import settings_for_fit
-from catleaf.encode.step import encode
-from catleaf.evaluate.audit import audit
-from catleaf.prepare.step import prepare
+from catleaf.audit.checks import audit
+from catleaf.features.encoding import encode
+from catleaf.model.fit import fit_model
+from catleaf.prepare.preparation import prepare
 from catleaf.report.text_table import markdown_table
+from catleaf.settings.params import settings_for_fit
 from catleaf.tables.frames import as_table
 
 CATLEAF = [sys.executable, "-m", "catleaf"]

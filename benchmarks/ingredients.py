@@ -16,15 +16,14 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks import tables
 from benchmarks.accuracy import measure
 from catleaf import CatLeafClassifier
-from catleaf.core.effort import EFFORTS
-from catleaf.encode import auto_layout
-from catleaf.models import auto
-from catleaf.models.leaf_logistic import loss_on_leaves
-from catleaf.models.penalty import choose_penalty
-from catleaf.models.predictor import tree_inputs
-from catleaf.models.solver import Problem
+from catleaf.features import auto_layout
+from catleaf.model.blend import tree_inputs
 from catleaf.prepare import preparer
 from catleaf.report.text_table import markdown_table
+from catleaf.settings.effort import EFFORTS
+from catleaf.solver.leaf_weights import loss_on_leaves
+from catleaf.solver.newton import Problem
+from catleaf.solver.penalty import choose_penalty
 from catleaf.trees.ensemble import Ensemble
 
 _stop_early = auto._stop_early

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks import tables
 from benchmarks.clicks import clicks
 from catleaf import CatLeafClassifier
-from catleaf.chain.fit import Scored
 from catleaf.evaluate.metrics import metrics
+from catleaf.model.fit import Scored
 from catleaf.report.text_table import markdown_table
 
 FIRST_MONTHS = 2

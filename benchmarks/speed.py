@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks import clicks
 from benchmarks import speed_jobs as jobs
 from benchmarks.measure import Cost, cost_of
-from catleaf.core.params import load_settings
 from catleaf.report.text_table import markdown_table
+from catleaf.settings.params import load_settings
 from catleaf.sources.fetch import package_file
 from tests.projects import Project
 

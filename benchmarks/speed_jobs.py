@@ -16,16 +16,16 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from benchmarks import tables
 from benchmarks.clicks import named
 from catleaf import CatLeafClassifier, GroupLinker, TargetStatsEncoder, read_table
-from catleaf.chain.fit import fit_model
-from catleaf.chain.model import Model
-from catleaf.core.params import settings_for_fit
-from catleaf.encode.step import Encoded, Trial, encode
-from catleaf.models.leaf_logistic import fit_leaf_logistic, loss_on_leaves
-from catleaf.models.penalty import zero_centre
-from catleaf.models.solver import Problem
+from catleaf.features.encoding import Encoded, Trial, encode
+from catleaf.model.fit import fit_model
+from catleaf.model.fitted import Model
+from catleaf.prepare.preparation import prepare
 from catleaf.prepare.split import validation_folds
-from catleaf.prepare.step import prepare
 from catleaf.prepare.store import read_examples, write_examples
+from catleaf.settings.params import settings_for_fit
+from catleaf.solver.leaf_weights import fit_leaf_logistic, loss_on_leaves
+from catleaf.solver.newton import Problem
+from catleaf.solver.penalty import zero_centre
 from catleaf.tables.frames import as_table
 from catleaf.trees.grow import boost
 

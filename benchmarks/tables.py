@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import RepeatedStratifiedKFold
 
-from catleaf.core.params import load_settings
+from catleaf.settings.params import load_settings
 from catleaf.sources.fetch import package_file
 
 LARGE = ["adult", "amazon", "flights"]

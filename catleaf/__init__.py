@@ -6,15 +6,15 @@ The names in ``__all__`` are public. Everything in the subpackages is private an
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from catleaf.core.version import VERSION
+from catleaf.runtime.version import VERSION
 
 if TYPE_CHECKING:
-    from catleaf.core.errors import CatleafError, CatleafWarning
     from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
     from catleaf.estimators.group_linker import GroupLinker
     from catleaf.estimators.leaf_encoder import LeafEncoder
     from catleaf.estimators.persistence import load, save
     from catleaf.estimators.target_stats_encoder import TargetStatsEncoder
+    from catleaf.runtime.errors import CatleafError, CatleafWarning
     from catleaf.tables.read import read_table
 
 __version__ = VERSION
@@ -34,8 +34,8 @@ __all__ = [
 # Imported on first use: scikit-learn takes seconds, which `catleaf --help` and most stages should not pay.
 _HOMES = {
     "CatLeafClassifier": "estimators.classifiers",
-    "CatleafError": "core.errors",
-    "CatleafWarning": "core.errors",
+    "CatleafError": "runtime.errors",
+    "CatleafWarning": "runtime.errors",
     "GroupLinker": "estimators.group_linker",
     "LeafEncoder": "estimators.leaf_encoder",
     "LeafLogisticClassifier": "estimators.classifiers",

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from catleaf.cluster.baselines import of_samples
-from catleaf.core import workspace
-from catleaf.core.atomic import to_json, write_text
-from catleaf.core.console import log, program
-from catleaf.core.imports import import_lightly
+from catleaf.engines.dask.baselines import of_samples
 from catleaf.evaluate.baselines import fixed_baselines
 from catleaf.prepare.store import read_examples
+from catleaf.runtime.atomic import to_json, write_text
+from catleaf.runtime.console import log, program
+from catleaf.runtime.imports import import_lightly
+from catleaf.settings import workspace
 
 with program():
     import_lightly(xgboost=True)

@@ -4,11 +4,11 @@ This stage depends on the whole of params.yaml, where the others name their keys
 whose key is absent, and `engine` is optional.
 """
 
-from catleaf.cluster.limits import require_supported
-from catleaf.core import workspace
-from catleaf.core.atomic import to_json, write_text
-from catleaf.core.console import program
-from catleaf.core.params import load_settings
+from catleaf.engines.dask.limits import require_supported
+from catleaf.runtime.atomic import to_json, write_text
+from catleaf.runtime.console import program
+from catleaf.settings import workspace
+from catleaf.settings.params import load_settings
 
 with program():
     settings = load_settings()

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from catleaf.core import workspace
-from catleaf.core.console import log, program
-from catleaf.core.errors import CatleafError
-from catleaf.core.params import load_settings
+from catleaf.runtime.console import log, program
+from catleaf.runtime.errors import CatleafError
+from catleaf.settings import workspace
+from catleaf.settings.params import load_settings
 from catleaf.sources.fetch import fetch
 
 with program():

@@ -1,19 +1,19 @@
 """Turn the training rows into leaves or target statistics. Held-out rows are not even read."""
 
-from catleaf.cluster.session import connect
-from catleaf.core import workspace
-from catleaf.core.archive import write_archive
-from catleaf.core.console import program
-from catleaf.core.imports import import_lightly
-from catleaf.core.params import load_settings
-from catleaf.core.settings import Settings
-from catleaf.encode.step import encode
+from catleaf.engines.dask.session import connect
+from catleaf.features.encoding import encode
 from catleaf.prepare.store import read_examples
+from catleaf.runtime.console import program
+from catleaf.runtime.imports import import_lightly
+from catleaf.saved.archive import write_archive
+from catleaf.settings import workspace
+from catleaf.settings.params import load_settings
+from catleaf.settings.sections import Settings
 
 
 def main(settings: Settings) -> None:
     if workspace.is_partitioned():
-        from catleaf.cluster import encode as on_dask
+        from catleaf.engines.dask import encode as on_dask
 
         with connect(settings) as cluster:
             on_dask.encode(cluster, settings)

@@ -2,24 +2,24 @@
 
 import json
 
-from catleaf.chain.model import Model
-from catleaf.cluster.session import connect
-from catleaf.core import workspace
-from catleaf.core.archive import read_archive, write_archive
-from catleaf.core.console import program
-from catleaf.core.imports import import_lightly
-from catleaf.core.params import load_settings
-from catleaf.core.settings import Settings
-from catleaf.encode.step import Encoding
-from catleaf.evaluate.audit import audit, raise_or_warn
+from catleaf.audit.checks import audit, raise_or_warn
+from catleaf.engines.dask.session import connect
+from catleaf.evaluate.assessment import assess, cross_validate, plot_points, score, write_results
 from catleaf.evaluate.baselines import trees_alone
-from catleaf.evaluate.step import assess, cross_validate, plot_points, score, write_results
+from catleaf.features.encoding import Encoding
+from catleaf.model.fitted import Model
 from catleaf.prepare.store import read_examples
+from catleaf.runtime.console import program
+from catleaf.runtime.imports import import_lightly
+from catleaf.saved.archive import read_archive, write_archive
+from catleaf.settings import workspace
+from catleaf.settings.params import load_settings
+from catleaf.settings.sections import Settings
 
 
 def main(settings: Settings) -> None:
     if workspace.is_partitioned():
-        from catleaf.cluster import evaluate as on_dask
+        from catleaf.engines.dask import evaluate as on_dask
 
         with connect(settings) as cluster:
             on_dask.evaluate(cluster, settings)

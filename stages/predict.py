@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from catleaf.core import workspace
-from catleaf.core.console import log, program
+from catleaf.runtime.console import log, program
+from catleaf.settings import workspace
 
 
 def score(path: Path) -> None:
-    from catleaf.chain.model import Model
-    from catleaf.chain.score import predictions, write_predictions
-    from catleaf.cluster.predict import predict
-    from catleaf.cluster.session import connect
-    from catleaf.core.params import load_settings
+    from catleaf.engines.dask.predict import predict
+    from catleaf.engines.dask.session import connect
+    from catleaf.model.fitted import Model
+    from catleaf.model.score import predictions, write_predictions
+    from catleaf.settings.params import load_settings
 
     model, settings = Model.load(workspace.MODEL), load_settings()
     if settings.engine.kind == "dask":

@@ -1,21 +1,21 @@
 """Settle types, link groups, split and factorize."""
 
-from catleaf.cluster.session import connect
-from catleaf.core import workspace
-from catleaf.core.archive import write_archive
-from catleaf.core.console import log, program
-from catleaf.core.imports import import_lightly
-from catleaf.core.params import load_settings
-from catleaf.core.settings import Settings
+from catleaf.engines.dask.session import connect
+from catleaf.prepare.preparation import describe_split, prepare
 from catleaf.prepare.roles import hints_of
-from catleaf.prepare.step import describe_split, prepare
 from catleaf.prepare.store import write_examples
+from catleaf.runtime.console import log, program
+from catleaf.runtime.imports import import_lightly
+from catleaf.saved.archive import write_archive
+from catleaf.settings import workspace
+from catleaf.settings.params import load_settings
+from catleaf.settings.sections import Settings
 from catleaf.tables.read import load_table
 
 
 def main(settings: Settings) -> None:
     if settings.engine.kind == "dask":
-        from catleaf.cluster import prepare as on_dask
+        from catleaf.engines.dask import prepare as on_dask
 
         with connect(settings) as cluster:
             on_dask.prepare(cluster, settings)

@@ -1,20 +1,20 @@
 """Write the self-contained HTML report."""
 
-from catleaf.chain.model import Model
-from catleaf.core import workspace
-from catleaf.core.archive import read_archive
-from catleaf.core.console import log, program
-from catleaf.core.imports import import_lightly
-from catleaf.evaluate.step import Assessment
+from catleaf.evaluate.assessment import Assessment
+from catleaf.model.fitted import Model
 from catleaf.prepare.store import read_examples
 from catleaf.report.page import write_report
+from catleaf.runtime.console import log, program
+from catleaf.runtime.imports import import_lightly
+from catleaf.saved.archive import read_archive
+from catleaf.settings import workspace
 
 
 def main() -> None:
     if workspace.is_partitioned():
-        from catleaf.cluster.report import report
-        from catleaf.cluster.session import connect
-        from catleaf.core.params import load_settings
+        from catleaf.engines.dask.report import report
+        from catleaf.engines.dask.session import connect
+        from catleaf.settings.params import load_settings
 
         with connect(load_settings()) as cluster:
             report(cluster)

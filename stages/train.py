@@ -1,21 +1,21 @@
 """Fit the model, and save the whole chain as `catleaf fit` does."""
 
-from catleaf.chain.fit import fit_model
-from catleaf.cluster.session import connect
-from catleaf.core import workspace
-from catleaf.core.archive import read_archive
-from catleaf.core.console import program
-from catleaf.core.imports import import_lightly
-from catleaf.core.params import load_settings
-from catleaf.core.settings import Settings
-from catleaf.encode.step import Encoding
-from catleaf.prepare.step import Preparation
+from catleaf.engines.dask.session import connect
+from catleaf.features.encoding import Encoding
+from catleaf.model.fit import fit_model
+from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.store import read_examples
+from catleaf.runtime.console import program
+from catleaf.runtime.imports import import_lightly
+from catleaf.saved.archive import read_archive
+from catleaf.settings import workspace
+from catleaf.settings.params import load_settings
+from catleaf.settings.sections import Settings
 
 
 def main(settings: Settings) -> None:
     if workspace.is_partitioned():
-        from catleaf.cluster import train as on_dask
+        from catleaf.engines.dask import train as on_dask
 
         with connect(settings) as cluster:
             on_dask.train(cluster, settings)

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from catleaf.chain.fit import fit_model
-from catleaf.core.params import check, merged, read_yaml
-from catleaf.core.settings import Settings
-from catleaf.encode.step import encode
-from catleaf.prepare.step import prepare
+from catleaf.features.encoding import encode
+from catleaf.model.fit import fit_model
+from catleaf.prepare.preparation import prepare
+from catleaf.settings.params import check, merged, read_yaml
+from catleaf.settings.sections import Settings
 from catleaf.sources.fetch import package_file
 from catleaf.tables.frames import as_table
 from catleaf.tables.read import load_table

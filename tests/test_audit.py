@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from catleaf import CatLeafClassifier, CatleafError
-from catleaf.core.settings import ReadOptions
-from catleaf.encode.step import encode
-from catleaf.evaluate.audit import audit
-from catleaf.prepare.step import prepare
+from catleaf.audit.checks import audit
+from catleaf.features.encoding import encode
+from catleaf.prepare.preparation import prepare
+from catleaf.settings.sections import ReadOptions
 from catleaf.tables.frames import as_table
 from catleaf.tables.read import load_table
 from tests.helpers import churn, churn_xy, packaged, repository_settings, settings_for

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from catleaf import CatLeafClassifier
-from catleaf.core.auc import auc
-from catleaf.encode.screen import Screen
+from catleaf.features.screen import Screen
+from catleaf.tasks.auc import auc
 from tests.helpers import churn_xy, fitted, settings_for
 
 

@@ -15,17 +15,17 @@ import psutil
 import pytest
 
 from catleaf import CatleafError, load
-from catleaf.chain.model import Model
-from catleaf.cluster import limits, parts, session
-from catleaf.cluster.features import StoredEncoding, read_features
-from catleaf.core import workspace
-from catleaf.core.archive import read_archive
-from catleaf.core.params import merged
-from catleaf.core.settings import Engine
-from catleaf.encode.step import Encoding
+from catleaf.engines.dask import limits, partitions, session
+from catleaf.engines.dask.features import StoredEncoding, read_features
+from catleaf.features.encoding import Encoding
+from catleaf.model.fitted import Model
+from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.step import Preparation
 from catleaf.prepare.store import read_examples
+from catleaf.saved.archive import read_archive
+from catleaf.settings import workspace
+from catleaf.settings.params import merged
+from catleaf.settings.sections import Engine
 from tests.helpers import ROOT, churn, repository_settings
 from tests.projects import Project, stages_run
 
@@ -81,7 +81,10 @@ def run(cli, cluster, tmp_path, monkeypatch):
 
 
 def assert_same_rows(local, partitioned):
-    expected, found = read_examples(local), Examples.joined([part.read() for part in parts.parts_of(partitioned)])
+    expected, found = (
+        read_examples(local),
+        Examples.joined([part.read() for part in partitions.partitions_of(partitioned)]),
+    )
     assert found.rows.features == expected.rows.features
     for one, other in zip(
         *([e.y, e.records, e.rows.group, e.rows.time, *e.rows.columns] for e in (found, expected)), strict=True
@@ -166,7 +169,7 @@ def test_a_whole_run_gives_the_local_figures_and_an_ordinary_model(run, cli, tmp
     ],
 )
 def test_the_audit_sees_leaks_through_its_samples(run, tmp_path, monkeypatch, leaky, message):
-    monkeypatch.setattr(parts, "_SAMPLE_ROWS", 3000)
+    monkeypatch.setattr(partitions, "_SAMPLE_ROWS", 3000)
     write_parts(leaky(churn(6000)), tmp_path / "input/train")
     said = run("dask", "report", encode={"method": "none"}, gb={"n_estimators": 3})
     assert (message in said, said.count("Possible leak")) == (True, 1)

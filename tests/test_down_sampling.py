@@ -4,8 +4,8 @@ import xgboost
 
 from benchmarks.clicks import clicks
 from catleaf import CatLeafClassifier, CatleafError, LeafLogisticClassifier, load, save
-from catleaf.chain.model import Model
-from catleaf.encode.sampling import kept_rows
+from catleaf.features.sampling import kept_rows
+from catleaf.model.fitted import Model
 from catleaf.trees.ensemble import to_probability
 from tests.helpers import churn, churn_xy, fitted, settings_for
 

@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from catleaf import CatLeafClassifier, CatleafError, GroupLinker, TargetStatsEncoder, read_table
-from catleaf.core.settings import Boosting
 from catleaf.evaluate.baselines import _one_tree
-from catleaf.models import solver
-from catleaf.models.leaf_design import LeafDesign
-from catleaf.models.solver import Problem, RowsLoss, scores
 from catleaf.prepare.components import _union_find, components
 from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.settings.sections import Boosting
+from catleaf.solver import newton
+from catleaf.solver.leaf_design import LeafDesign
+from catleaf.solver.newton import Problem, RowsLoss, scores
 from catleaf.tables import delimited
 from catleaf.tables.keys import tidy
 from catleaf.tables.text import TEXT
@@ -64,7 +64,7 @@ def test_the_sketch_reaches_the_same_optimum_in_fewer_products(boosted, monkeypa
     X, y, trees = boosted
     leaves, weight = trees.leaves(X), np.random.RandomState(0).exponential(size=len(y))
     loss, matrix = RowsLoss(LeafDesign.of(leaves, trees.leaf_counts), y, weight), indicators(leaves, trees.leaf_counts)
-    monkeypatch.setattr(solver, "products_worth_a_sketch", lambda *_: 10)
+    monkeypatch.setattr(newton, "products_worth_a_sketch", lambda *_: 10)
     plain, sketched = (Problem(loss, np.zeros(matrix.shape[1] + 1), binary) for binary in (False, True))
     plain.solve(c, tolerance=1e-9)
     theirs = LogisticRegression(C=c, solver="newton-cholesky", tol=1e-10).fit(matrix.astype(float), y, weight)

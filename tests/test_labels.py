@@ -3,7 +3,7 @@ import pytest
 
 from catleaf import CatleafError
 from catleaf.tables.frames import as_table
-from catleaf.tables.labels import Labels
+from catleaf.tasks.labels import Labels
 
 
 def table(*labels):

@@ -6,13 +6,13 @@ from scipy.stats import norm
 from sklearn import metrics as theirs
 
 from catleaf import CatleafError
-from catleaf.chain.fit import Scored
-from catleaf.core.atomic import to_json
-from catleaf.core.auc import auc, auc_estimate
+from catleaf.evaluate.assessment import cross_validate
 from catleaf.evaluate.comparison import Run, compare
 from catleaf.evaluate.metrics import metrics
-from catleaf.evaluate.step import cross_validate
+from catleaf.model.fit import Scored
 from catleaf.report.sweep import as_markdown, as_svg
+from catleaf.runtime.atomic import to_json
+from catleaf.tasks.auc import auc, auc_estimate
 from tests.helpers import churn, fitted, settings_for
 
 

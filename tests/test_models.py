@@ -6,12 +6,12 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from catleaf import CatleafError, CatleafWarning
-from catleaf.chain.fit import best_threshold
-from catleaf.core.auc import auc
-from catleaf.core.settings import Boosting
-from catleaf.models import solver
-from catleaf.models.leaf_design import LeafDesign
-from catleaf.models.solver import Problem, RowsLoss, scores
+from catleaf.model.fit import best_threshold
+from catleaf.settings.sections import Boosting
+from catleaf.solver import newton
+from catleaf.solver.leaf_design import LeafDesign
+from catleaf.solver.newton import Problem, RowsLoss, scores
+from catleaf.tasks.auc import auc
 from catleaf.trees.ensemble import indicators, to_probability
 from catleaf.trees.grow import boost, grow_forest
 from tests.helpers import churn, fitted, settings_for
@@ -48,7 +48,7 @@ def test_a_strong_penalty_gives_the_trees_back_and_a_cut_solve_says_so(data, mon
     design = LeafDesign.of(trees.leaves(X), trees.leaf_counts)
     problem = Problem(RowsLoss(design, y, weight), np.append(trees.leaf_values, trees.intercept))
     np.testing.assert_allclose(scores(design, problem.solve(1e-9)), trees.score(X), atol=0.02)
-    monkeypatch.setattr(solver, "_MAX_NEWTON_STEPS", 1)
+    monkeypatch.setattr(newton, "_MAX_NEWTON_STEPS", 1)
     with pytest.warns(CatleafWarning, match="did not converge"):
         problem.solve(10)
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from catleaf import CatLeafClassifier, load, read_table
-from catleaf.core.params import read_yaml
+from catleaf.settings.params import read_yaml
 from tests.helpers import ROOT, churn
 from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
 

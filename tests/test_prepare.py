@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from sklearn.model_selection import train_test_split
 
 from catleaf import CatleafError, CatleafWarning, GroupLinker
-from catleaf.core.settings import Derived
 from catleaf.prepare.derive import derive
+from catleaf.prepare.preparation import prepare
 from catleaf.prepare.split import folds, random_split
-from catleaf.prepare.step import prepare
 from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.settings.sections import Derived
 from catleaf.tables.frames import as_table
 from catleaf.tables.text import TEXT
 from tests.helpers import churn, settings_for

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catleaf import CatleafError, CatleafWarning, read_table
-from catleaf.core.settings import ReadOptions
+from catleaf.settings.sections import ReadOptions
 from catleaf.tables import limits
 from catleaf.tables.read import load_table, read_batches
 

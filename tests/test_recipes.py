@@ -8,14 +8,14 @@ import pyarrow as pa
 import pytest
 from sklearn.model_selection import StratifiedKFold
 
-from catleaf.core.auc import auc
-from catleaf.core.settings import Boosting, ReadOptions
-from catleaf.encode.step import encode
-from catleaf.evaluate.audit import audit
-from catleaf.models.step import train
+from catleaf.audit.checks import audit
+from catleaf.features.encoding import encode
+from catleaf.model.train import train
+from catleaf.prepare.preparation import prepare
 from catleaf.prepare.split import random_split
-from catleaf.prepare.step import prepare
+from catleaf.settings.sections import Boosting, ReadOptions
 from catleaf.tables.read import load_table
+from catleaf.tasks.auc import auc
 from catleaf.trees.grow import boost, grow_tree
 from tests.helpers import fitted, packaged, repository_settings
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from catleaf import CatLeafClassifier, CatleafError, LeafLogisticClassifier, load, read_table, save
-from catleaf.core.params import load_settings
+from catleaf.settings.params import load_settings
 from tests.helpers import ROOT, churn_xy
 from tests.saved.write_examples import KINDS
 
@@ -114,7 +114,7 @@ def test_a_full_disk_leaves_the_previous_model(tmp_path, monkeypatch):
 
 def test_a_kill_leaves_the_previous_file(tmp_path):
     (tmp_path / "model").write_bytes(b"previous")
-    script = "import os, sys\nfrom catleaf.core.atomic import atomic_write\n"
+    script = "import os, sys\nfrom catleaf.runtime.atomic import atomic_write\n"
     script += "with atomic_write(sys.argv[1]) as f: f.write(b'half'); f.flush(); os.kill(os.getpid(), 9)"
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "model"], cwd=ROOT).returncode == -9
     assert (tmp_path / "model").read_bytes() == b"previous"

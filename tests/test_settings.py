@@ -3,8 +3,8 @@ import re
 import pytest
 
 from catleaf import CatleafError
-from catleaf.core.params import load_settings, read_yaml
-from catleaf.core.settings import Dataset, ReadOptions, Settings
+from catleaf.settings.params import load_settings, read_yaml
+from catleaf.settings.sections import Dataset, ReadOptions, Settings
 from tests.helpers import ROOT
 
 SECTIONS = [name for name in Settings.model_fields if name not in ("dataset", "datasets", "input_dir")]

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from catleaf import CatleafError, CatleafWarning
-from catleaf.core.settings import Source
+from catleaf.settings.sections import Source
 from catleaf.sources import http
 from catleaf.sources.fetch import fetch
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import TargetEncoder
 
 from catleaf import CatleafError, CatleafWarning, TargetStatsEncoder
-from catleaf.encode.sums import LevelSums
+from catleaf.features.sums import LevelSums
 from tests.helpers import churn, fitted, settings_for
 
 

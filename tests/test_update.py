@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
 from catleaf import CatLeafClassifier, CatleafError, CatleafWarning, load, save
-from catleaf.chain.model import Model
-from catleaf.core.atomic import one_writer
-from catleaf.core.threads import compiled
-from catleaf.models import online
+from catleaf.model import online
+from catleaf.model.fitted import Model
 from catleaf.prepare.groups import Groups
+from catleaf.runtime.atomic import one_writer
+from catleaf.runtime.threads import compiled
 from catleaf.tables.text import TEXT
 from tests.helpers import ROOT, churn, churn_xy
 

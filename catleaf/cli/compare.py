@@ -3,14 +3,14 @@
 from argparse import Namespace
 from pathlib import Path
 
-from catleaf.chain.model import Model
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.core.atomic import write_text
-from catleaf.core.errors import CatleafError, quote, suggest
+from catleaf.evaluate.assessment import parameters_of, score_file
 from catleaf.evaluate.comparison import Run, compare
-from catleaf.evaluate.step import parameters_of, score_file
+from catleaf.model.fitted import Model
 from catleaf.project.experiments import read_runs
 from catleaf.report.sweep import as_markdown, as_svg, as_text
+from catleaf.runtime.atomic import write_text
+from catleaf.runtime.errors import CatleafError, quote, suggest
 
 
 def run(options: Namespace) -> None:

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
-from catleaf.chain.model import Model
 from catleaf.cli.flags import read_options
-from catleaf.core.atomic import to_json
-from catleaf.evaluate.step import figures, score_file
+from catleaf.evaluate.assessment import figures, score_file
+from catleaf.model.fitted import Model
 from catleaf.report.text_table import plain_table
+from catleaf.runtime.atomic import to_json
 
 
 def run(options: Namespace) -> None:

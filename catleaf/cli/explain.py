@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
-from catleaf.chain.explain import reasons
-from catleaf.chain.model import Model
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.core.console import log
-from catleaf.core.errors import CatleafError, quote
+from catleaf.model.explain import reasons
+from catleaf.model.fitted import Model
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import CatleafError, quote
 from catleaf.tables.write import table_writer
 
 

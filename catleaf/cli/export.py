@@ -3,10 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
-from catleaf.chain.export import export
-from catleaf.chain.model import Model
 from catleaf.cli.flags import check_outputs
-from catleaf.core.console import log
+from catleaf.export.xgboost_json import export
+from catleaf.model.fitted import Model
+from catleaf.runtime.console import log
 
 
 def run(options: Namespace) -> None:

@@ -2,20 +2,20 @@
 
 from argparse import Namespace
 
-from catleaf.chain.fit import out_of_fold
 from catleaf.cli.flags import check_outputs, read_flags, role_flags
-from catleaf.core.atomic import to_json
-from catleaf.core.console import log, quiet
-from catleaf.core.errors import CatleafError, plural, warn
-from catleaf.core.params import settings_for_fit
-from catleaf.core.settings import Settings
-from catleaf.evaluate.audited_fit import audited_fit
+from catleaf.engines.local.fit import audited_fit
+from catleaf.evaluate.assessment import Assessment, figures, importance, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, trees_alone
 from catleaf.evaluate.metrics import headline
-from catleaf.evaluate.step import Assessment, figures, importance, parameters_of
+from catleaf.model.fit import out_of_fold
+from catleaf.prepare.preparation import prepare
 from catleaf.prepare.roles import hints_of
 from catleaf.prepare.split import folds, validation_folds
-from catleaf.prepare.step import prepare
+from catleaf.runtime.atomic import to_json
+from catleaf.runtime.console import log, quiet
+from catleaf.runtime.errors import CatleafError, plural, warn
+from catleaf.settings.params import settings_for_fit
+from catleaf.settings.sections import Settings
 from catleaf.tables.read import load_table
 from catleaf.tables.table import Table
 

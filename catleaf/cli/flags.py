@@ -5,9 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from catleaf.core.errors import CatleafError
-from catleaf.core.params import check
-from catleaf.core.settings import ReadOptions
+from catleaf.runtime.errors import CatleafError
+from catleaf.settings.params import check
+from catleaf.settings.sections import ReadOptions
 from catleaf.tables.table import Table, match
 
 

@@ -5,11 +5,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from catleaf.cli.flags import read_flags, read_options, role_flags
-from catleaf.core.errors import CatleafError
-from catleaf.core.params import settings_for_fit
+from catleaf.prepare.preparation import prepare
 from catleaf.prepare.roles import resolve_roles
-from catleaf.prepare.step import prepare
 from catleaf.project.create import create_project
+from catleaf.runtime.errors import CatleafError
+from catleaf.settings.params import settings_for_fit
 from catleaf.tables.read import load_table, read_batches
 from catleaf.tables.table import Hints
 

@@ -6,14 +6,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.cli.flags import read_options, role_flags
-from catleaf.core.errors import plural, quote
-from catleaf.prepare.step import describe_target, read_labels
+from catleaf.prepare.preparation import describe_target, read_labels
 from catleaf.report.text_table import plain_table
+from catleaf.runtime.errors import plural, quote
 from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID, ColumnType, looks_like_codes, numbers_the_rows
 from catleaf.tables.keys import as_keys
-from catleaf.tables.labels import Labels
 from catleaf.tables.read import load_table
 from catleaf.tables.schema import Schema
+from catleaf.tasks.labels import Labels
 
 _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
 

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from catleaf.core.console import program
-from catleaf.core.version import VERSION
+from catleaf.runtime.console import program
+from catleaf.runtime.version import VERSION
 
 _FILE = "CSV, TSV, Parquet or xlsx, also gzipped or zipped; a folder of such; - for standard input"
 _COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
-from catleaf.chain.model import Model
-from catleaf.chain.score import predictions
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.core.console import log, progress
-from catleaf.core.errors import plural, quote
+from catleaf.model.fitted import Model
+from catleaf.model.score import predictions
+from catleaf.runtime.console import log, progress
+from catleaf.runtime.errors import plural, quote
 from catleaf.tables.write import table_writer
 
 

@@ -2,18 +2,18 @@
 
 from argparse import Namespace
 
-from catleaf.chain.model import Model
-from catleaf.chain.score import hints_for, options_for
-from catleaf.chain.update import Update
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.core.atomic import one_writer
-from catleaf.core.console import log
-from catleaf.core.errors import CatleafError, plural
-from catleaf.core.params import check
-from catleaf.core.settings import Refresh
 from catleaf.evaluate.metrics import headline, metrics
-from catleaf.models.online import has_leaf_weights
-from catleaf.prepare.step import labelled_rows
+from catleaf.model.fitted import Model
+from catleaf.model.online import has_leaf_weights
+from catleaf.model.score import hints_for, options_for
+from catleaf.model.update import Update
+from catleaf.prepare.preparation import labelled_rows
+from catleaf.runtime.atomic import one_writer
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import CatleafError, plural
+from catleaf.settings.params import check
+from catleaf.settings.sections import Refresh
 from catleaf.tables.read import load_table
 
 

@@ -10,17 +10,17 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from catleaf.chain.model import Interface, Model
-from catleaf.chain.score import options_for
-from catleaf.chain.update import Update
-from catleaf.core.errors import CatleafError, listing, warn
-from catleaf.core.params import check, settings_for_fit
-from catleaf.core.settings import ReadOptions, Refresh, Settings
+from catleaf.engines.local.fit import audited_fit
 from catleaf.estimators.inputs import TableEstimator, labelled, seed_of
 from catleaf.estimators.leaf_encoder import leaf_settings
-from catleaf.evaluate.audited_fit import audited_fit
+from catleaf.model.fitted import Interface, Model
+from catleaf.model.score import options_for
+from catleaf.model.update import Update
+from catleaf.prepare.preparation import prepare
 from catleaf.prepare.rows import Rows
-from catleaf.prepare.step import prepare
+from catleaf.runtime.errors import CatleafError, listing, warn
+from catleaf.settings.params import check, settings_for_fit
+from catleaf.settings.sections import ReadOptions, Refresh, Settings
 from catleaf.tables.frames import as_table, is_frame
 from catleaf.tables.table import Table
 

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
-from catleaf.core.params import check
-from catleaf.core.settings import Dataset, Prepare
 from catleaf.estimators.inputs import TableEstimator
 from catleaf.prepare.groups import ALONE, Groups
+from catleaf.settings.params import check
+from catleaf.settings.sections import Dataset, Prepare
 from catleaf.tables.schema import Schema
 
 

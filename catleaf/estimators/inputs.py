@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from catleaf.core.errors import CatleafError
-from catleaf.core.settings import ReadOptions
+from catleaf.runtime.errors import CatleafError
+from catleaf.settings.sections import ReadOptions
 from catleaf.tables.frames import as_column, as_table, is_frame, simplest
-from catleaf.tables.labels import UNLABELLED, Labels
 from catleaf.tables.table import Table
+from catleaf.tasks.labels import UNLABELLED, Labels
 
 
 class TableEstimator(BaseEstimator):

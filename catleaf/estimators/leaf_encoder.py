@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from catleaf.core.params import check
-from catleaf.core.settings import Settings
-from catleaf.encode.step import encode
 from catleaf.estimators.inputs import SupervisedEstimator, labelled, seed_of
-from catleaf.prepare.step import prepare
+from catleaf.features.encoding import encode
+from catleaf.prepare.preparation import prepare
+from catleaf.settings.params import check
+from catleaf.settings.sections import Settings
 from catleaf.trees.ensemble import indicators
 
 _TREE_PARAMETERS = (

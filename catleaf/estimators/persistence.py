@@ -6,9 +6,9 @@ import re
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from catleaf.chain.model import Interface, Model
-from catleaf.core.errors import CatleafError
 from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
+from catleaf.model.fitted import Interface, Model
+from catleaf.runtime.errors import CatleafError
 
 
 def save(estimator: CatLeafClassifier | LeafLogisticClassifier, path: str | os.PathLike[str]) -> None:

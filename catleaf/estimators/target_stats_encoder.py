@@ -6,19 +6,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from catleaf.core.errors import CatleafError
-from catleaf.core.params import check
-from catleaf.core.settings import Settings
-from catleaf.core.threads import MANY_ROWS, in_threads
-from catleaf.encode.schemes import CrossFit
-from catleaf.encode.statistic import Statistic, feature_columns, fit_statistics, warn_if_greedy
-from catleaf.encode.sums import LevelSums
 from catleaf.estimators.inputs import SupervisedEstimator, labelled, seed_of
+from catleaf.features.schemes import CrossFit
+from catleaf.features.statistic import Statistic, feature_columns, fit_statistics, warn_if_greedy
+from catleaf.features.sums import LevelSums
 from catleaf.prepare.groups import Groups
+from catleaf.prepare.preparation import read_times
 from catleaf.prepare.roles import resolve_roles
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.prepare.step import read_times
 from catleaf.prepare.vocabulary import KeyIndex
+from catleaf.runtime.errors import CatleafError
+from catleaf.runtime.threads import MANY_ROWS, in_threads
+from catleaf.settings.params import check
+from catleaf.settings.sections import Settings
 from catleaf.tables.schema import Columns, Schema
 
 

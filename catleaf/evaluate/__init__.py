@@ -1,1 +1,1 @@
-"""How good a model is, how sure that is, and whether a label leaked."""
+"""How good a model is, and how sure that is."""

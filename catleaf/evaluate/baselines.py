@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.chain.fit import Scored
-from catleaf.chain.model import probabilities
-from catleaf.core.console import progress, quiet
-from catleaf.core.loss import log_loss
-from catleaf.core.settings import Encode, Settings, Train
-from catleaf.encode.encoder import Encoder
-from catleaf.encode.layout import plain_layout
-from catleaf.encode.step import encode
 from catleaf.evaluate.metrics import scored_auc
-from catleaf.models.predictor import Predictor
-from catleaf.models.step import train
+from catleaf.features.encoder import Encoder
+from catleaf.features.encoding import encode
+from catleaf.features.keys import plain_layout
+from catleaf.model.blend import Predictor
+from catleaf.model.fit import Scored
+from catleaf.model.fitted import probabilities
+from catleaf.model.train import train
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.split import folds
+from catleaf.runtime.console import progress, quiet
+from catleaf.settings.sections import Encode, Settings, Train
+from catleaf.tasks.loss import log_loss
 from catleaf.trees.ensemble import Ensemble, to_probability
 from catleaf.trees.grow import boost, plain_tree_parameters, run_xgboost
 

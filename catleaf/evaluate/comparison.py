@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.chain.fit import Scored
-from catleaf.core.errors import CatleafError, listing, quote, suggest
-from catleaf.core.loss import log_loss
+from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.metrics import scored_auc
-from catleaf.evaluate.step import Assessment
+from catleaf.model.fit import Scored
+from catleaf.runtime.errors import CatleafError, listing, quote, suggest
+from catleaf.tasks.loss import log_loss
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from catleaf.chain.fit import Scored
-from catleaf.core.auc import above_each_score
+from catleaf.model.fit import Scored
+from catleaf.tasks.auc import above_each_score
 
 Points = list[dict[str, float]]
 _MAX_POINTS = 200

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.chain.fit import Scored
-from catleaf.core.auc import Estimate, above_each_score, auc_estimate
-from catleaf.core.loss import log_loss
+from catleaf.model.fit import Scored
+from catleaf.tasks.auc import Estimate, above_each_score, auc_estimate
+from catleaf.tasks.loss import log_loss
 
 
 def average_precision(y: np.ndarray, probability: np.ndarray) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.settings import Derived
+from catleaf.settings.sections import Derived
 from catleaf.tables.keys import as_keys, tidy
 from catleaf.tables.numbers import NumberSpellings
 from catleaf.tables.schema import Columns

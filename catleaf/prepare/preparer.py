@@ -7,8 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.errors import quote
-from catleaf.core.settings import Derived
 from catleaf.prepare.derive import derive, structured_parts
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.hashing import digest
@@ -16,6 +14,8 @@ from catleaf.prepare.roles import original_columns, with_sources
 from catleaf.prepare.rows import Feature, Rows
 from catleaf.prepare.unseen import warn_of_unseen
 from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.runtime.errors import quote
+from catleaf.settings.sections import Derived
 from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from catleaf.core.settings import SplitBy
+from catleaf.settings.sections import SplitBy
 
 
 @dataclass

@@ -4,25 +4,25 @@ import math
 
 import numpy as np
 
-from catleaf.core.errors import CatleafError
-from catleaf.core.settings import Split
 from catleaf.prepare.rows import Examples
+from catleaf.runtime.errors import CatleafError
+from catleaf.settings.sections import Split
 
-Parts = tuple[np.ndarray, np.ndarray]
+Fold = tuple[np.ndarray, np.ndarray]
 _VALIDATION_FOLDS = 5
 _ENOUGH_VALIDATION_ROWS = 5000
 _ENOUGH_VALIDATION_POSITIVES = 300
 _MIN_ROWS_TO_VALIDATE = 50
 
 
-def random_split(rows: int, test_size: float, seed: int) -> Parts:
+def random_split(rows: int, test_size: float, seed: int) -> Fold:
     """The rows of scikit-learn's train_test_split, without the seconds that importing it takes."""
     order = np.random.RandomState(seed).permutation(rows)
     held = math.ceil(test_size * rows)
     return order[held:], order[:held]
 
 
-def hold_out(y: np.ndarray, split: Split, group: np.ndarray | None, time: np.ndarray | None) -> Parts:
+def hold_out(y: np.ndarray, split: Split, group: np.ndarray | None, time: np.ndarray | None) -> Fold:
     """Training rows and held-out rows, each in the file's order."""
     if split.by == "random":
         held = np.zeros(len(y), bool)
@@ -67,7 +67,7 @@ def middle_ranks(values: np.ndarray) -> np.ndarray:
     return np.asarray(((np.cumsum(counts) - counts / 2) / len(values))[inverse])
 
 
-def folds(examples: Examples, count: int, seed: int) -> list[Parts]:
+def folds(examples: Examples, count: int, seed: int) -> list[Fold]:
     """Rows to fit and rows to validate on. In time, each fold is fitted on the past alone, latest first."""
     in_time = examples.split_by == "time"
     fold = (positions(examples, seed, stratify=True) * (count + in_time)).astype(int)
@@ -78,9 +78,9 @@ def folds(examples: Examples, count: int, seed: int) -> list[Parts]:
     return [(fit, valid) for fit, valid in parts if len(valid) and len(np.unique(examples.y[fit])) == 2]
 
 
-def validation_folds(examples: Examples, seed: int) -> list[Parts]:
+def validation_folds(examples: Examples, seed: int) -> list[Fold]:
     """As many of five folds as a steady choice needs: all for a small table, one for a large one."""
-    chosen: list[Parts] = []
+    chosen: list[Fold] = []
     if len(examples) < _MIN_ROWS_TO_VALIDATE:
         return chosen
     for part in folds(examples, _VALIDATION_FOLDS, seed):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catleaf.core.atomic import atomic_write
 from catleaf.prepare.rows import Examples, Feature, Rows
+from catleaf.runtime.atomic import atomic_write
 
 
 def write_examples(examples: Examples, path: Path) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.errors import quote, warn
 from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.runtime.errors import quote, warn
 from catleaf.tables.keys import as_keys
 
 _MIN_ROWS = 10

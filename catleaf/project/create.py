@@ -8,10 +8,10 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from catleaf.core.atomic import write_text
-from catleaf.core.errors import CatleafError, listing
 from catleaf.project.run_stage import pipeline_folder
 from catleaf.project.shell import dvc, git, git_or_none, require_dvc_and_git
+from catleaf.runtime.atomic import write_text
+from catleaf.runtime.errors import CatleafError, listing
 
 _INPUT = Path("data/input")
 

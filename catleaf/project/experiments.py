@@ -5,12 +5,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from catleaf.core import workspace
-from catleaf.core.archive import read_archive
-from catleaf.core.errors import CatleafError
+from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.comparison import Run
-from catleaf.evaluate.step import Assessment
 from catleaf.project.shell import dvc, require_dvc_and_git
+from catleaf.runtime.errors import CatleafError
+from catleaf.saved.archive import read_archive
+from catleaf.settings import workspace
 
 _NOT_RUN = {
     "failed": "failed; `dvc queue logs {name}` says why",

@@ -3,7 +3,7 @@
 import runpy
 from pathlib import Path
 
-from catleaf.core.errors import CatleafError, quote, suggest
+from catleaf.runtime.errors import CatleafError, quote, suggest
 
 
 def pipeline_folder() -> Path:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from catleaf.core.errors import CatleafError
+from catleaf.runtime.errors import CatleafError
 
 
 def require_dvc_and_git() -> None:

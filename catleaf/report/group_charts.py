@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from catleaf.encode.sums import LevelSums
+from catleaf.features.sums import LevelSums
 from catleaf.prepare.rows import Examples
 from catleaf.report.charts import Chart, bar_chart
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import jinja2
 
-from catleaf.chain.model import Model
-from catleaf.core.atomic import write_text
-from catleaf.evaluate.step import Assessment
+from catleaf.evaluate.assessment import Assessment
+from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.report.summary import summarise
+from catleaf.runtime.atomic import write_text
 
 
 def render(template: str, **values: Any) -> str:

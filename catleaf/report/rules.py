@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.chain.model import Model
+from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.tables.keys import as_keys
 from catleaf.trees.tree import Tree

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.chain.fit import Scored
-from catleaf.chain.model import Model
-from catleaf.core.console import quiet
-from catleaf.encode.encoder import Encoder
-from catleaf.evaluate.audit import MIN_AUDIT_ROWS
+from catleaf.audit.checks import MIN_AUDIT_ROWS
+from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.curves import curves
-from catleaf.evaluate.step import Assessment
+from catleaf.features.encoder import Encoder
+from catleaf.model.fit import Scored
+from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.report.charts import Axis, Chart
 from catleaf.report.group_charts import group_charts
 from catleaf.report.rules import Rule, RuleBook
-from catleaf.tables.labels import Labels
+from catleaf.runtime.console import quiet
+from catleaf.tasks.labels import Labels
 
 _BASELINES = {
     "trees": "Boosted trees alone",

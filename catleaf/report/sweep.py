@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from catleaf.core.errors import plural
 from catleaf.evaluate.comparison import Comparison
 from catleaf.report.charts import Axis, Chart
 from catleaf.report.page import render
 from catleaf.report.text_table import markdown_table, markdown_text, plain_table
+from catleaf.runtime.errors import plural
 
 
 def as_text(comparison: Comparison) -> str:

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from urllib.parse import unquote, urlsplit
 
-from catleaf.core.atomic import atomic_folder, atomic_write
-from catleaf.core.errors import CatleafError, warn
-from catleaf.core.settings import Source
+from catleaf.runtime.atomic import atomic_folder, atomic_write
+from catleaf.runtime.errors import CatleafError, warn
+from catleaf.settings.sections import Source
 
 _PACKAGE = "package:"
 

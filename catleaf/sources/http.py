@@ -5,8 +5,8 @@ from typing import BinaryIO
 
 import requests
 
-from catleaf.core.console import progress
-from catleaf.core.errors import CatleafError
+from catleaf.runtime.console import progress
+from catleaf.runtime.errors import CatleafError
 
 ATTEMPTS = 4
 TIMEOUT_SECONDS = 30.0

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.errors import CatleafError, plural, quote, warn
+from catleaf.runtime.errors import CatleafError, plural, quote, warn
 from catleaf.tables.dates import DateSpellings
 from catleaf.tables.keys import without_markers
 from catleaf.tables.numbers import NumberSpellings, plain_numbers, why_not_a_quantity

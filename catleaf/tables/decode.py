@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from catleaf.core.errors import CatleafError
+from catleaf.runtime.errors import CatleafError
 from catleaf.tables.table import Origin
 from catleaf.tables.unpack import CHUNK_BYTES, Scratch
 

@@ -18,8 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from catleaf.core.errors import CatleafError, plural, warn
-from catleaf.core.threads import in_threads
+from catleaf.runtime.errors import CatleafError, plural, warn
+from catleaf.runtime.threads import in_threads
 from catleaf.tables import limits
 from catleaf.tables.header import SAMPLE_ROWS, Row, find_header, unnamed
 from catleaf.tables.table import Origin, in_one_piece, loosely

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from catleaf.core.errors import CatleafError, listing
-from catleaf.core.settings import ReadOptions
+from catleaf.runtime.errors import CatleafError, listing
+from catleaf.settings.sections import ReadOptions
 from catleaf.tables.keys import tidy
 from catleaf.tables.table import Hints, Origin, Table
 from catleaf.tables.text import TEXT

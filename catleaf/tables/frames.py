@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.errors import CatleafError, listing, quote
-from catleaf.core.settings import ReadOptions
+from catleaf.runtime.errors import CatleafError, listing, quote
+from catleaf.settings.sections import ReadOptions
 from catleaf.tables.keys import as_keys, tidy
 from catleaf.tables.table import Origin, Table, in_one_piece
 from catleaf.tables.text import TEXT, is_text
@@ -53,7 +53,7 @@ def end_to_end(parts: list[Table]) -> Table:
 
 
 def joined(parts: list[pa.Table]) -> pa.Table:
-    """Parts of one table, end to end. A column whose type differs among them gets one that loses nothing."""
+    """Fold of one table, end to end. A column whose type differs among them gets one that loses nothing."""
     columns = {}
     for name in parts[0].column_names:
         chunks = [chunk for part in parts for chunk in part[name].chunks]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from catleaf.core.errors import CatleafError, listing, plural, quote
+from catleaf.runtime.errors import CatleafError, listing, plural, quote
 from catleaf.tables.keys import tidy
 from catleaf.tables.limits import check_columns
 from catleaf.tables.numbers import NumberSpellings

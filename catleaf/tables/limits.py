@@ -1,6 +1,6 @@
 """Limits far above real use, so that a wrong or hostile file is refused before it fills the machine."""
 
-from catleaf.core.errors import CatleafError
+from catleaf.runtime.errors import CatleafError
 
 MAX_COLUMNS = 20_000
 MAX_CELL_BYTES = 1 << 20

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.console import log
-from catleaf.core.errors import CatleafError, plural, warn
-from catleaf.core.params import check
-from catleaf.core.settings import ReadOptions
-from catleaf.core.threads import MANY_ROWS, in_threads
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import CatleafError, plural, warn
+from catleaf.runtime.threads import MANY_ROWS, in_threads
+from catleaf.settings.params import check
+from catleaf.settings.sections import ReadOptions
 from catleaf.tables import limits
 from catleaf.tables.column_types import ColumnType
 from catleaf.tables.decode import as_utf8

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.errors import CatleafError, listing, quote
-from catleaf.core.threads import MANY_ROWS, in_threads
+from catleaf.runtime.errors import CatleafError, listing, quote
+from catleaf.runtime.threads import MANY_ROWS, in_threads
 from catleaf.tables.column_types import ColumnType, infer_type
 from catleaf.tables.dates import DATE, DateSpellings
 from catleaf.tables.keys import as_keys, without_markers

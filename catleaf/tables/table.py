@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from catleaf.core.errors import CatleafError, listing, quote, suggest
-from catleaf.core.settings import ReadOptions
+from catleaf.runtime.errors import CatleafError, listing, quote, suggest
+from catleaf.settings.sections import ReadOptions
 
 
 @dataclass

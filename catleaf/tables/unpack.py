@@ -11,7 +11,7 @@ import zlib
 from pathlib import Path
 from typing import IO, Literal
 
-from catleaf.core.errors import CatleafError, listing
+from catleaf.runtime.errors import CatleafError, listing
 from catleaf.tables.limits import MAX_SHEET_BYTES, check_unpacked
 
 Format = Literal["text", "parquet", "workbook"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from catleaf.core.errors import CatleafError, listing, quote, suggest
+from catleaf.runtime.errors import CatleafError, listing, quote, suggest
 from catleaf.tables.frames import cell_text, mixed_column
 from catleaf.tables.header import SAMPLE_ROWS, Row, find_header
 from catleaf.tables.limits import MAX_SHEET_CELLS

@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.atomic import atomic_write
-from catleaf.core.errors import CatleafError
+from catleaf.runtime.atomic import atomic_write
+from catleaf.runtime.errors import CatleafError
 from catleaf.tables.keys import as_keys
 from catleaf.tables.text import TEXT, is_text
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.core.console import progress, quiet
-from catleaf.core.errors import CatleafError
-from catleaf.core.settings import Boosting
+from catleaf.runtime.console import progress, quiet
+from catleaf.runtime.errors import CatleafError
+from catleaf.settings.sections import Boosting
 from catleaf.trees.ensemble import Ensemble, Link
 from catleaf.trees.tree import Tree
 

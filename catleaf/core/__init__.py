@@ -1,1 +1,0 @@
-"""What every step needs: errors, messages, settings and safe storage."""

@@ -1,0 +1,65 @@
+"""Prepared rows as a folder of Parquet parts, and the narrow view of them all from which folds are drawn."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from catleaf.prepare.hashing import draws
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.store import read_examples
+from catleaf.settings.sections import SplitBy
+
+_SAMPLE_ROWS = 300_000
+_SAMPLE_CELLS = 10_000_000
+# Any but the usual seeds, so that the sample owes nothing to the negatives that down-sampling keeps.
+_SAMPLE_SEED = 2**40
+
+
+@dataclass
+class Partition:
+    path: Path
+    # Its rows' places among all the folder's.
+    span: slice
+
+    def read(self) -> Examples:
+        return read_examples(self.path)
+
+
+def part_name(number: int) -> str:
+    return f"part-{number:06d}.parquet"
+
+
+def partitions_of(folder: Path) -> list[Partition]:
+    paths = sorted(folder.absolute().glob("part-*.parquet"))
+    return list(map(Partition, paths, spans([pq.read_metadata(path).num_rows for path in paths])))
+
+
+def spans(sizes: list[int]) -> list[slice]:
+    ends = np.cumsum([0, *sizes]).tolist()
+    return list(map(slice, ends, ends[1:]))
+
+
+def outcomes(parts: list[Partition], split_by: SplitBy) -> Examples:
+    """Every row's label, group and time, and nothing else. One worker holds these, to draw the local engine's folds."""
+    names = [name for name in ("y", "group", "time") if name in pq.read_schema(parts[0].path).names]
+    columns = {
+        name: np.concatenate([pq.ParquetFile(part.path).read([name])[name].to_numpy() for part in parts])
+        for name in names
+    }
+    return bare_examples(columns["y"], columns.get("group"), columns.get("time"), split_by)
+
+
+def bare_examples(y: np.ndarray, group: np.ndarray | None, time: np.ndarray | None, split_by: SplitBy) -> Examples:
+    ones, zeros = (np.broadcast_to(value, len(y)) for value in (1.0, 0))
+    return Examples(Rows([], [], group, time=time), y, ones, zeros, split_by)
+
+
+def sample_share(rows: int, features: int) -> float:
+    """The audit, the baselines and the report work on a sample, which is the whole of a small table."""
+    return min(1.0, _SAMPLE_ROWS / rows, _SAMPLE_CELLS / rows / max(1, features))
+
+
+def sampled(numbers: np.ndarray, share: float) -> np.ndarray:
+    return np.flatnonzero(draws(numbers, _SAMPLE_SEED) < share)

@@ -1,0 +1,38 @@
+"""Scoring a raw table piece by piece. The client only copies the finished lines into one file, in order."""
+
+import shutil
+from pathlib import Path
+
+from catleaf.engines.dask.pieces import Piece, cut_table
+from catleaf.engines.dask.session import Cluster
+from catleaf.model.fitted import Model
+from catleaf.model.score import hints_for, identifiers, options_for, predicted, write_predictions
+from catleaf.settings import workspace
+from catleaf.settings.sections import Settings
+
+
+def predict(cluster: Cluster, model: Model, path: Path, settings: Settings) -> int:
+    """Returns the number of rows."""
+    with cluster.building(workspace.PREDICTIONS) as folder:
+        options, scratch = options_for(model, model.preparation.data.read), folder.parent
+        table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", settings.engine.partition_rows)
+        write_predictions([predicted(model, table.head, identifiers(model, table.head, first=True))], folder)
+        on_workers = cluster.submit(Model.load, workspace.MODEL.absolute())
+        rows = cluster.gather(cluster.map(_predict, table.pieces, on_workers))
+        for output in list(folder.iterdir()):
+            header = output.stat().st_size
+            with output.open("ab") as whole:
+                for piece in table.pieces:
+                    with (_folder_for(piece) / output.name).open("rb") as lines:
+                        lines.seek(header)
+                        shutil.copyfileobj(lines, whole)
+    return int(sum(rows))
+
+
+def _folder_for(piece: Piece) -> Path:
+    return piece.path.with_suffix("")
+
+
+def _predict(piece: Piece, model: Model) -> int:
+    table = piece.read()
+    return write_predictions([predicted(model, table, identifiers(model, table, first=False))], _folder_for(piece))

@@ -1,0 +1,219 @@
+"""The prepare step over pieces. It gives the codes, groups and split that the local engine gives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.engines.dask.dictionaries import Tallies, merged_tallies
+from catleaf.engines.dask.linking import link
+from catleaf.engines.dask.partitions import bare_examples, part_name, sample_share, sampled, spans
+from catleaf.engines.dask.pieces import Piece, RawTable, cut_table
+from catleaf.engines.dask.session import Cluster, Future
+from catleaf.engines.dask.types import fit_labels, fit_schema
+from catleaf.prepare.groups import Groups
+from catleaf.prepare.preparation import (
+    Preparation,
+    columns_in_use,
+    describe_split,
+    describe_target,
+    id_ranks,
+    read_labels,
+    read_times,
+    report_ignored,
+    some_columns,
+)
+from catleaf.prepare.preparer import Preparer, tally
+from catleaf.prepare.roles import hints_of, resolve_roles
+from catleaf.prepare.rows import Examples
+from catleaf.prepare.split import hold_out
+from catleaf.prepare.store import write_examples
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import CatleafError, plural, quote
+from catleaf.saved.archive import write_archive
+from catleaf.settings import workspace
+from catleaf.settings.sections import Dataset, Settings, Split
+from catleaf.tables.frames import joined
+from catleaf.tables.schema import Columns, Schema
+from catleaf.tables.table import Table, in_one_piece
+from catleaf.tasks.labels import UNLABELLED, Labels
+
+# Some sampled rows, and their IDs as a table of one column or none.
+Sample = tuple[Examples, pa.Table]
+
+
+@dataclass
+class _Reading:
+    """How every piece is read."""
+
+    data: Dataset
+    labels: Labels
+    schema: Schema
+    split: Split
+
+    def labelled(self, piece: Piece) -> tuple[Table, np.ndarray, np.ndarray]:
+        """The rows that have a label, their outcomes, and their places in the piece."""
+        table = piece.read()
+        y = self.labels.read(table)
+        known = np.flatnonzero(y != UNLABELLED)
+        return table if len(known) == len(y) else table.take(known), y[known], known
+
+    def columns(self, table: Table, names: list[str]) -> Columns:
+        return some_columns(table, self.schema, self.data, names)
+
+    def times(self, table: Table) -> np.ndarray | None:
+        name = self.data.time
+        return read_times(self.columns(table, [name])[name], table, name) if name else None
+
+
+@dataclass
+class _Slot:
+    piece: Piece
+    number: int
+    # Its place among all the table's rows, and its labelled rows' places among those.
+    first_row: int
+    span: slice
+
+
+def prepare(cluster: Cluster, settings: Settings) -> None:
+    with cluster.building(workspace.PREPARED) as folder:
+        tables = _tables(cluster, settings, folder.parent)
+        train, test = tables["train"], tables.get("test")
+        data = resolve_roles(settings.data, train.head, settings.split.by)
+        labels = fit_labels(cluster, train, data)
+        candidates, needed, _ = columns_in_use(data, train.head.names)
+        reading = _Reading(data, labels, fit_schema(cluster, train, needed, data, labels), settings.split)
+        slots, positives = _slots(cluster, train, reading)
+        rows = slots[-1].span.stop
+        log.info("%s", describe_target(labels, positives, rows))
+
+        everything = [piece for table in tables.values() for piece in table.pieces]
+        groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
+        held = None if test else cluster.submit(_held_out, cluster.map(_outcomes, slots, reading, groups), reading)
+        tallies = cluster.merge(merged_tallies, cluster.map(_tallies, slots, reading, candidates, held))
+        fitted = cluster.submit(_fitted, tallies, reading, groups, train.head.names)
+        (preparer,) = cluster.gather([fitted])
+        if preparer.groups is not None:
+            log.info("%s", preparer.groups.summary)
+        report_ignored(preparer, train.head.origin.name)
+
+        test_slots = _slots(cluster, test, reading)[0] if test else slots
+        held_rows = test_slots[-1].span.stop if test else cluster.call(np.count_nonzero, held)
+        training_rows = rows if test else rows - held_rows
+        for own, count, to_hold in ((slots, training_rows, False), (test_slots, held_rows, True)):
+            share = sample_share(count, len(preparer.makers))
+            _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows)
+        digest = sum(cluster.gather(cluster.map(_digest, slots, reading, fitted))) % 2**64
+        write_archive(Preparation.of(data, labels, preparer, rows, digest), folder / workspace.PREPARATION.name)
+    log.info("%s, in %s", describe_split(training_rows, held_rows, settings), plural(len(slots), "partition"))
+
+
+def _tables(cluster: Cluster, settings: Settings, scratch: Path) -> dict[str, RawTable]:
+    data, rows = settings.data, settings.engine.partition_rows
+    return {
+        role: cut_table(cluster, path, data.read, hints_of(data), scratch / role, rows)
+        for role, path in workspace.raw_files(linking=bool(data.groups)).items()
+    }
+
+
+def _slots(cluster: Cluster, table: RawTable, reading: _Reading) -> tuple[list[_Slot], int]:
+    """The pieces that have labelled rows, and how many of those are positive."""
+    counts = np.array(cluster.gather(cluster.map(_count, table.pieces, reading.labels)), int).reshape(-1, 3)
+    if not counts[:, 1].any():
+        raise CatleafError(f"{table.head.origin.name} has no labelled rows. Fill in {quote(reading.labels.target)}.")
+    firsts = [span.start for span in spans(counts[:, 0].tolist())]
+    slots = map(_Slot, table.pieces, range(len(counts)), firsts, spans(counts[:, 1].tolist()))
+    return [slot for slot in slots if slot.span.stop > slot.span.start], int(counts[:, 2].sum())
+
+
+def _count(piece: Piece, labels: Labels) -> tuple[int, int, int]:
+    y, _ = read_labels(labels, table := piece.read())
+    return len(table), len(y), int(y.sum())
+
+
+def _outcomes(slot: _Slot, reading: _Reading, groups: Groups | None) -> Examples:
+    table, y, _ = reading.labelled(slot.piece)
+    by = reading.split.by
+    group = groups.assign(reading.columns(table, groups.columns)) if groups is not None and by == "group" else None
+    return bare_examples(y, group, reading.times(table) if by == "time" else None, by)
+
+
+def _held_out(parts: list[Examples], reading: _Reading) -> np.ndarray:
+    y, rows = np.concatenate([part.y for part in parts]), [part.rows for part in parts]
+    group, time = (
+        None if getattr(rows[0], name) is None else np.concatenate([getattr(one, name) for one in rows])
+        for name in ("group", "time")
+    )
+    held = np.zeros(len(y), bool)
+    held[hold_out(y, reading.split, group, time)[1]] = True
+    return held
+
+
+def _tallies(slot: _Slot, reading: _Reading, names: list[str], held: np.ndarray | None) -> Tallies:
+    columns = reading.columns(reading.labelled(slot.piece)[0], names)
+    return {name: tally(columns[name] if held is None else columns[name].filter(~held[slot.span])) for name in names}
+
+
+def _fitted(tallies: Tallies, reading: _Reading, groups: Groups | None, names: list[str]) -> Preparer:
+    values, repeats = ({name: one[at] for name, one in tallies.items()} for at in (0, 1))
+    derived = columns_in_use(reading.data, names)[2]
+    return Preparer.fit(reading.schema, derived, values, groups, False, repeats)
+
+
+def _digest(slot: _Slot, reading: _Reading, preparer: Preparer) -> int:
+    table, y, _ = reading.labelled(slot.piece)
+    return preparer.digest(preparer.schema.convert(table), y)
+
+
+def _write(
+    cluster: Cluster,
+    slots: list[_Slot],
+    reading: _Reading,
+    fitted: Future,
+    held: Future | None,
+    to_hold: bool,
+    folder: Path,
+    share: float,
+    among: int,
+) -> None:
+    rows, sample = (
+        (workspace.TEST_ROWS, workspace.TEST_SAMPLE)
+        if to_hold
+        else (workspace.TRAINING_ROWS, workspace.TRAINING_SAMPLE)
+    )
+    samples = cluster.map(_write_part, slots, reading, fitted, held, to_hold, folder / rows.name, share)
+    cluster.call(_write_sample, samples, reading.data, among, folder / sample.name)
+
+
+def _write_part(
+    slot: _Slot,
+    reading: _Reading,
+    preparer: Preparer,
+    held: np.ndarray | None,
+    to_hold: bool,
+    folder: Path,
+    share: float,
+) -> Sample:
+    table, y, places = reading.labelled(slot.piece)
+    if held is not None:
+        own = np.flatnonzero(held[slot.span] == to_hold)
+        table, y, places = table.take(own), y[own], places[own]
+    from_test_file = to_hold and held is None
+    rows = preparer.transform(table) if from_test_file else preparer.rows(preparer.columns(table))
+    rows.time = None if from_test_file else reading.times(table)
+    examples = Examples(
+        rows, y, np.ones(len(y)), places + slot.first_row, "random" if from_test_file else reading.split.by
+    )
+    if len(examples):
+        write_examples(examples, folder / part_name(slot.number))
+    chosen = sampled(examples.records, share)
+    return examples.take(chosen), table.cells.select([reading.data.id] if reading.data.id and not to_hold else []).take(
+        chosen
+    )
+
+
+def _write_sample(samples: list[Sample], data: Dataset, among: int, path: Path) -> None:
+    examples, ids = Examples.joined([rows for rows, _ in samples]), joined([ids for _, ids in samples])
+    examples.rows.id_ranks = id_ranks(data, examples.rows, in_one_piece(ids[0]) if ids.num_columns else None, among)
+    write_examples(examples, path)

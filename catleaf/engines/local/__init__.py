@@ -1,0 +1,1 @@
+"""The steps on one machine, with the whole table in memory."""

@@ -1,0 +1,55 @@
+"""A model as an ordinary XGBoost file, with a description of the features that it takes."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from catleaf.model.fitted import Model
+from catleaf.prepare.preparer import Maker
+from catleaf.runtime.atomic import atomic_write, write_text
+from catleaf.runtime.errors import CatleafError
+from catleaf.tables.keys import as_keys
+
+
+def export(model: Model, model_path: Path, features_path: Path) -> None:
+    if obstacle := _obstacle(model):
+        raise CatleafError(
+            f"This model cannot be one XGBoost model, because {obstacle}. "
+            "Fit it with encode.method=leaf (--method leaf) and the default train.model, or score with catleaf."
+        )
+    preparer, labels = model.preparation.preparer, model.preparation.labels
+    description = {
+        "target": labels.target,
+        "positive": labels.positive,
+        "negative": labels.negative,
+        "threshold": model.threshold,
+        "features": [_describe(preparer.makers[at]) for at in model.encoder.layout.plain],
+        "derived": {name: rule.model_dump(exclude_none=True) for name, rule in preparer.derived.items()},
+    }
+    trees = model.predictor.ensembles[0]
+    if correction := math.log(model.encoder.kept_negatives):
+        trees = trees.with_leaf_values(trees.leaf_values, trees.intercept + correction)
+    with atomic_write(model_path) as file:
+        file.write(trees.booster.save_raw("json"))
+        write_text(features_path, json.dumps(description, indent=2, ensure_ascii=False) + "\n")
+
+
+def _obstacle(model: Model) -> str | None:
+    if model.encoder.layout.keys:
+        return "it looks up target statistics before its trees"
+    if model.encoder.method == "auto":
+        return "the automatic model averages several models"
+    if model.predictor.link == "identity" and model.encoder.kept_negatives < 1:
+        return "its trees' probability is corrected for down-sampling afterwards"
+    if model.predictor.linear:
+        return "it is a linear model"
+    return "it grows a second set of trees on the leaves of the first" if model.predictor.on_leaves else None
+
+
+def _describe(maker: Maker) -> dict[str, Any]:
+    about: dict[str, Any] = {"name": maker.feature.name, "column": maker.column}
+    if maker.vocabulary is not None:
+        levels = as_keys(maker.vocabulary.levels).to_pylist()
+        return about | {"kind": "category", "levels": levels, "unseen": len(levels), "missing": -1}
+    return about | ({"kind": "date", "part": maker.date_part} if maker.date_part else {"kind": "number"})

@@ -1,0 +1,36 @@
+"""Down-sampling the negatives. Statistics and counts still come from all rows; only the models see fewer.
+
+Keeping a share w of them multiplies the odds by 1 / w, so log(w) added to a model's log odds corrects it.
+That is the same as p / (p + (1 - p) / w).
+"""
+
+import numpy as np
+
+from catleaf.prepare.hashing import draws
+from catleaf.prepare.rows import Examples
+from catleaf.runtime.errors import CatleafError
+from catleaf.settings.sections import Settings
+
+
+def kept_rows(examples: Examples, settings: Settings) -> np.ndarray | None:
+    """None stands for all of them."""
+    share = settings.encode.keep_negatives
+    if share == 1:
+        return None
+    return np.flatnonzero((examples.y == 1) | (draws(examples.records, settings.gb.seed) < share))
+
+
+def negative_weight(examples: Examples, rows: np.ndarray | None = None) -> float:
+    weight = examples.weight * (examples.y == 0)
+    return float(weight.sum() if rows is None else weight[rows].sum())
+
+
+def kept_share(kept: float, everyone: float) -> float:
+    """The share that the draw really kept, which corrects better than the one asked for."""
+    if not kept:
+        raise CatleafError("encode.keep_negatives leaves no negative rows to train on. Raise it.")
+    return kept / everyone
+
+
+def corrected(probability: np.ndarray, share: float) -> np.ndarray:
+    return np.asarray(probability / (probability + (1 - probability) / share))

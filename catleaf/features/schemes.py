@@ -1,0 +1,185 @@
+"""Which labels a training row's statistic may see. New rows always see them all."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catleaf.features.sums import LevelSums, smoothed, without_round_off
+from catleaf.prepare.rows import Examples
+from catleaf.prepare.split import middle_ranks, positions
+from catleaf.settings.sections import TargetStatistics
+
+_SMALL_LEVEL_ROWS = 10
+_CROWD_LEVELS_PER_ROW = 5
+_TOLERATED_SHARE = 0.2
+
+
+@dataclass
+class Totals:
+    """One key's sums over all the training rows, wherever those lie."""
+
+    sums: LevelSums
+    # The number of rows in each slot, and the sums of one fold's rows.
+    rows: Callable[[], np.ndarray]
+    of_fold: Callable[[int], LevelSums]
+
+
+@dataclass
+class CrossFit:
+    """One plan of folds, or of order, shared by all keys. No label has a say in it."""
+
+    examples: Examples
+    settings: TargetStatistics
+    # Given if the examples are one partition of a table, whose folds were drawn as a whole.
+    given_folds: np.ndarray | None = None
+
+    @cached_property
+    def scheme(self) -> str:
+        asked, split_by = self.settings.scheme, self.examples.split_by
+        if asked in ("guarded", "kfold") and split_by == "time":
+            return "ordered"
+        return "kfold" if asked == "guarded" and (split_by == "group" or self.settings.encoder) else asked
+
+    @property
+    def in_time(self) -> bool:
+        return self.scheme == "ordered" and self.examples.rows.time is not None and self.examples.split_by != "group"
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        time = self.examples.rows.time
+        return middle_ranks(time) if self.in_time and time is not None else positions(self.examples, self.settings.seed)
+
+    @cached_property
+    def random(self) -> np.random.RandomState:
+        return np.random.RandomState([self.settings.seed, 1])
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        return (self.places * self.settings.folds).astype(np.int8) if self.given_folds is None else self.given_folds
+
+    @cached_property
+    def blocks(self) -> dict[int, np.ndarray]:
+        """The rows of each fold that has any."""
+        return {k: rows for k in range(self.settings.folds) if len(rows := np.flatnonzero(self.folds == k))}
+
+    @cached_property
+    def _outcomes(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        return {k: (self.examples.y[rows], self.examples.weight[rows]) for k, rows in self.blocks.items()}
+
+    def totals(self, levels: np.ndarray, size: int) -> Totals:
+        """For examples that are the whole table."""
+        return Totals(
+            LevelSums.of(levels, self.examples.y, self.examples.weight, size),
+            lambda: np.bincount(levels + 1, minlength=size + 1),
+            lambda k: LevelSums.of(levels.take(self.blocks[k]), *self._outcomes[k], size),
+        )
+
+    def visible_rows(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each block, with the rows whose labels it may see."""
+        blocks = list(self.blocks.values())
+        for k, rows in enumerate(blocks):
+            others = blocks[:k] + ([] if self.scheme == "ordered" else blocks[k + 1 :])
+            yield rows, np.sort(np.concatenate([np.zeros(0, int), *others]))
+
+    def fixed_smoothing(self, linked: bool) -> float | None:
+        if self.settings.smoothing != "auto":
+            return self.settings.smoothing
+        # The group recipe takes plain means: groups are small, and the count stands beside the mean.
+        return 0.0 if linked and self.scheme in ("guarded", "loo", "greedy") else None
+
+    def smoothing(self, sums: LevelSums, linked: bool) -> float:
+        fixed = self.fixed_smoothing(linked)
+        return sums.natural_smoothing() if fixed is None else fixed
+
+    def rates(self, levels: np.ndarray, totals: Totals, linked: bool) -> np.ndarray:
+        sums = totals.sums
+        if self.scheme == "ordered":
+            return self._ordered(levels, totals, linked)
+        if self.scheme == "greedy":
+            return smoothed(*sums.at(levels), sums.prior, self.smoothing(sums, linked))
+        if self.scheme == "loo":
+            return self._leave_one_out(levels, sums, linked)
+        if self.scheme == "guarded" and (hidden := _hidden_in_a_crowd(totals.rows())).any():
+            exposed = ~hidden.take(levels + 1)
+            return self._out_of_fold(levels, totals, linked, self._leave_one_out(levels, sums, linked), exposed)
+        return self._out_of_fold(levels, totals, linked, np.empty(len(levels)))
+
+    def counts(self, levels: np.ndarray, totals: Totals) -> np.ndarray:
+        """Rows in the level, the row itself included, as far as a row held out in the same way would know."""
+        if self.in_time:
+            return _earlier(levels, self.places, self.examples.weight)[0] + 1
+        if self.examples.split_by == "group":
+            counts = np.empty(len(levels))
+            for k, rows in self.blocks.items():
+                counts[rows] = (totals.sums - totals.of_fold(k)).at(levels[rows])[1] + 1
+            return counts
+        return np.where(levels < 0, 1, totals.sums.at(levels)[1])
+
+    def _leave_one_out(self, levels: np.ndarray, sums: LevelSums, linked: bool) -> np.ndarray:
+        positives, weights = sums.at(levels)
+        own = self.examples.weight
+        # The prior keeps the row's label: one constant for all rows tells a model nothing about any of them.
+        return smoothed(
+            positives - own * self.examples.y,
+            without_round_off(weights - own, weights),
+            sums.prior,
+            self.smoothing(sums, linked),
+        )
+
+    def _out_of_fold(
+        self, levels: np.ndarray, totals: Totals, linked: bool, rates: np.ndarray, wanted: np.ndarray | None = None
+    ) -> np.ndarray:
+        for k, block in self.blocks.items():
+            if len(rows := block if wanted is None else block[wanted.take(block)]):
+                rest = totals.sums - totals.of_fold(k)
+                rates[rows] = smoothed(*rest.at(levels.take(rows)), rest.prior, self.smoothing(rest, linked))
+        return rates
+
+    def _ordered(self, levels: np.ndarray, totals: Totals, linked: bool) -> np.ndarray:
+        smoothing = np.empty(len(levels))
+        past = totals.sums - totals.sums
+        for k, rows in self.blocks.items():
+            smoothing[rows] = self.smoothing(past, linked)
+            past += totals.of_fold(k)
+        weight = self.examples.weight
+        positives, weights = _earlier(levels, self.places, weight * self.examples.y, weight)
+        return smoothed(positives, weights, self._running_prior, smoothing)
+
+    @cached_property
+    def _running_prior(self) -> np.ndarray:
+        y, weight = self.examples.y, self.examples.weight
+        positives, weights = _earlier(np.zeros(len(y), int), self.places, weight * y, weight)
+        return smoothed(positives, weights, 0.5, 1.0)
+
+
+def _hidden_in_a_crowd(rows: np.ndarray) -> np.ndarray:
+    """The slots in which leave-one-out is safe, because a model cannot tell their level from others.
+
+    A level of n rows shows its count and one of n rates, so it hides only among several times n levels
+    of its size. A few small levels that stand out are too little for a model to learn from.
+    """
+    sizes, size = np.minimum(rows, _SMALL_LEVEL_ROWS + 1), np.arange(_SMALL_LEVEL_ROWS + 2)
+    sizes[0] = min(1, rows[0])  # rows with no level are each a level of one
+    members = np.bincount(sizes, rows, len(size))
+    small = (size > 0) & (size <= _SMALL_LEVEL_ROWS)
+    crowded = small & (members >= _CROWD_LEVELS_PER_ROW * size**2)
+    safe = small if members[small & ~crowded].sum() <= _TOLERATED_SHARE * members[small].sum() else crowded
+    return np.asarray(safe[sizes])
+
+
+def _earlier(levels: np.ndarray, places: np.ndarray, *amounts: np.ndarray) -> list[np.ndarray]:
+    """Each amount summed over the rows of the same level at a strictly earlier place."""
+    order = np.lexsort((places, levels))
+    level, place, at = levels[order], places[order], np.arange(len(order))
+    new_level = np.append(True, level[1:] != level[:-1])
+    level_start = np.maximum.accumulate(at * new_level)
+    tie_start = np.maximum.accumulate(at * (new_level | np.append(True, place[1:] != place[:-1])))
+    results = []
+    for amount in amounts:
+        running = np.append(0.0, np.cumsum(amount[order]))
+        result = np.empty(len(order))
+        result[order] = (running[tie_start] - running[level_start]) * (level >= 0)
+        results.append(result)
+    return results

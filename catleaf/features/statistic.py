@@ -1,0 +1,87 @@
+"""One key's target statistic, fitted."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from catleaf.features.plugins import fit_plugin
+from catleaf.features.schemes import CrossFit
+from catleaf.features.sums import LevelSums, smoothed
+from catleaf.runtime.console import progress
+from catleaf.runtime.errors import warn
+from catleaf.runtime.threads import MANY_ROWS, in_threads
+from catleaf.settings.sections import TargetStatistics
+
+# Some rows' rates and counts under one key.
+Values = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass
+class Statistic:
+    sums: LevelSums
+    smoothing: float
+    # The values of a category_encoders plug-in, which then stand in for the smoothed means.
+    lookup: np.ndarray | None = None
+    # The smoothing was estimated from the sums, and so follows them.
+    estimated: bool = False
+    # The sums that the model was trained on, once an update has added rows.
+    trained: LevelSums | None = None
+
+    @classmethod
+    def of(cls, plan: CrossFit, sums: LevelSums, linked: bool) -> "Statistic":
+        return cls(sums, plan.smoothing(sums, linked), estimated=plan.fixed_smoothing(linked) is None)
+
+    def add(self, more: LevelSums) -> None:
+        self.sums += more
+        if self.estimated:
+            self.smoothing = self.sums.natural_smoothing()
+
+    def refreshed(self, more: LevelSums) -> "Statistic":
+        """Frozen trees know levels by their counts and exact rates, so only the rates of the new rows' levels move.
+
+        The prior, the smoothing and a known level's count stay as they were in training.
+        """
+        return replace(self, sums=self.sums + more, trained=self.sums if self.trained is None else self.trained)
+
+    def for_new_rows(self, levels: np.ndarray) -> Values:
+        """A new row counts itself, as a training row does."""
+        positives, weights = self.sums.at(levels)
+        if self.lookup is not None:
+            return self.lookup[np.where(weights > 0, levels + 1, 0)], weights + 1
+        if self.trained is None:
+            return smoothed(positives, weights, self.sums.prior, self.smoothing), weights + 1
+        _, counts = self.trained.at(levels)
+        return smoothed(positives, weights, self.trained.prior, self.smoothing), np.where(counts, counts, weights) + 1
+
+
+def fit_statistics(plan: CrossFit, keys: list[tuple[np.ndarray, int, bool]]) -> tuple[list[Statistic], list[Values]]:
+    """For each key's levels, size and whether it is the linked group: the statistic, and the rows' own values."""
+
+    def fit(key: tuple[np.ndarray, int, bool]) -> tuple[Statistic, Values]:
+        levels, size, linked = key
+        totals = plan.totals(levels, size)
+        statistic = Statistic.of(plan, totals.sums, linked)
+        if plan.settings.encoder:
+            statistic.lookup, rates = fit_plugin(plan, levels, size)
+        else:
+            rates = plan.rates(levels, totals, linked)
+        return statistic, (rates, plan.counts(levels, totals) if plan.settings.counts else np.zeros(0))
+
+    # The keys with most levels take longest, so they start first.
+    order = sorted(range(len(keys)), key=lambda at: -keys[at][1])
+    running = in_threads(lambda at: fit(keys[at]), order, len(plan.examples) > MANY_ROWS and not plan.settings.encoder)
+    fitted = dict(zip(order, progress(running, "target statistics", total=len(keys), unit="key"), strict=True))
+    statistics, values = [fitted[at][0] for at in range(len(keys))], [fitted[at][1] for at in range(len(keys))]
+    for rates, _ in values if plan.settings.noise else []:
+        rates *= plan.random.normal(1, plan.settings.noise, len(rates))
+    return statistics, values
+
+
+def feature_columns(values: list[Values], with_counts: bool) -> list[np.ndarray]:
+    """Each key's count, then its rate."""
+    return [column for rates, counts in values for column in ([counts, rates] if with_counts else [rates])]
+
+
+def warn_if_greedy(settings: TargetStatistics) -> None:
+    if settings.scheme == "greedy":
+        warn("The greedy scheme puts each row's own label into its feature. Use it only to show that leak.")

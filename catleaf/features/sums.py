@@ -1,0 +1,84 @@
+"""Sums by level: all that a target statistic needs, and they merge by adding."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+_DEFAULT_SMOOTHING = 10.0
+_SMOOTHING_RANGE = (1.0, 1000.0)
+
+
+@dataclass
+class LevelSums:
+    """Slot 0 holds the rows with no level, which count toward the prior alone; level k is in slot k + 1."""
+
+    positives: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, levels: np.ndarray, y: np.ndarray, weight: np.ndarray, size: int) -> "LevelSums":
+        slots = np.add(levels, 1, dtype=np.intp)
+        return cls(np.bincount(slots, y * weight, size + 1), np.bincount(slots, weight, size + 1))
+
+    def __len__(self) -> int:
+        return len(self.weights) - 1
+
+    def __add__(self, other: "LevelSums") -> "LevelSums":
+        short, long = sorted((self, other), key=len)
+        padding = (0, len(long) - len(short))
+        return LevelSums(
+            np.pad(short.positives, padding) + long.positives, np.pad(short.weights, padding) + long.weights
+        )
+
+    def __sub__(self, part: "LevelSums") -> "LevelSums":
+        return LevelSums(self.positives - part.positives, without_round_off(self.weights - part.weights, self.weights))
+
+    @cached_property
+    def prior(self) -> float:
+        total = self.weights.sum()
+        return float(self.positives.sum() / total) if total else 0.5
+
+    def at(self, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        slots = np.add(levels, 1, dtype=np.intp)
+        positives, weights = self.positives.take(slots, mode="clip"), self.weights.take(slots, mode="clip")
+        if len(levels) and not 0 <= levels.min() <= levels.max() < len(self):
+            unknown = (levels < 0) | (levels >= len(self))
+            positives[unknown] = weights[unknown] = 0
+        return positives, weights
+
+    def natural_smoothing(self) -> float:
+        """The prior's weight, in rows, under a beta-binomial model of the levels.
+
+        Pearson's statistic over k levels of n rows in all has the mean (k - 1) + r (n - sum(n_l^2) / n - (k - 1)),
+        where r = 1 / (smoothing + 1) is the correlation of two labels in one level. Solve that for r.
+        """
+        positives, weights = self.positives[1:], self.weights[1:]
+        unseen = weights == 0
+        total, freedom = weights.sum(), len(weights) - np.count_nonzero(unseen) - 1
+        if freedom < 1:
+            return _DEFAULT_SMOOTHING
+        rate = positives.sum() / total
+        pairs = total - np.einsum("i,i->", weights, weights) / total - freedom
+        if pairs < 1 or not 1e-12 < rate < 1 - 1e-12:
+            return _DEFAULT_SMOOTHING
+        squares = np.einsum("i,i->", positives, positives / (weights + unseen))
+        pearson = (squares - total * rate**2) / (rate * (1 - rate))
+        return float(np.clip(pairs / max(pearson - freedom, 1e-9) - 1, *_SMOOTHING_RANGE))
+
+
+def without_round_off(rest: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Subtracting fractional weights leaves 1e-17 where nothing should be, and that would be divided by."""
+    rest *= rest > 1e-9 * whole
+    return rest
+
+
+def smoothed(
+    positives: np.ndarray, weights: np.ndarray, prior: np.ndarray | float, smoothing: np.ndarray | float
+) -> np.ndarray:
+    """The mean label, drawn toward the prior as if by `smoothing` more rows; the prior where there are no rows."""
+    unseen, rates, evidence = weights <= 0, positives + smoothing * prior, weights + smoothing
+    evidence += unseen
+    rates /= evidence
+    np.copyto(rates, prior, where=unseen)
+    return np.asarray(rates)

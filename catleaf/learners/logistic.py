@@ -1,0 +1,115 @@
+"""Logistic regression on the features themselves: numbers standardised, codes as indicators."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catleaf.features.encoding import Encoded, Encoding
+from catleaf.prepare.rows import Feature
+from catleaf.solver.newton import Problem, RowsLoss, SparseDesign, scores
+from catleaf.solver.penalty import Choice, choose_penalty, zero_centre
+
+_PATH = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_MAX_DEVIATIONS = 5.0
+
+
+@dataclass
+class Term:
+    """One feature's two or more columns: a value and whether it is missing, or one for each level."""
+
+    feature: int
+    kind: str
+    width: int
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def fit(cls, at: int, feature: Feature, rows: Encoded) -> "Term":
+        if feature.kind in ("code", "level"):
+            return cls(at, "levels", feature.levels + 2)
+        term = cls(at, feature.kind, 2)
+        values = term._straightened(rows.matrix)
+        known = ~np.isnan(values)
+        if known.any():
+            term.centre = float(np.average(values[known], weights=rows.weight[known]))
+            term.scale = (
+                float(np.average(np.square(values[known] - term.centre), weights=rows.weight[known])) ** 0.5 or 1.0
+            )
+        return term
+
+    def _straightened(self, matrix: np.ndarray) -> np.ndarray:
+        values = matrix[:, self.feature].astype(np.float64)
+        if self.kind == "rate":
+            values = np.clip(values, 1e-3, 1 - 1e-3)
+            return np.asarray(np.log(values / (1 - values)))
+        return np.asarray(np.log1p(values)) if self.kind == "count" else values
+
+    def entries(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row has one entry in the term: its column, and its value."""
+        if self.kind == "levels":
+            return np.clip(matrix[:, self.feature].astype(np.int64) + 1, 0, self.width - 1), np.ones(len(matrix))
+        values = (self._straightened(matrix) - self.centre) / self.scale
+        missing = np.isnan(values)
+        return missing, np.where(missing, 1.0, np.clip(values, -_MAX_DEVIATIONS, _MAX_DEVIATIONS))
+
+
+@dataclass
+class Linear:
+    terms: list[Term]
+    # The last is the intercept.
+    coefficients: np.ndarray
+
+    def score(self, matrix: np.ndarray) -> np.ndarray:
+        return scores(_design(self.terms, matrix), self.coefficients)
+
+    def contributions(self, matrix: np.ndarray) -> np.ndarray:
+        """Each feature's share of each score, then the intercept."""
+        design = _design(self.terms, matrix).matrix
+        shares = np.zeros((len(matrix), matrix.shape[1] + 1))
+        products = design.data * self.coefficients[design.indices]
+        shares[:, [term.feature for term in self.terms]] = products.reshape(len(matrix), len(self.terms))
+        shares[:, -1] = self.coefficients[-1]
+        return shares
+
+
+class LinearFit:
+    """A logistic regression on some of an encoding's features, to validate and then to finish."""
+
+    def __init__(self, encoding: Encoding, kinds: tuple[str, ...]) -> None:
+        self.encoding = encoding
+        features = enumerate(encoding.encoder.features)
+        self.terms = [Term.fit(at, feature, encoding.training) for at, feature in features if feature.kind in kinds]
+
+    def validate(self) -> Choice:
+        trials = self.encoding.trials
+        valid = [self._loss(trial.valid) for trial in trials]
+        return choose_penalty([self._problem(trial.fit) for trial in trials], valid, _PATH)
+
+    def validation_scores(self, choice: Choice) -> np.ndarray:
+        """On the trials' validation rows, end to end."""
+        pairs = zip(choice.solutions, self.encoding.trials, strict=True)
+        return np.concatenate([Linear(self.terms, solution).score(trial.valid.matrix) for solution, trial in pairs])
+
+    def finish(self, c: float, start: np.ndarray | None = None, tolerance: float = 1e-6) -> Linear:
+        return Linear(self.terms, self._problem(self.encoding.training).solve(c, start, tolerance))
+
+    def _problem(self, rows: Encoded) -> Problem:
+        return Problem(self._loss(rows), zero_centre(sum(term.width for term in self.terms), rows.base_rate))
+
+    def _loss(self, rows: Encoded) -> RowsLoss:
+        return RowsLoss(_design(self.terms, rows.matrix), rows.y, rows.weight)
+
+
+def _design(terms: list[Term], matrix: np.ndarray) -> SparseDesign:
+    from scipy.sparse import csr_array
+
+    columns = np.empty((len(matrix), len(terms)), np.int32)
+    values: Any = np.empty(columns.shape)
+    start = 0
+    for at, term in enumerate(terms):
+        column, values[:, at] = term.entries(matrix)
+        columns[:, at] = column + start
+        start += term.width
+    starts = np.arange(len(matrix) + 1, dtype=np.int32 if columns.size < 2**31 else np.int64) * len(terms)
+    return SparseDesign(csr_array((values.ravel(), columns.ravel(), starts), shape=(len(matrix), start)))

@@ -1,0 +1,43 @@
+"""Each row's top reasons, with contributions that sum to its score."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.model.fitted import Model
+from catleaf.model.score import named_table, new_batches
+from catleaf.runtime.console import progress
+from catleaf.settings.sections import ReadOptions
+from catleaf.tables.keys import as_keys
+from catleaf.tables.read import FilePath
+
+# SHAP values are slow, and small steps keep the progress bar moving.
+_STEP_ROWS = 2000
+
+
+def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> Iterator[pa.Table]:
+    """In each row, baseline + contribution_1 + ... + other = score."""
+    preparer = model.preparation.preparer
+    with progress(None, "explaining", unit="row") as bar:
+        for batch, ids in new_batches(model, source, options):
+            for start in range(0, max(len(batch), 1), _STEP_ROWS):
+                at = np.arange(start, min(start + _STEP_ROWS, len(batch)))
+                columns = preparer.columns(part := batch.take(at))
+                rows = preparer.transform(part, columns)
+                shares = model.contributions(rows)
+                order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
+                largest = np.take_along_axis(shares, order, axis=1)
+                cells = pa.concat_arrays([as_keys(columns[name]) for name in model.columns])
+                result = {
+                    "probability": model.probabilities(rows),
+                    "score": shares.sum(axis=1),
+                    "baseline": shares[:, -1],
+                }
+                for rank, column in enumerate(order.T):
+                    result[f"reason_{rank + 1}"] = pa.array(model.columns).take(column)
+                    result[f"value_{rank + 1}"] = cells.take(column * len(at) + np.arange(len(at)))
+                    result[f"contribution_{rank + 1}"] = largest[:, rank]
+                result["other"] = shares[:, :-1].sum(axis=1) - largest.sum(axis=1)
+                yield named_table([*((name, values.take(at)) for name, values in ids.items()), *result.items()])
+                bar.update(len(at))

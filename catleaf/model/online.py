@@ -1,0 +1,85 @@
+"""Moving the leaf weights of frozen trees, row by row, with a rate for each leaf (He et al. 2014).
+
+A leaf's rate is alpha / (1 + sqrt(G)), where G sums the squared gradients of all rows that it has seen.
+The training rows count: their sum is about the leaf's curvature, which the trees record.
+
+The paper scores each row as it arrives. Here the weights must serve until the next update, so the rows are
+shuffled and the weights averaged over the pass. Otherwise the last few hundred rows would decide them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from catleaf.features.encoder import Encoder
+from catleaf.model.blend import Predictor
+from catleaf.prepare.rows import Examples
+from catleaf.runtime.threads import compiled
+from catleaf.trees.ensemble import Ensemble
+
+_BETA = 1.0
+_LOWEST_RATE = 1e-5
+# The rates of a row's leaves add up. With thousands of trees, one row would move its own log odds by several units.
+_LONGEST_STEP_PER_ALPHA = 2.0
+_BATCH_CELLS = 4_000_000
+_COMPILED_FROM_ROWS = 100_000
+
+
+def has_leaf_weights(predictor: Predictor) -> bool:
+    """A forest's leaves hold probabilities, which a gradient step could push below zero."""
+    return bool(predictor.ensembles) and predictor.link == "logit"
+
+
+def refreshed(
+    predictor: Predictor, encoder: Encoder, examples: Examples, alpha: float, curvature_of_cover: float
+) -> Predictor:
+    """`curvature_of_cover` is 1 where the trees record curvature, and p (1 - p) where they record rows."""
+    # Writing trees back renumbers their leaves once, so that is done before anything is kept by leaf.
+    ensembles = predictor.ensembles
+    if predictor.squared_gradients is None:
+        ensembles = [one.with_leaf_values(one.leaf_values, one.intercept) for one in ensembles]
+        covers = [tree.cover[tree.leaves] for one in ensembles for tree in one.trees]
+        squares = np.concatenate(covers).astype(np.float64) * curvature_of_cover
+    else:
+        squares = predictor.squared_gradients.copy()
+    counts = np.concatenate([one.leaf_counts for one in ensembles])
+    change, lag = np.zeros(len(squares)), np.zeros(len(squares))
+    descend = compiled(_descend) if len(examples) >= _COMPILED_FROM_ROWS else _descend
+    order, step = np.random.RandomState(0).permutation(len(examples)), _BATCH_CELLS // len(counts) + 1
+    for done in range(0, len(order), step):
+        batch = examples.take(order[done : done + step])
+        matrix = encoder.transform(batch.rows)
+        inputs = predictor.inputs(encoder, matrix)
+        leaves = np.add(np.hstack([one.leaves(inputs) for one in ensembles]), np.cumsum(counts) - counts, order="C")
+        descend(leaves, predictor.score(encoder, matrix), batch.y, batch.weight, change, lag, squares, done, alpha)
+    averaged = (change - lag / len(examples)) * len(ensembles) / (1 - predictor.linear_share)
+    return replace(predictor, ensembles=_moved(ensembles, averaged), squared_gradients=squares)
+
+
+def _descend(
+    leaves: np.ndarray,
+    scores: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    change: np.ndarray,
+    lag: np.ndarray,
+    squares: np.ndarray,
+    done: int,
+    alpha: float,
+) -> None:
+    """`lag` sums each step times its place in the pass, which gives the average without visiting every leaf."""
+    for row in range(len(y)):
+        own = leaves[row]
+        error = 0.5 + 0.5 * np.tanh((scores[row] + change[own].sum()) / 2) - y[row]
+        squares[own] += weight[row] * error**2
+        rates = weight[row] * np.maximum(alpha / (_BETA + np.sqrt(squares[own])), _LOWEST_RATE)
+        step = rates * (error * min(1.0, _LONGEST_STEP_PER_ALPHA * alpha / rates.sum()))
+        change[own] -= step
+        lag[own] -= step * (done + row)
+
+
+def _moved(ensembles: list[Ensemble], change: np.ndarray) -> list[Ensemble]:
+    parts = np.split(change, np.cumsum([one.leaf_counts.sum() for one in ensembles])[:-1])
+    return [
+        one.with_leaf_values(one.leaf_values + part, one.intercept) for one, part in zip(ensembles, parts, strict=True)
+    ]

@@ -1,0 +1,72 @@
+"""Scoring a file in batches, so that memory does not grow with it."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from catleaf.model.fitted import Model
+from catleaf.runtime.errors import quote, warn
+from catleaf.settings.sections import ReadOptions
+from catleaf.tables.read import FilePath, read_batches
+from catleaf.tables.table import Hints, Table, match
+from catleaf.tables.write import table_writer
+
+
+def options_for(model: Model, given: ReadOptions) -> ReadOptions:
+    """The options that still hold for a later file, under those that the user gives now."""
+    kept = model.preparation.data.read.model_dump(include={"names", "encoding", "missing"})
+    return ReadOptions(**kept | given.model_dump(exclude_defaults=True))
+
+
+def hints_for(model: Model) -> Hints:
+    read = model.preparation.data.read
+    return Hints(model.columns, model.preparation.labels.target, read.sheet, read.delimiter)
+
+
+def new_batches(
+    model: Model, source: FilePath, options: ReadOptions, name: str | None = None
+) -> Iterator[tuple[Table, dict[str, pa.Array]]]:
+    for number, table in enumerate(read_batches(source, options_for(model, options), hints_for(model), name)):
+        yield table, identifiers(model, table, first=not number)
+
+
+def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
+    """The column that identifies a batch's rows: the ID, or else the row's number."""
+    wanted = model.preparation.data.id
+    own = wanted and match(wanted, table.names, table.origin.name)
+    if wanted and not own and first:
+        warn(f"{table.origin.name} has no ID column {quote(wanted)}, so rows are numbered from 1.")
+    # A blank row is not scored but keeps its number, so that the numbers join back to the file.
+    return {wanted: table.column(own)} if wanted and own else {"row": pa.array(table.records + 1)}
+
+
+def predictions(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[pa.Table]:
+    """In the file's order."""
+    return (predicted(model, table, ids) for table, ids in new_batches(model, source, options, name))
+
+
+def predicted(model: Model, table: Table, ids: dict[str, pa.Array]) -> pa.Table:
+    """ID, probability and label."""
+    labels, probability = model.preparation.labels, model.probabilities(model.rows(table))
+    label = labels.name(probability > model.threshold)
+    return named_table([*ids.items(), ("probability", probability), (labels.target, label)])
+
+
+def write_predictions(batches: Iterable[pa.Table], folder: Path) -> int:
+    """The pipeline's two files: with probabilities, and without as a competition wants it. Returns the rows."""
+    rows = 0
+    with table_writer(folder / "predictions.csv") as write, table_writer(folder / "submission.csv") as submit:
+        for batch in batches:
+            write(batch)
+            submit(batch.select([0, 2]))
+            rows += len(batch)
+    return rows
+
+
+def named_table(columns: list[tuple[str, Any]]) -> pa.Table:
+    """Where a user's column has the name of one of ours, the earlier of the two gets an underscore."""
+    names = [name for name, _ in columns]
+    names = [f"{name}_" if name in names[at + 1 :] else name for at, name in enumerate(names)]
+    return pa.table([values for _, values in columns], names)

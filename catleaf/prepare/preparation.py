@@ -1,0 +1,198 @@
+"""The prepare step: labels, types, groups, the split and the codes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.prepare.groups import Groups
+from catleaf.prepare.preparer import Preparer, with_derived
+from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.split import hold_out
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
+from catleaf.settings.sections import Dataset, Derived, Settings
+from catleaf.tables.column_types import numbers_the_rows
+from catleaf.tables.keys import as_keys
+from catleaf.tables.schema import Columns, Schema
+from catleaf.tables.table import Table, first_true
+from catleaf.tables.text import is_text
+from catleaf.tasks.labels import UNLABELLED, Labels
+
+
+@dataclass
+class Learnt:
+    """One batch of labelled rows that a model has had, by which it knows them if they come again."""
+
+    source: str
+    rows: int
+    digest: int
+    # A checksum of their IDs, if they came with any.
+    ids: str | None = None
+
+
+@dataclass
+class Preparation:
+    """What the step learnt, which new rows go through again."""
+
+    data: Dataset
+    labels: Labels
+    preparer: Preparer
+    # The whole training table, held-out rows too, and then each update.
+    learnt: list[Learnt] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, data: Dataset, labels: Labels, preparer: Preparer, rows: int, digest: int) -> "Preparation":
+        """Without the files' places, since a URL may hold a password."""
+        placeless = data.model_copy(update=dict.fromkeys(["train", "test", "score"]))
+        return cls(placeless, labels, preparer, [Learnt("its training table", rows, digest)])
+
+
+def prepare(
+    table: Table,
+    settings: Settings,
+    *,
+    test: Table | None = None,
+    unlabelled: Table | None = None,
+    split: bool = False,
+    weight: np.ndarray | None = None,
+) -> tuple[Preparation, Examples, Examples | None]:
+    """Return the fitted step, the training rows, and the rows of `test` or those that `split` held out.
+
+    Types and groups come from all rows, and use no label. Codes come from the training rows,
+    unless every column is factorized.
+    """
+    if not settings.data.target:
+        raise CatleafError("No target is set. Name the column to predict in target (--target).")
+    data = resolve_roles(settings.data, table, settings.split.by)
+    assert data.target
+    labels = Labels.fit(table, data.target, data.positive)
+    y, labelled = read_labels(labels, table)
+    log.info("%s", describe_target(labels, int(y.sum()), len(y)))
+    records = labelled
+    if not data.groups and len(labelled) < len(table):
+        # Only linking has a use for unlabelled rows. A row of units or totals must not decide the types.
+        table, labelled = table.take(labelled), np.arange(len(labelled))
+    candidates, needed, derived = columns_in_use(data, table.names)
+    schema, columns = Schema.fit(table, needed, data.categorical)
+    columns = with_derived(columns, derived)
+    groups = _link(columns, schema, data, [one for one in (test, unlabelled) if one is not None], settings)
+
+    columns = _take(columns, list(columns), labelled)
+    time = read_times(columns[data.time], table.take(labelled), data.time) if data.time else None
+    fit_rows, held_rows = np.arange(len(y)), None
+    if split and test is None:
+        fit_rows, held_rows = hold_out(y, settings.split, groups.assign(columns) if groups else None, time)
+    # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
+    classic = settings.prepare.factorize == "all"
+    coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
+    preparer = Preparer.fit(schema, derived, coded, groups, factorize_all=classic)
+    report_ignored(preparer, table.origin.name)
+    parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
+    rows = preparer.rows(with_derived(columns, parts))
+    ids = table.column(data.id).take(labelled) if data.id else None
+    rows.time, rows.id_ranks = time, id_ranks(data, rows, ids, len(y))
+    examples = Examples(rows, y, np.ones(len(y)) if weight is None else weight[records], records, settings.split.by)
+
+    preparation = Preparation.of(data, labels, preparer, len(y), preparer.digest(columns, y))
+    if held_rows is not None:
+        return preparation, examples.take(fit_rows), examples.take(held_rows)
+    return preparation, examples, None if test is None else labelled_examples(preparation, test)
+
+
+def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str], dict[str, Derived]]:
+    """Those that may become features, the table's own that are needed for any purpose, and the rules that are."""
+    candidates = [name for name in (*names, *data.derived) if name not in (data.target, data.id, *data.drop)]
+    keys = [name for key in data.groups for name in key]
+    needed = original_columns([*candidates, *keys, *filter(None, [data.time])], data.derived)
+    usable = [name for name in data.derived if set(original_columns([name], data.derived)) <= set(needed)]
+    return candidates, needed, {name: data.derived[name] for name in usable}
+
+
+def some_columns(table: Table, schema: Schema, data: Dataset, names: list[str]) -> Columns:
+    """Converts and derives no more than `names` need, so the table may lack the other columns."""
+    needed = with_sources(names, data.derived)
+    rules = {name: rule for name, rule in data.derived.items() if name in needed}
+    return with_derived(schema.only(needed).convert(table), rules)
+
+
+def labelled_rows(labels: Labels, table: Table) -> tuple[Table, np.ndarray, np.ndarray]:
+    """The rows that have a label, their outcomes and their weights."""
+    y, labelled = read_labels(labels, table)
+    if not len(y):
+        raise CatleafError(f"{table.origin.name} has no labelled rows. Fill in {quote(labels.target)}.")
+    return table if len(y) == len(table) else table.take(labelled), y, np.ones(len(y))
+
+
+def labelled_examples(preparation: Preparation, table: Table) -> Examples:
+    known, y, weight = labelled_rows(preparation.labels, table)
+    return Examples(preparation.preparer.transform(known), y, weight, np.searchsorted(table.records, known.records))
+
+
+def describe_target(labels: Labels, positives: int, rows: int) -> str:
+    share = f"in {positives / rows:.1%} of {plural(rows, 'row')}"
+    return f"target {quote(labels.target)}: {quote(labels.positive)} is positive ({labels.reason}), {share}"
+
+
+def describe_split(training: int, held: int, settings: Settings) -> str:
+    how = "the test file" if settings.data.test else f"split by {settings.split.by}, seed {settings.split.seed}"
+    return f"{training:,} training rows and {held:,} held out ({how}); factorize {settings.prepare.factorize}"
+
+
+def read_labels(labels: Labels, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The outcomes of the rows that have one, and those rows."""
+    y = labels.read(table)
+    known = y != UNLABELLED
+    if not known.all():
+        first = table.origin.locate(int(table.records[known.argmin()]))
+        warn(f"{table.origin.name}: left out {plural(int((~known).sum()), 'row')} with no label, from {first}.")
+    return y[known], np.flatnonzero(known)
+
+
+def _take(columns: Columns, names: list[str], rows: np.ndarray) -> Columns:
+    return {name: columns[name] if len(rows) == len(columns[name]) else columns[name].take(rows) for name in names}
+
+
+def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], settings: Settings) -> Groups | None:
+    if not data.groups:
+        return None
+    keys = [name for key in data.groups for name in key]
+    parts = [columns, *(some_columns(other, schema, data, keys) for other in others)]
+    joined = {name: pa.concat_arrays([part[name] for part in parts]) for name in keys}
+    groups, _ = Groups.fit(joined, data.groups, settings.prepare.max_key_rows)
+    log.info("%s", groups.summary)
+    return groups
+
+
+def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
+    if is_text(values):
+        raise CatleafError(
+            f"{table.origin.name}: the time column {quote(name)} holds text, not dates or numbers. "
+            "`catleaf inspect` shows why."
+        )
+    if (row := first_true(values.is_null(nan_is_null=True))) is not None:
+        raise CatleafError(f"{table.place(row, name)}: the time is missing. Fill it in or remove the row.")
+    return np.asarray(values.to_numpy(), np.float64)
+
+
+def id_ranks(data: Dataset, rows: Rows, ids: pa.Array | None, among: int) -> dict[str, np.ndarray]:
+    """The rows may be a sample `among` more."""
+    ranks = {
+        feature.name: values
+        for feature, values in zip(rows.features, rows.columns, strict=True)
+        if feature.kind == "number" and feature.name != data.time and numbers_the_rows(feature.name, values, among)
+    }
+    if data.id and ids is not None and not pa.types.is_nested(ids.type):
+        # Shorter first, so that 9 comes before 10.
+        ranks[data.id] = pc.rank(pc.utf8_lpad(as_keys(ids), 24), tiebreaker="dense").to_numpy().astype(np.float64)
+    return ranks
+
+
+def report_ignored(preparer: Preparer, source: str) -> None:
+    if not preparer.makers and preparer.groups is None:
+        reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
+        raise CatleafError(f"{source} has no column to learn from{reasons}. Add some, or drop fewer.")
+    for reason in dict.fromkeys(preparer.ignored.values()):
+        log.info("ignored %s: %s", listing(name for name, why in preparer.ignored.items() if why == reason), reason)

@@ -1,0 +1,1 @@
+"""How a run behaves: errors, messages, threads and safe writes."""

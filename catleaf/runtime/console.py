@@ -1,0 +1,76 @@
+"""Messages and progress. The library is quiet; stages and commands switch them on, to stderr."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from catleaf.runtime.errors import CatleafError
+
+log = logging.getLogger("catleaf")
+
+
+def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
+    """A tqdm bar that appears only once the work has proved slow."""
+    from tqdm import tqdm
+
+    return tqdm(
+        items,
+        desc=label,
+        delay=3,
+        leave=False,
+        mininterval=0.2 if sys.stderr.isatty() else 10,
+        disable=not log.isEnabledFor(logging.INFO),
+        **options,
+    )
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """For refits inside validation, whose messages would only repeat the main fit's."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        log.setLevel(level)
+
+
+@contextmanager
+def program(verbose: bool = True) -> Iterator[None]:
+    """Run a stage or a command: messages go to stderr, and bad input ends it without a traceback."""
+    # OpenMP threads that spin while they wait make two runs at once, as in a parallel sweep, many times slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    handler = logging.StreamHandler(sys.stderr)
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO if verbose else logging.WARNING)
+    # A polite kill then unwinds like Ctrl-C, and temporary files are removed.
+    on_terminate = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: log.warning("warning: %s", message)
+            yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (CatleafError, OSError) as error:
+        log.error("error: %s", error)
+        sys.exit(1)
+    except MemoryError:
+        log.error("error: out of memory. Use fewer rows or trees, or a larger machine.")
+        sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+        log.removeHandler(handler)
+        log.setLevel(level)

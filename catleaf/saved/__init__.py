@@ -1,0 +1,1 @@
+"""The saved format, its reader and writer, and its migrations."""

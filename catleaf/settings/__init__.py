@@ -1,0 +1,1 @@
+"""The parameters, how they are read, and where a project keeps its files."""

@@ -1,0 +1,304 @@
+"""Every parameter with its type, range and default. docs/parameters.md says what each one means."""
+
+import codecs
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from catleaf.runtime.errors import suggest
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads the column 2024 as a number and the label true as a boolean."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _as_list(value: Any) -> Any:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("should name a text encoding, such as utf-8, cp1252 or shift_jis") from None
+    return codecs.lookup(name).name
+
+
+def _one_character(text: str) -> str:
+    text = "\t" if text in ("tab", "\\t") else text
+    if len(text.encode()) != 1 or text in '"\r\n':
+        raise ValueError("should be one ASCII character, or 'tab'")
+    return text
+
+
+def _smoothing(value: Any) -> Any:
+    if value != "auto" and not (type(value) in (int, float) and 0 <= value < float("inf")):
+        raise ValueError("should be 'auto' or a number of rows, 0 or more")
+    return value
+
+
+def _threshold(value: Any) -> Any:
+    if value not in ("accuracy", "f1") and not (isinstance(value, float) and 0 < value < 1):
+        raise ValueError("should be a number between 0 and 1, 'accuracy' or 'f1'")
+    return value
+
+
+def _device(value: str) -> str:
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", value):
+        raise ValueError("should be 'cpu', 'cuda' or 'cuda:N'")
+    return value
+
+
+def _memory(value: Any) -> Any:
+    if not re.fullmatch(r"(?=.*[1-9])\d+(\.\d+)? ?[MGT]i?B", str(value)):
+        raise ValueError("should be an amount such as 3GB or 500MB")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+Key = Annotated[list[Text], Field(min_length=1), BeforeValidator(_as_list)]
+Keys = Annotated[list[Key], BeforeValidator(_as_list)]
+Whole = Annotated[int, BeforeValidator(_no_boolean)]
+Real = Annotated[float, BeforeValidator(_no_boolean)]
+Count = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_no_boolean)]
+Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_no_boolean)]
+Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_no_boolean)]
+Amount = Annotated[float, Field(ge=0, le=1e30), BeforeValidator(_no_boolean)]
+Scheme = Literal["guarded", "loo", "kfold", "ordered", "greedy"]
+Plugin = Literal[
+    "woe",
+    "james_stein",
+    "m_estimate",
+    "target",
+    "catboost",
+    "leave_one_out",
+    "quantile",
+    "count_target",
+    "glmm",
+]
+SplitBy = Literal["random", "stratified", "group", "time"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Decimal = Literal[".", ","]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise UnknownKeyError(str(key), suggest(str(key), known))
+        # `-S` sets only keys that exist, so optional sections are listed as null.
+        return {} if given is None else given
+
+
+class UnknownKeyError(ValueError):
+    pass
+
+
+class Source(Section):
+    """Where a file comes from: places to try in order, and the checksum that it must have."""
+
+    places: Key = Field(alias="from")
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
+
+
+File = Annotated[Source, BeforeValidator(lambda value: value if isinstance(value, dict) else {"from": value})]
+
+
+class ReadOptions(Section):
+    """What a file does not say about itself. All of it is detected where that is safe."""
+
+    names: Texts = []
+    header_row: Count | None = None
+    delimiter: Annotated[str, AfterValidator(_one_character)] | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+    missing: Texts = []
+    sheet: Text | None = None
+
+
+class Derived(Section):
+    """A new column: part of one column's text, or several columns joined."""
+
+    column: Text | None = None
+    separator: Annotated[Text, Field(min_length=1)] | None = None
+    part: Whole = 0
+    pattern: str | None = None
+    join: Texts = []
+    kind: Literal["category", "number"] = "category"
+
+    @property
+    def sources(self) -> list[str]:
+        return self.join if self.column is None else [self.column]
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        cuts = self.column is not None and not self.join and (self.separator is None) != (self.pattern is None)
+        joins = self.column is None and self.pattern is None and len(self.join) > 1
+        if not (cuts or joins):
+            raise ValueError("should have column and separator, column and pattern, or join with two columns")
+        try:
+            re.compile(self.pattern or "")
+        except re.error as error:
+            raise ValueError(f"has a pattern that is no regular expression ({error})") from None
+        return self
+
+
+class Dataset(Section):
+    train: File | None = None
+    test: File | None = None
+    score: File | None = None
+    target: Text | None = None
+    positive: Text | None = None
+    id: Text | None = None
+    time: Text | None = None
+    drop: Texts = []
+    categorical: Texts = []
+    derived: Annotated[dict[Text, Derived], BeforeValidator(lambda value: value or {})] = {}
+    groups: Keys = []
+    read: ReadOptions = Field(default_factory=ReadOptions)
+
+
+class Split(Section):
+    by: SplitBy = "random"
+    test_size: Annotated[Real, Field(gt=0, lt=1)] = 0.2
+    seed: Seed = 0
+
+
+class Prepare(Section):
+    factorize: Literal["categorical", "all"] = "categorical"
+    max_key_rows: Count | None = None
+
+
+class Encode(Section):
+    method: Literal["leaf", "loo", "auto", "none"] = "leaf"
+    keep_negatives: Share = 1.0
+
+
+class Boosting(Section):
+    engine: Literal["xgboost", "sklearn"] = "xgboost"
+    n_estimators: Count = 100
+    max_leaves: Annotated[Whole, Field(ge=2, le=32768)] | None = 12
+    max_depth: Annotated[Whole, Field(ge=1, le=30)] | None = None
+    learning_rate: Share = 0.1
+    subsample: Share = 1.0
+    colsample: Share = 0.5
+    min_child_weight: Amount = 1.0
+    reg_lambda: Amount = 1.0
+    max_bin: Annotated[Whole, Field(ge=2, le=65536)] = 1024
+    objective: Literal["logistic", "squared"] = "logistic"
+    tree_method: Literal["hist", "exact"] = "hist"
+    device: Annotated[str, AfterValidator(_device)] = "cpu"
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.max_leaves is None and self.max_depth is None:
+            raise ValueError("needs max_leaves or max_depth; set one of them")
+        if self.tree_method == "exact" and (self.max_leaves is not None or self.device != "cpu"):
+            raise ValueError("with tree_method exact needs max_leaves null, a max_depth and device cpu")
+        if self.engine == "sklearn" and (self.device != "cpu" or self.objective != "logistic"):
+            raise ValueError("with engine sklearn needs device cpu and objective logistic")
+        return self
+
+
+class TargetStatistics(Section):
+    scheme: Scheme = "guarded"
+    smoothing: Annotated[Literal["auto"] | float, BeforeValidator(_smoothing)] = "auto"
+    folds: Annotated[Whole, Field(ge=2, le=100)] = 10
+    counts: bool = True
+    keys: Keys = []
+    noise: Amount = 0.0
+    encoder: Plugin | None = None
+    seed: Seed = 0
+
+
+class Auto(Section):
+    effort: Annotated[Whole, Field(ge=1, le=5)] = 2
+    seed: Seed = 0
+
+
+class Train(Section):
+    model: Literal["logistic", "forest", "xgboost", "tree"] | None = None
+    C: Annotated[Real, Field(gt=0)] | None = None
+    shrink_to: Literal["trees", "zero"] = "trees"
+    n_estimators: Count = 100
+    max_depth: Count | None = 5
+    threshold: Annotated[Literal["accuracy", "f1"] | float, BeforeValidator(_threshold)] = 0.5
+    seed: Seed = 1
+
+
+class CrossValidation(Section):
+    folds: Annotated[Whole, Field(ge=2, le=100)] | None = None
+
+
+class Audit(Section):
+    on_leak: Literal["warn", "fail", "ignore"] = "warn"
+    allow: Texts = []
+
+
+class Engine(Section):
+    kind: Literal["local", "dask"] = "local"
+    address: str | None = None
+    workers: Annotated[Whole, Field(ge=1, le=1024)] = 2
+    memory: Annotated[str, BeforeValidator(_memory)] | None = None
+    partition_rows: Count = 500_000
+
+
+class Refresh(Section):
+    """The arguments of an update, which is no stage and so has no place in params.yaml."""
+
+    rate: Annotated[Real, Field(ge=0, le=10)] = 0.1
+
+
+class Settings(Section):
+    dataset: Text | None = None
+    input_dir: str = "data/input"
+    datasets: dict[Text, Dataset] = {}
+    split: Split = Field(default_factory=Split)
+    prepare: Prepare = Field(default_factory=Prepare)
+    encode: Encode = Field(default_factory=Encode)
+    gb: Boosting = Field(default_factory=Boosting)
+    loo: TargetStatistics = Field(default_factory=TargetStatistics)
+    auto: Auto = Field(default_factory=Auto)
+    train: Train = Field(default_factory=Train)
+    cv: CrossValidation = Field(default_factory=CrossValidation)
+    audit: Audit = Field(default_factory=Audit)
+    engine: Engine = Field(default_factory=Engine)
+
+    @property
+    def model(self) -> str:
+        """The model in force."""
+        usual = {"leaf": "logistic", "loo": "forest", "none": "xgboost", "auto": "auto"}
+        return self.train.model or usual[self.encode.method]
+
+    @property
+    def data(self) -> Dataset:
+        """The data set in force."""
+        return Dataset() if self.dataset is None else self.datasets[self.dataset]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.dataset is not None and self.dataset not in self.datasets:
+            raise ValueError(
+                f"dataset is {self.dataset!r}, which is not under datasets. {suggest(self.dataset, self.datasets)}"
+            )
+        return self

@@ -1,0 +1,211 @@
+"""Penalised logistic regression by Newton's method with conjugate gradients.
+
+The objective is scikit-learn's, divided by C, with a centre of the caller's choice:
+
+    sum_i w_i [log(1 + exp(z_i)) - y_i z_i] + |b - centre|^2 / (2 C),    z = X b + intercept.
+
+With p = sigmoid(z), its gradient is X'(w (p - y)) + (b - centre) / C and its Hessian is
+X' diag(w p (1 - p)) X + I / C. Each Newton step is solved roughly, using only products with X and X',
+so X may be any linear map, and the rows may lie in many partitions whose sums are added up.
+The intercept is the last coefficient and has no penalty.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from catleaf.runtime.errors import warn
+from catleaf.solver.sketch import Sketch, products_worth_a_sketch, sketch_rows, spaced_rows
+from catleaf.trees.ensemble import to_probability
+
+_MAX_NEWTON_STEPS = 100
+_MAX_CG_STEPS = 250
+
+
+class Design(Protocol):
+    def times(self, coefficients: np.ndarray) -> np.ndarray: ...
+
+    def transposed_times(self, values: np.ndarray) -> np.ndarray: ...
+
+    def squares_times(self, values: np.ndarray) -> np.ndarray:
+        """The transposed product with every entry squared: the Hessian's diagonal."""
+
+    def rows(self, chosen: np.ndarray) -> Any:
+        """These rows as a sparse matrix."""
+
+
+@dataclass
+class SparseDesign:
+    matrix: Any
+
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.asarray(self.matrix @ coefficients)
+
+    def transposed_times(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(self.matrix.T @ values)
+
+    @cached_property
+    def _squares(self) -> Any:
+        return type(self.matrix)(
+            (np.square(self.matrix.data), self.matrix.indices, self.matrix.indptr), self.matrix.shape
+        )
+
+    def squares_times(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(self._squares.T @ values)
+
+    def rows(self, chosen: np.ndarray) -> Any:
+        return self.matrix[chosen]
+
+
+@dataclass
+class Point:
+    """The rows' summed loss around some coefficients, to second order."""
+
+    value: float
+    gradient: np.ndarray
+    diagonal: np.ndarray
+    hessian_times: Callable[[np.ndarray], np.ndarray]
+    # Rows of the design, one for each such amount of curvature.
+    sample: Callable[[float], Any]
+
+
+class Loss(Protocol):
+    def __len__(self) -> int: ...
+
+    def at(self, coefficients: np.ndarray) -> Point: ...
+
+    def total(self, coefficients: np.ndarray) -> float: ...
+
+
+@dataclass
+class RowsLoss:
+    design: Design
+    y: np.ndarray
+    weight: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def at(self, coefficients: np.ndarray) -> Point:
+        z = scores(self.design, coefficients)
+        p = to_probability(z, "logit")
+        curvature = self.weight * p * (1 - p)
+        return Point(
+            _dot(self.weight, row_losses(z, self.y)),
+            self._transposed(self.weight * (p - self.y)),
+            np.append(self.design.squares_times(curvature), curvature.sum()),
+            partial(self.hessian_times, curvature),
+            partial(self.sample, curvature),
+        )
+
+    def total(self, coefficients: np.ndarray) -> float:
+        return _dot(self.weight, row_losses(scores(self.design, coefficients), self.y))
+
+    def curvature(self, coefficients: np.ndarray) -> np.ndarray:
+        p = to_probability(scores(self.design, coefficients), "logit")
+        return np.asarray(self.weight * p * (1 - p))
+
+    def hessian_times(self, curvature: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        return self._transposed(curvature * scores(self.design, direction))
+
+    def sample(self, curvature: np.ndarray, spacing: float) -> Any:
+        return self.design.rows(spaced_rows(curvature, spacing))
+
+    def __sizeof__(self) -> int:
+        """Dask asks, to leave large results where they are."""
+        return self.y.nbytes + self.weight.nbytes + getattr(self.design, "codes", self.y).nbytes
+
+    def _transposed(self, values: np.ndarray) -> np.ndarray:
+        return np.append(self.design.transposed_times(values), values.sum())
+
+
+@dataclass
+class Problem:
+    loss: Loss
+    # The coefficients that the penalty pulls toward, then a first guess at the intercept.
+    centre: np.ndarray
+    # The design holds only zeros and ones, so a sketch may serve.
+    binary: bool = False
+    _products: int = 0
+    _sketch: Sketch | None = None
+
+    def solve(self, c: float, start: np.ndarray | None = None, tolerance: float = 1e-6) -> np.ndarray:
+        """Stop when a step lowers the objective by less than `tolerance` of it."""
+        penalty = np.append(np.full(len(self.centre) - 1, 1 / c), 0.0)
+
+        def objective(b: np.ndarray) -> tuple[float, Point]:
+            point = self.loss.at(b)
+            return point.value + _dot(penalty, np.square(b - self.centre)) / 2, point
+
+        b = (self.centre if start is None else start).copy()
+        value, point = objective(b)
+        inverse = None
+        for _ in range(_MAX_NEWTON_STEPS):
+            gradient = point.gradient + penalty * (b - self.centre)
+            if inverse is None and (sketch := self._sketch_if_due(point)):
+                inverse = sketch.inverse(penalty)
+            step, products = _newton_step(point, gradient, penalty, tolerance**0.2, inverse)
+            self._products += products
+            size, slope = 1.0, _dot(gradient, step)
+            while (reached := objective(b + size * step))[0] > value + 1e-4 * size * slope:
+                size /= 2
+                if size < 1e-10:
+                    return b
+            b, gain, (value, point) = b + size * step, value - reached[0], reached
+            if gain <= tolerance * value:
+                return b
+        warn(f"The logistic regression did not converge in {_MAX_NEWTON_STEPS} steps at C={c:g}. Lower train.C.")
+        return b
+
+    def _sketch_if_due(self, point: Point) -> Sketch | None:
+        """Most problems are solved before a sketch would pay, so wait until going without has proved slow."""
+        due = self.binary and self._products >= products_worth_a_sketch(len(self.loss), len(self.centre))
+        if due and self._sketch is None and (spacing := point.diagonal[-1] / sketch_rows(len(self.loss))) > 0:
+            self._sketch = Sketch.of(point.sample(spacing), spacing)
+        return self._sketch
+
+
+def _newton_step(
+    point: Point,
+    gradient: np.ndarray,
+    penalty: np.ndarray,
+    roughness: float,
+    inverse: Callable[[np.ndarray], np.ndarray] | None,
+) -> tuple[np.ndarray, int]:
+    """The step, and how many products with the Hessian it took."""
+    diagonal = point.diagonal + penalty + 1e-12
+    precondition = inverse or (lambda residual: residual / diagonal)
+    step, residual = np.zeros(len(gradient)), -gradient
+    direction = precondition(residual)
+    size, gained = _dot(residual, direction), 0.0
+    for count in range(1, _MAX_CG_STEPS + 1):
+        bent = point.hessian_times(direction) + penalty * direction
+        if (bend := _dot(direction, bent)) <= 0:
+            break
+        length = size / bend
+        step += length * direction
+        residual -= length * bent
+        gained += length * size
+        # Nash's rule: stop once a step adds much less than the average step did.
+        if count * length * size < roughness * gained:
+            break
+        scaled = precondition(residual)
+        previous, size = size, _dot(residual, scaled)
+        direction = scaled + size / previous * direction
+    return step, count
+
+
+def scores(design: Design, coefficients: np.ndarray) -> np.ndarray:
+    return np.asarray(design.times(coefficients[:-1]) + coefficients[-1])
+
+
+def row_losses(z: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))) - y * z)
+
+
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    # BLAS splits a long sum among its threads, and the result would then depend on their number.
+    return float(np.einsum("i,i->", left, right))
