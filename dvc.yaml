@@ -1,11 +1,13 @@
-# A stage lists the folders of catleaf that it imports, so an edit reruns only what it can change.
+# A stage lists the code that it runs locally, so an edit reruns only what it can change. Under Dask,
+# data/engine.json also stands for that engine's code.
 stages:
   check:
     cmd: python -m stages.check
     deps:
       - stages/check.py
-      - catleaf/core
-      - catleaf/cluster
+      - catleaf/runtime
+      - catleaf/settings
+      - catleaf/engines/dask
     params:
       - params.yaml:
     outs:
@@ -16,7 +18,8 @@ stages:
     deps:
       - ${input_dir}
       - stages/download.py
-      - catleaf/core
+      - catleaf/runtime
+      - catleaf/settings
       - catleaf/sources
     params:
       - dataset
@@ -30,10 +33,14 @@ stages:
       - data/engine.json
       - data/raw
       - stages/prepare.py
-      - catleaf/core
+      - catleaf/runtime
+      - catleaf/settings
+      - catleaf/saved
       - catleaf/tables
+      - catleaf/tasks
       - catleaf/prepare
-      - catleaf/cluster
+      - catleaf/engines/__init__.py
+      - catleaf/engines/local/prepare.py
     params:
       - dataset
       - datasets.${dataset}
@@ -45,14 +52,19 @@ stages:
   encode:
     cmd: python -m stages.encode
     deps:
+      - data/engine.json
       - data/prepared/train.parquet
       - stages/encode.py
-      - catleaf/core
+      - catleaf/runtime
+      - catleaf/settings
+      - catleaf/saved
       - catleaf/tables
+      - catleaf/tasks
       - catleaf/prepare
       - catleaf/trees
-      - catleaf/encode
-      - catleaf/cluster
+      - catleaf/features
+      - catleaf/engines/__init__.py
+      - catleaf/engines/local/encode.py
     params:
       - encode
       - gb
@@ -64,18 +76,24 @@ stages:
   train:
     cmd: python -m stages.train
     deps:
+      - data/engine.json
       - data/prepared/preparation.zip
       - data/prepared/train.parquet
       - data/encoded
       - stages/train.py
-      - catleaf/core
+      - catleaf/runtime
+      - catleaf/settings
+      - catleaf/saved
       - catleaf/tables
+      - catleaf/tasks
       - catleaf/prepare
       - catleaf/trees
-      - catleaf/encode
-      - catleaf/models
-      - catleaf/chain
-      - catleaf/cluster
+      - catleaf/features
+      - catleaf/solver
+      - catleaf/learners
+      - catleaf/model
+      - catleaf/engines/__init__.py
+      - catleaf/engines/local/train.py
     params:
       - split
       - prepare
@@ -90,37 +108,52 @@ stages:
   baselines:
     cmd: python -m stages.baselines
     deps:
+      - data/engine.json
       - data/prepared
       - stages/baselines.py
-      - catleaf/core
+      - catleaf/runtime
+      - catleaf/settings
+      - catleaf/saved
       - catleaf/tables
+      - catleaf/tasks
       - catleaf/prepare
       - catleaf/trees
-      - catleaf/encode
-      - catleaf/models
-      - catleaf/chain
-      - catleaf/evaluate
-      - catleaf/cluster
+      - catleaf/features
+      - catleaf/solver
+      - catleaf/learners
+      - catleaf/model
+      - catleaf/evaluate/baselines.py
+      - catleaf/engines/__init__.py
+      - catleaf/engines/local/baselines.py
     outs:
       - data/baselines.json
 
   evaluate:
     cmd: python -m stages.evaluate
     deps:
+      - data/engine.json
       - data/prepared
       - data/encoded
       - data/model.catleaf
       - data/baselines.json
       - stages/evaluate.py
-      - catleaf/core
+      - catleaf/runtime
+      - catleaf/settings
+      - catleaf/saved
       - catleaf/tables
+      - catleaf/tasks
       - catleaf/prepare
       - catleaf/trees
-      - catleaf/encode
-      - catleaf/models
-      - catleaf/chain
-      - catleaf/evaluate
-      - catleaf/cluster
+      - catleaf/features
+      - catleaf/solver
+      - catleaf/learners
+      - catleaf/model
+      - catleaf/audit
+      - catleaf/evaluate/assessment.py
+      - catleaf/evaluate/baselines.py
+      - catleaf/evaluate/curves.py
+      - catleaf/engines/__init__.py
+      - catleaf/engines/local/evaluate.py
     params:
       - dataset
       - cv
@@ -135,38 +168,52 @@ stages:
   predict:
     cmd: python -m stages.predict
     deps:
+      - data/engine.json
       - data/raw
       - data/model.catleaf
       - stages/predict.py
-      - catleaf/core
+      - catleaf/runtime
+      - catleaf/settings
+      - catleaf/saved
       - catleaf/tables
+      - catleaf/tasks
       - catleaf/prepare
       - catleaf/trees
-      - catleaf/encode
-      - catleaf/models
-      - catleaf/chain
-      - catleaf/cluster
+      - catleaf/features
+      - catleaf/solver
+      - catleaf/learners
+      - catleaf/model
+      - catleaf/engines/__init__.py
+      - catleaf/engines/local/predict.py
     outs:
       - data/predictions
 
   report:
     cmd: python -m stages.report
     deps:
+      - data/engine.json
       - data/prepared/train.parquet
       - data/encoded
       - data/model.catleaf
       - data/assessment.zip
       - stages/report.py
-      - catleaf/core
+      - catleaf/runtime
+      - catleaf/settings
+      - catleaf/saved
       - catleaf/tables
+      - catleaf/tasks
       - catleaf/prepare
       - catleaf/trees
-      - catleaf/encode
-      - catleaf/models
-      - catleaf/chain
-      - catleaf/evaluate
+      - catleaf/features
+      - catleaf/solver
+      - catleaf/learners
+      - catleaf/model
+      - catleaf/audit
+      - catleaf/evaluate/assessment.py
+      - catleaf/evaluate/curves.py
       - catleaf/report
-      - catleaf/cluster
+      - catleaf/engines/__init__.py
+      - catleaf/engines/local/report.py
     outs:
       - data/report.html
 

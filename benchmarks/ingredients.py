@@ -16,17 +16,20 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks import tables
 from benchmarks.accuracy import measure
 from catleaf import CatLeafClassifier
-from catleaf.features import auto_layout
-from catleaf.model.blend import tree_inputs
+from catleaf.features import automatic as automatic_features
+from catleaf.features.encoder import Inputs
+from catleaf.learners.logistic import Linear
+from catleaf.model import automatic
 from catleaf.prepare import preparer
 from catleaf.report.text_table import markdown_table
 from catleaf.settings.effort import EFFORTS
 from catleaf.solver.leaf_weights import loss_on_leaves
 from catleaf.solver.newton import Problem
 from catleaf.solver.penalty import choose_penalty
+from catleaf.tasks.binary import BINARY
 from catleaf.trees.ensemble import Ensemble
 
-_stop_early = auto._stop_early
+_stop_early = automatic._stop_early
 
 
 def with_effort(**changes: float) -> AbstractContextManager:
@@ -39,7 +42,9 @@ def stop_then_reweight(encoding, parameters):
     ensembles = [Ensemble.of(booster, "logit") for booster in stopped.boosters]
     for trees, trial in zip(ensembles, encoding.trials, strict=True):
         fit, held = (
-            loss_on_leaves(trees, replace(rows, leaves=trees.leaves(tree_inputs(encoding.encoder, rows.matrix))))
+            loss_on_leaves(
+                BINARY, trees, replace(rows, leaves=trees.leaves(Inputs(encoding.encoder, rows.matrix).for_trees()))
+            )
             for rows in (trial.fit, trial.valid)
         )
         problems.append(Problem(fit, np.append(trees.leaf_values, trees.intercept)))
@@ -56,11 +61,11 @@ CHANGES: dict[str, tuple[AbstractContextManager, dict]] = {
     "without screened keys": (with_effort(keys=0), {}),
     "without the block of large-category combinations": (with_effort(crosses=0), {}),
     "without counts": (nullcontext(), {"loo": {"counts": False}}),
-    "without finding integer codes": (patch.object(auto_layout, "looks_like_codes", lambda *_: False), {}),
+    "without finding integer codes": (patch.object(automatic_features, "looks_like_codes", lambda *_: False), {}),
     "without parts of structured text": (patch.object(preparer, "structured_parts", lambda *_: {}), {}),
     "without further boosters": (with_effort(boosters=1), {}),
-    "without the logistic blend": (patch.object(auto, "_blend_with_linear", lambda *_: None), {}),
-    "with re-weighted leaves": (patch.object(auto, "_stop_early", stop_then_reweight), {}),
+    "without the logistic blend": (patch.object(Linear, "candidate", lambda *_: None), {}),
+    "with re-weighted leaves": (patch.object(automatic, "_stop_early", stop_then_reweight), {}),
 }
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks import tables
 from benchmarks.clicks import clicks
 from catleaf import CatLeafClassifier
-from catleaf.evaluate.metrics import metrics
-from catleaf.model.fit import Scored
 from catleaf.report.text_table import markdown_table
+from catleaf.tasks import Scored
+from catleaf.tasks.binary import BINARY
 
 FIRST_MONTHS = 2
 MODELS = {
@@ -26,8 +26,8 @@ def timed(work, *arguments):
 
 
 def figures(model: CatLeafClassifier, X, y: np.ndarray, base_rate: float) -> dict:
-    scored = Scored(np.arange(len(y)), y, model.predict_proba(X)[:, 1], np.zeros(len(y), np.int8), None)
-    return metrics(scored, base_rate, 0.5)
+    scored = Scored(BINARY, np.arange(len(y)), y, model.predict_proba(X)[:, 1], np.zeros(len(y), np.int8), None)
+    return BINARY.figures(scored, base_rate, 0.5)
 
 
 def down_sampling() -> list[list[str]]:

@@ -16,17 +16,18 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from benchmarks import tables
 from benchmarks.clicks import named
 from catleaf import CatLeafClassifier, GroupLinker, TargetStatsEncoder, read_table
-from catleaf.features.encoding import Encoded, Trial, encode
+from catleaf.features.encoder import Encoded
+from catleaf.features.encoding import Trial, encode
 from catleaf.model.fit import fit_model
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparation import prepare
 from catleaf.prepare.split import validation_folds
 from catleaf.prepare.store import read_examples, write_examples
 from catleaf.settings.params import settings_for_fit
-from catleaf.solver.leaf_weights import fit_leaf_logistic, loss_on_leaves
+from catleaf.solver.leaf_weights import fit_leaf_weights, loss_on_leaves
 from catleaf.solver.newton import Problem
-from catleaf.solver.penalty import zero_centre
 from catleaf.tables.frames import as_table
+from catleaf.tasks.binary import BINARY
 from catleaf.trees.grow import boost
 
 LEAF = settings_for_fit(
@@ -66,8 +67,9 @@ def our_weights(folder: Path, scale: float, tolerance: float):
     trees = model.encoder.trees
 
     def job():
-        loss = loss_on_leaves(trees, Encoded(matrix, trees.leaves(matrix), examples.y, examples.weight))
-        problem = Problem(loss, zero_centre(trees.leaf_counts.sum(), examples.base_rate), binary=True)
+        loss = loss_on_leaves(BINARY, trees, Encoded(matrix, trees.leaves(matrix), examples.y, examples.weight))
+        centre = np.append(np.zeros(trees.leaf_counts.sum()), BINARY.constant_score(examples.base_rate))
+        problem = Problem(loss, centre, indicators=True)
         b = problem.solve(1.0, tolerance=tolerance)
         return lambda: _objective(trees.with_leaf_values(b[:-1], b[-1]).score(matrix), examples.y, b[:-1])
 
@@ -98,7 +100,7 @@ def our_penalty(folder: Path, scale: float):
         for fit, valid in validation_folds(examples, 0):
             trees = boost(matrix[fit], examples.y[fit], examples.weight[fit], LEAF.gb)
             trials.append(Trial(encoded(trees, fit), encoded(trees, valid), trees))
-        fit_leaf_logistic(model.encoder.trees, encoded(model.encoder.trees, slice(None)), trials, LEAF.train)
+        fit_leaf_weights(BINARY, model.encoder.trees, encoded(model.encoder.trees, slice(None)), trials, LEAF.train)
 
     return job
 
@@ -142,10 +144,8 @@ def linking(side: str, scale: float, text: bool):
 
 def batch_scoring(side: str, folder: Path, scale: float):
     model, examples, matrix = _flights(folder, scale)
-    booster = model.predictor.ensembles[0].booster
-    return (
-        (lambda: model.probabilities(examples.rows)) if side == "catleaf" else lambda: booster.inplace_predict(matrix)
-    )
+    booster = model.blend.trees.ensembles[0].booster
+    return (lambda: model.predictions(examples.rows)) if side == "catleaf" else lambda: booster.inplace_predict(matrix)
 
 
 def one_row(side: str, calls: int):

@@ -18,11 +18,4 @@ with program():
             copy, place = fetch(source, Path(settings.input_dir), workspace.RAW / role)
             size = sum(path.stat().st_size for path in (copy, *copy.rglob("*")) if path.is_file())
             checked = ", checksum verified" if source.sha256 else ""
-            log.info(
-                "%s %s: %s bytes from %s%s",
-                settings.dataset,
-                role,
-                f"{size:,}",
-                place,
-                checked,
-            )
+            log.info("%s %s: %s bytes from %s%s", settings.dataset, role, f"{size:,}", place, checked)

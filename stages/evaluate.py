@@ -2,41 +2,19 @@
 
 import json
 
-from catleaf.audit.checks import audit, raise_or_warn
-from catleaf.engines.dask.session import connect
-from catleaf.evaluate.assessment import assess, cross_validate, plot_points, score, write_results
-from catleaf.evaluate.baselines import trees_alone
-from catleaf.features.encoding import Encoding
+from catleaf.engines import engine_for
 from catleaf.model.fitted import Model
-from catleaf.prepare.store import read_examples
-from catleaf.runtime.console import program
-from catleaf.runtime.imports import import_lightly
-from catleaf.saved.archive import read_archive, write_archive
+from catleaf.runtime.atomic import to_json, write_text
+from catleaf.runtime.console import log, program
 from catleaf.settings import workspace
 from catleaf.settings.params import load_settings
-from catleaf.settings.sections import Settings
 
-
-def main(settings: Settings) -> None:
-    if workspace.is_partitioned():
-        from catleaf.engines.dask import evaluate as on_dask
-
-        with connect(settings) as cluster:
-            on_dask.evaluate(cluster, settings)
-        return
-    import_lightly(xgboost=True)
-    model = Model.load(workspace.MODEL)
-    training, held = read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS)
-    findings = audit(model.preparation, training, read_archive(Encoding, workspace.ENCODING), held, settings)
-    raise_or_warn(findings, settings.audit)
-    scored, validated = score(model, held), cross_validate(training, settings)
-    baselines = json.loads(workspace.BASELINES.read_text()) | trees_alone([(training, held)], settings, model.encoder)
-    assessment = assess(model, scored, baselines, validated, training, findings, settings)
-    write_archive(assessment, workspace.ASSESSMENT)
-    write_results(assessment.figures, plot_points(assessment))
-
-
-# Dask's workers import this file again.
 if __name__ == "__main__":
     with program():
-        main(load_settings())
+        settings, engine = load_settings(), engine_for("evaluate")
+        model, baselines = Model.load(workspace.MODEL), json.loads(workspace.BASELINES.read_text())
+        figures, plots = engine.evaluate(model, baselines, settings)
+        for name, points in plots.items():
+            write_text(workspace.PLOTS / f"{name}.json", to_json(points))
+        write_text(workspace.METRICS, to_json(figures))
+        log.info("held out: %s", model.task.headline(figures))

@@ -2,30 +2,23 @@
 
 from pathlib import Path
 
+from catleaf.engines import engine_for
 from catleaf.runtime.console import log, program
 from catleaf.settings import workspace
 
 
 def score(path: Path) -> None:
-    from catleaf.engines.dask.predict import predict
-    from catleaf.engines.dask.session import connect
+    # Most runs have nothing to score, and should not pay for these imports.
     from catleaf.model.fitted import Model
-    from catleaf.model.score import predictions, write_predictions
     from catleaf.settings.params import load_settings
 
-    model, settings = Model.load(workspace.MODEL), load_settings()
-    if settings.engine.kind == "dask":
-        with connect(settings) as cluster:
-            rows = predict(cluster, model, path, settings)
-    else:
-        rows = write_predictions(
-            predictions(model, path, model.preparation.data.read, path.name), workspace.PREDICTIONS
-        )
+    settings, engine = load_settings(), engine_for("predict")
+    model = Model.load(workspace.MODEL)
+    rows = engine.predict(model, path, settings)
     submission = workspace.PREDICTIONS / "submission.csv"
     log.info("scored %s rows of %s at threshold %g: %s", f"{rows:,}", path.name, model.threshold, submission)
 
 
-# Dask's workers import this file again.
 if __name__ == "__main__":
     with program():
         if source := workspace.raw_file("score"):

@@ -14,7 +14,7 @@ def outcome(random, score):
 
 def automatic(frame, data=None, **sections):
     model, _, _, held = fitted(frame, settings_for(data, encode={"method": "auto"}, **sections))
-    return model, auc(held.y, model.probabilities(held.rows)), [key.name for key in model.encoder.layout.keys]
+    return model, auc(held.y, model.predictions(held.rows)), [key.name for key in model.encoder.statistics.keys]
 
 
 def test_it_finds_a_pair_whose_columns_say_nothing_alone():
@@ -44,7 +44,7 @@ def test_it_finds_codes_parts_dates_and_row_ids():
         }
     )
     model, score, keys = automatic(frame)
-    decisions = "\n".join(model.encoder.layout.decisions)
+    decisions = "\n".join(model.encoder.choices)
     assert "taken for categories: 'shop'" in decisions
     assert "row IDs: 'row', 'constant'" in decisions
     assert "seat (part 1)" in keys
@@ -96,7 +96,7 @@ def test_effort_buys_more_boosters_and_fits_repeat():
     X, y = churn_xy(700)
     low, again, high = (CatLeafClassifier(effort=effort).fit(X, y) for effort in (1, 1, 3))
     np.testing.assert_array_equal(low.predict_proba(X), again.predict_proba(X))
-    assert len(low._model.predictor.ensembles) < len(high._model.predictor.ensembles)
+    assert len(low._model.blend.trees.ensembles) < len(high._model.blend.trees.ensembles)
 
 
 def test_the_number_of_threads_changes_nothing(monkeypatch):

@@ -6,7 +6,7 @@ from benchmarks.clicks import clicks
 from catleaf import CatLeafClassifier, CatleafError, LeafLogisticClassifier, load, save
 from catleaf.features.sampling import kept_rows
 from catleaf.model.fitted import Model
-from catleaf.trees.ensemble import to_probability
+from catleaf.tasks.binary import BINARY
 from tests.helpers import churn, churn_xy, fitted, settings_for
 
 CLICKS = {"target": "click", "id": "id"}
@@ -35,10 +35,10 @@ def test_a_tenth_of_the_negatives_stays_calibrated(rare, method, changes):
     assert encoding.training.y.sum() == training.y.sum()
     assert len(encoding.training.y) == pytest.approx(0.11 * len(training), rel=0.05)
     # Against the training rate, since the held-out rows' own 300 positives vary by more than 5%.
-    probability = model.probabilities(held.rows)
+    probability = model.predictions(held.rows)
     assert probability.mean() / training.base_rate == pytest.approx(1, abs=0.05)
     total = model.contributions(held.rows.take(np.arange(50))).sum(axis=1)
-    np.testing.assert_allclose(to_probability(total, model.predictor.link), probability[:50], atol=1e-5)
+    np.testing.assert_allclose(BINARY.predictions(total, model.blend.link), probability[:50], atol=1e-5)
 
 
 def test_statistics_and_counts_are_those_of_all_rows():
@@ -56,7 +56,7 @@ def test_the_saved_and_the_exported_model_apply_the_papers_correction(cli, churn
     cli("export", "m", "-o", "out")
     model, (new, _) = Model.load("m"), churn_xy(100, 1)
     matrix, share = model.encoder.transform(load("m")._rows(new)), model.encoder.kept_negatives
-    raw = model.predictor.ensembles[0].booster.inplace_predict(matrix)
+    raw = model.blend.trees.ensembles[0].booster.inplace_predict(matrix)
     corrected = load("m").predict_proba(new)[:, 1]
     assert share == pytest.approx(0.4, abs=0.07)
     np.testing.assert_allclose(corrected, raw / (raw + (1 - raw) / share), atol=1e-6)

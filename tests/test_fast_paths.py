@@ -23,6 +23,7 @@ from catleaf.solver.newton import Problem, RowsLoss, scores
 from catleaf.tables import delimited
 from catleaf.tables.keys import tidy
 from catleaf.tables.text import TEXT
+from catleaf.tasks.binary import BINARY
 from catleaf.trees.ensemble import indicators
 from catleaf.trees.grow import boost, grow_tree
 from tests.helpers import churn, churn_xy
@@ -34,7 +35,7 @@ def boosted():
     X = random.randn(8000, 5).round(1).astype(np.float32)
     y = (X[:, 0] * X[:, 1] + X[:, 2] + random.logistic(size=len(X)) > 0).astype(np.int8)
     X[random.rand(*X.shape) < 0.1] = np.nan
-    return X, y, boost(X, y, np.ones(len(y)), Boosting(n_estimators=45))
+    return X, y, boost(X, y, np.ones(len(y)), Boosting(n_estimators=45), BINARY)
 
 
 def test_leaves_found_by_column_are_xgboosts(boosted):
@@ -63,7 +64,10 @@ def test_compiled_products_are_numpys_on_any_number_of_threads(boosted, monkeypa
 def test_the_sketch_reaches_the_same_optimum_in_fewer_products(boosted, monkeypatch, c):
     X, y, trees = boosted
     leaves, weight = trees.leaves(X), np.random.RandomState(0).exponential(size=len(y))
-    loss, matrix = RowsLoss(LeafDesign.of(leaves, trees.leaf_counts), y, weight), indicators(leaves, trees.leaf_counts)
+    loss, matrix = (
+        RowsLoss(BINARY, LeafDesign.of(leaves, trees.leaf_counts), y, weight),
+        indicators(leaves, trees.leaf_counts),
+    )
     monkeypatch.setattr(newton, "products_worth_a_sketch", lambda *_: 10)
     plain, sketched = (Problem(loss, np.zeros(matrix.shape[1] + 1), binary) for binary in (False, True))
     plain.solve(c, tolerance=1e-9)
@@ -146,7 +150,7 @@ def test_a_fault_in_a_late_block_names_its_line(tmp_path, monkeypatch):
 
 def test_the_baseline_tree_is_scikit_learns(boosted):
     X, y = np.random.RandomState(1).randn(8000, 2).astype(np.float32) + np.nan_to_num(boosted[0][:, 1:3]), boosted[1]
-    ours, theirs = _one_tree(X, y, np.ones(len(y))), grow_tree(X, y, np.ones(len(y)), 8, 0)
+    ours, theirs = _one_tree(X, y, np.ones(len(y)), BINARY), grow_tree(X, y, np.ones(len(y)), 8, 0)
     assert np.isclose(ours.score(X), theirs.score(X), atol=1e-5).mean() > 0.99
 
 

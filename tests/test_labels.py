@@ -3,7 +3,8 @@ import pytest
 
 from catleaf import CatleafError
 from catleaf.tables.frames import as_table
-from catleaf.tasks.labels import Labels
+from catleaf.tasks import fit_labels
+from catleaf.tasks.binary import BINARY
 
 
 def table(*labels):
@@ -23,7 +24,7 @@ def table(*labels):
     ],
 )
 def test_two_labels_in_any_spelling(labels, positive, outcomes):
-    found = Labels.fit(table(*labels), "y", None)
+    found = fit_labels(BINARY, table(*labels), "y", None)
     assert (found.positive, found.read(table(*labels)).tolist()) == (positive, outcomes)
 
 
@@ -38,9 +39,9 @@ def test_two_labels_in_any_spelling(labels, positive, outcomes):
 )
 def test_unusable_targets(labels, positive, message):
     with pytest.raises(CatleafError, match=message):
-        Labels.fit(table(*labels), "y", positive)
+        fit_labels(BINARY, table(*labels), "y", positive)
 
 
 def test_an_unknown_label_is_never_negative():
     with pytest.raises(CatleafError, match="row 2, column 'y': 'maybe' is neither"):
-        Labels.fit(table("yes", "no"), "y", None).read(table("no", "maybe"))
+        fit_labels(BINARY, table("yes", "no"), "y", None).read(table("no", "maybe"))

@@ -8,16 +8,17 @@ from sklearn import metrics as theirs
 from catleaf import CatleafError
 from catleaf.evaluate.assessment import cross_validate
 from catleaf.evaluate.comparison import Run, compare
-from catleaf.evaluate.metrics import metrics
-from catleaf.model.fit import Scored
 from catleaf.report.sweep import as_markdown, as_svg
 from catleaf.runtime.atomic import to_json
+from catleaf.tasks import Scored
 from catleaf.tasks.auc import auc, auc_estimate
+from catleaf.tasks.binary import BINARY
 from tests.helpers import churn, fitted, settings_for
 
 
 def scored(y, probability, first_record=0):
     return Scored(
+        BINARY,
         np.arange(len(y)) + first_record,
         np.asarray(y, np.int8),
         np.asarray(probability),
@@ -39,12 +40,12 @@ def test_figures_agree_with_scikit_learn(rows):
         "brier": theirs.brier_score_loss(y, p),
         "accuracy": theirs.accuracy_score(y, p > 0.5),
     }
-    ours = metrics(scored(y, p), base_rate=0.25, threshold=0.5)
+    ours = BINARY.figures(scored(y, p), base_rate=0.25, threshold=0.5)
     assert {name: ours[name] for name in expected} == pytest.approx(expected)
 
 
 def test_one_outcome_gives_null_not_nan():
-    assert '"auc": null' in to_json(metrics(scored([0, 0], [0.1, 0.2]), 0.5, 0.5))
+    assert '"auc": null' in to_json(BINARY.figures(scored([0, 0], [0.1, 0.2]), 0.5, 0.5))
 
 
 def test_delong_agrees_with_a_bootstrap():
@@ -85,7 +86,7 @@ def test_cross_validation_refits_what_sees_labels():
     result = cross_validate(training, settings)
     assert sorted(result.records) == list(training.records)
     assert model.train_auc > 0.85
-    assert auc(result.y, result.probability) == pytest.approx(0.5, abs=0.05)
+    assert auc(result.y, result.prediction) == pytest.approx(0.5, abs=0.05)
 
 
 @pytest.fixture

@@ -1,13 +1,11 @@
 """The real dvc, on a copy of this repository."""
 
-import ast
 import json
 import os
 import shutil
 import signal
 import subprocess
 
-import grimp
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +14,7 @@ from catleaf import CatLeafClassifier, load, read_table
 from catleaf.settings.params import read_yaml
 from tests.helpers import ROOT, churn
 from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
+from tests.stage_code import code_of
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 
@@ -27,17 +26,7 @@ def project(tmp_path):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_depends_on_just_the_code_that_it_imports(stage):
-    graph = grimp.build_graph("catleaf", cache_dir=None)
-    script = ast.parse((ROOT / f"stages/{stage}.py").read_text())
-    imports = [node for node in ast.walk(script) if isinstance(node, ast.ImportFrom)]
-    named = {name for node in imports for name in (node.module, *(f"{node.module}.{one.name}" for one in node.names))}
-    direct = named & graph.modules
-    modules = direct.union(*map(graph.find_upstream_modules, direct))
-    folders = {"/".join(module.split(".")[:2]) for module in modules}
-    assert {path for path in STAGES[stage]["deps"] if path.startswith(("catleaf", "stages"))} == {
-        *folders,
-        f"stages/{stage}.py",
-    }
+    assert {path for path in STAGES[stage]["deps"] if path.startswith(("catleaf", "stages"))} == code_of(stage)
 
 
 def test_the_experiment_loop_on_adult(project):
@@ -58,6 +47,9 @@ def test_the_experiment_loop_on_adult(project):
 
     project.edit("catleaf/report/templates/report.css", "74rem", "70rem")
     assert stages_run(project.run("dvc", "repro")) == ["report"]
+    for name in "engines/dask/train.py", "audit/checks.py", "evaluate/curves.py":
+        project.edit(f"catleaf/{name}", '"""', '"""Edited. ')
+    assert stages_run(project.run("dvc", "repro")) == ["check", "evaluate", "report"]
 
 
 def test_the_first_releases_params_and_project_still_run(project):
@@ -141,13 +133,16 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
     before = (project.folder / "metrics/auc.json").read_bytes()
     options = {"cwd": project.folder, "env": project.environment, "text": True, "start_new_session": True}
     with subprocess.Popen(
-        ["dvc", "repro", "--force"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+        ["dvc", "repro", "--force", "--downstream", "train"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        **options,
     ) as running:
         assert any("stages.train" in line for line in running.stdout)
         os.killpg(running.pid, signal.SIGKILL)
     project.run("dvc", "repro")
     assert (project.folder / "data/model.catleaf").is_file()
-    project.run("dvc", "repro", "--force", "evaluate")
+    project.run("dvc", "repro", "--force", "--single-item", "evaluate")
     assert (project.folder / "metrics/auc.json").read_bytes() == before
 
     churn(700).assign(spend=lambda frame: (frame.Churn == "Yes") * 1.5).to_csv(inputs / "train.csv", index=False)

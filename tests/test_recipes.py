@@ -9,13 +9,15 @@ import pytest
 from sklearn.model_selection import StratifiedKFold
 
 from catleaf.audit.checks import audit
+from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import encode
-from catleaf.model.train import train
+from catleaf.model.fit import fit_blend
 from catleaf.prepare.preparation import prepare
 from catleaf.prepare.split import random_split
 from catleaf.settings.sections import Boosting, ReadOptions
 from catleaf.tables.read import load_table
 from catleaf.tasks.auc import auc
+from catleaf.tasks.binary import BINARY
 from catleaf.trees.grow import boost, grow_tree
 from tests.helpers import fitted, packaged, repository_settings
 
@@ -60,7 +62,9 @@ def test_published_leaves_into_logistic_regression(classic):
         gb={"engine": "sklearn", "max_leaves": 5, "colsample": 1}, train={"C": 1, "shrink_to": "zero"}
     )
     encoding = encode(training, settings, with_trials=False)
-    score = train(training, encoding, settings).score(encoding.encoder, encoding.encoder.transform(held.rows))
+    score = fit_blend(training, encoding, settings).score(
+        Inputs(encoding.encoder, encoding.encoder.transform(held.rows))
+    )
     assert auc(held.y, score) == pytest.approx(0.9131, abs=0.0005)
 
 
@@ -75,15 +79,15 @@ def test_published_xgboost(classic):
         objective="squared",
         tree_method="exact",
     )
-    assert auc(held.y, boost(matrix(training), training.y, training.weight, gb).score(matrix(held))) == pytest.approx(
-        0.9137, abs=0.0005
-    )
+    assert auc(
+        held.y, boost(matrix(training), training.y, training.weight, gb, BINARY).score(matrix(held))
+    ) == pytest.approx(0.9137, abs=0.0005)
 
 
 @pytest.mark.parametrize("trees", [100, 200, 500])
 def test_leaves_never_fall_far_below_their_own_trees(adult, trees):
     model, _, _, held = fitted(adult, repository_settings(gb={"n_estimators": trees}))
-    ours = auc(held.y, model.probabilities(held.rows))
+    ours = auc(held.y, model.predictions(held.rows))
     assert ours >= auc(held.y, model.encoder.trees.score(model.encoder.transform(held.rows))) - 0.001
     assert ours >= 0.924
 
@@ -92,7 +96,7 @@ def test_leaves_never_fall_far_below_their_own_trees(adult, trees):
 def test_statistics_on_adult_collapse_only_when_unguarded(adult, scheme, low, high, leaks):
     settings = repository_settings(encode={"method": "loo"}, loo={"scheme": scheme}, train={"model": "xgboost"})
     model, training, encoding, held = fitted(adult, settings)
-    assert low <= auc(held.y, model.probabilities(held.rows)) <= high
+    assert low <= auc(held.y, model.predictions(held.rows)) <= high
     assert [one.check for one in audit(model.preparation, training, encoding, held, settings)] == leaks
 
 
@@ -106,10 +110,10 @@ def test_published_group_recipe(public_data, scheme, on_training, on_test):
     groups = model.preparation.preparer.groups
     assert (len(groups), groups.sizes.max()) == (887, 11)
     assert np.bincount(encoding.training.matrix[:, 0].astype(int)).tolist() == [0, 515, 214, 69, 44, 10, 18, 21]
-    seen = model.predictor.score(model.encoder, encoding.training.matrix) > 0.5
+    seen = model.blend.score(encoding.inputs) > 0.5
     assert np.mean(seen == training.y) == pytest.approx(on_training, abs=0.0001)
     truth = pd.read_csv(public_data / "titanic/test_labels.csv").Survived
-    assert np.mean((model.probabilities(model.rows(new)) > 0.5) == truth) == pytest.approx(on_test, abs=0.0001)
+    assert np.mean((model.predictions(model.rows(new)) > 0.5) == truth) == pytest.approx(on_test, abs=0.0001)
 
 
 def test_the_packaged_passenger_list_has_the_same_groups_and_the_same_leak():

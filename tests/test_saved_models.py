@@ -1,8 +1,10 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import make_dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,10 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from catleaf import CatLeafClassifier, CatleafError, LeafLogisticClassifier, load, read_table, save
+from catleaf.evaluate.assessment import Assessment
+from catleaf.evaluate.comparison import Run, compare
+from catleaf.saved import archive, records
+from catleaf.settings import workspace
 from catleaf.settings.params import load_settings
 from tests.helpers import ROOT, churn_xy
 from tests.saved.write_examples import KINDS
@@ -26,7 +32,7 @@ EXAMPLE = SAVED / "format1/none_tree.catleaf"
 def test_models_of_every_release_still_predict_the_same(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     rows = read_table(path.with_name("rows.csv"), as_text=True)
-    np.testing.assert_allclose(load(path).predict_proba(rows)[:, 1], expected, atol=1e-6)
+    np.testing.assert_allclose(load(path).predict_proba(rows)[:, 1], expected, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("format*/params.yaml")), ids=lambda path: path.parent.name)
@@ -43,8 +49,8 @@ def test_round_trip_without_pickle(tmp_path, kind):
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
     np.testing.assert_array_equal(clone(loaded).fit(X, y).predict_proba(X), model.predict_proba(X))
-    with zipfile.ZipFile(tmp_path / "model") as archive:
-        assert {name.rpartition(".")[2] for name in archive.namelist()} <= {"json", "npy", "arrow", "ubj"}
+    with zipfile.ZipFile(tmp_path / "model") as members:
+        assert {name.rpartition(".")[2] for name in members.namelist()} <= {"json", "npy", "arrow", "ubj"}
 
 
 def test_a_new_process_predicts_identically(tmp_path):
@@ -73,7 +79,7 @@ def test_a_new_process_predicts_identically(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"format_version": 1', b'"format_version": 2', r"edited was saved by a newer catleaf \(format version 2"),
+        (b'"format_version": 1', b'"format_version": 3', r"edited was saved by a newer catleaf \(format version 3"),
         (b'"threshold": 0.3', b'"threshold": 0.4', "manifest.json fails its checksum"),
         (b"basic", b"basil", r"edited is damaged.*\.arrow fails its checksum"),
     ],
@@ -84,6 +90,67 @@ def test_edited_and_newer_models_are_refused(tmp_path, old, new, message):
             copy.writestr(name, source.read(name).replace(old, new))
     with pytest.raises(CatleafError, match=message):
         load(tmp_path / "edited")
+
+
+def with_state(path, change):
+    """A whole, well-formed file such as a later release might write."""
+    with zipfile.ZipFile(path) as source:
+        members = {name: source.read(name) for name in source.namelist()}
+    manifest = json.loads(members["manifest.json"])
+    change(manifest["state"])
+    manifest["checksum"] = archive._checksum([manifest["state"], manifest["files"]])
+    with zipfile.ZipFile(path, "w") as copy:
+        for name, data in (members | {"manifest.json": json.dumps(manifest)}).items():
+            copy.writestr(name, data)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda state: state["preparation"]["task"].update(type="ranking"), "task 'ranking'"),
+        (lambda state: state["encoder"]["blocks"].append({"type": "images"}), "block 'images'"),
+        (lambda state: state["blend"]["learners"].append({"type": "oracle"}), "learner 'oracle'"),
+        (lambda state: state["blend"].update(temperature=2), "key blend.temperature"),
+        (lambda state: state["blend"]["learners"][0]["ensembles"][0].update(link="probit"), "value 'probit'"),
+        (lambda state: state["settings"]["gb"].update(momentum=1), "parameter unknown here, in gb"),
+    ],
+)
+def test_what_this_release_does_not_know_is_never_skipped(tmp_path, change, named):
+    save(load(EXAMPLE), tmp_path / "model")
+    with_state(tmp_path / "model", change)
+    with pytest.raises(CatleafError, match=f"saved by a newer catleaf .*{named}"):
+        load(tmp_path / "model")
+
+
+def test_a_field_can_be_renamed_without_changing_the_format(monkeypatch):
+    monkeypatch.setattr(records, "_classes", {})
+    renamed = make_dataclass("Renamed", ["name", "columns", "message"])
+    with pytest.raises(TypeError, match="differ in"):
+        records.saved("finding")(renamed)
+    record = {"type": "finding", "check": "id", "columns": [], "message": "m"}
+    records.saved("finding", check="name")(renamed)
+    assert records.unpack(record, "finding", {}) == renamed("id", [], "m")
+    assert records.pack(renamed("id", [], "m"), "finding", {}) == record
+
+
+@pytest.mark.parametrize("stage", ["prepare", "encode", "train", "baselines", "evaluate", "predict", "report"])
+def test_a_stage_goes_on_from_what_format_1_left_in_a_project(cli, stage):
+    """After an upgrade, DVC reruns some stages on the cached outputs of the others."""
+    shutil.unpack_archive(SAVED / "format1_project.zip")
+    outputs = [workspace.METRICS, workspace.PREDICTIONS / "predictions.csv"]
+    before = [path.read_text() for path in outputs]
+    for name in stage, "evaluate", "predict":
+        cli("stage", name)
+    assert [path.read_text() for path in outputs] == before
+
+
+def test_an_experiment_of_format_1_is_compared_with_a_new_one(cli):
+    shutil.unpack_archive(SAVED / "format1_project.zip")
+    old = Run.of("old", archive.read_archive(Assessment, workspace.ASSESSMENT))
+    for name in "prepare", "encode", "train", "evaluate":
+        cli("stage", name)
+    result = compare([old, Run.of("new", archive.read_archive(Assessment, workspace.ASSESSMENT))], None, [])
+    assert [entry.difference for entry in result.entries] == [0, 0]
 
 
 @given(st.floats(0, 1, exclude_max=True), st.booleans())

@@ -132,4 +132,4 @@ def test_flipping_every_held_out_label_changes_nothing(method):
     assert (other_held.y == 1 - held.y).all()
     np.testing.assert_array_equal(encoding.training.matrix, other_encoding.training.matrix)
     np.testing.assert_array_equal(model.encoder.transform(held.rows), other.encoder.transform(other_held.rows))
-    np.testing.assert_array_equal(model.probabilities(held.rows), other.probabilities(other_held.rows))
+    np.testing.assert_array_equal(model.predictions(held.rows), other.predictions(other_held.rows))

@@ -48,7 +48,7 @@ def test_a_refresh_follows_drift_with_the_same_trees_and_does_no_harm_without(op
     moved, steady = (copy.deepcopy(frozen).partial_fit(*rows) for rows in (drifted(3000, 1), churn_xy(3000, 1)))
     assert loss(moved, *drifted(3000, 2)) < 0.9 * loss(frozen, *drifted(3000, 2))
     assert loss(steady, *churn_xy(3000, 2)) < 1.005 * loss(frozen, *churn_xy(3000, 2))
-    for old, new in zip(frozen._model.predictor.ensembles, moved._model.predictor.ensembles, strict=True):
+    for old, new in zip(frozen._model.blend.trees.ensembles, moved._model.blend.trees.ensembles, strict=True):
         for before, after in zip(old.trees, new.trees, strict=True):
             splits = [
                 sorted(zip(t.feature[t.left >= 0], t.threshold[t.left >= 0], strict=True)) for t in (before, after)
@@ -80,7 +80,7 @@ def test_statistics_end_as_if_fitted_on_all_rows_new_levels_included():
     options = {"method": "loo", "config": {"loo": {"keys": [["store", "plan"], ["months"]]}}}
     updated = CatLeafClassifier(**options).fit(X, y).partial_fit(more, more_y)
     whole = CatLeafClassifier(**options).fit(pd.concat([X, more]), pd.concat([y, more_y]))
-    for one, other in zip(*(model._model.encoder.statistics for model in (updated, whole)), strict=True):
+    for one, other in zip(*(model._model.encoder.statistics.fitted for model in (updated, whole)), strict=True):
         np.testing.assert_array_equal(
             [one.sums.positives, one.sums.weights], [other.sums.positives, other.sums.weights]
         )
@@ -194,7 +194,7 @@ def test_updates_at_once_all_count(model_file):
     assert [(one.communicate(), one.returncode)[1] for one in running] == [0, 0, 0]
     model = Model.load("m")
     assert sorted(one.source for one in model.preparation.learnt[1:]) == ["day1.csv", "day2.csv", "day3.csv"]
-    assert {statistic.sums.weights.sum() for statistic in model.encoder.statistics} == {900}
+    assert {statistic.sums.weights.sum() for statistic in model.encoder.statistics.fitted} == {900}
 
 
 @pytest.mark.parametrize(

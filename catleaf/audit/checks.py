@@ -14,6 +14,7 @@ from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.runtime.errors import CatleafError, listing, quote, warn
+from catleaf.saved.records import saved
 from catleaf.settings.sections import Audit, Settings
 from catleaf.tasks.auc import Estimate, auc_estimate
 
@@ -32,6 +33,7 @@ _LARGEST_GROUP_SHARE = 0.2
 _SIGMAS = 4
 
 
+@saved("finding")
 @dataclass
 class Finding:
     check: str
@@ -188,9 +190,9 @@ def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
         return []
     fit, valid = encoding.trials[0].fit, encoding.trials[0].valid
     fit_rows, valid_rows = _sample(fit.y), _sample(valid.y)
-    layout, leaks = encoding.encoder.layout, []
-    for number, key in enumerate(layout.keys):
-        at = number * (1 + layout.counts) + layout.counts
+    statistics, leaks = encoding.encoder.statistics, []
+    for number, key in enumerate(statistics.keys):
+        at = number * (1 + statistics.counts) + statistics.counts
         own, new = fit.matrix[fit_rows, at], valid.matrix[valid_rows, at]
         # Fine ranges, since leave-one-out hides the label in tiny steps that a tree finds all the same.
         ranges = _ranges(own, own, _FEATURE_RANGES)

@@ -18,7 +18,7 @@ def run(options: Namespace) -> None:
     with table_writer(options.output) as write:
         for batch in reasons(model, options.file, read_options(options), options.top):
             write(batch)
-    scale = "log odds" if model.predictor.link == "logit" else "probability"
+    scale = "log odds" if model.blend.link == "logit" else "probability"
     log.info(
         "baseline + contributions + other = score, the %s of %s",
         scale,

@@ -3,15 +3,13 @@
 from argparse import Namespace
 
 from catleaf.cli.flags import check_outputs, read_flags, role_flags
-from catleaf.engines.local.fit import audited_fit
+from catleaf.engines.local.fit import fit_table
 from catleaf.evaluate.assessment import Assessment, figures, importance, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, trees_alone
-from catleaf.evaluate.metrics import headline
 from catleaf.model.fit import out_of_fold
-from catleaf.prepare.preparation import prepare
 from catleaf.prepare.roles import hints_of
 from catleaf.prepare.split import folds, validation_folds
-from catleaf.runtime.atomic import to_json
+from catleaf.runtime.atomic import to_json, write_text
 from catleaf.runtime.console import log, quiet
 from catleaf.runtime.errors import CatleafError, plural, warn
 from catleaf.settings.params import settings_for_fit
@@ -30,8 +28,8 @@ def run(options: Namespace) -> None:
         data = _settings(options).data
     table = load_table(options.file, data.read, hints_of(data))
     settings = _settings(options, table)
-    preparation, examples, _ = prepare(table, settings)
-    model, findings = audited_fit(preparation, examples, settings)
+    fit = fit_table(table, settings)
+    model, examples = fit.model, fit.examples
     model.save(options.output)
     log.info("saved %s, fitted on all %s", options.output, plural(len(examples), "labelled row"))
     if options.no_validate:
@@ -46,21 +44,17 @@ def run(options: Namespace) -> None:
         return
     log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
     scored = out_of_fold(examples, settings, parts)
-    rounds = [(examples.take(fit), examples.take(valid)) for fit, valid in parts] if options.report else []
+    rounds = [(examples.take(rest), examples.take(held)) for rest, held in parts] if options.report else []
     results = figures(model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings) if rounds else None)
     if options.report:
-        from catleaf.report.page import write_report
+        from catleaf.report.page import report_page
 
         method = "rows, each scored by a model refitted without it"
         parameters = parameters_of(model) | {"audit.on_leak": settings.audit.on_leak}
-        write_report(
-            model,
-            examples,
-            Assessment(results, scored, None, importance(model, examples), findings, method, parameters),
-            options.report,
-        )
+        assessment = Assessment(results, scored, None, importance(model, examples), fit.findings, method, parameters)
+        write_text(options.report, report_page(model, examples, fit.matrix, assessment))
         log.info("wrote %s", options.report)
-    print(to_json(results) if options.json else f"validated: {headline(results)}\n", end="")
+    print(to_json(results) if options.json else f"validated: {model.task.headline(results)}\n", end="")
 
 
 def _settings(options: Namespace, table: Table | None = None) -> Settings:

@@ -13,7 +13,8 @@ from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID, ColumnType, look
 from catleaf.tables.keys import as_keys
 from catleaf.tables.read import load_table
 from catleaf.tables.schema import Schema
-from catleaf.tasks.labels import Labels
+from catleaf.tasks import fit_labels
+from catleaf.tasks.binary import BINARY
 
 _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -29,7 +30,7 @@ def run(options: Namespace) -> None:
     if hints := [hint for column in schema.types if (hint := _hint(column, columns[column.name]))]:
         print("", *hints, sep="\n")
     if options.target:
-        labels = Labels.fit(table, table.find(options.target, "the target"), options.positive)
+        labels = fit_labels(BINARY, table, table.find(options.target, "the target"), options.positive)
         y, _ = read_labels(labels, table)
         print(f"\n{describe_target(labels, int(y.sum()), len(y))}")
 

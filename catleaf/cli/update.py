@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.evaluate.metrics import headline, metrics
+from catleaf.evaluate.assessment import figures
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights
 from catleaf.model.score import hints_for, options_for
@@ -33,10 +33,8 @@ def run(options: Namespace) -> None:
                 f"{options.model} has already learnt the rows of {table.origin.name}, from {earlier.source}, and is "
                 "unchanged. If they are new events that only look the same, add --force."
             )
-        log.info(
-            "before learning them: %s", headline(metrics(update.scored_before(), model.base_rate, model.threshold))
-        )
+        log.info("before learning them: %s", model.task.headline(figures(model, model.scored(update.before))))
         update.applied(rate).save(output)
-    done = ["moved the leaf weights"] * bool(rate and has_leaf_weights(model.predictor))
-    done += ["added them to the target statistics"] * bool(model.encoder.statistics)
+    done = ["moved the leaf weights"] * bool(rate and has_leaf_weights(model.blend))
+    done += ["added them to the target statistics"] * bool(model.encoder.statistics.keys)
     log.info("saved %s: with %s, %s", output, plural(update.record.rows, "row"), " and ".join(done) or "did nothing")

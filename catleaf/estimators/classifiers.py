@@ -1,7 +1,8 @@
-"""The whole chain as scikit-learn classifiers."""
+"""The whole model as scikit-learn classifiers."""
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +11,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from catleaf.engines.local.fit import audited_fit
+from catleaf.engines.local.fit import fit_table
 from catleaf.estimators.inputs import TableEstimator, labelled, seed_of
-from catleaf.estimators.leaf_encoder import leaf_settings
+from catleaf.estimators.leaf_encoder import TreeParameters
 from catleaf.model.fitted import Interface, Model
 from catleaf.model.score import options_for
 from catleaf.model.update import Update
-from catleaf.prepare.preparation import prepare
 from catleaf.prepare.rows import Rows
 from catleaf.runtime.errors import CatleafError, listing, warn
 from catleaf.settings.params import check, settings_for_fit
@@ -27,7 +27,7 @@ from catleaf.tables.table import Table
 _TELLING_ROWS = 20
 
 
-class _ChainClassifier(ClassifierMixin, TableEstimator):
+class _Classifier(ClassifierMixin, TableEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -46,16 +46,17 @@ class _ChainClassifier(ClassifierMixin, TableEstimator):
         data = data.model_copy(update={"target": given.labels.target})
         settings = settings.model_copy(update={"datasets": {settings.dataset: data}})
         others = None if unlabelled is None else as_table(unlabelled, options=data.read, name="unlabelled")
-        preparation, examples, _ = prepare(given.table, settings, unlabelled=others, weight=given.weight)
-        model, findings = audited_fit(preparation, examples, settings)
+        fit = fit_table(given.table, settings, unlabelled=others, weight=given.weight)
         order = np.argsort(given.classes)
         classes = given.classes[order]
         plain = [label if isinstance(label, int | float) else str(label) for label in classes.tolist()]
         named = hasattr(self, "feature_names_in_")
         positive = int(order.argmax())
-        model.interface = Interface(self._input_names(), named, plain, classes.dtype.str, positive, given.weight_scale)
-        self.leaks_ = [finding.message for finding in findings]
-        return self._adopt(model, classes)
+        fit.model.interface = Interface(
+            self._input_names(), named, plain, classes.dtype.str, positive, given.weight_scale
+        )
+        self.leaks_ = [finding.message for finding in fit.findings]
+        return self._adopt(fit.model, classes)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, rate: float = 0.1) -> Self:
         """Refresh the model with newly labelled rows, as ``catleaf update`` does. The trees stay as they are.
@@ -94,7 +95,7 @@ class _ChainClassifier(ClassifierMixin, TableEstimator):
         assert model.interface is not None
         self._model, self._positive = model, model.interface.positive_index
         self.classes_, self.threshold_ = classes, model.threshold
-        self.decisions_ = [*model.encoder.decisions, model.predictor.summary]
+        self.decisions_ = [*model.encoder.decisions, model.blend.summary]
         return self
 
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
@@ -107,7 +108,7 @@ class _ChainClassifier(ClassifierMixin, TableEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities, in the order of ``classes_``."""
         rows = self._rows(X)
-        positive = self._model.probabilities(rows)
+        positive = self._model.predictions(rows)
         return np.column_stack([1 - positive, positive] if self._positive else [positive, 1 - positive])
 
     def predict(self, X: Any) -> np.ndarray:
@@ -127,7 +128,8 @@ class _ChainClassifier(ClassifierMixin, TableEstimator):
         )
 
 
-class CatLeafClassifier(_ChainClassifier):
+@dataclass(eq=False, repr=False)
+class CatLeafClassifier(_Classifier):
     """From a raw table to a probability, exactly as ``catleaf fit`` and the pipeline do it.
 
     A parameter left at None takes its value from ``config``, or else the default in docs/parameters.md.
@@ -178,52 +180,28 @@ class CatLeafClassifier(_ChainClassifier):
     ['yes']
     """
 
-    def __init__(
-        self,
-        method: str | None = None,
-        *,
-        model: str | None = None,
-        effort: int | None = None,
-        n_estimators: int | None = None,
-        max_leaves: int | None = None,
-        learning_rate: float | None = None,
-        C: float | None = None,
-        threshold: float | str | None = None,
-        positive: Any = None,
-        id: str | None = None,
-        time: str | None = None,
-        drop: Sequence[str] | None = None,
-        categorical: Sequence[str] | None = None,
-        derived: Mapping[str, Mapping[str, Any]] | None = None,
-        groups: Sequence[str | Sequence[str]] | None = None,
-        split: str | None = None,
-        on_leak: str | None = None,
-        config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
-        strict_columns: bool = False,
-        keep_negatives: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.method = method
-        self.model = model
-        self.effort = effort
-        self.n_estimators = n_estimators
-        self.max_leaves = max_leaves
-        self.learning_rate = learning_rate
-        self.C = C
-        self.threshold = threshold
-        self.positive = positive
-        self.id = id
-        self.time = time
-        self.drop = drop
-        self.categorical = categorical
-        self.derived = derived
-        self.groups = groups
-        self.split = split
-        self.on_leak = on_leak
-        self.config = config
-        self.strict_columns = strict_columns
-        self.keep_negatives = keep_negatives
-        self.random_state = random_state
+    method: str | None = None
+    _: KW_ONLY
+    model: str | None = None
+    effort: int | None = None
+    n_estimators: int | None = None
+    max_leaves: int | None = None
+    learning_rate: float | None = None
+    C: float | None = None
+    threshold: float | str | None = None
+    positive: Any = None
+    id: str | None = None
+    time: str | None = None
+    drop: Sequence[str] | None = None
+    categorical: Sequence[str] | None = None
+    derived: Mapping[str, Mapping[str, Any]] | None = None
+    groups: Sequence[str | Sequence[str]] | None = None
+    split: str | None = None
+    on_leak: str | None = None
+    config: str | os.PathLike[str] | Mapping[str, Any] | None = None
+    strict_columns: bool = False
+    keep_negatives: float | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
         """``unlabelled`` rows take part in linking groups, as the pipeline's test and score files do."""
@@ -255,7 +233,8 @@ class CatLeafClassifier(_ChainClassifier):
         return as_table(X, options=options) if by_name else self._new_table(X, options)
 
 
-class LeafLogisticClassifier(_ChainClassifier):
+@dataclass(eq=False, repr=False)
+class LeafLogisticClassifier(TreeParameters, _Classifier):
     """Boosted trees, then a logistic regression on the leaves that each row reaches.
 
     Parameters
@@ -277,36 +256,14 @@ class LeafLogisticClassifier(_ChainClassifier):
     array([ True])
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_leaves: int | None = 12,
-        max_depth: int | None = None,
-        learning_rate: float = 0.1,
-        subsample: float = 1.0,
-        colsample: float = 0.5,
-        engine: str = "xgboost",
-        C: float | None = None,
-        shrink_to: str = "trees",
-        keep_negatives: float = 1.0,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_leaves = max_leaves
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.subsample = subsample
-        self.colsample = colsample
-        self.engine = engine
-        self.C = C
-        self.shrink_to = shrink_to
-        self.keep_negatives = keep_negatives
-        self.random_state = random_state
+    _: KW_ONLY
+    C: float | None = None
+    shrink_to: str = "trees"
+    keep_negatives: float = 1.0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight)
 
     def _settings(self) -> Settings:
         train, encode = {"C": self.C, "shrink_to": self.shrink_to}, {"keep_negatives": self.keep_negatives}
-        return leaf_settings(self, encode=encode, train=train, audit={"on_leak": "ignore"})
+        return self._leaf_settings(encode=encode, train=train, audit={"on_leak": "ignore"})

@@ -14,6 +14,8 @@ from catleaf.runtime.errors import CatleafError
 from catleaf.settings.sections import ReadOptions
 from catleaf.tables.frames import as_column, as_table, is_frame, simplest
 from catleaf.tables.table import Table
+from catleaf.tasks import fit_labels
+from catleaf.tasks.binary import BINARY
 from catleaf.tasks.labels import UNLABELLED, Labels
 
 
@@ -118,7 +120,7 @@ def labelled(
         labels = (
             replace(known, target=target)
             if known
-            else Labels.fit(table, target, None if positive is None else str(positive))
+            else fit_labels(BINARY, table, target, None if positive is None else str(positive))
         )
     except CatleafError as error:
         binary = "Only binary classification is supported. " if "needs two" in str(error) else ""

@@ -1,6 +1,7 @@
 """The leaves of boosted trees as a scikit-learn transformer."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -13,31 +14,28 @@ from catleaf.settings.params import check
 from catleaf.settings.sections import Settings
 from catleaf.trees.ensemble import indicators
 
-_TREE_PARAMETERS = (
-    "n_estimators",
-    "max_leaves",
-    "max_depth",
-    "learning_rate",
-    "subsample",
-    "colsample",
-    "engine",
-)
+
+@dataclass(eq=False, repr=False)
+class TreeParameters:
+    n_estimators: int = 100
+    _: KW_ONLY
+    max_leaves: int | None = 12
+    max_depth: int | None = None
+    learning_rate: float = 0.1
+    subsample: float = 1.0
+    colsample: float = 0.5
+    engine: str = "xgboost"
+    random_state: Any = None
+
+    def _leaf_settings(self, target: str | None = None, **sections: Any) -> Settings:
+        trees = {field.name: getattr(self, field.name) for field in fields(TreeParameters)}
+        seed = {"seed": seed_of(trees.pop("random_state")) or 0}
+        values = {"dataset": "X", "datasets": {"X": {"target": target}}, "gb": trees | seed, "loo": seed}
+        return check(Settings, values | sections, type(self).__name__)
 
 
-def leaf_settings(estimator: Any, target: str | None = None, **sections: Any) -> Settings:
-    seed = {"seed": seed_of(estimator.random_state) or 0}
-    trees = {name: getattr(estimator, name) for name in _TREE_PARAMETERS}
-    values = {
-        "dataset": "X",
-        "datasets": {"X": {"target": target}},
-        "gb": trees | seed,
-        "loo": seed,
-        **sections,
-    }
-    return check(Settings, values, type(estimator).__name__)
-
-
-class LeafEncoder(TransformerMixin, SupervisedEstimator):
+@dataclass(eq=False, repr=False)
+class LeafEncoder(TreeParameters, TransformerMixin, SupervisedEstimator):
     """Fit boosted trees, and mark the leaf that each row reaches in each of them.
 
     Parameters
@@ -60,37 +58,14 @@ class LeafEncoder(TransformerMixin, SupervisedEstimator):
     array([[1., 0., 1., 0.]])
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_leaves: int | None = 12,
-        max_depth: int | None = None,
-        learning_rate: float = 0.1,
-        subsample: float = 1.0,
-        colsample: float = 0.5,
-        engine: str = "xgboost",
-        sparse_output: bool = True,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_leaves = max_leaves
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.subsample = subsample
-        self.colsample = colsample
-        self.engine = engine
-        self.sparse_output = sparse_output
-        self.random_state = random_state
+    _: KW_ONLY
+    sparse_output: bool = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = labelled(self._training_table(X), y, sample_weight)
-        settings = leaf_settings(self, given.labels.target)
+        settings = self._leaf_settings(given.labels.target)
         preparation, examples, _ = prepare(given.table, settings, weight=given.weight)
-        self._preparer, self._encoder = (
-            preparation.preparer,
-            encode(examples, settings, with_trials=False).encoder,
-        )
+        self._preparer, self._encoder = preparation.preparer, encode(examples, settings, with_trials=False).encoder
         assert self._encoder.trees is not None
         self._trees = self._encoder.trees
         self.n_leaves_ = self._trees.leaf_counts

@@ -1,6 +1,7 @@
 """Target statistics as a scikit-learn transformer."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.base import TransformerMixin
 
 from catleaf.estimators.inputs import SupervisedEstimator, labelled, seed_of
 from catleaf.features.schemes import CrossFit
-from catleaf.features.statistic import Statistic, feature_columns, fit_statistics, warn_if_greedy
+from catleaf.features.statistic import feature_columns, fit_statistics, warn_if_greedy
 from catleaf.features.sums import LevelSums
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparation import read_times
@@ -22,6 +23,7 @@ from catleaf.settings.sections import Settings
 from catleaf.tables.schema import Columns, Schema
 
 
+@dataclass(eq=False, repr=False)
 class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
     """Replace each key by the smoothed rate of the positive label among its rows.
 
@@ -57,38 +59,19 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
     [0.0, 0.5]
     """
 
-    _groups: Groups | None
-    _indexes: list[KeyIndex]
-    _statistics: list[Statistic]
-
-    def __init__(
-        self,
-        keys: Sequence[str | Sequence[str]] | None = None,
-        *,
-        scheme: str = "guarded",
-        smoothing: float | str = "auto",
-        folds: int = 10,
-        counts: bool = False,
-        noise: float = 0.0,
-        encoder: str | None = None,
-        groups: Sequence[str | Sequence[str]] | None = None,
-        time: str | None = None,
-        split: str = "random",
-        positive: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.keys = keys
-        self.scheme = scheme
-        self.smoothing = smoothing
-        self.folds = folds
-        self.counts = counts
-        self.noise = noise
-        self.encoder = encoder
-        self.groups = groups
-        self.time = time
-        self.split = split
-        self.positive = positive
-        self.random_state = random_state
+    keys: Sequence[str | Sequence[str]] | None = None
+    _: KW_ONLY
+    scheme: str = "guarded"
+    smoothing: float | str = "auto"
+    folds: int = 10
+    counts: bool = False
+    noise: float = 0.0
+    encoder: str | None = None
+    groups: Sequence[str | Sequence[str]] | None = None
+    time: str | None = None
+    split: str = "random"
+    positive: Any = None
+    random_state: Any = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_statistics")
@@ -118,7 +101,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
             raise CatleafError(f"encoder={self.encoder!r} cannot be updated. Fit it again on all rows.")
         given = labelled(self._new_table(X), y, sample_weight, known=self._labels, weight_scale=self._weight_scale)
         columns = self._schema.convert(given.table)
-        self._indexes = [
+        self._indexes: list[KeyIndex] = [
             index.extended([columns[name] for name in key])
             for index, key in zip(self._indexes, self._keys, strict=True)
         ]
@@ -166,6 +149,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         given = labelled(table, y, sample_weight, self.positive)
         self._labels, self._weight_scale = given.labels, given.weight_scale
         self._schema, columns = Schema.for_keys(given.table, [*linking, *(name for key in self._keys for name in key)])
+        self._groups: Groups | None
         self._groups, group = Groups.fit(columns, data.groups) if data.groups else (None, None)
         large = len(table) > MANY_ROWS
         fitted = list(in_threads(lambda key: KeyIndex.fit([columns[name] for name in key], True), self._keys, large))

@@ -7,27 +7,29 @@ import numpy as np
 
 from catleaf.audit.checks import Finding
 from catleaf.evaluate.curves import curves
-from catleaf.evaluate.metrics import headline, metrics, ranking_and_loss
-from catleaf.model.fit import MODEL_SECTIONS, Scored, out_of_fold
+from catleaf.model.fit import out_of_fold
 from catleaf.model.fitted import Model
 from catleaf.model.score import hints_for, options_for
 from catleaf.prepare.preparation import labelled_examples
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import folds
-from catleaf.runtime.atomic import to_json, write_text
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, warn
-from catleaf.settings import workspace
-from catleaf.settings.sections import ReadOptions, Settings
+from catleaf.saved.records import saved
+from catleaf.settings.sections import MODEL_SECTIONS, ReadOptions, Settings
 from catleaf.tables.read import FilePath, load_table
+from catleaf.tasks import Figures, Scored
 
 _IMPORTANCE_ROWS = 2000
+# The figures of metrics/auc.json, and the points of each plot.
+Results = tuple[Figures, dict[str, Any]]
 
 
+@saved("assessment")
 @dataclass
 class Assessment:
     # The content of metrics/auc.json.
-    figures: dict[str, Any]
+    figures: Figures
     scored: Scored
     cross_validated: Scored | None
     importance: dict[str, float]
@@ -36,14 +38,14 @@ class Assessment:
     method: str
     parameters: dict[str, Any]
 
-
-def score(model: Model, examples: Examples) -> Scored:
-    return Scored.of(examples, model.probabilities(examples.rows))
+    def results(self) -> Results:
+        shares = [{"column": name, "importance": share} for name, share in self.importance.items()]
+        return self.figures, {**curves(self.scored), "importance": shares}
 
 
 def score_file(model: Model, source: FilePath, options: ReadOptions) -> Scored:
     table = load_table(source, options_for(model, options), hints_for(model))
-    return _checked(score(model, labelled_examples(model.preparation, table)))
+    return _checked(model.scored(labelled_examples(model.preparation, table)))
 
 
 def _checked(scored: Scored) -> Scored:
@@ -57,7 +59,7 @@ def _checked(scored: Scored) -> Scored:
 def assess(
     model: Model,
     scored: Scored,
-    baselines: dict[str, Any],
+    baselines: Figures,
     cross_validated: Scored | None,
     training: Examples,
     findings: list[Finding],
@@ -72,27 +74,12 @@ def assess(
     )
 
 
-def plot_points(assessment: Assessment) -> dict[str, Any]:
-    shares = [{"column": name, "importance": share} for name, share in assessment.importance.items()]
-    return {**curves(assessment.scored), "importance": shares}
-
-
-def write_results(results: dict[str, Any], plots: dict[str, Any]) -> None:
-    for name, points in plots.items():
-        write_text(workspace.PLOTS / f"{name}.json", to_json(points))
-    write_text(workspace.METRICS, to_json(results))
-    log.info("held out: %s", headline(results))
-
-
 def figures(
-    model: Model,
-    scored: Scored,
-    baselines: dict[str, Any] | None = None,
-    cross_validated: Scored | None = None,
-) -> dict[str, Any]:
-    result = metrics(scored, model.base_rate, model.threshold) | {"train_auc": model.train_auc}
+    model: Model, scored: Scored, baselines: Figures | None = None, cross_validated: Scored | None = None
+) -> Figures:
+    result = model.task.figures(scored, model.base_rate, model.threshold) | {"train_auc": model.train_auc}
     if cross_validated:
-        result["cv"] = ranking_and_loss(cross_validated)
+        result["cv"] = cross_validated.ranking_and_loss()
     return result | {"baselines": baselines or {}}
 
 
@@ -113,7 +100,8 @@ def cross_validate(examples: Examples, settings: Settings) -> Scored | None:
             f"under split.by={settings.split.by}. Lower it."
         )
     scored = out_of_fold(examples, settings, parts)
-    log.info("%d-fold cross-validation: %s", len(parts), headline(metrics(scored, examples.base_rate, 0.5)))
+    results = examples.task.figures(scored, examples.base_rate, 0.5)
+    log.info("%d-fold cross-validation: %s", len(parts), examples.task.headline(results))
     return scored
 
 

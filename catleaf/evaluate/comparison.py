@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from catleaf.evaluate.assessment import Assessment
-from catleaf.evaluate.metrics import scored_auc
-from catleaf.model.fit import Scored
 from catleaf.runtime.errors import CatleafError, listing, quote, suggest
-from catleaf.tasks.loss import log_loss
+from catleaf.tasks import Scored
 
 
 @dataclass
@@ -26,7 +24,7 @@ class Run:
 
     def repeats(self, other: "Run") -> bool:
         return self.parameters == other.parameters and np.array_equal(
-            self.held_out.probability, other.held_out.probability
+            self.held_out.prediction, other.held_out.prediction
         )
 
 
@@ -77,38 +75,26 @@ def compare(runs: list[Run], baseline: str | None, problems: list[str]) -> Compa
         if run.name not in partners[baseline]:
             why = "was scored on other rows than the baseline" if run.name in scored else "was not cross-validated"
             problems = [*problems, f"{run.name} {why}, so it is not paired"]
-    parameters, reference = _differing(paired), scored_auc(scored[baseline])
+    parameters, reference = _differing(paired), scored[baseline].auc
     if math.isnan(reference.value):
         raise CatleafError("The scored rows have one outcome only, so they have no AUC. Compare on more rows.")
     entries = []
     for run in paired:
         rows = scored[run.name]
-        estimate = scored_auc(rows)
+        estimate = rows.auc
         change = estimate - reference
         margin = change.margin(comparisons=len(paired) - 1)
-        verdict = (
-            "baseline"
-            if run.name == baseline
-            else "better"
-            if change.value > margin
-            else "worse"
-            if change.value < -margin
-            else "within noise"
-        )
+        verdict = "baseline" if run.name == baseline else _verdict(change.value, margin)
         shown = {name: run.parameters.get(name) for name in parameters}
-        entries.append(
-            Entry(
-                run.name,
-                shown,
-                estimate.value,
-                log_loss(rows.y, rows.probability),
-                change.value,
-                margin,
-                verdict,
-            )
-        )
+        entries.append(Entry(run.name, shown, estimate.value, rows.loss, change.value, margin, verdict))
     entries.sort(key=lambda entry: -entry.auc)
     return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems)
+
+
+def _verdict(difference: float, margin: float) -> str:
+    if abs(difference) > margin:
+        return "better" if difference > 0 else "worse"
+    return "within noise"
 
 
 def _same_rows(one: Scored, other: Scored) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from catleaf.model.fit import Scored
+from catleaf.tasks import Scored
 from catleaf.tasks.auc import above_each_score
 
 Points = list[dict[str, float]]
@@ -11,7 +11,7 @@ _BINS = 10
 
 
 def curves(scored: Scored) -> dict[str, Points]:
-    y, probability = scored.y, scored.probability
+    y, probability = scored.y, scored.prediction
     _, hits, alarms = above_each_score(y, probability)
     recall, false_rate = hits / max(hits[-1], 1), alarms / max(alarms[-1], 1)
     # Evenly along the ROC curve's length, which keeps its steep start.

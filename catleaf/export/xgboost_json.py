@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from catleaf.features.blocks.plain import Plain
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Maker
 from catleaf.runtime.atomic import atomic_write, write_text
@@ -19,15 +20,17 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
             "Fit it with encode.method=leaf (--method leaf) and the default train.model, or score with catleaf."
         )
     preparer, labels = model.preparation.preparer, model.preparation.labels
+    columns = [at for block in model.encoder.blocks if isinstance(block, Plain) for at in block.columns]
     description = {
         "target": labels.target,
         "positive": labels.positive,
         "negative": labels.negative,
         "threshold": model.threshold,
-        "features": [_describe(preparer.makers[at]) for at in model.encoder.layout.plain],
+        "features": [_describe(preparer.makers[at]) for at in columns],
         "derived": {name: rule.model_dump(exclude_none=True) for name, rule in preparer.derived.items()},
     }
-    trees = model.predictor.ensembles[0]
+    assert model.blend.trees
+    (trees,) = model.blend.trees.ensembles
     if correction := math.log(model.encoder.kept_negatives):
         trees = trees.with_leaf_values(trees.leaf_values, trees.intercept + correction)
     with atomic_write(model_path) as file:
@@ -36,15 +39,17 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
 
 
 def _obstacle(model: Model) -> str | None:
-    if model.encoder.layout.keys:
+    if model.encoder.statistics.keys:
         return "it looks up target statistics before its trees"
     if model.encoder.method == "auto":
         return "the automatic model averages several models"
-    if model.predictor.link == "identity" and model.encoder.kept_negatives < 1:
+    if model.blend.link == "identity" and model.encoder.kept_negatives < 1:
         return "its trees' probability is corrected for down-sampling afterwards"
-    if model.predictor.linear:
-        return "it is a linear model"
-    return "it grows a second set of trees on the leaves of the first" if model.predictor.on_leaves else None
+    if any(block.features and not isinstance(block, Plain) for block in model.encoder.blocks):
+        return "it makes features of its own before its trees"
+    if model.blend.trees is None:
+        return "it is not a model of trees"
+    return "it grows a second set of trees on the leaves of the first" if model.blend.trees.on_leaves else None
 
 
 def _describe(maker: Maker) -> dict[str, Any]:

@@ -1,68 +1,115 @@
-"""The fitted way from prepared rows to model features."""
+"""From prepared rows to model features, through a list of blocks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from catleaf.features.keys import Layout
-from catleaf.features.sampling import kept_share, negative_weight
-from catleaf.features.schemes import CrossFit
-from catleaf.features.statistic import Statistic, Values, feature_columns, fit_statistics
-from catleaf.features.sums import LevelSums
+from catleaf.features.blocks import Block, Outputs, as_matrix
+from catleaf.features.blocks.leaves import Leaves
+from catleaf.features.blocks.statistics import Statistics
+from catleaf.features.sampling import kept_rows, kept_share, negative_weight
 from catleaf.prepare.rows import Examples, Feature, Rows
-from catleaf.settings.sections import TargetStatistics
-from catleaf.trees.ensemble import Ensemble
+from catleaf.runtime.imports import classes_by_file
+from catleaf.saved.records import saved
+from catleaf.settings.sections import Settings
+from catleaf.trees.ensemble import Ensemble, indicators
+
+BLOCKS = classes_by_file("catleaf.features.blocks", Block)
 
 
+@saved("encoded")
+@dataclass
+class Encoded:
+    """Labelled rows as a learner is trained on them."""
+
+    matrix: np.ndarray
+    leaves: np.ndarray | None
+    y: np.ndarray
+    weight: np.ndarray
+
+    @property
+    def base_rate(self) -> float:
+        return float(np.average(self.y, weights=self.weight))
+
+
+@saved("encoder")
 @dataclass
 class Encoder:
     method: str
-    layout: Layout
-    statistics: list[Statistic]
-    features: list[Feature]
-    # Under the leaf method: the trees whose leaves, over these features, the model learns from.
-    trees: Ensemble | None = None
-    # The share of the negatives that the models were trained on.
+    blocks: list[Block]
+    # Grown on the other blocks' features. They take one byte each, and are looked up only for a learner that asks.
+    leaves: Leaves | None = None
+    # What the method chose, in words.
+    choices: list[str] = field(default_factory=list)
+    # The share of the negatives that the learners were trained on.
     kept_negatives: float = 1.0
 
-    @classmethod
-    def fit(
-        cls, method: str, layout: Layout, examples: Examples, settings: TargetStatistics, kept: np.ndarray | None = None
-    ) -> tuple["Encoder", np.ndarray]:
-        """Also return the `kept` training rows' features. They are cross-fitted, so `transform` would give others."""
-        rows, plan = examples.rows, CrossFit(examples, settings.model_copy(update={"counts": layout.counts}))
-        levels = [key.levels(rows) for key in layout.keys]
-        keys = [(level, key.size, key.index is None) for key, level in zip(layout.keys, levels, strict=True)]
-        statistics, values = fit_statistics(plan, keys)
-        encoder = cls(method, layout, statistics, layout.features(rows, rates=settings.encoder is None))
-        if kept is not None:
-            encoder.kept_negatives = kept_share(negative_weight(examples, kept), negative_weight(examples))
-            rows, levels = rows.take(kept), [level[kept] for level in levels]
-            values = [(rates[kept], counts[kept] if layout.counts else counts) for rates, counts in values]
-        return encoder, feature_matrix(layout, rows, levels, values)
+    @cached_property
+    def origins(self) -> list[tuple[int, int]]:
+        """For each column of the matrix, a block and one of its outputs. Levels, which trees cannot use, come last."""
+        pairs = [(number, at) for number, block in enumerate(self.blocks) for at in range(len(block.features))]
+        return sorted(pairs, key=lambda pair: self.blocks[pair[0]].features[pair[1]].kind == "level")
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return [self.blocks[number].features[at] for number, at in self.origins]
+
+    @cached_property
+    def tree_features(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.kind != "level"]
+
+    @property
+    def statistics(self) -> Statistics:
+        return next((block for block in self.blocks if isinstance(block, Statistics)), Statistics([], False))
+
+    @property
+    def trees(self) -> Ensemble | None:
+        return self.leaves.trees if self.leaves else None
 
     @property
     def decisions(self) -> list[str]:
         sampled = f"trained on {100 * self.kept_negatives:.3g}% of the negatives, with probabilities corrected for it"
-        return self.layout.decisions + [sampled] * (self.kept_negatives < 1)
+        return self.choices + [sampled] * (self.kept_negatives < 1)
 
-    def with_rows(self, examples: Examples) -> "Encoder":
-        """With more rows in the statistics. The features stay as they are."""
-        keys = [key.extended(examples.rows) for key in self.layout.keys]
-        more = [LevelSums.of(key.levels(examples.rows), examples.y, examples.weight, key.size) for key in keys]
-        statistics = list(map(Statistic.refreshed, self.statistics, more))
-        return replace(self, layout=replace(self.layout, keys=keys), statistics=statistics)
+    def fit(self, examples: Examples, settings: Settings) -> tuple["Encoder", Encoded]:
+        """Also return the rows that down-sampling keeps. They are cross-fitted, so `transform` would give others."""
+        blocks, outputs = zip(*(block.fit(examples, settings) for block in self.blocks), strict=True)
+        encoder = replace(self, blocks=list(blocks))
+        if (kept := kept_rows(examples, settings)) is not None:
+            encoder.kept_negatives = kept_share(negative_weight(examples, kept), negative_weight(examples))
+            examples, outputs = examples.take(kept), tuple([column[kept] for column in own] for own in outputs)
+        encoded = Encoded(encoder.matrix(list(outputs)), None, examples.y, examples.weight)
+        if self.leaves:
+            features = Rows(encoder.tree_features, list(Inputs(encoder, encoded.matrix).for_trees().T))
+            encoder.leaves, leaves = self.leaves.fit(replace(examples, rows=features), settings)
+            encoded.leaves = np.asarray(leaves).T
+        return encoder, encoded
 
     def transform(self, rows: Rows) -> np.ndarray:
-        levels = [key.levels(rows) for key in self.layout.keys]
-        values = [statistic.for_new_rows(level) for statistic, level in zip(self.statistics, levels, strict=True)]
-        return feature_matrix(self.layout, rows, levels, values)
+        return self.matrix([block.transform(rows) for block in self.blocks])
+
+    def matrix(self, outputs: list[Outputs]) -> np.ndarray:
+        """Shape (rows, features), from each block's outputs."""
+        return as_matrix([outputs[number][at] for number, at in self.origins])
+
+    def updated(self, examples: Examples) -> "Encoder":
+        return replace(self, blocks=[block.updated(examples) for block in self.blocks])
 
 
-def feature_matrix(layout: Layout, rows: Rows, levels: list[np.ndarray], values: list[Values]) -> np.ndarray:
-    columns = feature_columns(values, layout.counts)
-    columns += [rows.columns[at] for at in layout.plain]
-    columns += [rows.columns[at] == code for at, code in layout.flags]
-    if layout.levels is not None:
-        columns += [rows.columns[at] for at in layout.levels] + levels
-    return np.ascontiguousarray(np.array(columns, np.float32).reshape(len(columns), len(rows)).T)
+@dataclass
+class Inputs:
+    """Some rows' features, in the forms that learners take."""
+
+    encoder: Encoder
+    matrix: np.ndarray
+    # Given if they are at hand.
+    leaves: np.ndarray | None = None
+
+    def for_trees(self, on_leaves: bool = False) -> Any:
+        """The features that trees can use, or else a sparse matrix of the leaves that those reach."""
+        dense, trees = np.ascontiguousarray(self.matrix[:, : len(self.encoder.tree_features)]), self.encoder.trees
+        if on_leaves and trees:
+            return indicators(trees.leaves(dense) if self.leaves is None else self.leaves, trees.leaf_counts)
+        return dense

@@ -1,40 +1,25 @@
-"""The encode step: an encoder, the training rows' features, and trials for the model's own choices."""
+"""The encode step: an encoder, the training rows' features, and trials for the learners' own choices."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.features.automatic import auto_layout
-from catleaf.features.encoder import Encoder
-from catleaf.features.keys import Layout, plain_layout, statistics_layout
-from catleaf.features.sampling import kept_rows
+from catleaf.features.encoder import Encoded, Encoder, Inputs
+from catleaf.features.methods import choose_encoder
+from catleaf.features.sampling import down_sampled
 from catleaf.features.schemes import CrossFit
-from catleaf.features.statistic import warn_if_greedy
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import validation_folds
 from catleaf.runtime.console import log, quiet
-from catleaf.runtime.errors import CatleafError, plural
-from catleaf.settings.sections import Boosting, Settings
+from catleaf.runtime.errors import plural
+from catleaf.saved.records import saved
+from catleaf.settings.sections import Settings
+from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble
-from catleaf.trees.grow import boost
+from catleaf.trees.grow import describe_boosting
 
 
-@dataclass
-class Encoded:
-    matrix: np.ndarray
-    leaves: np.ndarray | None
-    y: np.ndarray
-    weight: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Encoded":
-        leaves = None if self.leaves is None else self.leaves[rows]
-        return Encoded(self.matrix[rows], leaves, self.y[rows], self.weight[rows])
-
-    @property
-    def base_rate(self) -> float:
-        return float(np.average(self.y, weights=self.weight))
-
-
+@saved("trial")
 @dataclass
 class Trial:
     """The encoder fitted again without some training rows, which so become honest validation rows.
@@ -47,86 +32,62 @@ class Trial:
     trees: Ensemble | None
 
 
+@saved("encoding")
 @dataclass
 class Encoding:
+    task: Task
     encoder: Encoder
     training: Encoded
     trials: list[Trial]
 
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.encoder, self.training.matrix, self.training.leaves)
+
+    def validation_loss(self, score: np.ndarray) -> float:
+        """Of raw scores for the trials' validation rows, end to end."""
+        y, weight = (np.concatenate([getattr(one.valid, name) for one in self.trials]) for name in ("y", "weight"))
+        return float(np.average(self.task.losses(y, score), weights=weight))
+
 
 def encode(examples: Examples, settings: Settings, with_trials: bool = True) -> Encoding:
-    layout = choose_layout(examples, settings)
-    encoder, training = _fit(layout, examples, settings)
+    unfitted = choose_encoder(examples, settings)
+    encoder, training = unfitted.fit(examples, settings)
     trials = []
-    for number, (fit_rows, valid_rows) in enumerate(
-        validation_folds(examples, settings.loo.seed) if with_trials else []
-    ):
-        with quiet():
-            partial, fit = _fit(layout, examples.take(fit_rows), trial_settings(settings, number))
-        valid = _kept(examples.take(valid_rows), settings)
-        trials.append(Trial(fit, _encoded(partial, partial.transform(valid.rows), valid), partial.trees))
+    for number, (fit, valid) in enumerate(validation_folds(examples, settings.loo.seed) if with_trials else []):
+        # Down-sampling can leave a small trial nothing to validate on.
+        if len(held := down_sampled(examples.take(valid), settings)):
+            trials.append(_trial(unfitted, examples.take(fit), held, with_other_folds(settings, number + 1)))
     report_encoder(encoder, examples, settings)
-    # Down-sampling can leave a small trial nothing to validate on.
-    return Encoding(encoder, training, [trial for trial in trials if len(trial.valid.y)])
+    return Encoding(examples.task, encoder, training, trials)
 
 
-def trial_settings(settings: Settings, number: int) -> Settings:
-    """Other folds for the statistics give other noise, which an average of the trials' models cancels."""
-    return settings.model_copy(update={"loo": settings.loo.model_copy(update={"seed": settings.loo.seed + number + 1})})
+def _trial(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> Trial:
+    with quiet():
+        encoder, encoded = unfitted.fit(fit, settings)
+    matrix, trees = encoder.transform(valid.rows), encoder.trees
+    leaves = trees.leaves(Inputs(encoder, matrix).for_trees()) if trees else None
+    return Trial(encoded, Encoded(matrix, leaves, valid.y, valid.weight), trees)
 
 
-def choose_layout(examples: Examples, settings: Settings) -> Layout:
-    method = settings.encode.method
-    if method == "auto":
-        layout = auto_layout(examples, settings)
-    else:
-        layout = statistics_layout(examples.rows, settings) if method == "loo" else plain_layout(examples.rows)
-        if not layout.keys and not layout.plain:
-            raise CatleafError(f"encode.method={method} finds no column to learn from. Drop fewer, or use auto.")
-    if layout.keys:
-        warn_if_greedy(settings.loo)
-    return layout
-
-
-def _fit(layout: Layout, examples: Examples, settings: Settings) -> tuple[Encoder, Encoded]:
-    encoder, matrix = Encoder.fit(settings.encode.method, layout, examples, settings.loo, kept_rows(examples, settings))
-    kept = _kept(examples, settings)
-    if encoder.method == "leaf":
-        encoder.trees = boost(matrix, kept.y, kept.weight, settings.gb)
-    return encoder, _encoded(encoder, matrix, kept)
-
-
-def _kept(examples: Examples, settings: Settings) -> Examples:
-    return examples if (rows := kept_rows(examples, settings)) is None else examples.take(rows)
-
-
-def _encoded(encoder: Encoder, matrix: np.ndarray, examples: Examples) -> Encoded:
-    return Encoded(matrix, encoder.trees.leaves(matrix) if encoder.trees else None, examples.y, examples.weight)
+def with_other_folds(settings: Settings, draw: int) -> Settings:
+    """Other folds for the statistics give other noise, which an average of several models cancels."""
+    return settings.model_copy(update={"loo": settings.loo.model_copy(update={"seed": settings.loo.seed + draw})})
 
 
 def report_encoder(encoder: Encoder, examples: Examples, settings: Settings) -> None:
-    for line in (_summary(encoder, examples, settings), *encoder.decisions):
+    for line in (f"{encoder.method}: {_summary(encoder, examples, settings)}", *encoder.decisions):
         log.info("%s", line)
 
 
 def _summary(encoder: Encoder, examples: Examples, settings: Settings) -> str:
-    features = plural(sum(feature.kind != "level" for feature in encoder.features), "feature")
+    features, keys, loo = plural(len(encoder.tree_features), "feature"), encoder.statistics.keys, settings.loo
     if encoder.trees:
-        return (
-            f"leaf: {encoder.trees.leaf_counts.sum():,} leaves over {features}, from {describe_boosting(settings.gb)}"
-        )
-    if not encoder.statistics:
-        return f"{encoder.method}: {features}, no target statistics"
-    loo = settings.loo
+        return f"{encoder.trees.leaf_counts.sum():,} leaves over {features}, from {describe_boosting(settings.gb)}"
+    if not keys:
+        return f"{features}, no target statistics"
     return (
-        f"{encoder.method}: {features}, with statistics on {plural(len(encoder.statistics), 'key')} "
+        f"{features}, with statistics on {plural(len(keys), 'key')} "
         f"(scheme {CrossFit(examples, loo).scheme}, {loo.folds} folds, "
         f"{f'encoder {loo.encoder}' if loo.encoder else f'smoothing {loo.smoothing}'})"
     )
-
-
-def describe_boosting(gb: Boosting) -> str:
-    limits = [
-        f"{name} {value}" for name, value in (("max_leaves", gb.max_leaves), ("max_depth", gb.max_depth)) if value
-    ]
-    return f"{gb.n_estimators} {gb.engine} trees ({', '.join(limits)}, learning_rate {gb.learning_rate})"

@@ -1,18 +1,20 @@
-"""Which features an encoder makes, decided once before any statistic is fitted."""
+"""What target statistics are taken over: columns, alone or together, and linked groups."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from catleaf.prepare.rows import Feature, Rows
+from catleaf.prepare.rows import Rows
 from catleaf.prepare.vocabulary import KeyIndex
+from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
 from catleaf.tables.table import require
 
 
+@saved("key_column")
 @dataclass
-class Part:
+class KeyColumn:
     """One column of a key: a prepared feature as it is, or cut into ranges at `edges`."""
 
     feature: int
@@ -28,18 +30,19 @@ class Part:
         return rows.features[self.feature].name + ("" if self.edges is None else " range")
 
 
+@saved("key")
 @dataclass
 class Key:
     """What a target statistic is taken over: columns together or, with no parts, the linked group."""
 
     name: str
     sources: list[str]
-    parts: list[Part]
+    parts: list[KeyColumn]
     index: KeyIndex | None
     size: int
 
     @classmethod
-    def of(cls, parts: list[Part], rows: Rows) -> "Key":
+    def of(cls, parts: list[KeyColumn], rows: Rows) -> "Key":
         index, _ = KeyIndex.fit([part.values(rows) for part in parts], missing_is_level=True)
         sources = [source for part in parts for source in rows.features[part.feature].sources]
         return cls(
@@ -71,58 +74,11 @@ class Key:
         return np.where(rows.group < self.size, rows.group, -1)
 
 
-@dataclass
-class Layout:
-    """The features in order: each key's count and rate, plain features, flags, then levels."""
-
-    keys: list[Key]
-    counts: bool
-    plain: list[int]
-    # A prepared feature and one of its codes, as a column of 0 and 1.
-    flags: list[list[int]] = field(default_factory=list)
-    # For a linear model's indicators: these prepared features' codes, and every key's levels.
-    levels: list[int] | None = None
-    decisions: list[str] = field(default_factory=list)
-
-    def features(self, rows: Rows, rates: bool) -> list[Feature]:
-        made = []
-        for key in self.keys:
-            made += [Feature(f"{key.name} count", key.sources, "count")] * self.counts
-            made.append(Feature(f"{key.name} target", key.sources, "rate" if rates else "number"))
-        made += [rows.features[at] for at in self.plain]
-        made += [
-            Feature(f"{rows.features[at].name} #{code}", rows.features[at].sources, "flag") for at, code in self.flags
-        ]
-        if self.levels is not None:
-            made += [
-                Feature(one.name, one.sources, "level", one.levels)
-                for one in map(rows.features.__getitem__, self.levels)
-            ]
-            made += [Feature(key.name, key.sources, "level", key.size) for key in self.keys]
-        return made
-
-
-def plain_layout(rows: Rows) -> Layout:
-    return Layout([], False, [at for at, feature in enumerate(rows.features) if not feature.optional])
-
-
-def statistics_layout(rows: Rows, settings: Settings) -> Layout:
-    """Groups and categories give way to their statistics. With two levels, the code already says it all."""
-    usable = plain_layout(rows).plain
-    encoded = [at for at in usable if rows.features[at].levels > 2]
-    keys = [Key.of([Part(at)], rows) for at in encoded]
-    return Layout(
-        [*Key.of_groups(rows), *keys, *asked_keys(rows, settings)],
-        settings.loo.counts,
-        [at for at in usable if at not in encoded],
-    )
-
-
 def asked_keys(rows: Rows, settings: Settings) -> list[Key]:
     names = [feature.name for feature in rows.features]
     return [
         Key.of(
-            [Part(names.index(require(name, names, "part of loo.keys", "The prepared table"))) for name in key],
+            [KeyColumn(names.index(require(name, names, "part of loo.keys", "The prepared table"))) for name in key],
             rows,
         )
         for key in settings.loo.keys

@@ -20,6 +20,10 @@ def kept_rows(examples: Examples, settings: Settings) -> np.ndarray | None:
     return np.flatnonzero((examples.y == 1) | (draws(examples.records, settings.gb.seed) < share))
 
 
+def down_sampled(examples: Examples, settings: Settings) -> Examples:
+    return examples if (rows := kept_rows(examples, settings)) is None else examples.take(rows)
+
+
 def negative_weight(examples: Examples, rows: np.ndarray | None = None) -> float:
     weight = examples.weight * (examples.y == 0)
     return float(weight.sum() if rows is None else weight[rows].sum())

@@ -14,7 +14,7 @@ from itertools import combinations, islice
 import numpy as np
 import pyarrow as pa
 
-from catleaf.features.keys import Part
+from catleaf.features.keys import KeyColumn
 from catleaf.prepare.rows import Rows
 from catleaf.prepare.split import Fold
 from catleaf.prepare.vocabulary import Vocabulary
@@ -33,7 +33,7 @@ _EXTENSIONS = 16
 class Crossings:
     """The level of each row under any combination of parts."""
 
-    parts: list[Part]
+    parts: list[KeyColumn]
     rows: Rows
     _kept: dict[Combination, tuple[np.ndarray, int]] = field(default_factory=dict)
 
@@ -68,21 +68,19 @@ class Crossings:
 class Screen:
     crossings: Crossings
     residual: np.ndarray
-    curvature: np.ndarray
+    hessian: np.ndarray
 
     def gain(self, key: Combination) -> tuple[float, np.ndarray]:
         levels, size = self.crossings.levels(key)
-        sums, weights = np.bincount(levels, self.residual, size), np.bincount(levels, self.curvature, size)
-        guess = (sums[levels] - self.residual) / (weights[levels] - self.curvature + _RIDGE)
-        explained = self.curvature * guess
-        slope, bend = (
-            max(0.0, np.einsum("i,i", self.residual, guess)),
-            np.einsum("i,i", explained, guess) + 1e-12,
-        )
+        sums, weights = np.bincount(levels, self.residual, size), np.bincount(levels, self.hessian, size)
+        guess = (sums[levels] - self.residual) / (weights[levels] - self.hessian + _RIDGE)
+        explained = self.hessian * guess
+        slope = max(0.0, np.einsum("i,i", self.residual, guess))
+        information = np.einsum("i,i", explained, guess) + 1e-12
         # Two surprising rows that happen to share a level are no pattern: the observed variance shows that.
-        variance = max(bend, np.square(self.residual * guess).sum())
+        variance = max(information, np.square(self.residual * guess).sum())
         # Every pair of rows is counted from both ends, which doubles the variance under chance.
-        return float(slope**2 / variance / 2), explained * (slope / bend)
+        return float(slope**2 / variance / 2), explained * (slope / information)
 
     def search(
         self, order: list[int], known: Iterable[Combination], fold: Fold, most_keys: int, most_tries: int

@@ -10,12 +10,14 @@ from catleaf.features.sums import LevelSums, smoothed
 from catleaf.runtime.console import progress
 from catleaf.runtime.errors import warn
 from catleaf.runtime.threads import MANY_ROWS, in_threads
+from catleaf.saved.records import saved
 from catleaf.settings.sections import TargetStatistics
 
 # Some rows' rates and counts under one key.
 Values = tuple[np.ndarray, np.ndarray]
 
 
+@saved("statistic")
 @dataclass
 class Statistic:
     sums: LevelSums

@@ -5,10 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from catleaf.saved.records import saved
+
 _DEFAULT_SMOOTHING = 10.0
 _SMOOTHING_RANGE = (1.0, 1000.0)
 
 
+@saved("level_sums")
 @dataclass
 class LevelSums:
     """Slot 0 holds the rows with no level, which count toward the prior alone; level k is in slot k + 1."""

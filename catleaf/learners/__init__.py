@@ -1,1 +1,45 @@
-"""From features to a score."""
+"""The kinds of learner, one to a file. `train.model=NAME` fits the one in NAME.py."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.features.encoder import Inputs
+from catleaf.features.encoding import Encoding
+from catleaf.settings.sections import Settings
+from catleaf.tasks import Link
+
+
+class Learner(ABC):
+    @property
+    def link(self) -> Link:
+        return "logit"
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, encoding: Encoding, settings: Settings) -> tuple["Learner", str]:
+        """Also say in a line what was fitted."""
+
+    @abstractmethod
+    def score(self, inputs: Inputs) -> np.ndarray:
+        """The raw scores, of shape (rows,)."""
+
+    @abstractmethod
+    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
+        """Shape (rows, features + 1): each feature's share of each raw score, then the baseline."""
+
+    @classmethod
+    def candidate(cls, encoding: Encoding, settings: Settings) -> "Candidate | None":
+        """Return one to be tried in the automatic model's blend."""
+        return None
+
+
+@dataclass
+class Candidate:
+    summary: str
+    # Raw scores for the trials' validation rows, end to end.
+    scores: np.ndarray
+    # Fits it on all training rows, once it has earned a weight.
+    finish: Callable[[], Learner]

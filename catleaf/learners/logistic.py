@@ -1,19 +1,27 @@
-"""Logistic regression on the features themselves: numbers standardised, codes as indicators."""
+"""Logistic regression: on the leaves if there are any, or else on standardised numbers and on codes as indicators."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from catleaf.features.encoding import Encoded, Encoding
+from catleaf.features.encoder import Encoded, Inputs
+from catleaf.features.encoding import Encoding
+from catleaf.learners import Candidate, Learner
+from catleaf.learners.xgboost import Trees
 from catleaf.prepare.rows import Feature
+from catleaf.saved.records import saved
+from catleaf.settings.sections import Settings
+from catleaf.solver.leaf_weights import fit_leaf_weights
 from catleaf.solver.newton import Problem, RowsLoss, SparseDesign, scores
-from catleaf.solver.penalty import Choice, choose_penalty, zero_centre
+from catleaf.solver.penalty import Choice, choose_penalty
 
 _PATH = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _MAX_DEVIATIONS = 5.0
+_UNVALIDATED_C = 1.0
 
 
+@saved("term")
 @dataclass
 class Term:
     """One feature's two or more columns: a value and whether it is missing, or one for each level."""
@@ -54,17 +62,46 @@ class Term:
         return missing, np.where(missing, 1.0, np.clip(values, -_MAX_DEVIATIONS, _MAX_DEVIATIONS))
 
 
+@saved("linear")
 @dataclass
-class Linear:
+class Linear(Learner):
     terms: list[Term]
     # The last is the intercept.
     coefficients: np.ndarray
 
-    def score(self, matrix: np.ndarray) -> np.ndarray:
-        return scores(_design(self.terms, matrix), self.coefficients)
+    @classmethod
+    def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
+        if trees := encoding.encoder.trees:
+            trees, summary = fit_leaf_weights(encoding.task, trees, encoding.training, encoding.trials, settings.train)
+            return Trees([trees]), summary
+        fit = _LinearFit(encoding, ("number", "code", "rate", "count", "flag"))
+        c, start, how = settings.train.C, None, "as set"
+        if c is None and encoding.trials:
+            choice = fit.validate()
+            c, start, how = choice.c, choice.solutions[0], "chosen on training rows"
+        elif c is None:
+            c, how = _UNVALIDATED_C, "too few rows to choose it"
+        return fit.finish(c, start), f"logistic regression, C={c:g} ({how})"
 
-    def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        """Each feature's share of each score, then the intercept."""
+    @classmethod
+    def candidate(cls, encoding: Encoding, settings: Settings) -> Candidate | None:
+        """On the raw indicators, which the boosters see only through statistics and flags."""
+        fit = _LinearFit(encoding, ("number", "level"))
+        if not fit.terms:
+            return None
+        choice = fit.validate()
+        pairs = zip(choice.solutions, encoding.trials, strict=True)
+        return Candidate(
+            f"a logistic regression on the raw indicators (C={choice.c:g})",
+            np.concatenate([scores(_design(fit.terms, trial.valid.matrix), solution) for solution, trial in pairs]),
+            lambda: fit.finish(choice.c, choice.solutions[0], tolerance=1e-3),
+        )
+
+    def score(self, inputs: Inputs) -> np.ndarray:
+        return scores(_design(self.terms, inputs.matrix), self.coefficients)
+
+    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
+        matrix = inputs.matrix
         design = _design(self.terms, matrix).matrix
         shares = np.zeros((len(matrix), matrix.shape[1] + 1))
         products = design.data * self.coefficients[design.indices]
@@ -73,7 +110,7 @@ class Linear:
         return shares
 
 
-class LinearFit:
+class _LinearFit:
     """A logistic regression on some of an encoding's features, to validate and then to finish."""
 
     def __init__(self, encoding: Encoding, kinds: tuple[str, ...]) -> None:
@@ -86,19 +123,15 @@ class LinearFit:
         valid = [self._loss(trial.valid) for trial in trials]
         return choose_penalty([self._problem(trial.fit) for trial in trials], valid, _PATH)
 
-    def validation_scores(self, choice: Choice) -> np.ndarray:
-        """On the trials' validation rows, end to end."""
-        pairs = zip(choice.solutions, self.encoding.trials, strict=True)
-        return np.concatenate([Linear(self.terms, solution).score(trial.valid.matrix) for solution, trial in pairs])
-
     def finish(self, c: float, start: np.ndarray | None = None, tolerance: float = 1e-6) -> Linear:
         return Linear(self.terms, self._problem(self.encoding.training).solve(c, start, tolerance))
 
     def _problem(self, rows: Encoded) -> Problem:
-        return Problem(self._loss(rows), zero_centre(sum(term.width for term in self.terms), rows.base_rate))
+        zeros = np.zeros(sum(term.width for term in self.terms))
+        return Problem(self._loss(rows), np.append(zeros, self.encoding.task.constant_score(rows.base_rate)))
 
     def _loss(self, rows: Encoded) -> RowsLoss:
-        return RowsLoss(_design(self.terms, rows.matrix), rows.y, rows.weight)
+        return RowsLoss(self.encoding.task, _design(self.terms, rows.matrix), rows.y, rows.weight)
 
 
 def _design(terms: list[Term], matrix: np.ndarray) -> SparseDesign:

@@ -1,4 +1,4 @@
-"""The automatic model: early-stopped boosters, averaged, and blended with a linear model if that helps."""
+"""The automatic model: early-stopped boosters, averaged, and blended with each other learner that helps."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,19 +6,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from catleaf.features.encoder import Encoder
-from catleaf.features.encoding import Encoding, Trial
-from catleaf.features.sampling import kept_rows
-from catleaf.learners.logistic import LinearFit
-from catleaf.model.blend import Predictor, tree_inputs
+from catleaf.features.encoder import Encoder, Inputs
+from catleaf.features.encoding import Encoding, Trial, with_other_folds
+from catleaf.learners import Candidate
+from catleaf.learners.xgboost import Trees
+from catleaf.model.blend import LEARNERS, Blend
 from catleaf.prepare.rows import Examples
 from catleaf.runtime.console import progress
 from catleaf.runtime.errors import plural
 from catleaf.runtime.threads import in_threads
 from catleaf.settings.effort import EFFORTS
 from catleaf.settings.sections import Settings
-from catleaf.solver.penalty import validation_loss
-from catleaf.trees.ensemble import Ensemble, to_probability
+from catleaf.tasks import Task
+from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import run_xgboost, start_booster
 
 _MAX_ROUNDS = 5000
@@ -38,23 +38,21 @@ class _Stopped:
     boosters: list[Any]
 
 
-def fit_auto(examples: Examples, encoding: Encoding, settings: Settings) -> Predictor:
+def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Blend:
     effort, trials = EFFORTS[settings.auto.effort], encoding.trials
     usual = _parameters(encoding, settings)
     if not trials:
         booster = _refit(examples, encoding, settings, usual | _UNVALIDATED, _UNVALIDATED_ROUNDS, 0)
-        return Predictor(
-            f"one booster of {_UNVALIDATED_ROUNDS} small trees (too few rows to validate)",
-            [Ensemble.of(booster, "logit")],
-        )
+        summary = f"one booster of {_UNVALIDATED_ROUNDS} small trees (too few rows to validate)"
+        return Blend.of(encoding.task, Trees([Ensemble.of(booster, "logit")]), summary)
     tried = [_stop_early(encoding, usual | {"max_depth": usual["max_depth"] + change}) for change in effort.depths]
     best = min(tried, key=lambda one: one.loss)
 
     # In time, the trials' models lack the latest rows, which matter most.
     boosters = [] if examples.split_by == "time" else best.boosters
     # Averaging mostly cancels the noise of cross-fitting, so it pays where many features are statistics.
-    layout = encoding.encoder.layout
-    noisy = len(layout.keys) / (len(layout.keys) + len(layout.plain) + len(layout.flags))
+    statistics = encoding.encoder.statistics
+    noisy = len(statistics.keys) / (len(encoding.encoder.tree_features) - statistics.counts * len(statistics.keys))
     wanted = round((0.5 + 1.5 * noisy) * min(effort.boosters, effort.booster_rows / len(examples)))
     rounds = round(best.rounds * 1.1)  # a quarter more rows bear a few more trees
     draws = range(max(1, wanted - len(boosters)))
@@ -63,27 +61,29 @@ def fit_auto(examples: Examples, encoding: Encoding, settings: Settings) -> Pred
         f"average of {plural(len(boosters), 'booster')} (about {best.rounds:,} trees each by early stopping, "
         f"depth {best.parameters['max_depth']}, rate {usual['learning_rate']:.2g})"
     )
-    predictor = Predictor(summary, [Ensemble.of(booster, "logit") for booster in boosters])
-    _blend_with_linear(predictor, encoding, best.scores)
-    return predictor
+    blend = Blend.of(encoding.task, Trees([Ensemble.of(booster, "logit") for booster in boosters]), summary)
+    scores = best.scores
+    for learner in LEARNERS.values():
+        if candidate := learner.candidate(encoding, settings):
+            scores = _blend_in(candidate, blend, scores, encoding)
+    return blend
 
 
 def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
     rows = encoding.training
-    rate, small = rows.base_rate, len(rows.y) < _SMALL_TABLE_ROWS
-    features = sum(feature.kind != "level" for feature in encoding.encoder.features)
+    hessian, small = encoding.task.hessian(rows.base_rate), len(rows.y) < _SMALL_TABLE_ROWS
     return {
-        "objective": "binary:logistic",
+        "objective": encoding.task.objective,
         # More rows need more trees, and bear longer steps.
         "learning_rate": EFFORTS[settings.auto.effort].learning_rate
         * float(np.clip((len(rows.y) / _SMALL_TABLE_ROWS) ** 0.2, 1, 2.5)),
         "max_depth": 4 if small else 6,
         "max_bin": 64 if small else 256,
-        # A share of the table's whole curvature, so that rare positives can still be split off.
-        "min_child_weight": float(np.clip(rows.weight.sum() * rate * (1 - rate) / 500, 0.1, 5)),
+        # A share of the table's summed Hessian, so that rare positives can still be split off.
+        "min_child_weight": float(np.clip(rows.weight.sum() * hessian / 500, 0.1, 5)),
         "reg_lambda": 2,
         "subsample": 0.8,
-        "colsample_bynode": float(np.clip(2.5 / features**0.5, 0.2, 1)),
+        "colsample_bynode": float(np.clip(2.5 / len(encoding.encoder.tree_features) ** 0.5, 0.2, 1)),
         "device": settings.gb.device,
         "seed": settings.auto.seed,
         # On a small table, threads do more for separate boosters than within one. xgboost keeps one
@@ -106,7 +106,7 @@ def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
     patience = max(4 * _CHECK_EVERY, 1.5 / parameters["learning_rate"])
     for rounds in progress(range(_CHECK_EVERY, _MAX_ROUNDS + 1, _CHECK_EVERY), "early stopping", total=float("inf")):
         scores = np.concatenate(_each(_Run.grow, runs, parameters))
-        if (loss := validation_loss(scores, trials)) < best.loss * (1 - 1e-4) - 1e-6:
+        if (loss := encoding.validation_loss(scores)) < best.loss * (1 - 1e-4) - 1e-6:
             best = _Stopped(parameters, rounds, loss, scores, [])
         elif rounds - best.rounds >= patience:
             break
@@ -119,9 +119,9 @@ class _Run:
         import xgboost
 
         self.booster, self.fit = start_booster(
-            parameters, tree_inputs(encoder, trial.fit.matrix), trial.fit.y, trial.fit.weight
+            parameters, Inputs(encoder, trial.fit.matrix).for_trees(), trial.fit.y, trial.fit.weight
         )
-        self.valid = xgboost.DMatrix(tree_inputs(encoder, trial.valid.matrix))
+        self.valid = xgboost.DMatrix(Inputs(encoder, trial.valid.matrix).for_trees())
         self.rounds = 0
 
     def grow(self) -> np.ndarray:
@@ -140,38 +140,32 @@ def _refit(
     draw: int,
 ) -> Any:
     """On all rows. Each further booster gets other folds, since much of a booster's error is their noise."""
-    encoder, matrix = encoding.encoder, encoding.training.matrix
-    if draw and encoder.layout.keys:
-        loo = settings.loo.model_copy(update={"seed": settings.loo.seed + 100 + draw})
-        _, matrix = Encoder.fit(encoder.method, encoder.layout, examples, loo, kept_rows(examples, settings))
+    encoder, rows = encoding.encoder, encoding.training
+    if draw and encoder.statistics.keys:
+        _, rows = encoder.fit(examples, with_other_folds(settings, 100 + draw))
     seeded = parameters | {"seed": parameters["seed"] + 100 + draw}
-    return run_xgboost(seeded, tree_inputs(encoder, matrix), encoding.training.y, encoding.training.weight, rounds)
+    return run_xgboost(seeded, Inputs(encoder, rows.matrix).for_trees(), rows.y, rows.weight, rounds)
 
 
-def _blend_with_linear(predictor: Predictor, encoding: Encoding, tree_scores: np.ndarray) -> None:
-    linear = LinearFit(encoding, ("number", "level"))
-    if not linear.terms:
-        return
-    choice = linear.validate()
-    scores = linear.validation_scores(choice)
-    shares = np.arange(10) / 10
-    losses = [validation_loss(share * scores + (1 - share) * tree_scores, encoding.trials) for share in shares]
-    share = float(shares[np.argmin(losses)])
-    if share:
-        # Sparse indicators err toward the common label on new rows, and should not move the trees' mean.
-        shift = _shift_to_mean(share * scores + (1 - share) * tree_scores, tree_scores)
-        predictor.linear, predictor.linear_share = linear.finish(choice.c, choice.solutions[0], tolerance=1e-3), share
-        predictor.linear.coefficients[-1] += shift / share
-        predictor.summary += (
-            f", blended with {share:.0%} of a logistic regression on the raw indicators (C={choice.c:g})"
-        )
-    else:
-        predictor.summary += "; a logistic regression on the raw indicators did not help"
+def _blend_in(candidate: Candidate, blend: Blend, scores: np.ndarray, encoding: Encoding) -> np.ndarray:
+    """Give it the share that validates best. `scores` are the blend's on the trials; its new ones are returned."""
+    mixes = {share: share * candidate.scores + (1 - share) * scores for share in (np.arange(10) / 10).tolist()}
+    share = min(mixes, key=lambda share: encoding.validation_loss(mixes[share]))
+    if not share:
+        blend.summary += f"; {candidate.summary} did not help"
+        return scores
+    # Sparse indicators, for one, err toward the common label on new rows, and should not move the trees' mean.
+    shift = _shift_to_mean(encoding.task, mixes[share], scores)
+    blend.learners.append(candidate.finish())
+    blend.weights = [*((1 - share) * weight for weight in blend.weights), share]
+    blend.offset = (1 - share) * blend.offset + shift
+    blend.summary += f", blended with {share:.0%} of {candidate.summary}"
+    return mixes[share] + shift
 
 
-def _shift_to_mean(scores: np.ndarray, reference: np.ndarray) -> float:
-    """What to add to log odds so that their mean probability is that of `reference`."""
+def _shift_to_mean(task: Task, scores: np.ndarray, reference: np.ndarray) -> float:
+    """What to add to raw scores so that their mean prediction is that of `reference`."""
     from scipy.optimize import brentq
 
-    wanted = to_probability(reference, "logit").mean()
-    return float(brentq(lambda shift: to_probability(scores + shift, "logit").mean() - wanted, -50, 50, xtol=1e-4))
+    wanted = task.predictions(reference).mean()
+    return float(brentq(lambda shift: task.predictions(scores + shift).mean() - wanted, -50, 50, xtol=1e-4))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from catleaf.features.encoder import Inputs
 from catleaf.model.fitted import Model
 from catleaf.model.score import named_table, new_batches
 from catleaf.runtime.console import progress
@@ -24,13 +25,13 @@ def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> I
             for start in range(0, max(len(batch), 1), _STEP_ROWS):
                 at = np.arange(start, min(start + _STEP_ROWS, len(batch)))
                 columns = preparer.columns(part := batch.take(at))
-                rows = preparer.transform(part, columns)
-                shares = model.contributions(rows)
+                inputs = Inputs(model.encoder, model.encoder.transform(preparer.transform(part, columns)))
+                shares = model.contributions_of(inputs)
                 order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
                 largest = np.take_along_axis(shares, order, axis=1)
                 cells = pa.concat_arrays([as_keys(columns[name]) for name in model.columns])
                 result = {
-                    "probability": model.probabilities(rows),
+                    "probability": model.blend.predictions(inputs),
                     "score": shares.sum(axis=1),
                     "baseline": shares[:, -1],
                 }

@@ -1,4 +1,4 @@
-"""A whole fitted model, from raw columns to a probability. Its fields are the saved format."""
+"""A whole fitted model, from raw columns to a prediction."""
 
 import os
 from collections.abc import Iterator
@@ -6,18 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.features.encoder import Encoder
-from catleaf.model.blend import Predictor
+from catleaf.features.encoder import Encoder, Inputs
+from catleaf.model.blend import Blend
 from catleaf.prepare.preparation import Preparation
-from catleaf.prepare.rows import Rows
+from catleaf.prepare.rows import Examples, Rows
 from catleaf.saved.archive import read_archive, write_archive
+from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
 from catleaf.tables.table import Table
-from catleaf.trees.ensemble import to_probability
+from catleaf.tasks import Scored, Task
 
 _BATCH_CELLS = 8_000_000
 
 
+@saved("interface")
 @dataclass
 class Interface:
     """What a scikit-learn estimator was given, so that it loads with the same classes and columns."""
@@ -31,12 +33,13 @@ class Interface:
     weight_scale: float = 1.0
 
 
+@saved("model")
 @dataclass
 class Model:
     settings: Settings
     preparation: Preparation
     encoder: Encoder
-    predictor: Predictor
+    blend: Blend
     base_rate: float
     threshold: float
     # On the features that the model was trained on, so that a leak into them shows.
@@ -51,6 +54,10 @@ class Model:
         return read_archive(cls, path)
 
     @property
+    def task(self) -> Task:
+        return self.preparation.task
+
+    @property
     def columns(self) -> list[str]:
         """The user's columns that scoring needs."""
         return self.preparation.preparer.schema.names
@@ -58,10 +65,16 @@ class Model:
     def rows(self, table: Table) -> Rows:
         return self.preparation.preparer.transform(table)
 
-    def probabilities(self, rows: Rows) -> np.ndarray:
-        return probabilities(self.encoder, self.predictor, rows)
+    def predictions(self, rows: Rows) -> np.ndarray:
+        return predictions(self.encoder, self.blend, rows)
+
+    def scored(self, examples: Examples) -> Scored:
+        return examples.scored(self.predictions(examples.rows))
 
     def contributions(self, rows: Rows, exact: bool = True) -> np.ndarray:
+        return np.concatenate([self.contributions_of(inputs, exact) for inputs in _batches(self.encoder, rows)])
+
+    def contributions_of(self, inputs: Inputs, exact: bool = True) -> np.ndarray:
         """Each of `columns`' share of each row's score, then the baseline.
 
         A feature made of several columns gives each an equal part.
@@ -71,19 +84,15 @@ class Model:
         parts[-1, -1] = 1
         for at, feature in enumerate(self.encoder.features):
             parts[at, [position[name] for name in feature.sources]] = 1 / len(feature.sources)
-        batches = _matrices(self.encoder, rows)
-        return np.concatenate([self.predictor.contributions(self.encoder, matrix, exact) @ parts for matrix in batches])
+        return np.asarray(self.blend.contributions(inputs, exact) @ parts)
 
 
-def probabilities(encoder: Encoder, predictor: Predictor, rows: Rows) -> np.ndarray:
-    scores = [predictor.score(encoder, matrix) for matrix in _matrices(encoder, rows)]
-    return to_probability(np.concatenate(scores), predictor.link)
+def predictions(encoder: Encoder, blend: Blend, rows: Rows) -> np.ndarray:
+    return np.concatenate([blend.predictions(inputs) for inputs in _batches(encoder, rows)])
 
 
-def _matrices(encoder: Encoder, rows: Rows) -> Iterator[np.ndarray]:
+def _batches(encoder: Encoder, rows: Rows) -> Iterator[Inputs]:
     step = _BATCH_CELLS // len(encoder.features) + 1
-    if len(rows) <= step:
-        yield encoder.transform(rows)
-        return
-    for start in range(0, len(rows), step):
-        yield encoder.transform(rows.take(np.arange(start, min(start + step, len(rows)))))
+    for start in range(0, max(len(rows), 1), step):
+        batch = rows if len(rows) <= step else rows.take(np.arange(start, min(start + step, len(rows))))
+        yield Inputs(encoder, encoder.transform(batch))

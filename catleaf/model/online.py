@@ -1,7 +1,7 @@
 """Moving the leaf weights of frozen trees, row by row, with a rate for each leaf (He et al. 2014).
 
 A leaf's rate is alpha / (1 + sqrt(G)), where G sums the squared gradients of all rows that it has seen.
-The training rows count: their sum is about the leaf's curvature, which the trees record.
+The training rows count: their sum is about the leaf's Hessian, which the trees record.
 
 The paper scores each row as it arrives. Here the weights must serve until the next update, so the rows are
 shuffled and the weights averaged over the pass. Otherwise the last few hundred rows would decide them.
@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from catleaf.features.encoder import Encoder
-from catleaf.model.blend import Predictor
+from catleaf.features.encoder import Encoder, Inputs
+from catleaf.model.blend import Blend
 from catleaf.prepare.rows import Examples
 from catleaf.runtime.threads import compiled
 from catleaf.trees.ensemble import Ensemble
@@ -25,35 +25,37 @@ _BATCH_CELLS = 4_000_000
 _COMPILED_FROM_ROWS = 100_000
 
 
-def has_leaf_weights(predictor: Predictor) -> bool:
+def has_leaf_weights(blend: Blend) -> bool:
     """A forest's leaves hold probabilities, which a gradient step could push below zero."""
-    return bool(predictor.ensembles) and predictor.link == "logit"
+    return blend.trees is not None and blend.link == "logit"
 
 
-def refreshed(
-    predictor: Predictor, encoder: Encoder, examples: Examples, alpha: float, curvature_of_cover: float
-) -> Predictor:
-    """`curvature_of_cover` is 1 where the trees record curvature, and p (1 - p) where they record rows."""
+def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, hessian_per_cover: float) -> Blend:
+    """`hessian_per_cover` is 1 where the trees record Hessians, and one row's Hessian where they record rows."""
+    trees = blend.trees
+    assert trees is not None
     # Writing trees back renumbers their leaves once, so that is done before anything is kept by leaf.
-    ensembles = predictor.ensembles
-    if predictor.squared_gradients is None:
+    ensembles = trees.ensembles
+    if trees.squared_gradients is None:
         ensembles = [one.with_leaf_values(one.leaf_values, one.intercept) for one in ensembles]
         covers = [tree.cover[tree.leaves] for one in ensembles for tree in one.trees]
-        squares = np.concatenate(covers).astype(np.float64) * curvature_of_cover
+        squares = np.concatenate(covers).astype(np.float64) * hessian_per_cover
     else:
-        squares = predictor.squared_gradients.copy()
+        squares = trees.squared_gradients.copy()
     counts = np.concatenate([one.leaf_counts for one in ensembles])
     change, lag = np.zeros(len(squares)), np.zeros(len(squares))
     descend = compiled(_descend) if len(examples) >= _COMPILED_FROM_ROWS else _descend
     order, step = np.random.RandomState(0).permutation(len(examples)), _BATCH_CELLS // len(counts) + 1
     for done in range(0, len(order), step):
         batch = examples.take(order[done : done + step])
-        matrix = encoder.transform(batch.rows)
-        inputs = predictor.inputs(encoder, matrix)
-        leaves = np.add(np.hstack([one.leaves(inputs) for one in ensembles]), np.cumsum(counts) - counts, order="C")
-        descend(leaves, predictor.score(encoder, matrix), batch.y, batch.weight, change, lag, squares, done, alpha)
-    averaged = (change - lag / len(examples)) * len(ensembles) / (1 - predictor.linear_share)
-    return replace(predictor, ensembles=_moved(ensembles, averaged), squared_gradients=squares)
+        inputs = Inputs(encoder, encoder.transform(batch.rows))
+        features = inputs.for_trees(trees.on_leaves)
+        leaves = np.add(np.hstack([one.leaves(features) for one in ensembles]), np.cumsum(counts) - counts, order="C")
+        descend(leaves, blend.score(inputs), batch.y, batch.weight, change, lag, squares, done, alpha)
+    at, learners = [one is trees for one in blend.learners].index(True), list(blend.learners)
+    averaged = (change - lag / len(examples)) * len(ensembles) / blend.weights[at]
+    learners[at] = replace(trees, ensembles=_moved(ensembles, averaged), squared_gradients=squares)
+    return replace(blend, learners=learners)
 
 
 def _descend(

@@ -42,16 +42,14 @@ def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
     return {wanted: table.column(own)} if wanted and own else {"row": pa.array(table.records + 1)}
 
 
-def predictions(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[pa.Table]:
+def scored_batches(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[pa.Table]:
     """In the file's order."""
     return (predicted(model, table, ids) for table, ids in new_batches(model, source, options, name))
 
 
 def predicted(model: Model, table: Table, ids: dict[str, pa.Array]) -> pa.Table:
-    """ID, probability and label."""
-    labels, probability = model.preparation.labels, model.probabilities(model.rows(table))
-    label = labels.name(probability > model.threshold)
-    return named_table([*ids.items(), ("probability", probability), (labels.target, label)])
+    answers = model.task.answers(model.preparation.labels, model.predictions(model.rows(table)), model.threshold)
+    return named_table([*ids.items(), *answers])
 
 
 def write_predictions(batches: Iterable[pa.Table], folder: Path) -> int:
@@ -60,7 +58,7 @@ def write_predictions(batches: Iterable[pa.Table], folder: Path) -> int:
     with table_writer(folder / "predictions.csv") as write, table_writer(folder / "submission.csv") as submit:
         for batch in batches:
             write(batch)
-            submit(batch.select([0, 2]))
+            submit(batch.select([0, batch.num_columns - 1]))
             rows += len(batch)
     return rows
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from catleaf.model.fit import Scored
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights, refreshed
 from catleaf.prepare.preparation import Learnt
@@ -15,7 +14,7 @@ from catleaf.runtime.errors import CatleafError
 from catleaf.tables.keys import as_keys
 from catleaf.tables.table import Table, match
 
-_RECORDS_CURVATURE = ("xgboost", "logistic")
+_RECORDS_HESSIANS = ("xgboost", "logistic")
 
 
 @dataclass
@@ -32,9 +31,9 @@ class Update:
     @classmethod
     def of(cls, model: Model, table: Table, y: np.ndarray, weight: np.ndarray) -> "Update":
         _require_updatable(model)
-        preparer, keys = model.preparation.preparer, model.encoder.layout.keys
+        preparer, keys = model.preparation.preparer, model.encoder.statistics.keys
         columns = preparer.columns(table)
-        before = Examples(preparer.transform(table, columns), y, weight, table.records)
+        before = Examples(preparer.transform(table, columns), y, weight, table.records, task=model.task)
         keyed = {part.feature for key in keys for part in key.parts}
         linked = any(key.index is None for key in keys)
         preparer = preparer.extended(columns, keyed, linked, model.settings.prepare.max_key_rows)
@@ -49,33 +48,30 @@ class Update:
         same = (old for old in self.model.preparation.learnt if (old.rows, old.digest) == (new.rows, new.digest))
         return next((old for old in same if None in (old.ids, new.ids) or old.ids == new.ids), None)
 
-    def scored_before(self) -> Scored:
-        return Scored.of(self.before, self.model.probabilities(self.before.rows))
-
     def applied(self, rate: float, remember: bool = True) -> Model:
         """The weights learn first, on statistics that hold none of these rows' labels. Then the rows join those."""
-        model, predictor = self.model, self.model.predictor
-        if rate and has_leaf_weights(predictor):
-            predictor = refreshed(predictor, model.encoder, self.before, rate, _curvature_of_cover(model))
+        model, blend = self.model, self.model.blend
+        if rate and has_leaf_weights(blend):
+            blend = refreshed(blend, model.encoder, self.before, rate, _hessian_per_cover(model))
         learnt = model.preparation.learnt + [self.record] * remember
         preparation = replace(model.preparation, preparer=self.grown, learnt=learnt)
-        return replace(model, preparation=preparation, encoder=model.encoder.with_rows(self.after), predictor=predictor)
+        return replace(model, preparation=preparation, encoder=model.encoder.updated(self.after), blend=blend)
 
 
 def _require_updatable(model: Model) -> None:
-    if any(statistic.lookup is not None for statistic in model.encoder.statistics):
+    if any(statistic.lookup is not None for statistic in model.encoder.statistics.fitted):
         raise CatleafError(f"A model with loo.encoder={model.settings.loo.encoder} cannot be updated. Fit it again.")
-    if not model.encoder.statistics and not has_leaf_weights(model.predictor):
+    if not model.encoder.statistics.keys and not has_leaf_weights(model.blend):
         raise CatleafError(
-            f"This model ({model.predictor.summary}) has neither leaf weights nor target statistics to update. "
+            f"This model ({model.blend.summary}) has neither leaf weights nor target statistics to update. "
             "Fit it again on all rows, or use encode.method=leaf."
         )
 
 
-def _curvature_of_cover(model: Model) -> float:
-    gb = model.settings.gb
-    of_rows = model.encoder.trees and not model.predictor.on_leaves and (gb.engine, gb.objective) != _RECORDS_CURVATURE
-    return model.base_rate * (1 - model.base_rate) if of_rows else 1.0
+def _hessian_per_cover(model: Model) -> float:
+    gb, trees = model.settings.gb, model.blend.trees
+    of_rows = model.encoder.trees and trees and not trees.on_leaves and (gb.engine, gb.objective) != _RECORDS_HESSIANS
+    return float(model.task.hessian(model.base_rate)) if of_rows else 1.0
 
 
 def _ids(model: Model, table: Table) -> str | None:

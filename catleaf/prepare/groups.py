@@ -9,6 +9,7 @@ from catleaf.prepare.components import components
 from catleaf.prepare.vocabulary import KeyIndex
 from catleaf.runtime.errors import plural, quote, warn
 from catleaf.runtime.threads import MANY_ROWS, in_threads
+from catleaf.saved.records import saved
 from catleaf.tables.frames import cell_text
 from catleaf.tables.keys import without_markers
 from catleaf.tables.schema import Columns
@@ -21,6 +22,7 @@ _PLACEHOLDER_GAP = 5
 _MAX_PLACEHOLDERS = 10
 
 
+@saved("link")
 @dataclass
 class Link:
     columns: list[str]
@@ -29,6 +31,7 @@ class Link:
     groups: np.ndarray
 
 
+@saved("groups")
 @dataclass
 class Groups:
     links: list[Link]

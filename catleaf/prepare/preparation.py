@@ -13,15 +13,19 @@ from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.split import hold_out
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
+from catleaf.saved.records import saved
 from catleaf.settings.sections import Dataset, Derived, Settings
 from catleaf.tables.column_types import numbers_the_rows
 from catleaf.tables.keys import as_keys
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table, first_true
 from catleaf.tables.text import is_text
+from catleaf.tasks import Task, fit_labels
+from catleaf.tasks.binary import BINARY
 from catleaf.tasks.labels import UNLABELLED, Labels
 
 
+@saved("learnt")
 @dataclass
 class Learnt:
     """One batch of labelled rows that a model has had, by which it knows them if they come again."""
@@ -33,11 +37,13 @@ class Learnt:
     ids: str | None = None
 
 
+@saved("preparation")
 @dataclass
 class Preparation:
     """What the step learnt, which new rows go through again."""
 
     data: Dataset
+    task: Task
     labels: Labels
     preparer: Preparer
     # The whole training table, held-out rows too, and then each update.
@@ -47,7 +53,7 @@ class Preparation:
     def of(cls, data: Dataset, labels: Labels, preparer: Preparer, rows: int, digest: int) -> "Preparation":
         """Without the files' places, since a URL may hold a password."""
         placeless = data.model_copy(update=dict.fromkeys(["train", "test", "score"]))
-        return cls(placeless, labels, preparer, [Learnt("its training table", rows, digest)])
+        return cls(placeless, BINARY, labels, preparer, [Learnt("its training table", rows, digest)])
 
 
 def prepare(
@@ -68,7 +74,7 @@ def prepare(
         raise CatleafError("No target is set. Name the column to predict in target (--target).")
     data = resolve_roles(settings.data, table, settings.split.by)
     assert data.target
-    labels = Labels.fit(table, data.target, data.positive)
+    labels = fit_labels(BINARY, table, data.target, data.positive)
     y, labelled = read_labels(labels, table)
     log.info("%s", describe_target(labels, int(y.sum()), len(y)))
     records = labelled
@@ -128,7 +134,8 @@ def labelled_rows(labels: Labels, table: Table) -> tuple[Table, np.ndarray, np.n
 
 def labelled_examples(preparation: Preparation, table: Table) -> Examples:
     known, y, weight = labelled_rows(preparation.labels, table)
-    return Examples(preparation.preparer.transform(known), y, weight, np.searchsorted(table.records, known.records))
+    records = np.searchsorted(table.records, known.records)
+    return Examples(preparation.preparer.transform(known), y, weight, records, task=preparation.task)
 
 
 def describe_target(labels: Labels, positives: int, rows: int) -> str:

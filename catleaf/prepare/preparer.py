@@ -15,6 +15,7 @@ from catleaf.prepare.rows import Feature, Rows
 from catleaf.prepare.unseen import warn_of_unseen
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.runtime.errors import quote
+from catleaf.saved.records import saved
 from catleaf.settings.sections import Derived
 from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID
 from catleaf.tables.schema import Columns, Schema
@@ -32,6 +33,7 @@ _DATE_PARTS: dict[str, Callable[[pa.Array], pa.Array]] = {
 }
 
 
+@saved("maker")
 @dataclass
 class Maker:
     """How one feature is made from one typed column."""
@@ -53,6 +55,7 @@ class Maker:
         return np.asarray(np.clip(numbers, -LARGEST_NUMBER, LARGEST_NUMBER))
 
 
+@saved("preparer")
 @dataclass
 class Preparer:
     schema: Schema

@@ -6,9 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from catleaf.saved.records import saved
 from catleaf.settings.sections import SplitBy
+from catleaf.tasks import Scored, Task
+from catleaf.tasks.binary import BINARY
 
 
+@saved("feature")
 @dataclass
 class Feature:
     name: str
@@ -56,12 +60,18 @@ class Examples:
     # Each row's place in its file, by which two runs know that they scored the same rows.
     records: np.ndarray
     split_by: SplitBy = "random"
+    task: Task = BINARY
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> "Examples":
-        return Examples(self.rows.take(rows), self.y[rows], self.weight[rows], self.records[rows], self.split_by)
+        y, weight, records = self.y[rows], self.weight[rows], self.records[rows]
+        return replace(self, rows=self.rows.take(rows), y=y, weight=weight, records=records)
+
+    def scored(self, prediction: np.ndarray) -> Scored:
+        cluster = self.rows.group if self.split_by == "group" else None
+        return Scored(self.task, self.records, self.y, prediction, np.zeros(len(self), np.int8), cluster)
 
     @classmethod
     def joined(cls, parts: list["Examples"]) -> "Examples":
@@ -78,7 +88,7 @@ class Examples:
             id_ranks={name: whole(one.id_ranks[name] for one in each) for name in first.rows.id_ranks},
         )
         y, weight, records = (whole(getattr(part, name) for part in parts) for name in ("y", "weight", "records"))
-        return cls(rows, y, weight, records, first.split_by)
+        return cls(rows, y, weight, records, first.split_by, first.task)
 
     @property
     def base_rate(self) -> float:

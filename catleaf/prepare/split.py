@@ -57,7 +57,7 @@ def _positions(by: str, y: np.ndarray, group: np.ndarray | None, time: np.ndarra
         _, own = np.unique(np.where(group < 0, -1 - np.arange(len(group)), group), return_inverse=True)
         return middle_ranks(random.permutation(own.max() + 1)[own])
     places = np.empty(len(y))
-    for members in (y == 0, y == 1) if by == "stratified" else (np.ones(len(y), bool),):
+    for members in (y == label for label in np.unique(y)) if by == "stratified" else [np.ones(len(y), bool)]:
         places[members] = (random.permutation(members.sum()) + 0.5) / max(1, members.sum())
     return places
 

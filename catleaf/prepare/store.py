@@ -1,14 +1,14 @@
 """Prepared rows as Parquet, between stages."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catleaf.prepare.rows import Examples, Feature, Rows
+from catleaf.prepare.rows import Examples, Rows
 from catleaf.runtime.atomic import atomic_write
+from catleaf.saved.records import pack, unpack
 
 
 def write_examples(examples: Examples, path: Path) -> None:
@@ -28,9 +28,10 @@ def write_examples(examples: Examples, path: Path) -> None:
     }
     columns |= {f"id:{name}": ranks for name, ranks in rows.id_ranks.items()}
     about = {
-        "features": list(map(asdict, rows.features)),
+        "features": pack(rows.features, "[feature]", {}),
         "group_sources": rows.group_sources,
         "split_by": examples.split_by,
+        "task": pack(examples.task, "task", {}),
     }
     with atomic_write(path) as file:
         pq.write_table(pa.table(columns, metadata={"catleaf": json.dumps(about)}), file)
@@ -40,7 +41,9 @@ def read_examples(path: Path) -> Examples:
     table = pq.ParquetFile(path).read()
     about = json.loads(table.schema.metadata[b"catleaf"])
     arrays = {name: table[name].to_numpy() for name in table.column_names}
-    features = [Feature(**feature) for feature in about["features"]]
+    # Format 1 named neither the task nor the kind of these records.
+    features = unpack([{"type": "feature"} | one for one in about["features"]], "[feature]", {})
+    task = unpack(about.get("task", {"type": "binary"}), "task", {})
     rows = Rows(
         features,
         [arrays[f"{at}:{feature.name}"] for at, feature in enumerate(features)],
@@ -49,4 +52,4 @@ def read_examples(path: Path) -> Examples:
         arrays.get("time"),
         {name.removeprefix("id:"): ranks for name, ranks in arrays.items() if name.startswith("id:")},
     )
-    return Examples(rows, arrays["y"], arrays["weight"], arrays["records"], about["split_by"])
+    return Examples(rows, arrays["y"], arrays["weight"], arrays["records"], about["split_by"], task)

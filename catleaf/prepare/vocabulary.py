@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.saved.records import saved
 from catleaf.tables.text import is_text
 
 MISSING = -1
@@ -17,6 +18,7 @@ _FEW_VALUES = 16
 _PAIRING = 2**31 + 11
 
 
+@saved("vocabulary")
 @dataclass
 class Vocabulary:
     """Known values have the codes from 0, unseen values share the next one, and missing is -1."""
@@ -73,6 +75,7 @@ def _comparable(values: pa.Array) -> pa.Array:
     return pc.add(values, 0.0) if pa.types.is_floating(values.type) else values
 
 
+@saved("key_index")
 @dataclass
 class KeyIndex:
     """One code for each combination of several columns' values; -1 for a combination not seen."""

@@ -1,16 +1,16 @@
 """Rendering templates. Every value is escaped, so users' text stays text."""
 
 import math
-import os
 from typing import Any
 
 import jinja2
+import numpy as np
 
 from catleaf.evaluate.assessment import Assessment
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
+from catleaf.report.rules import RuleBook
 from catleaf.report.summary import summarise
-from catleaf.runtime.atomic import write_text
 
 
 def render(template: str, **values: Any) -> str:
@@ -29,5 +29,12 @@ def _show(number: float | None, form: str = ".4f") -> str:
     return "–" if number is None or math.isnan(number) else format(number, form)
 
 
-def write_report(model: Model, training: Examples, assessment: Assessment, path: str | os.PathLike[str]) -> None:
-    write_text(path, render("report.html", summary=summarise(model, training, assessment)))
+def report_page(
+    model: Model, training: Examples, matrix: np.ndarray, assessment: Assessment, sample: Examples | None = None
+) -> str:
+    """`matrix` has the features that the model was trained on: of `training`, or of a `sample` of it.
+
+    Given a sample, `training` needs only its labels and groups.
+    """
+    book = RuleBook(model, training if sample is None else sample, matrix)
+    return render("report.html", summary=summarise(model, training, assessment, book))

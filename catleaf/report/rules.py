@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.features.blocks.flags import Flags
+from catleaf.features.blocks.plain import Plain
+from catleaf.features.blocks.statistics import Statistics
+from catleaf.features.sampling import corrected, down_sampled
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.tables.keys import as_keys
@@ -13,6 +17,9 @@ _TREES_SEARCHED = 60
 _ROWS_SEARCHED = 20_000
 _RULES_EACH_WAY = 4
 _MAX_OVERLAP = 0.5
+_STATISTICS = {"count": "number of rows", "rate": "outcome rate", "number": "encoded outcome"}
+# A split on the way to a leaf: the column of the matrix, the node, and whether the way goes left.
+Step = tuple[int, int, bool]
 
 
 @dataclass
@@ -64,9 +71,11 @@ class RuleBook:
     """Turns the model's leaves into rules, measured on the training rows as the model saw them."""
 
     def __init__(self, model: Model, examples: Examples, matrix: np.ndarray) -> None:
-        self.model, self.examples, self.matrix = model, examples, matrix
-        predictor = model.predictor
-        self.ensemble = model.encoder.trees or (predictor.ensembles[0] if predictor.ensembles else None)
+        self.model, self.examples, self.matrix, self.kept_negatives = model, examples, matrix, 1.0
+        if len(matrix) < len(examples):
+            self.examples, self.kept_negatives = down_sampled(examples, model.settings), model.encoder.kept_negatives
+        trees = model.blend.trees
+        self.ensemble = model.encoder.trees or (trees.ensembles[0] if trees else None)
 
     def strongest(self) -> list[Rule]:
         """The leaves that lie furthest from the base rate for their size, without near repeats."""
@@ -95,50 +104,46 @@ class RuleBook:
         return sorted(rules, key=lambda rule: -rule.rate)
 
     def rule(self, tree: Tree, leaf: int) -> Rule:
-        layout, features = self.model.encoder.layout, self.model.encoder.features
-        first_plain = len(layout.keys) * (1 + layout.counts)
-        # For each tested feature: the prepared feature behind it, if any, and the splits on it.
-        splits: dict[tuple[bool, int], list[tuple[int, int, bool]]] = {}
+        # A category's flags are tested one by one, and make one condition together.
+        splits: dict[tuple[bool, int], list[Step]] = {}
         for node, left in tree.path(leaf):
             at = int(tree.feature[node])
-            prepared = (
-                [*layout.plain, *(feature for feature, _ in layout.flags)][at - first_plain]
-                if at >= first_plain
-                else None
-            )
+            prepared, _ = self._prepared(at)
             splits.setdefault((prepared is None, at if prepared is None else prepared), []).append((at, node, left))
         conditions: list[Range | Choice] = []
-        for (is_statistic, at), steps in splits.items():
-            if is_statistic:
-                key = layout.keys[at // (1 + layout.counts)].name
-                what = (
-                    "number of rows"
-                    if features[at].kind == "count"
-                    else "outcome rate"
-                    if features[at].kind == "rate"
-                    else "encoded outcome"
-                )
-                conditions.append(_range(f"{what} with the same {key}", self.matrix[:, at], tree, steps))
-            elif self.examples.rows.features[at].kind == "code":
-                conditions.append(self._choice(at, tree, steps, first_plain + len(layout.plain)))
+        rows = self.examples.rows
+        for (is_made, at), steps in splits.items():
+            if is_made:
+                conditions.append(_range(self._title(at), self.matrix[:, at], tree, steps))
+            elif rows.features[at].kind == "code":
+                conditions.append(self._choice(at, tree, steps))
             else:
-                conditions.append(
-                    _range(self.examples.rows.features[at].name, self.examples.rows.columns[at], tree, steps)
-                )
-        members = reaches(tree, leaf, self.matrix)
-        return Rule(
-            conditions,
-            int(members.sum()),
-            float(self.examples.y[members].mean()) if members.any() else float("nan"),
-        )
+                conditions.append(_range(rows.features[at].name, rows.columns[at], tree, steps))
+        y = self.examples.y[reaches(tree, leaf, self.matrix)]
+        return Rule(conditions, len(y), float(corrected(y.mean(), self.kept_negatives)) if len(y) else float("nan"))
 
-    def _choice(self, prepared: int, tree: Tree, steps: list[tuple[int, int, bool]], first_flag: int) -> Choice:
+    def _prepared(self, column: int) -> tuple[int | None, int | None]:
+        """The prepared column that a column of the matrix repeats, if any, and the code that it flags."""
+        number, at = self.model.encoder.origins[column]
+        block = self.model.encoder.blocks[number]
+        if isinstance(block, Flags):
+            return block.flags[at][0], block.flags[at][1]
+        return block.columns[at] if isinstance(block, Plain) else None, None
+
+    def _title(self, column: int) -> str:
+        number, at = self.model.encoder.origins[column]
+        block, feature = self.model.encoder.blocks[number], self.model.encoder.features[column]
+        if isinstance(block, Statistics):
+            return f"{_STATISTICS[feature.kind]} with the same {block.keys[at // (1 + block.counts)].name}"
+        return feature.name
+
+    def _choice(self, prepared: int, tree: Tree, steps: list[Step]) -> Choice:
         maker = self.model.preparation.preparer.makers[prepared]
         assert maker.vocabulary is not None
         codes = np.arange(-1, len(maker.vocabulary) + 1)
         allowed = np.ones(len(codes), bool)
         for at, node, left in steps:
-            values = codes if at < first_flag else codes == self.model.encoder.layout.flags[at - first_flag][1]
+            values = codes if (flagged := self._prepared(at)[1]) is None else codes == flagged
             allowed &= (values < tree.threshold[node]) == left
         # Unseen values cannot be listed, so the list is of the side that they do not take.
         negated = bool(allowed[-1])
@@ -162,7 +167,7 @@ def _overlap(one: np.ndarray, other: np.ndarray) -> float:
     return float(np.bitwise_count(one & other).sum() / np.bitwise_count(one | other).sum())
 
 
-def _range(name: str, values: np.ndarray, tree: Tree, steps: list[tuple[int, int, bool]]) -> Range:
+def _range(name: str, values: np.ndarray, tree: Tree, steps: list[Step]) -> Range:
     known = values[~np.isnan(values)].astype(np.float64)
     narrow = known.astype(np.float32)
     low = max((tree.threshold[node] for _, node, left in steps if not left), default=-np.inf)

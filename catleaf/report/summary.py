@@ -9,14 +9,12 @@ import numpy as np
 from catleaf.audit.checks import MIN_AUDIT_ROWS
 from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.curves import curves
-from catleaf.features.encoder import Encoder
-from catleaf.model.fit import Scored
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.report.charts import Axis, Chart
 from catleaf.report.group_charts import group_charts
 from catleaf.report.rules import Rule, RuleBook
-from catleaf.runtime.console import quiet
+from catleaf.tasks import Scored
 from catleaf.tasks.labels import Labels
 
 _BASELINES = {
@@ -46,21 +44,15 @@ class Summary:
     decisions: list[str]
 
 
-def summarise(
-    model: Model, training: Examples, assessment: Assessment, sample: tuple[Examples, np.ndarray] | None = None
-) -> Summary:
-    """Given a `sample` of the training rows with their features, `training` needs only its labels and groups."""
+def summarise(model: Model, training: Examples, assessment: Assessment, book: RuleBook) -> Summary:
     figures, scored = assessment.figures, assessment.scored
-    if sample is None:
-        with quiet():
-            sample = training, Encoder.fit(model.encoder.method, model.encoder.layout, training, model.settings.loo)[1]
     baselines = [
         (title + ", on a sample" * ("rows" in one), one["auc"], one["log_loss"])
         for name, title in _BASELINES.items()
         if (one := figures["baselines"].get(name))
     ]
     audited = assessment.parameters["audit.on_leak"] != "ignore" and len(training) >= MIN_AUDIT_ROWS
-    cells = np.bincount(2 * scored.y + (scored.probability > model.threshold), minlength=4)
+    cells = np.bincount(2 * scored.y + (scored.prediction > model.threshold), minlength=4)
     return Summary(
         labels=model.preparation.labels,
         assessment=assessment,
@@ -71,13 +63,13 @@ def summarise(
         models=[("This model", figures["auc"], figures["log_loss"]), *baselines],
         charts=_curve_charts(scored) if 0 < scored.y.mean() < 1 else [],
         confusion=cells.reshape(2, 2).tolist(),
-        rules=RuleBook(model, *sample).strongest(),
-        rule_rows=len(sample[0]),
+        rules=book.strongest(),
+        rule_rows=len(book.examples),
         group_charts=group_charts(training),
         decisions=[
             f"encoding: {model.encoder.method}",
             *model.encoder.decisions,
-            model.predictor.summary,
+            model.blend.summary,
         ],
     )
 

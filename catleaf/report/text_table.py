@@ -1,24 +1,16 @@
 """Tables for a terminal and for Markdown."""
 
 import re
-import unicodedata
 
 
 def _printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else not unicodedata.combining(char) for char in text)
-
-
 def plain_table(rows: list[list[str]]) -> str:
-    cells = [list(map(_printable, row)) for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    )
+    from tabulate import tabulate  # slow to import, and no stage needs it
+
+    return tabulate([map(_printable, row) for row in rows], tablefmt="plain", disable_numparse=True)
 
 
 def markdown_text(text: str) -> str:

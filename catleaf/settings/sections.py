@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from catleaf.runtime.errors import suggest
+from catleaf.runtime.errors import listing, suggest
+from catleaf.runtime.imports import files_of
 
 
 def _as_text(value: Any) -> Any:
@@ -55,6 +56,12 @@ def _threshold(value: Any) -> Any:
     return value
 
 
+def _learner(name: str) -> str:
+    if name not in (known := files_of("catleaf.learners")):
+        raise ValueError(f"should be one of {listing(known)}")
+    return name
+
+
 def _device(value: str) -> str:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", value):
         raise ValueError("should be 'cpu', 'cuda' or 'cuda:N'")
@@ -92,6 +99,9 @@ Plugin = Literal[
 SplitBy = Literal["random", "stratified", "group", "time"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Decimal = Literal[".", ","]
+
+
+MODEL_SECTIONS = ("split", "prepare", "encode", "gb", "loo", "auto", "train")
 
 
 class Section(BaseModel):
@@ -237,7 +247,7 @@ class Auto(Section):
 
 
 class Train(Section):
-    model: Literal["logistic", "forest", "xgboost", "tree"] | None = None
+    model: Annotated[str, AfterValidator(_learner)] | None = None
     C: Annotated[Real, Field(gt=0)] | None = None
     shrink_to: Literal["trees", "zero"] = "trees"
     n_estimators: Count = 100
@@ -289,6 +299,11 @@ class Settings(Section):
         """The model in force."""
         usual = {"leaf": "logistic", "loo": "forest", "none": "xgboost", "auto": "auto"}
         return self.train.model or usual[self.encode.method]
+
+    @property
+    def of_model(self) -> "Settings":
+        """Those that a saved model keeps."""
+        return Settings.model_construct(**{name: getattr(self, name) for name in MODEL_SECTIONS})
 
     @property
     def data(self) -> Dataset:

@@ -22,11 +22,6 @@ PREDICTIONS = Path("data/predictions")
 REPORT = Path("data/report.html")
 
 
-def is_partitioned() -> bool:
-    """The Dask engine prepares folders of parts in place of files, and the later stages follow suit."""
-    return TRAINING_ROWS.is_dir()
-
-
 def raw_file(role: str) -> Path | None:
     """The downloaded train, test or score file. Each lies in a folder of its own, under its own name."""
     return next((path for path in (RAW / role).glob("*") if path.suffix != ".partial"), None)

@@ -9,11 +9,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from catleaf.features.encoding import Encoded
+from catleaf.features.encoder import Encoded
 from catleaf.settings.sections import Train
 from catleaf.solver.leaf_design import LeafDesign
 from catleaf.solver.newton import Loss, Problem, RowsLoss
-from catleaf.solver.penalty import choose_penalty, zero_centre
+from catleaf.solver.penalty import choose_penalty
+from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble
 
 _PATH = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -26,31 +27,34 @@ class LeafTrial(Protocol):
     trees: Ensemble | None
 
 
-def loss_on_leaves(trees: Ensemble, rows: Encoded) -> Loss:
+def loss_on_leaves(task: Task, trees: Ensemble, rows: Encoded) -> Loss:
     assert rows.leaves is not None
-    return RowsLoss(LeafDesign.of(rows.leaves, trees.leaf_counts), rows.y, rows.weight)
+    return RowsLoss(task, LeafDesign.of(rows.leaves, trees.leaf_counts), rows.y, rows.weight)
 
 
-def fit_leaf_logistic(
+def fit_leaf_weights(
+    task: Task,
     trees: Ensemble,
     rows: Any,
     trials: Sequence[LeafTrial],
     train: Train,
-    loss_of: Callable[[Ensemble, Any], Loss] = loss_on_leaves,
+    loss_of: Callable[[Task, Ensemble, Any], Loss] = loss_on_leaves,
 ) -> tuple[Ensemble, str]:
     """Return the trees with their new leaf values, and what was done. `loss_of` knows where the rows lie."""
     # Squared-error leaves are not log odds, so they are no centre for a logistic model.
     to_trees = train.shrink_to == "trees" and trees.link == "logit"
 
     def problem(own: Ensemble, fit: Any) -> Problem:
-        theirs = np.append(own.leaf_values, own.intercept)
-        return Problem(loss_of(own, fit), theirs if to_trees else zero_centre(len(theirs) - 1, fit.base_rate), True)
+        centre = np.append(own.leaf_values, own.intercept)
+        if not to_trees:
+            centre[:-1], centre[-1] = 0, task.constant_score(fit.base_rate)
+        return Problem(loss_of(task, own, fit), centre, indicators=True)
 
     c, how = train.C, "as set"
     if c is None and trials:
         c = choose_penalty(
             [problem(trial.trees, trial.fit) for trial in trials if trial.trees],
-            [loss_of(trial.trees, trial.valid) for trial in trials if trial.trees],
+            [loss_of(task, trial.trees, trial.valid) for trial in trials if trial.trees],
             (0.0,) * to_trees + _PATH,
         ).c
         how = "chosen on training rows"

@@ -1,6 +1,7 @@
-"""Penalised logistic regression by Newton's method with conjugate gradients.
+"""A penalised linear model by Newton's method with conjugate gradients.
 
-The objective is scikit-learn's, divided by C, with a centre of the caller's choice:
+The loss is the task's. For two outcomes the objective is scikit-learn's, divided by C, with a centre of the
+caller's choice:
 
     sum_i w_i [log(1 + exp(z_i)) - y_i z_i] + |b - centre|^2 / (2 C),    z = X b + intercept.
 
@@ -12,14 +13,14 @@ The intercept is the last coefficient and has no penalty.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from catleaf.runtime.errors import warn
 from catleaf.solver.sketch import Sketch, products_worth_a_sketch, sketch_rows, spaced_rows
-from catleaf.trees.ensemble import to_probability
+from catleaf.tasks import Task
 
 _MAX_NEWTON_STEPS = 100
 _MAX_CG_STEPS = 250
@@ -68,7 +69,7 @@ class Point:
     gradient: np.ndarray
     diagonal: np.ndarray
     hessian_times: Callable[[np.ndarray], np.ndarray]
-    # Rows of the design, one for each such amount of curvature.
+    # Rows of the design, one for each such amount of Hessian.
     sample: Callable[[float], Any]
 
 
@@ -82,6 +83,7 @@ class Loss(Protocol):
 
 @dataclass
 class RowsLoss:
+    task: Task
     design: Design
     y: np.ndarray
     weight: np.ndarray
@@ -91,28 +93,18 @@ class RowsLoss:
 
     def at(self, coefficients: np.ndarray) -> Point:
         z = scores(self.design, coefficients)
-        p = to_probability(z, "logit")
-        curvature = self.weight * p * (1 - p)
+        prediction = self.task.predictions(z)
+        hessians = self.weight * self.task.hessian(prediction)
         return Point(
-            _dot(self.weight, row_losses(z, self.y)),
-            self._transposed(self.weight * (p - self.y)),
-            np.append(self.design.squares_times(curvature), curvature.sum()),
-            partial(self.hessian_times, curvature),
-            partial(self.sample, curvature),
+            _dot(self.weight, self.task.losses(self.y, z)),
+            self._transposed(self.weight * (prediction - self.y)),
+            np.append(self.design.squares_times(hessians), hessians.sum()),
+            lambda direction: self._transposed(hessians * scores(self.design, direction)),
+            lambda spacing: self.design.rows(spaced_rows(hessians, spacing)),
         )
 
     def total(self, coefficients: np.ndarray) -> float:
-        return _dot(self.weight, row_losses(scores(self.design, coefficients), self.y))
-
-    def curvature(self, coefficients: np.ndarray) -> np.ndarray:
-        p = to_probability(scores(self.design, coefficients), "logit")
-        return np.asarray(self.weight * p * (1 - p))
-
-    def hessian_times(self, curvature: np.ndarray, direction: np.ndarray) -> np.ndarray:
-        return self._transposed(curvature * scores(self.design, direction))
-
-    def sample(self, curvature: np.ndarray, spacing: float) -> Any:
-        return self.design.rows(spaced_rows(curvature, spacing))
+        return _dot(self.weight, self.task.losses(self.y, scores(self.design, coefficients)))
 
     def __sizeof__(self) -> int:
         """Dask asks, to leave large results where they are."""
@@ -128,7 +120,7 @@ class Problem:
     # The coefficients that the penalty pulls toward, then a first guess at the intercept.
     centre: np.ndarray
     # The design holds only zeros and ones, so a sketch may serve.
-    binary: bool = False
+    indicators: bool = False
     _products: int = 0
     _sketch: Sketch | None = None
 
@@ -162,7 +154,7 @@ class Problem:
 
     def _sketch_if_due(self, point: Point) -> Sketch | None:
         """Most problems are solved before a sketch would pay, so wait until going without has proved slow."""
-        due = self.binary and self._products >= products_worth_a_sketch(len(self.loss), len(self.centre))
+        due = self.indicators and self._products >= products_worth_a_sketch(len(self.loss), len(self.centre))
         if due and self._sketch is None and (spacing := point.diagonal[-1] / sketch_rows(len(self.loss))) > 0:
             self._sketch = Sketch.of(point.sample(spacing), spacing)
         return self._sketch
@@ -172,7 +164,7 @@ def _newton_step(
     point: Point,
     gradient: np.ndarray,
     penalty: np.ndarray,
-    roughness: float,
+    tolerance: float,
     inverse: Callable[[np.ndarray], np.ndarray] | None,
 ) -> tuple[np.ndarray, int]:
     """The step, and how many products with the Hessian it took."""
@@ -182,15 +174,15 @@ def _newton_step(
     direction = precondition(residual)
     size, gained = _dot(residual, direction), 0.0
     for count in range(1, _MAX_CG_STEPS + 1):
-        bent = point.hessian_times(direction) + penalty * direction
-        if (bend := _dot(direction, bent)) <= 0:
+        product = point.hessian_times(direction) + penalty * direction
+        if (quadratic := _dot(direction, product)) <= 0:
             break
-        length = size / bend
+        length = size / quadratic
         step += length * direction
-        residual -= length * bent
+        residual -= length * product
         gained += length * size
         # Nash's rule: stop once a step adds much less than the average step did.
-        if count * length * size < roughness * gained:
+        if count * length * size < tolerance * gained:
             break
         scaled = precondition(residual)
         previous, size = size, _dot(residual, scaled)
@@ -200,10 +192,6 @@ def _newton_step(
 
 def scores(design: Design, coefficients: np.ndarray) -> np.ndarray:
     return np.asarray(design.times(coefficients[:-1]) + coefficients[-1])
-
-
-def row_losses(z: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))) - y * z)
 
 
 def _dot(left: np.ndarray, right: np.ndarray) -> float:

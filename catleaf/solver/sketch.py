@@ -1,7 +1,7 @@
 """A Hessian of indicators estimated from a sample of the rows, to precondition conjugate gradients.
 
 Leaves are collinear: each tree's add up to one, and trees repeat one another's splits. Along those directions
-only the penalty bends the objective, so scaling by the diagonal needs a thousand steps where this needs dozens:
+the Hessian is the penalty alone, so scaling by the diagonal needs a thousand steps where this needs dozens:
 any sample of the rows has the same collinearities.
 """
 
@@ -20,9 +20,9 @@ def sketch_rows(rows: int) -> int:
     return min(max(rows // 64, 4096), 60_000)
 
 
-def spaced_rows(curvature: np.ndarray, spacing: float) -> np.ndarray:
-    """Rows drawn in proportion to their curvature, so that each stands for the same amount of it."""
-    running = np.cumsum(curvature)
+def spaced_rows(hessians: np.ndarray, spacing: float) -> np.ndarray:
+    """Rows drawn in proportion to their Hessians, so that each stands for the same amount."""
+    running = np.cumsum(hessians)
     return np.searchsorted(running, np.arange(spacing / 2, running[-1:].sum(), spacing))
 
 

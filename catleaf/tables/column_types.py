@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.runtime.errors import CatleafError, plural, quote, warn
+from catleaf.saved.records import saved
 from catleaf.tables.dates import DateSpellings
 from catleaf.tables.keys import without_markers
 from catleaf.tables.numbers import NumberSpellings, plain_numbers, why_not_a_quantity
@@ -23,6 +24,7 @@ _MOSTLY = 0.9
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|code|key|zip|zipcode|postcode|sku)$)|[a-z](Id|ID|Code|Key)$")
 
 
+@saved("column_type")
 @dataclass
 class ColumnType:
     name: str

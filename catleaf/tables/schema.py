@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from catleaf.runtime.errors import CatleafError, listing, quote
 from catleaf.runtime.threads import MANY_ROWS, in_threads
+from catleaf.saved.records import saved
 from catleaf.tables.column_types import ColumnType, infer_type
 from catleaf.tables.dates import DATE, DateSpellings
 from catleaf.tables.keys import as_keys, without_markers
@@ -21,6 +22,7 @@ _USUAL_MARK = {",": ".", ";": ","}
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
+@saved("schema")
 @dataclass
 class Schema:
     types: list[ColumnType]

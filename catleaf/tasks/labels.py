@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from catleaf.runtime.errors import CatleafError, listing, quote
+from catleaf.saved.records import saved
 from catleaf.tables.keys import MISSING_MARKERS, as_keys
 from catleaf.tables.table import Table
 
@@ -59,6 +59,7 @@ def _fold(label: str) -> str:
     return re.sub(r"(?<=\d)[.,]0+$", "", folded.removesuffix(".") or folded)
 
 
+@saved("labels")
 @dataclass
 class Labels:
     target: str
@@ -67,15 +68,9 @@ class Labels:
     reason: str
 
     @classmethod
-    def fit(cls, table: Table, target: str, positive: str | None) -> "Labels":
-        place = partial(place_of_label, table, target)
-        return cls.of_counts(label_counts(table, target), table.origin.name, target, positive, place)
-
-    @classmethod
     def of_counts(
         cls, written: Counter[str], source: str, target: str, positive: str | None, place: Callable[[str], str]
     ) -> "Labels":
-        """`written` counts the rows of each label as it is spelt, and `place` finds one of them."""
         spellings, counts = _distinct(written)
         where = f"{source}: the target {quote(target)}"
         if len(spellings) > 2:

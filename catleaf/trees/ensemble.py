@@ -4,30 +4,22 @@ import json
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from catleaf.saved.records import saved
+from catleaf.tasks import Link
 from catleaf.trees.lookup import find_leaves
 from catleaf.trees.tree import Tree
 
 if TYPE_CHECKING:
     import xgboost
 
-Link = Literal["logit", "identity"]
 _OBJECTIVES = {"logit": "binary:logistic", "identity": "reg:squarederror"}
-_MARGIN = 1e-6
 
 
-def to_probability(score: np.ndarray, link: Link) -> np.ndarray:
-    score = np.asarray(score, np.float64)
-    if link == "logit":
-        return np.asarray(1 / (1 + np.exp(np.minimum(-score, 700))))
-    # Squared-error scores stray beyond 0 and 1. Squeezed into a thin margin, not clipped, they keep their order.
-    inside = np.clip(score, _MARGIN, 1 - _MARGIN)
-    return np.asarray(inside + _MARGIN * np.tanh(score - inside))
-
-
+@saved("ensemble")
 @dataclass
 class Ensemble:
     native: bytes

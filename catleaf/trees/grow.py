@@ -8,27 +8,33 @@ import numpy as np
 from catleaf.runtime.console import progress, quiet
 from catleaf.runtime.errors import CatleafError
 from catleaf.settings.sections import Boosting
-from catleaf.trees.ensemble import Ensemble, Link
+from catleaf.tasks import Link, Task
+from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.tree import Tree
 
 # scikit-learn's boosting takes no NaN, so missing values go below every prepared number.
 _BELOW_ALL = -2e30
 
 
-def boost(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting) -> Ensemble:
+def boost(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting, task: Task) -> Ensemble:
     if gb.engine == "sklearn":
-        return _boost_with_sklearn(features, y, weight, gb)
-    return Ensemble.of(run_xgboost(boosting_parameters(gb), features, y, weight, gb.n_estimators), link_of(gb))
+        return _boost_with_sklearn(features, y, weight, gb, task)
+    return Ensemble.of(run_xgboost(boosting_parameters(gb, task), features, y, weight, gb.n_estimators), link_of(gb))
+
+
+def describe_boosting(gb: Boosting) -> str:
+    limits = [f"{name} {value}" for name in ("max_leaves", "max_depth") if (value := getattr(gb, name))]
+    return f"{gb.n_estimators} {gb.engine} trees ({', '.join(limits)}, learning_rate {gb.learning_rate})"
 
 
 def link_of(gb: Boosting) -> Link:
     return "logit" if gb.objective == "logistic" else "identity"
 
 
-def boosting_parameters(gb: Boosting) -> dict[str, Any]:
+def boosting_parameters(gb: Boosting, task: Task) -> dict[str, Any]:
     same = {"tree_method", "learning_rate", "subsample", "min_child_weight", "reg_lambda", "max_bin", "device", "seed"}
     return gb.model_dump(include=same) | {
-        "objective": "binary:logistic" if gb.objective == "logistic" else "reg:squarederror",
+        "objective": task.objective if gb.objective == "logistic" else "reg:squarederror",
         "grow_policy": "lossguide" if gb.max_leaves else "depthwise",
         "max_leaves": gb.max_leaves or 0,
         "max_depth": gb.max_depth or 0,
@@ -76,7 +82,7 @@ def _require_device(device: str) -> None:
         raise CatleafError(f"gb.device is {device!r}, but xgboost finds no usable GPU. Set it to 'cpu'.")
 
 
-def _boost_with_sklearn(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting) -> Ensemble:
+def _boost_with_sklearn(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting, task: Task) -> Ensemble:
     from sklearn.ensemble import GradientBoostingClassifier
 
     dense = isinstance(features, np.ndarray)
@@ -96,8 +102,7 @@ def _boost_with_sklearn(features: Any, y: np.ndarray, weight: np.ndarray, gb: Bo
         Tree.from_sklearn(one.tree_, gb.learning_rate * one.tree_.value[:, 0, 0], _BELOW_ALL if dense else 0)
         for one in model.estimators_[:, 0]
     ]
-    rate = np.average(y, weights=weight)
-    return Ensemble.from_trees(trees, float(np.log(rate / (1 - rate))), features.shape[1], "logit")
+    return Ensemble.from_trees(trees, task.constant_score(np.average(y, weights=weight)), features.shape[1], "logit")
 
 
 def grow_forest(

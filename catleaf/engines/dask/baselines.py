@@ -2,21 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from catleaf.engines.dask.partitions import partitions_of
-from catleaf.evaluate.baselines import Rounds
+from catleaf.evaluate.baselines import Rounds, fixed_baselines
 from catleaf.prepare.store import read_examples
 from catleaf.settings import workspace
+from catleaf.tasks import Figures
 
-Figures = dict[str, dict[str, Any]]
+
+def baselines() -> Figures:
+    return of_samples(fixed_baselines, Path())
 
 
-def of_samples(baselines: Callable[[Rounds], Figures], root: Path) -> Figures:
+def of_samples(measure: Callable[[Rounds], Figures], root: Path) -> Figures:
     """If rows were left out, each baseline says how many it had."""
     training, held = (read_examples(root / path) for path in (workspace.TRAINING_SAMPLE, workspace.TEST_SAMPLE))
     if not 0 < training.base_rate < 1:
         return {}
     rows = [partitions_of(root / path)[-1].span.stop for path in (workspace.TRAINING_ROWS, workspace.TEST_ROWS)]
     sizes = {} if rows == [len(training), len(held)] else {"training_rows": len(training), "rows": len(held)}
-    return {name: figures | sizes for name, figures in baselines([(training, held)]).items()}
+    return {name: figures | sizes for name, figures in measure([(training, held)]).items()}

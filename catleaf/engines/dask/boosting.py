@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from catleaf.engines.dask.frames import as_frame, frame_of
-from catleaf.engines.dask.session import Cluster
+from catleaf.engines.dask.session import LOOPBACK, Cluster
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import plural
 from catleaf.settings.sections import Boosting, Train
-from catleaf.trees.ensemble import Ensemble, Link
+from catleaf.tasks import Link, Task
+from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import boosting_parameters, link_of, plain_tree_parameters
 
 # The share of distinct rows in a bootstrap sample.
@@ -21,8 +22,8 @@ _FOREST_BINS = 1024
 _STANDSTILL = 1e-5
 
 
-def boost(cluster: Cluster, paths: list[Path], gb: Boosting) -> Ensemble:
-    return _grow(cluster, paths, boosting_parameters(gb), gb.n_estimators, link_of(gb))
+def boost(cluster: Cluster, paths: list[Path], gb: Boosting, task: Task) -> Ensemble:
+    return _grow(cluster, paths, boosting_parameters(gb, task), gb.n_estimators, link_of(gb))
 
 
 def grow_forest(cluster: Cluster, paths: list[Path], options: Train, single: bool) -> Ensemble:
@@ -52,6 +53,8 @@ def _grow(cluster: Cluster, paths: list[Path], parameters: dict[str, Any], round
 
     log.info("growing trees on %s", plural(len(paths), "partition"))
     names, callbacks = _feature_names(paths), [LoopbackOnly()] if cluster.is_ours else None
+    # Left to itself, xgboost's tracker listens on the machine's outward address.
+    tracker = xgboost.collective.Config(tracker_host_ip=LOOPBACK if cluster.is_ours else None)
     features, labels = (cluster.spread(_columns, paths, own) for own in (names, ["y"]))
     cluster.wait([*features, *labels])
 
@@ -59,7 +62,9 @@ def _grow(cluster: Cluster, paths: list[Path], parameters: dict[str, Any], round
         X, y = frame_of(features, dict.fromkeys(names, np.float32)), frame_of(labels, {"y": np.float32})
         with xgboost.config_context(verbosity=0):
             matrix = xgboost_dask.DaskQuantileDMatrix(cluster.client, X, y, max_bin=parameters["max_bin"])
-            trained = xgboost_dask.train(cluster.client, parameters, matrix, rounds, callbacks=callbacks)
+            trained = xgboost_dask.train(
+                cluster.client, parameters, matrix, rounds, callbacks=callbacks, coll_cfg=tracker
+            )
         return trained["booster"]
 
     booster = cluster.together(train)

@@ -9,15 +9,20 @@ from catleaf.engines.dask.boosting import boost
 from catleaf.engines.dask.dictionaries import Distinct, distinct, indexes_of, merged_distinct
 from catleaf.engines.dask.features import Stored, StoredEncoding, StoredTrial, write_features
 from catleaf.engines.dask.partitions import Partition, outcomes, partitions_of, sample_share, sampled
-from catleaf.engines.dask.session import Cluster, Future
+from catleaf.engines.dask.session import Cluster, Future, connect
 from catleaf.engines.dask.statistics import LEFT_OUT, Fitted, draw_folds, fit_keys, own_rows
-from catleaf.features.encoder import Encoder, feature_matrix
-from catleaf.features.encoding import Encoded, Encoding, Trial, choose_layout, report_encoder, trial_settings
-from catleaf.features.keys import Key, Layout
+from catleaf.features.blocks.leaves import Leaves
+from catleaf.features.blocks.plain import Plain
+from catleaf.features.blocks.statistics import Statistics
+from catleaf.features.encoder import Encoded, Encoder
+from catleaf.features.encoding import Encoding, Trial, report_encoder, with_other_folds
+from catleaf.features.keys import Key
+from catleaf.features.methods import choose_encoder
 from catleaf.features.sampling import kept_rows, kept_share, negative_weight
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import validation_folds
 from catleaf.prepare.store import read_examples
+from catleaf.runtime.errors import CatleafError
 from catleaf.saved.archive import write_archive
 from catleaf.settings import workspace
 from catleaf.settings.sections import Settings, SplitBy
@@ -47,8 +52,9 @@ class _Run:
     cluster: Cluster
     parts: list[Partition]
     sample: Examples
-    layout: Future
-    keys: int
+    unfitted: Encoder
+    # Its keys, with the levels of all the partitions.
+    keys: Future
     folder: Path
 
     @property
@@ -56,24 +62,28 @@ class _Run:
         return sample_share(self.parts[-1].span.stop, len(self.sample.rows.features))
 
     def fit(self, name: str, chosen: Future | None, settings: Settings) -> _Fit:
-        cluster, loo = self.cluster, settings.loo
-        folds = cluster.submit(draw_folds, self.parts, chosen, self.sample.split_by, loo if self.keys else None)
-        fitted = fit_keys(cluster, self.parts, self.layout, self.keys, folds, self.sample, loo)
-        on_workers = cluster.submit(_encoder, self.layout, fitted, self.parts[0], settings)
-        arguments = self.layout, fitted, folds, settings, self.folder / name, self.share
+        cluster, loo, count = self.cluster, settings.loo, len(self.unfitted.statistics.keys)
+        folds = cluster.submit(draw_folds, self.parts, chosen, self.sample.split_by, loo if count else None)
+        fitted = fit_keys(cluster, self.parts, self.keys, count, folds, self.sample, loo)
+        on_workers = cluster.submit(_encoder, self.unfitted, self.keys, fitted)
+        arguments = on_workers, fitted, folds, settings, self.folder / name, self.share
         written = cluster.gather(cluster.map(_write_own, self.parts, *arguments))
         (encoder,), (stored, sample) = cluster.gather([on_workers]), _summed(name, written)
         del folds, fitted, arguments  # xgboost needs the room
         encoder.kept_negatives = kept_share(
             *(sum(getattr(one, what) for one in written) for what in ("kept_negatives", "negatives"))
         )
-        if encoder.method == "leaf":
-            encoder.trees = boost(cluster, stored.paths(self.folder), settings.gb)
+        if encoder.leaves:
+            trees = boost(cluster, stored.paths(self.folder), settings.gb, self.sample.task)
+            encoder.leaves = Leaves(encoder.features, trees)
         return _Fit(encoder, on_workers, stored, sample)
 
     def trial(self, number: int, roles: Future, settings: Settings) -> tuple[StoredTrial, Trial]:
         fit_rows, valid_rows = (self.cluster.submit(_marked, roles, number, role) for role in (0, 1))
-        fit, name = self.fit(f"trial{number}-fit", fit_rows, trial_settings(settings, number)), f"trial{number}-valid"
+        fit, name = (
+            self.fit(f"trial{number}-fit", fit_rows, with_other_folds(settings, number + 1)),
+            f"trial{number}-valid",
+        )
         written = self.cluster.map(
             _write_new, self.parts, fit.on_workers, valid_rows, settings, self.folder / name, self.share
         )
@@ -81,28 +91,29 @@ class _Run:
         return StoredTrial(fit.stored, valid, fit.encoder.trees), Trial(fit.sample, sample, None)
 
 
-def encode(cluster: Cluster, settings: Settings) -> None:
+def encode(settings: Settings) -> StoredEncoding:
     parts, sample = partitions_of(workspace.TRAINING_ROWS), read_examples(workspace.TRAINING_SAMPLE)
     # The sample shows which keys there are, and the partitions what levels they have.
-    outline = choose_layout(sample, settings)
-    outline.keys = [replace(key, index=None) for key in outline.keys]
-    levels: Future = cluster.merge(_merged_levels, cluster.map(_levels, parts, outline)) if outline.keys else ([], 0)
-    with cluster.building(workspace.ENCODING.parent) as folder:
-        run = _Run(cluster, parts, sample, cluster.submit(_layout, outline, levels), len(outline.keys), folder)
+    unfitted = choose_encoder(sample, settings)
+    if other := next((block for block in unfitted.blocks if not isinstance(block, Plain | Statistics)), None):
+        raise CatleafError(f"The {type(other).__name__} block cannot run on Dask. Set engine.kind to local.")
+    outline = unfitted.statistics.keys = [replace(key, index=None) for key in unfitted.statistics.keys]
+    with connect(settings) as cluster, cluster.building(workspace.ENCODING.parent) as folder:
+        levels: Future = cluster.merge(_merged_levels, cluster.map(_levels, parts, outline)) if outline else ([], 0)
+        run = _Run(cluster, parts, sample, unfitted, cluster.submit(_keys, outline, levels), folder)
         main = run.fit("training", None, settings)
         roles = cluster.submit(_trial_roles, parts, sample.split_by, settings.loo.seed)
         trials = [run.trial(number, roles, settings) for number in range(cluster.call(len, roles))]
-        usable = [stored for stored, _ in trials if stored.valid.rows]
-        write_archive(StoredEncoding(main.encoder, main.stored, usable), folder / workspace.ENCODING.name, False)
-        of_sample = Encoding(main.encoder, main.sample, [trial for _, trial in trials[:1]])
+        of_sample = Encoding(sample.task, main.encoder, main.sample, [trial for _, trial in trials[:1]])
         write_archive(of_sample, folder / workspace.ENCODED_SAMPLE.name, compress=False)
     report_encoder(main.encoder, sample, settings)
+    return StoredEncoding(sample.task, main.encoder, main.stored, [one for one, _ in trials if one.valid.rows])
 
 
-def _levels(part: Partition, outline: Layout) -> tuple[Distinct, int]:
+def _levels(part: Partition, outline: list[Key]) -> tuple[Distinct, int]:
     """The keys' distinct values, and the number of groups."""
     rows = part.read().rows
-    values = [[column.values(rows) for column in key.parts] for key in outline.keys if key.parts]
+    values = [[column.values(rows) for column in key.parts] for key in outline if key.parts]
     return distinct(values), sum(key.size for key in Key.of_groups(rows))
 
 
@@ -110,12 +121,12 @@ def _merged_levels(parts: list[tuple[Distinct, int]]) -> tuple[Distinct, int]:
     return merged_distinct([values for values, _ in parts]), max(groups for _, groups in parts)
 
 
-def _layout(outline: Layout, levels: tuple[Distinct, int]) -> Layout:
+def _keys(outline: list[Key], levels: tuple[Distinct, int]) -> list[Key]:
     indexes, keys = iter(indexes_of(levels[0], missing_is_level=True)), []
-    for key in outline.keys:
+    for key in outline:
         index = next(indexes) if key.parts else None
         keys.append(replace(key, index=index, size=levels[1] if index is None else len(index)))
-    return replace(outline, keys=keys)
+    return keys
 
 
 def _trial_roles(parts: list[Partition], split_by: SplitBy, seed: int) -> list[np.ndarray]:
@@ -131,14 +142,14 @@ def _marked(roles: list[np.ndarray], number: int, role: int) -> np.ndarray:
     return np.asarray(roles[number] == role)
 
 
-def _encoder(layout: Layout, fitted: list[Fitted], any_part: Partition, settings: Settings) -> Encoder:
-    features = layout.features(any_part.read().rows, rates=True)
-    return Encoder(settings.encode.method, layout, [one.statistic for one in fitted], features)
+def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[Fitted]) -> Encoder:
+    statistics = replace(unfitted.statistics, keys=keys, fitted=[one.statistic for one in fitted])
+    return replace(unfitted, blocks=[statistics if isinstance(one, Statistics) else one for one in unfitted.blocks])
 
 
 def _write_own(
     part: Partition,
-    layout: Layout,
+    encoder: Encoder,
     fitted: list[Fitted],
     folds: np.ndarray,
     settings: Settings,
@@ -146,10 +157,13 @@ def _write_own(
     share: float,
 ) -> _Written:
     plan, places = own_rows(part, folds, settings.loo)
-    rows = plan.examples.rows
-    levels = [key.levels(rows) for key in layout.keys]
-    values = [one.own_values(plan, layout.keys[at], levels[at], places) for at, one in enumerate(fitted)]
-    return _write(plan.examples, feature_matrix(layout, rows, levels, values), settings, folder / part.path.name, share)
+    rows, statistics = plan.examples.rows, encoder.statistics
+    levels = [key.levels(rows) for key in statistics.keys]
+    values = [one.own_values(plan, statistics.keys[at], levels[at], places) for at, one in enumerate(fitted)]
+    outputs = [
+        statistics.outputs(values, levels) if one is statistics else one.transform(rows) for one in encoder.blocks
+    ]
+    return _write(plan.examples, encoder.matrix(outputs), settings, folder / part.path.name, share)
 
 
 def _write_new(
@@ -160,13 +174,15 @@ def _write_new(
 
 
 def _write(examples: Examples, matrix: np.ndarray, settings: Settings, path: Path, share: float) -> _Written:
-    everyone, rows = Encoded(matrix, None, examples.y, examples.weight), kept_rows(examples, settings)
-    kept = everyone if rows is None else everyone.take(rows)
+    def encoded(rows: np.ndarray | slice) -> Encoded:
+        return Encoded(matrix[rows], None, examples.y[rows], examples.weight[rows])
+
+    kept = encoded(slice(None) if (rows := kept_rows(examples, settings)) is None else rows)
     if len(kept.y):
         write_features(kept, path)
     negatives = negative_weight(examples, rows), negative_weight(examples)
     return _Written(
-        len(kept.y), float(kept.weight[kept.y == 1].sum()), *negatives, everyone.take(sampled(examples.records, share))
+        len(kept.y), float(kept.weight[kept.y == 1].sum()), *negatives, encoded(sampled(examples.records, share))
     )
 
 

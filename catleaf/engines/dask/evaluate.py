@@ -1,21 +1,16 @@
 """The evaluate step over partitions. The held-out scores meet on one worker, and only figures reach the client."""
 
-import json
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from catleaf.audit.checks import Finding, audit, raise_or_warn, row_prints
 from catleaf.engines.dask.baselines import of_samples
 from catleaf.engines.dask.partitions import Partition, partitions_of, sample_share, sampled
-from catleaf.engines.dask.session import Cluster, Future
-from catleaf.evaluate.assessment import assess, plot_points, write_results
-from catleaf.evaluate.baselines import baseline_figures, trees_alone
+from catleaf.engines.dask.session import Cluster, Future, connect
+from catleaf.evaluate.assessment import Results, assess
+from catleaf.evaluate.baselines import baseline_figures, scored_by, trees_alone
 from catleaf.features.encoding import Encoding
-from catleaf.model.blend import Predictor
-from catleaf.model.fit import Scored
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
@@ -23,25 +18,23 @@ from catleaf.runtime.atomic import scratch_folder
 from catleaf.saved.archive import read_archive, write_archive
 from catleaf.settings import workspace
 from catleaf.settings.sections import Settings
+from catleaf.tasks import Figures, Scored
 
 
-def evaluate(cluster: Cluster, settings: Settings) -> None:
+def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
     root, held = Path.cwd(), partitions_of(workspace.TEST_ROWS)
-    model = cluster.submit(Model.load, root / workspace.MODEL)
-    findings = _audit(cluster, model, held, settings)
-    raise_or_warn(findings, settings.audit)
-    if settings.encode.method == "leaf":
-        trees = cluster.call(_trees_figures, cluster.map(_score, held, cluster.submit(_trees_alone, model)))
-    else:
-        trees = cluster.call(_trees_on_samples, root, settings)
-    baselines = json.loads(workspace.BASELINES.read_text()) | trees
-    with scratch_folder(workspace.ASSESSMENT) as scratch:
-        path = scratch / workspace.ASSESSMENT.name
-        figures, plots = cluster.call(
-            _assess, model, cluster.map(_score, held, model), baselines, findings, settings, root, path
-        )
+    with connect(settings) as cluster, scratch_folder(workspace.ASSESSMENT) as scratch:
+        on_workers = cluster.submit(Model.load, root / workspace.MODEL)
+        findings = _audit(cluster, on_workers, held, settings)
+        raise_or_warn(findings, settings.audit)
+        if model.encoder.trees:
+            baselines = baselines | cluster.call(_trees_figures, cluster.map(_score_by_trees, held, on_workers))
+        else:
+            baselines = baselines | cluster.call(_trees_on_samples, root, settings)
+        scored, path = cluster.map(_score, held, on_workers), scratch / workspace.ASSESSMENT.name
+        results: Results = cluster.call(_assess, on_workers, scored, baselines, findings, settings, root, path)
         path.replace(workspace.ASSESSMENT)
-    write_results(figures, plots)
+    return results
 
 
 def _audit(cluster: Cluster, model: Future, held: list[Partition], settings: Settings) -> list[Finding]:
@@ -71,33 +64,32 @@ def _findings(
 
 
 def _score(part: Partition, model: Model) -> Scored:
-    examples = part.read()
-    return Scored.of(examples, model.probabilities(examples.rows))
+    return model.scored(part.read())
 
 
-def _trees_alone(model: Model) -> Model:
+def _score_by_trees(part: Partition, model: Model) -> Scored:
     assert model.encoder.trees
-    return replace(model, predictor=Predictor("", [model.encoder.trees]))
+    return scored_by(part.read(), model.encoder, model.encoder.trees)
 
 
-def _trees_figures(parts: list[Scored]) -> dict[str, Any]:
+def _trees_figures(parts: list[Scored]) -> Figures:
     return {"trees": baseline_figures(Scored.joined(parts, one_model=True))}
 
 
-def _trees_on_samples(root: Path, settings: Settings) -> dict[str, Any]:
+def _trees_on_samples(root: Path, settings: Settings) -> Figures:
     return of_samples(lambda rounds: trees_alone(rounds, settings), root)
 
 
 def _assess(
     model: Model,
     parts: list[Scored],
-    baselines: dict[str, Any],
+    baselines: Figures,
     findings: list[Finding],
     settings: Settings,
     root: Path,
     path: Path,
-) -> tuple[dict[str, Any], dict[str, Any]]:
+) -> Results:
     scored, sample = Scored.joined(parts, one_model=True), read_examples(root / workspace.TRAINING_SAMPLE)
     assessment = assess(model, scored, baselines, None, sample, findings, settings)
     write_archive(assessment, path)
-    return assessment.figures, plot_points(assessment)
+    return assessment.results()

@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catleaf.features.encoder import Encoder
-from catleaf.features.encoding import Encoded
+from catleaf.features.encoder import Encoded, Encoder
 from catleaf.runtime.atomic import atomic_write
+from catleaf.saved.records import saved
+from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble
 
 
+@saved("stored")
 @dataclass
 class Stored:
     """One set of encoded rows, in a folder of this name under the encode stage's."""
@@ -25,6 +27,7 @@ class Stored:
         return sorted((folder / self.name).absolute().glob("part-*.parquet"))
 
 
+@saved("stored_trial")
 @dataclass
 class StoredTrial:
     fit: Stored
@@ -32,8 +35,10 @@ class StoredTrial:
     trees: Ensemble | None
 
 
+@saved("stored_encoding")
 @dataclass
 class StoredEncoding:
+    task: Task
     encoder: Encoder
     training: Stored
     trials: list[StoredTrial]

@@ -22,7 +22,12 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
     rules = [
         (method == "auto", "encode.method", method, "Use leaf, loo or none"),
         (method == "leaf" and model != "logistic", "train.model", model, "After leaf, use logistic"),
-        (method != "leaf" and model == "logistic", "train.model", model, "Use forest, xgboost or tree, or leaf"),
+        (
+            method != "leaf" and model not in ("auto", "forest", "xgboost", "tree"),
+            "train.model",
+            model,
+            "Use forest, xgboost or tree, or leaf",
+        ),
         (
             model in ("forest", "tree") and (train.max_depth or 99) > 30,
             "train.max_depth",

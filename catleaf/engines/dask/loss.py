@@ -1,4 +1,4 @@
-"""The logistic loss on the leaves, summed over partitions. Only vectors with one entry for each leaf travel."""
+"""The loss on the leaves, summed over partitions. Only vectors with one entry for each leaf travel."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from catleaf.engines.dask.features import read_features
 from catleaf.engines.dask.session import Cluster, Future
 from catleaf.solver.leaf_design import LeafDesign
 from catleaf.solver.newton import Point, RowsLoss
+from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble
 
 
@@ -23,8 +24,8 @@ class PartitionedLoss:
     rows: int
 
     @classmethod
-    def of(cls, cluster: Cluster, paths: list[Path], trees: Ensemble, rows: int) -> "PartitionedLoss":
-        return cls(cluster, cluster.spread(_loss, paths, trees, rows), rows)
+    def of(cls, cluster: Cluster, task: Task, paths: list[Path], trees: Ensemble, rows: int) -> "PartitionedLoss":
+        return cls(cluster, cluster.spread(_loss, paths, task, trees, rows), rows)
 
     def __len__(self) -> int:
         return self.rows
@@ -35,38 +36,36 @@ class PartitionedLoss:
     def at(self, coefficients: np.ndarray) -> Point:
         from scipy.sparse import vstack
 
-        curvatures = self.cluster.map(RowsLoss.curvature, self.parts, coefficients)
-        both = list(zip(self.parts, curvatures, strict=True))
-        value, gradient, diagonal = map(_added, zip(*self._each(_sums, self.parts, coefficients), strict=True))
+        points = self.cluster.map(RowsLoss.at, self.parts, coefficients)
+        value, gradient, diagonal = map(_added, zip(*self._each(_sums, points), strict=True))
         return Point(
             value,
             gradient,
             diagonal,
-            lambda direction: _added(self._each(_hessian_times, both, direction)),
-            lambda spacing: vstack(self._each(_sample, both, spacing), format="csr"),
+            lambda direction: _added(self._each(_hessian_times, points, direction)),
+            lambda spacing: vstack(self._each(_sample, points, spacing), format="csr"),
         )
 
-    def _each(self, job: Any, items: list[Any], argument: Any) -> list[Any]:
-        return self.cluster.gather(self.cluster.map(job, items, argument))
+    def _each(self, job: Any, items: list[Any], *arguments: Any) -> list[Any]:
+        return self.cluster.gather(self.cluster.map(job, items, *arguments))
 
 
 def _added(parts: Iterable[Any]) -> Any:
     return sum(parts)
 
 
-def _loss(path: Path, trees: Ensemble, total_rows: int) -> RowsLoss:
+def _loss(path: Path, task: Task, trees: Ensemble, total_rows: int) -> RowsLoss:
     rows = read_features(path)
-    return RowsLoss(LeafDesign.of(trees.leaves(rows.matrix), trees.leaf_counts, total_rows), rows.y, rows.weight)
+    return RowsLoss(task, LeafDesign.of(trees.leaves(rows.matrix), trees.leaf_counts, total_rows), rows.y, rows.weight)
 
 
-def _sums(loss: RowsLoss, coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    point = loss.at(coefficients)
+def _sums(point: Point) -> tuple[float, np.ndarray, np.ndarray]:
     return point.value, point.gradient, point.diagonal
 
 
-def _hessian_times(part: tuple[RowsLoss, np.ndarray], direction: np.ndarray) -> np.ndarray:
-    return part[0].hessian_times(part[1], direction)
+def _hessian_times(point: Point, direction: np.ndarray) -> np.ndarray:
+    return point.hessian_times(direction)
 
 
-def _sample(part: tuple[RowsLoss, np.ndarray], spacing: float) -> Any:
-    return part[0].sample(part[1], spacing)
+def _sample(point: Point, spacing: float) -> Any:
+    return point.sample(spacing)

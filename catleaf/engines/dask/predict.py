@@ -4,16 +4,16 @@ import shutil
 from pathlib import Path
 
 from catleaf.engines.dask.pieces import Piece, cut_table
-from catleaf.engines.dask.session import Cluster
+from catleaf.engines.dask.session import connect
 from catleaf.model.fitted import Model
 from catleaf.model.score import hints_for, identifiers, options_for, predicted, write_predictions
 from catleaf.settings import workspace
 from catleaf.settings.sections import Settings
 
 
-def predict(cluster: Cluster, model: Model, path: Path, settings: Settings) -> int:
+def predict(model: Model, path: Path, settings: Settings) -> int:
     """Returns the number of rows."""
-    with cluster.building(workspace.PREDICTIONS) as folder:
+    with connect(settings) as cluster, cluster.building(workspace.PREDICTIONS) as folder:
         options, scratch = options_for(model, model.preparation.data.read), folder.parent
         table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", settings.engine.partition_rows)
         write_predictions([predicted(model, table.head, identifiers(model, table.head, first=True))], folder)

@@ -10,7 +10,7 @@ from catleaf.engines.dask.dictionaries import Tallies, merged_tallies
 from catleaf.engines.dask.linking import link
 from catleaf.engines.dask.partitions import bare_examples, part_name, sample_share, sampled, spans
 from catleaf.engines.dask.pieces import Piece, RawTable, cut_table
-from catleaf.engines.dask.session import Cluster, Future
+from catleaf.engines.dask.session import Cluster, Future, connect
 from catleaf.engines.dask.types import fit_labels, fit_schema
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparation import (
@@ -31,7 +31,6 @@ from catleaf.prepare.split import hold_out
 from catleaf.prepare.store import write_examples
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, plural, quote
-from catleaf.saved.archive import write_archive
 from catleaf.settings import workspace
 from catleaf.settings.sections import Dataset, Settings, Split
 from catleaf.tables.frames import joined
@@ -76,9 +75,12 @@ class _Slot:
     span: slice
 
 
-def prepare(cluster: Cluster, settings: Settings) -> None:
-    with cluster.building(workspace.PREPARED) as folder:
-        tables = _tables(cluster, settings, folder.parent)
+def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
+    with connect(settings) as cluster, cluster.building(workspace.PREPARED) as folder:
+        options, hints, size = settings.data.read, hints_of(settings.data), settings.engine.partition_rows
+        tables = {
+            role: cut_table(cluster, path, options, hints, folder.parent / role, size) for role, path in files.items()
+        }
         train, test = tables["train"], tables.get("test")
         data = resolve_roles(settings.data, train.head, settings.split.by)
         labels = fit_labels(cluster, train, data)
@@ -105,16 +107,8 @@ def prepare(cluster: Cluster, settings: Settings) -> None:
             share = sample_share(count, len(preparer.makers))
             _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows)
         digest = sum(cluster.gather(cluster.map(_digest, slots, reading, fitted))) % 2**64
-        write_archive(Preparation.of(data, labels, preparer, rows, digest), folder / workspace.PREPARATION.name)
     log.info("%s, in %s", describe_split(training_rows, held_rows, settings), plural(len(slots), "partition"))
-
-
-def _tables(cluster: Cluster, settings: Settings, scratch: Path) -> dict[str, RawTable]:
-    data, rows = settings.data, settings.engine.partition_rows
-    return {
-        role: cut_table(cluster, path, data.read, hints_of(data), scratch / role, rows)
-        for role, path in workspace.raw_files(linking=bool(data.groups)).items()
-    }
+    return Preparation.of(data, labels, preparer, rows, digest)
 
 
 def _slots(cluster: Cluster, table: RawTable, reading: _Reading) -> tuple[list[_Slot], int]:

@@ -3,28 +3,24 @@
 from pathlib import Path
 
 from catleaf.engines.dask.partitions import outcomes, partitions_of
-from catleaf.engines.dask.session import Cluster
+from catleaf.engines.dask.session import connect
 from catleaf.evaluate.assessment import Assessment
 from catleaf.features.encoding import Encoding
 from catleaf.model.fitted import Model
 from catleaf.prepare.store import read_examples
-from catleaf.report.page import render
-from catleaf.report.summary import summarise
-from catleaf.runtime.atomic import write_text
+from catleaf.report.page import report_page
 from catleaf.saved.archive import read_archive
 from catleaf.settings import workspace
+from catleaf.settings.sections import Settings
 
 
-def report(cluster: Cluster) -> None:
-    write_text(workspace.REPORT, cluster.call(_page, Path.cwd()))
+def report(model: Model, settings: Settings) -> str:
+    with connect(settings) as cluster:
+        return str(cluster.call(_page, model, Path.cwd()))
 
 
-def _page(root: Path) -> str:
+def _page(model: Model, root: Path) -> str:
     sample = read_examples(root / workspace.TRAINING_SAMPLE)
-    summary = summarise(
-        Model.load(root / workspace.MODEL),
-        outcomes(partitions_of(root / workspace.TRAINING_ROWS), sample.split_by),
-        read_archive(Assessment, root / workspace.ASSESSMENT),
-        (sample, read_archive(Encoding, root / workspace.ENCODED_SAMPLE).training.matrix),
-    )
-    return render("report.html", summary=summary)
+    training = outcomes(partitions_of(root / workspace.TRAINING_ROWS), sample.split_by)
+    matrix = read_archive(Encoding, root / workspace.ENCODED_SAMPLE).training.matrix
+    return report_page(model, training, matrix, read_archive(Assessment, root / workspace.ASSESSMENT), sample)

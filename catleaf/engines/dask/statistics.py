@@ -9,7 +9,7 @@ import numpy as np
 from catleaf.engines.dask.frames import as_frame, frame_of, sums_by
 from catleaf.engines.dask.partitions import Partition, outcomes
 from catleaf.engines.dask.session import Cluster, Future
-from catleaf.features.keys import Key, Layout
+from catleaf.features.keys import Key
 from catleaf.features.schemes import CrossFit, Totals
 from catleaf.features.statistic import Statistic, Values, fit_statistics
 from catleaf.features.sums import LevelSums
@@ -60,39 +60,39 @@ def own_rows(part: Partition, folds: np.ndarray, loo: TargetStatistics) -> tuple
 def fit_keys(
     cluster: Cluster,
     parts: list[Partition],
-    layout: Future,
-    keys: int,
+    keys: Future,
+    count: int,
     folds: Future,
     sample: Examples,
     loo: TargetStatistics,
 ) -> list[Future]:
     if CrossFit(sample, loo).scheme == "ordered":
-        return cluster.map(_fit_in_order, range(keys), layout, parts, folds, sample.split_by, loo)
-    if not keys:
+        return cluster.map(_fit_in_order, range(count), keys, parts, folds, sample.split_by, loo)
+    if not count:
         return []
-    cells = [f"cell{at}" for at in range(keys)]
-    frame = frame_of(cluster.map(_cells, parts, layout, folds, loo), dict.fromkeys(cells, np.int64) | _AMOUNTS)
+    cells = [f"cell{at}" for at in range(count)]
+    frame = frame_of(cluster.map(_cells, parts, keys, folds, loo), dict.fromkeys(cells, np.int64) | _AMOUNTS)
     plan = CrossFit(sample.take(np.arange(0)), loo)
     return [
-        cluster.submit(_fit_from_sums, sums_by(cluster, frame, [cell], list(_AMOUNTS)), layout, at, plan)
+        cluster.submit(_fit_from_sums, sums_by(cluster, frame, [cell], list(_AMOUNTS)), keys, at, plan)
         for at, cell in enumerate(cells)
     ]
 
 
-def _cells(part: Partition, layout: Layout, folds: np.ndarray, loo: TargetStatistics) -> Any:
+def _cells(part: Partition, keys: list[Key], folds: np.ndarray, loo: TargetStatistics) -> Any:
     """A cell is one level in one fold."""
     plan, _ = own_rows(part, folds, loo)
     examples = plan.examples
     cells = {
         f"cell{at}": (key.levels(examples.rows).astype(np.int64) + 1) * loo.folds + plan.folds
-        for at, key in enumerate(layout.keys)
+        for at, key in enumerate(keys)
     }
     amounts = examples.y * examples.weight, examples.weight, np.ones(len(examples), np.int32)
     return as_frame(cells | dict(zip(_AMOUNTS, amounts, strict=True)))
 
 
-def _fit_from_sums(cells: Any, layout: Layout, at: int, plan: CrossFit) -> Fitted:
-    key, (slots, folds) = layout.keys[at], np.divmod(cells.index.to_numpy(), plan.settings.folds)
+def _fit_from_sums(cells: Any, keys: list[Key], at: int, plan: CrossFit) -> Fitted:
+    key, (slots, folds) = keys[at], np.divmod(cells.index.to_numpy(), plan.settings.folds)
     positives, weights, rows = (cells[name].to_numpy() for name in _AMOUNTS)
     sums = LevelSums(np.bincount(slots, positives, key.size + 1), np.bincount(slots, weights, key.size + 1))
     by_fold = [
@@ -119,10 +119,10 @@ class _Merged:
 
 
 def _fit_in_order(
-    at: int, layout: Layout, parts: list[Partition], folds: np.ndarray, split_by: SplitBy, loo: TargetStatistics
+    at: int, keys: list[Key], parts: list[Partition], folds: np.ndarray, split_by: SplitBy, loo: TargetStatistics
 ) -> Fitted:
     """A running sum follows the order of the whole table, so one worker takes the whole of one key's column."""
-    key, chosen = layout.keys[at], folds != LEFT_OUT
+    key, chosen = keys[at], folds != LEFT_OUT
     levels = np.concatenate([key.levels(part.read().rows)[chosen[part.span]] for part in parts])
     (statistic,), (own,) = fit_statistics(_plan(parts, chosen, split_by, loo), [(levels, key.size, key.index is None)])
     rates, counts = np.zeros((2, len(folds)), np.float32)

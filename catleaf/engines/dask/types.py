@@ -15,6 +15,7 @@ from catleaf.tables.keys import without_markers
 from catleaf.tables.schema import Schema
 from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
+from catleaf.tasks.binary import BINARY
 from catleaf.tasks.labels import UNLABELLED, Labels, label_counts, place_of_label
 
 # The decimal marks and date orders are read off these rows. Every cell is then held to them.
@@ -37,7 +38,7 @@ def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Labels:
         piece = next(piece for piece, own in zip(table.pieces, counts, strict=True) if label in own)
         return str(cluster.call(_place_of, piece, target, label))
 
-    return Labels.of_counts(sum(counts, Counter()), table.head.origin.name, target, data.positive, place)
+    return BINARY.labels(sum(counts, Counter()), table.head.origin.name, target, data.positive, place)
 
 
 def _label_counts(piece: Piece, target: str) -> Counter[str]:

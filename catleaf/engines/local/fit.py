@@ -1,16 +1,33 @@
-"""Fitting on every row, with the audit between encoding and training."""
+"""From a table to a model in one process, for `catleaf fit` and the estimators."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from catleaf.audit.checks import Finding, audit, raise_or_warn
 from catleaf.features.encoding import encode
 from catleaf.model.fit import fit_model
 from catleaf.model.fitted import Model
-from catleaf.prepare.preparation import Preparation
+from catleaf.prepare.preparation import prepare
 from catleaf.prepare.rows import Examples
 from catleaf.settings.sections import Settings
+from catleaf.tables.table import Table
 
 
-def audited_fit(preparation: Preparation, examples: Examples, settings: Settings) -> tuple[Model, list[Finding]]:
+@dataclass
+class Fit:
+    model: Model
+    examples: Examples
+    # The features that the model was trained on.
+    matrix: np.ndarray
+    findings: list[Finding]
+
+
+def fit_table(table: Table, settings: Settings, **for_prepare: Any) -> Fit:
+    """On every labelled row. The audit comes before training, so that a leak fails early."""
+    preparation, examples, _ = prepare(table, settings, **for_prepare)
     encoding = encode(examples, settings)
     findings = audit(preparation, examples, encoding, None, settings)
     raise_or_warn(findings, settings.audit)
-    return fit_model(preparation, examples, encoding, settings), findings
+    return Fit(fit_model(preparation, examples, encoding, settings), examples, encoding.training.matrix, findings)

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+from catleaf.prepare import preparation
+from catleaf.prepare.roles import hints_of
+from catleaf.prepare.store import write_examples
+from catleaf.runtime.console import log
+from catleaf.settings import workspace
+from catleaf.settings.sections import Settings
+from catleaf.tables.read import load_table
+
+
+def prepare(files: dict[str, Path], settings: Settings) -> preparation.Preparation:
+    data = settings.data
+    tables = {role: load_table(path, data.read, hints_of(data), path.name) for role, path in files.items()}
+    fitted, training, held = preparation.prepare(
+        tables["train"], settings, test=tables.get("test"), unlabelled=tables.get("score"), split=True
+    )
+    assert held is not None
+    write_examples(training, workspace.TRAINING_ROWS)
+    write_examples(held, workspace.TEST_ROWS)
+    log.info("%s", preparation.describe_split(len(training), len(held), settings))
+    return fitted

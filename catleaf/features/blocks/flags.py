@@ -1,0 +1,23 @@
+"""A column of 0 and 1 for one level of a category."""
+
+from dataclasses import dataclass
+
+from catleaf.features.blocks import Block, Outputs
+from catleaf.prepare.rows import Feature, Rows
+from catleaf.saved.records import saved
+
+
+@saved("flags")
+@dataclass
+class Flags(Block):
+    # Each is a prepared column and one of its codes.
+    flags: list[list[int]]
+    features: list[Feature]
+
+    @classmethod
+    def of(cls, rows: Rows, flags: list[list[int]]) -> "Flags":
+        of = rows.features
+        return cls(flags, [Feature(f"{of[at].name} #{code}", of[at].sources, "flag") for at, code in flags])
+
+    def transform(self, rows: Rows) -> Outputs:
+        return [rows.columns[at] == code for at, code in self.flags]

@@ -1,0 +1,48 @@
+"""The leaf that a row reaches in each of some boosted trees.
+
+Trees see their training rows' labels, and no cross-fitting can hide that, since leaves differ from fit to fit.
+Whatever learns from them is validated on trials, whose trees never saw the rows that judge them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catleaf.features.blocks import Block, Outputs, as_matrix
+from catleaf.prepare.rows import Examples, Feature, Rows
+from catleaf.saved.records import saved
+from catleaf.settings.sections import Settings
+from catleaf.trees.ensemble import Ensemble
+from catleaf.trees.grow import boost
+
+
+@saved("leaves")
+@dataclass
+class Leaves(Block):
+    inputs: list[Feature]
+    trees: Ensemble | None = None
+
+    @cached_property
+    def features(self) -> list[Feature]:  # type: ignore[override]
+        made = []
+        for number, tree in enumerate(self.trees.trees if self.trees else []):
+            sources = {name for at in tree.feature[tree.left >= 0] for name in self.inputs[at].sources}
+            made.append(Feature(f"tree{number}", sorted(sources), "level", len(tree.leaves)))
+        return made
+
+    def fit(self, examples: Examples, settings: Settings) -> tuple["Leaves", Outputs]:
+        trees = boost(as_matrix(examples.rows.columns), examples.y, examples.weight, settings.gb, examples.task)
+        fitted = Leaves(examples.rows.features, trees)
+        return fitted, fitted.transform(examples.rows)
+
+    def transform(self, rows: Rows) -> np.ndarray:
+        assert self.trees
+        return self.trees.leaves(as_matrix(rows.columns)).T
+
+    def shares_of_inputs(self) -> np.ndarray:
+        """Shape (leaves, inputs). A leaf's share of a score goes in equal parts to the splits on the way to it."""
+        assert self.trees
+        paths = [[tree.feature[at] for at, _ in tree.path(leaf)] for tree in self.trees.trees for leaf in tree.leaves]
+        counts = np.array([np.bincount(np.array(path, int), minlength=len(self.inputs)) for path in paths])
+        return np.asarray(counts / np.maximum(1, counts.sum(axis=1, keepdims=True)))

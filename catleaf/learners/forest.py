@@ -1,0 +1,21 @@
+"""A random forest."""
+
+import numpy as np
+
+from catleaf.features.encoding import Encoding
+from catleaf.learners.xgboost import Trees
+from catleaf.settings.sections import Settings
+from catleaf.trees.ensemble import Ensemble
+from catleaf.trees.grow import grow_forest
+
+
+class Forest(Trees):
+    @staticmethod
+    def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
+        rows, train = encoding.training, settings.train
+        return grow_forest(features, rows.y, rows.weight, train.n_estimators, train.max_depth, train.seed)
+
+    @staticmethod
+    def describe(settings: Settings) -> str:
+        train = settings.train
+        return f"random forest of {train.n_estimators} trees (max_depth {train.max_depth}, seed {train.seed})"

@@ -1,0 +1,59 @@
+"""Boosted trees. Other learners of trees differ only in how they are grown."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.features.encoder import Inputs
+from catleaf.features.encoding import Encoding
+from catleaf.learners import Learner
+from catleaf.saved.records import saved
+from catleaf.settings.sections import Boosting, Settings
+from catleaf.tasks import Link
+from catleaf.trees.ensemble import Ensemble
+from catleaf.trees.grow import boost, describe_boosting
+
+
+@saved("trees")
+@dataclass
+class Trees(Learner):
+    """The average of one or more ensembles."""
+
+    ensembles: list[Ensemble]
+    # They were grown on the encoder's leaf indicators, not on its features.
+    on_leaves: bool = False
+    # For each leaf, once the model has been updated: see model/online.py.
+    squared_gradients: np.ndarray | None = None
+
+    @property
+    def link(self) -> Link:
+        return self.ensembles[0].link
+
+    @classmethod
+    def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
+        on_leaves = encoding.encoder.leaves is not None
+        ensemble = cls.grow(encoding.inputs.for_trees(on_leaves), encoding, settings)
+        return Trees([ensemble], on_leaves), cls.describe(settings)
+
+    @staticmethod
+    def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
+        return boost(features, encoding.training.y, encoding.training.weight, _by_xgboost(settings), encoding.task)
+
+    @staticmethod
+    def describe(settings: Settings) -> str:
+        return f"boosting: {describe_boosting(_by_xgboost(settings))}"
+
+    def score(self, inputs: Inputs) -> np.ndarray:
+        features = inputs.for_trees(self.on_leaves)
+        return np.asarray(np.mean([one.score(features) for one in self.ensembles], axis=0))
+
+    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
+        features, leaves = inputs.for_trees(self.on_leaves), inputs.encoder.leaves
+        own = np.asarray(sum(one.contributions(features, exact) for one in self.ensembles)) / len(self.ensembles)
+        used = own[:, :-1] @ leaves.shares_of_inputs() if self.on_leaves and leaves else own[:, :-1]
+        return np.column_stack([used, np.zeros((len(own), inputs.matrix.shape[1] - used.shape[1])), own[:, -1]])
+
+
+def _by_xgboost(settings: Settings) -> Boosting:
+    """gb.engine chooses who grows the leaves, not the learner."""
+    return settings.gb.model_copy(update={"engine": "xgboost"})

@@ -1,0 +1,54 @@
+"""Format 1 as format 2. It named records after Python classes, and knew no tasks, blocks or learners."""
+
+import re
+from typing import Any
+
+Record = dict[str, Any]
+_RENAMED = {"part": "key_column", "predictor": "blend"}
+_WITH_TASK = ("preparation", "blend", "encoding", "stored_encoding", "scored")
+
+
+def kind_of(record: Record) -> str:
+    kind = re.sub(r"\B(?=[A-Z])", "_", record["type"]).lower()
+    return _RENAMED.get(kind, kind)
+
+
+def upgraded(old: Record) -> Record:
+    """One record. Those inside it are upgraded as the reader reaches them, and new ones pass unchanged."""
+    if old["type"].islower():
+        return old
+    kind = kind_of(old)
+    new = old | {"type": kind} | ({"task": {"type": "binary"}} if kind in _WITH_TASK else {})
+    if kind == "model":
+        new["blend"] = new.pop("predictor")
+    elif kind == "scored":
+        new["prediction"] = new.pop("probability")
+    elif kind == "encoder":
+        _cut_into_blocks(new)
+    elif kind == "blend":
+        _cut_into_learners(new)
+    return new
+
+
+def _cut_into_blocks(encoder: Record) -> None:
+    """The features ran: each key's count and rate, plain columns, flags, columns as levels, keys as levels."""
+    layout, features, trees = encoder.pop("layout"), encoder.pop("features"), encoder.pop("trees")
+    keys, levels = layout["keys"], layout["levels"]
+    rest = iter(features[len(keys) * (1 + layout["counts"]) :])
+    plain, flags, as_levels = ([next(rest) for _ in one] for one in (layout["plain"], layout["flags"], levels or []))
+    statistics = {"keys": keys, "counts": layout["counts"], "levels": levels is not None}
+    encoder["blocks"] = [
+        {"type": "plain", "columns": levels or [], "features": as_levels},
+        {"type": "statistics", "fitted": encoder.pop("statistics"), **statistics},
+        {"type": "plain", "columns": layout["plain"], "features": plain},
+        {"type": "flags", "flags": layout["flags"], "features": flags},
+    ]
+    encoder["leaves"] = trees and {"type": "leaves", "inputs": features, "trees": trees}
+    encoder["choices"] = layout["decisions"]
+
+
+def _cut_into_learners(blend: Record) -> None:
+    trees = {key: blend.pop(key, None) for key in ("ensembles", "on_leaves", "squared_gradients")}
+    linear, share = blend.pop("linear"), blend.pop("linear_share")
+    members = [({"type": "trees", **trees}, 1 - share)] * bool(trees["ensembles"]) + [(linear, share)] * bool(linear)
+    blend["learners"], blend["weights"] = [learner for learner, _ in members], [weight for _, weight in members]

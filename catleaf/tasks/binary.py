@@ -1,0 +1,90 @@
+"""Two outcomes: y is 0 or 1, a raw score is log odds, and a prediction is the probability of a 1."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catleaf.saved.records import saved
+from catleaf.tasks import Figures, Link, Scored, Task
+from catleaf.tasks.auc import Estimate, above_each_score, auc, auc_estimate
+from catleaf.tasks.labels import Labels
+
+_MARGIN = 1e-6
+# A forest can answer exactly 0 or 1, and one such miss must not make the loss infinite.
+_EPSILON = 1e-15
+
+
+@saved("binary")
+@dataclass(frozen=True)
+class Binary:
+    objective = "binary:logistic"
+    labels = staticmethod(Labels.of_counts)
+    auc = staticmethod(auc)
+
+    def predictions(self, score: np.ndarray, link: Link = "logit") -> np.ndarray:
+        score = np.asarray(score, np.float64)
+        if link == "logit":
+            return np.asarray(1 / (1 + np.exp(np.minimum(-score, 700))))
+        # Squared-error scores stray beyond 0 and 1. Squeezed into a thin margin, not clipped, they keep their order.
+        inside = np.clip(score, _MARGIN, 1 - _MARGIN)
+        return np.asarray(inside + _MARGIN * np.tanh(score - inside))
+
+    def constant_score(self, mean: float) -> float:
+        rate = min(max(mean, 1e-9), 1 - 1e-9)
+        return float(np.log(rate / (1 - rate)))
+
+    def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return np.asarray(np.maximum(score, 0) + np.log1p(np.exp(-np.abs(score))) - y * score)
+
+    def hessian(self, prediction: Any) -> Any:
+        return prediction * (1 - prediction)
+
+    def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float:
+        losses = -np.log(np.clip(np.where(y == 1, prediction, 1 - prediction), _EPSILON, 1))
+        return float(np.average(losses, weights=weight))
+
+    def best_threshold(self, scored: Scored, weight: np.ndarray, goal: str) -> float:
+        values, *counts = above_each_score(scored.y, scored.prediction, weight)
+        hits, alarms = (np.append(0, count) for count in counts)
+        merit = hits - alarms if goal == "accuracy" else hits / np.maximum(hits + alarms + hits[-1], 1e-300)
+        edges = np.concatenate([[1.0], values, [0.0]])
+        best = int(merit.argmax())
+        return float((edges[best] + edges[best + 1]) / 2)
+
+    def answers(self, labels: Labels, prediction: np.ndarray, threshold: float) -> list[tuple[str, Any]]:
+        return [("probability", prediction), (labels.target, labels.name(prediction > threshold))]
+
+    def auc_estimate(self, scored: Scored) -> Estimate:
+        return auc_estimate(scored.y, scored.prediction, scored.fold, scored.cluster)
+
+    def figures(self, scored: Scored, base_rate: float, threshold: float) -> Figures:
+        y, probability, figures = scored.y, scored.prediction, scored.ranking_and_loss()
+        entropy = -(base_rate * math.log(base_rate) + (1 - base_rate) * math.log1p(-base_rate))
+        return figures | {
+            "ne": figures["log_loss"] / entropy,
+            "calibration": float(probability.sum() / y.sum()) if y.any() else math.nan,
+            "average_precision": _average_precision(y, probability),
+            "brier": float(np.square(probability - y).mean()),
+            "accuracy": float(((probability > threshold) == y).mean()),
+            "threshold": threshold,
+            "rows": len(y),
+        }
+
+    def headline(self, figures: Figures) -> str:
+        if math.isnan(figures["auc"]):
+            ranking = "no AUC (one outcome only)"
+        elif math.isnan(figures["auc_low"]):
+            ranking = f"AUC {figures['auc']:.4f}"
+        else:
+            ranking = f"AUC {figures['auc']:.4f} (95%: {figures['auc_low']:.4f} to {figures['auc_high']:.4f})"
+        return ranking + ", log loss {log_loss:.4f}, accuracy {accuracy:.4f} on {rows:,} rows".format(**figures)
+
+
+def _average_precision(y: np.ndarray, probability: np.ndarray) -> float:
+    _, hits, alarms = above_each_score(y, probability)
+    return float((np.diff(hits, prepend=0) * hits / (hits + alarms)).sum() / hits[-1]) if hits[-1] else math.nan
+
+
+BINARY: Task = Binary()

@@ -1,0 +1,39 @@
+"""A whole learner, as it would lie in catleaf/learners/: the one feature that goes most with the outcome."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.features.encoder import Inputs
+from catleaf.learners import Candidate, Learner
+from catleaf.saved.records import saved
+
+
+@saved("slope", {"feature": "json", "slope": "json"})
+@dataclass
+class Slope(Learner):
+    feature: int
+    slope: float
+
+    @classmethod
+    def of(cls, rows):
+        correlations = np.array([np.corrcoef(column, rows.y)[0, 1] for column in rows.matrix.T])
+        best = int(np.nanargmax(abs(correlations)))
+        return cls(best, float(10 * correlations[best]))
+
+    @classmethod
+    def fit(cls, encoding, settings):
+        return cls.of(encoding.training), "one slope"
+
+    @classmethod
+    def candidate(cls, encoding, settings):
+        scores = [cls.of(one.fit).score(Inputs(encoding.encoder, one.valid.matrix)) for one in encoding.trials]
+        return Candidate("one slope", np.concatenate(scores), lambda: cls.of(encoding.training))
+
+    def score(self, inputs):
+        return self.slope * inputs.matrix[:, self.feature].astype(float)
+
+    def contributions(self, inputs, exact):
+        shares = np.zeros((len(inputs.matrix), inputs.matrix.shape[1] + 1))
+        shares[:, self.feature] = self.score(inputs)
+        return shares
