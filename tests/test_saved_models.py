@@ -32,7 +32,9 @@ EXAMPLE = SAVED / "format1/none_tree.catleaf"
 def test_models_of_every_release_still_predict_the_same(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     rows = read_table(path.with_name("rows.csv"), as_text=True)
-    np.testing.assert_allclose(load(path).predict_proba(rows)[:, 1], expected, rtol=0, atol=1e-9)
+    # The first set was written when a tree could still answer exactly 1.
+    tolerance = 1e-6 if path.parent.name == "format1" else 1e-9
+    np.testing.assert_allclose(load(path).predict_proba(rows)[:, 1], expected, rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("format*/params.yaml")), ids=lambda path: path.parent.name)
