@@ -2,19 +2,19 @@
 
 from argparse import Namespace
 
+from catleaf.cli.config import configured_table
 from catleaf.cli.flags import check_outputs, read_flags, role_flags
 from catleaf.engines.local.fit import fit_table
 from catleaf.evaluate.assessment import Assessment, figures, importance, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, trees_alone
+from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.model.fit import out_of_fold
-from catleaf.prepare.roles import hints_of
 from catleaf.prepare.split import folds, validation_folds
-from catleaf.runtime.atomic import to_json, write_text
+from catleaf.runtime.atomic import after_updates, to_json, write_text
 from catleaf.runtime.console import log, quiet
 from catleaf.runtime.errors import CatleafError, plural, warn
 from catleaf.settings.params import settings_for_fit
 from catleaf.settings.sections import Settings
-from catleaf.tables.read import load_table
 from catleaf.tables.table import Table
 
 
@@ -25,12 +25,13 @@ def run(options: Namespace) -> None:
         raise CatleafError("--json prints the estimate that --no-validate skips. Leave one of them out.")
     check_outputs([options.output, options.report], [options.file, options.config])
     with quiet():
-        data = _settings(options).data
-    table = load_table(options.file, data.read, hints_of(data))
-    settings = _settings(options, table)
+        datasets = [_settings(options, None, same_table).data for same_table in (True, False)]
+    table, same_table = configured_table(options.file, *datasets)
+    settings = _settings(options, table, same_table)
     fit = fit_table(table, settings)
     model, examples = fit.model, fit.examples
-    model.save(options.output)
+    with after_updates(options.output):
+        model.save(options.output)
     log.info("saved %s, fitted on all %s", options.output, plural(len(examples), "labelled row"))
     if options.no_validate:
         return
@@ -43,7 +44,7 @@ def run(options: Namespace) -> None:
         warn("There are too few rows to estimate the model's quality, or to report on it.")
         return
     log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
-    scored = out_of_fold(examples, settings, parts)
+    scored = with_own_thresholds(out_of_fold(examples, settings, parts), settings.train.threshold)
     rounds = [(examples.take(rest), examples.take(held)) for rest, held in parts] if options.report else []
     results = figures(model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings) if rounds else None)
     if options.report:
@@ -57,12 +58,12 @@ def run(options: Namespace) -> None:
     print(to_json(results) if options.json else f"validated: {model.task.headline(results)}\n", end="")
 
 
-def _settings(options: Namespace, table: Table | None = None) -> Settings:
+def _settings(options: Namespace, table: Table | None, same_table: bool) -> Settings:
     changes = {
         "encode": {"method": options.method, "keep_negatives": options.keep_negatives},
         "auto": {"effort": options.effort},
         "audit": {"on_leak": options.on_leak},
     }
     return settings_for_fit(
-        options.config, role_flags(options, table) | {"read": read_flags(options)}, changes, "the flags"
+        options.config, role_flags(options, table) | {"read": read_flags(options)}, changes, "the flags", same_table
     )

@@ -110,7 +110,8 @@ class CrossFit:
         """Rows in the level, the row itself included, as far as a row held out in the same way would know."""
         if self.in_time:
             return _earlier(levels, self.places, self.examples.weight)[0] + 1
-        if self.examples.split_by == "group":
+        # Unequal weights may follow the label, and a count that held the row's own weight would then show it.
+        if self.examples.split_by == "group" or (self.examples.weight != self.examples.weight[:1]).any():
             counts = np.empty(len(levels))
             for k, rows in self.blocks.items():
                 counts[rows] = (totals.sums - totals.of_fold(k)).at(levels[rows])[1] + 1

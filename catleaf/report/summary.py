@@ -52,7 +52,7 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         if (one := figures["baselines"].get(name))
     ]
     audited = assessment.parameters["audit.on_leak"] != "ignore" and len(training) >= MIN_AUDIT_ROWS
-    cells = np.bincount(2 * scored.y + (scored.prediction > model.threshold), minlength=4)
+    cells = np.bincount(2 * scored.y + scored.decisions(model.threshold), minlength=4)
     return Summary(
         labels=model.preparation.labels,
         assessment=assessment,

@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -76,17 +76,30 @@ def one_writer(path: str | os.PathLike[str]) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     target = Path(path).resolve()
+    if target.exists() and not target.is_file():  # a device or a pipe, which nobody reads back
+        yield
+        return
     target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
+    lock = FileLock(_lock_of(target))
     try:
         lock.acquire(timeout=1)
     except Timeout:
-        log.info("waiting for another update of %s", path)
+        log.info("waiting for another update or fit of %s", path)
         lock.acquire()
     try:
         yield
     finally:
         lock.release()
+
+
+def after_updates(path: str | os.PathLike[str]) -> AbstractContextManager[None]:
+    """For one who only writes `path`. A new file that nobody has locked needs no lock file beside it."""
+    target = Path(path).resolve()
+    return one_writer(path) if target.exists() or _lock_of(target).exists() else nullcontext()
+
+
+def _lock_of(target: Path) -> Path:
+    return target.with_name(f".{target.name[:100]}.lock")
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from catleaf.runtime.errors import CatleafError
+from catleaf.runtime.errors import CatleafError, silenced
 
 log = logging.getLogger("catleaf")
+log.addFilter(lambda record: record.levelno >= logging.ERROR or not silenced.get())
 
 
 def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
@@ -24,22 +25,19 @@ def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
         delay=3,
         leave=False,
         mininterval=0.2 if sys.stderr.isatty() else 10,
-        disable=not log.isEnabledFor(logging.INFO),
+        disable=silenced.get() or not log.isEnabledFor(logging.INFO),
         **options,
     )
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """For refits inside validation, whose messages would only repeat the main fit's."""
-    level = log.level
-    log.setLevel(logging.ERROR)
+    """For refits inside validation, whose messages would only repeat the main fit's. Other threads still speak."""
+    token = silenced.set(True)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
+        yield
     finally:
-        log.setLevel(level)
+        silenced.reset(token)
 
 
 @contextmanager

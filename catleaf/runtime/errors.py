@@ -16,9 +16,13 @@ class CatleafWarning(UserWarning):
 
 # Where warnings go instead, in a task on a worker, whose own output nobody reads.
 warning_listener: ContextVar[Callable[[str], None] | None] = ContextVar("warning_listener", default=None)
+# Set by `quiet`. Each thread has its own, unlike a logger's level or the warning filters.
+silenced: ContextVar[bool] = ContextVar("silenced", default=False)
 
 
 def warn(message: str) -> None:
+    if silenced.get():
+        return
     if listener := warning_listener.get():
         listener(message)
     else:

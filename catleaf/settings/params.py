@@ -76,16 +76,20 @@ def settings_for_fit(
     data: Mapping[str, Any],
     changes: Mapping[str, Any],
     where: str,
+    same_table: bool = True,
 ) -> Settings:
-    """Settings outside the pipeline: the automatic model, then `config`, then explicit arguments."""
+    """Settings outside the pipeline: the automatic model, then `config`, then explicit arguments.
+
+    Another target than the configured one keeps the rest of the data set, if that describes the `same_table`.
+    """
     given = {} if config is None else dict(config) if isinstance(config, Mapping) else read_yaml(config)
     configured = check(Settings, given, "config" if isinstance(config, Mapping) else str(config))
     if configured.engine.kind != "local":
         warn("engine.kind applies to the pipeline alone, so this fit runs in memory. Use `dvc repro` for Dask.")
     dataset = configured.data
     if data.get("target") and dataset.target and data["target"].casefold() != dataset.target.casefold():
-        # The configured data set describes another table, so only its model settings apply.
-        dataset = type(dataset)()
+        others = [name for name in dataset.drop if name.casefold() != data["target"].casefold()]
+        dataset = dataset.model_copy(update={"positive": None, "drop": others}) if same_table else type(dataset)()
     roles = dataset.model_dump(exclude={"train", "test", "score"})
     given |= {"dataset": "data", "datasets": {"data": merged(roles, data)}}
     if "encode" not in given or set(given["encode"] or {}) == {"keep_negatives"}:

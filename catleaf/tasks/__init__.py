@@ -70,6 +70,8 @@ class Scored:
     # Which model scored the row, and which rows are not independent of one another.
     fold: np.ndarray
     cluster: np.ndarray | None
+    # Each row's own, where the model's threshold was chosen on these rows.
+    thresholds: np.ndarray | None = None
 
     @classmethod
     def joined(cls, folds: list["Scored"], one_model: bool = False) -> "Scored":
@@ -85,6 +87,9 @@ class Scored:
     @property
     def loss(self) -> float:
         return self.task.loss(self.y, self.prediction)
+
+    def decisions(self, threshold: float) -> np.ndarray:
+        return self.prediction > (threshold if self.thresholds is None else self.thresholds)
 
     def ranking_and_loss(self) -> Figures:
         estimate = self.auc

@@ -67,7 +67,7 @@ class Binary:
             "calibration": float(probability.sum() / y.sum()) if y.any() else math.nan,
             "average_precision": _average_precision(y, probability),
             "brier": float(np.square(probability - y).mean()),
-            "accuracy": float(((probability > threshold) == y).mean()),
+            "accuracy": float((scored.decisions(threshold) == y).mean()),
             "threshold": threshold,
             "rows": len(y),
         }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.runtime.console import progress, quiet
+from catleaf.runtime.console import progress
 from catleaf.runtime.errors import CatleafError
 from catleaf.settings.sections import Boosting
 from catleaf.tasks import Link, Task
@@ -73,7 +73,7 @@ def _require_device(device: str) -> None:
     import xgboost
 
     try:
-        with quiet():
+        with xgboost.config_context(verbosity=0):
             probe = xgboost.train({"device": device}, xgboost.DMatrix(np.eye(2), [0, 1]), 1)
         found = json.loads(probe.save_config())["learner"]["generic_param"]["device"] != "cpu"
     except xgboost.core.XGBoostError:

@@ -1,0 +1,27 @@
+"""Accuracy at a threshold that was chosen on other rows than those it is measured on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from catleaf.prepare.hashing import draws
+from catleaf.tasks import Scored
+
+_PARTS = 5
+
+
+def with_own_thresholds(scored: Scored, goal: float | str) -> Scored:
+    """The model's threshold is the best on these very rows, so each fold gets the one that the others would choose."""
+    if isinstance(goal, float):
+        return scored
+    parts = scored.fold
+    if not parts.any():
+        alone = -1 - np.arange(len(parts))
+        units = alone if scored.cluster is None else np.where(scored.cluster < 0, alone, scored.cluster)
+        parts = (draws(units, 0) * _PARTS).astype(int)
+    thresholds = np.full(len(parts), 0.5)
+    for own in (parts == part for part in np.unique(parts)):
+        if not own.all():
+            others = replace(scored, y=scored.y[~own], prediction=scored.prediction[~own])
+            thresholds[own] = scored.task.best_threshold(others, np.ones(len(others.y)), goal)
+    return replace(scored, thresholds=thresholds)
