@@ -1,5 +1,5 @@
-# A stage lists the code that it runs locally, so an edit reruns only what it can change. Under Dask,
-# data/engine.json also stands for that engine's code.
+# A stage lists the code that it runs locally, so an edit reruns only what it can change. data/engine.json stands
+# for the code that all stages from prepare on share and, under Dask, for that engine's code.
 stages:
   check:
     cmd: python -m stages.check
@@ -7,6 +7,10 @@ stages:
       - stages/check.py
       - catleaf/runtime
       - catleaf/settings
+      - catleaf/saved
+      - catleaf/tables
+      - catleaf/tasks
+      - catleaf/prepare
       - catleaf/engines/dask
     params:
       - params.yaml:
@@ -33,12 +37,6 @@ stages:
       - data/engine.json
       - data/raw
       - stages/prepare.py
-      - catleaf/runtime
-      - catleaf/settings
-      - catleaf/saved
-      - catleaf/tables
-      - catleaf/tasks
-      - catleaf/prepare
       - catleaf/engines/__init__.py
       - catleaf/engines/local/prepare.py
     params:
@@ -55,12 +53,6 @@ stages:
       - data/engine.json
       - data/prepared/train.parquet
       - stages/encode.py
-      - catleaf/runtime
-      - catleaf/settings
-      - catleaf/saved
-      - catleaf/tables
-      - catleaf/tasks
-      - catleaf/prepare
       - catleaf/trees
       - catleaf/features
       - catleaf/engines/__init__.py
@@ -81,12 +73,6 @@ stages:
       - data/prepared/train.parquet
       - data/encoded
       - stages/train.py
-      - catleaf/runtime
-      - catleaf/settings
-      - catleaf/saved
-      - catleaf/tables
-      - catleaf/tasks
-      - catleaf/prepare
       - catleaf/trees
       - catleaf/features
       - catleaf/solver
@@ -111,12 +97,6 @@ stages:
       - data/engine.json
       - data/prepared
       - stages/baselines.py
-      - catleaf/runtime
-      - catleaf/settings
-      - catleaf/saved
-      - catleaf/tables
-      - catleaf/tasks
-      - catleaf/prepare
       - catleaf/trees
       - catleaf/features
       - catleaf/solver
@@ -137,12 +117,6 @@ stages:
       - data/model.catleaf
       - data/baselines.json
       - stages/evaluate.py
-      - catleaf/runtime
-      - catleaf/settings
-      - catleaf/saved
-      - catleaf/tables
-      - catleaf/tasks
-      - catleaf/prepare
       - catleaf/trees
       - catleaf/features
       - catleaf/solver
@@ -172,12 +146,6 @@ stages:
       - data/raw
       - data/model.catleaf
       - stages/predict.py
-      - catleaf/runtime
-      - catleaf/settings
-      - catleaf/saved
-      - catleaf/tables
-      - catleaf/tasks
-      - catleaf/prepare
       - catleaf/trees
       - catleaf/features
       - catleaf/solver
@@ -197,12 +165,6 @@ stages:
       - data/model.catleaf
       - data/assessment.zip
       - stages/report.py
-      - catleaf/runtime
-      - catleaf/settings
-      - catleaf/saved
-      - catleaf/tables
-      - catleaf/tasks
-      - catleaf/prepare
       - catleaf/trees
       - catleaf/features
       - catleaf/solver

@@ -1,4 +1,4 @@
-"""Check every parameter before work starts, and record the engine.
+"""Check every parameter before work starts, and record the engine and the code that all later stages run.
 
 This stage depends on the whole of params.yaml, where the others name their keys. DVC refuses to run a stage
 whose key is absent, and `engine` is optional.
@@ -7,6 +7,7 @@ whose key is absent, and `engine` is optional.
 import hashlib
 from pathlib import Path
 
+import catleaf
 from catleaf.engines.dask import limits
 from catleaf.runtime.atomic import to_json, write_text
 from catleaf.runtime.console import program
@@ -17,9 +18,12 @@ with program():
     settings = load_settings()
     # Where the cluster is and how large it is are no reasons to run anything again.
     engine: dict[str, object] = {"kind": settings.engine.kind}
+    folders = list(workspace.COMMON_CODE)
     if settings.engine.kind == "dask":
         limits.require_supported(settings)
-        # The other stages depend on this record and not on the Dask code, so an edit to it spares a local run.
-        code = b"".join(path.read_bytes() for path in sorted(Path(limits.__file__).parent.glob("*.py")))
-        engine |= {"partition_rows": settings.engine.partition_rows, "code": hashlib.sha256(code).hexdigest()}
+        engine["partition_rows"] = settings.engine.partition_rows
+        folders.append("engines/dask")
+    package = Path(catleaf.__file__).parent
+    files = sorted(path for folder in folders for kind in ("*.py", "*.toml") for path in (package / folder).glob(kind))
+    engine["code"] = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
     write_text(workspace.ENGINE, to_json(engine))

@@ -4,6 +4,7 @@ import ast
 
 import grimp
 
+from catleaf.settings.workspace import COMMON_CODE
 from tests.helpers import ROOT
 
 # These are listed file by file, since a stage uses little of them and should not rerun for the rest.
@@ -20,7 +21,11 @@ def code_of(stage):
     for package in (None, *FOUND_BY_PLACE):
         modules |= graph.find_children(package) if package in modules else set()
         modules = modules.union(*map(graph.find_upstream_modules, modules))
-    return {f"stages/{stage}.py", *map(_place, modules)}
+    code, common = {f"stages/{stage}.py", *map(_place, modules)}, {f"catleaf/{name}" for name in COMMON_CODE}
+    if stage == "check":
+        return code | common
+    # The others that choose an engine depend on the check stage's checksum of the common code.
+    return code - common if "catleaf/engines/__init__.py" in code else code
 
 
 def _place(module):

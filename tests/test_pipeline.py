@@ -50,6 +50,10 @@ def test_the_experiment_loop_on_adult(project):
     for name in "engines/dask/train.py", "audit/checks.py", "evaluate/curves.py":
         project.edit(f"catleaf/{name}", '"""', '"""Edited. ')
     assert stages_run(project.run("dvc", "repro")) == ["check", "evaluate", "report"]
+    recorded = (project.folder / "data/engine.json").read_text()
+    project.edit("catleaf/prepare/split.py", '"""', '"""Edited. ')
+    project.run("python", "-m", "stages.check")
+    assert (project.folder / "data/engine.json").read_text() != recorded
 
 
 def test_the_first_releases_params_and_project_still_run(project):

@@ -3,6 +3,9 @@
 from pathlib import Path
 
 ENGINE = Path("data/engine.json")
+# Every stage from prepare on runs these folders of catleaf. ENGINE holds one checksum of them, since DVC parses
+# its lock file twice for each stage, and listing them under every stage would make a run a sixth slower.
+COMMON_CODE = ("runtime", "settings", "saved", "tables", "tasks", "prepare")
 RAW = Path("data/raw")
 PREPARED = Path("data/prepared")
 PREPARATION = PREPARED / "preparation.zip"
