@@ -90,6 +90,11 @@ datasets:
       date_order: null
       missing: []
       sheet: null
+      data_row: null
+      short_rows: false
+      backslash_quotes: false
+      last_year: null
+      time_zone: null
 
   adult:
     train:

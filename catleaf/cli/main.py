@@ -10,7 +10,10 @@ from typing import Any, NoReturn
 from catleaf.runtime.console import program
 from catleaf.runtime.version import VERSION
 
-_FILE = "CSV, TSV, Parquet or xlsx, also gzipped or zipped; a folder of such; - for standard input"
+_FILE = (
+    "CSV, TSV, Parquet, Feather, xlsx, JSON, Stata, SAS or SPSS, also gzipped or zipped; "
+    "a folder of such; - for standard input"
+)
 _COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
 
 
@@ -138,9 +141,15 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading, for what a file leaves ambiguous")
     group.add_argument("--names", help="the columns of a file with no header", **_COLUMNS)
     group.add_argument("--header-row", type=int, metavar="LINE", help="the header's line, from 1")
-    group.add_argument("--delimiter", metavar="CHAR", help="one character, or tab")
+    group.add_argument("--delimiter", metavar="CHAR", help="one character, tab or space")
     group.add_argument("--encoding", metavar="NAME", help="of a file that is not UTF-8 or UTF-16")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     group.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="the order in 01/02/03")
     group.add_argument("--missing", action="extend", nargs="+", metavar="TEXT", help="more texts that mean missing")
     group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the largest)")
+    group.add_argument("--data-row", type=int, metavar="LINE", help="the first row's line, below a longer header")
+    switch: dict[str, Any] = {"action": "store_true", "default": None}
+    group.add_argument("--short-rows", help="rows may leave out their last, empty cells", **switch)
+    group.add_argument("--backslash-quotes", help='a quote inside a cell is written \\"', **switch)
+    group.add_argument("--last-year", type=int, metavar="YEAR", help="the latest that a two-digit year can mean")
+    group.add_argument("--time-zone", metavar="ZONE", help="for times that state theirs, such as Europe/Berlin")

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import zoneinfo
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -38,10 +39,19 @@ def _known_encoding(name: str) -> str:
 
 
 def _one_character(text: str) -> str:
-    text = "\t" if text in ("tab", "\\t") else text
+    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
     if len(text.encode()) != 1 or text in '"\r\n':
-        raise ValueError("should be one ASCII character, or 'tab'")
+        raise ValueError("should be one ASCII character, 'tab' or 'space'")
     return text
+
+
+def _known_zone(name: str) -> str:
+    if not re.fullmatch(r"UTC|[+-](0\d|1[0-4]):[0-5]\d", name):
+        try:
+            zoneinfo.ZoneInfo(name)
+        except (KeyError, OSError, ValueError):
+            raise ValueError("should be a time zone, such as UTC, Europe/Berlin or +05:30") from None
+    return name
 
 
 def _smoothing(value: Any) -> Any:
@@ -68,10 +78,17 @@ def _device(value: str) -> str:
     return value
 
 
-def _memory(value: Any) -> Any:
-    if not re.fullmatch(r"(?=.*[1-9])\d+(\.\d+)? ?[MGT]i?B", str(value)):
-        raise ValueError("should be an amount such as 3GB or 500MB")
-    return value
+def _memory(value: Any) -> str:
+    """What Dask takes: 3GB, 3g, 3 GiB, a number of bytes, a share of the machine's memory, 0 for no limit, or auto."""
+    found = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e\+?\d\d?)?) *([kmgtp]i?)?(b)?", str(value), re.IGNORECASE)
+    if found:
+        number, multiple, in_bytes = float(found[1]), found[2], found[3]
+        # A bare 4 is meant as gigabytes, but Dask would allow a worker four bytes.
+        if (number > 0 if multiple else number >= 1e6) or (number <= 1 and not multiple and not in_bytes):
+            return str(value)
+    if value != "auto":
+        raise ValueError("should be an amount such as 3GB or 500MB, a share such as 0.25, or auto")
+    return "auto"
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
@@ -143,6 +160,11 @@ class ReadOptions(Section):
     date_order: DateOrder | None = None
     missing: Texts = []
     sheet: Text | None = None
+    data_row: Count | None = None
+    short_rows: bool = False
+    backslash_quotes: bool = False
+    last_year: Annotated[Whole, Field(ge=1100, le=2999)] | None = None
+    time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
 
 
 class Derived(Section):

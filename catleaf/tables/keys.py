@@ -1,5 +1,8 @@
 """One spelling for each key, whichever file format or data frame it arrived in."""
 
+import unicodedata
+from typing import Literal
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +32,8 @@ MISSING_MARKERS = [
     "—",
     ".",
 ]
+# What a spreadsheet shows for a failed formula, in any language, or for a cell that is too narrow.
+_ERRORS = r"^(?:#[¡¿]?(?:[\pL/]{2,14}0?)[!?]|#(?:NV|N/D|N/B|DIV/0|GETTING_DATA)|#{3,}|Err:5\d\d)$"
 _LONGEST_MARKER = max(len(marker.encode()) for marker in MISSING_MARKERS)
 
 
@@ -53,6 +58,8 @@ def tidy(values: pa.Array, missing: list[str]) -> pa.Array:
 
 
 def without_markers(values: pa.Array, keep: str = "") -> pa.Array:
+    if _may_hold_errors(values):
+        values = pc.if_else(pc.match_substring_regex(values, _ERRORS, ignore_case=True), _NULL, values)
     markers = pa.array([one for one in MISSING_MARKERS if one != keep], TEXT)
     short = pc.less_equal(pc.binary_length(values), _LONGEST_MARKER)
     if not pc.any(pc.is_in(pc.ascii_lower(values.filter(short)), markers)).as_py():
@@ -60,12 +67,30 @@ def without_markers(values: pa.Array, keep: str = "") -> pa.Array:
     return pc.if_else(pc.is_in(pc.ascii_lower(values), markers), _NULL, values)
 
 
+def _may_hold_errors(values: pa.Array) -> bool:
+    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    return any(TextBytes(chunk).has("#:") for chunk in chunks)
+
+
+def normalized(values: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    """Through Python, since before version 26 pyarrow takes accents apart and never composes them."""
+    if unicodedata.is_normalized(form, str(TextBytes(values).all.data, errors="replace")):
+        return values
+    encoded = values.dictionary_encode()
+    texts = [unicodedata.normalize(form, text) for text in encoded.dictionary.to_pylist()]
+    return pa.array(texts, TEXT).take(encoded.indices)
+
+
+def local_times(values: pa.Array) -> pa.Array:
+    return pc.local_timestamp(values) if values.type.tz else values
+
+
 def as_keys(values: pa.Array) -> pa.Array:
     """Exact text, except that 1.0 is 1, TRUE is true, and accents are composed."""
     if pa.types.is_floating(values.type):
         return _float_keys(values)
     if pa.types.is_timestamp(values.type):
-        return pc.replace_substring_regex(values.cast(TEXT), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+        return pc.replace_substring_regex(local_times(values).cast(TEXT), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
     keys = values if values.type == TEXT else values.cast(TEXT)
     if not is_text(values):
         return keys
@@ -73,7 +98,7 @@ def as_keys(values: pa.Array) -> pa.Array:
     if text.has(".") and pc.ends_with(keys, ".0").true_count:
         keys = pc.replace_substring_regex(keys, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
     if text.lowest < 0:
-        keys = pc.utf8_normalize(keys, "NFC")
+        keys = normalized(keys, "NFC")
     if not text.has("TF"):
         return keys
     booleans = pc.is_in(keys, pa.array(_BOOLEANS, TEXT))

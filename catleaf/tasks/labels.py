@@ -51,6 +51,7 @@ _NO = {
     "hayır",
 }
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_NEGATIONS = r"(?:not|non|no|never|without|nicht|kein|keine|pas|sans|sin|sem|não|niet|geen)"
 
 
 def _fold(label: str) -> str:
@@ -162,4 +163,15 @@ def _usual_positive(counts: dict[str, int]) -> tuple[str, str]:
     for one, other in ((first, second), (second, first)):
         if one in _YES or (other in _NO and other != "f"):
             return one, "it means yes" if one in _YES else "the other means no"
+    for one, other in ((first, second), (second, first)):
+        if _denies(other, one) and not _denies(one, other):
+            return one, "the other denies it"
     return min((second, first), key=counts.__getitem__), "the rarer label"
+
+
+def _denies(label: str, other: str) -> bool:
+    """As "not churned", "non-fraud", "NoDefault" and "didn't buy" do. A no-show is an event of its own."""
+    words, others = (" ".join(re.findall(r"[^\W_]+", text)) for text in (label, other))
+    joined = re.fullmatch(_NEGATIONS + re.escape(others.replace(" ", "")), words.replace(" ", ""))
+    apart = re.search(rf"\b{_NEGATIONS} \w|\wn t \w", words)
+    return bool(joined or apart) and not re.fullmatch("no ?show", words)
