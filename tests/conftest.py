@@ -2,9 +2,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+from catleaf import read_table
 from catleaf.cli.main import main
 from tests.helpers import churn
 
@@ -45,6 +47,19 @@ def cli(capsys, tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture
+def read(tmp_path):
+    """A file's content as columns of plain values."""
+
+    def read(content, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        frame = read_table(path, **options)
+        return {name: [None if pd.isna(cell) else cell for cell in frame[name]] for name in frame}
+
+    return read
 
 
 @pytest.fixture

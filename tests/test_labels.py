@@ -21,6 +21,13 @@ def table(*labels):
         ([">50K.", "<=50K", "<=50K."], ">50K.", [1, 0, 0]),
         (["fraud", "fraud", "none"], "fraud", [1, 1, 0]),
         (["+", "-", "+"], "+", [1, 0, 1]),
+        (["Left", "Left", "Not Left"], "Left", [1, 1, 0]),
+        (["non-fraud", "fraud", "fraud"], "fraud", [0, 1, 1]),
+        (["NoDefault", "Default", "Default"], "Default", [0, 1, 1]),
+        (["bought", "bought", "didn't buy"], "bought", [1, 1, 0]),
+        (["WILL_RENEW", "WILL_RENEW", "WILL_NOT_RENEW"], "WILL_RENEW", [1, 1, 0]),
+        (["normal", "normal", "notable"], "notable", [0, 0, 1]),
+        (["show", "show", "no-show"], "no-show", [0, 0, 1]),
     ],
 )
 def test_two_labels_in_any_spelling(labels, positive, outcomes):

@@ -21,17 +21,6 @@ CLEAN = "name,size,code\nZoë,1234.5,007\nBo,2,010\n"
 EXPECTED = {"name": ["Zoë", "Bo"], "size": [1234.5, 2], "code": ["007", "010"]}
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "table.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        frame = read_table(path, **options)
-        return {name: [None if pd.isna(cell) else cell for cell in frame[name]] for name in frame}
-
-    return read
-
-
 def zipped(**files):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import threading
 import time
@@ -16,7 +17,7 @@ SHA256 = hashlib.sha256(CONTENT).hexdigest()
 
 @pytest.fixture
 def server(monkeypatch):
-    """Answers each request as the next word of `script` says."""
+    """Answers each request as the next item of `script` says: a word, or a status, headers and a body."""
     monkeypatch.setattr(http, "FIRST_WAIT_SECONDS", 0.01)
     monkeypatch.setattr(http, "TIMEOUT_SECONDS", 1)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -26,6 +27,14 @@ def server(monkeypatch):
             action = running.script.pop(0)
             if action == "stall":
                 time.sleep(1.5)
+                return
+            if isinstance(action, tuple):
+                status, headers, body = action
+                self.send_response(status)
+                for name, value in headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body)
                 return
             self.send_response(action if isinstance(action, int) else 200)
             self.send_header("Content-Length", str(len(CONTENT)))
@@ -60,9 +69,33 @@ def test_passing_failures_are_retried(server, get):
     assert (copy.name, copy.read_bytes(), "secret" in place) == ("table.csv", CONTENT, False)
 
 
+def test_content_encoding_is_undone(server, get):
+    server.script = [(200, {"Content-Encoding": "gzip"}, gzip.compress(CONTENT))]
+    assert get(server.url)[0].read_bytes() == CONTENT
+
+
+def test_the_server_says_how_long_to_wait(server, get, monkeypatch):
+    monkeypatch.setattr(time, "sleep", (waits := []).append)
+    server.script = [(429, {"Retry-After": "7"}, b""), (503, {"Retry-After": "soon"}, b""), "whole"]
+    assert (get(server.url)[0].read_bytes(), waits) == (CONTENT, [7, 0.02])
+
+
+def test_a_body_of_unknown_length_is_not_trusted_in_silence(server, get):
+    server.script = [(200, {}, CONTENT[:1000])]
+    with pytest.warns(CatleafWarning, match="did not say how long.*sha256"):
+        get(server.url)
+
+
 @pytest.mark.parametrize(
     ("script", "sha256", "message"),
-    [(["half"] * 4, None, "broke off"), ([404], None, "404"), (["whole"], "0" * 64, f"received {SHA256}")],
+    [
+        (["half"] * 4, None, "broke off"),
+        ([(200, {"Content-Encoding": "gzip"}, gzip.compress(CONTENT)[:-40])] * 4, None, "broke off"),
+        ([(200, {"Content-Encoding": "compress"}, b"\x1f\x9d")], None, "packed the file as 'compress'"),
+        ([(429, {"Retry-After": "3600"}, b"")], None, "a wait of 3,600 s"),
+        ([404], None, "404"),
+        (["whole"], "0" * 64, f"received {SHA256}"),
+    ],
 )
 def test_a_failed_download_leaves_nothing(server, get, tmp_path, script, sha256, message):
     server.script = list(script)

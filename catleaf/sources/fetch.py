@@ -52,7 +52,7 @@ def _fetch_place(place: str, sha256: str | None, input_dir: Path, folder: Path) 
             raise CatleafError(f"not a valid URL ({error}). Check its spelling.") from error
         copy = folder / (name or "download")
         with atomic_write(copy) as file:
-            download(place, file)
+            download(place, file, has_checksum=bool(sha256))
             _verify(file, sha256)
         return copy
     original = package_file(place) if place.startswith(_PACKAGE) else _input_file(place, input_dir)

@@ -9,7 +9,7 @@ from urllib3 import BaseHTTPResponse, Retry
 from urllib3.exceptions import DecodeError, HTTPError, InvalidHeader, MaxRetryError
 
 from catleaf.runtime.console import log, progress
-from catleaf.runtime.errors import CatleafError, quote
+from catleaf.runtime.errors import CatleafError, quote, warn
 
 ATTEMPTS = 4
 TIMEOUT_SECONDS = 30.0
@@ -19,10 +19,10 @@ _PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 _PASSING_ERRORS = (requests.ConnectionError, requests.Timeout, HTTPError, EOFError)
 
 
-def download(url: str, file: BinaryIO) -> None:
+def download(url: str, file: BinaryIO, has_checksum: bool = False) -> None:
     # Mounted on a session, Retry would stop at the headers and never see a body that breaks off.
     retry = Retry(total=ATTEMPTS - 1, backoff_factor=FIRST_WAIT_SECONDS)
-    while failure := _attempt(url, file):
+    while failure := _attempt(url, file, has_checksum):
         problem, answer = failure
         try:
             retry = retry.increment()
@@ -31,7 +31,7 @@ def download(url: str, file: BinaryIO) -> None:
         _wait(retry, answer, problem)
 
 
-def _attempt(url: str, file: BinaryIO) -> tuple[str, BaseHTTPResponse | None] | None:
+def _attempt(url: str, file: BinaryIO, has_checksum: bool) -> tuple[str, BaseHTTPResponse | None] | None:
     """What went wrong and the server's answer, if another try may help."""
     file.seek(0)
     file.truncate()
@@ -40,6 +40,8 @@ def _attempt(url: str, file: BinaryIO) -> tuple[str, BaseHTTPResponse | None] | 
         with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS, headers={"Accept-Encoding": "gzip"}) as response:
             if response.status_code == 200:
                 _copy(response, file)
+                if not has_checksum and not _shows_its_end(response):
+                    warn("The server did not say how long the file is, so it may be cut short. Set its sha256.")
                 return None
             problem = f"the server answered {response.status_code} {response.reason}"
             if response.status_code not in _PASSING_STATUSES:
@@ -53,6 +55,11 @@ def _attempt(url: str, file: BinaryIO) -> tuple[str, BaseHTTPResponse | None] | 
         return "the connection failed, stalled or broke off", None
     except requests.RequestException as error:
         raise CatleafError(f"the download failed ({type(error).__name__}). Check the URL.") from error
+
+
+def _shows_its_end(response: requests.Response) -> bool:
+    headers = response.headers
+    return "Content-Length" in headers or response.raw.chunked or "gzip" in headers.get("Content-Encoding", "")
 
 
 def _wait(retry: Retry, answer: BaseHTTPResponse | None, problem: str) -> None:

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.runtime.errors import CatleafError, plural, quote, warn
+from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.saved.records import saved
-from catleaf.tables.dates import DateSpellings
+from catleaf.tables.codes import merged_spellings, why_not_a_quantity
+from catleaf.tables.dates import POSIX_LAST_YEAR, DateSpellings
 from catleaf.tables.keys import without_markers
-from catleaf.tables.numbers import NumberSpellings, plain_numbers, why_not_a_quantity
+from catleaf.tables.numbers import NumberSpellings, is_sign, plain_numbers
 from catleaf.tables.table import Table, first_true
 from catleaf.tables.text import is_text
 
@@ -21,6 +22,8 @@ Kind = Literal["number", "category", "date", "empty"]
 MIN_ROWS_TO_TELL_AN_ID = 50
 _GLANCE_ROWS = 200
 _MOSTLY = 0.9
+_FEW_UNITS = 4
+_FEW_LEVELS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|code|key|zip|zipcode|postcode|sku)$)|[a-z](Id|ID|Code|Key)$")
 
 
@@ -34,6 +37,15 @@ class ColumnType:
     convention: str | None = None
     # A category written in digits: NA there is a missing value, not a level.
     digits: bool = False
+    # The defaults below are how the first release read its columns.
+    # A number's one unit or currency, empty if it had none. None accepts any currencies.
+    unit: str | None = None
+    # Times that state their zone are moved to this one, or stay as they are if it is empty or None.
+    zone: str | None = None
+    # The latest year that two digits can mean.
+    last_year: int = POSIX_LAST_YEAR
+    # Whether a stored 9999-12-31 is missing, as it is in text.
+    stand_ins: bool = False
 
 
 def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> ColumnType:
@@ -61,22 +73,26 @@ def _stored_type(table: Table, name: str) -> ColumnType:
         return ColumnType(name, "category", "text")
     if pa.types.is_integer(cells.type) and max(map(abs, pc.min_max(cells).as_py().values())) >= 2**53:
         return ColumnType(name, "category", "whole numbers too long to hold exactly", digits=True)
-    return ColumnType(name, "number", "every value is a number" if table.origin.delimiter else "stored as numbers")
+    return ColumnType(
+        name, "number", "every value is a number" if table.origin.delimiter else "stored as numbers", unit=""
+    )
 
 
 def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
     if (values := plain_numbers(table, name)) is not None:
-        return _number_type(name, table.cells.column(name), values)
+        return _number_type(table, name, values, warn_of_strays)
     cells = table.column(name)
     glance = without_markers(cells.take(np.linspace(0, len(cells) - 1, _GLANCE_ROWS).astype(int))).drop_null()
     # A glance that finds only other text settles it; a column that looks typed is then read in full.
-    if not len(glance) or NumberSpellings.of(glance).numbers.any():
-        numbers = NumberSpellings.of(cells)
+    if len(glance) and not pc.match_substring_regex(glance, r"[\d０-９]|^[+-]?(?i:inf)|-$").true_count:
+        return ColumnType(name, "category", "text")
+    if not len(glance) or NumberSpellings.of(glance, measures=True).numbers.any():
+        numbers = NumberSpellings.of(cells, measures=True)
         strays = numbers.per_row(numbers.strangers())
         if not strays.true_count and not numbers.numbers.any():
             return ColumnType(name, "category", "text")
         if not strays.true_count:
-            return _number_type(name, table.cells.column(name), numbers.values("."))
+            return _measured_type(table, name, numbers, warn_of_strays)
         if found := _mostly(table, name, strays, "numbers", warn_of_strays):
             return found
     if not len(glance) or not DateSpellings.of(glance).strangers.all():
@@ -89,12 +105,40 @@ def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
     return ColumnType(name, "category", "text")
 
 
-def _number_type(name: str, cells: pa.ChunkedArray, values: pa.Array) -> ColumnType:
+def _number_type(table: Table, name: str, values: pa.Array, loud: bool) -> ColumnType:
+    cells = table.cells.column(name)
     if not pc.is_nan(values[:1]).false_count and not pc.is_nan(values).false_count:
         return ColumnType(name, "empty", "no values", digits=True)
-    if reason := why_not_a_quantity(cells, values):
+    if reason := why_not_a_quantity(name, cells, values):
         return ColumnType(name, "category", reason, digits=True)
-    return ColumnType(name, "number", "every value is a number")
+    if loud and (pair := merged_spellings(cells)):
+        warn(
+            f"{table.origin.name}, column {quote(name)}: {pair[0]} and {pair[1]} are read as one number. "
+            "If they are different codes, list the column as categorical (--categorical)."
+        )
+    return ColumnType(name, "number", "every value is a number", unit="")
+
+
+def _measured_type(table: Table, name: str, numbers: NumberSpellings, loud: bool) -> ColumnType:
+    """Numbers are one quantity only if they share their unit."""
+    rows = numbers.rows_by_unit()
+    units = [unit for unit, _ in rows.most_common() if unit]
+    if len(units) > 1 or (units and not is_sign(units[0]) and rows[""] > (1 - _MOSTLY) * rows.total()):
+        shown = listing(units, 3) + (" and none" if len(units) == 1 else "")
+        # A few levels, or many endings, are categories and nothing is lost.
+        if loud and len(units) <= _FEW_UNITS and (len(numbers.units) > _FEW_LEVELS or all(map(is_sign, units))):
+            row = first_true(numbers.per_row(numbers.numbers & (numbers.units == rows.most_common()[-1][0]))) or 0
+            warn(
+                f"{table.place(row, name)}: the numbers have different units ({shown}), so the column is read as "
+                "categories. Convert them to one unit, or list the column as categorical (--categorical)."
+            )
+        return ColumnType(name, "category", f"numbers with different units ({shown})")
+    found = _number_type(table, name, numbers.values("."), loud)
+    if not units:
+        return found
+    if found.kind == "number":
+        return replace(found, reason=f"{found.reason}, in {quote(units[0])}", unit=units[0])
+    return found if is_sign(units[0]) else ColumnType(name, "category", "text")
 
 
 def _mostly(table: Table, name: str, strays: pa.Array, what: str, loud: bool) -> ColumnType | None:

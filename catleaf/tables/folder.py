@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from catleaf.runtime.errors import CatleafError, listing
 from catleaf.settings.sections import ReadOptions
+from catleaf.tables.delta import current_files
 from catleaf.tables.keys import tidy
 from catleaf.tables.table import Hints, Origin, Table
 from catleaf.tables.text import TEXT
@@ -119,4 +120,11 @@ def _data_files(folder: Path) -> list[Path]:
             found += _data_files(path)
         elif path.stat().st_size > 4 or path.read_bytes().strip():
             found.append(path)
-    return found
+    if (folder / ".hoodie").is_dir():
+        raise CatleafError(f"{folder} is a Hudi table, which keeps earlier versions. Export its rows as plain Parquet.")
+    if not (folder / "_delta_log").is_dir():
+        return found
+    current = current_files(folder)
+    if absent := sorted(current - set(found)):
+        raise CatleafError(f"The Delta table {folder} lacks its file {absent[0].name}. Copy the folder again.")
+    return [path for path in found if path in current]

@@ -4,6 +4,7 @@ import datetime
 import numbers
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from catleaf.runtime.errors import CatleafError, listing, quote
 from catleaf.settings.sections import ReadOptions
-from catleaf.tables.keys import as_keys, tidy
+from catleaf.tables.keys import as_keys, local_times, tidy
 from catleaf.tables.table import Origin, Table, in_one_piece
 from catleaf.tables.text import TEXT, is_text
 
@@ -67,8 +68,9 @@ def _common_type(name: str, kinds: set[pa.DataType], chunks: list[pa.Array]) -> 
     if len(kinds) == 1:
         return next(iter(kinds))
     if all(map(pa.types.is_timestamp, kinds)):
-        return pa.timestamp("us")
-    if TEXT in kinds and any(map(pa.types.is_floating, kinds)):
+        zones = [chunk.type.tz for chunk in chunks if chunk.type in kinds]
+        return pa.timestamp("us", zones[0] if all(zones) else None)
+    if TEXT in kinds and any(map(_has_fractions, chunks)):
         # As text, the number 1.234 could be taken for a thousand and more.
         raise CatleafError(
             f"The column {quote(name)} is stored as decimal numbers in some files and as text in others. "
@@ -84,6 +86,10 @@ def _common_type(name: str, kinds: set[pa.DataType], chunks: list[pa.Array]) -> 
     return TEXT
 
 
+def _has_fractions(cells: pa.Array) -> bool:
+    return pa.types.is_floating(cells.type) and bool(pc.not_equal(cells, pc.floor(cells)).true_count)
+
+
 def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
     if cells.type == kind:
         return cells
@@ -91,6 +97,8 @@ def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
         return pa.nulls(len(cells), kind)
     if kind == TEXT:
         return mixed_column(cells.to_pylist()) if pa.types.is_nested(cells.type) else as_keys(cells)
+    if pa.types.is_timestamp(kind) and not kind.tz:
+        cells = local_times(cells)
     # Through text, a float32 of 0.1 stays 0.1.
     return (cells.cast(TEXT) if cells.type == pa.float32() else cells).cast(kind, safe=False)
 
@@ -120,16 +128,16 @@ def _is_simple(dtype: Any) -> bool:
 
 
 def simplest(cells: pa.Array, missing: list[str]) -> pa.Array:
-    """Reduce Arrow's many types to text, integers, floats, booleans and timestamps in local time."""
+    """Reduce Arrow's many types to text, integers, floats, booleans and timestamps."""
     kind = cells.type
     if pa.types.is_dictionary(kind):
         return simplest(cells.dictionary, missing).take(cells.indices)
-    if pa.types.is_decimal(kind) and (kind.scale > 0 or kind.precision < 19):
-        # Through text, which rounds as a CSV file of the same numbers would.
-        return simplest(cells.cast(TEXT).cast(pa.float64() if kind.scale > 0 else pa.int64()), missing)
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        cells = pc.local_timestamp(cells) if getattr(kind, "tz", None) else cells
-        return cells.cast(pa.timestamp(getattr(kind, "unit", "s")), safe=False)
+    if pa.types.is_decimal(kind):
+        return simplest(_from_decimals(cells), missing)
+    if pa.types.is_timestamp(kind):
+        return cells
+    if pa.types.is_date(kind):
+        return cells.cast(pa.timestamp("s"), safe=False)
     if pa.types.is_duration(kind):
         return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
@@ -145,6 +153,19 @@ def simplest(cells: pa.Array, missing: list[str]) -> pa.Array:
         return tidy(cells if is_text(cells) else cells.cast(TEXT), missing)
     except pa.ArrowException:
         return tidy(mixed_column(cells.to_pylist()), missing)
+
+
+def _from_decimals(cells: pa.Array) -> pa.Array:
+    """Through text, which rounds as a CSV file of the same numbers would."""
+    text = cells.cast(TEXT)
+    if cells.type.scale == 0:
+        return text.cast(pa.int64()) if cells.type.precision < 19 else text
+    numbers = text.cast(pa.float64())
+    if (pc.max(pc.abs(numbers)).as_py() or 0) >= 2.0**53:
+        # Databases export an ID as a decimal with ten zeros after the point.
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.decimal256(76, 0)).cast(TEXT)
+    return numbers
 
 
 def mixed_column(cells: list[Any]) -> pa.Array:

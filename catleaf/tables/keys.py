@@ -58,18 +58,13 @@ def tidy(values: pa.Array, missing: list[str]) -> pa.Array:
 
 
 def without_markers(values: pa.Array, keep: str = "") -> pa.Array:
-    if _may_hold_errors(values):
+    if any(pc.any(pc.starts_with(values, start)).as_py() for start in ("#", "Err:")):
         values = pc.if_else(pc.match_substring_regex(values, _ERRORS, ignore_case=True), _NULL, values)
     markers = pa.array([one for one in MISSING_MARKERS if one != keep], TEXT)
     short = pc.less_equal(pc.binary_length(values), _LONGEST_MARKER)
     if not pc.any(pc.is_in(pc.ascii_lower(values.filter(short)), markers)).as_py():
         return values
     return pc.if_else(pc.is_in(pc.ascii_lower(values), markers), _NULL, values)
-
-
-def _may_hold_errors(values: pa.Array) -> bool:
-    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
-    return any(TextBytes(chunk).has("#:") for chunk in chunks)
 
 
 def normalized(values: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
@@ -90,7 +85,9 @@ def as_keys(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         return _float_keys(values)
     if pa.types.is_timestamp(values.type):
-        return pc.replace_substring_regex(local_times(values).cast(TEXT), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+        return pc.replace_substring_regex(
+            local_times(values).cast(TEXT), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1
+        )
     keys = values if values.type == TEXT else values.cast(TEXT)
     if not is_text(values):
         return keys

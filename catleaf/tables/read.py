@@ -13,22 +13,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError, plural, warn
+from catleaf.runtime.errors import plural, warn
 from catleaf.runtime.threads import MANY_ROWS, in_threads
 from catleaf.settings.params import check
 from catleaf.settings.sections import ReadOptions
-from catleaf.tables import limits
 from catleaf.tables.column_types import ColumnType
 from catleaf.tables.decode import as_utf8
 from catleaf.tables.delimited import DelimitedFile
+from catleaf.tables.feather import read_feather
 from catleaf.tables.folder import Folder
 from catleaf.tables.frames import end_to_end, typed_table
 from catleaf.tables.header import unnamed
 from catleaf.tables.numbers import as_plain_integers
+from catleaf.tables.parquet import read_parquet
+from catleaf.tables.records import is_json, read_records
 from catleaf.tables.schema import Schema
+from catleaf.tables.statistical import read_statistical
+from catleaf.tables.stored import Batches
 from catleaf.tables.table import Hints, Origin, Table, as_mask, require
 from catleaf.tables.text import TextBytes, is_text
-from catleaf.tables.unpack import Scratch, unpack
+from catleaf.tables.unpack import Format, Scratch, unpack
 from catleaf.tables.workbook import read_workbook
 
 if TYPE_CHECKING:
@@ -36,7 +40,6 @@ if TYPE_CHECKING:
 
 FilePath = str | os.PathLike[str]
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
-_PARQUET_BATCH_CELLS = 1_000_000
 
 
 def read_batches(
@@ -52,16 +55,7 @@ def read_batches(
 def read_file(source: FilePath, options: ReadOptions, hints: Hints, name: str) -> Iterator[Table]:
     origin = Origin(name, options, hints)
     scratch = Scratch()
-    path, form = unpack(source, origin.name, scratch)
-    batches: Iterator[list[pa.Array]]
-    if form == "parquet":
-        names, batches = _parquet(path, origin)
-    elif form == "workbook":
-        names, columns = read_workbook(path, origin)
-        batches = iter([columns])
-    else:
-        file = DelimitedFile.open(as_utf8(path, origin, scratch), scratch, origin)
-        names, batches = file.names, file.batches()
+    names, batches, is_grid = _opened(*unpack(source, origin.name, scratch), origin, scratch)
     done = blanks = headers = 0
     table = None
     for columns in batches:
@@ -69,7 +63,7 @@ def read_file(source: FilePath, options: ReadOptions, hints: Hints, name: str) -
             names, [_unwrapped(cells) for cells in columns], origin, np.arange(done, done + len(columns[0]))
         )
         done += len(table)
-        if form != "parquet":
+        if is_grid:
             blank, header = _blank_rows(table), _header_rows(table)
             blanks, headers = blanks + blank.sum(), headers + header.sum()
             table = table.take(np.flatnonzero(~(blank | header))) if (blank | header).any() else table
@@ -83,6 +77,22 @@ def read_file(source: FilePath, options: ReadOptions, hints: Hints, name: str) -
     ]
     for note in origin.notes:
         log.info("%s: %s", origin.name, note)
+
+
+def _opened(path: Path, form: Format, origin: Origin, scratch: Scratch) -> tuple[list[str], Batches, bool]:
+    """The names, the batches, and whether they are a grid that people lay out, with blank rows and the like."""
+    if form == "workbook":
+        names, columns = read_workbook(path, origin)
+        return names, iter([columns]), True
+    if form == "text":
+        path = as_utf8(path, origin, scratch)
+        if is_json(path):
+            return *read_records(path, scratch, origin), False
+        file = DelimitedFile.open(path, scratch, origin)
+        return file.names, file.batches(), True
+    if form == "parquet":
+        return *read_parquet(path, origin), False
+    return *(read_feather(path, origin) if form == "feather" else read_statistical(path, origin, form)), False
 
 
 def load_table(
@@ -113,7 +123,7 @@ def _compacted(batch: Table) -> Table:
 def read_table(
     path: FilePath, *, categorical: Sequence[str] = (), as_text: bool = False, **options: Any
 ) -> "pd.DataFrame":
-    """Read a CSV, TSV, Parquet or xlsx file, gzipped or zipped too, or a folder of them, as the command line does.
+    """Read a table as the command line does: a file in any format of docs/tables.md, or a folder of them.
 
     Parameters
     ----------
@@ -124,8 +134,9 @@ def read_table(
         Leave the cells as they are written. Use this for rows to score: the model then applies the
         types, the decimal mark and the date order of its training table.
     **options
-        ``names``, ``header_row``, ``delimiter``, ``encoding``, ``decimal``, ``date_order``,
-        ``missing`` and ``sheet``, for what the file leaves ambiguous.
+        ``names``, ``header_row``, ``data_row``, ``delimiter``, ``short_rows``, ``backslash_quotes``,
+        ``encoding``, ``decimal``, ``date_order``, ``last_year``, ``time_zone``, ``missing`` and ``sheet``,
+        for what the file leaves ambiguous.
 
     Returns
     -------
@@ -177,33 +188,6 @@ def _exact_integers(kind: pa.DataType) -> Any:
     import pandas as pd
 
     return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
-
-
-def _parquet(path: Path, origin: Origin) -> tuple[list[str], Iterator[list[pa.Array]]]:
-    import pyarrow.parquet as pq
-
-    def damaged(error: Exception) -> CatleafError:
-        return CatleafError(f"{origin.name} is a damaged Parquet file ({error}). Copy or export it again.")
-
-    def batches() -> Iterator[list[pa.Array]]:
-        try:
-            for batch in file.iter_batches(max(1, _PARQUET_BATCH_CELLS // len(names)), columns=names):
-                yield batch.columns
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(error) from error
-
-    try:
-        file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(error) from error
-    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    if not names:
-        raise CatleafError(f"{origin.name} is empty. Export the table again.")
-    limits.check_columns(origin.name, len(names))
-    unpacked = sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups))
-    limits.check_unpacked(origin.name, unpacked, path.stat().st_size)
-    origin.details.append("Parquet")
-    return names, batches()
 
 
 def _unwrapped(cells: pa.Array) -> pa.Array:

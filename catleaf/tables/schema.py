@@ -1,17 +1,19 @@
 """Reading a table's columns as the types settled at training."""
 
+import datetime
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.runtime.errors import CatleafError, listing, quote
+from catleaf.runtime.errors import CatleafError, listing, quote, warn
 from catleaf.runtime.threads import MANY_ROWS, in_threads
 from catleaf.saved.records import saved
 from catleaf.tables.column_types import ColumnType, infer_type
-from catleaf.tables.dates import DATE, DateSpellings
-from catleaf.tables.keys import as_keys, without_markers
+from catleaf.tables.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_stand_ins
+from catleaf.tables.keys import as_keys, local_times, without_markers
 from catleaf.tables.numbers import NumberSpellings, plain_numbers
 from catleaf.tables.table import Table, first_true, match
 from catleaf.tables.text import TEXT, is_text
@@ -20,6 +22,8 @@ from catleaf.tables.text import TEXT, is_text
 Columns = dict[str, pa.Array]
 _USUAL_MARK = {",": ".", ";": ","}
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+# Dates this far ahead are more likely births of the last century than anything due.
+_FAR_YEARS = 10
 
 
 @saved("schema")
@@ -38,10 +42,13 @@ class Schema:
         return cls(list(found), table.origin.delimiter)
 
     def settled(self, table: Table) -> tuple["Schema", Columns]:
-        """With the decimal marks and date orders that `table` shows."""
+        """With the decimal marks, date orders, zones and centuries that `table` shows."""
         reader = _Reader(self, table, training=True)
         columns = reader.read()
-        types = [replace(column, convention=reader.conventions.get(column.name)) for column in self.types]
+        types = [
+            replace(column, convention=reader.conventions.get(column.name), **reader.calendars.get(column.name, {}))
+            for column in self.types
+        ]
         return replace(self, types=types), columns
 
     @classmethod
@@ -76,6 +83,7 @@ class _Reader:
         self.schema, self.table, self.training = schema, table, training
         self.options = table.origin.options
         self.conventions: dict[str, str | None] = {}
+        self.calendars: dict[str, dict[str, Any]] = {}
         self.spelling = self._match_names()
         self._marks: set[str] | None = None
 
@@ -134,13 +142,14 @@ class _Reader:
             self.conventions[column.name] = "."
             return pc.if_else(gaps, None, values) if (gaps := pc.is_nan(values)).true_count else values
         cells = self._cells(column) if is_text(stored) else self._keys(replace(column, digits=False))
-        numbers = NumberSpellings.of(cells)
+        numbers = NumberSpellings.of(cells, measures=bool(column.unit))
         self._refuse(
             column,
             numbers.per_row(numbers.strangers(stated)),
             f"is not a number{f' with the decimal mark {stated!r}' if stated else ''}. "
             "Correct it, empty the cell, or list the text under missing (--missing).",
         )
+        self._check_units(column, numbers)
         ambiguous = numbers.ambiguous
         marks = (
             {stated} if stated else self._likely_marks(column, numbers) if self.training or ambiguous.any() else set()
@@ -153,6 +162,17 @@ class _Reader:
             )
         mark = self.conventions[column.name] = marks.pop() if len(marks) == 1 else None
         return numbers.values(mark or ".")
+
+    def _check_units(self, column: ColumnType, numbers: NumberSpellings) -> None:
+        marked = numbers.numbers & (numbers.units != "")
+        if column.unit is None or not marked.any():
+            return
+        unit = column.unit or numbers.units[marked][0]
+        self._refuse(
+            column,
+            numbers.per_row(marked & (numbers.units != unit)),
+            f"is not in {quote(unit)}, as this column's numbers are taken to be. Convert it.",
+        )
 
     def _likely_marks(self, column: ColumnType, numbers: NumberSpellings) -> set[str]:
         delimiter = self.table.origin.delimiter
@@ -169,15 +189,42 @@ class _Reader:
 
     def _marks_in_table(self) -> set[str]:
         if self._marks is None:
-            cells = [self._cells(column) for column in self.schema.types if column.kind == "number"]
-            self._marks = {mark for one in cells if is_text(one) for mark in NumberSpellings.of(one).proven_marks}
+            texts = [one for one in self.schema.types if one.kind == "number" and is_text(self._cells(one))]
+            spellings = (NumberSpellings.of(self._cells(one), measures=bool(one.unit)) for one in texts)
+            self._marks = {mark for one in spellings for mark in one.proven_marks}
         return self._marks
 
     def _dates(self, column: ColumnType) -> pa.Array:
         cells = self._cells(column)
-        if pa.types.is_timestamp(cells.type):
-            return pc.floor_temporal(cells, unit="second").cast(DATE)
-        dates = DateSpellings.of(self._keys(column))
+        values, zone, short = (self._stored_dates if pa.types.is_timestamp(cells.type) else self._written_dates)(column)
+        if self.training:
+            # Rows to score may have passed through a spreadsheet that shortens their years.
+            last_year = self.options.last_year or (POSIX_LAST_YEAR if short else century_around(values))
+            self.calendars[column.name] = {"zone": zone, "last_year": last_year, "stand_ins": True}
+        return values
+
+    def _zone(self, column: ColumnType, stated: str) -> str | None:
+        """Training settles one zone, so that an instant has the same hour and weekday however it is written."""
+        if self.training:
+            return self.options.time_zone or stated
+        if column.zone == "" and stated and not self.options.time_zone:
+            warn(
+                f"{self.table.origin.name}, column {quote(column.name)}: the training times stated no zone, so "
+                "these are read as their clocks show. To move them to the training zone, set time_zone (--time-zone)."
+            )
+        return column.zone or self.options.time_zone
+
+    def _stored_dates(self, column: ColumnType) -> tuple[pa.Array, str | None, bool]:
+        cells = self._cells(column)
+        zone = self._zone(column, cells.type.tz or "")
+        if zone and cells.type.tz:
+            cells = cells.cast(pa.timestamp(cells.type.unit, zone))
+        values = pc.floor_temporal(local_times(cells), unit="second").cast(DATE)
+        return without_stand_ins(values) if self.training or column.stand_ins else values, zone, False
+
+    def _written_dates(self, column: ColumnType) -> tuple[pa.Array, str | None, bool]:
+        """Also the column's zone, and whether any year has two digits."""
+        dates = DateSpellings.of(self._keys(column), self.options.last_year or column.last_year)
         self._refuse(
             column,
             dates.per_row(dates.strangers),
@@ -196,7 +243,20 @@ class _Reader:
                 f"is not {_ORDERS[order]}, as this column's dates are taken to be. {remedy}, or correct it.",
             )
         self.conventions[column.name] = order
-        return dates.values(order or "dmy")
+        zone, short = self._zone(column, dates.usual_zone()), bool(dates.short_years.any())
+        if short and self.training and not self.options.last_year:
+            self._check_century(column, dates, order or "dmy")
+        return dates.values(order or "dmy", zone), zone, short
+
+    def _check_century(self, column: ColumnType, dates: DateSpellings, order: str) -> None:
+        years, now = dates.readings[order].astype("M8[Y]").astype(int) + 1970, datetime.date.today().year
+        if (row := first_true(far := dates.per_row(dates.short_years & (years > now + _FAR_YEARS)))) is None:
+            return
+        remedy = f"Set last_year (--last-year) to the latest year that two digits can mean: {now} for births"
+        if (dates.short_years & (years < 2000)).any():
+            self._refuse(column, far, f"could be in this century or the last. {remedy}, or else {POSIX_LAST_YEAR}.")
+        place = self.table.place(row, self.spelling[column.name])
+        warn(f"{place}: {quote(self._cells(column)[row])} is read as a date in the future. {remedy}.")
 
     def _likely_order(self, dates: DateSpellings) -> str | None:
         if proven := dates.proven_orders:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from catleaf.runtime.errors import CatleafError, listing, quote, suggest
 from catleaf.settings.sections import ReadOptions
+from catleaf.tables.text import TEXT
 
 
 @dataclass
@@ -61,6 +62,13 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         return replace(self, cells=self.cells.take(rows), records=self.records[rows])
+
+    def with_blank(self, names: Collection[str]) -> "Table":
+        """With these columns empty, whether it had them or not."""
+        if not names:
+            return self
+        cells = dict(zip(self.names, self.cells.columns, strict=True)) | dict.fromkeys(names, pa.nulls(len(self), TEXT))
+        return replace(self, cells=pa.table(cells))
 
     def place(self, row: int, column: str) -> str:
         return f"{self.origin.name}, {self.origin.locate(int(self.records[row]))}, column {quote(column)}"

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -14,7 +15,17 @@ from typing import IO, Literal
 from catleaf.runtime.errors import CatleafError, listing
 from catleaf.tables.limits import MAX_SHEET_BYTES, check_unpacked
 
-Format = Literal["text", "parquet", "workbook"]
+Format = Literal["text", "workbook", "parquet", "feather", "dta", "sas7bdat", "xport", "sav", "por"]
+_STARTS: dict[Format, bytes] = {
+    "parquet": rb"PAR1\x15",
+    "feather": rb"ARROW1\0\0|FEA1\0|\xff\xff\xff\xff...\0",
+    # Before Stata 13: the version, the byte order and a 1.
+    "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "xport": rb"HEADER RECORD\*{7}LIB",
+    "sav": rb"\$FL[23]",
+    "por": rb".{40}ASCII SPSS PORT FILE",
+}
 CHUNK_BYTES = 1 << 20
 _OTHER_PACKINGS = (b"BZh91AY", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")
 
@@ -48,7 +59,7 @@ def unpack(source: str | os.PathLike[str], name: str, scratch: Scratch) -> tuple
         raise CatleafError(f"{name} cannot be unpacked ({error}). Copy or export it again.") from error
     if start.startswith((*_OTHER_PACKINGS, b"\x1f\x8b", b"PK\x03\x04")):
         raise CatleafError(f"{name} is packed in a way other than one layer of gzip or zip. Unpack it first.")
-    return path, "parquet" if start.startswith(b"PAR1\x15") else "text"
+    return path, next((form for form, mark in _STARTS.items() if re.match(mark, start, re.DOTALL)), "text")
 
 
 def _seekable(source: str | os.PathLike[str], name: str, scratch: Scratch) -> Path:
@@ -68,7 +79,7 @@ def _seekable(source: str | os.PathLike[str], name: str, scratch: Scratch) -> Pa
 
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(8)
+        return file.read(64)
 
 
 def _spill(content: IO[bytes] | gzip.GzipFile, packed: IO[bytes] | None, target: Path, name: str) -> Path:

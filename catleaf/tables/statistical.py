@@ -1,0 +1,66 @@
+"""Stata, SAS and SPSS files, through pyreadstat."""
+
+import datetime
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from catleaf.tables import limits
+from catleaf.tables.frames import cell_text
+from catleaf.tables.stored import Batches, damaged, data_columns, reporting_damage
+from catleaf.tables.table import Origin
+from catleaf.tables.text import TEXT
+
+# pyreadstat's name for each format, and ours.
+PROGRAMS = {"dta": "Stata", "sas7bdat": "SAS", "xport": "SAS transport", "sav": "SPSS", "por": "SPSS portable"}
+# Large, since each batch of a packed file is found by unpacking all that precedes it.
+_BATCH_BYTES = 32 << 20
+_XPORT_RECORD_BYTES = 80
+
+
+def read_statistical(path: Path, origin: Origin, form: str) -> tuple[list[str], Batches]:
+    import pyreadstat
+
+    program, size = PROGRAMS[form], path.stat().st_size
+    encoding = {"encoding": origin.options.encoding} if origin.options.encoding and form != "por" else {}
+
+    def read(**part: Any) -> tuple[dict[str, list[Any]], Any]:
+        with reporting_damage(origin, program, pyreadstat.ReadstatError, pyreadstat.PyreadstatError, LookupError):
+            return getattr(pyreadstat, f"read_{form}")(str(path), output_format="dict", **encoding, **part)
+
+    if form == "xport" and size % _XPORT_RECORD_BYTES:  # it states no number of rows
+        raise damaged(origin, program, "it is cut off")
+    _, about = read(metadataonly=True)
+    names = data_columns(about.column_names, origin)
+    if not all(names):
+        raise damaged(origin, program, "a column has no name")
+    row_bytes = sum(max(8, about.variable_storage_width[name]) for name in names)
+    limits.check_cells(origin.name, (about.number_rows or 0) * len(names), size)
+    origin.details.append(program)
+
+    def batches() -> Iterator[list[pa.Array]]:
+        meter, step, done = limits.Meter(origin.name, size, names), max(1, _BATCH_BYTES // row_bytes), 0
+        while True:
+            cells, _ = read(row_offset=done, row_limit=step)
+            rows = len(cells[names[0]])
+            with reporting_damage(origin, program):
+                yield from meter.pieces([_column(cells.pop(name), name, about) for name in names])
+            done += rows
+            if rows < step or done == about.number_rows:
+                break
+        if done < (about.number_rows or 0):
+            raise damaged(origin, program, f"it ends after {done:,} of {about.number_rows:,} rows")
+
+    return names, batches()
+
+
+def _column(cells: list[Any], name: str, about: Any) -> pa.Array:
+    """Values with a label are read as the label, which is what the programs show and export."""
+    if labels := about.variable_value_labels.get(name):
+        return pa.array([labels.get(cell) or cell_text(cell) for cell in cells], TEXT)
+    if isinstance(next((cell for cell in cells if cell is not None), None), datetime.date | datetime.time | str):
+        return pa.array(cells)
+    kind = about.readstat_variable_types[name]
+    return pa.array(cells, pa.int64() if kind.startswith("int") else pa.float32() if kind == "float" else pa.float64())

@@ -1,0 +1,36 @@
+"""What the readers of formats with stored types share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from catleaf.runtime.errors import CatleafError, quote
+from catleaf.tables import limits
+from catleaf.tables.table import Origin
+
+Batches = Iterator[list[pa.Array]]
+
+
+@contextmanager
+def reporting_damage(origin: Origin, form: str, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (CatleafError, MemoryError):
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError, *errors) as error:
+        raise damaged(origin, form, quote(str(error).strip(), 120)[1:-1]) from error
+
+
+def damaged(origin: Origin, form: str, how: str) -> CatleafError:
+    return CatleafError(f"{origin.name} is a damaged {form} file ({how}). Copy or export it again.")
+
+
+def data_columns(names: list[str], origin: Origin) -> list[str]:
+    """Without the unnamed index of pandas or Dask, unless a model was trained on it."""
+    index = ("__index_level_", "__null_dask_index__")
+    names = [name for name in names if not name.startswith(index) or name in origin.hints.columns]
+    if not names:
+        raise CatleafError(f"{origin.name} is empty. Export the table again.")
+    limits.check_columns(origin.name, len(names))
+    return names
