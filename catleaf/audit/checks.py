@@ -13,7 +13,7 @@ from catleaf.features.sums import LevelSums, smoothed
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.runtime.errors import CatleafError, listing, quote, warn
+from catleaf.runtime.errors import WHOLE, CatleafError, listing, quote, warn
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Audit, Settings
 from catleaf.tasks.auc import Estimate, auc_estimate
@@ -211,8 +211,8 @@ def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
         return []
     _, worst, inside, outside = max(leaks, key=lambda leak: leak[0])
     message = (
-        f"The target statistic of {listing(leak[1].name for leak in leaks)} predicts far better on training rows "
-        f"than on new ones (AUC {inside:.3f} against {outside:.3f} for {quote(worst.name)}): "
+        f"The target statistic of {listing((leak[1].name for leak in leaks), width=WHOLE)} predicts far better on "
+        f"training rows than on new ones (AUC {inside:.3f} against {outside:.3f} for {quote(worst.name, WHOLE)}): "
         f"it carries each row's own label. Set loo.scheme to {'kfold' if scheme == 'guarded' else 'guarded'}."
     )
     return [Finding("encoding", list(dict.fromkeys(name for leak in leaks for name in leak[1].sources)), message)]

@@ -43,7 +43,8 @@ class _Classifier(ClassifierMixin, TableEstimator):
         settings = self._settings()
         data = settings.data
         given = labelled(self._training_table(X, data.read), y, sample_weight, data.positive)
-        data = data.model_copy(update={"target": given.labels.target})
+        roles = {"target": given.labels.target, "positive": data.positive and given.labels.positive}
+        data = data.model_copy(update=roles)
         settings = settings.model_copy(update={"datasets": {settings.dataset: data}})
         others = None if unlabelled is None else as_table(unlabelled, options=data.read, name="unlabelled")
         fit = fit_table(given.table, settings, unlabelled=others, weight=given.weight)
@@ -55,7 +56,6 @@ class _Classifier(ClassifierMixin, TableEstimator):
         fit.model.interface = Interface(
             self._input_names(), named, plain, classes.dtype.str, positive, given.weight_scale
         )
-        self.leaks_ = [finding.message for finding in fit.findings]
         return self._adopt(fit.model, classes)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, rate: float = 0.1) -> Self:
@@ -94,7 +94,7 @@ class _Classifier(ClassifierMixin, TableEstimator):
     def _adopt(self, model: Model, classes: np.ndarray) -> Self:
         assert model.interface is not None
         self._model, self._positive = model, model.interface.positive_index
-        self.classes_, self.threshold_ = classes, model.threshold
+        self.classes_, self.threshold_, self.leaks_ = classes, model.threshold, model.leaks
         self.decisions_ = [*model.encoder.decisions, model.blend.summary]
         return self
 

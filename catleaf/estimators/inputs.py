@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from catleaf.runtime.errors import CatleafError
+from catleaf.runtime.errors import CatleafError, quote, warn
 from catleaf.settings.sections import ReadOptions
 from catleaf.tables.frames import as_column, as_table, is_frame, simplest
 from catleaf.tables.table import Table
@@ -117,11 +117,7 @@ def labelled(
     kept = np.flatnonzero(weight)
     table = table if len(kept) == len(y) else table.take(kept)
     try:
-        labels = (
-            replace(known, target=target)
-            if known
-            else fit_labels(BINARY, table, target, None if positive is None else str(positive))
-        )
+        labels = replace(known, target=target) if known else fit_labels(BINARY, table, target, _positive(positive, y))
     except CatleafError as error:
         binary = "Only binary classification is supported. " if "needs two" in str(error) else ""
         raise CatleafError(binary + str(error).replace("X: the target", "The target")) from None
@@ -136,6 +132,20 @@ def labelled(
             raise CatleafError(f"y has the labels {plain}. Make both text or both numbers.")
         classes = np.array(plain, object if isinstance(plain[0], str) else None)
     return Labelled(table, labels, outcome, weight[kept] * weight_scale, kept, classes, weight_scale)
+
+
+def _positive(given: Any, y: np.ndarray) -> str | None:
+    """VotingClassifier, StackingClassifier and their like pass the labels on as 0 and 1, and keep the names."""
+    if given is None or y.dtype.kind not in "iu" or set(np.unique(y)) != {0, 1}:
+        return None if given is None else str(given)
+    if str(given).lower() in ("0", "0.0", "false"):
+        return "0"
+    if str(given).lower() not in ("1", "1.0", "true"):
+        warn(
+            f"positive is {quote(given)}, but y holds 0 and 1, so 1 is taken as positive. A meta-estimator numbers "
+            "the labels in sorted order: inside one, set positive to 0 or 1."
+        )
+    return "1"
 
 
 def _weights(sample_weight: Any, rows: int) -> np.ndarray:

@@ -45,7 +45,7 @@ class Assessment:
 
 def score_file(model: Model, source: FilePath, options: ReadOptions) -> Scored:
     table = load_table(source, options_for(model, options), hints_for(model))
-    return _checked(model.scored(labelled_examples(model.preparation, table)))
+    return _checked(model.scored(labelled_examples(model.preparation, table.with_blank(model.unused))))
 
 
 def _checked(scored: Scored) -> Scored:

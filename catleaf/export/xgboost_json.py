@@ -5,6 +5,8 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from catleaf.features.blocks.plain import Plain
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Maker
@@ -20,13 +22,13 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
             "Fit it with encode.method=leaf (--method leaf) and the default train.model, or score with catleaf."
         )
     preparer, labels = model.preparation.preparer, model.preparation.labels
-    columns = [at for block in model.encoder.blocks if isinstance(block, Plain) for at in block.columns]
+    columns = [one for block in model.encoder.blocks if isinstance(block, Plain) for one in block.with_knots]
     description = {
         "target": labels.target,
         "positive": labels.positive,
         "negative": labels.negative,
         "threshold": model.threshold,
-        "features": [_describe(preparer.makers[at]) for at in columns],
+        "features": [_describe(preparer.makers[at], knots) for at, knots in columns],
         "derived": {name: rule.model_dump(exclude_none=True) for name, rule in preparer.derived.items()},
     }
     assert model.blend.trees
@@ -52,9 +54,11 @@ def _obstacle(model: Model) -> str | None:
     return "it grows a second set of trees on the leaves of the first" if model.blend.trees.on_leaves else None
 
 
-def _describe(maker: Maker) -> dict[str, Any]:
+def _describe(maker: Maker, knots: np.ndarray | None) -> dict[str, Any]:
     about: dict[str, Any] = {"name": maker.feature.name, "column": maker.column}
     if maker.vocabulary is not None:
         levels = as_keys(maker.vocabulary.levels).to_pylist()
         return about | {"kind": "category", "levels": levels, "unseen": len(levels), "missing": -1}
+    if knots is not None:
+        return about | {"kind": "rank", "knots": knots.tolist()}
     return about | ({"kind": "date", "part": maker.date_part} if maker.date_part else {"kind": "number"})

@@ -14,7 +14,7 @@ from catleaf.features.screen import Combination, Crossings, Screen, finer_combin
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.split import validation_folds
 from catleaf.prepare.vocabulary import Vocabulary
-from catleaf.runtime.errors import listing
+from catleaf.runtime.errors import WHOLE, listing
 from catleaf.settings.effort import EFFORTS
 from catleaf.settings.sections import Settings
 from catleaf.tables.column_types import looks_like_codes, numbers_the_rows
@@ -51,7 +51,7 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
         found = [Key.of(parts, rows) for parts in _earned(sample, keys, others, treatment, settings)]
         if found := [key for key in found if key.name not in {key.name for key in keys}]:
             keys += found
-            choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6)}")
+            choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6, WHOLE)}")
     levels, statistics = Plain.of(rows, treatment.small, as_levels=True), Statistics(keys, settings.loo.counts, True)
     return Encoder("auto", [levels, statistics, *others], choices=choices)
 
@@ -179,7 +179,7 @@ def _describe(treatment: Treatment, rows: Rows) -> list[str]:
     }
     groups = {title: getattr(treatment, name) for name, title in titles.items()}
     return [
-        f"{title}: {listing((rows.features[at].name for at in members), 6)}"
+        f"{title}: {listing((rows.features[at].name for at in members), 6, WHOLE)}"
         for title, members in groups.items()
         if members
     ]

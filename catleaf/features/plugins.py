@@ -37,7 +37,10 @@ def fit_plugin(plan: CrossFit, levels: np.ndarray, size: int) -> tuple[np.ndarra
 def _lookup(name: str, levels: np.ndarray, y: np.ndarray, size: int) -> np.ndarray:
     import category_encoders
     import pandas as pd
+    from sklearn import config_context
 
+    if not hasattr(category_encoders, _CLASSES[name]):
+        raise CatleafError(f"loo.encoder={name} needs a newer category_encoders. Upgrade it with pip.")
     try:
         encoder = getattr(category_encoders, _CLASSES[name])(cols=["level"])
     except ImportError as error:
@@ -45,5 +48,7 @@ def _lookup(name: str, levels: np.ndarray, y: np.ndarray, size: int) -> np.ndarr
     known = levels >= 0
     if len(np.unique(y[known])) < 2:
         return np.full(size + 1, np.nan)
-    encoder.fit(pd.DataFrame({"level": levels[known]}), y[known].astype(int))
-    return np.asarray(encoder.transform(pd.DataFrame({"level": np.arange(-1, size)})).iloc[:, -1], np.float64)
+    # The caller may have asked every transformer for polars, which the encoders' own steps cannot take.
+    with config_context(transform_output="default"):
+        encoder.fit(pd.DataFrame({"level": levels[known]}), y[known].astype(int))
+        return np.asarray(encoder.transform(pd.DataFrame({"level": np.arange(-1, size)})).iloc[:, -1], np.float64)

@@ -24,7 +24,7 @@ def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> I
         for batch, ids in new_batches(model, source, options):
             for start in range(0, max(len(batch), 1), _STEP_ROWS):
                 at = np.arange(start, min(start + _STEP_ROWS, len(batch)))
-                columns = preparer.columns(part := batch.take(at))
+                columns = preparer.columns(part := batch.take(at).with_blank(model.unused))
                 inputs = Inputs(model.encoder, model.encoder.transform(preparer.transform(part, columns)))
                 shares = model.contributions_of(inputs)
                 order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]

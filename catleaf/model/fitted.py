@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
 from catleaf.prepare.preparation import Preparation
+from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.saved.archive import read_archive, write_archive
 from catleaf.saved.records import saved
@@ -45,6 +47,8 @@ class Model:
     # On the features that the model was trained on, so that a leak into them shows.
     train_auc: float
     interface: Interface | None = None
+    # What the audit found, if it ran before the model was saved.
+    leaks: list[str] = field(default_factory=list)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(self, path)
@@ -59,11 +63,19 @@ class Model:
 
     @property
     def columns(self) -> list[str]:
-        """The user's columns that scoring needs."""
+        """The user's columns that training read."""
         return self.preparation.preparer.schema.names
 
+    @cached_property
+    def unused(self) -> set[str]:
+        """Those of `columns` that made no feature, such as constants and row numbers. New rows may lack them."""
+        preparer = self.preparation.preparer
+        keys = [*(preparer.groups.columns if preparer.groups else []), *filter(None, [self.preparation.data.time])]
+        used = {name for feature in self.encoder.features for name in feature.sources}
+        return set(self.columns) - used - set(original_columns(keys, preparer.derived))
+
     def rows(self, table: Table) -> Rows:
-        return self.preparation.preparer.transform(table)
+        return self.preparation.preparer.transform(table.with_blank(self.unused))
 
     def predictions(self, rows: Rows) -> np.ndarray:
         return predictions(self.encoder, self.blend, rows)

@@ -16,7 +16,7 @@ from catleaf.tables.write import table_writer
 
 def options_for(model: Model, given: ReadOptions) -> ReadOptions:
     """The options that still hold for a later file, under those that the user gives now."""
-    kept = model.preparation.data.read.model_dump(include={"names", "encoding", "missing"})
+    kept = model.preparation.data.read.model_dump(include={"names", "encoding", "missing", "short_rows"})
     return ReadOptions(**kept | given.model_dump(exclude_defaults=True))
 
 

@@ -32,6 +32,7 @@ class Update:
     def of(cls, model: Model, table: Table, y: np.ndarray, weight: np.ndarray) -> "Update":
         _require_updatable(model)
         preparer, keys = model.preparation.preparer, model.encoder.statistics.keys
+        table = table.with_blank([name for name in model.unused if not match(name, table.names, table.origin.name)])
         columns = preparer.columns(table)
         before = Examples(preparer.transform(table, columns), y, weight, table.records, task=model.task)
         keyed = {part.feature for key in keys for part in key.parts}

@@ -113,12 +113,13 @@ class RuleBook:
         conditions: list[Range | Choice] = []
         rows = self.examples.rows
         for (is_made, at), steps in splits.items():
+            seen = self.matrix[:, steps[0][0]]
             if is_made:
-                conditions.append(_range(self._title(at), self.matrix[:, at], tree, steps))
+                conditions.append(_range(self._title(at), seen, seen, tree, steps))
             elif rows.features[at].kind == "code":
                 conditions.append(self._choice(at, tree, steps))
             else:
-                conditions.append(_range(rows.features[at].name, rows.columns[at], tree, steps))
+                conditions.append(_range(rows.features[at].name, rows.columns[at], seen, tree, steps))
         y = self.examples.y[reaches(tree, leaf, self.matrix)]
         return Rule(conditions, len(y), float(corrected(y.mean(), self.kept_negatives)) if len(y) else float("nan"))
 
@@ -167,9 +168,9 @@ def _overlap(one: np.ndarray, other: np.ndarray) -> float:
     return float(np.bitwise_count(one & other).sum() / np.bitwise_count(one | other).sum())
 
 
-def _range(name: str, values: np.ndarray, tree: Tree, steps: list[Step]) -> Range:
-    known = values[~np.isnan(values)].astype(np.float64)
-    narrow = known.astype(np.float32)
+def _range(name: str, values: np.ndarray, seen: np.ndarray, tree: Tree, steps: list[Step]) -> Range:
+    """`seen` is what the tree got for each of the user's `values`."""
+    known, narrow = values[~np.isnan(values)].astype(np.float64), seen[~np.isnan(values)]
     low = max((tree.threshold[node] for _, node, left in steps if not left), default=-np.inf)
     high = min((tree.threshold[node] for _, node, left in steps if left), default=np.inf)
     or_missing = len(known) < len(values) and all(bool(tree.missing_left[node]) == left for _, node, left in steps)

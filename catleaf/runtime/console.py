@@ -13,21 +13,23 @@ from catleaf.runtime.errors import CatleafError, silenced
 
 log = logging.getLogger("catleaf")
 log.addFilter(lambda record: record.levelno >= logging.ERROR or not silenced.get())
+_FIRST_LINE_SECONDS = 10
 
 
 def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
-    """A tqdm bar that appears only once the work has proved slow."""
+    """A tqdm bar that appears only once the work has proved slow. In a log it is a few plain lines."""
     from tqdm import tqdm
 
-    return tqdm(
-        items,
-        desc=label,
-        delay=3,
-        leave=False,
-        mininterval=0.2 if sys.stderr.isatty() else 10,
-        disable=silenced.get() or not log.isEnabledFor(logging.INFO),
-        **options,
-    )
+    class Lines(tqdm):
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            if msg is None:
+                done = f"{self.n:,} of {self.total:,}" if self.total else f"{self.n:,}"
+                log.info("%s: %s after %s", label, done, self.format_interval(self.format_dict["elapsed"]))
+                self.mininterval *= 2
+
+    kind, interval = (tqdm, 0.2) if sys.stderr.isatty() else (Lines, _FIRST_LINE_SECONDS)
+    disable = silenced.get() or not log.isEnabledFor(logging.INFO)
+    return kind(items, desc=label, delay=3, leave=False, mininterval=interval, disable=disable, **options)
 
 
 @contextmanager

@@ -5,6 +5,9 @@ import warnings
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 
+# For `quote`: a key of several columns has a long name, and all of it matters.
+WHOLE = 1000
+
 
 class CatleafError(ValueError):
     """Bad input. The message names the file, column, row or parameter, and the remedy."""
@@ -35,9 +38,9 @@ def quote(value: object, width: int = 60) -> str:
     return repr(text if len(text) <= width else text[: width - 1] + "…")
 
 
-def listing(values: Iterable[object], most: int = 8) -> str:
+def listing(values: Iterable[object], most: int = 8, width: int = 60) -> str:
     items = list(values)
-    shown = ", ".join(quote(item) for item in items[:most])
+    shown = ", ".join(quote(item, width) for item in items[:most])
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 

@@ -92,8 +92,7 @@ def settings_for_fit(
         dataset = dataset.model_copy(update={"positive": None, "drop": others}) if same_table else type(dataset)()
     roles = dataset.model_dump(exclude={"train", "test", "score"})
     given |= {"dataset": "data", "datasets": {"data": merged(roles, data)}}
-    if "encode" not in given or set(given["encode"] or {}) == {"keep_negatives"}:
-        given["encode"] = {"method": "auto", **given.get("encode", {})}
+    given["encode"] = {"method": "auto", **(given.get("encode") or {})}
     try:
         return check(Settings, merged(given, changes), where)
     except CatleafError as error:

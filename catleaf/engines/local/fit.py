@@ -30,4 +30,6 @@ def fit_table(table: Table, settings: Settings, **for_prepare: Any) -> Fit:
     encoding = encode(examples, settings)
     findings = audit(preparation, examples, encoding, None, settings)
     raise_or_warn(findings, settings.audit)
-    return Fit(fit_model(preparation, examples, encoding, settings), examples, encoding.training.matrix, findings)
+    model = fit_model(preparation, examples, encoding, settings)
+    model.leaks = [finding.message for finding in findings]
+    return Fit(model, examples, encoding.training.matrix, findings)

@@ -1,10 +1,18 @@
-"""Prepared columns as they are."""
+"""Prepared columns as they are or, where float32 would merge their values, as ranks."""
 
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from catleaf.features.blocks import Block, Outputs
 from catleaf.prepare.rows import Feature, Rows
 from catleaf.saved.records import saved
+
+_SAMPLE_ROWS = 1000
+_MAX_KNOTS = 4096
+_MERGED_SHARE = 0.05
+# Closer than this, two numbers differ by rounding, as 0.1 + 0.2 and 0.3 do.
+_NOISE = 1e-7
 
 
 @saved("plain")
@@ -12,11 +20,32 @@ from catleaf.saved.records import saved
 class Plain(Block):
     columns: list[int]
     features: list[Feature]
+    # For each column, None or the rising values that become 0, 1, 2 and so on. Those between are interpolated.
+    knots: list[np.ndarray | None] | None = None
 
     @classmethod
     def of(cls, rows: Rows, columns: list[int], as_levels: bool = False) -> "Plain":
         features = [rows.features[at] for at in columns]
-        return cls(columns, [replace(one, kind="level") for one in features] if as_levels else features)
+        knots = [_knots(rows.columns[at]) if rows.features[at].kind == "number" else None for at in columns]
+        return cls(columns, [replace(one, kind="level") for one in features] if as_levels else features, knots)
+
+    @property
+    def with_knots(self) -> list[tuple[int, np.ndarray | None]]:
+        return list(zip(self.columns, self.knots or [None] * len(self.columns), strict=True))
 
     def transform(self, rows: Rows) -> Outputs:
-        return [rows.columns[at] for at in self.columns]
+        return [
+            rows.columns[at] if knots is None else np.interp(rows.columns[at], knots, np.arange(len(knots)))
+            for at, knots in self.with_knots
+        ]
+
+
+def _knots(values: np.ndarray) -> np.ndarray | None:
+    """Trees work in float32, where 4000000001 is 4000000002. A few chance ties among measurements cost nothing."""
+    distinct, counts = np.unique(values[:: len(values) // _SAMPLE_ROWS + 1], return_counts=True)
+    merged = (np.diff(distinct.astype(np.float32)) == 0) & (np.diff(distinct) > _NOISE)
+    recurring = (counts[1:] > 1) & (counts[:-1] > 1)
+    if merged.sum() <= _MERGED_SHARE * len(distinct) and not (merged & recurring).any():
+        return None
+    distinct = np.unique(values[~np.isnan(values)])
+    return np.asarray(distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), _MAX_KNOTS)).round().astype(int)])

@@ -1,0 +1,139 @@
+"""catleaf among other people's numbers, estimators, settings and logs."""
+
+import json
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+import tqdm.std
+import xgboost
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import config_context
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.metrics import roc_auc_score
+
+from catleaf import CatLeafClassifier, CatleafError, CatleafWarning, TargetStatsEncoder, load, save
+from catleaf.features.blocks import as_matrix
+from catleaf.features.blocks.plain import Plain
+from catleaf.prepare.rows import Feature, Rows
+from catleaf.report.rules import RuleBook
+from catleaf.runtime.console import progress
+from catleaf.settings.params import settings_for_fit
+from tests.helpers import churn_xy, fitted, settings_for
+
+STEPS = np.random.RandomState(0).randint(20, size=400)
+CLOSE = {
+    "ids": 4_000_000_000 + STEPS,
+    "two ranges and a zero": np.where(STEPS, STEPS + np.where(STEPS < 10, 4e9, 7e14), 0),
+    "seconds": 1.7e9 + STEPS * 3 + np.linspace(0, 1, len(STEPS)),
+    "fractions": -1e6 + STEPS / 1000,
+}
+
+
+def for_trees(values):
+    rows = Rows([Feature("x", ["x"], "number")], [np.asarray(values, float)])
+    return as_matrix(Plain.of(rows, [0]).transform(rows))[:, 0]
+
+
+@pytest.mark.parametrize(("kind", "method"), [("ids", "auto"), *((kind, "leaf") for kind in CLOSE)])
+def test_large_close_numbers_stay_apart(kind, method, tmp_path):
+    X, y = pd.DataFrame({"x": CLOSE[kind]}), STEPS // 5 % 2
+    config = {"gb": {"n_estimators": 20}}
+    save(CatLeafClassifier(method, effort=1, on_leak="ignore", config=config).fit(X[:300], y[:300]), tmp_path / "model")
+    assert roc_auc_score(y[300:], load(tmp_path / "model").predict_proba(X[300:])[:, 1]) > 0.99
+
+
+@given(start=st.integers(-(2**52), 2**52), steps=st.lists(st.integers(0, 10**6), min_size=1, max_size=40))
+def test_recurring_whole_numbers_keep_their_order(start, steps):
+    seen = for_trees([*(start + step for step in steps * 2), np.nan])
+    assert np.isnan(seen[-1])
+    assert (np.unique(seen[:-1], return_inverse=True)[1] == np.unique(steps * 2, return_inverse=True)[1]).all()
+
+
+def test_other_numbers_stay_as_they_are():
+    for values in np.random.RandomState(0).uniform(1.5e9, 1.7e9, 5000), [0.3, 0.1 + 0.2] * 5:
+        assert (for_trees(values) == np.float32(values)).all()
+
+
+def test_rules_and_the_export_speak_of_the_numbers_themselves(cli, tmp_path):
+    frame = pd.DataFrame({"x": CLOSE["ids"], "y": STEPS >= 7})
+    model, training, encoding, _ = fitted(frame, settings_for(gb={"n_estimators": 5}))
+    rules = RuleBook(model, training, encoding.training.matrix).strongest()
+    assert rules[0].conditions[0].text == "≥ 4000000007"
+    model.save(tmp_path / "model")
+    cli("export", "model", "-o", "out")
+    (about,) = json.loads((tmp_path / "out/features.json").read_text())["features"]
+    ranks = np.interp(frame[["x"]], about["knots"], range(len(about["knots"])))
+    stock = xgboost.Booster(model_file=tmp_path / "out/model.json").inplace_predict(ranks)
+    assert stock == pytest.approx(load(tmp_path / "model").predict_proba(frame)[:, 1], abs=1e-6)
+
+
+def test_rows_to_score_may_lack_what_the_model_ignored(cli, tmp_path):
+    X, y = churn_xy(200)
+    X.assign(batch="A", tier=X.plan.str.upper(), y=y).to_csv("train.csv")
+    cli("fit", "train.csv", "--target", "y", "-o", "model", "--effort", 1, "--no-validate")
+    X.assign(y=y).to_csv("lacking.csv", index=False)
+    X.assign(y=y, unnamed_1="no number", Batch="B").to_csv("other.csv", index=False)
+    for command in "predict", "explain", "evaluate":
+        results = [cli(command, "model", file) for file in ("train.csv", "lacking.csv", "other.csv")]
+        assert len({(result.out, result.err) for result in results}) == 1
+    assert load("model").partial_fit(X[:50], y[:50]).predict(X).shape == (200,)
+    with pytest.raises(CatleafError, match="lacks the column 'plan'"):
+        load("model").predict(X.drop(columns="plan"))
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda one: VotingClassifier([("one", one)], voting="soft"),
+        lambda one: StackingClassifier([("one", one)], cv=2),
+        lambda one: BaggingClassifier(one, n_estimators=1, random_state=0),
+    ],
+    ids=["voting", "stacking", "bagging"],
+)
+def test_positive_inside_a_meta_estimator(wrapped):
+    X, y = STEPS[:, None], np.where(STEPS < 6, "left", "stayed")
+    with pytest.warns(CatleafWarning, match="positive is 'left', but y holds 0 and 1"):
+        ensemble = wrapped(CatLeafClassifier("leaf", n_estimators=20, positive="left", on_leak="ignore")).fit(X, y)
+    assert (ensemble.predict(X) == y).all()
+
+
+def test_plug_ins_when_every_transformer_is_to_give_polars():
+    pl = pytest.importorskip("polars")
+    X, y = pl.DataFrame({"k": STEPS}), STEPS % 3 == 0
+    usual = TargetStatsEncoder(encoder="woe", folds=2).fit_transform(X, y)
+    with config_context(transform_output="polars"):
+        assert (TargetStatsEncoder(encoder="woe", folds=2).fit_transform(X, y).to_numpy() == usual).all()
+
+
+def test_leaks_are_saved_with_the_model(tmp_path):
+    with pytest.warns(CatleafWarning):
+        leaky = CatLeafClassifier("leaf", n_estimators=5).fit(pd.DataFrame({"x": STEPS}), STEPS > 9)
+    save(leaky, tmp_path / "model")
+    assert load(tmp_path / "model").leaks_ == leaky.leaks_ != []
+
+
+@pytest.mark.parametrize("encode", [{}, None, {"keep_negatives": 0.5}])
+def test_a_section_without_a_method_leaves_the_automatic_one(encode):
+    assert settings_for_fit({"encode": encode}, {}, {}, "test").encode.method == "auto"
+
+
+def test_long_key_names_are_whole():
+    random = np.random.RandomState(0)
+    X = pd.DataFrame({f"the_{one}_column_of_a_table_with_long_names": random.randint(6, size=1500) for one in "ab"})
+    y = (X.sum(axis=1) % 2 == 0) ^ (random.rand(len(X)) < 0.1)
+    (keys,) = [one for one in CatLeafClassifier(effort=1).fit(X, y).decisions_ if one.startswith("keys")]
+    assert all(name in keys for name in X)
+
+
+def test_progress_in_a_log_is_a_few_plain_lines(monkeypatch, caplog, capsys):
+    now = 0
+    monkeypatch.setattr(tqdm.std, "time", lambda: now)
+    with caplog.at_level(logging.INFO, "catleaf"):
+        for _ in progress(range(3600), "boosting"):
+            now += 1
+    assert caplog.messages[0] == "boosting: 10 of 3,600 after 00:10"
+    assert 3 < len(caplog.messages) < 10
+    assert not capsys.readouterr().err
