@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn import metrics as theirs
 
+from benchmarks.coverage import SCORES, of_scores
 from catleaf import CatleafError
 from catleaf.evaluate.assessment import cross_validate
 from catleaf.evaluate.comparison import Run, compare
@@ -72,6 +73,22 @@ def test_the_interval_covers_95_percent(rows, shift, copies):
     assert np.mean([low < truth < high for low, high in (one.interval() for one in estimates)]) == pytest.approx(
         0.95, abs=0.017
     )
+
+
+@pytest.mark.parametrize("name", ["10 positives, a fifth unforeseeable", "100 entities, 10 of them positive"])
+def test_the_interval_covers_with_few_rows_or_entities(name):
+    coverage, width, paired = of_scores(SCORES[name], draws=400, times=100)
+    assert min(coverage, paired) >= 0.92
+    assert width < 0.4
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 5), st.integers(0, 1), st.integers(-1, 4)), max_size=30))
+def test_any_interval_holds_its_auc_and_is_never_a_point(rows):
+    y, score, fold, cluster = np.array([(0, 1, 0, 0), (1, 2, 0, 1), *rows], int).T
+    estimate = auc_estimate(y, score, fold, cluster)
+    low, high = estimate.interval()
+    assert 0 <= low <= estimate.value <= high <= 1
+    assert high - low > 0.05
 
 
 def test_cross_validation_refits_what_sees_labels():

@@ -106,7 +106,7 @@ def test_a_batch_is_known_by_its_keys_whatever_its_groups_become():
         random.randint(2, size=1500),
     )
     model = CatLeafClassifier("loo", groups=["u", "v"], drop=["u", "v"], on_leak="ignore").fit(X[:400], y[:400])
-    model.partial_fit(X[400:], y[400:]).partial_fit("7" + X[400:], y[400:])
+    model.partial_fit(X[400:], y[400:], force=True).partial_fit("7" + X[400:], y[400:], force=True)
     with pytest.warns(CatleafWarning, match="already learnt"):
         model.partial_fit(X[400:], y[400:])
     assert len(model._model.preparation.learnt) == 3
@@ -118,7 +118,7 @@ def test_no_row_meets_its_own_label(monkeypatch):
     seen = []
     monkeypatch.setattr(online, "_descend", lambda leaves, scores, *_: seen.append((leaves, scores)))
     for labels in more_y, more_y.map({"Yes": "No", "No": "Yes"}):
-        copy.deepcopy(model).partial_fit(more, labels)
+        copy.deepcopy(model).partial_fit(more, labels, force=True)
     for first, second in zip(*seen, strict=True):
         np.testing.assert_array_equal(first, second)
 

@@ -32,8 +32,9 @@ def _models(paths: list[str], options: Namespace) -> list[Run]:
         raise CatleafError("With --data, name a file (it is read once for each model) and two or more saved models.")
     models = {path: Model.load(path) for path in paths}
     return [
-        Run(path, parameters_of(model), score_file(model, options.data, read_options(options)))
+        Run(path, parameters_of(model), scored, caveat=caveat)
         for path, model in models.items()
+        for scored, caveat in [score_file(model, path, options.data, read_options(options))]
     ]
 
 

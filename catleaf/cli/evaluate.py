@@ -11,7 +11,8 @@ from catleaf.runtime.atomic import to_json
 
 def run(options: Namespace) -> None:
     model = Model.load(options.model)
-    results = figures(model, score_file(model, options.file, read_options(options)))
+    scored, _ = score_file(model, options.model, options.file, read_options(options))
+    results = figures(model, scored)
     if options.json:
         print(to_json(results), end="")
     else:

@@ -1,13 +1,14 @@
 """catleaf update"""
 
 from argparse import Namespace
+from pathlib import Path
 
 from catleaf.cli.flags import check_outputs, read_options
 from catleaf.evaluate.assessment import figures
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights
 from catleaf.model.score import hints_for, options_for
-from catleaf.model.update import Update
+from catleaf.model.update import AlreadyLearntError, Update
 from catleaf.prepare.preparation import labelled_rows
 from catleaf.runtime.atomic import one_writer
 from catleaf.runtime.console import log
@@ -28,13 +29,21 @@ def run(options: Namespace) -> None:
         # Another update may have finished since we read it.
         model = Model.load(options.model)
         update = Update.of(model, *labelled_rows(model.preparation.labels, table))
-        if (earlier := update.repeats) and not options.force:
+        try:
+            update = update if options.force else update.without_repeats()
+        except AlreadyLearntError as source:
             raise CatleafError(
-                f"{options.model} has already learnt the rows of {table.origin.name}, from {earlier.source}, and is "
+                f"{options.model} has already learnt the rows of {table.origin.name}{source}, and is "
                 "unchanged. If they are new events that only look the same, add --force."
-            )
+            ) from None
         log.info("before learning them: %s", model.task.headline(figures(model, model.scored(update.before))))
-        update.applied(rate).save(output)
+        updated = update.applied(rate) if options.force else update.tested(rate, "--force")
+        # Whoever asked for another file expects a model there, if only the old one.
+        if updated is not model or Path(output).resolve() != Path(options.model).resolve():
+            updated.save(output)
+    if updated is model:
+        log.info("%s holds the model as it was", output)
+        return
     done = ["moved the leaf weights"] * bool(rate and has_leaf_weights(model.blend))
     done += ["added them to the target statistics"] * bool(model.encoder.statistics.keys)
-    log.info("saved %s: with %s, %s", output, plural(update.record.rows, "row"), " and ".join(done) or "did nothing")
+    log.info("saved %s: with %s, %s", output, plural(len(update.before), "row"), " and ".join(done) or "did nothing")

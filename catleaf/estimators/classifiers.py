@@ -16,15 +16,13 @@ from catleaf.estimators.inputs import TableEstimator, labelled, seed_of
 from catleaf.estimators.leaf_encoder import TreeParameters
 from catleaf.model.fitted import Interface, Model
 from catleaf.model.score import options_for
-from catleaf.model.update import Update
+from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
 from catleaf.prepare.rows import Rows
 from catleaf.runtime.errors import CatleafError, listing, warn
 from catleaf.settings.params import check, settings_for_fit
 from catleaf.settings.sections import ReadOptions, Refresh, Settings
 from catleaf.tables.frames import as_table, is_frame
 from catleaf.tables.table import Table
-
-_TELLING_ROWS = 20
 
 
 class _Classifier(ClassifierMixin, TableEstimator):
@@ -58,11 +56,14 @@ class _Classifier(ClassifierMixin, TableEstimator):
         )
         return self._adopt(fit.model, classes)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, rate: float = 0.1) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, rate: float = 0.1, force: bool = False
+    ) -> Self:
         """Refresh the model with newly labelled rows, as ``catleaf update`` does. The trees stay as they are.
 
         On an unfitted model this is ``fit``, which needs both labels and enough rows to grow the trees from.
-        A batch of 20 rows or more that the model has already learnt is passed over, with a warning.
+        In a batch of 20 rows or more, rows that the model has already learnt are passed over, and if the update
+        would make the model worse on the newest rows, it stays as it was. Both come with a warning.
 
         Parameters
         ----------
@@ -70,6 +71,8 @@ class _Classifier(ClassifierMixin, TableEstimator):
             Checked against ``classes_``. scikit-learn's tools pass it.
         rate : float
             Alpha in each leaf weight's rate. With 0, only the target statistics change.
+        force : bool
+            Learn every row, without either check.
         """
         rate = check(Refresh, {"rate": rate}, "partial_fit").rate
         fitted = self.__sklearn_is_fitted__()
@@ -84,12 +87,14 @@ class _Classifier(ClassifierMixin, TableEstimator):
         table = self._scoring_table(X, options_for(model, ReadOptions()))
         given = labelled(table, y, sample_weight, None, model.preparation.labels, model.interface.weight_scale)
         update = Update.of(model, given.table, given.y, given.weight)
-        # A few rows may equal earlier ones by chance, and a stream of them must not grow the model's record.
-        telling = len(given.y) >= _TELLING_ROWS
-        if telling and update.repeats:
+        if force or len(given.y) < TELLING_ROWS:
+            # A stream of single rows must not grow the model's record.
+            return self._adopt(update.applied(rate, remember=len(given.y) >= TELLING_ROWS), self.classes_)
+        try:
+            return self._adopt(update.without_repeats().tested(rate, "force=True"), self.classes_)
+        except AlreadyLearntError:
             warn("partial_fit was given rows that the model has already learnt, and has passed over them.")
             return self
-        return self._adopt(update.applied(rate, remember=telling), self.classes_)
 
     def _adopt(self, model: Model, classes: np.ndarray) -> Self:
         assert model.interface is not None

@@ -9,15 +9,17 @@ from catleaf.audit.checks import Finding
 from catleaf.evaluate.curves import curves
 from catleaf.model.fit import out_of_fold
 from catleaf.model.fitted import Model
-from catleaf.model.score import hints_for, options_for
-from catleaf.prepare.preparation import labelled_examples
+from catleaf.model.score import hints_for, ids_of, options_for
+from catleaf.prepare.preparation import labelled_examples, labelled_rows
 from catleaf.prepare.rows import Examples
+from catleaf.prepare.seen import Overlap
 from catleaf.prepare.split import folds
-from catleaf.runtime.console import log
+from catleaf.runtime.console import log, quiet
 from catleaf.runtime.errors import CatleafError, warn
 from catleaf.saved.records import saved
 from catleaf.settings.sections import MODEL_SECTIONS, ReadOptions, Settings
 from catleaf.tables.read import FilePath, load_table
+from catleaf.tables.table import Table
 from catleaf.tasks import Figures, Scored
 
 _IMPORTANCE_ROWS = 2000
@@ -43,9 +45,34 @@ class Assessment:
         return self.figures, {**curves(self.scored), "importance": shares}
 
 
-def score_file(model: Model, source: FilePath, options: ReadOptions) -> Scored:
+def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) -> tuple[Scored, str | None]:
+    """With a warning, which is also returned, if the model called `name` has learnt some of the rows."""
     table = load_table(source, options_for(model, options), hints_for(model))
-    return _checked(model.scored(labelled_examples(model.preparation, table.with_blank(model.unused))))
+    scored = _checked(model.scored(labelled_examples(model.preparation, table)))
+    if not (found := _overlap(model, table)).share:
+        return scored, None
+    message = f"{name} was trained on {found} of {table.origin.name}, which flatters its figures."
+    if found.rows is not None and not found.rows.all():
+        others = model.task.figures(scored.take(~found.rows), model.base_rate, model.threshold)
+        message += f" On the others it has {model.task.headline(others)}."
+    warn(message := f"{message} Measure it on rows that it has not learnt.")
+    return scored, message
+
+
+def _overlap(model: Model, table: Table) -> Overlap:
+    preparation = model.preparation
+    with quiet():  # scoring has said what there is to say about these cells
+        known, y, _ = labelled_rows(preparation.labels, table)
+        columns = preparation.preparer.schema.convert(known)
+    if preparation.seen and (found := preparation.seen.overlap(columns, y, ids_of(model, known), True)).share:
+        return found
+    # This also serves a model with no sketch, and a table whose rows all have equals.
+    batches = [old.digest for old in preparation.learnt if old.rows == len(y)]
+    if batches and preparation.preparer.digest(columns, y) in batches:
+        return Overlap(1.0, np.ones(len(y), bool))
+    if not preparation.seen:
+        log.info("this model is too old to tell whether it was trained on some of these rows")
+    return Overlap()
 
 
 def _checked(scored: Scored) -> Scored:

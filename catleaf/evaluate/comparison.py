@@ -17,6 +17,8 @@ class Run:
     parameters: dict[str, Any]
     held_out: Scored
     cross_validated: Scored | None = None
+    # Why its figures are too good.
+    caveat: str | None = None
 
     @classmethod
     def of(cls, name: str, assessment: Assessment) -> "Run":
@@ -48,6 +50,7 @@ class Comparison:
     parameters: list[str]
     entries: list[Entry]
     problems: list[str]
+    caveats: list[str]
 
 
 def compare(runs: list[Run], baseline: str | None, problems: list[str]) -> Comparison:
@@ -88,7 +91,8 @@ def compare(runs: list[Run], baseline: str | None, problems: list[str]) -> Compa
         shown = {name: run.parameters.get(name) for name in parameters}
         entries.append(Entry(run.name, shown, estimate.value, rows.loss, change.value, margin, verdict))
     entries.sort(key=lambda entry: -entry.auc)
-    return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems)
+    caveats = [run.caveat for run in paired if run.caveat]
+    return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems, caveats)
 
 
 def _verdict(difference: float, margin: float) -> str:

@@ -22,6 +22,6 @@ def with_own_thresholds(scored: Scored, goal: float | str) -> Scored:
     thresholds = np.full(len(parts), 0.5)
     for own in (parts == part for part in np.unique(parts)):
         if not own.all():
-            others = replace(scored, y=scored.y[~own], prediction=scored.prediction[~own])
+            others = scored.take(~own)
             thresholds[own] = scored.task.best_threshold(others, np.ones(len(others.y)), goal)
     return replace(scored, thresholds=thresholds)

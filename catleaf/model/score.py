@@ -32,14 +32,19 @@ def new_batches(
         yield table, identifiers(model, table, first=not number)
 
 
-def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
-    """The column that identifies a batch's rows: the ID, or else the row's number."""
+def ids_of(model: Model, table: Table) -> pa.Array | None:
     wanted = model.preparation.data.id
     own = wanted and match(wanted, table.names, table.origin.name)
-    if wanted and not own and first:
+    return table.column(own) if own else None
+
+
+def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
+    """The column that identifies a batch's rows: the ID, or else the row's number."""
+    wanted, ids = model.preparation.data.id, ids_of(model, table)
+    if wanted and ids is None and first:
         warn(f"{table.origin.name} has no ID column {quote(wanted)}, so rows are numbered from 1.")
     # A blank row is not scored but keeps its number, so that the numbers join back to the file.
-    return {wanted: table.column(own)} if wanted and own else {"row": pa.array(table.records + 1)}
+    return {wanted: ids} if wanted and ids is not None else {"row": pa.array(table.records + 1)}
 
 
 def scored_batches(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[pa.Table]:

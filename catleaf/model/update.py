@@ -1,20 +1,37 @@
 """Refreshing a model with newly labelled rows. The trees stay as they are."""
 
 import hashlib
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights, refreshed
+from catleaf.model.score import ids_of
 from catleaf.prepare.preparation import Learnt
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
-from catleaf.runtime.errors import CatleafError
+from catleaf.prepare.seen import Seen
+from catleaf.runtime.console import log, quiet
+from catleaf.runtime.errors import CatleafError, plural, warn
 from catleaf.tables.keys import as_keys
-from catleaf.tables.table import Table, match
+from catleaf.tables.schema import Columns
+from catleaf.tables.table import Table
 
+# Fewer rows may equal earlier ones by chance, and cannot test an update.
+TELLING_ROWS = 20
 _RECORDS_HESSIANS = ("xgboost", "logistic")
+_NEARLY_ALL = 0.9
+# A loss that rises by less than the first share is no worse. Beyond the second it is, however few the rows.
+_TOLERATED_RISE = (0.002, 0.05)
+_SIGMAS = 2
+
+
+class AlreadyLearntError(CatleafError):
+    """Its argument says where the rows came from, if that is known."""
 
 
 @dataclass
@@ -22,6 +39,8 @@ class Update:
     """Some rows, prepared for one model. Nothing changes that model."""
 
     model: Model
+    table: Table
+    columns: Columns
     # As the model sees the rows now, and as it will once it knows their new levels and groups.
     before: Examples
     after: Examples
@@ -32,31 +51,92 @@ class Update:
     def of(cls, model: Model, table: Table, y: np.ndarray, weight: np.ndarray) -> "Update":
         _require_updatable(model)
         preparer, keys = model.preparation.preparer, model.encoder.statistics.keys
-        table = table.with_blank([name for name in model.unused if not match(name, table.names, table.origin.name)])
         columns = preparer.columns(table)
         before = Examples(preparer.transform(table, columns), y, weight, table.records, task=model.task)
         keyed = {part.feature for key in keys for part in key.parts}
         linked = any(key.index is None for key in keys)
         preparer = preparer.extended(columns, keyed, linked, model.settings.prepare.max_key_rows)
         after = replace(before, rows=preparer.rows(columns))
-        record = Learnt(table.origin.name, len(y), preparer.digest(columns, y), _ids(model, table))
-        return cls(model, before, after, preparer, record)
+        record = Learnt(table.origin.name, len(y), preparer.digest(columns, y), _checksum(ids_of(model, table)))
+        return cls(model, table, columns, before, after, preparer, record)
 
-    @property
-    def repeats(self) -> Learnt | None:
-        """The earlier batch with just these rows, in whatever order and format."""
-        new = self.record
-        same = (old for old in self.model.preparation.learnt if (old.rows, old.digest) == (new.rows, new.digest))
-        return next((old for old in same if None in (old.ids, new.ids) or old.ids == new.ids), None)
+    def without_repeats(self) -> "Update":
+        """Without the rows that the model has learnt, in whatever order and format. Another ID makes another row."""
+        new, preparation = self.record, self.model.preparation
+        for old in preparation.learnt:
+            if (old.rows, old.digest) == (new.rows, new.digest) and (None in (old.ids, new.ids) or old.ids == new.ids):
+                raise AlreadyLearntError(f", from {old.source}")
+        if preparation.seen is None:
+            return self
+        found = preparation.seen.overlap(self.columns, self.before.y, ids_of(self.model, self.table), False)
+        if found.share >= (_NEARLY_ALL if found.rows is None else 1):
+            raise AlreadyLearntError("")
+        if found.share:
+            fate = (
+                "They are left out"
+                if found.rows is not None
+                else "It cannot tell which, so they count twice and flatter the figures below. Give it only new rows"
+            )
+            warn(f"The model has already learnt {found} of {new.source}. {fate}.")
+        return self if found.rows is None else replace(self._part(np.flatnonzero(~found.rows)), record=new)
+
+    def tested(self, rate: float, insist: str) -> Model:
+        """The updated model, or the old one if learning the earlier rows makes it worse on the newest."""
+        count, updated = len(self.before), self.applied(rate)
+        if count < TELLING_ROWS:
+            log.info("%s cannot test an update, which takes %d", plural(count, "row"), TELLING_ROWS)
+            return updated
+        earlier, newest = map(np.sort, np.split(self._order(), [count - max(count // 4, min(count // 2, 50))]))
+        columns, held = {name: values.take(newest) for name, values in self.columns.items()}, self.before.take(newest)
+        # The second has learnt these rows too, and fails only if its steps overshoot.
+        for number, model in enumerate((self._part(earlier).applied(rate, remember=False), updated)):
+            old, new, worse = _losses(self.model, model, held, columns)
+            change = f"log loss on the newest {len(held):,} rows from {old:.4f} to {new:.4f}"
+            if worse:
+                warn(
+                    f"The update would take the {change}, so the model stays as it was. "
+                    f"Fit it again on all rows, lower the rate, or insist with {insist}."
+                )
+                return self.model
+            if not number:
+                log.info("learning the earlier rows takes the %s", change)
+        return updated
 
     def applied(self, rate: float, remember: bool = True) -> Model:
         """The weights learn first, on statistics that hold none of these rows' labels. Then the rows join those."""
         model, blend = self.model, self.model.blend
         if rate and has_leaf_weights(blend):
             blend = refreshed(blend, model.encoder, self.before, rate, _hessian_per_cover(model))
-        learnt = model.preparation.learnt + [self.record] * remember
-        preparation = replace(model.preparation, preparer=self.grown, learnt=learnt)
+        preparation = replace(model.preparation, preparer=self.grown)
+        if remember:
+            known = preparation.seen
+            names = known.columns if known else self.grown.schema.names
+            more = Seen.of(names, self.columns, self.before.y, ids_of(model, self.table))
+            preparation.learnt, preparation.seen = [*preparation.learnt, self.record], known + more if known else more
         return replace(model, preparation=preparation, encoder=model.encoder.updated(self.after), blend=blend)
+
+    def _part(self, rows: np.ndarray) -> "Update":
+        with quiet():
+            return Update.of(self.model, self.table.take(rows), self.before.y[rows], self.before.weight[rows])
+
+    def _order(self) -> np.ndarray:
+        """Oldest first: by the time column, or else as in the file, unless that is sorted by the outcome."""
+        y, times = self.before.y, self.columns.get(self.model.preparation.data.time or "")
+        by_outcome = np.count_nonzero(y[1:] != y[:-1]) == 1
+        order = np.random.RandomState(0).permutation(len(y)) if by_outcome else np.arange(len(y))
+        return order if times is None else np.asarray(order[pc.sort_indices(times.take(order)).to_numpy()])
+
+
+def _losses(old: Model, new: Model, held: Examples, columns: Columns) -> tuple[float, float, bool]:
+    """Each model's loss, and whether the new one's is higher by more than the luck of the rows."""
+    before, after = (
+        old.task.row_losses(held.y, model.predictions(model.preparation.preparer.rows(columns))) for model in (old, new)
+    )
+    weight = held.weight / held.weight.sum()
+    loss, rise = float(weight @ before), float(weight @ (after - before))
+    error = math.sqrt(np.square(weight * (after - before - rise)).sum())
+    least, most = (share * loss for share in _TOLERATED_RISE)
+    return loss, loss + rise, rise > np.clip(_SIGMAS * error, least, most)
 
 
 def _require_updatable(model: Model) -> None:
@@ -75,8 +155,7 @@ def _hessian_per_cover(model: Model) -> float:
     return float(model.task.hessian(model.base_rate)) if of_rows else 1.0
 
 
-def _ids(model: Model, table: Table) -> str | None:
-    wanted = model.preparation.data.id
-    if not wanted or not (own := match(wanted, table.names, table.origin.name)):
+def _checksum(ids: pa.Array | None) -> str | None:
+    if ids is None:
         return None
-    return hashlib.sha256("\n".join(as_keys(table.column(own)).fill_null("").sort().to_pylist()).encode()).hexdigest()
+    return hashlib.sha256("\n".join(as_keys(ids).fill_null("").sort().to_pylist()).encode()).hexdigest()

@@ -32,6 +32,21 @@ def digest(columns: Sequence[pa.Array], y: np.ndarray) -> int:
     return total % 2**64
 
 
+def row_hashes(columns: Sequence[pa.Array], start: np.ndarray) -> np.ndarray:
+    """Continues the hashes in `start`. A fraction counts to 11 digits, since saving may change the rest."""
+    hashes = _mixed(start)
+    for first in range(0, len(start), _BLOCK_ROWS):
+        block = slice(first, first + _BLOCK_ROWS)
+        for column in columns:
+            values = _as_numbers(column[block]) + 0.0
+            values[np.isnan(values)] = -1e300
+            bits = values.view(np.uint64)
+            if (fraction := values != np.floor(values)).any():
+                bits = np.where(fraction, (bits + np.uint64(2**15)) >> np.uint64(16), bits)
+            hashes[block] = _mixed(hashes[block] ^ bits)
+    return hashes
+
+
 def _as_numbers(values: pa.Array) -> np.ndarray:
     if not is_text(values):
         numbers = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values

@@ -10,6 +10,7 @@ from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
 from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.seen import Seen
 from catleaf.prepare.split import hold_out
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
@@ -48,6 +49,8 @@ class Preparation:
     preparer: Preparer
     # The whole training table, held-out rows too, and then each update.
     learnt: list[Learnt] = field(default_factory=list)
+    # The rows that were really learnt. A model of format 1 has no record of them.
+    seen: Seen | None = None
 
     @classmethod
     def of(cls, data: Dataset, labels: Labels, preparer: Preparer, rows: int, digest: int) -> "Preparation":
@@ -103,6 +106,8 @@ def prepare(
     examples = Examples(rows, y, np.ones(len(y)) if weight is None else weight[records], records, settings.split.by)
 
     preparation = Preparation.of(data, labels, preparer, len(y), preparer.digest(columns, y))
+    own = [name for name in preparer.schema.names if name not in rows.id_ranks]
+    preparation.seen = Seen.of(own, _take(columns, own, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
     if held_rows is not None:
         return preparation, examples.take(fit_rows), examples.take(held_rows)
     return preparation, examples, None if test is None else labelled_examples(preparation, test)

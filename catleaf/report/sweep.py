@@ -100,4 +100,5 @@ def _method(comparison: Comparison) -> str:
         f"Ranked by {_metric(comparison)} on {comparison.rows:,} rows. Differences are paired with "
         f"{comparison.baseline}, and the intervals allow for {plural(len(comparison.entries) - 1, 'comparison')}."
         + advice
+        + "".join(f" {caveat}" for caveat in comparison.caveats)
     )

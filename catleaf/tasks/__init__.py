@@ -41,6 +41,9 @@ class Task(Protocol):
     def hessian(self, prediction: Any) -> Any:
         """The loss's second derivative in the raw score."""
 
+    def row_losses(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """As `losses`, from predictions."""
+
     def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float: ...
 
     def best_threshold(self, scored: "Scored", weight: np.ndarray, goal: str) -> float: ...
@@ -79,6 +82,9 @@ class Scored:
         arrays: Any = {name: np.concatenate([getattr(one, name) for one in folds]) for name in names}
         numbers = np.zeros(len(folds), np.int8) if one_model else np.arange(len(folds), dtype=np.int8)
         return replace(folds[0], fold=np.repeat(numbers, [len(one.y) for one in folds]), **arrays)
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        return replace(self, **{name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)})
 
     @property
     def auc(self) -> Estimate:

@@ -4,45 +4,111 @@ AUC is the mean, over the positives, of the share of negatives that each one out
 influence is how far its own share lies from that mean, over the size of its class; the variance is
 the sum of the squared influences. Rows of one group are summed before squaring (Obuchowski's
 correction), and two models are compared through the difference of their influences.
+
+With few rows or groups of an outcome, that variance is itself mostly luck, and smallest just when the AUC is too
+high. The interval then takes Student's t and Bell and McCaffrey's correction for each group's leverage, and reaches
+at least as far as a score interval, whose variance follows from the AUC in question and not from the rows.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
+
+# From this many independent rows or groups of each outcome, the plain interval covers as it should.
+_MANY = 50
+# Near an AUC of 1, what counts is the number of rows that are ranked wrongly.
+_FEW_MISRANKED = 2
+# How far one more row might lie from the others in a comparison.
+_UNSEEN_ROW = 0.2
 
 
 @dataclass
 class Estimate:
     value: float
     influence: np.ndarray
+    # Shape (2, rows): each row's weight in the mean over the negatives, and in that over the positives.
+    weights: np.ndarray
     cluster: np.ndarray | None = None
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.influence - other.influence, self.cluster)
+        return replace(self, value=self.value - other.value, influence=self.influence - other.influence)
 
     @property
     def error(self) -> float:
-        if self.cluster is None:
-            return math.sqrt(np.square(self.influence).sum())
-        alone = self.cluster < 0
-        sums = np.bincount(self.cluster[~alone], self.influence[~alone])
-        return math.sqrt(np.square(sums).sum() + np.square(self.influence[alone]).sum())
+        return float(np.linalg.norm(self._by_group(self.influence)))
 
     def margin(self, comparisons: int = 1) -> float:
         """Half a 95% interval, widened by Bonferroni's rule to hold for all `comparisons` at once."""
-        return NormalDist().inv_cdf(1 - 0.025 / comparisons) * self.error
+        return self._margin(1 - 0.025 / comparisons, _UNSEEN_ROW)
+
+    def _margin(self, level: float, unseen_row: float) -> float:
+        if (units := self._units.min()) >= _MANY:
+            return NormalDist().inv_cdf(level) * self.error
+        from scipy.special import stdtrit
+
+        influence = self.influence
+        if self.cluster is not None:
+            leverage = sum((own > 0) * self._by_group(own)[self._groups] for own in self.weights)
+            influence = influence / np.sqrt(np.maximum(1 - leverage, 0.01))
+        return float(
+            stdtrit(max(units - 1, 1), level)
+            * math.hypot(np.linalg.norm(self._by_group(influence)), unseen_row / units)
+        )
 
     def interval(self) -> tuple[float, float]:
         """Taken on the log-odds scale, where it stays inside 0 to 1 and covers better near either."""
-        if not 0 < self.value < 1:
-            return math.nan, math.nan
-        odds, spread = (
-            self.value / (1 - self.value),
-            math.exp(self.margin() / (self.value * (1 - self.value))),
-        )
-        return odds / (odds + spread), odds / (odds + 1 / spread)
+        low = high = self.value
+        if math.isnan(self.value):
+            return low, high
+        if self._units.min() < 1.5:  # one row or group of an outcome says nothing of the next
+            return 0.0, 1.0
+        if 0 < self.value < 1:
+            odds = self.value / (1 - self.value)
+            spread = math.exp(min(self._margin(0.975, 0) / (self.value * (1 - self.value)), 50))
+            low, high = odds / (odds + spread), odds / (odds + 1 / spread)
+        rows = self._effective_rows()
+        if rows.min() < _MANY or rows.min() * min(self.value, 1 - self.value) < _FEW_MISRANKED:
+            ends = _score_interval(self.value, rows)
+            low, high = min(low, ends[0]), max(high, ends[1])
+        return low, high
+
+    @cached_property
+    def _groups(self) -> np.ndarray:
+        """A row in no group is a group of its own."""
+        assert self.cluster is not None
+        alone = self.cluster < 0
+        return np.where(alone, self.cluster.max(initial=0) + np.cumsum(alone), self.cluster)
+
+    def _by_group(self, amounts: np.ndarray) -> np.ndarray:
+        return amounts if self.cluster is None else np.bincount(self._groups, amounts)
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        """Kish's effective number of groups with each outcome, which is smaller where some groups are large."""
+        return np.array([1 / np.square(self._by_group(own)).sum() for own in self.weights]).round(3)
+
+    def _effective_rows(self) -> np.ndarray:
+        """The rows of each outcome over the design effect (Korn and Graubard)."""
+        if not self.error:
+            return self._units
+        rows = 1 / np.square(self.weights).sum(axis=1)
+        return np.asarray(np.clip(rows * np.square(self.influence).sum() / self.error**2, self._units, rows))
+
+
+def _score_interval(value: float, rows: np.ndarray) -> tuple[float, float]:
+    """Every AUC from which `value` lies no more than 1.96 of that AUC's standard errors away, as in Wilson's interval.
+
+    The variance is that of a model which finds some rows for certain and is blind to the rest, since a few rows
+    easily miss all the blind ones.
+    """
+    aucs = np.linspace(0, 1, 100_001)
+    better = np.maximum(aucs, 1 - aucs)
+    variance = (1 - better) * (better - 1 / 3) * (1 / rows).sum()
+    near = aucs[np.abs(aucs - value) <= np.maximum(NormalDist().inv_cdf(0.975) * np.sqrt(variance), 1e-5)]
+    return float(near[0]), float(near[-1])
 
 
 def above_each_score(y: np.ndarray, score: np.ndarray, weight: np.ndarray | int = 1) -> tuple[np.ndarray, ...]:
@@ -64,12 +130,16 @@ def auc_estimate(
     """The mean over folds: pooling would rank one model's scores against another's."""
     fold = np.zeros(len(y), int) if fold is None else fold
     values, influence = [], np.zeros(len(y))
+    weights = np.zeros((2, len(y)), np.float32)
     for rows in (fold == one for one in np.unique(fold)):
         value, influence[rows] = _one_fold(y[rows], score[rows])
-        values += [] if math.isnan(value) else [value]
+        if not math.isnan(value):
+            values.append(value)
+            for label, own in enumerate((rows & (y == 0), rows & (y == 1))):
+                weights[label, own] = 1 / own.sum()
     if not values:
-        return Estimate(math.nan, influence, cluster)
-    return Estimate(float(np.mean(values)), influence / len(values), cluster)
+        return Estimate(math.nan, influence, weights, cluster)
+    return Estimate(float(np.mean(values)), influence / len(values), weights / len(values), cluster)
 
 
 def _one_fold(y: np.ndarray, score: np.ndarray) -> tuple[float, np.ndarray]:

@@ -41,9 +41,11 @@ class Binary:
     def hessian(self, prediction: Any) -> Any:
         return prediction * (1 - prediction)
 
+    def row_losses(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        return np.asarray(-np.log(np.clip(np.where(y == 1, prediction, 1 - prediction), _EPSILON, 1)))
+
     def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float:
-        losses = -np.log(np.clip(np.where(y == 1, prediction, 1 - prediction), _EPSILON, 1))
-        return float(np.average(losses, weights=weight))
+        return float(np.average(self.row_losses(y, prediction), weights=weight))
 
     def best_threshold(self, scored: Scored, weight: np.ndarray, goal: str) -> float:
         values, *counts = above_each_score(scored.y, scored.prediction, weight)

@@ -1,6 +1,6 @@
 """The prepare step over pieces. It gives the codes, groups and split that the local engine gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +27,9 @@ from catleaf.prepare.preparation import (
 from catleaf.prepare.preparer import Preparer, tally
 from catleaf.prepare.roles import hints_of, resolve_roles
 from catleaf.prepare.rows import Examples
+from catleaf.prepare.seen import Seen
 from catleaf.prepare.split import hold_out
-from catleaf.prepare.store import write_examples
+from catleaf.prepare.store import read_examples, write_examples
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, plural, quote
 from catleaf.settings import workspace
@@ -106,9 +107,11 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         for own, count, to_hold in ((slots, training_rows, False), (test_slots, held_rows, True)):
             share = sample_share(count, len(preparer.makers))
             _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows)
-        digest = sum(cluster.gather(cluster.map(_digest, slots, reading, fitted))) % 2**64
+        numbering = cluster.submit(_numbering_columns, folder / workspace.TRAINING_SAMPLE.name)
+        records = cluster.map(_record, slots, reading, fitted, held, numbering)
+        ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
     log.info("%s, in %s", describe_split(training_rows, held_rows, settings), plural(len(slots), "partition"))
-    return Preparation.of(data, labels, preparer, rows, digest)
+    return replace(Preparation.of(data, labels, preparer, rows, digest), seen=seen)
 
 
 def _slots(cluster: Cluster, table: RawTable, reading: _Reading) -> tuple[list[_Slot], int]:
@@ -155,9 +158,24 @@ def _fitted(tallies: Tallies, reading: _Reading, groups: Groups | None, names: l
     return Preparer.fit(reading.schema, derived, values, groups, False, repeats)
 
 
-def _digest(slot: _Slot, reading: _Reading, preparer: Preparer) -> int:
+def _numbering_columns(sample: Path) -> list[str]:
+    return list(read_examples(sample).rows.id_ranks)
+
+
+def _record(
+    slot: _Slot, reading: _Reading, preparer: Preparer, held: np.ndarray | None, numbering: list[str]
+) -> tuple[int, Seen]:
+    """The digest of all its rows, and the sketch of those to train on."""
     table, y, _ = reading.labelled(slot.piece)
-    return preparer.digest(preparer.schema.convert(table), y)
+    columns, kept = preparer.schema.convert(table), np.ones(len(y), bool) if held is None else ~held[slot.span]
+    own = {name: columns[name].filter(kept) for name in preparer.schema.names if name not in numbering}
+    ids = table.column(reading.data.id).filter(kept) if reading.data.id else None
+    return preparer.digest(columns, y), Seen.of(list(own), own, y[kept], ids)
+
+
+def _merged_records(records: list[tuple[int, Seen]]) -> tuple[int, Seen]:
+    digests, sketches = zip(*records, strict=True)
+    return sum(digests) % 2**64, sum(sketches[1:], sketches[0])
 
 
 def _write(

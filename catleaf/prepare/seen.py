@@ -1,0 +1,116 @@
+"""Knowing rows again without holding them: the smallest of their hashes are a fair sample, and merge by union.
+
+New rows also equal old ones by chance, as in a table of a few small categories. Good and Turing showed how often: a
+new row meets a row that was seen just once as often as old rows come in pairs. Only what exceeds that is overlap.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.prepare.hashing import row_hashes
+from catleaf.saved.records import saved
+from catleaf.tables.keys import as_keys
+from catleaf.tables.schema import Columns
+
+_SIZE = 2**16
+# Forty bits tell a billion rows apart, and the rest compress to nothing.
+_DROPPED_BITS = np.uint64(24)
+_LEAST_SHARE = 0.01
+_TOLERATED_CHANCE = 0.05
+# In nats: chance passes it less than once in a million.
+_SURPRISE = 14
+
+
+@dataclass
+class Overlap:
+    share: float = 0.0
+    # Which rows, if the sketch holds every hash and few match by chance.
+    rows: np.ndarray | None = None
+
+    def __str__(self) -> str:
+        if self.rows is None:
+            return f"about {self.share:.0%} of the rows"
+        return f"{'all' if self.rows.all() else f'{self.rows.sum():,} of the'} {len(self.rows):,} rows"
+
+
+@saved("sketch")
+@dataclass
+class Sketch:
+    hashes: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, hashes: np.ndarray) -> "Sketch":
+        distinct, counts = np.unique(hashes, return_counts=True)
+        return cls(distinct[:_SIZE].copy(), counts[:_SIZE].copy())
+
+    def __add__(self, other: "Sketch") -> "Sketch":
+        distinct, inverse = np.unique(np.concatenate([self.hashes, other.hashes]), return_inverse=True)
+        counts = np.bincount(inverse, np.concatenate([self.counts, other.counts]))
+        return Sketch(distinct[:_SIZE].copy(), counts[:_SIZE].astype(np.int64))
+
+    def overlap(self, hashes: np.ndarray, more_chance: float = 0.0) -> Overlap:
+        whole, total = len(self.hashes) < _SIZE, self.counts.sum()
+        asked = hashes if whole else hashes[hashes <= self.hashes[-1]]
+        places = np.minimum(np.searchsorted(self.hashes, asked), len(self.hashes) - 1)
+        known = self.hashes[places] == asked
+        singles, pairs = (np.count_nonzero(self.counts == count) for count in (1, 2))
+        met = places[known & (self.counts[places] == 1)]
+        chance = 2 * pairs / total + more_chance
+        at_most = chance + 6 * math.sqrt(pairs + 1) / total
+        # One row that is repeated among the new ones is one piece of evidence.
+        if singles / total <= at_most or _surprise(len(np.unique(met)), len(asked), at_most) < _SURPRISE:
+            return Overlap()
+        exact = whole and 1 - singles / total + more_chance < _TOLERATED_CHANCE
+        estimate = (len(met) / len(asked) - chance) / (singles / total - chance)
+        share = known.mean() if exact or known.all() else min(estimate, known.mean())
+        return Overlap(float(share), known if exact else None) if share >= _LEAST_SHARE else Overlap()
+
+
+def _surprise(hits: int, tries: int, chance: float) -> float:
+    """Chernoff's bound on the log odds against as many hits."""
+    if hits <= chance * tries:
+        return 0.0
+    return sum(
+        count * math.log(count / tries / p) for count, p in ((hits, chance), (tries - hits, 1 - chance)) if count
+    )
+
+
+@saved("seen")
+@dataclass
+class Seen:
+    """The labelled rows that a model has learnt."""
+
+    columns: list[str]
+    contents: Sketch
+    # Of the rows with their IDs, if they had any.
+    identified: Sketch | None
+
+    @classmethod
+    def of(cls, names: list[str], columns: Columns, y: np.ndarray, ids: pa.Array | None) -> "Seen":
+        contents, identified = _hashes(names, columns, y, ids)
+        return cls(names, Sketch.of(contents), None if identified is None else Sketch.of(identified))
+
+    def __add__(self, other: "Seen") -> "Seen":
+        ours, theirs = self.identified, other.identified
+        return Seen(self.columns, self.contents + other.contents, ours + theirs if ours and theirs else ours or theirs)
+
+    def overlap(self, columns: Columns, y: np.ndarray, ids: pa.Array | None, under_any_id: bool) -> Overlap:
+        contents, identified = _hashes(self.columns, columns, y, ids)
+        if self.identified is None or identified is None:
+            return self.contents.overlap(contents)
+        # Where every file numbers its rows from 1, a row matches whenever it equals its namesake.
+        counts = self.contents.counts.astype(float)
+        found = self.identified.overlap(identified, float(counts @ (counts - 1) / counts.sum() ** 2))
+        return max(found, self.contents.overlap(contents), key=lambda one: one.share) if under_any_id else found
+
+
+def _hashes(
+    names: list[str], columns: Columns, y: np.ndarray, ids: pa.Array | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    contents = row_hashes([columns[name] for name in names], y.astype(np.uint64) + np.uint64(1))
+    usable = ids is not None and not pa.types.is_nested(ids.type)
+    return contents >> _DROPPED_BITS, row_hashes([as_keys(ids)], contents) >> _DROPPED_BITS if usable else None
