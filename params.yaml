@@ -3,7 +3,7 @@ dataset: adult
 input_dir: data/input
 
 split:
-  by: random # random, stratified, group or time
+  by: auto # auto, random, stratified, group or time
   test_size: 0.2
   seed: 0
 
@@ -77,6 +77,7 @@ datasets:
     positive: null
     id: null
     time: null
+    entity: []
     drop: []
     categorical: []
     derived: null

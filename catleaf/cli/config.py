@@ -16,7 +16,7 @@ def configured_table(file: str, configured: Dataset, flagged: Dataset) -> tuple[
     if not names or match(flagged.target or "", names, file):
         try:
             table = load_table(file, configured.read, hints_of(configured))
-            resolve_roles(configured, table, "random")
+            resolve_roles(configured, table)
         except CatleafError:
             if file == "-" and (table is None or configured.read != flagged.read):  # it cannot be read again
                 raise

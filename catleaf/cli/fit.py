@@ -5,11 +5,11 @@ from argparse import Namespace
 from catleaf.cli.config import configured_table
 from catleaf.cli.flags import check_outputs, read_flags, role_flags
 from catleaf.engines.local.fit import fit_table
-from catleaf.evaluate.assessment import Assessment, figures, importance, parameters_of
+from catleaf.evaluate.assessment import Assessment, account, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, trees_alone
 from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.model.fit import out_of_fold
-from catleaf.prepare.split import folds, validation_folds
+from catleaf.prepare.split import divided, folds, validation_folds
 from catleaf.runtime.atomic import after_updates, to_json, write_text
 from catleaf.runtime.console import log, quiet
 from catleaf.runtime.errors import CatleafError, plural, warn
@@ -45,21 +45,22 @@ def run(options: Namespace) -> None:
         return
     log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
     scored = with_own_thresholds(out_of_fold(examples, settings, parts), settings.train.threshold)
-    rounds = [(examples.take(rest), examples.take(held)) for rest, held in parts] if options.report else []
+    rounds = [divided(examples, fold) for fold in parts] if options.report else []
     results = figures(model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings) if rounds else None)
     if options.report:
         from catleaf.report.page import report_page
 
-        method = "rows, each scored by a model refitted without it"
+        method = f"{kind_of_rows(model)}, each scored by a model refitted without it"
         parameters = parameters_of(model) | {"audit.on_leak": settings.audit.on_leak}
         assessment = Assessment(results, scored, None, importance(model, examples), fit.findings, method, parameters)
         write_text(options.report, report_page(model, examples, fit.matrix, assessment))
         log.info("wrote %s", options.report)
-    print(to_json(results) if options.json else f"validated: {model.task.headline(results)}\n", end="")
+    print(to_json(results) if options.json else account(model, results, "validated") + "\n", end="")
 
 
 def _settings(options: Namespace, table: Table | None, same_table: bool) -> Settings:
     changes = {
+        "split": {"by": options.split},
         "encode": {"method": options.method, "keep_negatives": options.keep_negatives},
         "auto": {"effort": options.effort},
         "audit": {"on_leak": options.on_leak},

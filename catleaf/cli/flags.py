@@ -24,10 +24,9 @@ def read_options(options: Namespace) -> ReadOptions:
 
 def role_flags(options: Namespace, table: Table | None = None) -> dict[str, Any]:
     """`--drop a b` and `--drop a,b` are the same, unless the table has a column named `a,b`."""
-    given: dict[str, Any] = {
-        name: getattr(options, name, None) for name in ("target", "positive", "id", "drop", "categorical")
-    }
-    for name in ("drop", "categorical"):
+    roles = ("target", "positive", "id", "time", "entity", "drop", "categorical")
+    given: dict[str, Any] = {name: getattr(options, name, None) for name in roles}
+    for name in ("entity", "drop", "categorical"):
         if given[name]:
             whole = [one for one in given[name] if table is not None and match(one, table.names, table.origin.name)]
             given[name] = [part.strip() for one in given[name] for part in ([one] if one in whole else one.split(","))]

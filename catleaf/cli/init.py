@@ -24,12 +24,12 @@ def run(options: Namespace) -> None:
     arguments, whole = (options.data, read_options(options), Hints([options.target])), files["train"].is_file()
     table = load_table(*arguments) if whole else next(read_batches(*arguments))
     dataset = role_flags(options, table) | {"read": read_flags(options)}
-    settings = settings_for_fit(None, dataset, {}, "the flags")
+    settings = settings_for_fit(None, dataset, {"split": {"by": options.split}}, "the flags")
     if whole:
         prepare(table, settings)
     else:
-        resolve_roles(settings.data, table, settings.split.by)
-    to_do = create_project(Path(options.dir), files, dataset)
+        resolve_roles(settings.data, table)
+    to_do = create_project(Path(options.dir), files, dataset, settings.split.by)
     steps = [
         f"cd {shlex.quote(options.dir)}",
         *to_do,

@@ -133,6 +133,13 @@ def _add_roles(parser: argparse.ArgumentParser, target_required: bool) -> None:
     group.add_argument("--target", required=target_required, metavar="COL", help="the column to predict")
     group.add_argument("--positive", metavar="LABEL", help="the label to predict (default: yes, true, 1 or the rarer)")
     group.add_argument("--id", metavar="COL", help="names the rows in the output, and is not learnt from")
+    group.add_argument("--time", metavar="COL", help="when each row happened (default: found)")
+    group.add_argument("--entity", help="who or what recurs, such as the customer (default: found)", **_COLUMNS)
+    group.add_argument(
+        "--split",
+        choices=["auto", "random", "stratified", "group", "time"],
+        help="how rows are held out (default: auto, which follows the time and the entities)",
+    )
     group.add_argument("--drop", help="columns not to learn from", **_COLUMNS)
     group.add_argument("--categorical", help="columns of digits that are categories", **_COLUMNS)
 

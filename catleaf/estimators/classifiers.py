@@ -100,7 +100,8 @@ class _Classifier(ClassifierMixin, TableEstimator):
         assert model.interface is not None
         self._model, self._positive = model, model.interface.positive_index
         self.classes_, self.threshold_, self.leaks_ = classes, model.threshold, model.leaks
-        self.decisions_ = [*model.encoder.decisions, model.blend.summary]
+        validation = filter(None, [model.preparation.validation.reason])
+        self.decisions_ = [*model.encoder.decisions, *validation, model.blend.summary]
         return self
 
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
@@ -153,10 +154,11 @@ class CatLeafClassifier(_Classifier):
         The logistic penalty; by default it is chosen on the training rows.
     threshold : float, "accuracy" or "f1"
         For ``predict``: fixed, or chosen on the training rows.
-    positive, id, time, drop, categorical, derived, groups
+    positive, id, time, entity, drop, categorical, derived, groups
         As under ``datasets.NAME``. The columns of an array are named x0, x1 and so on.
-    split : {"random", "stratified", "group", "time"}
-        How rows are held out in cross-fitting and validation.
+    split : {"auto", "random", "stratified", "group", "time"}, default: "auto"
+        How rows are held out in cross-fitting and validation. "auto" follows the time and the entities,
+        which it finds unless ``time`` and ``entity`` name them.
     on_leak : {"warn", "fail", "ignore"}
     config : path or dict
         Any other settings, laid out as in params.yaml.
@@ -197,6 +199,7 @@ class CatLeafClassifier(_Classifier):
     positive: Any = None
     id: str | None = None
     time: str | None = None
+    entity: str | Sequence[str] | None = None
     drop: Sequence[str] | None = None
     categorical: Sequence[str] | None = None
     derived: Mapping[str, Mapping[str, Any]] | None = None
@@ -215,9 +218,8 @@ class CatLeafClassifier(_Classifier):
     def _settings(self) -> Settings:
         seed = {"seed": seed_of(self.random_state)}
         trees = {name: getattr(self, name) for name in ("n_estimators", "max_leaves", "learning_rate")}
-        data = {
-            name: getattr(self, name) for name in ("positive", "id", "time", "drop", "categorical", "derived", "groups")
-        }
+        roles = ("positive", "id", "time", "entity", "drop", "categorical", "derived", "groups")
+        data = {name: getattr(self, name) for name in roles}
         changes = {
             "split": {"by": self.split, **seed},
             "encode": {"method": self.method, "keep_negatives": self.keep_negatives},
@@ -252,6 +254,8 @@ class LeafLogisticClassifier(TreeParameters, _Classifier):
         What the penalty pulls the leaf weights toward.
     keep_negatives : float, above 0 and up to 1
         Train on this share of the negatives. The probabilities are corrected for it.
+    split, time, entity
+        How rows are held out to choose the penalty, as in ``CatLeafClassifier``.
     random_state : int or RandomState, optional
 
     Examples
@@ -265,10 +269,14 @@ class LeafLogisticClassifier(TreeParameters, _Classifier):
     C: float | None = None
     shrink_to: str = "trees"
     keep_negatives: float = 1.0
+    split: str = "auto"
+    time: str | None = None
+    entity: str | Sequence[str] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight)
 
     def _settings(self) -> Settings:
         train, encode = {"C": self.C, "shrink_to": self.shrink_to}, {"keep_negatives": self.keep_negatives}
-        return self._leaf_settings(encode=encode, train=train, audit={"on_leak": "ignore"})
+        sections = {"split": {"by": self.split}, "encode": encode, "train": train, "audit": {"on_leak": "ignore"}}
+        return self._leaf_settings({"time": self.time, "entity": self.entity}, **sections)

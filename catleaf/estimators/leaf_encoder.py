@@ -27,10 +27,10 @@ class TreeParameters:
     engine: str = "xgboost"
     random_state: Any = None
 
-    def _leaf_settings(self, target: str | None = None, **sections: Any) -> Settings:
+    def _leaf_settings(self, data: dict[str, Any], **sections: Any) -> Settings:
         trees = {field.name: getattr(self, field.name) for field in fields(TreeParameters)}
         seed = {"seed": seed_of(trees.pop("random_state")) or 0}
-        values = {"dataset": "X", "datasets": {"X": {"target": target}}, "gb": trees | seed, "loo": seed}
+        values = {"dataset": "X", "datasets": {"X": data}, "gb": trees | seed, "loo": seed}
         return check(Settings, values | sections, type(self).__name__)
 
 
@@ -63,7 +63,7 @@ class LeafEncoder(TreeParameters, TransformerMixin, SupervisedEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = labelled(self._training_table(X), y, sample_weight)
-        settings = self._leaf_settings(given.labels.target)
+        settings = self._leaf_settings({"target": given.labels.target})
         preparation, examples, _ = prepare(given.table, settings, weight=given.weight)
         self._preparer, self._encoder = preparation.preparer, encode(examples, settings, with_trials=False).encoder
         assert self._encoder.trees is not None

@@ -12,9 +12,10 @@ from catleaf.features.schemes import CrossFit
 from catleaf.features.statistic import feature_columns, fit_statistics, warn_if_greedy
 from catleaf.features.sums import LevelSums
 from catleaf.prepare.groups import Groups
-from catleaf.prepare.preparation import read_times
+from catleaf.prepare.moments import read_times
 from catleaf.prepare.roles import resolve_roles
 from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.validation import named_split
 from catleaf.prepare.vocabulary import KeyIndex
 from catleaf.runtime.errors import CatleafError
 from catleaf.runtime.threads import MANY_ROWS, in_threads
@@ -43,8 +44,9 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         Keys that link rows, as in ``GroupLinker``. The linked group becomes the first key.
     time : str, optional
         The column that orders the rows under ``scheme="ordered"`` or ``split="time"``.
-    split : {"random", "group", "time"}
-        Keep groups together in the folds, or let each row see the past alone.
+    split : {"auto", "random", "group", "time"}
+        Keep groups together in the folds, or let each row see the past alone. "auto" is "time" if ``time``
+        is given, and otherwise "random".
     positive : optional
         The label whose rate is taken. By default the one that ``catleaf fit`` would choose.
     random_state : int or RandomState, optional
@@ -69,7 +71,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
     encoder: str | None = None
     groups: Sequence[str | Sequence[str]] | None = None
     time: str | None = None
-    split: str = "random"
+    split: str = "auto"
     positive: Any = None
     random_state: Any = None
 
@@ -136,7 +138,8 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray]:
         settings, table = self._settings(), self._training_table(X)
         warn_if_greedy(settings.loo)
-        data = resolve_roles(settings.data, table, settings.split.by)
+        data = resolve_roles(settings.data, table)
+        split_by = named_split(settings.split.by, data)
         linking = [name for key in data.groups for name in key]
         asked = (
             [[name] for name in table.names if name not in (*linking, data.time)]
@@ -158,7 +161,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         rows = Rows([], [], group)
         if data.time:
             rows.time = read_times(Schema.fit(given.table, [data.time])[1][data.time], given.table, data.time)
-        plan = CrossFit(Examples(rows, given.y, given.weight, given.kept, settings.split.by), settings.loo)
+        plan = CrossFit(Examples(rows, given.y, given.weight, given.kept, split_by), settings.loo)
         levels = ([] if rows.group is None else [rows.group]) + [codes for _, codes in fitted]
         linked = [level is group for level in levels]
         self._statistics, values = fit_statistics(plan, list(zip(levels, self._sizes(), linked, strict=True)))

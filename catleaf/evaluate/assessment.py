@@ -14,8 +14,13 @@ from catleaf.prepare.preparation import labelled_examples, labelled_rows
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.seen import Overlap
 from catleaf.prepare.split import folds
+<<<<<<< HEAD
 from catleaf.runtime.console import log, quiet
 from catleaf.runtime.errors import CatleafError, warn
+=======
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import CatleafError, quote, warn
+>>>>>>> d5f111f (Choose the validation from the table's time and entities)
 from catleaf.saved.records import saved
 from catleaf.settings.sections import MODEL_SECTIONS, ReadOptions, Settings
 from catleaf.tables.read import FilePath, load_table
@@ -96,18 +101,35 @@ def assess(
     results = figures(model, _checked(scored), baselines, cross_validated)
     own = {"cv.folds": settings.cv.folds, "audit.on_leak": settings.audit.on_leak, "engine.kind": settings.engine.kind}
     parameters = parameters_of(model, dataset=settings.dataset) | own
-    return Assessment(
-        results, scored, cross_validated, importance(model, training), findings, "held-out rows", parameters
-    )
+    method = "rows of the test file" if settings.data.test else f"held-out {kind_of_rows(model)}"
+    return Assessment(results, scored, cross_validated, importance(model, training), findings, method, parameters)
 
 
 def figures(
     model: Model, scored: Scored, baselines: Figures | None = None, cross_validated: Scored | None = None
 ) -> Figures:
     result = model.task.figures(scored, model.base_rate, model.threshold) | {"train_auc": model.train_auc}
+    if scored.known and len(scored.known.y):
+        result["known"] = model.task.figures(scored.known, model.base_rate, model.threshold)
     if cross_validated:
         result["cv"] = cross_validated.ranking_and_loss()
     return result | {"baselines": baselines or {}}
+
+
+def kind_of_rows(model: Model) -> str:
+    """What the held-out rows are, beside the training rows."""
+    by, entity = model.preparation.validation.by, model.preparation.data.entity
+    if by in ("group", "mixed"):
+        return f"rows with a new {quote(entity[0])}" if entity else "rows of new groups"
+    return "later rows" if by == "time" else "rows"
+
+
+def account(model: Model, figures: Figures, title: str) -> str:
+    """A line of figures or, where new rows may have new entities or known ones, two with the cautious one first."""
+    if "known" not in figures:
+        return f"{title}: {model.task.headline(figures)}"
+    entity, cases = quote(model.preparation.data.entity[0]), {"new": figures, "known": figures["known"]}
+    return "\n".join(f"{title}, {case} {entity}: {model.task.headline(own)}" for case, own in cases.items())
 
 
 def parameters_of(model: Model, **more: Any) -> dict[str, Any]:
@@ -124,7 +146,7 @@ def cross_validate(examples: Examples, settings: Settings) -> Scored | None:
     if len(parts) < settings.cv.folds:
         raise CatleafError(
             f"cv.folds is {settings.cv.folds}, but the training rows give only {len(parts)} usable folds "
-            f"under split.by={settings.split.by}. Lower it."
+            f"under a {examples.split_by} split. Lower it."
         )
     scored = out_of_fold(examples, settings, parts)
     results = examples.task.figures(scored, examples.base_rate, 0.5)

@@ -12,7 +12,7 @@ from catleaf.model.blend import Blend
 from catleaf.model.fit import refitted
 from catleaf.model.fitted import predictions
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import folds
+from catleaf.prepare.split import divided, folds
 from catleaf.runtime.console import progress
 from catleaf.settings.sections import Encode, Settings, Train
 from catleaf.tasks import Figures, Scored, Task
@@ -35,7 +35,7 @@ def fixed_baselines(rounds: Rounds) -> Figures:
     logistic = partial(refitted, settings=Settings(encode=Encode(method="none"), train=Train(model="logistic")))
     models: dict[str, Baseline] = {"tree": tree, "logistic": logistic, "xgboost": _of_trees(_plain_xgboost)}
     figures = {name: _figures(models[name], rounds) for name in progress(models, "baselines")}
-    inner = [(training.take(fit), training.take(valid)) for fit, valid in folds(training, _TREE_FOLDS, 0)]
+    inner = [divided(training, fold) for fold in folds(training, _TREE_FOLDS, 0)]
     figures["tree"]["cv_auc"] = _figures(tree, inner)["auc"] if inner else None
     return figures
 

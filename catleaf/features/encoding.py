@@ -51,6 +51,7 @@ class Encoding:
 
 
 def encode(examples: Examples, settings: Settings, with_trials: bool = True) -> Encoding:
+    examples = examples.inside
     unfitted = choose_encoder(examples, settings)
     encoder, training = unfitted.fit(examples, settings)
     trials = []

@@ -8,7 +8,7 @@ from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.fitted import Model, predictions
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import Fold, validation_folds
+from catleaf.prepare.split import Fold, divided, validation_folds
 from catleaf.runtime.console import log, progress, quiet
 from catleaf.runtime.errors import warn
 from catleaf.settings.sections import Settings
@@ -16,7 +16,7 @@ from catleaf.tasks import Scored
 
 
 def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings) -> Model:
-    blend, threshold = fit_blend(examples, encoding, settings), _threshold(examples, settings)
+    blend, threshold = fit_blend(examples, encoding, settings), _threshold(examples.inside, settings)
     train_auc = examples.task.auc(encoding.training.y, blend.score(encoding.inputs))
     return Model(settings.of_model, preparation, encoding.encoder, blend, examples.base_rate, threshold, train_auc)
 
@@ -39,7 +39,7 @@ def refitted(fit: Examples, valid: Examples, settings: Settings) -> Scored:
 
 def out_of_fold(examples: Examples, settings: Settings, folds: list[Fold]) -> Scored:
     bar = progress(folds, "validating", unit="fold")
-    return Scored.joined([refitted(examples.take(fit), examples.take(valid), settings) for fit, valid in bar])
+    return Scored.joined([refitted(*divided(examples, fold), settings) for fold in bar])
 
 
 def _threshold(examples: Examples, settings: Settings) -> float:

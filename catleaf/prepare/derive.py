@@ -1,4 +1,4 @@
-"""Columns made from other columns' text. They are declared as data, and nothing is evaluated."""
+"""Columns made from other columns. They are declared as data, and nothing is evaluated."""
 
 import re
 from collections import Counter
@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.prepare.calendar import as_dates
 from catleaf.settings.sections import Derived
 from catleaf.tables.keys import as_keys, tidy
 from catleaf.tables.numbers import NumberSpellings
@@ -21,6 +22,8 @@ _MIN_LEVELS = 20
 
 def derive(rule: Derived, columns: Columns) -> pa.Array:
     """Where the part is absent, the pattern does not match or a source is missing, so is the result."""
+    if rule.kind == "date":
+        return as_dates([columns[name] for name in rule.sources])
     texts = [as_keys(columns[name]) for name in rule.sources]
     if rule.join:
         made = pc.binary_join_element_wise(*texts, pa.scalar(rule.separator or "|", TEXT))

@@ -28,10 +28,11 @@ def digest(columns: Sequence[pa.Array], y: np.ndarray) -> int:
     total = 0
     for start in range(0, len(y), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        total += int(fingerprints([y[block] + 1, *(_as_numbers(column[block]) for column in columns)]).sum())
+        total += int(fingerprints([y[block] + 1, *(value_hashes(column[block]) for column in columns)]).sum())
     return total % 2**64
 
 
+<<<<<<< HEAD
 def row_hashes(columns: Sequence[pa.Array], start: np.ndarray) -> np.ndarray:
     """Continues the hashes in `start`. A fraction counts to 11 digits, since saving may change the rest."""
     hashes = _mixed(start)
@@ -48,6 +49,10 @@ def row_hashes(columns: Sequence[pa.Array], start: np.ndarray) -> np.ndarray:
 
 
 def _as_numbers(values: pa.Array) -> np.ndarray:
+=======
+def value_hashes(values: pa.Array) -> np.ndarray:
+    """Numbers as they are, 53 bits for each text, and NaN for a missing value."""
+>>>>>>> d5f111f (Choose the validation from the table's time and entities)
     if not is_text(values):
         numbers = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
         return np.asarray(numbers.to_numpy(zero_copy_only=False))

@@ -1,26 +1,31 @@
 """The prepare step: labels, types, groups, the split and the codes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.prepare.entities import entity_codes
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
 from catleaf.prepare.rows import Examples, Rows
+<<<<<<< HEAD
 from catleaf.prepare.seen import Seen
 from catleaf.prepare.split import hold_out
+=======
+from catleaf.prepare.split import divided, hold_out
+from catleaf.prepare.validation import Validation, choose_validation
+>>>>>>> d5f111f (Choose the validation from the table's time and entities)
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.saved.records import saved
-from catleaf.settings.sections import Dataset, Derived, Settings
+from catleaf.settings.sections import Dataset, Derived, HeldOut, Settings
 from catleaf.tables.column_types import numbers_the_rows
 from catleaf.tables.keys import as_keys
 from catleaf.tables.schema import Columns, Schema
-from catleaf.tables.table import Table, first_true
-from catleaf.tables.text import is_text
+from catleaf.tables.table import Table
 from catleaf.tasks import Task, fit_labels
 from catleaf.tasks.binary import BINARY
 from catleaf.tasks.labels import UNLABELLED, Labels
@@ -49,14 +54,20 @@ class Preparation:
     preparer: Preparer
     # The whole training table, held-out rows too, and then each update.
     learnt: list[Learnt] = field(default_factory=list)
+<<<<<<< HEAD
     # The rows that were really learnt. A model of format 1 has no record of them.
     seen: Seen | None = None
+=======
+    validation: Validation = field(default_factory=lambda: Validation("random"))
+>>>>>>> d5f111f (Choose the validation from the table's time and entities)
 
     @classmethod
-    def of(cls, data: Dataset, labels: Labels, preparer: Preparer, rows: int, digest: int) -> "Preparation":
+    def of(
+        cls, data: Dataset, labels: Labels, preparer: Preparer, rows: int, digest: int, validation: Validation
+    ) -> "Preparation":
         """Without the files' places, since a URL may hold a password."""
         placeless = data.model_copy(update=dict.fromkeys(["train", "test", "score"]))
-        return cls(placeless, BINARY, labels, preparer, [Learnt("its training table", rows, digest)])
+        return cls(placeless, BINARY, labels, preparer, [Learnt("its training table", rows, digest)], validation)
 
 
 def prepare(
@@ -75,7 +86,7 @@ def prepare(
     """
     if not settings.data.target:
         raise CatleafError("No target is set. Name the column to predict in target (--target).")
-    data = resolve_roles(settings.data, table, settings.split.by)
+    data = resolve_roles(settings.data, table)
     assert data.target
     labels = fit_labels(BINARY, table, data.target, data.positive)
     y, labelled = read_labels(labels, table)
@@ -90,26 +101,39 @@ def prepare(
     groups = _link(columns, schema, data, [one for one in (test, unlabelled) if one is not None], settings)
 
     columns = _take(columns, list(columns), labelled)
-    time = read_times(columns[data.time], table.take(labelled), data.time) if data.time else None
-    fit_rows, held_rows = np.arange(len(y)), None
-    if split and test is None:
-        fit_rows, held_rows = hold_out(y, settings.split, groups.assign(columns) if groups else None, time)
+    table = table if len(labelled) == len(table) else table.take(labelled)
+    validation, data, time = choose_validation(settings.split.by, data, table, columns, y)
+    if validation.reason:
+        log.info("%s", validation.reason)
+    if data.time in data.derived and data.time not in (*derived, *data.drop):
+        # A date that was found in numbers gives the features that any date does.
+        made = {data.time: data.derived[data.time]}
+        columns, derived, candidates = with_derived(columns, made), derived | made, [*candidates, *made]
+    group = groups.assign(columns) if groups else None
+    marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
+    examples = Examples(marks, y, np.ones(len(y)) if weight is None else weight[records], records, validation.by)
+    fold = hold_out(examples, settings.split) if split and test is None else None
     # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
     classic = settings.prepare.factorize == "all"
-    coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
+    coded = _take(columns, candidates, np.arange(len(y)) if classic or fold is None else fold[0])
     preparer = Preparer.fit(schema, derived, coded, groups, factorize_all=classic)
     report_ignored(preparer, table.origin.name)
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))
-    ids = table.column(data.id).take(labelled) if data.id else None
-    rows.time, rows.id_ranks = time, id_ranks(data, rows, ids, len(y))
-    examples = Examples(rows, y, np.ones(len(y)) if weight is None else weight[records], records, settings.split.by)
+    ranks = id_ranks(data, rows, table.column(data.id) if data.id else None, len(y))
+    examples.rows = replace(rows, id_ranks=ranks, **marks.marks)
 
+<<<<<<< HEAD
     preparation = Preparation.of(data, labels, preparer, len(y), preparer.digest(columns, y))
     own = [name for name in preparer.schema.names if name not in rows.id_ranks]
     preparation.seen = Seen.of(own, _take(columns, own, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
     if held_rows is not None:
         return preparation, examples.take(fit_rows), examples.take(held_rows)
+=======
+    preparation = Preparation.of(data, labels, preparer, len(y), preparer.digest(columns, y), validation)
+    if fold is not None:
+        return preparation, *divided(examples, fold)
+>>>>>>> d5f111f (Choose the validation from the table's time and entities)
     return preparation, examples, None if test is None else labelled_examples(preparation, test)
 
 
@@ -117,7 +141,7 @@ def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str
     """Those that may become features, the table's own that are needed for any purpose, and the rules that are."""
     candidates = [name for name in (*names, *data.derived) if name not in (data.target, data.id, *data.drop)]
     keys = [name for key in data.groups for name in key]
-    needed = original_columns([*candidates, *keys, *filter(None, [data.time])], data.derived)
+    needed = original_columns([*candidates, *keys, *data.entity, *filter(None, [data.time])], data.derived)
     usable = [name for name in data.derived if set(original_columns([name], data.derived)) <= set(needed)]
     return candidates, needed, {name: data.derived[name] for name in usable}
 
@@ -140,7 +164,18 @@ def labelled_rows(labels: Labels, table: Table) -> tuple[Table, np.ndarray, np.n
 def labelled_examples(preparation: Preparation, table: Table) -> Examples:
     known, y, weight = labelled_rows(preparation.labels, table)
     records = np.searchsorted(table.records, known.records)
-    return Examples(preparation.preparer.transform(known), y, weight, records, task=preparation.task)
+    columns = preparation.preparer.columns(known)
+    rows = preparation.preparer.transform(known, columns)
+    rows.entities = entities_of(known, preparation.data, columns)
+    return Examples(rows, y, weight, records, task=preparation.task)
+
+
+def entities_of(table: Table, data: Dataset, columns: Columns) -> np.ndarray | None:
+    """Of the first entity, if the table has it."""
+    for name in data.entity[:1]:
+        if name in table.names or name in columns:
+            return entity_codes(columns[name] if name in columns else table.column(name))
+    return None
 
 
 def describe_target(labels: Labels, positives: int, rows: int) -> str:
@@ -148,8 +183,8 @@ def describe_target(labels: Labels, positives: int, rows: int) -> str:
     return f"target {quote(labels.target)}: {quote(labels.positive)} is positive ({labels.reason}), {share}"
 
 
-def describe_split(training: int, held: int, settings: Settings) -> str:
-    how = "the test file" if settings.data.test else f"split by {settings.split.by}, seed {settings.split.seed}"
+def describe_split(training: int, held: int, by: HeldOut, settings: Settings) -> str:
+    how = "the test file" if settings.data.test else f"split by {by}, seed {settings.split.seed}"
     return f"{training:,} training rows and {held:,} held out ({how}); factorize {settings.prepare.factorize}"
 
 
@@ -176,17 +211,6 @@ def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], 
     groups, _ = Groups.fit(joined, data.groups, settings.prepare.max_key_rows)
     log.info("%s", groups.summary)
     return groups
-
-
-def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
-    if is_text(values):
-        raise CatleafError(
-            f"{table.origin.name}: the time column {quote(name)} holds text, not dates or numbers. "
-            "`catleaf inspect` shows why."
-        )
-    if (row := first_true(values.is_null(nan_is_null=True))) is not None:
-        raise CatleafError(f"{table.place(row, name)}: the time is missing. Fill it in or remove the row.")
-    return np.asarray(values.to_numpy(), np.float64)
 
 
 def id_ranks(data: Dataset, rows: Rows, ids: pa.Array | None, among: int) -> dict[str, np.ndarray]:

@@ -7,11 +7,11 @@ from catleaf.tables.table import Hints, Table, require
 
 def hints_of(data: Dataset) -> Hints:
     """The names that the data set mentions help to find its header below a title."""
-    names = [data.target, data.id, data.time, *data.drop, *data.categorical]
+    names = [data.target, data.id, data.time, *data.entity, *data.drop, *data.categorical]
     return Hints([name for name in dict.fromkeys(names) if name and name not in data.derived], data.target)
 
 
-def resolve_roles(data: Dataset, table: Table, split_by: str) -> Dataset:
+def resolve_roles(data: Dataset, table: Table) -> Dataset:
     """The same data set, with every column spelt as the table spells it."""
     where, known = table.origin.name, table.names
     target = data.target and table.find(data.target, "the target")
@@ -29,15 +29,12 @@ def resolve_roles(data: Dataset, table: Table, split_by: str) -> Dataset:
         sources = [column(source, f"a source of the derived column {quote(name)}") for source in rule.sources]
         derived[name] = rule.model_copy(update={"join": sources} if rule.join else {"column": sources[0]})
         known = [*known, name]
-    if split_by == "group" and not data.groups:
-        raise CatleafError("split.by is group, but the data set has no groups. List its keys under groups.")
-    if split_by == "time" and not data.time:
-        raise CatleafError("split.by is time, but the data set has no time column. Name one under time.")
     return data.model_copy(
         update={
             "target": target,
             "id": data.id and column(table.find(data.id, "the id"), "the id"),
             "time": data.time and column(data.time, "the time"),
+            "entity": [column(name, "an entity") for name in data.entity],
             "drop": [require(name, known, "a column to drop", where) for name in data.drop],
             "categorical": [require(name, known, "categorical", where) for name in data.categorical],
             "groups": [[column(name, "a group key") for name in key] for key in data.groups],

@@ -1,15 +1,17 @@
 """Prepared rows: what the encoders take."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from catleaf.saved.records import saved
-from catleaf.settings.sections import SplitBy
+from catleaf.settings.sections import HeldOut
 from catleaf.tasks import Scored, Task
 from catleaf.tasks.binary import BINARY
+
+# The arrays of Rows that are no features, and that a table may lack.
+MARKS = ("group", "time", "entities", "known")
 
 
 @saved("feature")
@@ -36,6 +38,10 @@ class Rows:
     time: np.ndarray | None = None
     # For the leak audit: the sort order of the ID column, and of any other that numbers the rows.
     id_ranks: dict[str, np.ndarray] = field(default_factory=dict)
+    # Who or what each row belongs to, or -1. None if rows are independent.
+    entities: np.ndarray | None = None
+    # Among rows held out by a mixed split: whether the training rows have the row's entity.
+    known: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0] if self.group is None else self.group)
@@ -44,10 +50,18 @@ class Rows:
         return replace(
             self,
             columns=[column[rows] for column in self.columns],
-            group=None if self.group is None else self.group[rows],
-            time=None if self.time is None else self.time[rows],
             id_ranks={name: ranks[rows] for name, ranks in self.id_ranks.items()},
+            **{name: values[rows] for name, values in self.marks.items()},
         )
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        return {name: values for name in MARKS if (values := getattr(self, name)) is not None}
+
+    @property
+    def together(self) -> np.ndarray | None:
+        """What a group split keeps whole."""
+        return self.group if self.entities is None else self.entities
 
 
 @dataclass
@@ -59,7 +73,7 @@ class Examples:
     weight: np.ndarray
     # Each row's place in its file, by which two runs know that they scored the same rows.
     records: np.ndarray
-    split_by: SplitBy = "random"
+    split_by: HeldOut = "random"
     task: Task = BINARY
 
     def __len__(self) -> int:
@@ -69,25 +83,28 @@ class Examples:
         y, weight, records = self.y[rows], self.weight[rows], self.records[rows]
         return replace(self, rows=self.rows.take(rows), y=y, weight=weight, records=records)
 
+    @property
+    def inside(self) -> "Examples":
+        """For the model's own choices. A mixed split measures two cases, and the model is fitted for known entities."""
+        return replace(self, split_by="random") if self.split_by == "mixed" else self
+
     def scored(self, prediction: np.ndarray) -> Scored:
-        cluster = self.rows.group if self.split_by == "group" else None
-        return Scored(self.task, self.records, self.y, prediction, np.zeros(len(self), np.int8), cluster)
+        cluster = self.rows.together if self.split_by == "group" else self.rows.entities
+        scored = Scored(self.task, self.records, self.y, prediction, np.zeros(len(self), np.int8), cluster)
+        known = self.rows.known
+        return scored if known is None else replace(scored.take(~known), known=scored.take(known))
 
     @classmethod
     def joined(cls, parts: list["Examples"]) -> "Examples":
-        def whole(arrays: Iterable[Any]) -> Any:
-            pieces = list(arrays)
-            return None if pieces[0] is None else np.concatenate(pieces)
-
         first, each = parts[0], [part.rows for part in parts]
+        marks: Any = {name: np.concatenate([one.marks[name] for one in each]) for name in first.rows.marks}
         rows = replace(
             first.rows,
-            columns=list(map(whole, zip(*(one.columns for one in each), strict=True))),
-            group=whole(one.group for one in each),
-            time=whole(one.time for one in each),
-            id_ranks={name: whole(one.id_ranks[name] for one in each) for name in first.rows.id_ranks},
+            columns=list(map(np.concatenate, zip(*(one.columns for one in each), strict=True))),
+            id_ranks={name: np.concatenate([one.id_ranks[name] for one in each]) for name in first.rows.id_ranks},
+            **marks,
         )
-        y, weight, records = (whole(getattr(part, name) for part in parts) for name in ("y", "weight", "records"))
+        y, weight, records = map(np.concatenate, zip(*((one.y, one.weight, one.records) for one in parts), strict=True))
         return cls(rows, y, weight, records, first.split_by, first.task)
 
     @property

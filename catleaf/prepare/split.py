@@ -12,7 +12,7 @@ Fold = tuple[np.ndarray, np.ndarray]
 _VALIDATION_FOLDS = 5
 _ENOUGH_VALIDATION_ROWS = 5000
 _ENOUGH_VALIDATION_POSITIVES = 300
-_MIN_ROWS_TO_VALIDATE = 50
+MIN_ROWS_TO_VALIDATE = 50
 
 
 def random_split(rows: int, test_size: float, seed: int) -> Fold:
@@ -22,18 +22,18 @@ def random_split(rows: int, test_size: float, seed: int) -> Fold:
     return order[held:], order[:held]
 
 
-def hold_out(y: np.ndarray, split: Split, group: np.ndarray | None, time: np.ndarray | None) -> Fold:
+def hold_out(examples: Examples, split: Split) -> Fold:
     """Training rows and held-out rows, each in the file's order."""
-    if split.by == "random":
+    y, by = examples.y, examples.split_by
+    if by == "random":
         held = np.zeros(len(y), bool)
         held[random_split(len(y), split.test_size, split.seed)[1]] = True
     else:
-        held = _positions(split.by, y, group, time, split.seed) >= 1 - split.test_size
+        held = positions(examples, split.seed, stratify=True) >= 1 - split.test_size
     if not held.any() or len(np.unique(y[~held])) < 2:
         lack = "no rows to hold out" if not held.any() else "one outcome only to train on"
         raise CatleafError(
-            f"split.by={split.by} with split.test_size={split.test_size} leaves {lack}. "
-            "Change one of them, or add rows."
+            f"A {by} split with split.test_size={split.test_size} leaves {lack}. Change that or split.by, or add rows."
         )
     return np.flatnonzero(~held), np.flatnonzero(held)
 
@@ -43,23 +43,40 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
 
     Unless `stratify` is set, no label affects it, which cross-fitting relies on.
     """
-    by = examples.split_by if examples.split_by in ("group", "time") else "stratified" if stratify else "random"
-    return _positions(by, examples.y, examples.rows.group, examples.rows.time, seed)
-
-
-def _positions(by: str, y: np.ndarray, group: np.ndarray | None, time: np.ndarray | None, seed: int) -> np.ndarray:
-    random = np.random.RandomState(seed)
+    random, by, y, rows = np.random.RandomState(seed), examples.split_by, examples.y, examples.rows
     if by == "time":
-        assert time is not None
-        return middle_ranks(time)
-    if by == "group":
-        assert group is not None
-        _, own = np.unique(np.where(group < 0, -1 - np.arange(len(group)), group), return_inverse=True)
-        return middle_ranks(random.permutation(own.max() + 1)[own])
+        assert rows.time is not None
+        return middle_ranks(rows.time)
+    if by == "group" or (by == "mixed" and stratify):
+        assert rows.together is not None
+        alone = -1 - np.arange(len(y))
+        units = np.where(rows.together < 0, alone, rows.together)
+        if by == "group":
+            return middle_ranks(_shuffled(units, random))
+        # Places go by entity, not by row, so that one large entity cannot leave a fold with no new ones.
+        whole, places = _shuffled(units, random) < 0.5, np.empty(len(y))
+        places[whole], places[~whole] = _shuffled(units[whole], random), _shuffled(alone[~whole], random)
+        return places
     places = np.empty(len(y))
-    for members in (y == label for label in np.unique(y)) if by == "stratified" else [np.ones(len(y), bool)]:
+    for members in (y == label for label in np.unique(y)) if stratify else [np.ones(len(y), bool)]:
         places[members] = (random.permutation(members.sum()) + 0.5) / max(1, members.sum())
     return places
+
+
+def _shuffled(units: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """A place between 0 and 1 for each unit."""
+    distinct, own = np.unique(units, return_inverse=True)
+    return np.asarray((random.permutation(len(distinct))[own] + 0.5) / len(distinct))
+
+
+def divided(examples: Examples, fold: Fold) -> tuple[Examples, Examples]:
+    fit, held = map(examples.take, fold)
+    if examples.split_by == "mixed":
+        assert held.rows.entities is not None and fit.rows.entities is not None
+        held.rows.known = np.isin(held.rows.entities, fit.rows.entities) & (held.rows.entities >= 0)
+        if held.rows.known.all():
+            raise CatleafError("No held-out row has a new entity. Raise split.test_size, or lower cv.folds.")
+    return fit, held
 
 
 def middle_ranks(values: np.ndarray) -> np.ndarray:
@@ -81,7 +98,7 @@ def folds(examples: Examples, count: int, seed: int) -> list[Fold]:
 def validation_folds(examples: Examples, seed: int) -> list[Fold]:
     """As many of five folds as a steady choice needs: all for a small table, one for a large one."""
     chosen: list[Fold] = []
-    if len(examples) < _MIN_ROWS_TO_VALIDATE:
+    if len(examples) < MIN_ROWS_TO_VALIDATE:
         return chosen
     for part in folds(examples, _VALIDATION_FOLDS, seed):
         chosen.append(part)

@@ -6,22 +6,15 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.rows import MARKS, Examples, Rows
 from catleaf.runtime.atomic import atomic_write
 from catleaf.saved.records import pack, unpack
 
 
 def write_examples(examples: Examples, path: Path) -> None:
     rows = examples.rows
-    own = {
-        "y": examples.y,
-        "weight": examples.weight,
-        "records": examples.records,
-        "group": rows.group,
-        "time": rows.time,
-    }
+    columns = {"y": examples.y, "weight": examples.weight, "records": examples.records, **rows.marks}
     # Prefixes keep the user's column names apart from ours.
-    columns = {name: values for name, values in own.items() if values is not None}
     columns |= {
         f"{at}:{feature.name}": values
         for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True))
@@ -47,9 +40,8 @@ def read_examples(path: Path) -> Examples:
     rows = Rows(
         features,
         [arrays[f"{at}:{feature.name}"] for at, feature in enumerate(features)],
-        arrays.get("group"),
-        about["group_sources"],
-        arrays.get("time"),
-        {name.removeprefix("id:"): ranks for name, ranks in arrays.items() if name.startswith("id:")},
+        group_sources=about["group_sources"],
+        id_ranks={name.removeprefix("id:"): ranks for name, ranks in arrays.items() if name.startswith("id:")},
+        **{name: arrays.get(name) for name in MARKS},
     )
     return Examples(rows, arrays["y"], arrays["weight"], arrays["records"], about["split_by"], task)

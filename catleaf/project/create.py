@@ -16,7 +16,7 @@ from catleaf.runtime.errors import CatleafError, listing
 _INPUT = Path("data/input")
 
 
-def create_project(folder: Path, files: Mapping[str, Path], dataset: Mapping[str, Any]) -> list[str]:
+def create_project(folder: Path, files: Mapping[str, Path], dataset: Mapping[str, Any], split_by: str) -> list[str]:
     """Return the commands that the user must still run before `dvc exp run` works."""
     require_dvc_and_git()
     pipeline = _pipeline()
@@ -36,7 +36,9 @@ def create_project(folder: Path, files: Mapping[str, Path], dataset: Mapping[str
     for copy, path in copies.items():
         (shutil.copytree if path.is_dir() else shutil.copyfile)(path, copy)
     _write_yaml(folder / "dvc.yaml", pipeline)
-    _write_yaml(folder / "params.yaml", _parameters({role: path.name for role, path in files.items()} | dict(dataset)))
+    parameters = _parameters({role: path.name for role, path in files.items()} | dict(dataset))
+    parameters["split"]["by"] = split_by
+    _write_yaml(folder / "params.yaml", parameters)
     return _put_under_version_control(folder)
 
 

@@ -67,6 +67,7 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         rule_rows=len(book.examples),
         group_charts=group_charts(training),
         decisions=[
+            *filter(None, [model.preparation.validation.reason]),
             f"encoding: {model.encoder.method}",
             *model.encoder.decisions,
             model.blend.summary,

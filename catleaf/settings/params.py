@@ -78,7 +78,7 @@ def settings_for_fit(
     where: str,
     same_table: bool = True,
 ) -> Settings:
-    """Settings outside the pipeline: the automatic model, then `config`, then explicit arguments.
+    """Settings outside the pipeline: the automatic model and split, then `config`, then explicit arguments.
 
     Another target than the configured one keeps the rest of the data set, if that describes the `same_table`.
     """
@@ -93,6 +93,7 @@ def settings_for_fit(
     roles = dataset.model_dump(exclude={"train", "test", "score"})
     given |= {"dataset": "data", "datasets": {"data": merged(roles, data)}}
     given["encode"] = {"method": "auto", **(given.get("encode") or {})}
+    given["split"] = {"by": "auto", **(given.get("split") or {})}
     try:
         return check(Settings, merged(given, changes), where)
     except CatleafError as error:

@@ -113,7 +113,9 @@ Plugin = Literal[
     "count_target",
     "glmm",
 ]
-SplitBy = Literal["random", "stratified", "group", "time"]
+SplitBy = Literal["auto", "random", "stratified", "group", "time"]
+# What auto comes to. Under mixed, some entities are held out whole and the others row by row.
+HeldOut = Literal["random", "stratified", "group", "time", "mixed"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Decimal = Literal[".", ","]
 
@@ -168,14 +170,14 @@ class ReadOptions(Section):
 
 
 class Derived(Section):
-    """A new column: part of one column's text, or several columns joined."""
+    """A new column: part of one column's text, several columns joined, or a date from numbers."""
 
     column: Text | None = None
     separator: Annotated[Text, Field(min_length=1)] | None = None
     part: Whole = 0
     pattern: str | None = None
     join: Texts = []
-    kind: Literal["category", "number"] = "category"
+    kind: Literal["category", "number", "date"] = "category"
 
     @property
     def sources(self) -> list[str]:
@@ -185,7 +187,10 @@ class Derived(Section):
     def _one_way(self) -> Self:
         cuts = self.column is not None and not self.join and (self.separator is None) != (self.pattern is None)
         joins = self.column is None and self.pattern is None and len(self.join) > 1
-        if not (cuts or joins):
+        if self.kind == "date":
+            if self.separator or self.pattern or not (self.column is not None) != (1 < len(self.join) < 5):
+                raise ValueError("with kind date should have column alone, or join with two to four columns")
+        elif not (cuts or joins):
             raise ValueError("should have column and separator, column and pattern, or join with two columns")
         try:
             re.compile(self.pattern or "")
@@ -202,6 +207,7 @@ class Dataset(Section):
     positive: Text | None = None
     id: Text | None = None
     time: Text | None = None
+    entity: Texts = []
     drop: Texts = []
     categorical: Texts = []
     derived: Annotated[dict[Text, Derived], BeforeValidator(lambda value: value or {})] = {}

@@ -75,13 +75,19 @@ class Scored:
     cluster: np.ndarray | None
     # Each row's own, where the model's threshold was chosen on these rows.
     thresholds: np.ndarray | None = None
+    # Under a mixed split these rows have new entities, and those with known ones are kept apart.
+    known: "Scored | None" = None
 
     @classmethod
     def joined(cls, folds: list["Scored"], one_model: bool = False) -> "Scored":
         names = ["records", "y", "prediction"] + ["cluster"] * (folds[0].cluster is not None)
         arrays: Any = {name: np.concatenate([getattr(one, name) for one in folds]) for name in names}
         numbers = np.zeros(len(folds), np.int8) if one_model else np.arange(len(folds), dtype=np.int8)
-        return replace(folds[0], fold=np.repeat(numbers, [len(one.y) for one in folds]), **arrays)
+        known = cls.joined([one.known for one in folds if one.known], one_model) if folds[0].known else None
+        return replace(folds[0], fold=np.repeat(numbers, [len(one.y) for one in folds]), known=known, **arrays)
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        return replace(self, **{name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)})
 
     def take(self, rows: np.ndarray) -> "Scored":
         return replace(self, **{name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)})

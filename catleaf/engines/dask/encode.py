@@ -25,7 +25,7 @@ from catleaf.prepare.store import read_examples
 from catleaf.runtime.errors import CatleafError
 from catleaf.saved.archive import write_archive
 from catleaf.settings import workspace
-from catleaf.settings.sections import Settings, SplitBy
+from catleaf.settings.sections import HeldOut, Settings
 
 
 @dataclass
@@ -129,7 +129,7 @@ def _keys(outline: list[Key], levels: tuple[Distinct, int]) -> list[Key]:
     return keys
 
 
-def _trial_roles(parts: list[Partition], split_by: SplitBy, seed: int) -> list[np.ndarray]:
+def _trial_roles(parts: list[Partition], split_by: HeldOut, seed: int) -> list[np.ndarray]:
     """For each trial: 0 for a row to fit on, and 1 for a row to validate on."""
     examples, roles = outcomes(parts, split_by), []
     for fit, valid in validation_folds(examples, seed):

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
 
 from catleaf.prepare.hashing import draws
-from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.rows import MARKS, Examples, Rows
 from catleaf.prepare.store import read_examples
-from catleaf.settings.sections import SplitBy
+from catleaf.settings.sections import HeldOut
 
 _SAMPLE_ROWS = 300_000
 _SAMPLE_CELLS = 10_000_000
@@ -41,19 +42,19 @@ def spans(sizes: list[int]) -> list[slice]:
     return list(map(slice, ends, ends[1:]))
 
 
-def outcomes(parts: list[Partition], split_by: SplitBy) -> Examples:
-    """Every row's label, group and time, and nothing else. One worker holds these, to draw the local engine's folds."""
-    names = [name for name in ("y", "group", "time") if name in pq.read_schema(parts[0].path).names]
-    columns = {
+def outcomes(parts: list[Partition], split_by: HeldOut) -> Examples:
+    """Every row's label and marks, and nothing else. One worker holds these, to draw the local engine's folds."""
+    names = [name for name in ("y", *MARKS) if name in pq.read_schema(parts[0].path).names]
+    columns: dict[str, Any] = {
         name: np.concatenate([pq.ParquetFile(part.path).read([name])[name].to_numpy() for part in parts])
         for name in names
     }
-    return bare_examples(columns["y"], columns.get("group"), columns.get("time"), split_by)
+    return bare_examples(columns.pop("y"), Rows([], [], **columns), split_by)
 
 
-def bare_examples(y: np.ndarray, group: np.ndarray | None, time: np.ndarray | None, split_by: SplitBy) -> Examples:
+def bare_examples(y: np.ndarray, marks: Rows, split_by: HeldOut) -> Examples:
     ones, zeros = (np.broadcast_to(value, len(y)) for value in (1.0, 0))
-    return Examples(Rows([], [], group, time=time), y, ones, zeros, split_by)
+    return Examples(marks, y, ones, zeros, split_by)
 
 
 def sample_share(rows: int, features: int) -> float:

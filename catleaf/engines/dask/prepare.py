@@ -12,28 +12,37 @@ from catleaf.engines.dask.partitions import bare_examples, part_name, sample_sha
 from catleaf.engines.dask.pieces import Piece, RawTable, cut_table
 from catleaf.engines.dask.session import Cluster, Future, connect
 from catleaf.engines.dask.types import fit_labels, fit_schema
+from catleaf.engines.dask.validation import split_on_dask
 from catleaf.prepare.groups import Groups
+from catleaf.prepare.moments import read_times
 from catleaf.prepare.preparation import (
     Preparation,
     columns_in_use,
     describe_split,
     describe_target,
+    entities_of,
     id_ranks,
     read_labels,
-    read_times,
     report_ignored,
     some_columns,
 )
 from catleaf.prepare.preparer import Preparer, tally
 from catleaf.prepare.roles import hints_of, resolve_roles
+<<<<<<< HEAD
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.seen import Seen
 from catleaf.prepare.split import hold_out
 from catleaf.prepare.store import read_examples, write_examples
+=======
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.split import hold_out
+from catleaf.prepare.store import write_examples
+from catleaf.prepare.validation import Validation
+>>>>>>> d5f111f (Choose the validation from the table's time and entities)
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, plural, quote
 from catleaf.settings import workspace
-from catleaf.settings.sections import Dataset, Settings, Split
+from catleaf.settings.sections import Dataset, HeldOut, Settings, Split
 from catleaf.tables.frames import joined
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table, in_one_piece
@@ -51,6 +60,7 @@ class _Reading:
     labels: Labels
     schema: Schema
     split: Split
+    by: HeldOut
 
     def labelled(self, piece: Piece) -> tuple[Table, np.ndarray, np.ndarray]:
         """The rows that have a label, their outcomes, and their places in the piece."""
@@ -65,6 +75,9 @@ class _Reading:
     def times(self, table: Table) -> np.ndarray | None:
         name = self.data.time
         return read_times(self.columns(table, [name])[name], table, name) if name else None
+
+    def entities(self, table: Table) -> np.ndarray | None:
+        return entities_of(table, self.data, self.columns(table, self.data.entity[:1]))
 
 
 @dataclass
@@ -83,10 +96,12 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
             role: cut_table(cluster, path, options, hints, folder.parent / role, size) for role, path in files.items()
         }
         train, test = tables["train"], tables.get("test")
-        data = resolve_roles(settings.data, train.head, settings.split.by)
+        data = resolve_roles(settings.data, train.head)
         labels = fit_labels(cluster, train, data)
         candidates, needed, _ = columns_in_use(data, train.head.names)
-        reading = _Reading(data, labels, fit_schema(cluster, train, needed, data, labels), settings.split)
+        schema = fit_schema(cluster, train, needed, data, labels)
+        by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, data, settings.split.by)
+        reading = _Reading(data, labels, schema, settings.split, by)
         slots, positives = _slots(cluster, train, reading)
         rows = slots[-1].span.stop
         log.info("%s", describe_target(labels, positives, rows))
@@ -107,11 +122,17 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         for own, count, to_hold in ((slots, training_rows, False), (test_slots, held_rows, True)):
             share = sample_share(count, len(preparer.makers))
             _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows)
+<<<<<<< HEAD
         numbering = cluster.submit(_numbering_columns, folder / workspace.TRAINING_SAMPLE.name)
         records = cluster.map(_record, slots, reading, fitted, held, numbering)
         ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
     log.info("%s, in %s", describe_split(training_rows, held_rows, settings), plural(len(slots), "partition"))
     return replace(Preparation.of(data, labels, preparer, rows, digest), seen=seen)
+=======
+        digest = sum(cluster.gather(cluster.map(_digest, slots, reading, fitted))) % 2**64
+    log.info("%s, in %s", describe_split(training_rows, held_rows, by, settings), plural(len(slots), "partition"))
+    return Preparation.of(data, labels, preparer, rows, digest, Validation(by))
+>>>>>>> d5f111f (Choose the validation from the table's time and entities)
 
 
 def _slots(cluster: Cluster, table: RawTable, reading: _Reading) -> tuple[list[_Slot], int]:
@@ -131,19 +152,15 @@ def _count(piece: Piece, labels: Labels) -> tuple[int, int, int]:
 
 def _outcomes(slot: _Slot, reading: _Reading, groups: Groups | None) -> Examples:
     table, y, _ = reading.labelled(slot.piece)
-    by = reading.split.by
-    group = groups.assign(reading.columns(table, groups.columns)) if groups is not None and by == "group" else None
-    return bare_examples(y, group, reading.times(table) if by == "time" else None, by)
+    group = groups.assign(reading.columns(table, groups.columns)) if groups is not None else None
+    marks = Rows([], [], group, time=reading.times(table), entities=reading.entities(table))
+    return bare_examples(y, marks, reading.by)
 
 
 def _held_out(parts: list[Examples], reading: _Reading) -> np.ndarray:
-    y, rows = np.concatenate([part.y for part in parts]), [part.rows for part in parts]
-    group, time = (
-        None if getattr(rows[0], name) is None else np.concatenate([getattr(one, name) for one in rows])
-        for name in ("group", "time")
-    )
-    held = np.zeros(len(y), bool)
-    held[hold_out(y, reading.split, group, time)[1]] = True
+    examples = Examples.joined(parts)
+    held = np.zeros(len(examples), bool)
+    held[hold_out(examples, reading.split)[1]] = True
     return held
 
 
@@ -214,9 +231,8 @@ def _write_part(
     from_test_file = to_hold and held is None
     rows = preparer.transform(table) if from_test_file else preparer.rows(preparer.columns(table))
     rows.time = None if from_test_file else reading.times(table)
-    examples = Examples(
-        rows, y, np.ones(len(y)), places + slot.first_row, "random" if from_test_file else reading.split.by
-    )
+    rows.entities = None if from_test_file else reading.entities(table)
+    examples = Examples(rows, y, np.ones(len(y)), places + slot.first_row, "random" if from_test_file else reading.by)
     if len(examples):
         write_examples(examples, folder / part_name(slot.number))
     chosen = sampled(examples.records, share)

@@ -14,7 +14,7 @@ from catleaf.features.schemes import CrossFit, Totals
 from catleaf.features.statistic import Statistic, Values, fit_statistics
 from catleaf.features.sums import LevelSums
 from catleaf.prepare.rows import Examples
-from catleaf.settings.sections import SplitBy, TargetStatistics
+from catleaf.settings.sections import HeldOut, TargetStatistics
 
 # In a table's folds: a row that this fit must not see.
 LEFT_OUT = -1
@@ -38,7 +38,7 @@ class Fitted:
 
 
 def draw_folds(
-    parts: list[Partition], chosen: np.ndarray | None, split_by: SplitBy, loo: TargetStatistics | None
+    parts: list[Partition], chosen: np.ndarray | None, split_by: HeldOut, loo: TargetStatistics | None
 ) -> np.ndarray:
     """Each row's fold, as the local engine draws them among the chosen rows. With no statistics, one fold will do."""
     folds = np.full(parts[-1].span.stop, LEFT_OUT, np.int8)
@@ -46,7 +46,7 @@ def draw_folds(
     return folds
 
 
-def _plan(parts: list[Partition], chosen: np.ndarray | None, split_by: SplitBy, loo: TargetStatistics) -> CrossFit:
+def _plan(parts: list[Partition], chosen: np.ndarray | None, split_by: HeldOut, loo: TargetStatistics) -> CrossFit:
     examples = outcomes(parts, split_by)
     return CrossFit(examples if chosen is None else examples.take(np.flatnonzero(chosen)), loo)
 
@@ -119,7 +119,7 @@ class _Merged:
 
 
 def _fit_in_order(
-    at: int, keys: list[Key], parts: list[Partition], folds: np.ndarray, split_by: SplitBy, loo: TargetStatistics
+    at: int, keys: list[Key], parts: list[Partition], folds: np.ndarray, split_by: HeldOut, loo: TargetStatistics
 ) -> Fitted:
     """A running sum follows the order of the whole table, so one worker takes the whole of one key's column."""
     key, chosen = keys[at], folds != LEFT_OUT

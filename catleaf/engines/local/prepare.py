@@ -18,5 +18,5 @@ def prepare(files: dict[str, Path], settings: Settings) -> preparation.Preparati
     assert held is not None
     write_examples(training, workspace.TRAINING_ROWS)
     write_examples(held, workspace.TEST_ROWS)
-    log.info("%s", preparation.describe_split(len(training), len(held), settings))
+    log.info("%s", preparation.describe_split(len(training), len(held), training.split_by, settings))
     return fitted

@@ -1,0 +1,34 @@
+"""split.by=auto over pieces. It needs the whole table in one place, so where it might choose, the user must."""
+
+from catleaf.engines.dask.pieces import Piece
+from catleaf.prepare.entities import may_be_entity
+from catleaf.prepare.moments import may_be_time
+from catleaf.prepare.preparation import columns_in_use, read_labels
+from catleaf.prepare.preparer import with_derived
+from catleaf.prepare.validation import choose_validation, named_split
+from catleaf.runtime.console import quiet
+from catleaf.runtime.errors import CatleafError, listing
+from catleaf.settings.sections import Dataset, HeldOut, SplitBy
+from catleaf.tables.schema import Schema
+from catleaf.tasks.labels import Labels
+
+
+def split_on_dask(first: list[Piece], schema: Schema, labels: Labels, data: Dataset, asked: SplitBy) -> HeldOut:
+    if asked != "auto":
+        return named_split(asked, data)
+    table = first[0].read()
+    with quiet():
+        y, labelled = read_labels(labels, table)
+        table = table.take(labelled)
+        columns = with_derived(schema.convert(table), columns_in_use(data, table.names)[2])
+        _, found, _ = choose_validation(asked, data, table, columns, y)
+    signs = [found.time, *found.entity]
+    if len(first) > 1:
+        signs += [data.id, *(one.name for one in schema.types if one.kind == "date")]
+        signs += [name for name in table.names if may_be_time(name) or may_be_entity(name)]
+    if names := [name for name in dict.fromkeys(signs) if name and name != data.target]:
+        raise CatleafError(
+            f"split.by=auto cannot run on Dask for this table, as its rows may depend on one another through "
+            f"{listing(names)}. Set split.by to time with the data set's time, to group with its entity, or to random."
+        )
+    return "random"

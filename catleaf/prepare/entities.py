@@ -1,0 +1,119 @@
+"""Finding who or what recurs: the customers, patients or machines that several rows belong to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.prepare.hashing import value_hashes
+from catleaf.prepare.names import IDENTIFIER, WHO, says, words
+from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.tables.keys import as_keys, without_markers
+from catleaf.tables.schema import Columns
+from catleaf.tables.text import is_text
+
+NOBODY = -1
+_MIN_PEOPLE = 10
+# Fewer IDs than this, of something that is not a person, are a category that new rows will have too.
+_MIN_THINGS = 100
+_MIN_ROWS_EACH = 1.2
+_MIN_REPEATED_IDS = 0.01
+_SIGMAS = 4
+_UNNAMED_CORRELATION = 0.3
+_UNNAMED_TRIES = 5
+# Under 1, since two entities may share a measurement by chance.
+_FIXED_SHARE = 0.8
+
+
+@dataclass
+class Recurrence:
+    """How one column's values recur, and how alike the outcomes of rows with one value are."""
+
+    name: str
+    rows: int
+    entities: int
+    # Of two outcomes within one entity: 0 if the entity tells nothing, and 1 if it tells all.
+    correlation: float
+    beyond_chance: bool
+
+    @classmethod
+    def of(cls, name: str, values: pa.Array, y: np.ndarray) -> "Recurrence":
+        vocabulary, codes = Vocabulary.fit(_known(values))
+        codes, y = codes[codes >= 0], y[codes >= 0]
+        deviation = y - y.mean() if len(y) else y
+        sizes, sums, squares = (np.bincount(codes, amount) for amount in (None, deviation, deviation**2))
+        # Each entity counts by its rows, not by its pairs of rows, so that a few large ones do not decide.
+        products = (sums**2 - squares) / np.maximum(sizes - 1, 1)
+        correlation = products.sum() / (squares[sizes > 1].sum() or 1)
+        chance = np.sqrt(2 * (sizes / np.maximum(sizes - 1, 1))[sizes > 1].sum()) * (y.var() if len(y) else 0)
+        return cls(name, len(y), len(vocabulary), float(correlation), bool(products.sum() > _SIGMAS * chance))
+
+    @property
+    def repeats(self) -> bool:
+        """For a column that should name each row once."""
+        return self.entities >= _MIN_PEOPLE and self.entities < (1 - _MIN_REPEATED_IDS) * self.rows
+
+
+def entity_codes(values: pa.Array) -> np.ndarray:
+    """A number for each row that depends on its value alone, so that files and partitions agree."""
+    return np.nan_to_num(value_hashes(as_keys(_known(values))), nan=NOBODY).astype(np.int64)
+
+
+def _known(values: pa.Array) -> pa.Array:
+    return without_markers(values, keep="na") if is_text(values) else values
+
+
+def find_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
+    """Those whose rows' outcomes are alike, the most alike first."""
+    named = [Recurrence.of(name, values, y) for name, values in columns.items() if may_be_entity(name)]
+    found = [
+        one
+        for one in named
+        if _recurs(one.entities, one.rows, _MIN_PEOPLE if says(one.name, WHO) else _MIN_THINGS) and one.beyond_chance
+    ]
+    if not found:
+        unnamed = (Recurrence.of(name, columns[name], y) for name in _with_fixed_numbers(columns, len(y)))
+        found = [one for one in unnamed if one.beyond_chance and one.correlation >= _UNNAMED_CORRELATION][:1]
+    return sorted(found, key=lambda one: -one.correlation)
+
+
+def may_be_entity(name: str) -> bool:
+    """By its name alone: customer, patient_no or device_id, but not customer_age."""
+    *others, last = words(name) or [""]
+    if last in ("id", "uuid", "guid") or others[:1] == ["id"]:
+        return True
+    return says(name, WHO) and all(WHO.fullmatch(word) or IDENTIFIER.fullmatch(word) for word in (*others, last))
+
+
+def _recurs(entities: int, rows: int, fewest: int) -> bool:
+    return fewest <= entities <= rows / _MIN_ROWS_EACH
+
+
+def _with_fixed_numbers(columns: Columns, rows: int) -> Iterator[str]:
+    """Whatever its name, an entity shows in measurements that never change within it, as a customer's height."""
+    distinct = {name: pc.count_distinct(values).as_py() for name, values in columns.items()}
+    recurring = [name for name, count in distinct.items() if _recurs(count, rows, 2 * _MIN_PEOPLE)]
+    for name in sorted(recurring, key=lambda name: -distinct[name])[:_UNNAMED_TRIES]:
+        # Where no column is finer, the rows are copies of one another, which the audit names.
+        finer = any(count > distinct[name] for count in distinct.values())
+        numbers = [
+            other
+            for other in recurring
+            if other != name and pa.types.is_floating(columns[other].type) and distinct[other] > distinct[name] / 4
+        ]
+        if finer and len(numbers) >= 2:
+            codes = Vocabulary.fit(columns[name])[1] + 1
+            member = np.zeros(codes.max() + 1, int)
+            member[codes] = np.arange(rows)
+            if sum(_is_fixed(columns[other], member[codes]) for other in numbers) >= 2:
+                yield name
+
+
+def _is_fixed(numbers: pa.Array, partners: np.ndarray) -> bool:
+    """`partners` gives each row one row of its entity, which for that row is itself."""
+    values, paired = numbers.to_numpy(zero_copy_only=False), partners != np.arange(len(partners))
+    alike = values == values[partners]
+    by_chance = np.mean(values == np.roll(values, len(values) // 2))
+    return bool(alike[paired].mean() >= _FIXED_SHARE > 2 * by_chance)

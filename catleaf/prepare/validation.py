@@ -1,0 +1,157 @@
+"""Choosing how rows are held out, so that held-out rows differ from training rows as new rows will."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.prepare.entities import Recurrence, find_entities, may_be_entity
+from catleaf.prepare.moments import Moments, find_time, may_be_time, read_times
+from catleaf.prepare.split import MIN_ROWS_TO_VALIDATE, middle_ranks
+from catleaf.runtime.console import quiet
+from catleaf.runtime.errors import CatleafError, listing, quote, warn
+from catleaf.saved.records import saved
+from catleaf.settings.sections import Dataset, HeldOut, SplitBy
+from catleaf.tables.schema import Columns, Schema
+from catleaf.tables.table import Table
+
+# Above this correlation the outcome belongs to the entity, and a known one needs no model.
+_OWN_OUTCOME = 0.9
+# With fewer entities, holding out some of half of them would measure nothing.
+_MIN_TO_MIX = 50
+_RANDOM = "--split random (split.by) changes that"
+
+
+@saved("validation")
+@dataclass
+class Validation:
+    by: HeldOut
+    # What was chosen, why, and what changes it. Empty if the settings named it.
+    reason: str = ""
+
+
+def choose_validation(
+    asked: SplitBy, data: Dataset, table: Table, columns: Columns, y: np.ndarray
+) -> tuple[Validation, Dataset, np.ndarray | None]:
+    """Also return the data set with the time and entities that were found, and the times. Every row has a label."""
+    times = read_times(columns[data.time], table, data.time) if data.time else None
+    ids = Recurrence.of(data.id, table.column(data.id), y) if data.id and _is_flat(table, data.id) else None
+    repeated = ids if ids and ids.repeats else None
+    if asked in ("random", "stratified") and repeated:
+        warn(
+            f"The ID {_recurrence(repeated)}, and split.by={asked} puts rows of one ID on both sides, "
+            "so the figures hold for known IDs only. Set --split (split.by) to auto or group."
+        )
+    if asked != "auto" and {"time": data.time, "group": data.entity or data.groups}.get(asked, True):
+        return Validation(asked), data, times
+
+    columns = columns | _set_aside(table, data, columns)
+    time = None if data.time or asked == "group" else _usable(find_time(columns), y)
+    entities = _entities(data, columns, y, repeated, time)
+    if asked == "time" and not time:
+        raise CatleafError("split.by is time, but no time column was found. Name one under time (--time).")
+    if asked == "group" and not entities:
+        raise CatleafError(
+            "split.by is group, but the data set has no groups and nothing was found to recur. "
+            "Name a column under entity (--entity), or list keys under groups."
+        )
+    by, leading = _choice(asked, bool(time or data.time), entities, repeated)
+    names = [one.name for one in (*filter(None, [leading]), *entities)]
+    data = data.model_copy(update={"entity": list(dict.fromkeys(names))})
+    validation = Validation(by, _reason(by, leading, time.sources if time else [], data))
+    return (validation, _with_time(data, time), time.filled) if time and by == "time" else (validation, data, times)
+
+
+def _choice(
+    asked: SplitBy, timed: bool, entities: list[Recurrence], repeated: Recurrence | None
+) -> tuple[HeldOut, Recurrence | None]:
+    """The split, and the entity that it follows."""
+    telling = [one for one in entities if one.beyond_chance]
+    lasting = [one for one in telling if one.correlation >= _OWN_OUTCOME]
+    if asked == "time" or (timed and asked == "auto" and not lasting):
+        return "time", None
+    few = [one for one in telling if one.entities < _MIN_TO_MIX]
+    if whole := lasting or ([repeated] if repeated else entities if asked == "group" else few):
+        return "group", whole[0]
+    return ("mixed", telling[0]) if telling else ("random", None)
+
+
+def _reason(by: HeldOut, entity: Recurrence | None, found: list[str], data: Dataset) -> str:
+    if by == "time" and found:
+        why = f"{listing(found)} seem{'s' * (len(found) == 1)} to say when each happened"
+        return f"validating on later rows, as {why}; --time names another column, and {_RANDOM}"
+    if by == "time":
+        return f"validating on later rows, as {quote(data.time)} is the time; {_RANDOM}"
+    if entity is None:
+        why = "rows of one entity are no more alike than others" if data.entity else "no time or entity was found"
+        return f"validating on random rows, as {why}; --time, --entity and --split (split.by) change that"
+    if by == "group":
+        why = _recurrence(entity) + ", nearly all with one outcome each" * (entity.correlation >= _OWN_OUTCOME)
+        return f"validating on rows with a new {quote(entity.name)}, as {why}; {_RANDOM}"
+    return (
+        f"validating on rows with a new {quote(entity.name)} and with a known one, as {_recurrence(entity)}; "
+        "the model is fitted for known ones, and --split group or random (split.by) settles it"
+    )
+
+
+def named_split(asked: SplitBy, data: Dataset) -> HeldOut:
+    """Where nothing is searched for, so that the settings must name all that the split follows."""
+    if asked == "group" and not (data.groups or data.entity):
+        raise CatleafError("split.by is group, but the data set has no groups. List its keys under groups.")
+    if asked == "time" and not data.time:
+        raise CatleafError("split.by is time, but the data set has no time column. Name one under time.")
+    return asked if asked != "auto" else "time" if data.time else "random"
+
+
+def _is_flat(table: Table, name: str) -> bool:
+    kind = table.cells.column(name).type
+    return not (pa.types.is_nested(kind) or pa.types.is_binary(kind))
+
+
+def _set_aside(table: Table, data: Dataset, columns: Columns) -> Columns:
+    """Dropping the date or the customer does not make the rows independent."""
+    found: Columns = {}
+    for name in filter(None, [*data.drop, data.id]):
+        wanted = may_be_time(name) or (name != data.id and may_be_entity(name))
+        if wanted and name in table.names and name not in columns:
+            # The user may have dropped it because it cannot be read.
+            with quiet(), suppress(CatleafError):
+                found |= Schema.fit(table, [name], data.categorical)[1]
+    return found
+
+
+def _usable(time: Moments | None, y: np.ndarray) -> Moments | None:
+    """A date that sorts the rows by outcome, such as that of each customer's last bill, leaves nothing to validate."""
+    if time is None or len(y) < MIN_ROWS_TO_VALIDATE:
+        return None
+    late = middle_ranks(time.filled) >= 0.6
+    if all(part.any() and y[part].min() < y[part].max() for part in (late, ~late)):
+        return time
+    warn(
+        f"In the order of {listing(time.sources)}, the earlier or the later rows have one outcome only, so it is not "
+        "used as the time. If it is recorded after the outcome, list it under drop (--drop)."
+    )
+    return None
+
+
+def _entities(
+    data: Dataset, columns: Columns, y: np.ndarray, repeated: Recurrence | None, time: Moments | None
+) -> list[Recurrence]:
+    if data.entity:
+        return [Recurrence.of(name, columns[name], y) for name in data.entity]
+    # Linked rows are meant to be encoded by one another's outcomes.
+    others = {*(name for key in data.groups for name in key), *(time.sources if time else [data.time])}
+    free = {name: one for name, one in columns.items() if name not in others and not pa.types.is_timestamp(one.type)}
+    return [repeated] if repeated else find_entities(free, y)
+
+
+def _with_time(data: Dataset, time: Moments) -> Dataset:
+    if time.rule is None:
+        return data.model_copy(update={"time": time.name})
+    drop = data.drop + [time.name] * bool(set(time.sources) & {data.id, *data.drop})
+    return data.model_copy(update={"time": time.name, "derived": data.derived | {time.name: time.rule}, "drop": drop})
+
+
+def _recurrence(one: Recurrence) -> str:
+    return f"{quote(one.name)} has {one.entities:,} values in {one.rows:,} rows"
