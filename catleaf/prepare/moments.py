@@ -90,7 +90,10 @@ def _is_usable(one: Moments) -> bool:
     if len(known) < (1 - _MAX_MISSING) * len(one.values) or len(np.unique(known)) < _MIN_MOMENTS:
         return False
     naming = _naming(one.sources[0])
-    return naming > 0 or (naming == 0 and (one.in_order or np.ptp(np.quantile(known, [0.05, 0.95])) < _LONGEST_LOG))
+    if naming or one.in_order:
+        return naming >= 0
+    dated = may_be_time(one.sources[0]) or (known % _DAY).any()
+    return bool(dated and np.ptp(np.quantile(known, [0.05, 0.95])) < _LONGEST_LOG)
 
 
 def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
