@@ -14,13 +14,8 @@ from catleaf.prepare.preparation import labelled_examples, labelled_rows
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.seen import Overlap
 from catleaf.prepare.split import folds
-<<<<<<< HEAD
 from catleaf.runtime.console import log, quiet
-from catleaf.runtime.errors import CatleafError, warn
-=======
-from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, quote, warn
->>>>>>> d5f111f (Choose the validation from the table's time and entities)
 from catleaf.saved.records import saved
 from catleaf.settings.sections import MODEL_SECTIONS, ReadOptions, Settings
 from catleaf.tables.read import FilePath, load_table

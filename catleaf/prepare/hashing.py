@@ -32,14 +32,13 @@ def digest(columns: Sequence[pa.Array], y: np.ndarray) -> int:
     return total % 2**64
 
 
-<<<<<<< HEAD
 def row_hashes(columns: Sequence[pa.Array], start: np.ndarray) -> np.ndarray:
     """Continues the hashes in `start`. A fraction counts to 11 digits, since saving may change the rest."""
     hashes = _mixed(start)
     for first in range(0, len(start), _BLOCK_ROWS):
         block = slice(first, first + _BLOCK_ROWS)
         for column in columns:
-            values = _as_numbers(column[block]) + 0.0
+            values = value_hashes(column[block]) + 0.0
             values[np.isnan(values)] = -1e300
             bits = values.view(np.uint64)
             if (fraction := values != np.floor(values)).any():
@@ -48,11 +47,8 @@ def row_hashes(columns: Sequence[pa.Array], start: np.ndarray) -> np.ndarray:
     return hashes
 
 
-def _as_numbers(values: pa.Array) -> np.ndarray:
-=======
 def value_hashes(values: pa.Array) -> np.ndarray:
     """Numbers as they are, 53 bits for each text, and NaN for a missing value."""
->>>>>>> d5f111f (Choose the validation from the table's time and entities)
     if not is_text(values):
         numbers = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
         return np.asarray(numbers.to_numpy(zero_copy_only=False))

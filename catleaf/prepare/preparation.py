@@ -11,13 +11,9 @@ from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
 from catleaf.prepare.rows import Examples, Rows
-<<<<<<< HEAD
 from catleaf.prepare.seen import Seen
-from catleaf.prepare.split import hold_out
-=======
 from catleaf.prepare.split import divided, hold_out
 from catleaf.prepare.validation import Validation, choose_validation
->>>>>>> d5f111f (Choose the validation from the table's time and entities)
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.saved.records import saved
@@ -54,12 +50,9 @@ class Preparation:
     preparer: Preparer
     # The whole training table, held-out rows too, and then each update.
     learnt: list[Learnt] = field(default_factory=list)
-<<<<<<< HEAD
     # The rows that were really learnt. A model of format 1 has no record of them.
     seen: Seen | None = None
-=======
     validation: Validation = field(default_factory=lambda: Validation("random"))
->>>>>>> d5f111f (Choose the validation from the table's time and entities)
 
     @classmethod
     def of(
@@ -113,27 +106,23 @@ def prepare(
     marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
     examples = Examples(marks, y, np.ones(len(y)) if weight is None else weight[records], records, validation.by)
     fold = hold_out(examples, settings.split) if split and test is None else None
+    fit_rows = np.arange(len(y)) if fold is None else fold[0]
     # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
     classic = settings.prepare.factorize == "all"
-    coded = _take(columns, candidates, np.arange(len(y)) if classic or fold is None else fold[0])
+    coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
     preparer = Preparer.fit(schema, derived, coded, groups, factorize_all=classic)
     report_ignored(preparer, table.origin.name)
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))
-    ranks = id_ranks(data, rows, table.column(data.id) if data.id else None, len(y))
+    ids = table.column(data.id) if data.id else None
+    ranks = id_ranks(data, rows, ids, len(y))
     examples.rows = replace(rows, id_ranks=ranks, **marks.marks)
 
-<<<<<<< HEAD
-    preparation = Preparation.of(data, labels, preparer, len(y), preparer.digest(columns, y))
-    own = [name for name in preparer.schema.names if name not in rows.id_ranks]
-    preparation.seen = Seen.of(own, _take(columns, own, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
-    if held_rows is not None:
-        return preparation, examples.take(fit_rows), examples.take(held_rows)
-=======
     preparation = Preparation.of(data, labels, preparer, len(y), preparer.digest(columns, y), validation)
+    own = [name for name in preparer.schema.names if name not in ranks]
+    preparation.seen = Seen.of(own, _take(columns, own, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
     if fold is not None:
         return preparation, *divided(examples, fold)
->>>>>>> d5f111f (Choose the validation from the table's time and entities)
     return preparation, examples, None if test is None else labelled_examples(preparation, test)
 
 

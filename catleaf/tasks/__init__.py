@@ -89,9 +89,6 @@ class Scored:
     def take(self, rows: np.ndarray) -> "Scored":
         return replace(self, **{name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)})
 
-    def take(self, rows: np.ndarray) -> "Scored":
-        return replace(self, **{name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)})
-
     @property
     def auc(self) -> Estimate:
         return self.task.auc_estimate(self)

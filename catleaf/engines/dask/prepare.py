@@ -28,17 +28,11 @@ from catleaf.prepare.preparation import (
 )
 from catleaf.prepare.preparer import Preparer, tally
 from catleaf.prepare.roles import hints_of, resolve_roles
-<<<<<<< HEAD
-from catleaf.prepare.rows import Examples
+from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
 from catleaf.prepare.split import hold_out
 from catleaf.prepare.store import read_examples, write_examples
-=======
-from catleaf.prepare.rows import Examples, Rows
-from catleaf.prepare.split import hold_out
-from catleaf.prepare.store import write_examples
 from catleaf.prepare.validation import Validation
->>>>>>> d5f111f (Choose the validation from the table's time and entities)
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, plural, quote
 from catleaf.settings import workspace
@@ -122,17 +116,11 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         for own, count, to_hold in ((slots, training_rows, False), (test_slots, held_rows, True)):
             share = sample_share(count, len(preparer.makers))
             _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows)
-<<<<<<< HEAD
         numbering = cluster.submit(_numbering_columns, folder / workspace.TRAINING_SAMPLE.name)
         records = cluster.map(_record, slots, reading, fitted, held, numbering)
         ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
-    log.info("%s, in %s", describe_split(training_rows, held_rows, settings), plural(len(slots), "partition"))
-    return replace(Preparation.of(data, labels, preparer, rows, digest), seen=seen)
-=======
-        digest = sum(cluster.gather(cluster.map(_digest, slots, reading, fitted))) % 2**64
     log.info("%s, in %s", describe_split(training_rows, held_rows, by, settings), plural(len(slots), "partition"))
-    return Preparation.of(data, labels, preparer, rows, digest, Validation(by))
->>>>>>> d5f111f (Choose the validation from the table's time and entities)
+    return replace(Preparation.of(data, labels, preparer, rows, digest, Validation(by)), seen=seen)
 
 
 def _slots(cluster: Cluster, table: RawTable, reading: _Reading) -> tuple[list[_Slot], int]:
