@@ -60,7 +60,9 @@ class Preparation:
     ) -> "Preparation":
         """Without the files' places, since a URL may hold a password."""
         placeless = data.model_copy(update=dict.fromkeys(["train", "test", "score"]))
-        return cls(placeless, BINARY, labels, preparer, [Learnt("its training table", rows, digest)], validation)
+        return cls(
+            placeless, BINARY, labels, preparer, [Learnt("its training table", rows, digest)], validation=validation
+        )
 
 
 def prepare(
