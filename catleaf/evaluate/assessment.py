@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.audit.checks import Finding
+from catleaf.audit.finding import Finding
 from catleaf.evaluate.curves import curves
 from catleaf.model.fit import out_of_fold
 from catleaf.model.fitted import Model

@@ -48,7 +48,7 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     if len(examples) >= _SCREEN_ROWS[0]:
         random = np.random.RandomState(settings.auto.seed)
         sample = examples.take(np.sort(random.permutation(len(examples))[: _SCREEN_ROWS[1]]))
-        found = [Key.of(parts, rows) for parts in _earned(sample, keys, others, treatment, settings)]
+        found = [Key.of(parts, rows) for parts in _earned(sample.originals, keys, others, treatment, settings)]
         if found := [key for key in found if key.name not in {key.name for key in keys}]:
             keys += found
             choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6, WHOLE)}")

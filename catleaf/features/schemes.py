@@ -40,7 +40,11 @@ class CrossFit:
         asked, split_by = self.settings.scheme, self.examples.split_by
         if asked in ("guarded", "kfold") and split_by == "time":
             return "ordered"
-        return "kfold" if asked == "guarded" and (split_by == "group" or self.settings.encoder) else asked
+        return "kfold" if asked == "guarded" and (self._in_whole_units or self.settings.encoder) else asked
+
+    @property
+    def _in_whole_units(self) -> bool:
+        return self.examples.split_by == "group" or self.examples.rows.copies is not None
 
     @property
     def in_time(self) -> bool:
@@ -111,7 +115,7 @@ class CrossFit:
         if self.in_time:
             return _earlier(levels, self.places, self.examples.weight)[0] + 1
         # Unequal weights may follow the label, and a count that held the row's own weight would then show it.
-        if self.examples.split_by == "group" or (self.examples.weight != self.examples.weight[:1]).any():
+        if self._in_whole_units or (self.examples.weight != self.examples.weight[:1]).any():
             counts = np.empty(len(levels))
             for k, rows in self.blocks.items():
                 counts[rows] = (totals.sums - totals.of_fold(k)).at(levels[rows])[1] + 1

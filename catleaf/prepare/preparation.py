@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.prepare.copies import copies_to_keep_together
 from catleaf.prepare.entities import entity_codes
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparer import Preparer, with_derived
@@ -107,6 +108,7 @@ def prepare(
     group = groups.assign(columns) if groups else None
     marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
     examples = Examples(marks, y, np.ones(len(y)) if weight is None else weight[records], records, validation.by)
+    marks.copies = copies_to_keep_together(examples, _take(columns, candidates, records), settings.split.by == "auto")
     fold = hold_out(examples, settings.split) if split and test is None else None
     fit_rows = np.arange(len(y)) if fold is None else fold[0]
     # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.

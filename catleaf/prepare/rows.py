@@ -11,7 +11,7 @@ from catleaf.tasks import Scored, Task
 from catleaf.tasks.binary import BINARY
 
 # The arrays of Rows that are no features, and that a table may lack.
-MARKS = ("group", "time", "entities", "known")
+MARKS = ("group", "time", "entities", "known", "copies")
 
 
 @saved("feature")
@@ -42,6 +42,8 @@ class Rows:
     entities: np.ndarray | None = None
     # Among rows held out by a mixed split: whether the training rows have the row's entity.
     known: np.ndarray | None = None
+    # A number that a row shares with its copies, or -1. None if no copies need keeping together.
+    copies: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0] if self.group is None else self.group)
@@ -88,8 +90,16 @@ class Examples:
         """For the model's own choices. A mixed split measures two cases, and the model is fitted for known entities."""
         return replace(self, split_by="random") if self.split_by == "mixed" else self
 
+    @property
+    def originals(self) -> "Examples":
+        """With one row for each family of copies, which would otherwise pass for a pattern in any fine key."""
+        if (copies := self.rows.copies) is None:
+            return self
+        return self.take(np.union1d(np.flatnonzero(copies < 0), np.unique(copies, return_index=True)[1]))
+
     def scored(self, prediction: np.ndarray) -> Scored:
         cluster = self.rows.together if self.split_by == "group" else self.rows.entities
+        cluster = self.rows.copies if cluster is None else cluster
         scored = Scored(self.task, self.records, self.y, prediction, np.zeros(len(self), np.int8), cluster)
         known = self.rows.known
         return scored if known is None else replace(scored.take(~known), known=scored.take(known))

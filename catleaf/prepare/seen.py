@@ -62,7 +62,7 @@ class Sketch:
         chance = 2 * pairs / total + more_chance
         at_most = chance + 6 * math.sqrt(pairs + 1) / total
         # One row that is repeated among the new ones is one piece of evidence.
-        if singles / total <= at_most or _surprise(len(np.unique(met)), len(asked), at_most) < _SURPRISE:
+        if singles / total <= at_most or surprise(len(np.unique(met)), len(asked), at_most) < _SURPRISE:
             return Overlap()
         exact = whole and 1 - singles / total + more_chance < _TOLERATED_CHANCE
         estimate = (len(met) / len(asked) - chance) / (singles / total - chance)
@@ -70,7 +70,7 @@ class Sketch:
         return Overlap(float(share), known if exact else None) if share >= _LEAST_SHARE else Overlap()
 
 
-def _surprise(hits: int, tries: int, chance: float) -> float:
+def surprise(hits: int, tries: int, chance: float) -> float:
     """Chernoff's bound on the log odds against as many hits."""
     if hits <= chance * tries:
         return 0.0

@@ -1,6 +1,7 @@
 """Holding rows out: once for the test, and in folds for validation and cross-fitting."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def random_split(rows: int, test_size: float, seed: int) -> Fold:
 def hold_out(examples: Examples, split: Split) -> Fold:
     """Training rows and held-out rows, each in the file's order."""
     y, by = examples.y, examples.split_by
-    if by == "random":
+    if by == "random" and examples.rows.copies is None:
         held = np.zeros(len(y), bool)
         held[random_split(len(y), split.test_size, split.seed)[1]] = True
     else:
@@ -44,6 +45,11 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
     Unless `stratify` is set, no label affects it, which cross-fitting relies on.
     """
     random, by, y, rows = np.random.RandomState(seed), examples.split_by, examples.y, examples.rows
+    if rows.copies is not None:
+        units = np.where(rows.copies < 0, -1 - np.arange(len(y)), rows.copies)
+        _, originals, own = np.unique(units, return_index=True, return_inverse=True)
+        bare = replace(examples, rows=replace(rows, columns=[], id_ranks={}, copies=None))
+        return positions(bare.take(originals), seed, stratify)[own]
     if by == "time":
         assert rows.time is not None
         return middle_ranks(rows.time)

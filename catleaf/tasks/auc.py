@@ -79,8 +79,8 @@ class Estimate:
     def _groups(self) -> np.ndarray:
         """A row in no group is a group of its own."""
         assert self.cluster is not None
-        alone = self.cluster < 0
-        return np.where(alone, self.cluster.max(initial=0) + np.cumsum(alone), self.cluster)
+        units = np.where(self.cluster < 0, -1 - np.arange(len(self.cluster)), self.cluster)
+        return np.unique(units, return_inverse=True)[1]
 
     def _by_group(self, amounts: np.ndarray) -> np.ndarray:
         return amounts if self.cluster is None else np.bincount(self._groups, amounts)

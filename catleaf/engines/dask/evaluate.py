@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from catleaf.audit.checks import Finding, audit, raise_or_warn, row_prints
+from catleaf.audit.checks import audit, raise_or_warn
+from catleaf.audit.copies import row_prints
+from catleaf.audit.finding import Finding
 from catleaf.engines.dask.baselines import of_samples
 from catleaf.engines.dask.partitions import Partition, partitions_of, sample_share, sampled
 from catleaf.engines.dask.session import Cluster, Future, connect

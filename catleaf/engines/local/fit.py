@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.audit.checks import Finding, audit, raise_or_warn
+from catleaf.audit.checks import audit, raise_or_warn
+from catleaf.audit.finding import Finding
 from catleaf.features.encoding import encode
 from catleaf.model.fit import fit_model
 from catleaf.model.fitted import Model

@@ -1,0 +1,162 @@
+"""Columns that give the label away: by their values, by being filled in, by their digits, or two together."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catleaf.audit.finding import Finding, balanced_sample, beyond, lookup_auc, ranges
+from catleaf.prepare.rows import Examples, Feature
+from catleaf.prepare.seen import surprise
+from catleaf.runtime.errors import listing, plural, quote
+from catleaf.tasks.auc import auc
+
+_GIVEAWAY_AUC = 0.95
+_MIN_OUTCOME_ROWS = 10
+# In nats, since a wide table has thousands of marks to try.
+_SURPRISE = math.log(1e12)
+# How many times more often one outcome has a mark, when the mark alone says nothing about why.
+_OVERWHELMING = 100
+_NEARLY_ALL = 0.9
+_GLANCE_ROWS = 3000
+_PAIRS = 8
+_PAIR_CORRELATION = 0.7
+
+
+@dataclass
+class _Marks:
+    """Judges a mark that some rows have. `base_rate` is the whole table's, since `y` may be a balanced sample."""
+
+    y: np.ndarray
+    base_rate: float
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.y, minlength=2)
+
+    @cached_property
+    def glance(self) -> np.ndarray:
+        """Enough rows to see a large effect."""
+        return balanced_sample(self.y, _GLANCE_ROWS)
+
+    @cached_property
+    def of_glance(self) -> "_Marks":
+        return _Marks(self.y[self.glance], self.base_rate)
+
+    def one_sided(self, marked: np.ndarray, share: float, times: float, rare_only: bool = False) -> str | None:
+        """In words, if `share` of one outcome's rows have the mark, and hardly any others.
+
+        A mark that is only `times` more common must also leave the outcome nearly certain, which it was not before.
+        """
+        positives = np.count_nonzero(self.y & marked)
+        sizes, counts = self.sizes, np.array([np.count_nonzero(marked) - positives, positives])
+        label = int((counts / sizes).argmax())
+        own, strays = int(counts[label]), int(counts[1 - label])
+        prior = self.base_rate if label else 1 - self.base_rate
+        if own < share * sizes[label] or (rare_only and prior > 0.5):
+            return None
+        ratio = own / sizes[label] * sizes[1 - label] / strays if strays else math.inf
+        decides = prior < 2 / 3 and ratio >= times and ratio * prior / (1 - prior) >= _NEARLY_ALL / (1 - _NEARLY_ALL)
+        if (decides or ratio >= _OVERWHELMING) and surprise(own, own + strays, sizes[label] / sizes.sum()) > _SURPRISE:
+            return f"{f'all but {strays:,}' if strays else 'all'} of the {plural(own + strays, 'such row')} checked"
+        return None
+
+
+def giveaways(sample: Examples, base_rate: float) -> list[Finding]:
+    if np.bincount(sample.y, minlength=2).min() < _MIN_OUTCOME_ROWS:
+        return []
+    found: dict[str, Finding] = {}
+    marks, innocent = _Marks(sample.y, base_rate), []
+    for feature, values in zip(sample.rows.features, sample.rows.columns, strict=True):
+        if evidence := next(_evidence(feature, values, marks), None):
+            found.setdefault(repr(feature.sources), _finding(evidence, feature.sources))
+        elif feature.kind == "number":
+            innocent.append((feature, values))
+    innocent = [(feature, values[marks.glance]) for feature, values in innocent if repr(feature.sources) not in found]
+    return [*found.values(), *_pairs(innocent, marks.of_glance)]
+
+
+def _finding(evidence: str, sources: list[str]) -> Finding:
+    which = listing(sources) if len(sources) == 1 else f"the later of {listing(sources)}"
+    remedy = f"If it is recorded after the outcome, list {which} under drop (--drop); if not, under audit.allow."
+    return Finding("column", sources, f"{evidence} {remedy}")
+
+
+def _evidence(feature: Feature, values: np.ndarray, marks: _Marks) -> Iterator[str]:
+    name, is_code = quote(feature.name), feature.kind == "code"
+    missing, few = values < 0 if is_code else np.isnan(values), values[marks.glance]
+    if is_code and feature.levels > _GLANCE_ROWS / 100:
+        estimate = lookup_auc(values + 1, marks.y)
+    else:
+        estimate = lookup_auc(few + 1 if is_code else ranges(few), marks.of_glance.y)
+    if beyond(estimate, _GIVEAWAY_AUC):
+        by_absence = abs(auc(marks.y, missing) - 0.5) >= _GIVEAWAY_AUC - 0.5
+        subject = f"Whether {name} is missing" if by_absence else f"The column {name}"
+        yield f"{subject} nearly gives the label away: alone it reaches AUC {estimate.value:.3f}."
+
+    levels, counts = np.unique(values[~missing], return_counts=True)
+    # A field such as the date of cancelling is filled in for one outcome, though not for all its rows.
+    rows = marks.one_sided(~missing, 0.1, 15)
+    if not rows and counts.max(initial=0) > len(values) / 4:  # a blank is often written as 0 or N/A
+        rows = marks.one_sided(values != levels[counts.argmax()], 0.1, 25)
+    if rows:
+        yield f"Whether {name} is filled in gives the label away: {rows} share one outcome."
+    if rows := marks.one_sided(missing, 0.2, 50):
+        yield f"Whether {name} is missing gives the label away: {rows} share one outcome."
+    # Honest categories often rule the rarer outcome out, and seldom rule it in.
+    common = np.argsort(-counts, kind="stable")[:20]
+    for level in levels[common[counts[common] >= 0.25 * marks.sizes.min()]]:
+        if rows := marks.one_sided(values == level, 0.25, _OVERWHELMING, rare_only=True):
+            yield f"One value of {name} gives the label away: {rows} share one outcome."
+    if not is_code and len(levels) > 20 and (rows := _finer_digits(few, marks.of_glance)):
+        yield (
+            f"Some values of {name} have more digits than the rest, and {rows} share one outcome. "
+            "If oversampling made those rows, remove them; if they come from another source, round them alike."
+        )
+
+
+def _finer_digits(values: np.ndarray, marks: _Marks) -> str | None:
+    """Jitter and interpolation leave the grid that real values lie on, such as whole years or cents."""
+    y, usable = marks.y, np.isfinite(values) & (values != 0)
+    sizes = np.bincount(y[usable], minlength=2)
+    for decimals in range(-3, 7) if sizes.min() >= 2 * _MIN_OUTCOME_ROWS else []:
+        # As far as float32 can tell, since the column may have passed through it.
+        finer = usable & (np.abs(np.round(values, decimals) - values) > 2e-7 * np.abs(values))
+        if (np.bincount(y[finer], minlength=2) / sizes).min() < 0.02:
+            return marks.one_sided(finer, 0.1, _OVERWHELMING)
+    return None
+
+
+def _pairs(numbers: list[tuple[Feature, np.ndarray]], marks: _Marks) -> Iterator[Finding]:
+    """Two columns that are nearly the same, as billed and paid are, can hide the label in their difference."""
+    if len(numbers) < 2:
+        return
+    matrix = np.array([values for _, values in numbers])
+    y, scaled = marks.y, standardised(matrix)
+    likeness = np.triu(scaled @ scaled.T / len(y), 1)
+    for at in np.argsort(-likeness, axis=None, kind="stable")[:_PAIRS]:
+        first, second = divmod(int(at), len(numbers))
+        if likeness[first, second] < _PAIR_CORRELATION:
+            return
+        one, other, features = matrix[first], matrix[second], (numbers[first][0], numbers[second][0])
+        names, sources = " and ".join(quote(one.name) for one in features), features[0].sources + features[1].sources
+        ratio = np.divide(one, other, np.full(len(y), np.nan), where=np.abs(other) > 1e-30)
+        for word, values in ("difference", one - other), ("ratio", ratio):
+            if beyond(estimate := lookup_auc(ranges(values), y), _GIVEAWAY_AUC):
+                evidence = f"The {word} of {names} nearly gives the label away: it reaches AUC {estimate.value:.3f}."
+                yield _finding(evidence, list(dict.fromkeys(sources)))
+                break
+        else:
+            if rows := marks.one_sided(np.abs(one - other) > 0, 0.1, 25):
+                evidence = f"Whether {names} differ gives the label away: {rows} share one outcome."
+                yield _finding(evidence, list(dict.fromkeys(sources)))
+
+
+def standardised(matrix: np.ndarray) -> np.ndarray:
+    """Shape (columns, rows). A missing value takes the mean."""
+    known = ~np.isnan(matrix)
+    means = np.nansum(matrix, axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
+    centred = np.where(known, matrix - means, 0)
+    return np.asarray(centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-300))

@@ -1,0 +1,64 @@
+"""Columns that someone computed from the labels of this very table, as a target encoding before the split is."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from catleaf.audit.finding import SIGMAS, Finding
+from catleaf.prepare.rows import Examples
+from catleaf.runtime.errors import listing, quote
+from catleaf.tasks.auc import auc
+
+_MIN_LEVELS = 30
+# Over larger levels, a row's own label hardly moves the rate.
+_MAX_ROWS_PER_LEVEL = 100
+_MOST_TRIES = 40
+_GIVEAWAY_AUC = 0.95
+
+
+def precomputed_rates(training: Examples) -> list[Finding]:
+    """Only numbers between 0 and 1 are tried, against each key of many small levels and against their own values."""
+    named, found = list(zip(training.rows.features, training.rows.columns, strict=True)), {}
+    keys = [(one.name, codes + 1) for one, codes in named if one.kind == "code" and one.levels >= _MIN_LEVELS]
+
+    def tries() -> Iterator[tuple[int, str | None, np.ndarray]]:
+        for at, (feature, values) in enumerate(named):
+            if feature.kind == "number" and values.min() >= 0 and values.max() <= 1 and (values % 1).any():
+                yield at, None, np.unique(values, return_inverse=True)[1]
+                yield from ((at, *key) for key in keys)
+
+    for at, key, levels in islice(tries(), _MOST_TRIES):
+        feature, values = named[at]
+        if _holds_own_label(values, levels, training.y):
+            among = f"rows with the same {quote(key)}" if key else "rows that share its value"
+            message = (
+                f"The column {quote(feature.name)} follows the outcomes of the {among} more closely than any "
+                f"forecast could, so it was computed from them. List {listing(feature.sources)} under drop (--drop); "
+                "catleaf computes such rates without a row's own label."
+            )
+            found[at] = Finding("column", feature.sources, message)
+    return list(found.values())
+
+
+def _holds_own_label(values: np.ndarray, levels: np.ndarray, y: np.ndarray) -> bool:
+    sizes = np.bincount(levels)
+    used = np.count_nonzero(sizes)
+    if used < _MIN_LEVELS / 3 or used > 0.9 * len(y):
+        return False
+    means, rates = (np.bincount(levels, one) / np.maximum(sizes, 1) for one in (values, y))
+    deviation, mixed = values - means[levels], (rates > 0) & (rates < 1)
+    if np.abs(deviation).max() > 1e-9:
+        # Leaving the row out lowers the rate for just the positive rows of a level.
+        rows = mixed[levels]
+        return bool(mixed.sum() >= _MIN_LEVELS and auc(y[rows], -deviation[rows]) >= _GIVEAWAY_AUC)
+    if mixed.sum() < _MIN_LEVELS / 3 or len(y) > _MAX_ROWS_PER_LEVEL * used or not np.ptp(values):
+        return False
+    # Even the true probabilities would leave binomial noise, and so a chi-square of one for each level.
+    fitted = np.clip(np.polyval(np.polyfit(means[mixed], rates[mixed], 1, w=sizes[mixed] ** 0.5), means), 0.01, 0.99)
+    telling = sizes * fitted * (1 - fitted) >= 0.4
+    if (count := int(telling.sum()) - 2) < _MIN_LEVELS / 3:
+        return False
+    chi_square = float((sizes * (rates - fitted) ** 2 / (fitted * (1 - fitted)))[telling].sum()) / count
+    # Wilson and Hilferty: the cube root of a chi-square is nearly normal.
+    return chi_square < 0.5 and 1 - chi_square ** (1 / 3) > SIGMAS * (2 / 9 / count) ** 0.5
