@@ -2,7 +2,10 @@ PYTHON ?= python3
 # dvc.yaml says `python`, which must be the environment's. make itself ignores a PATH exported here.
 IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: run test benchmark
+# The quick tests that meet the libraries most, and need neither DVC nor Dask.
+ON_LOWEST := reader layouts spellings formats folders labels prepare settings sources surroundings report
+
+.PHONY: run test test-lowest benchmark
 
 run: .venv/installed
 	$(IN_VENV) dvc repro
@@ -15,6 +18,11 @@ test: .venv/installed
 	$(IN_VENV) lint-imports
 	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
+test-lowest: .venv/installed .venv/lowest/installed
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest $(ON_LOWEST:%=tests/test_%.py)
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest tests/test_saved_models.py -k 'every_release or round_trip'
+	.venv/lowest/bin/python -m tests.across_versions .venv/bin/python
+
 benchmark: .venv/installed
 	$(IN_VENV) pip install --quiet --constraint requirements.txt --editable ".[benchmarks]"
 	$(IN_VENV) python -m benchmarks.accuracy
@@ -23,4 +31,10 @@ benchmark: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(IN_VENV) pip install --quiet --requirement requirements.txt
 	$(IN_VENV) pip install --quiet --no-deps --editable .
+	touch $@
+
+.venv/lowest/installed: requirements-lowest.txt requirements.txt
+	$(PYTHON) -m venv --clear .venv/lowest
+	.venv/lowest/bin/pip install --quiet --requirement requirements-lowest.txt \
+		$$(grep -E '^(hypothesis|openpyxl|polars|pytest)==' requirements.txt)
 	touch $@

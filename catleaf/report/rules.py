@@ -165,7 +165,7 @@ def reaches(tree: Tree, leaf: int, matrix: np.ndarray) -> np.ndarray:
 
 
 def _overlap(one: np.ndarray, other: np.ndarray) -> float:
-    return float(np.bitwise_count(one & other).sum() / np.bitwise_count(one | other).sum())
+    return float(np.unpackbits(one & other).sum() / np.unpackbits(one | other).sum())
 
 
 def _range(name: str, values: np.ndarray, seen: np.ndarray, tree: Tree, steps: list[Step]) -> Range:

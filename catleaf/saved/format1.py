@@ -1,7 +1,11 @@
 """Format 1 as format 2. It named records after Python classes, and knew no tasks, blocks or learners."""
 
 import re
+import unicodedata
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 Record = dict[str, Any]
 _RENAMED = {"part": "key_column", "predictor": "blend"}
@@ -28,6 +32,13 @@ def upgraded(old: Record) -> Record:
     elif kind == "blend":
         _cut_into_learners(new)
     return new
+
+
+def composed(levels: pa.Array) -> pa.Array:
+    """Format 1 left it to pyarrow to compose accents, and before version 26 that took them apart."""
+    if levels.type != pa.large_string() or pc.string_is_ascii(levels).false_count == 0:
+        return levels
+    return pa.array([unicodedata.normalize("NFC", level) for level in levels.to_pylist()], levels.type)
 
 
 def _cut_into_blocks(encoder: Record) -> None:

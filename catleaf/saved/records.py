@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
-from catleaf.saved.format1 import upgraded
+from catleaf.saved.format1 import composed, upgraded
 from catleaf.settings.sections import Dataset, Derived, Settings
 
 T = TypeVar("T")
@@ -73,7 +73,8 @@ def unpack(value: Any, holds: Any, files: dict[str, bytes], version: int = FORMA
         except ValidationError as error:
             raise NewerError(f"it has a parameter unknown here, in {[holds, *error.errors()[0]['loc']][-1]}") from None
     if holds in _FILES:
-        return _FILES[holds][1](files[value["file"]])
+        content = _FILES[holds][1](files[value["file"]])
+        return composed(content) if version == 1 and holds == "arrow" else content
     record = dict(upgraded(value) if version == 1 else value)
     if (kind := record.pop("type")) not in _classes:
         raise NewerError(f"it has the unknown {holds} {kind!r}")

@@ -1,6 +1,7 @@
 """The target column: which two labels it has, and which of them is the positive one."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ _NEGATIONS = r"(?:not|non|no|never|without|nicht|kein|keine|pas|sans|sin|sem|nã
 
 def _fold(label: str) -> str:
     """`Yes` is `yes`, `1,0` is `1`, and `>50K.` is `>50K`."""
-    folded = label.strip().casefold()
+    folded = unicodedata.normalize("NFC", label).strip().casefold()
     return re.sub(r"(?<=\d)[.,]0+$", "", folded.removesuffix(".") or folded)
 
 

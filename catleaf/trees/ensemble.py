@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     import xgboost
 
 _OBJECTIVES = {"logit": "binary:logistic", "identity": "reg:squarederror"}
+# In UBJSON: the key, a text's length in eight bytes, and the text.
+_BRACKETED = re.compile(rb"(base_scoreSL\0{7}).\[([^],]+)\]", re.DOTALL)
 
 
 @saved("ensemble")
@@ -46,7 +49,7 @@ class Ensemble:
             "feature_types": [],
             "gradient_booster": {"name": "gbtree", "model": model},
             "learner_model_param": {
-                "base_score": "[5E-1]" if link == "logit" else "[0E0]",
+                "base_score": "5E-1" if link == "logit" else "0E0",
                 "boost_from_average": "0",
                 "num_class": "0",
                 "num_feature": str(n_features),
@@ -54,7 +57,7 @@ class Ensemble:
             },
             "objective": {"name": _OBJECTIVES[link], "reg_loss_param": {"scale_pos_weight": "1"}},
         }
-        document = json.dumps({"learner": learner, "version": [3, 1, 0]})
+        document = json.dumps({"learner": learner, "version": [2, 1, 0]})
         return cls.of(xgboost.Booster(model_file=bytearray(document.encode())), link)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -64,7 +67,9 @@ class Ensemble:
     def booster(self) -> "xgboost.Booster":
         import xgboost
 
-        return xgboost.Booster(model_file=bytearray(self.native))
+        # From 3.1 on, xgboost writes the intercept in brackets, and earlier ones then take 0.5 without a word.
+        native = _BRACKETED.sub(lambda found: found[1] + bytes([len(found[2])]) + found[2], self.native, count=1)
+        return xgboost.Booster(model_file=bytearray(native))
 
     @cached_property
     def _structure(self) -> tuple[list[Tree], float]:
