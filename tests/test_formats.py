@@ -22,6 +22,8 @@ from catleaf.settings.sections import ReadOptions
 from catleaf.tables import limits, statistical
 from catleaf.tables.read import load_table
 from catleaf.tables.table import Hints
+from tests.helpers import ROOT
+from tests.projects import Project
 
 EXPECTED = {
     "name": ["Zoë", None, "Bo"],
@@ -90,6 +92,25 @@ def test_every_format_has_the_limits(read, written, form, monkeypatch):
             patch.setattr(limits, "MAX_PACKING_RATIO", 10_000)
             patch.setattr(limits, name, value)
             read(content)
+
+
+def test_a_stage_reads_every_format_though_pandas_seems_absent(written, tmp_path):
+    for form in WRITERS:
+        (tmp_path / f"{form}.table").write_bytes(written(form))
+    script = """
+import pathlib
+from catleaf.runtime.imports import import_lightly
+import_lightly(xgboost=False)
+from catleaf.settings.sections import ReadOptions
+from catleaf.tables.read import load_table
+from catleaf.tables.schema import Schema
+for path in pathlib.Path().glob("*.table"):
+    table = load_table(path, ReadOptions())
+    print(ascii([values.to_pylist() for values in Schema.fit(table, table.names)[1].values()]))
+"""
+    expected = ascii(list((EXPECTED | {"n": [1.0, 2.0, 3.0]}).values()))
+    output = Project(tmp_path, PYTHONPATH=str(ROOT)).run("python", "-c", script)
+    assert output.splitlines() == [expected] * len(WRITERS)
 
 
 def parquet(table, **options):

@@ -38,6 +38,7 @@ CLOSINGS = [
     "All figures are provisional\n",
     "*** END OF REPORT ***\n",
     "# made by a script\n",
+    "TRAILER,24\nEOF\n",
 ]
 
 
@@ -124,12 +125,20 @@ def test_a_first_row_with_gaps_or_a_rare_value_is_data(read):
         "".join(f"{shop:>8} {sales:>7}   {won:<5}\n" for shop, sales, won in [NAMES, *ROWS]),
         lines([NAMES, *ROWS], " ").replace(".", ","),
         lines([NAMES, *ROWS], " ") + "\nPrinted on a Monday morning\n",
+        lines([NAMES, ["----", "-----", "---"], *ROWS], " ") + "\n(24 rows affected)\n",
         lines([NAMES, *ROWS], ", "),
     ],
-    ids=["single", "aligned", "decimal commas", "closing line", "after commas"],
+    ids=["single", "aligned", "decimal commas", "closing line", "as many words as columns", "after commas"],
 )
 def test_spaces_between_columns(read, content):
     assert read(content) == EXPECTED
+
+
+def test_tables_drawn_with_bars(read):
+    header, *rows = ("| " + " | ".join(map(str, row)) + " |\n" for row in [NAMES, *ROWS])
+    rule = "+------+-------+-----+\n"
+    assert read("".join([rule, header, rule, *rows, rule, "24 rows in set (0.00 sec)\n"])) == EXPECTED
+    assert read("".join([header, "|:---|---:|---:|\n", *rows])) == EXPECTED
 
 
 def test_spaces_that_separate_nothing_or_an_empty_cell(read):

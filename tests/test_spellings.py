@@ -50,6 +50,9 @@ def scored(training, later, **options):
         (["US$1", "$ (2)", "usd 3"], [1, -2, 3]),
         (["74 bhp", "103.5 BHP", "NA", "-2bhp", "1,200 bhp"], [74, 103.5, None, -2, 1200]),
         (["1 year", "2 years"], [1, 2]),
+        (["74 bhp", "bhp", "null bhp"], [74, None, None]),
+        (["1,200円", "300円"], [1200, 300]),
+        (["#Н/Д", "#DELING.DOOR.0!", "#N/A Field Not Applicable", "#Error", "4"], [*[None] * 4, 4]),
         (["12 kg"] * 19 + ["0"], [12] * 19 + [0]),
         (["50 m²", "1 200 m²"], [50, 1200]),
         (["21.5°C", "-3°C"], [21.5, -3]),
@@ -121,6 +124,7 @@ STAMPS = [
     "%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)",
     "%b %d %Y  %I:%M:%S:000%p",
     "%B %d, %Y at %I:%M:%S %p",
+    "%b %d, %Y @ %H:%M:%S.000",
     "%Y%m%dT%H%M%SZ",
     "%Y-%b-%d %H:%M:%S",
     "%Y-%m-%d %H:%M:%S +0000 UTC",
@@ -165,7 +169,7 @@ def test_stored_stand_ins_are_missing_too():
     ]
 
 
-def test_two_digit_years_are_not_put_in_the_future_in_silence(column):
+def test_two_digit_years_are_not_put_in_the_future_in_silence(column, read):
     births = ["11/28/66", "06/23/93"]
     with pytest.raises(CatleafError, match=r"line 2.*'11/28/66' could be in this century or the last.*--last-year"):
         column(births)
@@ -173,6 +177,8 @@ def test_two_digit_years_are_not_put_in_the_future_in_silence(column):
     with pytest.warns(CatleafWarning, match="in the future.*--last-year"):
         assert column(births[:1])[0].year == 2066
     assert [day.year for day in column(["11/28/21", "06/23/93"])] == [2021, 1993]
+    with pytest.raises(CatleafError, match="could be in this century or the last"):
+        read(f"n,DOB\n1,11/28/{(datetime.now().year + 1) % 100}\n2,06/23/93\n")
 
 
 def test_short_years_to_score_follow_the_training_years():

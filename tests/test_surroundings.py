@@ -2,14 +2,21 @@
 
 import json
 import logging
+import re
+import tomllib
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import tqdm.std
 import xgboost
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 from sklearn import config_context
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.metrics import roc_auc_score
@@ -18,10 +25,16 @@ from catleaf import CatLeafClassifier, CatleafError, CatleafWarning, TargetStats
 from catleaf.features.blocks import as_matrix
 from catleaf.features.blocks.plain import Plain
 from catleaf.prepare.rows import Feature, Rows
+from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.report.rules import RuleBook
 from catleaf.runtime.console import progress
+from catleaf.saved import records
 from catleaf.settings.params import settings_for_fit
-from tests.helpers import churn_xy, fitted, settings_for
+from catleaf.tables.frames import as_table
+from catleaf.tables.keys import as_keys
+from catleaf.tables.text import TEXT
+from catleaf.tasks.labels import Labels
+from tests.helpers import ROOT, churn_xy, fitted, settings_for
 
 STEPS = np.random.RandomState(0).randint(20, size=400)
 CLOSE = {
@@ -76,10 +89,11 @@ def test_rows_to_score_may_lack_what_the_model_ignored(cli, tmp_path):
     cli("fit", "train.csv", "--target", "y", "-o", "model", "--effort", 1, "--no-validate")
     X.assign(y=y).to_csv("lacking.csv", index=False)
     X.assign(y=y, unnamed_1="no number", Batch="B").to_csv("other.csv", index=False)
-    for command in "predict", "explain", "evaluate":
+    for command in "predict", "explain":
         results = [cli(command, "model", file) for file in ("train.csv", "lacking.csv", "other.csv")]
         assert len({(result.out, result.err) for result in results}) == 1
-    assert load("model").partial_fit(X[:50], y[:50]).predict(X).shape == (200,)
+    assert cli("evaluate", "model", "lacking.csv").out == cli("evaluate", "model", "train.csv").out
+    assert (load("model").partial_fit(*churn_xy(10, seed=1)).predict_proba(X) != load("model").predict_proba(X)).any()
     with pytest.raises(CatleafError, match="lacks the column 'plan'"):
         load("model").predict(X.drop(columns="plan"))
 
@@ -101,7 +115,6 @@ def test_positive_inside_a_meta_estimator(wrapped):
 
 
 def test_plug_ins_when_every_transformer_is_to_give_polars():
-    pl = pytest.importorskip("polars")
     X, y = pl.DataFrame({"k": STEPS}), STEPS % 3 == 0
     usual = TargetStatsEncoder(encoder="woe", folds=2).fit_transform(X, y)
     with config_context(transform_output="polars"):
@@ -118,6 +131,14 @@ def test_leaks_are_saved_with_the_model(tmp_path):
 @pytest.mark.parametrize("encode", [{}, None, {"keep_negatives": 0.5}])
 def test_a_section_without_a_method_leaves_the_automatic_one(encode):
     assert settings_for_fit({"encode": encode}, {}, {}, "test").encode.method == "auto"
+
+
+def test_memory_in_the_spellings_that_dask_takes():
+    for memory in "3GB", "3g", "3 GiB", "1.5e3MB", "500 mb", 4e9, 2_000_000_000, 0.25, 0, "auto":
+        assert settings_for(engine={"memory": memory}).engine.memory == str(memory)
+    for memory in 4, "4B", "lots", "-1GB", True:
+        with pytest.raises(CatleafError, match=r"engine.memory is .* should be an amount such as 3GB"):
+            settings_for(engine={"memory": memory})
 
 
 def test_long_key_names_are_whole():
@@ -137,3 +158,18 @@ def test_progress_in_a_log_is_a_few_plain_lines(monkeypatch, caplog, capsys):
     assert caplog.messages[0] == "boosting: 10 of 3,600 after 00:10"
     assert 3 < len(caplog.messages) < 10
     assert not capsys.readouterr().err
+
+
+def test_a_model_that_an_older_pyarrow_gave_separate_accents_still_knows_its_values():
+    record = records.pack(Vocabulary(pa.array(["Bo", "Zoe\u0308"], TEXT)), "vocabulary", files := {})
+    vocabulary = records.unpack(record, "vocabulary", files, version=1)
+    assert vocabulary.codes(as_keys(pa.array(["Zoë", "Zoe\u0308", "Bo"]))).tolist() == [1, 1, 0]
+    labels = Labels("y", "reste\u0301", "parti", "")
+    assert labels.read(as_table(pd.DataFrame({"y": ["resté", "parti"]}))).tolist() == [0, 1]
+
+
+def test_the_lowest_pins_are_the_declared_bounds():
+    pins = dict(re.findall(r"^(\S+)==(\S+)", (ROOT / "requirements-lowest.txt").read_text(), re.MULTILINE))
+    for needed in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]):
+        (bound,) = needed.specifier
+        assert Version(pins[canonicalize_name(needed.name)]) == Version(bound.version), needed

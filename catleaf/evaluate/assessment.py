@@ -47,7 +47,7 @@ class Assessment:
 
 def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) -> tuple[Scored, str | None]:
     """With a warning, which is also returned, if the model called `name` has learnt some of the rows."""
-    table = load_table(source, options_for(model, options), hints_for(model))
+    table = model.completed(load_table(source, options_for(model, options), hints_for(model)))
     scored = _checked(model.scored(labelled_examples(model.preparation, table)))
     if not (found := _overlap(model, table)).share:
         return scored, None

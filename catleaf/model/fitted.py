@@ -15,7 +15,7 @@ from catleaf.prepare.rows import Examples, Rows
 from catleaf.saved.archive import read_archive, write_archive
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
-from catleaf.tables.table import Table
+from catleaf.tables.table import Table, match
 from catleaf.tasks import Scored, Task
 
 _BATCH_CELLS = 8_000_000
@@ -73,6 +73,10 @@ class Model:
         keys = [*(preparer.groups.columns if preparer.groups else []), *filter(None, [self.preparation.data.time])]
         used = {name for feature in self.encoder.features for name in feature.sources}
         return set(self.columns) - used - set(original_columns(keys, preparer.derived))
+
+    def completed(self, table: Table) -> Table:
+        """For labelled rows, which are known again by all their cells: only the absent columns are blank."""
+        return table.with_blank([name for name in self.unused if not match(name, table.names, table.origin.name)])
 
     def rows(self, table: Table) -> Rows:
         return self.preparation.preparer.transform(table.with_blank(self.unused))

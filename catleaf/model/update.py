@@ -51,7 +51,7 @@ class Update:
     def of(cls, model: Model, table: Table, y: np.ndarray, weight: np.ndarray) -> "Update":
         _require_updatable(model)
         preparer, keys = model.preparation.preparer, model.encoder.statistics.keys
-        columns = preparer.columns(table)
+        columns = preparer.columns(table := model.completed(table))
         before = Examples(preparer.transform(table, columns), y, weight, table.records, task=model.task)
         keyed = {part.feature for key in keys for part in key.parts}
         linked = any(key.index is None for key in keys)

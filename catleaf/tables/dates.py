@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.tables.keys import without_markers
+from catleaf.tables.keys import local_times, without_markers
 from catleaf.tables.table import as_mask
 from catleaf.tables.text import TEXT, TextBytes
 
@@ -26,20 +26,11 @@ _STAND_IN_YEARS = [1, 3000, 4712, 8888, 9998, 9999]
 _STAND_INS = r"^(?:0+[-/.]0+[-/.]0+|1900-01-00|0?0[/.]0?1[/.]1900|0?1/0?0/1900)(?:[ t][0:.]+z?)?$|^-?infinity$"
 _YEAR = rf"[12]\d{{3}}|{'|'.join(f'{year:04}' for year in _STAND_IN_YEARS)}"
 # Hours east of Greenwich. CST is the American one, BST the British and IST the Indian.
-_ZONES: dict[str, float] = {
-    "z": 0,
-    "utc": 0,
-    "gmt": 0,
-    "wet": 0,
-    "west": 1,
-    "bst": 1,
-    "cet": 1,
-    "cest": 2,
-    "eet": 2,
-    "eest": 3,
-}
+_ZONES: dict[str, float] = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2}
+_ZONES |= {"eet": 2, "eest": 3, "sast": 2, "msk": 3, "ist": 5.5, "sgt": 8, "hkt": 8, "jst": 9, "kst": 9}
+_ZONES |= {"awst": 8, "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
 _ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
-_ZONES |= {"msk": 3, "ist": 5.5, "sgt": 8, "hkt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11}
+_ZONES |= {"akst": -9, "akdt": -8, "hst": -10, "brt": -3}
 _ZONE = (
     rf" ?(?P<zone>{'|'.join(_ZONES)})?(?:(?P<sign>[+-])(?P<east>\d\d?):?(?P<east_minutes>\d\d)?)?"
     # Go, JavaScript and Java name the zone once more.
@@ -49,7 +40,7 @@ _HALF = r"(?:[ \x{202f}]?(?P<half>[ap])\.?m\.?)?"
 # Oracle and DB2 put dots between hours and minutes.
 _CLOCK = rf"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:]\d+)?)?{_HALF}{_ZONE}"
 # SAS and web logs put a colon before the time.
-_TIME = rf"(?:(?:[t:_-]|,? +(?:at )?){_CLOCK})?"
+_TIME = rf"(?:(?:[t:_-]|,? +(?:at |@ )?){_CLOCK})?"
 _FORMS = [
     rf"(?P<year>{_YEAR})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_TIME}",
     rf"(?P<year>{_YEAR})年(?P<month>\d\d?)月(?P<day>\d\d?)日{_TIME}",
@@ -146,7 +137,7 @@ class DateSpellings:
         values = pa.array(dates, DATE, from_pandas=True)
         if zone and stated.any():
             instants = dates - np.nan_to_num(self.offsets).astype("m8[m]")
-            moved = pc.local_timestamp(pa.array(instants, DATE, from_pandas=True).cast(pa.timestamp("s", zone)))
+            moved = local_times(pa.array(instants, DATE, from_pandas=True).cast(pa.timestamp("s", zone)))
             values = pc.if_else(stated, moved, values)
         return values.take(self.index)
 

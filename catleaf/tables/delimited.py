@@ -25,7 +25,7 @@ from catleaf.tables import limits
 from catleaf.tables.column_types import named_like_id
 from catleaf.tables.dialect import Dialect
 from catleaf.tables.header import Row, find_header, sample_rows, unnamed
-from catleaf.tables.margins import MAX_CLOSING_LINES, closing_rows, first_data_row
+from catleaf.tables.margins import MAX_CLOSING_LINES, as_sentence, closing_rows, first_data_row
 from catleaf.tables.table import Origin, in_one_piece
 from catleaf.tables.text import TEXT, TextBytes
 from catleaf.tables.unpack import Scratch
@@ -93,11 +93,9 @@ class DelimitedFile:
         # A line with an odd quote may be the end of a cell.
         lines = lines[max((at + 1 for at, line in enumerate(lines) if line.count(b'"') % 2), default=0) :]
         tail = [self.dialect.rows([line.decode()])[0] for line in lines]
-        if self.dialect.delimiter == " ":  # a sentence is no row, though it has cells
-            tail = [
-                row if len(row.cells) == len(self.names) else Row(0, [line.decode().strip()])
-                for row, line in zip(tail, lines, strict=True)
-            ]
+        if self.dialect.delimiter == " ":
+            texts = [line.decode().strip() for line in lines]
+            tail = [as_sentence(row, text, len(self.names)) for row, text in zip(tail, texts, strict=True)]
         count = closing_rows(tail, body, max(self.width, len(self.names)), self.origin)
         return sum(map(len, lines[len(lines) - count :]))
 

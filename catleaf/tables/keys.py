@@ -1,6 +1,7 @@
 """One spelling for each key, whichever file format or data frame it arrived in."""
 
 import unicodedata
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
@@ -33,7 +34,7 @@ MISSING_MARKERS = [
     ".",
 ]
 # What a spreadsheet shows for a failed formula, in any language, or for a cell that is too narrow.
-_ERRORS = r"^(?:#[¡¿]?(?:[\pL/]{2,14}0?)[!?]|#(?:NV|N/D|N/B|DIV/0|GETTING_DATA)|#{3,}|Err:5\d\d)$"
+_ERRORS = r"^(?:#[¡¿]?[\pL/._]{2,20}0?[!?]|#(?:NV|\pL/\pL(?: [\pL /]+)?|DIV/0|ERROR|GETTING_DATA)|#{3,}|Err:5\d\d)$"
 _LONGEST_MARKER = max(len(marker.encode()) for marker in MISSING_MARKERS)
 
 
@@ -77,7 +78,11 @@ def normalized(values: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
 
 
 def local_times(values: pa.Array) -> pa.Array:
-    return pc.local_timestamp(values) if values.type.tz else values
+    zone, unit = values.type.tz, values.type.unit
+    if zone and zone[0] in "+-":  # which older versions of pyarrow cannot look up
+        offset = datetime.strptime(zone, "%z").utcoffset()
+        return pc.add(values.cast(pa.timestamp(unit)), pa.scalar(offset, pa.duration(unit)))
+    return pc.local_timestamp(values) if zone else values
 
 
 def as_keys(values: pa.Array) -> pa.Array:

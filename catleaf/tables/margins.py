@@ -13,8 +13,9 @@ _MAX_EXTRA_HEADERS = 3
 _ROWS_TO_TELL = 10
 _ROW_COUNT = re.compile(r"\(?[\d,.]+ (rows?|row\(s\)|records?|lignes?|zeilen?|filas?)( \w+){0,2}[.)]*$", re.IGNORECASE)
 _CLOSING = re.compile(
-    r"[^\W\d][\w ()]*: |(#|//) |--|==|\*|©|"
-    r"(end of|(grand )?totals?|sources?|notes?|generated|exported|printed|created|copyright|confidential)\b",
+    r"[^\W\d][\w ()]*: |(#|//) |[-+]-|==|\*|©|"
+    r"(end$|end of|eof|trailer|(grand )?totals?|sources?|notes?"
+    r"|generated|exported|printed|created|copyright|confidential)\b",
     re.IGNORECASE,
 )
 
@@ -45,11 +46,7 @@ def _is_import_ids(row: Row) -> bool:
 
 
 def _is_rule(row: Row) -> bool:
-    return (
-        bool(row.cells)
-        and all(re.fullmatch(r"-+(\+-+)*|=+", cell) for cell in row.cells)
-        and any(len(cell) > 2 for cell in row.cells)
-    )
+    return any(len(cell) > 2 for cell in row.cells) and bool(re.fullmatch(r"[-+=:]+", "".join(row.cells)))
 
 
 def _fits_no_column(row: Row, body: list[Row], origin: Origin) -> bool:
@@ -72,6 +69,11 @@ def _fits_no_column(row: Row, body: list[Row], origin: Origin) -> bool:
             above_levels += 1
     # One rare level proves little, so text alone needs more columns.
     return above_numbers >= 2 or (above_numbers == 1 and above_levels >= 1) or above_levels >= 4
+
+
+def as_sentence(row: Row, line: str, width: int) -> Row:
+    """Between spaces, a sentence has cells too, and may have as many as a row."""
+    return row if len(row.cells) == width and not _ROW_COUNT.match(line) else Row(row.line, [line])
 
 
 def closing_rows(tail: Sequence[Row], body: Sequence[Row], width: int, origin: Origin) -> int:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.tables.codes import has_leading_zeros
-from catleaf.tables.keys import normalized, without_markers
+from catleaf.tables.keys import MISSING_MARKERS, blank_where, normalized, without_markers
 from catleaf.tables.table import Table, as_mask
 from catleaf.tables.text import TEXT, TextBytes
 
@@ -20,9 +20,9 @@ _CODES = "JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|TRY|RUB|KR
 # Without a space, more codes than these four would take IDs such as SEK123 for amounts.
 _BEFORE = rf"(?:[A-Z]{{1,2}}\$|\p{{Sc}}|(?i:USD|EUR|GBP|CHF)|(?i:{_CODES}|Rs\.?|kr\.?){_GAP}|Rs\.)"
 _AFTER = r"(?:[A-Z]{1,2}\$|\p{Sc}|USD|EUR|GBP|CHF|%)"
-_LETTER = "[A-Za-zÀ-žµμа-яА-Я°]"
+_LETTER = "[A-Za-zÀ-žµμа-яА-Я°円元원]"
 # One or two words, as in km/h, m2 and sq. ft. A single letter that touches the digits is mostly part of a code: 12A.
-_UNIT = rf"(?:{_GAP}+{_LETTER}|{_LETTER}{{2}}|[ghlms])(?:{_LETTER}|[./²³]){{0,12}}[23]?(?: {_LETTER}{{2,6}}\.?)?"
+_UNIT = rf"(?:{_GAP}+{_LETTER}|{_LETTER}{{2}}|[ghlms°円元원])(?:{_LETTER}|[./²³]){{0,12}}[23]?(?: {_LETTER}{{2,6}}\.?)?"
 _MEASURE = rf"^(?P<number>-?[\d.,][\d.,'’ \x{{a0}}\x{{202f}}]*?)(?P<unit>{_UNIT})$"
 _SAME_UNIT = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "rs": "₹", "jpy": "¥"}
 _ORDINALS = ("st", "nd", "rd", "th")
@@ -122,6 +122,10 @@ def _without_units(texts: pa.Array, measures: bool) -> tuple[pa.Array, np.ndarra
         measured = as_mask(found.is_valid()) & ~as_mask(pc.is_in(pc.ascii_lower(unit), pa.array(_ORDINALS, TEXT)))
         measured &= ~as_mask(written.is_valid())
         plain, written = pc.if_else(measured, number, plain), pc.if_else(measured, unit, written)
+        # A template that is filled in with nothing leaves "bhp", or "null bhp".
+        units = unit.filter(measured).unique()[:_MANY_UNITS].to_pylist()
+        bare = [f"{marker} {one.strip()}".strip().lower() for one in units for marker in ("", *MISSING_MARKERS)]
+        plain = blank_where(plain, pc.is_in(pc.utf8_lower(plain), pa.array(bare, TEXT)))
     encoded = written.fill_null("").dictionary_encode()
     return plain, np.array([_unit(one) for one in encoded.dictionary.to_pylist()], object)[encoded.indices.to_numpy()]
 

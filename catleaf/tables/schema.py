@@ -1,6 +1,7 @@
 """Reading a table's columns as the types settled at training."""
 
 import datetime
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +25,7 @@ _USUAL_MARK = {",": ".", ";": ","}
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 # Dates this far ahead are more likely births of the last century than anything due.
 _FAR_YEARS = 10
+_BIRTHS = re.compile(r"birth|born|dob", re.IGNORECASE)
 
 
 @saved("schema")
@@ -250,7 +252,8 @@ class _Reader:
 
     def _check_century(self, column: ColumnType, dates: DateSpellings, order: str) -> None:
         years, now = dates.readings[order].astype("M8[Y]").astype(int) + 1970, datetime.date.today().year
-        if (row := first_true(far := dates.per_row(dates.short_years & (years > now + _FAR_YEARS)))) is None:
+        latest = now if _BIRTHS.search(column.name) else now + _FAR_YEARS
+        if (row := first_true(far := dates.per_row(dates.short_years & (years > latest)))) is None:
             return
         remedy = f"Set last_year (--last-year) to the latest year that two digits can mean: {now} for births"
         if (dates.short_years & (years < 2000)).any():
