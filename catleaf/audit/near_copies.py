@@ -52,7 +52,8 @@ def near_copies(training: Examples) -> list[Finding]:
     cell = cell[np.unique(fingerprints([values[cell] for _, values in named]), return_index=True)[1]]
     y, numbers = training.y[cell], np.array([values[cell] for is_code, values in named if not is_code])
     measured = sum(len(np.unique(values)) > _NEIGHBOUR for values in numbers)
-    if not measured or np.bincount(y, minlength=2).min() <= 2 * _NEIGHBOUR:
+    # Along a single number, how close neighbours lie is luck.
+    if measured < 2 or np.bincount(y, minlength=2).min() <= 2 * _NEIGHBOUR:
         return []
     random = np.random.RandomState(0)
     # Two levels lie about 1 apart, as two numbers typically do.
@@ -75,7 +76,7 @@ def near_copies(training: Examples) -> list[Finding]:
             )
             return [Finding("copies", [], message)]
     share = min(np.mean(one.nearest < _TWIN * np.minimum(one.further, one.other)) for one in both)
-    # Along one or two numbers, close neighbours are natural.
+    # With no outcome to judge by, it takes a third number for closeness to be unnatural.
     if measured < 3 or share < _TWO_SIDED_SHARE:
         return []
     message = (

@@ -93,7 +93,7 @@ def find_copies(columns: Sequence[np.ndarray], y: np.ndarray, restamped: bool = 
 
     With `restamped`, a copy may differ in columns that differ in every row, such as the time of its export.
     """
-    if len(y) < _MIN_ROWS or not columns or y.min() == y.max():
+    if len(y) < _MIN_ROWS or len(columns) < 2 or y.min() == y.max():
         return None
     members = [np.flatnonzero(y == label) for label in (0, 1)]
     columns = _without_stamps(columns, members) if restamped else columns
