@@ -164,7 +164,7 @@ def test_a_whole_run_gives_the_local_figures_and_an_ordinary_model(run, cli, tmp
     ("leaky", "message"),
     [
         (lambda frame: frame.assign(refund=(frame.Churn == "Yes") * 5.5), "'refund' nearly gives the label away"),
-        (lambda frame: pd.concat([frame, frame.assign(customer=frame.customer + "b")]), "rows copy a training row"),
+        (lambda frame: pd.concat([frame, frame.assign(customer=frame.customer + "b")]), "of the rows have a copy"),
         (lambda frame: frame.sort_values("Churn").assign(customer=range(len(frame))), "The row ID 'customer' predicts"),
     ],
 )

@@ -124,9 +124,10 @@ def test_a_file_sorted_by_outcome_is_no_harm(run):
     assert "warning" not in run("update", NEW.sort_values("Churn")).err
 
 
-def test_the_time_column_says_which_rows_are_newest():
+@pytest.mark.parametrize("drop", [[], ["day"]])
+def test_the_time_column_says_which_rows_are_newest(drop):
     X, y = churn_xy(600)
-    model = CatLeafClassifier("leaf", n_estimators=20, time="day").fit(X.assign(day=range(600)), y)
+    model = CatLeafClassifier("leaf", n_estimators=20, time="day", drop=drop).fit(X.assign(day=range(600)), y)
     rows = misleading().drop(columns="customer").assign(day=range(600, 1000))[::-1]
     with pytest.warns(CatleafWarning, match="stays as it was"):
         model.partial_fit(rows.drop(columns="Churn"), rows.Churn)

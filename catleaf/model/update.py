@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,14 +12,15 @@ import pyarrow.compute as pc
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights, refreshed
 from catleaf.model.score import ids_of
-from catleaf.prepare.preparation import Learnt
+from catleaf.prepare.preparation import Learnt, some_columns
 from catleaf.prepare.preparer import Preparer
+from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.seen import Seen
 from catleaf.runtime.console import log, quiet
 from catleaf.runtime.errors import CatleafError, plural, warn
 from catleaf.tables.keys import as_keys
-from catleaf.tables.schema import Columns
+from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
 
 # Fewer rows may equal earlier ones by chance, and cannot test an update.
@@ -121,10 +123,20 @@ class Update:
 
     def _order(self) -> np.ndarray:
         """Oldest first: by the time column, or else as in the file, unless that is sorted by the outcome."""
-        y, times = self.before.y, self.columns.get(self.model.preparation.data.time or "")
+        y, times = self.before.y, self._times()
         by_outcome = np.count_nonzero(y[1:] != y[:-1]) == 1
         order = np.random.RandomState(0).permutation(len(y)) if by_outcome else np.arange(len(y))
         return order if times is None else np.asarray(order[pc.sort_indices(times.take(order)).to_numpy()])
+
+    def _times(self) -> pa.Array | None:
+        data = self.model.preparation.data
+        if not data.time or data.time in self.columns:
+            return self.columns.get(data.time or "")
+        # The model does not learn from it, so the new rows may lack it.
+        with quiet(), suppress(CatleafError):
+            schema, _ = Schema.fit(self.table, original_columns([data.time], data.derived))
+            return some_columns(self.table, schema, data, [data.time])[data.time]
+        return None
 
 
 def _losses(old: Model, new: Model, held: Examples, columns: Columns) -> tuple[float, float, bool]:
