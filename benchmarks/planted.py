@@ -120,6 +120,15 @@ COLUMNS: dict[str, Leak] = {
     "a mean of the label by store": _column(lambda f, r: _rate(f, 0, 1)),
     "a smoothed mean of the label by store": _column(lambda f, r: _rate(f, 5, 1)),
     "a leave-one-out mean by store": _column(lambda f, r: _rate(f, 5, 0)),
+    "the log odds of the label by store": _column(lambda f, r: np.log(_rate(f, 1, 1) / (1 - _rate(f, 1, 1)))),
+    "the label itself, in a fifth of the rows": _column(lambda f, r: f.y.where(_some(f, r, 0.2, 0.2))),
+    "gaps filled with each outcome's own mean": _column(
+        lambda f, r: np.where(_some(f, r, 0.2, 0.2), 0.01 * f.y, r.randn(len(f)))
+    ),
+    "a weighted sum of two columns": _column(lambda f, r: 40 * f.y - 3 * f.age),
+    "two flags that agree for one outcome": lambda f, r: f.assign(
+        flag=r.randint(2, size=len(f)), leak=lambda made: made.flag ^ made.y
+    ),
     "a weak trace of the outcome": _column(lambda f, r: f.y + 0.7 * r.randn(len(f))),
 }
 ROWS: dict[str, Leak] = {
@@ -128,6 +137,7 @@ ROWS: dict[str, Leak] = {
     "the rare outcome drawn again until balanced": _oversampled,
     "the same, then numbered": lambda f, r: _oversampled(f, r).reset_index(),
     "the same, among categories alone": lambda f, r: _oversampled(f.drop(columns=["amount", "score"]), r),
+    "the same, each copy under another date": lambda f, r: _oversampled(f, r).assign(date=lambda made: _dates(made, r)),
     "the file twice": lambda f, r: _joined(r, f, f),
     "a bootstrap sample": lambda f, r: f.sample(frac=1, replace=True, random_state=r),
     "a fifth of the rows again, by a join": lambda f, r: _joined(r, f, *[f[: len(f) // 5]] * 2),

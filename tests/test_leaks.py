@@ -115,3 +115,21 @@ def test_copies_of_noise_validate_as_noise():
     assert [auc(examples.y, features[f"store {what}"]) for what in ("count", "target")] == pytest.approx(
         [0.5] * 2, abs=0.06
     )
+
+
+ODD_COLUMNS = [
+    lambda random, rows: random.choice([0, 1e300, -np.inf, np.nan, 1e-300], rows),
+    lambda random, rows: np.where(np.arange(rows) < 2, 0.5, np.nan),
+    lambda random, rows: np.full(rows, 0.25),
+    lambda random, rows: random.rand(rows),
+    lambda random, rows: np.arange(rows) / 7,
+    lambda random, rows: random.randint(40, size=rows).astype(str).astype(object) + "x",
+    lambda random, rows: random.choice([1.0, np.nan], rows),
+]
+
+
+@given(st.lists(st.sampled_from(ODD_COLUMNS), max_size=4), st.integers(50, 400), st.sampled_from([0, 0.03, 0.5]))
+def test_odd_columns_beside_a_random_label_raise_nothing(makers, rows, rate):
+    random = np.random.RandomState(rows)
+    frame = pd.DataFrame({f"x{at}": make(random, rows) for at, make in enumerate([ODD_COLUMNS[3], *makers])})
+    assert findings(frame.assign(y=(random.rand(rows) < rate) | (frame.index == 7))) == []

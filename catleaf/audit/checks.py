@@ -12,6 +12,7 @@ from catleaf.audit.rates import precomputed_rates
 from catleaf.features.encoding import Encoding
 from catleaf.features.schemes import CrossFit
 from catleaf.prepare.preparation import Preparation
+from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import middle_ranks
 from catleaf.runtime.errors import WHOLE, CatleafError, listing, quote, warn
@@ -42,12 +43,13 @@ def audit(
         return []
     sample = training.take(balanced_sample(training.y))
     columns = giveaways(sample, float(training.y.mean()))
+    times = original_columns(list(filter(None, [preparation.data.time])), preparation.data.derived)
     found = [
         *columns,
         *(one for one in precomputed_rates(training) if one.columns not in [other.columns for other in columns]),
         *_telling_id(preparation, sample),
         *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
-        *(copies(training if compared is None else compared, held) or near_copies(training)),
+        *(copies(training if compared is None else compared, held, times) or near_copies(training)),
         *_giant_group(preparation),
     ]
     allowed = {name.casefold() for name in settings.audit.allow}

@@ -23,6 +23,8 @@ _NEARLY_ALL = 0.9
 _GLANCE_ROWS = 3000
 _PAIRS = 8
 _PAIR_CORRELATION = 0.7
+# The evidence, with a place for the two names, and the two features.
+_Pair = tuple[str, Feature, Feature]
 
 
 @dataclass
@@ -68,14 +70,19 @@ def giveaways(sample: Examples, base_rate: float) -> list[Finding]:
     if np.bincount(sample.y, minlength=2).min() < _MIN_OUTCOME_ROWS:
         return []
     found: dict[str, Finding] = {}
-    marks, innocent = _Marks(sample.y, base_rate), []
+    marks = _Marks(sample.y, base_rate)
     for feature, values in zip(sample.rows.features, sample.rows.columns, strict=True):
         if evidence := next(_evidence(feature, values, marks), None):
             found.setdefault(repr(feature.sources), _finding(evidence, feature.sources))
-        elif feature.kind == "number":
-            innocent.append((feature, values))
-    innocent = [(feature, values[marks.glance]) for feature, values in innocent if repr(feature.sources) not in found]
-    return [*found.values(), *_pairs(innocent, marks.of_glance)]
+    named = zip(sample.rows.features, sample.rows.columns, strict=True)
+    innocent = [(feature, values[marks.glance]) for feature, values in named if repr(feature.sources) not in found]
+    pairs = (*_similar_pairs(innocent, marks.of_glance), *_flag_pairs(innocent, marks.of_glance.y))
+    for evidence, one, other in pairs:
+        sources = list(dict.fromkeys(one.sources + other.sources))
+        found.setdefault(
+            repr(sources), _finding(evidence.format(f"{quote(one.name)} and {quote(other.name)}"), sources)
+        )
+    return list(found.values())
 
 
 def _finding(evidence: str, sources: list[str]) -> Finding:
@@ -95,6 +102,10 @@ def _evidence(feature: Feature, values: np.ndarray, marks: _Marks) -> Iterator[s
         by_absence = abs(auc(marks.y, missing) - 0.5) >= _GIVEAWAY_AUC - 0.5
         subject = f"Whether {name} is missing" if by_absence else f"The column {name}"
         yield f"{subject} nearly gives the label away: alone it reaches AUC {estimate.value:.3f}."
+    if 0.1 <= np.mean(~missing) <= 0.9 and np.bincount(marks.y[~missing], minlength=2).min() >= _MIN_OUTCOME_ROWS:
+        filled = values[~missing]
+        if beyond(estimate := lookup_auc(filled if is_code else ranges(filled), marks.y[~missing]), _GIVEAWAY_AUC):
+            yield f"Where {name} is filled in, it nearly gives the label away: it reaches AUC {estimate.value:.3f}."
 
     levels, counts = np.unique(values[~missing], return_counts=True)
     # A field such as the date of cancelling is filled in for one outcome, though not for all its rows.
@@ -107,8 +118,10 @@ def _evidence(feature: Feature, values: np.ndarray, marks: _Marks) -> Iterator[s
         yield f"Whether {name} is missing gives the label away: {rows} share one outcome."
     # Honest categories often rule the rarer outcome out, and seldom rule it in.
     common = np.argsort(-counts, kind="stable")[:20]
-    for level in levels[common[counts[common] >= 0.25 * marks.sizes.min()]]:
-        if rows := marks.one_sided(values == level, 0.25, _OVERWHELMING, rare_only=True):
+    # Among varied numbers, a heap is a sentinel, or gaps that were filled with the outcome's own mean.
+    share = 0.1 if not is_code and len(levels) > 50 else 0.25
+    for level in levels[common[counts[common] >= share * marks.sizes.min()]]:
+        if rows := marks.one_sided(values == level, share, _OVERWHELMING, rare_only=True):
             yield f"One value of {name} gives the label away: {rows} share one outcome."
     if not is_code and len(levels) > 20 and (rows := _finer_digits(few, marks.of_glance)):
         yield (
@@ -129,29 +142,42 @@ def _finer_digits(values: np.ndarray, marks: _Marks) -> str | None:
     return None
 
 
-def _pairs(numbers: list[tuple[Feature, np.ndarray]], marks: _Marks) -> Iterator[Finding]:
-    """Two columns that are nearly the same, as billed and paid are, can hide the label in their difference."""
+def _similar_pairs(named: list[tuple[Feature, np.ndarray]], marks: _Marks) -> Iterator[_Pair]:
+    """Two numbers that are nearly the same, as billed and paid are, can hide the label in what parts them."""
+    numbers = [(feature, values) for feature, values in named if feature.kind == "number"]
     if len(numbers) < 2:
         return
-    matrix = np.array([values for _, values in numbers])
-    y, scaled = marks.y, standardised(matrix)
-    likeness = np.triu(scaled @ scaled.T / len(y), 1)
-    for at in np.argsort(-likeness, axis=None, kind="stable")[:_PAIRS]:
+    scaled = standardised(np.array([values for _, values in numbers]))
+    likeness = np.triu(scaled @ scaled.T / len(marks.y), 1)
+    for at in np.argsort(-np.abs(likeness), axis=None, kind="stable")[:_PAIRS]:
         first, second = divmod(int(at), len(numbers))
-        if likeness[first, second] < _PAIR_CORRELATION:
+        if abs(slope := likeness[first, second]) < _PAIR_CORRELATION:
             return
-        one, other, features = matrix[first], matrix[second], (numbers[first][0], numbers[second][0])
-        names, sources = " and ".join(quote(one.name) for one in features), features[0].sources + features[1].sources
-        ratio = np.divide(one, other, np.full(len(y), np.nan), where=np.abs(other) > 1e-30)
-        for word, values in ("difference", one - other), ("ratio", ratio):
-            if beyond(estimate := lookup_auc(ranges(values), y), _GIVEAWAY_AUC):
-                evidence = f"The {word} of {names} nearly gives the label away: it reaches AUC {estimate.value:.3f}."
-                yield _finding(evidence, list(dict.fromkeys(sources)))
-                break
-        else:
-            if rows := marks.one_sided(np.abs(one - other) > 0, 0.1, 25):
-                evidence = f"Whether {names} differ gives the label away: {rows} share one outcome."
-                yield _finding(evidence, list(dict.fromkeys(sources)))
+        (feature, one), (partner, other) = numbers[first], numbers[second]
+        ratio = np.divide(one, other, np.full(len(one), np.nan), where=np.abs(other) > 1e-30)
+        for values in one - np.sign(slope) * other, ratio, scaled[first] - slope * scaled[second]:
+            if beyond(estimate := lookup_auc(ranges(values), marks.y), _GIVEAWAY_AUC):
+                yield (
+                    f"Together, {{}} nearly give the label away: they reach AUC {estimate.value:.3f}.",
+                    feature,
+                    partner,
+                )
+        if rows := marks.one_sided(np.abs(one - other) > 0, 0.1, 25):
+            yield f"Whether {{}} differ gives the label away: {rows} share one outcome.", feature, partner
+
+
+def _flag_pairs(named: list[tuple[Feature, np.ndarray]], y: np.ndarray) -> Iterator[_Pair]:
+    """Two flags that say nothing alone, and agree for one outcome only."""
+    flags = [(feature, values == values[0]) for feature, values in named if len(np.unique(values)) == 2]
+    if len(flags) < 2 or len(y) < 10 * _MIN_OUTCOME_ROWS:
+        return
+    signs = np.array([np.where(values, 1.0, -1.0) for _, values in flags])
+    # The mean product among the positives less that among the negatives, halved, is 2 AUC - 1.
+    weight = np.where(y == 1, 0.5, -0.5) / np.bincount(y)[y]
+    strength, weak = np.abs(np.triu(signs * weight @ signs.T, 1)), np.abs(signs @ weight) < 0.3
+    for first, second in np.argwhere((strength >= 2 * _GIVEAWAY_AUC - 1) & weak & weak[:, None])[:_PAIRS]:
+        if beyond(lookup_auc((signs[first] == signs[second]).astype(int), y), _GIVEAWAY_AUC):
+            yield "Whether {} agree nearly gives the label away.", flags[first][0], flags[second][0]
 
 
 def standardised(matrix: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Rows that copy one another, and held-out rows that copy training rows."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from catleaf.audit.finding import Finding
@@ -17,8 +19,8 @@ def row_prints(rows: Rows) -> np.ndarray:
     return fingerprints(_compared_columns(rows))
 
 
-def copies(training: Examples, held: Examples | None) -> list[Finding]:
-    if found := _among(training):
+def copies(training: Examples, held: Examples | None, time_columns: list[str]) -> list[Finding]:
+    if found := _among(training) or _at_other_times(training, time_columns):
         return found
     if held is None or not len(held) or not len(training):
         return []
@@ -35,8 +37,7 @@ def _among(training: Examples) -> list[Finding]:
     families = find_copies(_compared_columns(rows), y) if rows.copies is None else rows.copies
     if families is None or (families < 0).all():
         return []
-    one_sided = of_one_outcome(families, y)
-    share = np.mean(families[y == y[families.argmax()]] >= 0) if one_sided else np.mean(families >= 0)
+    one_sided, share = of_one_outcome(families, y), _share(families, y)
     by_design = by in ("time", "group")
     together = by_design or rows.copies is not None
     if together and (share < _TELLING_SHARE or (by_design and not one_sided)):
@@ -52,9 +53,31 @@ def _among(training: Examples) -> list[Finding]:
     return [Finding("copies", [], f"{evidence} Validation rewards that. {remedy}")]
 
 
-def _compared_columns(rows: Rows) -> list[np.ndarray]:
+def _at_other_times(training: Examples, time_columns: list[str]) -> list[Finding]:
+    """A log may honestly repeat its rows from day to day, but hardly those of one outcome alone."""
+    if training.split_by != "time":
+        return []
+    y, columns = training.y, _compared_columns(training.rows, time_columns)
+    families = find_copies(columns, y) if any((np.floor(values) < values).any() for values in columns) else None
+    if families is None or not of_one_outcome(families, y) or (share := _share(families, y)) < 2 * _TELLING_SHARE:
+        return []
+    message = (
+        f"{share:.0%} of the rows of one outcome have a copy at another time, as oversampling leaves them. "
+        "Validation rewards that. Remove the copies."
+    )
+    return [Finding("copies", [], message)]
+
+
+def _share(families: np.ndarray, y: np.ndarray) -> float:
+    """Among the rows of the outcomes that have copies."""
+    return float(np.mean(families[np.isin(y, np.unique(y[families >= 0]))] >= 0))
+
+
+def _compared_columns(rows: Rows, without: Collection[str] = ()) -> list[np.ndarray]:
     """A copy has a row number of its own."""
     columns = [
-        values for feature, values in zip(rows.features, rows.columns, strict=True) if feature.name not in rows.id_ranks
+        values
+        for feature, values in zip(rows.features, rows.columns, strict=True)
+        if feature.name not in rows.id_ranks and set(feature.sources).isdisjoint(without)
     ]
     return columns or [np.arange(len(rows))]

@@ -8,25 +8,34 @@ import numpy as np
 from catleaf.audit.finding import SIGMAS, Finding
 from catleaf.prepare.rows import Examples
 from catleaf.runtime.errors import listing, quote
+from catleaf.tables.column_types import named_like_id
 from catleaf.tasks.auc import auc
 
 _MIN_LEVELS = 30
 # Over larger levels, a row's own label hardly moves the rate.
 _MAX_ROWS_PER_LEVEL = 100
 _MOST_TRIES = 40
+_GLANCE_ROWS = 2000
 _GIVEAWAY_AUC = 0.95
 
 
 def precomputed_rates(training: Examples) -> list[Finding]:
-    """Only numbers between 0 and 1 are tried, against each key of many small levels and against their own values."""
+    """Fractions are tried against each key of many small levels, and those up to 1 against their own values too."""
     named, found = list(zip(training.rows.features, training.rows.columns, strict=True)), {}
     keys = [(one.name, codes + 1) for one, codes in named if one.kind == "code" and one.levels >= _MIN_LEVELS]
+    keys += [(one.name, _levels(values)) for one, values in named if one.kind == "number" and named_like_id(one.name)]
 
     def tries() -> Iterator[tuple[int, str | None, np.ndarray]]:
         for at, (feature, values) in enumerate(named):
-            if feature.kind == "number" and values.min() >= 0 and values.max() <= 1 and (values % 1).any():
-                yield at, None, np.unique(values, return_inverse=True)[1]
-                yield from ((at, *key) for key in keys)
+            few = values[:_GLANCE_ROWS]
+            if feature.kind != "number" or not (np.floor(few) < few).any() or np.isnan(values).any():
+                continue
+            if is_share := values.min() >= 0 and values.max() <= 1:
+                yield at, None, _levels(values)
+            for name, levels in keys:
+                # On another scale, such as log odds, it must be the same throughout each level.
+                if is_share or _same_within(few, levels[:_GLANCE_ROWS]):
+                    yield at, name, levels
 
     for at, key, levels in islice(tries(), _MOST_TRIES):
         feature, values = named[at]
@@ -41,6 +50,16 @@ def precomputed_rates(training: Examples) -> list[Finding]:
     return list(found.values())
 
 
+def _levels(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _same_within(values: np.ndarray, levels: np.ndarray) -> bool:
+    last = np.empty(levels.max() + 1)
+    last[levels] = values
+    return bool((last[levels] == values).all())
+
+
 def _holds_own_label(values: np.ndarray, levels: np.ndarray, y: np.ndarray) -> bool:
     sizes = np.bincount(levels)
     used = np.count_nonzero(sizes)
@@ -48,16 +67,18 @@ def _holds_own_label(values: np.ndarray, levels: np.ndarray, y: np.ndarray) -> b
         return False
     means, rates = (np.bincount(levels, one) / np.maximum(sizes, 1) for one in (values, y))
     deviation, mixed = values - means[levels], (rates > 0) & (rates < 1)
-    if np.abs(deviation).max() > 1e-9:
+    if np.abs(deviation).max() > 1e-9 * np.abs(values).max():
         # Leaving the row out lowers the rate for just the positive rows of a level.
         rows = mixed[levels]
         return bool(mixed.sum() >= _MIN_LEVELS and auc(y[rows], -deviation[rows]) >= _GIVEAWAY_AUC)
     if mixed.sum() < _MIN_LEVELS / 3 or len(y) > _MAX_ROWS_PER_LEVEL * used or not np.ptp(values):
         return False
     # Even the true probabilities would leave binomial noise, and so a chi-square of one for each level.
-    fitted = np.clip(np.polyval(np.polyfit(means[mixed], rates[mixed], 1, w=sizes[mixed] ** 0.5), means), 0.01, 0.99)
+    powers, root = np.vander((means - values.mean()) / values.std(), 4), sizes[mixed] ** 0.5
+    curve = np.linalg.lstsq(powers[mixed] * root[:, None], rates[mixed] * root)[0]
+    fitted = np.clip(powers @ curve, 0.01, 0.99)
     telling = sizes * fitted * (1 - fitted) >= 0.4
-    if (count := int(telling.sum()) - 2) < _MIN_LEVELS / 3:
+    if (count := int(telling.sum()) - 4) < _MIN_LEVELS / 3:
         return False
     chi_square = float((sizes * (rates - fitted) ** 2 / (fitted * (1 - fitted)))[telling].sum()) / count
     # Wilson and Hilferty: the cube root of a chi-square is nearly normal.
