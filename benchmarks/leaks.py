@@ -17,14 +17,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import cross_val_predict
 
 from benchmarks.honest import honest_tables
 from benchmarks.planted import COLUMNS, ROWS, Leak, ordinary
 from catleaf import CatLeafClassifier, TargetStatsEncoder, load
 from catleaf.cli.main import main
 from catleaf.report.text_table import markdown_table
-from catleaf.tasks.auc import auc
+from catleaf.tasks.auc import auc, auc_estimate
 
 SEEDS, TRAINING_ROWS, FRESH_ROWS, TOLERANCE = (0, 1, 2), 3000, 10_000, 0.03
 # Whether a warning named the leak, the figure that the user sees, how low its interval reaches, and the truth.
@@ -83,9 +83,10 @@ def weights(seed: int) -> Outcome:
     """Counts of random keys under class weights, cross-validated as a user of the encoder would."""
     random = np.random.RandomState(seed)
     keys, y = random.randint(1500, size=(TRAINING_ROWS, 3)), ordinary(TRAINING_ROWS, seed, random).y
-    encoded = TargetStatsEncoder(counts=True).fit_transform(keys, y, np.where(y, 1 / y.mean(), 1))
-    figure = cross_val_score(HistGradientBoostingClassifier(max_iter=30), encoded, y, scoring="roc_auc").mean()
-    return False, figure, figure, 0.5
+    encoded = TargetStatsEncoder(counts=True).fit_transform(keys, y, np.where(y, 1 / y.mean(), 1))[:, ::2]
+    scores = cross_val_predict(HistGradientBoostingClassifier(max_iter=30), encoded, y, method="predict_proba")
+    estimate = auc_estimate(y.to_numpy(), scores[:, 1])
+    return False, estimate.value, estimate.interval()[0], 0.5
 
 
 def threshold(seed: int) -> Outcome:
@@ -95,7 +96,7 @@ def threshold(seed: int) -> Outcome:
     for _ in range(10):
         frame = ordinary(100, seed, random).assign(y=random.randint(2, size=100))
         figures.append(fit(frame, "--json", "--config", "goal.yaml", "--method", "none")[0]["accuracy"])
-    return False, float(np.mean(figures)), float(np.mean(figures)), 0.5
+    return False, float(np.mean(figures)), float(np.mean(figures)) - 1.96 * 0.5 / 1000**0.5, 0.5
 
 
 def greedy(seed: int) -> Outcome:

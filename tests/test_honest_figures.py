@@ -91,7 +91,7 @@ def test_a_rows_own_weight_has_no_effect_on_its_count(scheme, row, weight):
     before, after = (
         encoder.fit_transform(X, y, one)[row, 0] for one in (weights, np.where(np.arange(100) == row, weight, weights))
     )
-    assert before == pytest.approx(after)
+    assert before == after
 
 
 def test_class_weights_do_not_make_random_keys_predictive():

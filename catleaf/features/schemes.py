@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from catleaf.features.sums import LevelSums, smoothed, without_round_off
+from catleaf.features.sums import LevelSums, smoothed, without_last_bits, without_round_off
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import middle_ranks, positions
 from catleaf.settings.sections import TargetStatistics
@@ -45,6 +45,10 @@ class CrossFit:
     @property
     def _in_whole_units(self) -> bool:
         return self.examples.split_by == "group" or self.examples.rows.copies is not None
+
+    @cached_property
+    def _unequal_weights(self) -> bool:
+        return bool((self.examples.weight != self.examples.weight[:1]).any())
 
     @property
     def in_time(self) -> bool:
@@ -115,23 +119,21 @@ class CrossFit:
         if self.in_time:
             return _earlier(levels, self.places, self.examples.weight)[0] + 1
         # Unequal weights may follow the label, and a count that held the row's own weight would then show it.
-        if self._in_whole_units or (self.examples.weight != self.examples.weight[:1]).any():
+        if self._in_whole_units or self._unequal_weights:
             counts = np.empty(len(levels))
             for k, rows in self.blocks.items():
                 counts[rows] = (totals.sums - totals.of_fold(k)).at(levels[rows])[1] + 1
-            return counts
+            return without_last_bits(counts)
         return np.where(levels < 0, 1, totals.sums.at(levels)[1])
 
     def _leave_one_out(self, levels: np.ndarray, sums: LevelSums, linked: bool) -> np.ndarray:
         positives, weights = sums.at(levels)
         own = self.examples.weight
+        positives, weights = positives - own * self.examples.y, without_round_off(weights - own, weights)
+        if self._unequal_weights:
+            positives, weights = without_last_bits(positives), without_last_bits(weights)
         # The prior keeps the row's label: one constant for all rows tells a model nothing about any of them.
-        return smoothed(
-            positives - own * self.examples.y,
-            without_round_off(weights - own, weights),
-            sums.prior,
-            self.smoothing(sums, linked),
-        )
+        return smoothed(positives, weights, sums.prior, self.smoothing(sums, linked))
 
     def _out_of_fold(
         self, levels: np.ndarray, totals: Totals, linked: bool, rates: np.ndarray, wanted: np.ndarray | None = None

@@ -76,6 +76,12 @@ def without_round_off(rest: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return rest
 
 
+def without_last_bits(rest: np.ndarray) -> np.ndarray:
+    """They still show which weight was subtracted, and a tree can split on them. Whole numbers stay as they are."""
+    mantissa, exponent = np.frexp(rest)
+    return np.asarray(np.ldexp(np.round(mantissa * 2.0**36), exponent - 36))
+
+
 def smoothed(
     positives: np.ndarray, weights: np.ndarray, prior: np.ndarray | float, smoothing: np.ndarray | float
 ) -> np.ndarray:
