@@ -78,6 +78,7 @@ datasets:
     id: null
     time: null
     entity: []
+    label_delay: null # such as 7d; with it, history features are on
     drop: []
     categorical: []
     derived: null

@@ -31,11 +31,11 @@ def as_categories(table: Benchmark) -> pd.DataFrame:
     return as_text(table).astype(dict.fromkeys(table.categories, "category"))
 
 
-# Each gives a model, and the table in the form that this model needs.
+# Each gives a model, and the table in the form that this model needs. The held-out rows are shuffled, even flights'.
 MODELS: dict[str, Callable[[Benchmark], tuple]] = {
-    "catleaf": lambda table: (CatLeafClassifier(), table.X),
-    "catleaf, effort 1": lambda table: (CatLeafClassifier(effort=1), table.X),
-    "catleaf, effort 3": lambda table: (CatLeafClassifier(effort=3), table.X),
+    "catleaf": lambda table: (CatLeafClassifier(split="random"), table.X),
+    "catleaf, effort 1": lambda table: (CatLeafClassifier(effort=1, split="random"), table.X),
+    "catleaf, effort 3": lambda table: (CatLeafClassifier(effort=3, split="random"), table.X),
     "CatBoost": lambda table: (
         CatBoostClassifier(cat_features=table.categories, verbose=0, allow_writing_files=False),
         as_text(table),

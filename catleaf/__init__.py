@@ -11,6 +11,7 @@ from catleaf.runtime.version import VERSION
 if TYPE_CHECKING:
     from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
     from catleaf.estimators.group_linker import GroupLinker
+    from catleaf.estimators.history_encoder import HistoryEncoder
     from catleaf.estimators.leaf_encoder import LeafEncoder
     from catleaf.estimators.persistence import load, save
     from catleaf.estimators.target_stats_encoder import TargetStatsEncoder
@@ -23,6 +24,7 @@ __all__ = [
     "CatleafError",
     "CatleafWarning",
     "GroupLinker",
+    "HistoryEncoder",
     "LeafEncoder",
     "LeafLogisticClassifier",
     "TargetStatsEncoder",
@@ -37,6 +39,7 @@ _HOMES = {
     "CatleafError": "runtime.errors",
     "CatleafWarning": "runtime.errors",
     "GroupLinker": "estimators.group_linker",
+    "HistoryEncoder": "estimators.history_encoder",
     "LeafEncoder": "estimators.leaf_encoder",
     "LeafLogisticClassifier": "estimators.classifiers",
     "TargetStatsEncoder": "estimators.target_stats_encoder",

@@ -24,6 +24,6 @@ with program():
         engine["partition_rows"] = settings.engine.partition_rows
         folders.append("engines/dask")
     package = Path(catleaf.__file__).parent
-    files = sorted(path for folder in folders for kind in ("*.py", "*.toml") for path in (package / folder).glob(kind))
+    files = sorted(path for folder in folders for kind in ("*.py", "*.toml") for path in (package / folder).rglob(kind))
     engine["code"] = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
     write_text(workspace.ENGINE, to_json(engine))

@@ -35,6 +35,25 @@ def churn(rows, seed=0):
     )
 
 
+def payments(rows, seed=0):
+    """A log of 60 days. Each shop is robbed for 12 days at some time, and a card's large amounts are suspect."""
+    random = np.random.RandomState(seed)
+    day, card, shop = np.sort(random.rand(rows)) * 60, random.randint(80, size=rows), random.randint(40, size=rows)
+    start, usual = random.rand(40)[shop] * 72 - 12, np.exp(random.randn(80))[card]
+    excess = random.gamma(4, 0.25, rows)
+    chance = np.where((start < day) & (day < start + 12), 0.9, np.where(excess > 2, 0.7, 0.03))
+    return pd.DataFrame(
+        {
+            "id": [f"t{number}" for number in range(rows)],
+            "at": pd.Timestamp("2025-01-01") + pd.to_timedelta((day * 86400).astype(int), "s"),
+            "card": [f"c{number}" for number in card],
+            "shop": [f"s{number}" for number in shop],
+            "amount": (20 * usual * excess).round(2),
+            "fraud": (random.rand(rows) < chance).astype(int),
+        }
+    )
+
+
 def churn_xy(rows, seed=0):
     X = churn(rows, seed).drop(columns="customer")
     return X, X.pop("Churn")

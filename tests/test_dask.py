@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from catleaf import CatleafError, load
+from catleaf import CatleafError, CatleafWarning, load
 from catleaf.engines.dask import limits, partitions, session
 from catleaf.engines.dask.features import StoredEncoding, read_features
 from catleaf.features.encoding import Encoding
@@ -26,7 +26,7 @@ from catleaf.saved.archive import read_archive
 from catleaf.settings import workspace
 from catleaf.settings.params import merged
 from catleaf.settings.sections import Engine
-from tests.helpers import ROOT, churn, repository_settings
+from tests.helpers import ROOT, churn, payments, repository_settings
 from tests.projects import Project, stages_run
 
 STAGES = ["check", "download", "prepare", "encode", "train", "baselines", "evaluate", "predict", "report"]
@@ -87,7 +87,8 @@ def assert_same_rows(local, partitioned):
     )
     assert found.rows.features == expected.rows.features
     for one, other in zip(
-        *([e.y, e.records, e.rows.group, e.rows.time, *e.rows.columns] for e in (found, expected)), strict=True
+        *([e.y, e.records, e.rows.group, e.rows.time, e.rows.history, *e.rows.columns] for e in (found, expected)),
+        strict=True,
     ):
         np.testing.assert_array_equal(one, other)
 
@@ -99,6 +100,7 @@ def assert_same_rows(local, partitioned):
         ("random", {"keys": [["store", "plan"], ["months"]]}, "csv"),
         ("group", {"smoothing": 3}, "parquet"),
         ("time", {}, "csv"),
+        ("time", {"scheme": "ordered", "folds": 3}, "parquet"),
         ("stratified", {"scheme": "loo", "counts": False}, "parquet"),
     ],
 )
@@ -106,6 +108,8 @@ def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, by, l
     write_parts(customers(5000).sort_values("joined"), tmp_path / "input/train", form)
     write_parts(customers(300, 1).drop(columns="Churn"), tmp_path / "input/score", form)
     data = LINKED | {"score": "score", "time": "joined", "derived": {"area": {"column": "store", "pattern": "^.."}}}
+    if loo.get("scheme") == "ordered":
+        data |= {"entity": ["store", "phone"], "label_delay": "20d"}
     sections = {"split": {"by": by}, "loo": loo, "encode": {"method": "loo", "keep_negatives": 0.7}}
     said = [run(kind, "encode", data, **sections) for kind in ("local", "dask")]
     for pattern in r"linked .*", r"target .*", r"The group key .*", r"loo: .*":
@@ -175,6 +179,33 @@ def test_the_audit_sees_leaks_through_its_samples(run, tmp_path, monkeypatch, le
     assert (message in said, said.count("Possible leak")) == (True, 1)
     assert json.loads(workspace.METRICS.read_text())["baselines"]["tree"]["training_rows"] < 3300
     assert "on a sample" in workspace.REPORT.read_text()
+
+
+@one_cluster
+def test_a_history_reaches_the_test_and_score_files(run, tmp_path):
+    log = payments(6000)
+    for name, part in zip(("train", "test", "score"), (log[:4000], log[4000:5000], log[5000:]), strict=True):
+        write_parts(part.sample(frac=1, random_state=0), tmp_path / "input" / name, "parquet")
+    data = {"target": "fraud", "id": "id", "time": "at", "entity": "shop", "label_delay": "1d"}
+    for kind in "local", "dask":
+        run(kind, "predict", data | {"test": "test", "score": "score"}, split={"by": "auto"}, gb={"n_estimators": 9})
+    assert_same_rows(tmp_path / "local" / workspace.TEST_ROWS, workspace.TEST_ROWS)
+    assert json.loads(workspace.METRICS.read_text())["auc"] > 0.8
+    scores = pd.read_csv(workspace.PREDICTIONS / "predictions.csv")
+    with pytest.warns(CatleafWarning, match="stale"):
+        expected = load(workspace.MODEL).predict_proba(log.set_index("id").loc[scores.id].reset_index())
+    np.testing.assert_allclose(scores.probability, expected[:, 1], rtol=1e-12)
+
+
+@one_cluster
+def test_the_automatic_split_is_random_or_refused(run, tmp_path):
+    write_parts(payments(300), tmp_path / "input/train")
+    data = {"target": "fraud", "id": None}
+    said = run("dask", "prepare", data, status=1, split={"by": "auto"})
+    assert "split.by=auto cannot run on Dask" in said
+    assert "'at'" in said
+    write_parts(payments(300)[["amount", "fraud"]], tmp_path / "input/plain")
+    assert "split by random" in run("dask", "prepare", data | {"train": "plain"}, split={"by": "auto"})
 
 
 @one_cluster
@@ -324,6 +355,7 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
         "train: null": "train: clicks",
         "target: null": "target: Churn",
         "kind: local": "kind: dask",
+        "by: auto": "by: random",
         "n_estimators: 100": "n_estimators: 1000000",
     }.items():
         project.edit("params.yaml", old, new)

@@ -13,6 +13,7 @@ import pytest
 
 from catleaf.features.blocks import as_matrix
 from catleaf.features.blocks.flags import Flags
+from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
@@ -28,6 +29,9 @@ from tests.helpers import ROOT, churn, settings_for
 SETTINGS = settings_for(
     {"target": "Churn", "groups": ["store"]}, loo={"scheme": "kfold"}, gb={"n_estimators": 5}, train={"n_estimators": 5}
 )
+AS_A_LOG = settings_for(
+    {"target": "Churn", "time": "joined", "entity": "store", "label_delay": "7d"}, split={"by": "time"}
+)
 UNFITTED = {
     "plain": lambda rows: Plain.of(rows, [2, 0]),
     "flags": lambda rows: Flags.of(rows, [[0, 0], [1, 3]]),
@@ -35,6 +39,7 @@ UNFITTED = {
         [*Key.of_groups(rows), Key.of([KeyColumn(0), KeyColumn(1)], rows)], True, True
     ),
     "leaves": lambda rows: Leaves([]),
+    "history": lambda rows: Past(rows.history_features[::2]),
 }
 
 
@@ -50,7 +55,7 @@ def reloaded(value):
 
 @pytest.mark.parametrize("name", BLOCKS)
 def test_the_block_contract(prepared, name):
-    preparation, training, held = prepared
+    preparation, training, held = prepare(as_table(churn(500)), AS_A_LOG, split=True) if name == "history" else prepared
     unfitted = UNFITTED[name](training.rows)
     block, own = unfitted.fit(training, SETTINGS)
     new = as_matrix(block.transform(held.rows))

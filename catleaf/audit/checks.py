@@ -101,8 +101,8 @@ def _follows_the_split(sample: Examples, ranks: np.ndarray) -> bool:
 
 def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
     """A trial's validation rows are encoded as new rows are, so they show what a feature is really worth."""
-    # These two cannot see a row's label. A gap under them is drift, or groups that are new by design.
-    if not encoding.trials or scheme in ("kfold", "ordered"):
+    # These cannot see a row's label. A gap under them is drift, or groups that are new by design.
+    if not encoding.trials or scheme in ("kfold", "ordered", "forward"):
         return []
     fit, valid = encoding.trials[0].fit, encoding.trials[0].valid
     fit_rows, valid_rows = balanced_sample(fit.y), balanced_sample(valid.y)

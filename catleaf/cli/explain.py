@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from catleaf.cli.flags import check_outputs, read_options
 from catleaf.model.explain import reasons
-from catleaf.model.fitted import Model
+from catleaf.model.score import model_with_history
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, quote
 from catleaf.tables.write import table_writer
@@ -13,8 +13,8 @@ from catleaf.tables.write import table_writer
 def run(options: Namespace) -> None:
     if options.top < 1:
         raise CatleafError(f"--top is {options.top}, but it should be 1 or more.")
-    check_outputs([options.output], [options.file, options.model])
-    model = Model.load(options.model)
+    check_outputs([options.output], [options.file, options.model, options.history])
+    model = model_with_history(options.model, options.history, read_options(options))
     with table_writer(options.output) as write:
         for batch in reasons(model, options.file, read_options(options), options.top):
             write(batch)

@@ -24,7 +24,7 @@ def read_options(options: Namespace) -> ReadOptions:
 
 def role_flags(options: Namespace, table: Table | None = None) -> dict[str, Any]:
     """`--drop a b` and `--drop a,b` are the same, unless the table has a column named `a,b`."""
-    roles = ("target", "positive", "id", "time", "entity", "drop", "categorical")
+    roles = ("target", "positive", "id", "time", "entity", "label_delay", "drop", "categorical")
     given: dict[str, Any] = {name: getattr(options, name, None) for name in roles}
     for name in ("entity", "drop", "categorical"):
         if given[name]:

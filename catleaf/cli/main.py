@@ -83,9 +83,8 @@ def _parser() -> argparse.ArgumentParser:
     checking.add_argument("--report", metavar="HTML", help="also write the report")
     checking.add_argument("--no-validate", action="store_true", help="skip the estimate, which refits the model")
 
-    command("predict", "score new rows: ID, probability and label", model, file).add_argument(
-        "-o", "--output", **output
-    )
+    predict = command("predict", "score new rows: ID, probability and label", model, file)
+    predict.add_argument("-o", "--output", **output)
 
     evaluate = command("evaluate", "measure a model on labelled rows", model, file)
     evaluate.add_argument("--json", action="store_true", help="print the keys of metrics/auc.json")
@@ -98,6 +97,9 @@ def _parser() -> argparse.ArgumentParser:
     explain = command("explain", "give each row's top reasons", model, file)
     explain.add_argument("-o", "--output", **output)
     explain.add_argument("--top", type=int, default=3, metavar="N", help="reasons for each row (default: 3)")
+
+    for scoring in predict, evaluate, explain:
+        scoring.add_argument("--history", metavar="LOG", help="events since the model's last, with any known outcomes")
 
     compare = command("compare", "rank DVC experiments or saved models, and tell real differences from noise")
     compare.add_argument(
@@ -135,6 +137,9 @@ def _add_roles(parser: argparse.ArgumentParser, target_required: bool) -> None:
     group.add_argument("--id", metavar="COL", help="names the rows in the output, and is not learnt from")
     group.add_argument("--time", metavar="COL", help="when each row happened (default: found)")
     group.add_argument("--entity", help="who or what recurs, such as the customer (default: found)", **_COLUMNS)
+    group.add_argument(
+        "--label-delay", metavar="7d", help="how long until an outcome is known; turns on history features"
+    )
     group.add_argument(
         "--split",
         choices=["auto", "random", "stratified", "group", "time"],

@@ -3,16 +3,15 @@
 from argparse import Namespace
 
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.model.fitted import Model
-from catleaf.model.score import scored_batches
+from catleaf.model.score import model_with_history, scored_batches
 from catleaf.runtime.console import log, progress
 from catleaf.runtime.errors import plural, quote
 from catleaf.tables.write import table_writer
 
 
 def run(options: Namespace) -> None:
-    check_outputs([options.output], [options.file, options.model])
-    model, rows = Model.load(options.model), 0
+    check_outputs([options.output], [options.file, options.model, options.history])
+    model, rows = model_with_history(options.model, options.history, read_options(options)), 0
     with table_writer(options.output) as write, progress(None, "scoring", unit="row", unit_scale=True) as bar:
         for batch in scored_batches(model, options.file, read_options(options)):
             write(batch)

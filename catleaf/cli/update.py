@@ -28,6 +28,8 @@ def run(options: Namespace) -> None:
     with one_writer(output):
         # Another update may have finished since we read it.
         model = Model.load(options.model)
+        # Rows with no label yet are events too.
+        model = model.told(table) if model.preparation.history else model
         update = Update.of(model, *labelled_rows(model.preparation.labels, table))
         try:
             update = update if options.force else update.without_repeats()
@@ -46,4 +48,7 @@ def run(options: Namespace) -> None:
         return
     done = ["moved the leaf weights"] * bool(rate and has_leaf_weights(model.blend))
     done += ["added them to the target statistics"] * bool(model.encoder.statistics.keys)
+    done = done * (updated.encoder is not model.encoder) + ["added them to the history"] * bool(
+        model.preparation.history
+    )
     log.info("saved %s: with %s, %s", output, plural(len(update.before), "row"), " and ".join(done) or "did nothing")

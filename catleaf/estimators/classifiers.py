@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -107,28 +108,34 @@ class _Classifier(ClassifierMixin, TableEstimator):
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
         return self._new_table(X, options)
 
-    def _rows(self, X: Any) -> Rows:
+    def _rows(self, X: Any, history: Any) -> Rows:
         check_is_fitted(self)
-        return self._model.rows(self._scoring_table(X, options_for(self._model, ReadOptions())))
+        model, options = self._model, options_for(self._model, ReadOptions())
+        model = model if history is None else model.told(as_table(history, options=options, name="history"))
+        return model.rows(self._scoring_table(X, options))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities, in the order of ``classes_``."""
-        rows = self._rows(X)
+    def predict_proba(self, X: Any, *, history: Any = None) -> np.ndarray:
+        """Probabilities, in the order of ``classes_``.
+
+        For a model with a ``label_delay``, ``history`` is a data frame of the events since its last. Their outcomes,
+        where known, go in a column with the name that y had, or ``target`` if it had none.
+        """
+        rows = self._rows(X, history)
         positive = self._model.predictions(rows)
         return np.column_stack([1 - positive, positive] if self._positive else [positive, 1 - positive])
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, history: Any = None) -> np.ndarray:
         """The positive label where its probability is above ``threshold_``."""
-        positive = self.predict_proba(X)[:, self._positive] > self.threshold_
+        positive = self.predict_proba(X, history=history)[:, self._positive] > self.threshold_
         return np.asarray(self.classes_[np.where(positive, self._positive, 1 - self._positive)])
 
-    def explain(self, X: Any) -> pd.DataFrame:
+    def explain(self, X: Any, *, history: Any = None) -> pd.DataFrame:
         """Each column's contribution to each row's score for the positive label, then ``(baseline)``.
 
         A row sums to its log odds or, for a forest or a single tree, to its probability.
         """
-        rows = self._rows(X)
-        columns = [*self._model.columns, "(baseline)"]
+        rows = self._rows(X, history)
+        columns = [*self._model.reasons, "(baseline)"]
         return pd.DataFrame(
             self._model.contributions(rows), columns=columns, index=X.index if hasattr(X, "iloc") else None
         )
@@ -154,7 +161,7 @@ class CatLeafClassifier(_Classifier):
         The logistic penalty; by default it is chosen on the training rows.
     threshold : float, "accuracy" or "f1"
         For ``predict``: fixed, or chosen on the training rows.
-    positive, id, time, entity, drop, categorical, derived, groups
+    positive, id, time, entity, label_delay, drop, categorical, derived, groups
         As under ``datasets.NAME``. The columns of an array are named x0, x1 and so on.
     split : {"auto", "random", "stratified", "group", "time"}, default: "auto"
         How rows are held out in cross-fitting and validation. "auto" follows the time and the entities,
@@ -200,6 +207,7 @@ class CatLeafClassifier(_Classifier):
     id: str | None = None
     time: str | None = None
     entity: str | Sequence[str] | None = None
+    label_delay: str | float | timedelta | None = None
     drop: Sequence[str] | None = None
     categorical: Sequence[str] | None = None
     derived: Mapping[str, Mapping[str, Any]] | None = None
@@ -218,7 +226,7 @@ class CatLeafClassifier(_Classifier):
     def _settings(self) -> Settings:
         seed = {"seed": seed_of(self.random_state)}
         trees = {name: getattr(self, name) for name in ("n_estimators", "max_leaves", "learning_rate")}
-        roles = ("positive", "id", "time", "entity", "drop", "categorical", "derived", "groups")
+        roles = ("positive", "id", "time", "entity", "label_delay", "drop", "categorical", "derived", "groups")
         data = {name: getattr(self, name) for name in roles}
         changes = {
             "split": {"by": self.split, **seed},

@@ -155,4 +155,4 @@ def importance(model: Model, examples: Examples) -> dict[str, float]:
     shares = model.contributions(rows, exact=False)[:, :-1]
     spread = np.abs(shares - shares.mean(axis=0)).mean(axis=0)
     spread /= spread.sum() or 1
-    return {model.columns[at]: float(spread[at]) for at in np.argsort(-spread, kind="stable")}
+    return {model.reasons[at]: float(spread[at]) for at in np.argsort(-spread, kind="stable")}

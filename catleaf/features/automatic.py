@@ -1,6 +1,6 @@
 """The automatic model's features: how each column is treated, and which keys earn statistics."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,22 +10,23 @@ from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import Encoder
 from catleaf.features.keys import Key, KeyColumn, asked_keys
+from catleaf.features.quick import QuickModel, validation_loss
+from catleaf.features.schemes import CrossFit
 from catleaf.features.screen import Combination, Crossings, Screen, finer_combinations
+from catleaf.features.stand_ins import stand_ins
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.prepare.split import validation_folds
+from catleaf.prepare.split import folds, validation_folds
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.runtime.errors import WHOLE, listing
 from catleaf.settings.effort import EFFORTS
-from catleaf.settings.sections import Settings
+from catleaf.settings.sections import Settings, TargetStatistics
 from catleaf.tables.column_types import looks_like_codes, numbers_the_rows
-from catleaf.trees.grow import run_xgboost
 
 _SMALL_LEVELS = 32
 _MIN_FLAG_WEIGHT = 5
 _RANGES = 16
+_CLOCK_FOLDS = 3
 _SCREEN_ROWS = (500, 400_000)
-# The screen's own statistics must not leak, whichever scheme the user has asked for.
-_SAFE = {"scheme": "kfold", "folds": 5}
 
 
 @dataclass
@@ -38,17 +39,22 @@ class Treatment:
     # Whole numbers that are really categories: they stay numbers, and get statistics too.
     codes: list[int] = field(default_factory=list)
     ignored: list[int] = field(default_factory=list)
+    # Stand-ins for the time: numbers that follow a drift or a season, and those that are left out.
+    clocks: list[int] = field(default_factory=list)
+    passing: list[int] = field(default_factory=list)
 
 
 def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
-    rows, treatment = examples.rows, _treat(examples.rows)
+    rows, treatment = examples.rows, _treat(examples.rows, stand_ins(examples))
     singles = [Key.of([KeyColumn(at)], rows) for at in (*treatment.large, *treatment.codes)]
     keys = [*Key.of_groups(rows), *singles, *asked_keys(rows, settings)]
+    if treatment.clocks and not _clocks_help(examples, keys, treatment, settings):
+        treatment = replace(treatment, clocks=[], passing=sorted(treatment.passing + treatment.clocks))
     others, choices = _plain_and_flags(examples, treatment), _describe(treatment, rows)
     if len(examples) >= _SCREEN_ROWS[0]:
-        random = np.random.RandomState(settings.auto.seed)
-        sample = examples.take(np.sort(random.permutation(len(examples))[: _SCREEN_ROWS[1]]))
-        found = [Key.of(parts, rows) for parts in _earned(sample.originals, keys, others, treatment, settings)]
+        found = [
+            Key.of(parts, rows) for parts in _earned(_sample(examples, settings), keys, others, treatment, settings)
+        ]
         if found := [key for key in found if key.name not in {key.name for key in keys}]:
             keys += found
             choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6, WHOLE)}")
@@ -56,13 +62,15 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     return Encoder("auto", [levels, statistics, *others], choices=choices)
 
 
-def _treat(rows: Rows) -> Treatment:
+def _treat(rows: Rows, of_the_time: set[int]) -> Treatment:
     treatment = Treatment()
     partitions = set()
     for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True)):
         constant = bool((values == values[0]).all() or np.isnan(values).all())
         if constant or (feature.name in rows.id_ranks and numbers_the_rows(feature.name, values)):
             treatment.ignored.append(at)
+        elif at in of_the_time:
+            (treatment.passing if feature.kind == "code" else treatment.clocks).append(at)
         elif feature.kind != "code" and not looks_like_codes(feature.name, values):
             treatment.numbers.append(at)
         # Codes follow first appearance, so two columns that rename each other have the same ones.
@@ -72,15 +80,35 @@ def _treat(rows: Rows) -> Treatment:
             partitions.add(partition)
             kind = "codes" if feature.kind != "code" else "small" if feature.levels <= _SMALL_LEVELS else "large"
             getattr(treatment, kind).append(at)
-    if len(treatment.ignored) == len(rows.features) and rows.group is None:
+    if (
+        len(unused := treatment.ignored + treatment.passing + treatment.clocks) == len(rows.features)
+        and rows.group is None
+    ):
         # Trees need some feature, if only to answer with the base rate.
-        return Treatment(numbers=treatment.ignored)
+        return Treatment(numbers=sorted(unused))
     return treatment
+
+
+def _clocks_help(examples: Examples, keys: list[Key], treatment: Treatment, settings: Settings) -> bool:
+    """With them, trees follow a drift up to its latest level. They may also learn single days by heart."""
+    sample = _sample(examples, settings)
+    if not (parts := folds(sample, 5, 0)[:_CLOCK_FOLDS]):
+        return False
+    losses = [
+        validation_loss([Statistics(keys, True), *_plain_and_flags(sample, one)], sample, parts, settings)
+        for one in (treatment, replace(treatment, clocks=[]))
+    ]
+    return losses[0] < losses[1]
+
+
+def _sample(examples: Examples, settings: Settings) -> Examples:
+    order = np.random.RandomState(settings.auto.seed).permutation(len(examples))
+    return examples.take(np.sort(order[: _SCREEN_ROWS[1]])).originals
 
 
 def _plain_and_flags(examples: Examples, treatment: Treatment) -> list[Block]:
     rows = examples.rows
-    plain, flags = [*treatment.numbers, *treatment.codes], []
+    plain, flags = [*treatment.numbers, *treatment.codes, *treatment.clocks], []
     for at in treatment.small:
         weights = np.bincount(rows.columns[at] + 1, examples.weight)
         common = np.flatnonzero(weights >= _MIN_FLAG_WEIGHT * min(1, examples.weight.mean())) - 1
@@ -94,35 +122,35 @@ def _plain_and_flags(examples: Examples, treatment: Treatment) -> list[Block]:
 def _earned(
     examples: Examples, keys: list[Key], others: list[Block], treatment: Treatment, settings: Settings
 ) -> list[list[KeyColumn]]:
-    effort, folds = EFFORTS[settings.auto.effort], validation_folds(examples, settings.auto.seed)
-    if not folds:
+    effort, trials = EFFORTS[settings.auto.effort], validation_folds(examples, settings.auto.seed)
+    if not trials:
         return []
     many_levels = [*treatment.large, *treatment.codes]
     parts = [KeyColumn(at) for at in (*many_levels, *treatment.small)]
     parts += [part for at in treatment.numbers for part in _number_parts(at, examples.rows.columns[at])]
     crossings = Crossings(parts, examples.rows)
-    quick = _QuickModel(keys, others, examples, settings)
-    prediction, use = quick.predictions(), quick.use_of_columns()
+    quick = QuickModel([Statistics(keys, settings.loo.counts), *others], examples, settings)
+    prediction, use = quick.predictions(quick.matrix), quick.use_of_columns()
     order = sorted(
         range(len(parts)),
         key=lambda at: -sum(use.get(name, 0) for name in examples.rows.features[parts[at].feature].sources),
     )
     weight = examples.weight
     screen = Screen(crossings, weight * (examples.y - prediction), weight * examples.task.hessian(prediction))
+    if examples.split_by == "time":
+        screen.periods = list(CrossFit(examples, TargetStatistics()).blocks.values())
     tries = int(np.clip(effort.screen_cells / len(examples), 150, 1000))
-    found = screen.search(order, [(at,) for at in range(len(many_levels))], folds[0], effort.keys, tries)
+    found = screen.search(order, [(at,) for at in range(len(many_levels))], trials[0], effort.keys, tries)
 
     # Among large categories the worth lies in many sparse combinations and their counts, each too weak
     # for the screen. They are tried as one block instead.
     room = min(effort.crosses, int(effort.cross_cells / len(examples)))
     block = finer_combinations(crossings, [at for at in order if at < len(many_levels)], room)
-    block = [key for key in block if set(key) not in map(set, found) and crossings.recurs(key, folds[0])]
+    block = [key for key in block if set(key) not in map(set, found) and crossings.recurs(key, trials[0])]
 
     def loss_with(more: list[Combination]) -> float:
         made = [Key.of([parts[at] for at in key], examples.rows) for key in more]
-        fit, valid = map(examples.take, folds[0])
-        prediction = _QuickModel(keys + made, others, fit, settings).predictions(valid.rows)
-        return examples.task.loss(valid.y, prediction, valid.weight)
+        return validation_loss([Statistics(keys + made, settings.loo.counts), *others], examples, trials[:1], settings)
 
     if block and loss_with(found + block) < loss_with(found):
         found += block
@@ -139,42 +167,14 @@ def _number_parts(at: int, values: np.ndarray) -> list[KeyColumn]:
     return [ranges, KeyColumn(at)] if distinct < len(values) / 2 else [ranges]
 
 
-class _QuickModel:
-    def __init__(self, keys: list[Key], others: list[Block], examples: Examples, settings: Settings) -> None:
-        unfitted = Encoder("auto", [Statistics(keys, settings.loo.counts), *others])
-        self.encoder, encoded = unfitted.fit(examples, Settings.model_validate({"loo": _SAFE}))
-        self.task, self.matrix = examples.task, encoded.matrix
-        hessian = self.task.hessian(examples.base_rate)
-        parameters = {
-            "objective": self.task.objective,
-            "learning_rate": 0.3,
-            "max_depth": 4,
-            "max_bin": 64,
-            "min_child_weight": max(1.0, examples.weight.sum() * hessian / 400),
-            "reg_lambda": 5,
-            "seed": settings.auto.seed,
-        }
-        rounds = int(np.clip(len(examples) * hessian / 80, 12, 40))
-        self.booster = run_xgboost(parameters, self.matrix, examples.y, examples.weight, rounds)
-
-    def predictions(self, rows: Rows | None = None) -> np.ndarray:
-        matrix = self.matrix if rows is None else self.encoder.transform(rows)
-        return self.task.predictions(self.booster.inplace_predict(matrix, predict_type="margin"))
-
-    def use_of_columns(self) -> dict[str, float]:
-        use: dict[str, float] = {}
-        for name, gain in self.booster.get_score(importance_type="total_gain").items():
-            for source in self.encoder.features[int(name[1:])].sources:
-                use[source] = use.get(source, 0) + gain
-        return use
-
-
 def _describe(treatment: Treatment, rows: Rows) -> list[str]:
     titles = {
         "numbers": "numbers",
         "small": "small categories, as flags",
         "large": "large categories, as statistics",
         "codes": "whole numbers taken for categories",
+        "clocks": "stand-ins for the time, as numbers only",
+        "passing": "left out as stand-ins for the time",
         "ignored": "ignored as constants, repeats or row IDs",
     }
     groups = {title: getattr(treatment, name) for name, title in titles.items()}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from catleaf.features.blocks import Block, Outputs, as_matrix
+from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.sampling import kept_rows, kept_share, negative_weight
@@ -63,6 +64,10 @@ class Encoder:
     @property
     def statistics(self) -> Statistics:
         return next((block for block in self.blocks if isinstance(block, Statistics)), Statistics([], False))
+
+    @cached_property
+    def past(self) -> Past:
+        return next((block for block in self.blocks if isinstance(block, Past)), Past([]))
 
     @property
     def trees(self) -> Ensemble | None:

@@ -7,7 +7,9 @@ from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import BLOCKS, Encoder
+from catleaf.features.history_choice import with_history
 from catleaf.features.keys import Key, KeyColumn, asked_keys
+from catleaf.features.stand_ins import stand_ins
 from catleaf.features.statistic import warn_if_greedy
 from catleaf.prepare.rows import Examples
 from catleaf.runtime.errors import CatleafError
@@ -18,7 +20,7 @@ def choose_encoder(examples: Examples, settings: Settings) -> Encoder:
     method = settings.encode.method
     encoder = _METHODS[method](examples, settings)
     offered = [block for kind in BLOCKS.values() if (block := kind.offer(examples, settings))]
-    encoder = replace(encoder, blocks=encoder.blocks + offered)
+    encoder = with_history(replace(encoder, blocks=encoder.blocks + offered), examples, settings)
     if not encoder.features:
         raise CatleafError(f"encode.method={method} finds no column to learn from. Drop fewer, or use auto.")
     if encoder.statistics.keys:
@@ -38,7 +40,8 @@ def _statistics_encoder(examples: Examples, settings: Settings) -> Encoder:
     """Groups and categories give way to their statistics. With two levels, the code already says it all."""
     rows, usable = examples.rows, _usable(examples)
     encoded = [at for at in usable if rows.features[at].levels > 2]
-    keys = [*Key.of_groups(rows), *(Key.of([KeyColumn(at)], rows) for at in encoded), *asked_keys(rows, settings)]
+    lasting = sorted(set(encoded) - stand_ins(examples))
+    keys = [*Key.of_groups(rows), *(Key.of([KeyColumn(at)], rows) for at in lasting), *asked_keys(rows, settings)]
     plain = Plain.of(rows, [at for at in usable if at not in encoded])
     return Encoder("loo", [Statistics(keys, settings.loo.counts), plain])
 

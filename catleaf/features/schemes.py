@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from catleaf.features.sums import LevelSums, smoothed, without_last_bits, without_round_off
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import middle_ranks, positions
+from catleaf.prepare.split import known_before, middle_ranks, positions
 from catleaf.settings.sections import TargetStatistics
 
 _SMALL_LEVEL_ROWS = 10
@@ -38,8 +39,8 @@ class CrossFit:
     @cached_property
     def scheme(self) -> str:
         asked, split_by = self.settings.scheme, self.examples.split_by
-        if asked in ("guarded", "kfold") and split_by == "time":
-            return "ordered"
+        if (asked in ("guarded", "kfold") and split_by == "time") or (asked != "greedy" and self.examples.rows.delay):
+            return "forward"
         return "kfold" if asked == "guarded" and (self._in_whole_units or self.settings.encoder) else asked
 
     @property
@@ -52,7 +53,11 @@ class CrossFit:
 
     @property
     def in_time(self) -> bool:
-        return self.scheme == "ordered" and self.examples.rows.time is not None and self.examples.split_by != "group"
+        return self.in_order and self.examples.rows.time is not None and self.examples.split_by != "group"
+
+    @property
+    def in_order(self) -> bool:
+        return self.scheme in ("ordered", "forward")
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -88,8 +93,22 @@ class CrossFit:
         """Each block, with the rows whose labels it may see."""
         blocks = list(self.blocks.values())
         for k, rows in enumerate(blocks):
-            others = blocks[:k] + ([] if self.scheme == "ordered" else blocks[k + 1 :])
+            others = self._newly_known[: k + 1] if self.in_order else blocks[:k] + blocks[k + 1 :]
             yield rows, np.sort(np.concatenate([np.zeros(0, int), *others]))
+
+    @cached_property
+    def _newly_known(self) -> list[np.ndarray]:
+        """For each block, the rows whose outcomes have become known since the block before it began."""
+        everyone, blocks = np.arange(len(self.folds)), self.blocks.items()
+        known = [known_before(self.examples, everyone[self.folds < k], rows) for k, rows in blocks]
+        return [np.setdiff1d(now, before, True) for before, now in pairwise([everyone[:0], *known])]
+
+    def _pasts(self, levels: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, LevelSums]]:
+        """Each block, with the sums that a model fitted at its start would have."""
+        past = LevelSums(np.zeros(size + 1), np.zeros(size + 1))
+        for rows, known in zip(self.blocks.values(), self._newly_known, strict=True):
+            past += LevelSums.of(levels[known], self.examples.y[known], self.examples.weight[known], size)
+            yield rows, past
 
     def fixed_smoothing(self, linked: bool) -> float | None:
         if self.settings.smoothing != "auto":
@@ -105,6 +124,11 @@ class CrossFit:
         sums = totals.sums
         if self.scheme == "ordered":
             return self._ordered(levels, totals, linked)
+        if self.scheme == "forward":
+            rates = np.empty(len(levels))
+            for rows, past in self._pasts(levels, len(sums)):
+                rates[rows] = smoothed(*past.at(levels[rows]), past.prior, self.smoothing(past, linked))
+            return rates
         if self.scheme == "greedy":
             return smoothed(*sums.at(levels), sums.prior, self.smoothing(sums, linked))
         if self.scheme == "loo":
@@ -116,6 +140,11 @@ class CrossFit:
 
     def counts(self, levels: np.ndarray, totals: Totals) -> np.ndarray:
         """Rows in the level, the row itself included, as far as a row held out in the same way would know."""
+        if self.scheme == "forward":
+            counts = np.empty(len(levels))
+            for rows, past in self._pasts(levels, len(totals.sums)):
+                counts[rows] = past.at(levels[rows])[1] + 1
+            return counts
         if self.in_time:
             return _earlier(levels, self.places, self.examples.weight)[0] + 1
         # Unequal weights may follow the label, and a count that held the row's own weight would then show it.

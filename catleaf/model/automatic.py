@@ -26,6 +26,8 @@ _CHECK_EVERY = 5
 _SMALL_TABLE_ROWS = 10_000
 _UNVALIDATED = {"max_depth": 3, "learning_rate": 0.1, "subsample": 1.0, "colsample_bynode": 1.0}
 _UNVALIDATED_ROUNDS = 40
+_RARE_SHARE = 0.02
+_MIN_RARE_ROWS = 200
 T = TypeVar("T")
 
 
@@ -86,10 +88,16 @@ def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
         "colsample_bynode": float(np.clip(2.5 / len(encoding.encoder.tree_features) ** 0.5, 0.2, 1)),
         "device": settings.gb.device,
         "seed": settings.auto.seed,
+        **({"max_bin": 512, "bins_by_outcome": True} if _is_rare(rows.y) else {}),
         # On a small table, threads do more for separate boosters than within one. xgboost keeps one
         # random generator for each thread, so boosters that share threads must seed it at every round.
         **({"nthread": 1, "seed_per_iteration": True} if small else {}),
     }
+
+
+def _is_rare(y: np.ndarray) -> bool:
+    """A rare outcome may fill a tail that is narrower than one bin. Bins need enough of its rows to follow."""
+    return bool(_MIN_RARE_ROWS <= np.bincount(y, minlength=2).min() < _RARE_SHARE * len(y))
 
 
 def _each(job: Callable[[Any], T], items: Sequence[Any], parameters: dict[str, Any]) -> list[T]:

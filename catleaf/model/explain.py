@@ -22,21 +22,27 @@ def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> I
     preparer = model.preparation.preparer
     with progress(None, "explaining", unit="row") as bar:
         for batch, ids in new_batches(model, source, options):
+            rows, columns = model.rows(batch), preparer.columns(batch.with_blank(model.unused))
             for start in range(0, max(len(batch), 1), _STEP_ROWS):
                 at = np.arange(start, min(start + _STEP_ROWS, len(batch)))
-                columns = preparer.columns(part := batch.take(at).with_blank(model.unused))
-                inputs = Inputs(model.encoder, model.encoder.transform(preparer.transform(part, columns)))
+                inputs = Inputs(model.encoder, model.encoder.transform(part := rows.take(at)))
                 shares = model.contributions_of(inputs)
                 order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
                 largest = np.take_along_axis(shares, order, axis=1)
-                cells = pa.concat_arrays([as_keys(columns[name]) for name in model.columns])
+                past = [
+                    pa.array(np.round(np.float64(one), 4), from_pandas=True)
+                    for one in model.encoder.past.transform(part)
+                ]
+                cells = pa.concat_arrays(
+                    list(map(as_keys, [*(columns[name].take(at) for name in model.columns), *past]))
+                )
                 result = {
                     "probability": model.blend.predictions(inputs),
                     "score": shares.sum(axis=1),
                     "baseline": shares[:, -1],
                 }
                 for rank, column in enumerate(order.T):
-                    result[f"reason_{rank + 1}"] = pa.array(model.columns).take(column)
+                    result[f"reason_{rank + 1}"] = pa.array(model.reasons).take(column)
                     result[f"value_{rank + 1}"] = cells.take(column * len(at) + np.arange(len(at)))
                     result[f"contribution_{rank + 1}"] = largest[:, rank]
                 result["other"] = shares[:, :-1].sum(axis=1) - largest.sum(axis=1)

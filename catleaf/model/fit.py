@@ -18,7 +18,15 @@ from catleaf.tasks import Scored
 def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings) -> Model:
     blend, threshold = fit_blend(examples, encoding, settings), _threshold(examples.inside, settings)
     train_auc = examples.task.auc(encoding.training.y, blend.score(encoding.inputs))
-    return Model(settings.of_model, preparation, encoding.encoder, blend, examples.base_rate, threshold, train_auc)
+    return Model(
+        settings.of_model,
+        preparation.only({one.name for one in encoding.encoder.past.features}),
+        encoding.encoder,
+        blend,
+        examples.base_rate,
+        threshold,
+        train_auc,
+    )
 
 
 def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Blend:

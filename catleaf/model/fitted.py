@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from catleaf.model.blend import Blend
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
+from catleaf.runtime.errors import CatleafError
 from catleaf.saved.archive import read_archive, write_archive
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
@@ -72,6 +73,7 @@ class Model:
         preparer = self.preparation.preparer
         keys = [*(preparer.groups.columns if preparer.groups else []), *filter(None, [self.preparation.data.time])]
         used = {name for feature in self.encoder.features for name in feature.sources}
+        used |= set(self.preparation.history.schema.names if self.preparation.history else [])
         return set(self.columns) - used - set(original_columns(keys, preparer.derived))
 
     def completed(self, table: Table) -> Table:
@@ -79,7 +81,24 @@ class Model:
         return table.with_blank([name for name in self.unused if not match(name, table.names, table.origin.name)])
 
     def rows(self, table: Table) -> Rows:
-        return self.preparation.preparer.transform(table.with_blank(self.unused))
+        return self.preparation.with_history(self.preparation.preparer.transform(table.with_blank(self.unused)), table)
+
+    def told(self, log: Table) -> "Model":
+        """A copy that knows the log's events, and their outcomes if the log has the target."""
+        history, labels = self.preparation.history, self.preparation.labels
+        if history is None:
+            raise CatleafError(
+                f"This model has no history features, so {log.origin.name} would change nothing. "
+                "Leave the history out, or fit with a label delay (--label-delay)."
+            )
+        labelled = match(labels.target, log.names, log.origin.name)
+        history = history.with_events(history.events(log, labels.read(log) if labelled else None))
+        return replace(self, preparation=replace(self.preparation, history=history))
+
+    @property
+    def reasons(self) -> list[str]:
+        """What a score is shared among: the user's columns, and then each feature of the history."""
+        return [*self.columns, *(feature.name for feature in self.encoder.past.features)]
 
     def predictions(self, rows: Rows) -> np.ndarray:
         return predictions(self.encoder, self.blend, rows)
@@ -91,15 +110,16 @@ class Model:
         return np.concatenate([self.contributions_of(inputs, exact) for inputs in _batches(self.encoder, rows)])
 
     def contributions_of(self, inputs: Inputs, exact: bool = True) -> np.ndarray:
-        """Each of `columns`' share of each row's score, then the baseline.
+        """Each of `reasons`' share of each row's score, then the baseline.
 
         A feature made of several columns gives each an equal part.
         """
-        position = {name: at for at, name in enumerate(self.columns)}
+        position = {name: at for at, name in enumerate(self.reasons)}
         parts = np.zeros((len(self.encoder.features) + 1, len(position) + 1))
         parts[-1, -1] = 1
         for at, feature in enumerate(self.encoder.features):
-            parts[at, [position[name] for name in feature.sources]] = 1 / len(feature.sources)
+            names = [feature.name] if feature in self.encoder.past.features else feature.sources
+            parts[at, [position[name] for name in names]] = 1 / len(names)
         return np.asarray(self.blend.contributions(inputs, exact) @ parts)
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from catleaf.model.fitted import Model
 from catleaf.runtime.errors import quote, warn
 from catleaf.settings.sections import ReadOptions
-from catleaf.tables.read import FilePath, read_batches
+from catleaf.tables.read import FilePath, load_table, read_batches
 from catleaf.tables.table import Hints, Table, match
 from catleaf.tables.write import table_writer
 
@@ -25,10 +25,17 @@ def hints_for(model: Model) -> Hints:
     return Hints(model.columns, model.preparation.labels.target, read.sheet, read.delimiter)
 
 
+def model_with_history(path: FilePath, log: FilePath | None, options: ReadOptions) -> Model:
+    model = Model.load(path)
+    return model if log is None else model.told(load_table(log, options_for(model, options), hints_for(model)))
+
+
 def new_batches(
     model: Model, source: FilePath, options: ReadOptions, name: str | None = None
 ) -> Iterator[tuple[Table, dict[str, pa.Array]]]:
-    for number, table in enumerate(read_batches(source, options_for(model, options), hints_for(model), name)):
+    """Rows with a history need one another, in whatever order they come, so they are one batch."""
+    arguments = source, options_for(model, options), hints_for(model), name
+    for number, table in enumerate([load_table(*arguments)] if model.preparation.history else read_batches(*arguments)):
         yield table, identifiers(model, table, first=not number)
 
 

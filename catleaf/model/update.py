@@ -4,6 +4,7 @@ import hashlib
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights, refreshed
 from catleaf.model.score import ids_of
-from catleaf.prepare.preparation import Learnt, some_columns
+from catleaf.prepare.preparation import Learnt, Preparation, some_columns
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples
@@ -54,7 +55,8 @@ class Update:
         _require_updatable(model)
         preparer, keys = model.preparation.preparer, model.encoder.statistics.keys
         columns = preparer.columns(table := model.completed(table))
-        before = Examples(preparer.transform(table, columns), y, weight, table.records, task=model.task)
+        rows = model.preparation.with_history(preparer.transform(table, columns), table, y)
+        before = Examples(rows, y, weight, table.records, task=model.task)
         keyed = {part.feature for key in keys for part in key.parts}
         linked = any(key.index is None for key in keys)
         preparer = preparer.extended(columns, keyed, linked, model.settings.prepare.max_key_rows)
@@ -95,11 +97,16 @@ class Update:
             old, new, worse = _losses(self.model, model, held, columns)
             change = f"log loss on the newest {len(held):,} rows from {old:.4f} to {new:.4f}"
             if worse:
+                but = ", but for its history" * bool(self.model.preparation.history)
                 warn(
-                    f"The update would take the {change}, so the model stays as it was. "
+                    f"The update would take the {change}, so the model stays as it was{but}. "
                     f"Fit it again on all rows, lower the rate, or insist with {insist}."
                 )
-                return self.model
+                return (
+                    replace(self.model, preparation=self._with_events())
+                    if self.model.preparation.history
+                    else self.model
+                )
             if not number:
                 log.info("learning the earlier rows takes the %s", change)
         return updated
@@ -109,13 +116,20 @@ class Update:
         model, blend = self.model, self.model.blend
         if rate and has_leaf_weights(blend):
             blend = refreshed(blend, model.encoder, self.before, rate, _hessian_per_cover(model))
-        preparation = replace(model.preparation, preparer=self.grown)
+        preparation = replace(self._with_events(), preparer=self.grown)
         if remember:
             known = preparation.seen
             names = known.columns if known else self.grown.schema.names
             more = Seen.of(names, self.columns, self.before.y, ids_of(model, self.table))
             preparation.learnt, preparation.seen = [*preparation.learnt, self.record], known + more if known else more
         return replace(model, preparation=preparation, encoder=model.encoder.updated(self.after), blend=blend)
+
+    def _with_events(self) -> Preparation:
+        """What has happened is so whether or not the weights should move."""
+        preparation = self.model.preparation
+        if (history := preparation.history) is None:
+            return preparation
+        return replace(preparation, history=history.with_events(history.events(self.table, self.before.y)).folded())
 
     def _part(self, rows: np.ndarray) -> "Update":
         with quiet():
@@ -141,8 +155,10 @@ class Update:
 
 def _losses(old: Model, new: Model, held: Examples, columns: Columns) -> tuple[float, float, bool]:
     """Each model's loss, and whether the new one's is higher by more than the luck of the rows."""
+    history: Any = {"history": held.rows.history, "history_features": held.rows.history_features}
     before, after = (
-        old.task.row_losses(held.y, model.predictions(model.preparation.preparer.rows(columns))) for model in (old, new)
+        old.task.row_losses(held.y, model.predictions(replace(model.preparation.preparer.rows(columns), **history)))
+        for model in (old, new)
     )
     weight = held.weight / held.weight.sum()
     loss, rise = float(weight @ before), float(weight @ (after - before))
@@ -154,7 +170,7 @@ def _losses(old: Model, new: Model, held: Examples, columns: Columns) -> tuple[f
 def _require_updatable(model: Model) -> None:
     if any(statistic.lookup is not None for statistic in model.encoder.statistics.fitted):
         raise CatleafError(f"A model with loo.encoder={model.settings.loo.encoder} cannot be updated. Fit it again.")
-    if not model.encoder.statistics.keys and not has_leaf_weights(model.blend):
+    if not (model.encoder.statistics.keys or has_leaf_weights(model.blend) or model.preparation.history):
         raise CatleafError(
             f"This model ({model.blend.summary}) has neither leaf weights nor target statistics to update. "
             "Fit it again on all rows, or use encode.method=leaf."

@@ -23,6 +23,7 @@ _MIN_REPEATED_IDS = 0.01
 _SIGMAS = 4
 _UNNAMED_CORRELATION = 0.3
 _UNNAMED_TRIES = 5
+_MOST_FOLLOWED = 4
 # Under 1, since two entities may share a measurement by chance.
 _FIXED_SHARE = 0.8
 
@@ -58,7 +59,9 @@ class Recurrence:
 
 def entity_codes(values: pa.Array) -> np.ndarray:
     """A number for each row that depends on its value alone, so that files and partitions agree."""
-    return np.nan_to_num(value_hashes(as_keys(_known(values))), nan=NOBODY).astype(np.int64)
+    vocabulary, codes = Vocabulary.fit(values)
+    hashes = np.append(value_hashes(as_keys(_known(vocabulary.levels))), np.nan)
+    return np.asarray(np.nan_to_num(hashes, nan=NOBODY).astype(np.int64)[codes])
 
 
 def _known(values: pa.Array) -> pa.Array:
@@ -77,6 +80,15 @@ def find_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
         unnamed = (Recurrence.of(name, columns[name], y) for name in _with_fixed_numbers(columns, len(y)))
         found = [one for one in unnamed if one.beyond_chance and one.correlation >= _UNNAMED_CORRELATION][:1]
     return sorted(found, key=lambda one: -one.correlation)
+
+
+def worth_following(columns: Columns, y: np.ndarray) -> list[Recurrence]:
+    """For a history, anything with many values that recur will do, whether or not their outcomes are alike."""
+    found = [
+        Recurrence.of(name, values, y) for name, values in columns.items() if is_text(values) or may_be_entity(name)
+    ]
+    found = [one for one in found if _recurs(one.entities, one.rows, 2 * _MIN_PEOPLE)]
+    return sorted(found, key=lambda one: (not may_be_entity(one.name), -one.correlation))[:_MOST_FOLLOWED]
 
 
 def may_be_entity(name: str) -> bool:

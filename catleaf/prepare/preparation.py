@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from catleaf.prepare.copies import copies_to_keep_together
 from catleaf.prepare.entities import entity_codes
 from catleaf.prepare.groups import Groups
+from catleaf.prepare.history.plan import learn_history
+from catleaf.prepare.history.state import History
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
 from catleaf.prepare.rows import Examples, Rows
@@ -54,6 +56,18 @@ class Preparation:
     # The rows that were really learnt. A model of format 1 has no record of them.
     seen: Seen | None = None
     validation: Validation = field(default_factory=lambda: Validation("random"))
+    history: History | None = None
+
+    def only(self, history_features: set[str]) -> "Preparation":
+        return replace(self, history=self.history and self.history.only(history_features))
+
+    def with_history(self, rows: Rows, table: Table, outcome: np.ndarray | None = None) -> Rows:
+        """The table's rows see one another as events, and one another's outcomes if those are given."""
+        if self.history is None:
+            return rows
+        events = self.history.events(table, outcome)
+        self.history.warn_of_gaps(events, table.origin.name)
+        return replace(rows, history=self.history.values(events), history_features=self.history.features)
 
     @classmethod
     def of(
@@ -107,6 +121,15 @@ def prepare(
         columns, derived, candidates = with_derived(columns, made), derived | made, [*candidates, *made]
     group = groups.assign(columns) if groups else None
     marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
+    history = None
+    if data.label_delay:
+        history, events, marks.history = learn_history(data, labels, table, schema, columns, y)
+        marks.time, marks.delay = np.nan_to_num(events.time, nan=np.nanmin(events.time)), history.clock.delay
+        marks.history_features = history.features
+    elif validation.by == "time" and validation.reason:
+        log.info(
+            "features from each entity's history are on offer: --label-delay says how long an outcome takes to be known"
+        )
     examples = Examples(marks, y, np.ones(len(y)) if weight is None else weight[records], records, validation.by)
     marks.copies = copies_to_keep_together(examples, _take(columns, candidates, records), settings.split.by == "auto")
     fold = hold_out(examples, settings.split) if split and test is None else None
@@ -114,20 +137,25 @@ def prepare(
     # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
     classic = settings.prepare.factorize == "all"
     coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
-    preparer = Preparer.fit(schema, derived, coded, groups, factorize_all=classic)
+    preparer = Preparer.fit(
+        schema, derived, coded, groups, classic, time=data.time if validation.by == "time" else None
+    )
     report_ignored(preparer, table.origin.name)
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))
     ids = table.column(data.id) if data.id else None
     ranks = id_ranks(data, rows, ids, len(y))
-    examples.rows = replace(rows, id_ranks=ranks, **marks.marks)
+    examples.rows = replace(
+        marks, features=rows.features, columns=rows.columns, group_sources=rows.group_sources, id_ranks=ranks
+    )
 
     preparation = Preparation.of(data, labels, preparer, len(y), preparer.digest(columns, y), validation)
     own = [name for name in preparer.schema.names if name not in ranks]
     preparation.seen = Seen.of(own, _take(columns, own, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
+    preparation.history = history
     if fold is not None:
         return preparation, *divided(examples, fold)
-    return preparation, examples, None if test is None else labelled_examples(preparation, test)
+    return preparation, examples, None if test is None else labelled_examples(preparation, test, True)
 
 
 def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str], dict[str, Derived]]:
@@ -154,12 +182,16 @@ def labelled_rows(labels: Labels, table: Table) -> tuple[Table, np.ndarray, np.n
     return table if len(y) == len(table) else table.take(labelled), y, np.ones(len(y))
 
 
-def labelled_examples(preparation: Preparation, table: Table) -> Examples:
+def labelled_examples(preparation: Preparation, table: Table, outcomes_arrive: bool = False) -> Examples:
     known, y, weight = labelled_rows(preparation.labels, table)
     records = np.searchsorted(table.records, known.records)
     columns = preparation.preparer.columns(known)
     rows = preparation.preparer.transform(known, columns)
     rows.entities = entities_of(known, preparation.data, columns)
+    if preparation.history and len(known) < len(table):
+        # A row with no label has still happened.
+        preparation = replace(preparation, history=preparation.history.with_events(preparation.history.events(table)))
+    rows = preparation.with_history(rows, known, y if outcomes_arrive else None)
     return Examples(rows, y, weight, records, task=preparation.task)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +24,7 @@ from catleaf.tables.table import Table
 
 # Trees work in float32, so infinities and the numbers near them are held at this bound.
 LARGEST_NUMBER = 1e30
+_MAX_DATES = 5
 
 _DATE_PARTS: dict[str, Callable[[pa.Array], pa.Array]] = {
     "days since 1970": lambda dates: pc.divide(dates.cast(pa.int64()), 86400),
@@ -44,9 +46,13 @@ class Maker:
     vocabulary: Vocabulary | None = None
     # The share of training rows whose value stood alone, which is how many new rows should be unseen.
     novelty: float = 1.0
+    # Another date column, from which the days to this one are counted.
+    since: str | None = None
 
     def make(self, columns: Columns) -> np.ndarray:
         values = columns[self.column]
+        if self.since:
+            values = pc.divide(pc.seconds_between(columns[self.since], values).cast(pa.float64()), 86400)
         if self.date_part:
             values = _DATE_PARTS[self.date_part](values)
         if self.vocabulary is not None:
@@ -113,11 +119,19 @@ class Preparer:
         groups: Groups | None,
         factorize_all: bool,
         repeats: dict[str, np.ndarray] | None = None,
+        time: str | None = None,
     ) -> "Preparer":
-        """`training` holds the training rows of the columns that may become features, or else their tallies."""
+        """`training` holds the training rows of the columns that may become features, or else their tallies.
+
+        A log's `time` adds the days between its dates, which come again though the dates themselves do not.
+        """
         preparer = cls(schema, dict(derived), [], groups, {})
         for name, values in training.items():
             preparer._add(name, values, repeats[name] if repeats else None, factorize_all, optional=False)
+        dates = dict.fromkeys(maker.column for maker in preparer.makers if maker.date_part and time)
+        for start, end in combinations(sorted(dates, key=lambda name: name == time)[-_MAX_DATES:], 2):
+            feature = Feature(f"days from {start} to {end}", original_columns([start, end], derived), "number")
+            preparer.makers.append(Maker(replace(feature, optional=True), end, since=start))
         used = [maker.column for maker in preparer.makers] + (groups.columns if groups else [])
         needed = with_sources(used, preparer.derived)
         preparer.schema = schema.only(needed)

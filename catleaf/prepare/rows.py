@@ -11,7 +11,7 @@ from catleaf.tasks import Scored, Task
 from catleaf.tasks.binary import BINARY
 
 # The arrays of Rows that are no features, and that a table may lack.
-MARKS = ("group", "time", "entities", "known", "copies")
+MARKS = ("group", "time", "entities", "known", "copies", "history")
 
 
 @saved("feature")
@@ -24,7 +24,7 @@ class Feature:
     kind: Literal["number", "code", "rate", "count", "flag", "level"]
     # For codes: how many are known. That number itself stands for unseen, and -1 for missing.
     levels: int = 0
-    # Cut from structured text without being asked for; only the automatic model uses these.
+    # Made without being asked for; only the automatic model uses these.
     optional: bool = False
 
 
@@ -44,6 +44,11 @@ class Rows:
     known: np.ndarray | None = None
     # A number that a row shares with its copies, or -1. None if no copies need keeping together.
     copies: np.ndarray | None = None
+    # Shape (rows, history features). A row's values come from earlier events alone, so they hold in any split by time.
+    history: np.ndarray | None = None
+    history_features: list[Feature] = field(default_factory=list)
+    # How long after its time a row's outcome is known.
+    delay: float = 0.0
 
     def __len__(self) -> int:
         return len(self.columns[0] if self.group is None else self.group)

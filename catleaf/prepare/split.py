@@ -31,12 +31,20 @@ def hold_out(examples: Examples, split: Split) -> Fold:
         held[random_split(len(y), split.test_size, split.seed)[1]] = True
     else:
         held = positions(examples, split.seed, stratify=True) >= 1 - split.test_size
-    if not held.any() or len(np.unique(y[~held])) < 2:
+    fit = known_before(examples, np.flatnonzero(~held), np.flatnonzero(held))
+    if not held.any() or len(np.unique(y[fit])) < 2:
         lack = "no rows to hold out" if not held.any() else "one outcome only to train on"
+        other = "label_delay" if examples.rows.delay else "split.by"
         raise CatleafError(
-            f"A {by} split with split.test_size={split.test_size} leaves {lack}. Change that or split.by, or add rows."
+            f"A {by} split with split.test_size={split.test_size} leaves {lack}. Change that or {other}, or add rows."
         )
-    return np.flatnonzero(~held), np.flatnonzero(held)
+    return fit, np.flatnonzero(held)
+
+
+def known_before(examples: Examples, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """Those of the rows to fit whose outcomes were known when the first held-out row happened."""
+    time, delay = examples.rows.time, examples.rows.delay
+    return fit if time is None or not delay or not len(held) else fit[time[fit] <= time[held].min() - delay]
 
 
 def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarray:
@@ -98,6 +106,7 @@ def folds(examples: Examples, count: int, seed: int) -> list[Fold]:
         (np.flatnonzero(fold < k if in_time else fold != k), np.flatnonzero(fold == k))
         for k in (range(count, 0, -1) if in_time else range(count))
     ]
+    parts = [(known_before(examples, fit, valid), valid) for fit, valid in parts]
     return [(fit, valid) for fit, valid in parts if len(valid) and len(np.unique(examples.y[fit])) == 2]
 
 

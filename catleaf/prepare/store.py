@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -14,34 +16,45 @@ from catleaf.saved.records import pack, unpack
 def write_examples(examples: Examples, path: Path) -> None:
     rows = examples.rows
     columns = {"y": examples.y, "weight": examples.weight, "records": examples.records, **rows.marks}
+    columns |= {f"history:{at}": values for at, values in enumerate(columns.pop("history", np.zeros((0, 0))).T)}
     # Prefixes keep the user's column names apart from ours.
     columns |= {
         f"{at}:{feature.name}": values
         for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True))
     }
     columns |= {f"id:{name}": ranks for name, ranks in rows.id_ranks.items()}
-    about = {
+    facts = {
         "features": pack(rows.features, "[feature]", {}),
         "group_sources": rows.group_sources,
+        "history_features": pack(rows.history_features, "[feature]", {}),
+        "delay": rows.delay,
         "split_by": examples.split_by,
         "task": pack(examples.task, "task", {}),
     }
     with atomic_write(path) as file:
-        pq.write_table(pa.table(columns, metadata={"catleaf": json.dumps(about)}), file)
+        pq.write_table(pa.table(columns, metadata={"catleaf": json.dumps(facts)}), file)
+
+
+def about(schema: pa.Schema) -> dict[str, Any]:
+    return dict(json.loads(schema.metadata[b"catleaf"]))
 
 
 def read_examples(path: Path) -> Examples:
     table = pq.ParquetFile(path).read()
-    about = json.loads(table.schema.metadata[b"catleaf"])
+    facts = about(table.schema)
     arrays = {name: table[name].to_numpy() for name in table.column_names}
     # Format 1 named neither the task nor the kind of these records.
-    features = unpack([{"type": "feature"} | one for one in about["features"]], "[feature]", {})
-    task = unpack(about.get("task", {"type": "binary"}), "task", {})
+    features = unpack([{"type": "feature"} | one for one in facts["features"]], "[feature]", {})
+    task = unpack(facts.get("task", {"type": "binary"}), "task", {})
+    if history_features := unpack(facts.get("history_features", []), "[feature]", {}):
+        arrays["history"] = np.column_stack([arrays[f"history:{at}"] for at in range(len(history_features))])
     rows = Rows(
         features,
         [arrays[f"{at}:{feature.name}"] for at, feature in enumerate(features)],
-        group_sources=about["group_sources"],
+        group_sources=facts["group_sources"],
+        history_features=history_features,
+        delay=facts.get("delay", 0.0),
         id_ranks={name.removeprefix("id:"): ranks for name, ranks in arrays.items() if name.startswith("id:")},
         **{name: arrays.get(name) for name in MARKS},
     )
-    return Examples(rows, arrays["y"], arrays["weight"], arrays["records"], about["split_by"], task)
+    return Examples(rows, arrays["y"], arrays["weight"], arrays["records"], facts["split_by"], task)

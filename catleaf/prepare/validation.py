@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from catleaf.prepare.entities import Recurrence, find_entities, may_be_entity
+from catleaf.prepare.entities import Recurrence, find_entities, may_be_entity, worth_following
 from catleaf.prepare.moments import Moments, find_time, may_be_time, read_times
+from catleaf.prepare.names import EVENT, says
 from catleaf.prepare.split import MIN_ROWS_TO_VALIDATE, middle_ranks
 from catleaf.runtime.console import quiet
 from catleaf.runtime.errors import CatleafError, listing, quote, warn
@@ -43,14 +44,22 @@ def choose_validation(
             f"The ID {_recurrence(repeated)}, and split.by={asked} puts rows of one ID on both sides, "
             "so the figures hold for known IDs only. Set --split (split.by) to auto or group."
         )
-    if asked != "auto" and {"time": data.time, "group": data.entity or data.groups}.get(asked, True):
+    asked = "time" if _needs_time(asked, data) else asked
+    named = {"time": data.time and (data.entity or not data.label_delay), "group": data.entity or data.groups}
+    if asked != "auto" and named.get(asked, True):
         return Validation(asked), data, times
 
     columns = columns | _set_aside(table, data, columns)
     time = None if data.time or asked == "group" else _usable(find_time(columns), y)
     entities = _entities(data, columns, y, repeated, time)
-    if asked == "time" and not time:
-        raise CatleafError("split.by is time, but no time column was found. Name one under time (--time).")
+    if asked == "time" and not (time or data.time):
+        cause = "label_delay is set" if data.label_delay else "split.by is time"
+        raise CatleafError(f"{cause}, but no time column was found. Name one under time (--time).")
+    if data.label_delay and not entities:
+        raise CatleafError(
+            "label_delay is set, but no entity was found whose history could be followed. "
+            "Name the customer, card or the like under entity (--entity)."
+        )
     if asked == "group" and not entities:
         raise CatleafError(
             "split.by is group, but the data set has no groups and nothing was found to recur. "
@@ -61,6 +70,15 @@ def choose_validation(
     data = data.model_copy(update={"entity": list(dict.fromkeys(names))})
     validation = Validation(by, _reason(by, leading, time.sources if time else [], data))
     return (validation, _with_time(data, time), time.filled) if time and by == "time" else (validation, data, times)
+
+
+def _needs_time(asked: SplitBy, data: Dataset) -> bool:
+    if data.label_delay and asked not in ("auto", "time"):
+        raise CatleafError(
+            f"label_delay is set, but under split.by={asked} the history of training rows would hold the outcomes of "
+            "held-out ones. Set --split (split.by) to time or auto, or remove the delay."
+        )
+    return bool(data.label_delay)
 
 
 def _choice(
@@ -78,6 +96,11 @@ def _choice(
 
 
 def _reason(by: HeldOut, entity: Recurrence | None, found: list[str], data: Dataset) -> str:
+    if data.label_delay:
+        roles = f"{listing(found or [data.time])} as the time and {listing(data.entity)} as the entities"
+        return (
+            f"validating on later rows after a gap of {data.label_delay}, with {roles}; --time and --entity change them"
+        )
     if by == "time" and found:
         why = f"{listing(found)} seem{'s' * (len(found) == 1)} to say when each happened"
         return f"validating on later rows, as {why}; --time names another column, and {_RANDOM}"
@@ -99,8 +122,8 @@ def named_split(asked: SplitBy, data: Dataset) -> HeldOut:
     """Where nothing is searched for, so that the settings must name all that the split follows."""
     if asked == "group" and not (data.groups or data.entity):
         raise CatleafError("split.by is group, but the data set has no groups. List its keys under groups.")
-    if asked == "time" and not data.time:
-        raise CatleafError("split.by is time, but the data set has no time column. Name one under time.")
+    if (_needs_time(asked, data) or asked == "time") and not data.time:
+        raise CatleafError("The split is by time, but the data set has no time column. Name one under time.")
     return asked if asked != "auto" else "time" if data.time else "random"
 
 
@@ -113,7 +136,7 @@ def _set_aside(table: Table, data: Dataset, columns: Columns) -> Columns:
     """Dropping the date or the customer does not make the rows independent."""
     found: Columns = {}
     for name in filter(None, [*data.drop, data.id]):
-        wanted = may_be_time(name) or (name != data.id and may_be_entity(name))
+        wanted = may_be_time(name) or (name != data.id and (may_be_entity(name) or says(name, EVENT)))
         if wanted and name in table.names and name not in columns:
             # The user may have dropped it because it cannot be read.
             with quiet(), suppress(CatleafError):
@@ -143,6 +166,8 @@ def _entities(
     # Linked rows are meant to be encoded by one another's outcomes.
     others = {*(name for key in data.groups for name in key), *(time.sources if time else [data.time])}
     free = {name: one for name, one in columns.items() if name not in others and not pa.types.is_timestamp(one.type)}
+    if data.label_delay:
+        return [*filter(None, [repeated]), *worth_following(free, y)]
     return [repeated] if repeated else find_entities(free, y)
 
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from catleaf.runtime.errors import listing, suggest
 from catleaf.runtime.imports import files_of
+from catleaf.settings.durations import checked_duration
 
 
 def _as_text(value: Any) -> Any:
@@ -208,6 +209,7 @@ class Dataset(Section):
     id: Text | None = None
     time: Text | None = None
     entity: Texts = []
+    label_delay: Annotated[str, BeforeValidator(checked_duration)] | None = None
     drop: Texts = []
     categorical: Texts = []
     derived: Annotated[dict[Text, Derived], BeforeValidator(lambda value: value or {})] = {}

@@ -57,8 +57,15 @@ def run_xgboost(parameters: dict[str, Any], features: Any, y: np.ndarray, weight
 def start_booster(parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray) -> tuple[Any, Any]:
     import xgboost
 
-    weights = None if (weight == 1).all() else weight
-    if parameters.get("tree_method") == "exact":
+    parameters, weights = dict(parameters), None if (weight == 1).all() else weight
+    matrix: xgboost.DMatrix
+    if parameters.pop("bins_by_outcome", False):
+        # xgboost's bins hold equal weight, so with the outcomes weighted alike, half go to where the rare one lies.
+        matrix = xgboost.QuantileDMatrix(
+            features, y, weight=1 / np.bincount(y)[y] * len(y), max_bin=parameters["max_bin"]
+        )
+        matrix.set_weight(weight)
+    elif parameters.get("tree_method") == "exact":
         matrix = xgboost.DMatrix(features, y, weight=weights)
     else:
         matrix = xgboost.QuantileDMatrix(features, y, weight=weights, max_bin=parameters.get("max_bin", 256))

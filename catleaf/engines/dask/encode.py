@@ -11,6 +11,7 @@ from catleaf.engines.dask.features import Stored, StoredEncoding, StoredTrial, w
 from catleaf.engines.dask.partitions import Partition, outcomes, partitions_of, sample_share, sampled
 from catleaf.engines.dask.session import Cluster, Future, connect
 from catleaf.engines.dask.statistics import LEFT_OUT, Fitted, draw_folds, fit_keys, own_rows
+from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
@@ -95,7 +96,7 @@ def encode(settings: Settings) -> StoredEncoding:
     parts, sample = partitions_of(workspace.TRAINING_ROWS), read_examples(workspace.TRAINING_SAMPLE)
     # The sample shows which keys there are, and the partitions what levels they have.
     unfitted = choose_encoder(sample, settings)
-    if other := next((block for block in unfitted.blocks if not isinstance(block, Plain | Statistics)), None):
+    if other := next((block for block in unfitted.blocks if not isinstance(block, Plain | Statistics | Past)), None):
         raise CatleafError(f"The {type(other).__name__} block cannot run on Dask. Set engine.kind to local.")
     outline = unfitted.statistics.keys = [replace(key, index=None) for key in unfitted.statistics.keys]
     with connect(settings) as cluster, cluster.building(workspace.ENCODING.parent) as folder:

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from catleaf.prepare.hashing import draws
 from catleaf.prepare.rows import MARKS, Examples, Rows
-from catleaf.prepare.store import read_examples
+from catleaf.prepare.store import about, read_examples
 from catleaf.settings.sections import HeldOut
 
 _SAMPLE_ROWS = 300_000
@@ -44,12 +44,13 @@ def spans(sizes: list[int]) -> list[slice]:
 
 def outcomes(parts: list[Partition], split_by: HeldOut) -> Examples:
     """Every row's label and marks, and nothing else. One worker holds these, to draw the local engine's folds."""
-    names = [name for name in ("y", *MARKS) if name in pq.read_schema(parts[0].path).names]
+    schema = pq.read_schema(parts[0].path)
+    names = [name for name in ("y", *MARKS) if name in schema.names]
     columns: dict[str, Any] = {
         name: np.concatenate([pq.ParquetFile(part.path).read([name])[name].to_numpy() for part in parts])
         for name in names
     }
-    return bare_examples(columns.pop("y"), Rows([], [], **columns), split_by)
+    return bare_examples(columns.pop("y"), Rows([], [], delay=about(schema).get("delay", 0.0), **columns), split_by)
 
 
 def bare_examples(y: np.ndarray, marks: Rows, split_by: HeldOut) -> Examples:

@@ -6,7 +6,7 @@ from pathlib import Path
 from catleaf.engines.dask.pieces import Piece, cut_table
 from catleaf.engines.dask.session import connect
 from catleaf.model.fitted import Model
-from catleaf.model.score import hints_for, identifiers, options_for, predicted, write_predictions
+from catleaf.model.score import hints_for, identifiers, options_for, predicted, scored_batches, write_predictions
 from catleaf.settings import workspace
 from catleaf.settings.sections import Settings
 
@@ -14,6 +14,9 @@ from catleaf.settings.sections import Settings
 def predict(model: Model, path: Path, settings: Settings) -> int:
     """Returns the number of rows."""
     with connect(settings) as cluster, cluster.building(workspace.PREDICTIONS) as folder:
+        if model.preparation.history:
+            # The rows' history needs them all in one place.
+            return int(cluster.call(_predict_whole, workspace.MODEL.absolute(), path.absolute(), folder))
         options, scratch = options_for(model, model.preparation.data.read), folder.parent
         table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", settings.engine.partition_rows)
         write_predictions([predicted(model, table.head, identifiers(model, table.head, first=True))], folder)
@@ -36,3 +39,8 @@ def _folder_for(piece: Piece) -> Path:
 def _predict(piece: Piece, model: Model) -> int:
     table = piece.read()
     return write_predictions([predicted(model, table, identifiers(model, table, first=False))], _folder_for(piece))
+
+
+def _predict_whole(model_path: Path, path: Path, folder: Path) -> int:
+    model = Model.load(model_path)
+    return write_predictions(scored_batches(model, path, model.preparation.data.read, path.name), folder)

@@ -1,30 +1,30 @@
 """The prepare step over pieces. It gives the codes, groups and split that the local engine gives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from catleaf.engines.dask.dictionaries import Tallies, merged_tallies
+from catleaf.engines.dask.history import Values, of_test_file, of_training_table
 from catleaf.engines.dask.linking import link
 from catleaf.engines.dask.partitions import bare_examples, part_name, sample_share, sampled, spans
 from catleaf.engines.dask.pieces import Piece, RawTable, cut_table
+from catleaf.engines.dask.reading import Reading, Slot
 from catleaf.engines.dask.session import Cluster, Future, connect
+from catleaf.engines.dask.statistics import LEFT_OUT
 from catleaf.engines.dask.types import fit_labels, fit_schema
 from catleaf.engines.dask.validation import split_on_dask
 from catleaf.prepare.groups import Groups
-from catleaf.prepare.moments import read_times
 from catleaf.prepare.preparation import (
     Preparation,
     columns_in_use,
     describe_split,
     describe_target,
-    entities_of,
     id_ranks,
     read_labels,
     report_ignored,
-    some_columns,
 )
 from catleaf.prepare.preparer import Preparer, tally
 from catleaf.prepare.roles import hints_of, resolve_roles
@@ -36,51 +36,13 @@ from catleaf.prepare.validation import Validation
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, plural, quote
 from catleaf.settings import workspace
-from catleaf.settings.sections import Dataset, HeldOut, Settings, Split
+from catleaf.settings.sections import Dataset, Settings
 from catleaf.tables.frames import joined
-from catleaf.tables.schema import Columns, Schema
-from catleaf.tables.table import Table, in_one_piece
-from catleaf.tasks.labels import UNLABELLED, Labels
+from catleaf.tables.table import in_one_piece
+from catleaf.tasks.labels import Labels
 
 # Some sampled rows, and their IDs as a table of one column or none.
 Sample = tuple[Examples, pa.Table]
-
-
-@dataclass
-class _Reading:
-    """How every piece is read."""
-
-    data: Dataset
-    labels: Labels
-    schema: Schema
-    split: Split
-    by: HeldOut
-
-    def labelled(self, piece: Piece) -> tuple[Table, np.ndarray, np.ndarray]:
-        """The rows that have a label, their outcomes, and their places in the piece."""
-        table = piece.read()
-        y = self.labels.read(table)
-        known = np.flatnonzero(y != UNLABELLED)
-        return table if len(known) == len(y) else table.take(known), y[known], known
-
-    def columns(self, table: Table, names: list[str]) -> Columns:
-        return some_columns(table, self.schema, self.data, names)
-
-    def times(self, table: Table) -> np.ndarray | None:
-        name = self.data.time
-        return read_times(self.columns(table, [name])[name], table, name) if name else None
-
-    def entities(self, table: Table) -> np.ndarray | None:
-        return entities_of(table, self.data, self.columns(table, self.data.entity[:1]))
-
-
-@dataclass
-class _Slot:
-    piece: Piece
-    number: int
-    # Its place among all the table's rows, and its labelled rows' places among those.
-    first_row: int
-    span: slice
 
 
 def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
@@ -95,7 +57,7 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         candidates, needed, _ = columns_in_use(data, train.head.names)
         schema = fit_schema(cluster, train, needed, data, labels)
         by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, data, settings.split.by)
-        reading = _Reading(data, labels, schema, settings.split, by)
+        reading = Reading(data, labels, schema, settings.split, by)
         slots, positives = _slots(cluster, train, reading)
         rows = slots[-1].span.stop
         log.info("%s", describe_target(labels, positives, rows))
@@ -111,25 +73,29 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         report_ignored(preparer, train.head.origin.name)
 
         test_slots = _slots(cluster, test, reading)[0] if test else slots
-        held_rows = test_slots[-1].span.stop if test else cluster.call(np.count_nonzero, held)
-        training_rows = rows if test else rows - held_rows
+        training_rows, held_rows = (rows, test_slots[-1].span.stop) if test else cluster.call(_sizes, held)
+        history = None
+        past: list[Values | None] = [None, None]
+        if data.label_delay:
+            history, values = of_training_table(cluster, slots, reading, train.head.names, folder.parent / "history")
+            past = [values, cluster.call(of_test_file, test_slots, reading, history, values.folder) if test else values]
         for own, count, to_hold in ((slots, training_rows, False), (test_slots, held_rows, True)):
-            share = sample_share(count, len(preparer.makers))
-            _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows)
+            share = sample_share(count, len(preparer.makers) + len(history.features if history else []))
+            _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows, past[to_hold])
         numbering = cluster.submit(_numbering_columns, folder / workspace.TRAINING_SAMPLE.name)
         records = cluster.map(_record, slots, reading, fitted, held, numbering)
         ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
     log.info("%s, in %s", describe_split(training_rows, held_rows, by, settings), plural(len(slots), "partition"))
-    return replace(Preparation.of(data, labels, preparer, rows, digest, Validation(by)), seen=seen)
+    return replace(Preparation.of(data, labels, preparer, rows, digest, Validation(by)), seen=seen, history=history)
 
 
-def _slots(cluster: Cluster, table: RawTable, reading: _Reading) -> tuple[list[_Slot], int]:
+def _slots(cluster: Cluster, table: RawTable, reading: Reading) -> tuple[list[Slot], int]:
     """The pieces that have labelled rows, and how many of those are positive."""
     counts = np.array(cluster.gather(cluster.map(_count, table.pieces, reading.labels)), int).reshape(-1, 3)
     if not counts[:, 1].any():
         raise CatleafError(f"{table.head.origin.name} has no labelled rows. Fill in {quote(reading.labels.target)}.")
     firsts = [span.start for span in spans(counts[:, 0].tolist())]
-    slots = map(_Slot, table.pieces, range(len(counts)), firsts, spans(counts[:, 1].tolist()))
+    slots = map(Slot, table.pieces, range(len(counts)), firsts, spans(counts[:, 1].tolist()))
     return [slot for slot in slots if slot.span.stop > slot.span.start], int(counts[:, 2].sum())
 
 
@@ -138,29 +104,39 @@ def _count(piece: Piece, labels: Labels) -> tuple[int, int, int]:
     return len(table), len(y), int(y.sum())
 
 
-def _outcomes(slot: _Slot, reading: _Reading, groups: Groups | None) -> Examples:
+def _outcomes(slot: Slot, reading: Reading, groups: Groups | None) -> Examples:
     table, y, _ = reading.labelled(slot.piece)
     group = groups.assign(reading.columns(table, groups.columns)) if groups is not None else None
-    marks = Rows([], [], group, time=reading.times(table), entities=reading.entities(table))
+    marks = Rows([], [], group, time=reading.times(table), entities=reading.entities(table), delay=reading.delay)
     return bare_examples(y, marks, reading.by)
 
 
-def _held_out(parts: list[Examples], reading: _Reading) -> np.ndarray:
+def _held_out(parts: list[Examples], reading: Reading) -> np.ndarray:
+    """0 for a training row and 1 for a held-out one. Those in the gap of a label delay are neither."""
     examples = Examples.joined(parts)
-    held = np.zeros(len(examples), bool)
-    held[hold_out(examples, reading.split)[1]] = True
+    held = np.full(len(examples), LEFT_OUT, np.int8)
+    fit, valid = hold_out(examples, reading.split)
+    held[fit], held[valid] = 0, 1
     return held
 
 
-def _tallies(slot: _Slot, reading: _Reading, names: list[str], held: np.ndarray | None) -> Tallies:
+def _sizes(held: np.ndarray) -> list[int]:
+    return [int(np.count_nonzero(held == role)) for role in (0, 1)]
+
+
+def _tallies(slot: Slot, reading: Reading, names: list[str], held: np.ndarray | None) -> Tallies:
     columns = reading.columns(reading.labelled(slot.piece)[0], names)
-    return {name: tally(columns[name] if held is None else columns[name].filter(~held[slot.span])) for name in names}
+    return {
+        name: tally(columns[name] if held is None else columns[name].filter(held[slot.span] == 0)) for name in names
+    }
 
 
-def _fitted(tallies: Tallies, reading: _Reading, groups: Groups | None, names: list[str]) -> Preparer:
+def _fitted(tallies: Tallies, reading: Reading, groups: Groups | None, names: list[str]) -> Preparer:
     values, repeats = ({name: one[at] for name, one in tallies.items()} for at in (0, 1))
     derived = columns_in_use(reading.data, names)[2]
-    return Preparer.fit(reading.schema, derived, values, groups, False, repeats)
+    return Preparer.fit(
+        reading.schema, derived, values, groups, False, repeats, reading.data.time if reading.by == "time" else None
+    )
 
 
 def _numbering_columns(sample: Path) -> list[str]:
@@ -168,11 +144,11 @@ def _numbering_columns(sample: Path) -> list[str]:
 
 
 def _record(
-    slot: _Slot, reading: _Reading, preparer: Preparer, held: np.ndarray | None, numbering: list[str]
+    slot: Slot, reading: Reading, preparer: Preparer, held: np.ndarray | None, numbering: list[str]
 ) -> tuple[int, Seen]:
     """The digest of all its rows, and the sketch of those to train on."""
     table, y, _ = reading.labelled(slot.piece)
-    columns, kept = preparer.schema.convert(table), np.ones(len(y), bool) if held is None else ~held[slot.span]
+    columns, kept = preparer.schema.convert(table), np.ones(len(y), bool) if held is None else held[slot.span] == 0
     own = {name: columns[name].filter(kept) for name in preparer.schema.names if name not in numbering}
     ids = table.column(reading.data.id).filter(kept) if reading.data.id else None
     return preparer.digest(columns, y), Seen.of(list(own), own, y[kept], ids)
@@ -185,41 +161,44 @@ def _merged_records(records: list[tuple[int, Seen]]) -> tuple[int, Seen]:
 
 def _write(
     cluster: Cluster,
-    slots: list[_Slot],
-    reading: _Reading,
+    slots: list[Slot],
+    reading: Reading,
     fitted: Future,
     held: Future | None,
     to_hold: bool,
     folder: Path,
     share: float,
     among: int,
+    past: Values | None,
 ) -> None:
     rows, sample = (
         (workspace.TEST_ROWS, workspace.TEST_SAMPLE)
         if to_hold
         else (workspace.TRAINING_ROWS, workspace.TRAINING_SAMPLE)
     )
-    samples = cluster.map(_write_part, slots, reading, fitted, held, to_hold, folder / rows.name, share)
+    samples = cluster.map(_write_part, slots, reading, fitted, held, to_hold, folder / rows.name, share, past)
     cluster.call(_write_sample, samples, reading.data, among, folder / sample.name)
 
 
 def _write_part(
-    slot: _Slot,
-    reading: _Reading,
+    slot: Slot,
+    reading: Reading,
     preparer: Preparer,
     held: np.ndarray | None,
     to_hold: bool,
     folder: Path,
     share: float,
+    past: Values | None,
 ) -> Sample:
     table, y, places = reading.labelled(slot.piece)
-    if held is not None:
-        own = np.flatnonzero(held[slot.span] == to_hold)
-        table, y, places = table.take(own), y[own], places[own]
+    own = np.arange(len(y)) if held is None else np.flatnonzero(held[slot.span] == to_hold)
+    table, y, places = table.take(own), y[own], places[own]
     from_test_file = to_hold and held is None
     rows = preparer.transform(table) if from_test_file else preparer.rows(preparer.columns(table))
     rows.time = None if from_test_file else reading.times(table)
     rows.entities = None if from_test_file else reading.entities(table)
+    if past:
+        rows.history, rows.history_features, rows.delay = past.read(slot.span)[own], past.features, reading.delay
     examples = Examples(rows, y, np.ones(len(y)), places + slot.first_row, "random" if from_test_file else reading.by)
     if len(examples):
         write_examples(examples, folder / part_name(slot.number))

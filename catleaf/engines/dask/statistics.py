@@ -66,7 +66,7 @@ def fit_keys(
     sample: Examples,
     loo: TargetStatistics,
 ) -> list[Future]:
-    if CrossFit(sample, loo).scheme == "ordered":
+    if CrossFit(sample, loo).in_order:
         return cluster.map(_fit_in_order, range(count), keys, parts, folds, sample.split_by, loo)
     if not count:
         return []

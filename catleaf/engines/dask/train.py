@@ -32,6 +32,7 @@ def train(preparation: Preparation, settings: Settings) -> Model:
         base_rate = sum(cluster.gather(cluster.map(_positives, parts))) / parts[-1].span.stop
         train_auc = cluster.call(_auc, cluster.map(_scores, paths, trees), encoding.task)
     blend = Blend.of(encoding.task, Trees([trees]), summary)
+    preparation = preparation.only({one.name for one in encoding.encoder.past.features})
     return Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
 
 

@@ -14,7 +14,11 @@ from catleaf.tasks.labels import Labels
 
 
 def split_on_dask(first: list[Piece], schema: Schema, labels: Labels, data: Dataset, asked: SplitBy) -> HeldOut:
-    if asked != "auto":
+    if data.label_delay and not data.entity:
+        raise CatleafError(
+            "On Dask, label_delay needs the data set's entity. Name the customer, card or the like there."
+        )
+    if asked != "auto" or data.label_delay:
         return named_split(asked, data)
     table = first[0].read()
     with quiet():

@@ -1,0 +1,19 @@
+"""Some of the rows' history features. They look only backward, so one value serves training and new rows alike."""
+
+from dataclasses import dataclass
+
+from catleaf.features.blocks import Block, Outputs
+from catleaf.prepare.rows import Feature, Rows
+from catleaf.saved.records import saved
+
+
+@saved("past")
+@dataclass
+class Past(Block):
+    features: list[Feature]
+
+    def transform(self, rows: Rows) -> Outputs:
+        if rows.history is None:
+            assert not self.features
+            return []
+        return [rows.history[:, rows.history_features.index(feature)] for feature in self.features]

@@ -1,0 +1,48 @@
+"""Which history features a model keeps: the families whose absence a quick model feels on later rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from catleaf.features.blocks.history import Past
+from catleaf.features.encoder import Encoder
+from catleaf.features.quick import QuickModel
+from catleaf.prepare.rows import Examples, Feature
+from catleaf.prepare.split import folds
+from catleaf.runtime.errors import WHOLE, listing
+from catleaf.settings.sections import Settings
+
+_FOLDS = 2
+_MOST_ROWS = 300_000
+# Of the loss.
+_MIN_WORTH = 2e-4
+
+
+def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> Encoder:
+    rows = examples.rows
+    if rows.history is None or rows.time is None:
+        return encoder
+    # Of a very long log, the latest rows say most about tomorrow's.
+    examples = examples.take(np.sort(np.argsort(rows.time, kind="stable")[-_MOST_ROWS:]))
+    families: dict[tuple[str, ...], list[Feature]] = {}
+    for feature in rows.history_features:
+        families.setdefault(tuple(feature.sources), []).append(feature)
+    worth, parts = dict.fromkeys(families, 0.0), folds(examples, 5, 0)[:_FOLDS]
+    for fit, valid in (map(examples.take, fold) for fold in parts):
+        model = QuickModel([*encoder.blocks, Past(rows.history_features)], fit, settings)
+        matrix, order = model.features(valid.rows), np.random.RandomState(0).permutation(len(valid))
+        loss = examples.task.loss(valid.y, model.predictions(matrix), valid.weight)
+        for name, features in families.items():
+            columns, shuffled = list(map(model.encoder.features.index, features)), matrix.copy()
+            shuffled[:, columns] = matrix[:, columns][order]
+            worth[name] += (examples.task.loss(valid.y, model.predictions(shuffled), valid.weight) / loss - 1) / len(
+                parts
+            )
+    kept = [
+        name for name in sorted(worth, key=worth.__getitem__, reverse=True) if worth[name] > _MIN_WORTH or not parts
+    ]
+    past = Past([feature for feature in rows.history_features if tuple(feature.sources) in kept])
+    said = (
+        f"history that earned its place: {listing(map(' with '.join, kept), 8, WHOLE)}" if kept else "no history helped"
+    )
+    return replace(encoder, blocks=[*encoder.blocks, past], choices=[*encoder.choices, said])

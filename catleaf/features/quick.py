@@ -1,0 +1,52 @@
+"""A small booster, by which features are chosen."""
+
+import numpy as np
+
+from catleaf.features.blocks import Block
+from catleaf.features.encoder import Encoder, Inputs
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.split import Fold
+from catleaf.settings.sections import Settings
+from catleaf.trees.grow import run_xgboost
+
+# Its own statistics must not leak, whichever scheme the user has asked for.
+_SAFE = {"scheme": "kfold", "folds": 5}
+
+
+class QuickModel:
+    def __init__(self, blocks: list[Block], examples: Examples, settings: Settings) -> None:
+        self.encoder, encoded = Encoder("auto", blocks).fit(examples, Settings.model_validate({"loo": _SAFE}))
+        self.task, self.matrix = examples.task, Inputs(self.encoder, encoded.matrix).for_trees()
+        hessian = self.task.hessian(examples.base_rate)
+        parameters = {
+            "objective": self.task.objective,
+            "learning_rate": 0.3,
+            "max_depth": 4,
+            "max_bin": 64,
+            "min_child_weight": max(1.0, examples.weight.sum() * hessian / 400),
+            "reg_lambda": 5,
+            "seed": settings.auto.seed,
+        }
+        rounds = int(np.clip(len(examples) * hessian / 80, 12, 40))
+        self.booster = run_xgboost(parameters, self.matrix, examples.y, examples.weight, rounds)
+
+    def features(self, rows: Rows) -> np.ndarray:
+        return np.asarray(Inputs(self.encoder, self.encoder.transform(rows)).for_trees())
+
+    def predictions(self, features: np.ndarray) -> np.ndarray:
+        return self.task.predictions(self.booster.inplace_predict(features, predict_type="margin"))
+
+    def use_of_columns(self) -> dict[str, float]:
+        use: dict[str, float] = {}
+        for name, gain in self.booster.get_score(importance_type="total_gain").items():
+            for source in self.encoder.features[int(name[1:])].sources:
+                use[source] = use.get(source, 0) + gain
+        return use
+
+
+def validation_loss(blocks: list[Block], examples: Examples, folds: list[Fold], settings: Settings) -> float:
+    losses = []
+    for fit, valid in (map(examples.take, fold) for fold in folds):
+        model = QuickModel(blocks, fit, settings)
+        losses.append(examples.task.loss(valid.y, model.predictions(model.features(valid.rows)), valid.weight))
+    return float(np.mean(losses))

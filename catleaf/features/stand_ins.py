@@ -1,0 +1,43 @@
+"""On a log, the columns that mostly say when a row happened. Their levels will not come again, so they are no keys."""
+
+import numpy as np
+
+from catleaf.prepare.rows import Examples
+from catleaf.prepare.split import middle_ranks
+from catleaf.tables.column_types import named_like_id
+
+_SAMPLE_ROWS = 50_000
+_RANK_CORRELATION = 0.9
+# A season must come round this often before its rate says more than how those few days went.
+_MIN_VISITS = 6
+_MIN_ROWS_A_VISIT = 5
+_MANY_LEVELS = 32
+_RECURRING_SHARE = 0.03
+
+
+def stand_ins(examples: Examples) -> set[int]:
+    """Such as the date itself, a running number, a batch's name, or the month in a log of one year."""
+    time = examples.rows.time
+    if examples.split_by != "time" or time is None:
+        return set()
+    order = np.argsort(time, kind="stable")[:: len(time) // _SAMPLE_ROWS + 1]
+    moments, found = middle_ranks(time[order]), set()
+    for at, feature in enumerate(examples.rows.features):
+        values = examples.rows.columns[at][order]
+        known = values >= 0 if feature.kind == "code" else ~np.isnan(values)
+        values, when = values[known], moments[known]
+        levels, level = np.unique(values, return_inverse=True)
+        if len(levels) < 2 or np.ptp(when) == 0:
+            continue
+        if len(levels) > _MANY_LEVELS and (feature.kind == "code" or named_like_id(feature.name)):
+            # Customers come in bursts too, but some return.
+            late = when > 0.8
+            passing = late.any() and np.isin(values[late], values[~late]).mean() < _RECURRING_SHARE
+        else:
+            visits = np.bincount(level[np.append(True, level[1:] != level[:-1])])
+            passing = visits[level].mean() < _MIN_VISITS and visits.sum() * _MIN_ROWS_A_VISIT <= len(values)
+        if passing or (
+            feature.kind != "code" and abs(np.corrcoef(middle_ranks(values), when)[0, 1]) > _RANK_CORRELATION
+        ):
+            found.add(at)
+    return found

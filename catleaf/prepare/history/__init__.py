@@ -1,0 +1,1 @@
+"""Features from each entity's past, as of each row's own moment."""

@@ -1,0 +1,169 @@
+"""What a model keeps of a log: each entity's totals, and the events that are still inside a window or the delay."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.prepare.calendar import as_dates
+from catleaf.prepare.entities import entity_codes
+from catleaf.prepare.history.events import Events
+from catleaf.prepare.history.tracks import Clock, Track
+from catleaf.prepare.moments import seconds_of
+from catleaf.prepare.preparer import with_derived
+from catleaf.prepare.rows import Feature
+from catleaf.runtime.errors import plural, quote, warn
+from catleaf.saved.records import saved
+from catleaf.settings.sections import Derived
+from catleaf.tables.schema import Columns, Schema
+from catleaf.tables.table import Table, match
+
+
+@saved("history")
+@dataclass
+class History:
+    schema: Schema
+    derived: dict[str, Derived]
+    # Columns, by name.
+    time: str
+    id: str | None
+    keys: list[str]
+    numbers: list[str]
+    # The positive outcome in words, such as "fraud = 1".
+    outcome: str
+    clock: Clock
+    tracks: list[Track]
+    # The longest time without an event in the training log, beyond which a silence means that events are missing.
+    pause: float
+    recent: Events | None = None
+    # Events before the first are in the totals alone. The second is the time of the last labelled event learnt.
+    since: float | None = None
+    until: float | None = None
+    # Of the events in the totals, over all entities.
+    known: int = 0
+    positives: int = 0
+
+    @cached_property
+    def features_by_track(self) -> list[list[Feature]]:
+        return [track.features(self.keys, self.numbers, self.clock, self.outcome) for track in self.tracks]
+
+    @property
+    def features(self) -> list[Feature]:
+        return [feature for features in self.features_by_track for feature in features]
+
+    def events(self, table: Table, outcome: np.ndarray | None = None) -> Events:
+        """In `outcome`, a negative number is one that is not known."""
+        own = self.id and match(self.id, table.names, table.origin.name)
+        columns = with_derived(self.schema.convert(table), self.derived)
+        return self.events_of(columns, outcome, table.column(own) if own else None)
+
+    def events_of(self, columns: Columns, outcome: np.ndarray | None, ids: pa.Array | None) -> Events:
+        time = seconds_of(as_dates([columns[self.time]]) if self.clock.dated else columns[self.time])
+        known = np.full(len(time), -1) if outcome is None else outcome
+        numbers = np.array([seconds_of(columns[name]) for name in self.numbers]).reshape(len(self.numbers), len(time))
+        numbers[np.isinf(numbers)] = np.nan
+        return Events(
+            time,
+            np.where(known < 0, np.nan, known.astype(np.float32)),
+            np.array([entity_codes(columns[name]) for name in self.keys]),
+            numbers,
+            None if ids is None or pa.types.is_nested(ids.type) else entity_codes(ids),
+        )
+
+    def with_events(self, events: Events) -> "History":
+        """Those before `since` are in the totals already, or have come too late."""
+        usable = events.time >= (-np.inf if self.since is None else self.since)
+        events = events if usable.all() else events.take(np.flatnonzero(usable))
+        return replace(self, recent=self.recent.merged(events)[0] if self.recent else events)
+
+    def folded(self) -> "History":
+        """With the events that no later row's windows can reach moved into the totals."""
+        assert self.recent is not None
+        labelled = self.recent.time[~np.isnan(self.recent.outcome)]
+        if not len(labelled):
+            return self
+        old = in_order(self.recent, self.recent.time < self.since_for(labelled.max()))[0]
+        tracks = [one.with_totals(*one.totals_after(old, self.clock)) for one in self.tracks]
+        return self.after(tracks, self.recent)
+
+    def since_for(self, until: float) -> float:
+        return float(until - self.clock.delay - self.clock.horizons[-1])
+
+    def after(self, tracks: list[Track], events: Events) -> "History":
+        """`tracks` have taken in those of the events that are old enough."""
+        until = float(events.time[~np.isnan(events.outcome)].max())
+        old = events.time < self.since_for(until)
+        known, positives = (int(np.count_nonzero(events.outcome[old] >= least)) for least in (0, 1))
+        return replace(
+            self,
+            tracks=tracks,
+            recent=in_order(events, ~old)[0],
+            since=self.since_for(until),
+            until=until,
+            known=self.known + known,
+            positives=self.positives + positives,
+        )
+
+    def only(self, names: set[str]) -> "History":
+        """Without the tracks that make none of these features."""
+        used = [any(feature.name in names for feature in features) for features in self.features_by_track]
+        return replace(self, tracks=[track for track, wanted in zip(self.tracks, used, strict=True) if wanted])
+
+    def values(self, rows: Events) -> np.ndarray:
+        """Shape (rows, features). The rows are events too, which later ones among them see."""
+        # Before this, the totals may hold outcomes that were not known yet.
+        earliest = -np.inf if self.since is None else self.since + self.clock.delay
+        events, asked, places = rows, np.arange(len(rows)), None
+        if self.recent:
+            events, places = self.recent.merged(rows)
+            asked, places = np.unique(places, return_inverse=True)
+        place = np.full(len(events), -1)
+        place[asked] = np.where(events.time[asked] >= earliest, np.arange(len(asked)), -1)
+        events, order = in_order(events, events.time >= earliest - self.clock.delay)
+        place, prior = place[order], self.prior(events.time, events.outcome)
+        values, start = np.full((len(asked), len(self.features)), np.nan, np.float32), 0
+        for track, features in zip(self.tracks, self.features_by_track, strict=True):
+            track.scanned(events, prior, place, self.clock, values[:, start : start + len(features)])
+            start += len(features)
+        return values if places is None else values[places]
+
+    def prior(self, time: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+        """The rate over all entities, as far as it was known at each of these times, which are in order."""
+        visible = np.searchsorted(time, time - self.clock.delay, side="right" if self.clock.delay else "left")
+        known, positives = (np.append(0, np.cumsum(outcome >= least))[visible] for least in (0, 1))
+        return np.asarray((self.positives + positives + 0.5) / (self.known + known + 1))
+
+    def warn_of_gaps(self, rows: Events, source: str) -> None:
+        if timeless := int(np.isnan(rows.time).sum()):
+            warn(f"{source}: {quote(self.time)} is empty in {plural(timeless, 'row')}, which so get no history.")
+        if self.until is None or self.recent is None or timeless == len(rows):
+            return
+        if old := int((rows.time < self.until).sum()):
+            warn(
+                f"{source}: the model's history runs to {self._shown(self.until)}, and that is after "
+                f"{plural(old, 'row')} here. Those get part of their history or none, so their scores are poorer."
+            )
+        first, last = np.nanmin(rows.time), np.nanmax(rows.time)
+        between = self.recent.time[(self.recent.time > self.until) & (self.recent.time < first)]
+        moments = np.concatenate([[self.until], np.sort(between), [first]])
+        silence = int(np.diff(moments).argmax())
+        known = np.concatenate([one.time[~np.isnan(one.outcome)] for one in (self.recent, rows)]).max()
+        if moments[silence + 1] - moments[silence] > 2 * self.pause:
+            lack = "no events between {} and {}".format(*map(self._shown, moments[silence : silence + 2]))
+        elif (due := last - self.clock.delay) - known > max(2 * self.pause, self.clock.outcome_horizons[0]):
+            lack = f"outcomes up to {self._shown(known)}, though the last row could know them up to {self._shown(due)}"
+        else:
+            return
+        warn(f"{source}: the history is stale. It has {lack}. Give the rest as --history, or to `catleaf update`.")
+
+    def _shown(self, time: float) -> str:
+        return str(np.datetime64(int(time), "s")).replace("T", " ") if self.clock.dated else f"{time:,.10g}"
+
+
+def in_order(events: Events, kept: np.ndarray) -> tuple[Events, np.ndarray | slice]:
+    if kept.all() and (events.time[1:] >= events.time[:-1]).all():
+        return events, slice(None)
+    rows = np.flatnonzero(kept)
+    order = rows[np.argsort(events.time[rows], kind="stable")]
+    return events.take(order), order

@@ -1,0 +1,119 @@
+"""The past of one entity, or of a pair of columns: its totals, its features and their names."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.prepare.entities import NOBODY
+from catleaf.prepare.hashing import fingerprints
+from catleaf.prepare.history.events import Events
+from catleaf.prepare.history.scan import no_totals, scan
+from catleaf.prepare.rows import Feature
+from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.runtime.threads import compiled
+from catleaf.saved.records import saved
+from catleaf.settings.durations import DAY, HOUR, in_words
+
+_COMPILED_FROM_ROWS = 2000
+
+
+@saved("clock")
+@dataclass
+class Clock:
+    """Lengths are in seconds if the log is `dated`, and otherwise in the time column's own units."""
+
+    dated: bool
+    delay: float
+    horizons: list[float]
+
+    @property
+    def outcome_horizons(self) -> list[float]:
+        """An hour's outcomes are no news after a week."""
+        return [one for one in self.horizons if 7 * one >= self.delay] or self.horizons[-1:]
+
+    @property
+    def unit(self) -> tuple[str, float]:
+        return ("periods", 1) if not self.dated else ("days", DAY) if self.horizons[-1] >= DAY else ("hours", HOUR)
+
+    def last(self, horizon: float, delay: float = 0) -> str:
+        if delay:
+            return f"{in_words(delay, delay + horizon, dated=self.dated)} before"
+        return f"in the last {in_words(horizon, dated=self.dated).removeprefix('1 ')}"
+
+
+@saved("track")
+@dataclass
+class Track:
+    # Places among the events' keys.
+    keys: list[int]
+    # For each level that has been folded in, in the order of their hashes.
+    levels: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    totals: np.ndarray | None = None
+
+    @property
+    def is_pair(self) -> bool:
+        """Pairs are sparse, so they get only the first three features."""
+        return len(self.keys) > 1
+
+    def features(self, keys: list[str], numbers: list[str], clock: Clock, outcome: str) -> list[Feature]:
+        sources, unit = [keys[at] for at in self.keys], clock.unit[0]
+        own, positive = f"this {' and '.join(sources)}", f"rows with {outcome}"
+        made = [
+            Feature(f"earlier rows for {own}", sources, "count"),
+            Feature(f"{unit} since the last row for {own}", sources, "number"),
+            Feature(f"rate of {outcome} for {own} so far", sources, "rate"),
+        ]
+        if self.is_pair:
+            return made
+        made += [
+            Feature(f"{unit} since the first row for {own}", sources, "number"),
+            Feature(f"latest run of {positive} for {own}", sources, "count"),
+            Feature(f"{unit} since the last known row with {outcome} for {own}", sources, "number"),
+            Feature(f"{unit} since the last known row without {outcome} for {own}", sources, "number"),
+            *(Feature(f"rows for {own} {clock.last(horizon)}", sources, "count") for horizon in clock.horizons),
+        ]
+        for when in (clock.last(horizon, clock.delay) for horizon in clock.outcome_horizons):
+            made.append(Feature(f"{positive} for {own}, {when}", sources, "count"))
+            made.append(Feature(f"rate of {outcome} for {own}, {when}", sources, "rate"))
+        for name in numbers:
+            made.append(Feature(f"{name} over its mean for {own}", [*sources, name], "number"))
+            made.append(Feature(f"{name} in standard deviations from its mean for {own}", [*sources, name], "number"))
+        return made
+
+    def hashes(self, events: Events) -> np.ndarray:
+        if not self.is_pair:
+            return np.asarray(events.keys[self.keys[0]])
+        parts = events.keys[self.keys]
+        return np.where((parts == NOBODY).any(axis=0), NOBODY, (fingerprints(list(parts)) >> 1).astype(np.int64))
+
+    def scanned(
+        self, events: Events, prior: np.ndarray, place: np.ndarray, clock: Clock, values: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Fill `values` from events in time order. Returns the levels that they have, and those levels' new totals."""
+        hashes = self.hashes(events)
+        if (hashes == NOBODY).any():
+            rows = np.flatnonzero(hashes != NOBODY)
+            events, hashes, prior, place = events.take(rows), hashes[rows], prior[rows], place[rows]
+        vocabulary, level = Vocabulary.fit(pa.array(hashes))
+        levels, numbers = vocabulary.levels.to_numpy(), events.numbers[: 0 if self.is_pair else None]
+        totals = no_totals(len(levels), len(numbers))
+        if self.totals is not None:
+            _, new, old = np.intersect1d(levels, self.levels, assume_unique=True, return_indices=True)
+            totals[new] = self.totals[old]
+        windows = [np.array([] if self.is_pair else one, float) for one in (clock.horizons, clock.outcome_horizons)]
+        run: Any = compiled(scan) if len(events) >= _COMPILED_FROM_ROWS else scan
+        arrays = map(np.ascontiguousarray, (level.astype(np.int32), events.time, events.outcome, prior, numbers, place))
+        run(*arrays, float(clock.delay), *windows, float(clock.unit[1]), totals, values)
+        return levels, totals
+
+    def totals_after(self, events: Events, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+        return self.scanned(events, events.time, np.full(len(events), -1), clock, np.zeros((0, 0), np.float32))
+
+    def with_totals(self, levels: np.ndarray, totals: np.ndarray) -> "Track":
+        """These take the place of the same levels' old ones."""
+        if self.totals is not None:
+            levels, totals = np.concatenate([levels, self.levels]), np.concatenate([totals, self.totals])
+        levels, first = np.unique(levels, return_index=True)
+        return replace(self, levels=levels, totals=totals[first])
