@@ -54,7 +54,9 @@ def auditing() -> list[list[str]]:
     for name in ("adult", "titanic", "amazon", "flights"):
         table = tables.load(name)
         for method in ("leaf", "auto"):
-            settings = settings_for_fit(None, {"target": "y"}, {"encode": {"method": method}}, "the benchmark")
+            settings = settings_for_fit(
+                None, {"target": "y"}, {"encode": {"method": method}, "split": {"by": "random"}}, "the benchmark"
+            )
             started = time.perf_counter()
             preparation, training, held = prepare(as_table(table.X.assign(y=table.y)), settings, split=True)
             encoding = encode(training, settings)

@@ -83,9 +83,8 @@ def main() -> None:
     loaded = {name: training_rows_only(tables.load(name)) for name in sys.argv[1:] or (*tables.LARGE, *tables.SMALL)}
 
     def losses(config: dict) -> np.ndarray:
-        return np.array(
-            [measure(lambda one: (CatLeafClassifier(config=config), one.X), table)["loss"] for table in loaded.values()]
-        )
+        model = CatLeafClassifier(config=config, split="random")
+        return np.array([measure(lambda one: (model, one.X), table)["loss"] for table in loaded.values()])
 
     whole = losses({})
     rows = [["log loss of the whole model", *(f"{loss:.4f}" for loss in whole)]]

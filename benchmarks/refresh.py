@@ -81,7 +81,8 @@ def three_models() -> list[list[str]]:
         "both": {"method": "leaf", **trees},
     }
     fitted = {
-        name: CatLeafClassifier(**options).fit(table.X.iloc[fit], table.y[fit]) for name, options in models.items()
+        name: CatLeafClassifier(split="random", **options).fit(table.X.iloc[fit], table.y[fit])
+        for name, options in models.items()
     }
     ne = {
         name: figures(model, table.X.iloc[held], table.y[held], table.y[fit].mean())["ne"]

@@ -31,7 +31,10 @@ from catleaf.tasks.binary import BINARY
 from catleaf.trees.grow import boost
 
 LEAF = settings_for_fit(
-    None, {"target": "y"}, {"encode": {"method": "leaf"}, "gb": {"n_estimators": 200}}, "the benchmark"
+    None,
+    {"target": "y"},
+    {"encode": {"method": "leaf"}, "gb": {"n_estimators": 200}, "split": {"by": "random"}},
+    "the benchmark",
 )
 
 

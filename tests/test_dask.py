@@ -204,6 +204,7 @@ def test_the_automatic_split_is_random_or_refused(run, tmp_path):
     said = run("dask", "prepare", data, status=1, split={"by": "auto"})
     assert "split.by=auto cannot run on Dask" in said
     assert "'at'" in said
+    shutil.rmtree("data")
     write_parts(payments(300)[["amount", "fraud"]], tmp_path / "input/plain")
     assert "split by random" in run("dask", "prepare", data | {"train": "plain"}, split={"by": "auto"})
 

@@ -25,7 +25,7 @@ class Events:
 
     def take(self, rows: np.ndarray) -> "Events":
         ids = None if self.ids is None else self.ids[rows]
-        return Events(self.time[rows], self.outcome[rows], self.keys[:, rows], self.numbers[:, rows], ids)
+        return Events(self.time[rows], self.outcome[rows], self.keys.take(rows, 1), self.numbers.take(rows, 1), ids)
 
     @classmethod
     def joined(cls, files: list["Events"]) -> "Events":
