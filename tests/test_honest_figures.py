@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -60,6 +61,10 @@ def test_fit_waits_for_an_update_of_its_output(churn_file):
         path.write_text("what the update saves")
     running.communicate()
     assert Model.load(path).preparation.labels.target == "Churn"
+
+
+def test_a_fit_for_its_figures_alone_needs_no_file(cli, churn_file):
+    assert "validated" in cli("fit", churn_file, "--target", "Churn", "--method", "none", "-o", os.devnull).out
 
 
 def configured(**data):

@@ -120,6 +120,10 @@ def test_partial_fit_keeps_the_better_model(estimator):
     np.testing.assert_array_equal(model.predict_proba(NEW), estimator.predict_proba(NEW))
 
 
+def test_a_batch_of_one_outcome_is_named(run):
+    assert "new rows have one outcome" in run("update", NEW[NEW.Churn == "No"]).err
+
+
 def test_a_file_sorted_by_outcome_is_no_harm(run):
     assert "warning" not in run("update", NEW.sort_values("Churn")).err
 

@@ -49,7 +49,7 @@ def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) 
     """With a warning, which is also returned, if the model called `name` has learnt some of the rows."""
     table = model.completed(load_table(source, options_for(model, options), hints_for(model)))
     scored = _checked(model.scored(labelled_examples(model.preparation, table)))
-    if not (found := _overlap(model, table)).share:
+    if not (found := _overlap(model, name, table)).share:
         return scored, None
     message = f"{name} was trained on {found} of {table.origin.name}, which flatters its figures."
     if found.rows is not None and not found.rows.all():
@@ -59,7 +59,7 @@ def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) 
     return scored, message
 
 
-def _overlap(model: Model, table: Table) -> Overlap:
+def _overlap(model: Model, name: str, table: Table) -> Overlap:
     preparation = model.preparation
     with quiet():  # scoring has said what there is to say about these cells
         known, y, _ = labelled_rows(preparation.labels, table)
@@ -71,7 +71,7 @@ def _overlap(model: Model, table: Table) -> Overlap:
     if batches and preparation.preparer.digest(columns, y) in batches:
         return Overlap(1.0, np.ones(len(y), bool))
     if not preparation.seen:
-        log.info("this model is too old to tell whether it was trained on some of these rows")
+        log.info("%s is too old to tell whether it was trained on some of these rows", name)
     return Overlap()
 
 

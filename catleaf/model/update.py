@@ -31,6 +31,8 @@ _NEARLY_ALL = 0.9
 # A loss that rises by less than the first share is no worse. Beyond the second it is, however few the rows.
 _TOLERATED_RISE = (0.002, 0.05)
 _SIGMAS = 2
+# A batch with no row of an outcome of which the model expects this many has been filtered.
+_MISSING_ROWS = 14
 
 
 class AlreadyLearntError(CatleafError):
@@ -90,6 +92,12 @@ class Update:
         if count < TELLING_ROWS:
             log.info("%s cannot test an update, which takes %d", plural(count, "row"), TELLING_ROWS)
             return updated
+        y = self.before.y
+        if y.min() == y.max() and np.abs(self.model.predictions(self.before.rows) - y).sum() > _MISSING_ROWS:
+            warn(
+                f"All {count:,} new rows have one outcome, so the update leans the model toward it, and its test "
+                "cannot show that. If the other outcome's rows were left out, go back to the old model and add them."
+            )
         earlier, newest = map(np.sort, np.split(self._order(), [count - max(count // 4, min(count // 2, 50))]))
         columns, held = {name: values.take(newest) for name, values in self.columns.items()}, self.before.take(newest)
         # The second has learnt these rows too, and fails only if its steps overshoot.

@@ -8,6 +8,7 @@ import json
 import os
 import zipfile
 import zlib
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from catleaf.runtime.atomic import atomic_write
@@ -35,6 +36,8 @@ def write_archive(state: Any, path: str | os.PathLike[str], compress: bool = Tru
         "state": body,
     }
     method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    if Path(path).resolve() == Path(os.devnull):  # it claims to seek and never moves, which zipfile cannot bear
+        return
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, data in {_MANIFEST: json.dumps(manifest, indent=1).encode(), **files}.items():
             # A bare ZipInfo has a fixed date, so equal state gives equal bytes and DVC's cache hits.
