@@ -39,6 +39,7 @@ class Encoding:
     encoder: Encoder
     training: Encoded
     trials: list[Trial]
+    in_time: bool = False
 
     @property
     def inputs(self) -> Inputs:
@@ -60,7 +61,7 @@ def encode(examples: Examples, settings: Settings, with_trials: bool = True) -> 
         if len(held := down_sampled(examples.take(valid), settings)):
             trials.append(_trial(unfitted, examples.take(fit), held, with_other_folds(settings, number + 1)))
     report_encoder(encoder, examples, settings)
-    return Encoding(examples.task, encoder, training, trials)
+    return Encoding(examples.task, encoder, training, trials, examples.split_by == "time")
 
 
 def _trial(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> Trial:

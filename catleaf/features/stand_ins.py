@@ -24,7 +24,8 @@ def stand_ins(examples: Examples) -> set[int]:
     moments, found = middle_ranks(time[order]), set()
     for at, feature in enumerate(examples.rows.features):
         values = examples.rows.columns[at][order]
-        known = values >= 0 if feature.kind == "code" else ~np.isnan(values)
+        # Among a few levels, being missing is one more.
+        known = (values >= 0) | (feature.levels <= _MANY_LEVELS) if feature.kind == "code" else ~np.isnan(values)
         values, when = values[known], moments[known]
         levels, level = np.unique(values, return_inverse=True)
         if len(levels) < 2 or np.ptp(when) == 0:
@@ -35,7 +36,9 @@ def stand_ins(examples: Examples) -> set[int]:
             passing = late.any() and np.isin(values[late], values[~late]).mean() < _RECURRING_SHARE
         else:
             visits = np.bincount(level[np.append(True, level[1:] != level[:-1])])
-            passing = visits[level].mean() < _MIN_VISITS and visits.sum() * _MIN_ROWS_A_VISIT <= len(values)
+            passing = (
+                visits[level].mean() < _MIN_VISITS and visits.sum() * _MIN_ROWS_A_VISIT <= len(values) > len(order) / 2
+            )
         if passing or (
             feature.kind != "code" and abs(np.corrcoef(middle_ranks(values), when)[0, 1]) > _RANK_CORRELATION
         ):

@@ -86,7 +86,8 @@ class Linear(Learner):
     @classmethod
     def candidate(cls, encoding: Encoding, settings: Settings) -> Candidate | None:
         """On the raw indicators, which the boosters see only through statistics and flags."""
-        fit = _LinearFit(encoding, ("number", "level"))
+        # On a log the trees stop early, so it also gets the rates, which add up well on the scale of log odds.
+        fit = _LinearFit(encoding, ("number", "level", "rate") if encoding.in_time else ("number", "level"))
         if not fit.terms:
             return None
         choice = fit.validate()
