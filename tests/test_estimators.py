@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -158,3 +160,9 @@ def test_weights_that_sum_to_one_still_learn():
 def test_labels_of_mixed_types_are_refused():
     with pytest.raises(CatleafError, match="both text or both numbers"):
         CatLeafClassifier().fit([[1], [2]], np.array([1, "no"], object))
+
+
+def test_fitting_leaves_no_thread_behind():
+    X, y = churn_xy(200)
+    counts = [CatLeafClassifier("none", n_estimators=2).fit(X, y) and threading.active_count() for _ in range(3)]
+    assert counts[2] <= counts[0]

@@ -6,6 +6,7 @@ import numpy as np
 
 from catleaf.features.blocks import Block
 from catleaf.features.blocks.flags import Flags
+from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import Encoder
@@ -52,8 +53,10 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
         treatment = replace(treatment, clocks=[], passing=sorted(treatment.passing + treatment.clocks))
     others, choices = _plain_and_flags(examples, treatment), _describe(treatment, rows)
     if len(examples) >= _SCREEN_ROWS[0]:
+        # A key must add to what the rows' history says.
+        known = [*others, Past(rows.history_features)]
         found = [
-            Key.of(parts, rows) for parts in _earned(_sample(examples, settings), keys, others, treatment, settings)
+            Key.of(parts, rows) for parts in _earned(_sample(examples, settings), keys, known, treatment, settings)
         ]
         if found := [key for key in found if key.name not in {key.name for key in keys}]:
             keys += found

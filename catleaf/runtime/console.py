@@ -21,6 +21,9 @@ def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
     from tqdm import tqdm
 
     class Lines(tqdm):
+        # tqdm would start a thread for each such class, and never end it.
+        monitor_interval = 0
+
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
             if msg is None:
                 done = f"{self.n:,} of {self.total:,}" if self.total else f"{self.n:,}"
