@@ -133,3 +133,9 @@ def test_odd_columns_beside_a_random_label_raise_nothing(makers, rows, rate):
     random = np.random.RandomState(rows)
     frame = pd.DataFrame({f"x{at}": make(random, rows) for at, make in enumerate([ODD_COLUMNS[3], *makers])})
     assert findings(frame.assign(y=(random.rand(rows) < rate) | (frame.index == 7))) == []
+
+
+def test_a_telling_date_in_a_log_is_named_once():
+    frame = planted("a date of cancelling, with exceptions")
+    frame["order_date"] = (np.datetime64("2023-01-01") + frame.index.to_numpy() // 10).astype(str)
+    assert [one.columns for one in findings(frame, "time")] == [["leak"]]

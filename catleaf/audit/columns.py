@@ -69,20 +69,24 @@ class _Marks:
 def giveaways(sample: Examples, base_rate: float) -> list[Finding]:
     if np.bincount(sample.y, minlength=2).min() < _MIN_OUTCOME_ROWS:
         return []
-    found: dict[str, Finding] = {}
+    found: list[Finding] = []
     marks = _Marks(sample.y, base_rate)
-    for feature, values in zip(sample.rows.features, sample.rows.columns, strict=True):
+
+    def report(evidence: str, sources: list[str]) -> None:
+        """Once for each column, though it may be behind several features."""
+        if all(set(sources).isdisjoint(earlier.columns) for earlier in found):
+            found.append(_finding(evidence, list(dict.fromkeys(sources))))
+
+    named = list(zip(sample.rows.features, sample.rows.columns, strict=True))
+    for feature, values in named:
         if evidence := next(_evidence(feature, values, marks), None):
-            found.setdefault(repr(feature.sources), _finding(evidence, feature.sources))
-    named = zip(sample.rows.features, sample.rows.columns, strict=True)
-    innocent = [(feature, values[marks.glance]) for feature, values in named if repr(feature.sources) not in found]
+            report(evidence, feature.sources)
+    guilty = {name for one in found for name in one.columns}
+    innocent = [(feature, values[marks.glance]) for feature, values in named if guilty.isdisjoint(feature.sources)]
     pairs = (*_similar_pairs(innocent, marks.of_glance), *_flag_pairs(innocent, marks.of_glance.y))
     for evidence, one, other in pairs:
-        sources = list(dict.fromkeys(one.sources + other.sources))
-        found.setdefault(
-            repr(sources), _finding(evidence.format(f"{quote(one.name)} and {quote(other.name)}"), sources)
-        )
-    return list(found.values())
+        report(evidence.format(f"{quote(one.name)} and {quote(other.name)}"), one.sources + other.sources)
+    return found
 
 
 def _finding(evidence: str, sources: list[str]) -> Finding:

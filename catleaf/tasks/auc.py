@@ -55,7 +55,7 @@ class Estimate:
             influence = influence / np.sqrt(np.maximum(1 - leverage, 0.01))
         return float(
             stdtrit(max(units - 1, 1), level)
-            * math.hypot(np.linalg.norm(self._by_group(influence)), unseen_row / units)
+            * math.hypot(np.linalg.norm(self._by_group(influence)), unseen_row / self._effective_rows().min())
         )
 
     def interval(self) -> tuple[float, float]:
