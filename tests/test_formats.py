@@ -152,6 +152,7 @@ def test_json_keeps_long_ids_late_keys_and_nested_objects(read):
         ('{"a": {"0": 1, "1": 2}}', "not records"),
         ('{"data": [{"a": 1}], "count": 1}', "not records"),
         ("[[1, 2], [3, 4]]", "not records"),
+        ('// exported\n[{"a": 1}]', r"damaged JSON file \(line 1"),
         ("[]", "is empty"),
         ('{"a": "\\ud800"}', "damaged JSON"),
         ('{"a":' * 5000, "damaged JSON"),

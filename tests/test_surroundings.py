@@ -133,6 +133,11 @@ def test_a_section_without_a_method_leaves_the_automatic_one(encode):
     assert settings_for_fit({"encode": encode}, {}, {}, "test").encode.method == "auto"
 
 
+def test_a_number_may_be_quoted_where_a_word_is_allowed_too():
+    settings = settings_for(train={"threshold": "0.25"}, loo={"smoothing": "3"})
+    assert (settings.train.threshold, settings.loo.smoothing) == (0.25, 3)
+
+
 def test_memory_in_the_spellings_that_dask_takes():
     for memory in "3GB", "3g", "3 GiB", "1.5e3MB", "500 mb", 4e9, 2_000_000_000, 0.25, 0, "auto":
         assert settings_for(engine={"memory": memory}).engine.memory == str(memory)

@@ -55,13 +55,20 @@ def _known_zone(name: str) -> str:
     return name
 
 
+def _unquoted(value: Any) -> Any:
+    """pydantic takes "0.5" for a number too, where no word is allowed beside it."""
+    return float(value) if isinstance(value, str) and re.fullmatch(r"\d*\.?\d+", value) else value
+
+
 def _smoothing(value: Any) -> Any:
+    value = _unquoted(value)
     if value != "auto" and not (type(value) in (int, float) and 0 <= value < float("inf")):
         raise ValueError("should be 'auto' or a number of rows, 0 or more")
     return value
 
 
 def _threshold(value: Any) -> Any:
+    value = _unquoted(value)
     if value not in ("accuracy", "f1") and not (isinstance(value, float) and 0 < value < 1):
         raise ValueError("should be a number between 0 and 1, 'accuracy' or 'f1'")
     return value

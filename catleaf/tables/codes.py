@@ -13,50 +13,53 @@ _SAMPLE_ROWS = 4000
 _CODE_NAME = re.compile(r"version|release|section|clause|icd|diag|code|(^|[\W_])id$", re.IGNORECASE)
 
 
-def why_not_a_quantity(name: str, cells: pa.ChunkedArray, values: pa.Array) -> str | None:
-    """Digits that would lose something as a number are a key."""
+def why_not_a_quantity(name: str, cells: pa.ChunkedArray, values: pa.Array) -> tuple[str | None, str | None]:
+    """Digits that would lose something as a number are a key. Where that is in doubt, the second says what is lost."""
     if any(map(has_leading_zeros, cells.chunks)):
-        return "digits with leading zeros"
-    if any(abs(extreme or 0) >= 2.0**53 for extreme in pc.min_max(values).as_py().values()):
+        return "digits with leading zeros", None
+    numbers = values.to_numpy(zero_copy_only=False)
+    if max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= 2.0**53:
         huge = cells.filter(pc.greater_equal(pc.abs(values), 2.0**53))
         if pc.any(pc.match_substring_regex(huge, r"^-?\d+$")).as_py():
-            return "whole numbers too long to hold exactly"
+            return "whole numbers too long to hold exactly", None
     sample = _sample(cells)
-    if code := _lettered(sample):
-        return f"codes such as {code}"
-    if (pair := _twins(sample)) and (_CODE_NAME.search(name) or _counts_after_the_point(sample, pair)):
-        return f"codes such as {pair[0]} and {pair[1]}"
-    return None
-
-
-def merged_spellings(cells: pa.ChunkedArray) -> tuple[str, str] | None:
-    """Two texts of one number, in a column whose values recur as codes do."""
-    sample = _sample(cells)
-    pair = _twins(sample)
-    return pair if pair and 2 * len(sample.unique()) <= len(sample) else None
+    text = TextBytes(sample)
+    if code := _lettered(sample, text):
+        return f"codes such as {code}", None
+    if not (pair := _twins(sample, text)):
+        return None, None
+    if _CODE_NAME.search(name) or _counts_after_the_point(sample, pair):
+        return f"codes such as {' and '.join(pair)}", None
+    # Codes recur, and measurements mostly do not.
+    return None, " and ".join(pair) if 2 * len(sample.unique()) <= len(sample) else None
 
 
 def has_leading_zeros(cells: pa.Array) -> bool:
     text = TextBytes(cells)
-    suspects = text.lengths > 1
+    suspects = text.at(0) == ord("0")
     if suspects.any():
-        suspects &= text.at(0) == ord("0")
+        suspects &= text.lengths > 1
     if suspects.any():
         suspects &= text.at(1) != ord(".")
-    return bool(
-        suspects.any() and pc.match_substring_regex(cells.filter(suspects), r"^0\d+(?: ?[A-Za-z]+)?$").true_count
-    )
+    if not suspects.any():
+        return False
+    # The first suspect nearly always settles it.
+    return bool(_zero_first(cells.slice(suspects.argmax(), 1)) or _zero_first(cells.filter(suspects)))
+
+
+def _zero_first(cells: pa.Array) -> int:
+    return int(pc.match_substring_regex(cells, r"^0\d+(?: ?[A-Za-z]+)?$").true_count)
 
 
 def _sample(cells: pa.ChunkedArray) -> pa.Array:
     """Rows from all over the column, so that a long one costs no more than a short one."""
     step = len(cells) // _SAMPLE_ROWS + 1
-    return pa.concat_arrays([chunk.take(np.arange(0, len(chunk), step)) for chunk in cells.chunks]).drop_null()
+    sample = pa.concat_arrays([one if step == 1 else one.take(np.arange(0, len(one), step)) for one in cells.chunks])
+    return sample.drop_null() if sample.null_count else sample
 
 
-def _lettered(sample: pa.Array) -> str | None:
+def _lettered(sample: pa.Array, text: TextBytes) -> str | None:
     """A program writes 1e+05 or 1.0E5, never 10E4. Among whole numbers, a lone 1e3 is someone's shorthand."""
-    text = TextBytes(sample)
     if not text.has("Ee") or text.has(".,+"):
         return None
     found = sample.filter(pc.match_substring_regex(sample, r"^\d+[eE]\d+$")).to_pylist()
@@ -68,13 +71,12 @@ def _lettered(sample: pa.Array) -> str | None:
     return next(iter(unusual or doubled or (capitals if 2 * len(capitals) >= len(sample) else [])), None)
 
 
-def _twins(sample: pa.Array) -> tuple[str, str] | None:
+def _twins(sample: pa.Array, text: TextBytes) -> tuple[str, str] | None:
     """Such as 3.1 and 3.10, unless one of them is a rare slip. The lowest fraction comes first."""
-    text = TextBytes(sample)
-    if not text.has("."):
+    if not text.has(".") or not (suspects := (text.at(-1) == ord("0")) & (text.at(-2) != ord("."))).any():
         return None
-    padded = sample.filter((text.at(-1) == ord("0")) & (text.at(-2) != ord(".")))
-    padded = padded.filter(pc.match_substring_regex(padded, r"^\d+\.\d*[1-9]0+$")) if len(padded) else padded
+    padded = sample.filter(suspects)
+    padded = padded.filter(pc.match_substring_regex(padded, r"^\d+\.\d*[1-9]0+$"))
     if not len(padded) or not pc.is_in(pc.ascii_rtrim(padded, "0"), sample).true_count:
         return None
     counts = Counter(sample.to_pylist())

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.saved.records import saved
-from catleaf.tables.codes import merged_spellings, why_not_a_quantity
+from catleaf.tables.codes import why_not_a_quantity
 from catleaf.tables.dates import POSIX_LAST_YEAR, DateSpellings
 from catleaf.tables.keys import without_markers
 from catleaf.tables.numbers import NumberSpellings, is_sign, plain_numbers
@@ -99,6 +99,7 @@ def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
         dates = DateSpellings.of(cells)
         strays = dates.per_row(dates.strangers)
         if not strays.true_count:
+            table.remembered[name, f"dates to {POSIX_LAST_YEAR}"] = dates
             return ColumnType(name, "date", "every value is a date")
         if found := _mostly(table, name, strays, "dates", warn_of_strays):
             return found
@@ -109,11 +110,12 @@ def _number_type(table: Table, name: str, values: pa.Array, loud: bool) -> Colum
     cells = table.cells.column(name)
     if not pc.is_nan(values[:1]).false_count and not pc.is_nan(values).false_count:
         return ColumnType(name, "empty", "no values", digits=True)
-    if reason := why_not_a_quantity(name, cells, values):
+    reason, merged = why_not_a_quantity(name, cells, values)
+    if reason:
         return ColumnType(name, "category", reason, digits=True)
-    if loud and (pair := merged_spellings(cells)):
+    if loud and merged:
         warn(
-            f"{table.origin.name}, column {quote(name)}: {pair[0]} and {pair[1]} are read as one number. "
+            f"{table.origin.name}, column {quote(name)}: {merged} are read as one number. "
             "If they are different codes, list the column as categorical (--categorical)."
         )
     return ColumnType(name, "number", "every value is a number", unit="")

@@ -86,9 +86,9 @@ def _for_delimiter(delimiter: str, sample: list[str], origin: Origin) -> Dialect
 
 def _evenness(dialect: Dialect, sample: list[str], origin: Origin) -> tuple[bool, int, int]:
     """Whether the usual width is that of the given names, how many rows have it, and the width."""
-    rows = [row for row in dialect.rows(sample) if row.filled]
-    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-    if not widths or (widths.total() * 2 < len(rows) and len(rows[-1].cells) == 1):
+    rows = [cells for cells in dialect.reader(sample) if any(map(str.strip, cells))]
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    if not widths or (widths.total() * 2 < len(rows) and len(rows[-1]) == 1):
         return False, 0, int(dialect.delimiter == ",")
     width = max(widths, key=lambda width: (widths[width], width))
     return width == len(origin.options.names), widths[width], width

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 
@@ -25,7 +26,7 @@ class Row:
     line: int
     cells: list[str]
 
-    @property
+    @cached_property
     def filled(self) -> int:
         return sum(map(bool, self.cells))
 
@@ -76,6 +77,8 @@ def _matches(row: Row, names: Sequence[str]) -> int:
 
 def _naming(rows: list[Row], names: Sequence[str]) -> Row | None:
     """A header that names most of what we expect, wherever the rule of thumb would have looked."""
+    if not names:
+        return None
     top = rows[:_MAX_TITLE_ROWS]
     best = max(top, key=lambda row: _matches(row, names))
     at = top.index(best)

@@ -13,7 +13,7 @@ _MAX_EXTRA_HEADERS = 3
 _ROWS_TO_TELL = 10
 _ROW_COUNT = re.compile(r"\(?[\d,.]+ (rows?|row\(s\)|records?|lignes?|zeilen?|filas?)( \w+){0,2}[.)]*$", re.IGNORECASE)
 _CLOSING = re.compile(
-    r"[^\W\d][\w ()]*: |(#|//) |[-+]-|==|\*|©|"
+    r"[^\W\d][\w ()]*: |(#|//) |[-+]-|==|\*|©|```|"
     r"(end$|end of|eof|trailer|(grand )?totals?|sources?|notes?"
     r"|generated|exported|printed|created|copyright|confidential)\b",
     re.IGNORECASE,

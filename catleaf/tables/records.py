@@ -20,6 +20,8 @@ from catleaf.tables.unpack import Scratch
 
 _BATCH_CELLS = 500_000
 _GAP = re.compile(r"[\s,]*")
+# Also below a comment or a code fence, so that the message is about JSON and not about commas.
+_START = re.compile(r'(\s*(#|//|```).*)*+\s*((\[\s*)?\{\s*["}]|\[\s*(\[\s*[-\d"\[\]tfn]|\]\s*$))')
 _NOT_RECORDS = (
     "is JSON, but not records. Write one object for each row, in a list or one to a line; "
     'in pandas, to_json(orient="records") does.'
@@ -28,7 +30,7 @@ _NOT_RECORDS = (
 
 def is_json(path: Path) -> bool:
     with path.open(encoding="utf-8-sig", errors="replace") as text:
-        return bool(re.match(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*(\[|\]\s*$)', text.read(4096)))
+        return bool(_START.match(text.read(4096)))
 
 
 def read_records(path: Path, scratch: Scratch, origin: Origin) -> tuple[list[str], Batches]:

@@ -226,7 +226,9 @@ class _Reader:
 
     def _written_dates(self, column: ColumnType) -> tuple[pa.Array, str | None, bool]:
         """Also the column's zone, and whether any year has two digits."""
-        dates = DateSpellings.of(self._keys(column), self.options.last_year or column.last_year)
+        last_year = self.options.last_year or column.last_year
+        dates = self.table.remembered.pop((column.name, f"dates to {last_year}"), None)
+        dates = dates or DateSpellings.of(self._keys(column), last_year)
         self._refuse(
             column,
             dates.per_row(dates.strangers),

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +47,7 @@ class Table:
     origin: Origin
     records: np.ndarray
     # Work on a column that both settling its type and converting it would do.
-    remembered: dict[tuple[str, str], pa.Array | None] = field(default_factory=dict, init=False)
+    remembered: dict[tuple[str, str], Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.records)

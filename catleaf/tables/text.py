@@ -33,7 +33,8 @@ class TextBytes:
 
     def at(self, position: int) -> np.ndarray:
         """One byte of each cell, counted from the end if negative. A cell too short gives a neighbour's."""
-        if not len(self._data):
+        if len(self._data) <= max(position, 0):
             return np.zeros(len(self.lengths), np.int8)
-        anchors: np.ndarray = self._offsets[1:] if position < 0 else self._offsets[:-1]
-        return self._data.take(anchors + position, mode="clip")
+        if position < 0:
+            return np.asarray(self._data.take(self._offsets[1:] + position, mode="clip"))
+        return np.asarray(self._data[position:].take(self._offsets[:-1], mode="clip"))
