@@ -122,6 +122,7 @@ def test_bombs_are_refused_before_they_are_unpacked(read, monkeypatch):
     monkeypatch.setattr(limits, "_ANY_RATIO_BYTES", 1 << 20)
     repeated = pa.table({"a": pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int32), ["x" * 1_000_000])})
     bombs = [parquet(repeated, store_schema=False), parquet(repeated), parquet(pa.table({"a": pa.nulls(5_000_000)}))]
+    bombs.append(parquet(pa.table({"a": pa.ListArray.from_arrays([0, 10**6], np.zeros(10**6, np.int8))})))
     for table in repeated, pa.table({"a": np.zeros(1_000_000)}):
         feather.write_feather(table, buffer := io.BytesIO(), compression="zstd", chunksize=len(table))
         bombs.append(buffer.getvalue())

@@ -203,6 +203,13 @@ def test_what_is_no_table_is_named(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize("stray", ["\0", "\0\0", "\0" * 501, "\0" * 502])
+@pytest.mark.parametrize("shift", ["", " "])
+def test_a_stray_nul_is_not_taken_for_utf16(read, stray, shift):
+    with pytest.raises(CatleafError, match="holds NUL bytes"):
+        read(shift + TABLE + stray)
+
+
 def test_the_advice_for_arff_works(read):
     assert read(ARFF + lines(ROWS), names=NAMES, header_row=6) == EXPECTED
 

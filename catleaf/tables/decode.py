@@ -48,7 +48,7 @@ def _encoding_of(sample: bytes, origin: Origin) -> str:
     # Its limit on mess is lifted: a column of prices in € scores higher than Cyrillic read as Western does.
     found = from_bytes(sample, cp_isolation=_WIDE if b"\0" in sample else _NARROW, threshold=math.inf)
     if b"\0" in sample:
-        if wide := next((one for one in found if one.bom or re.search("[\r\n]", str(one))), None):
+        if wide := next((one for one in found if one.bom or _is_wide(str(one), sample)), None):
             return wide.encoding.replace("_", "-")
         raise CatleafError(f"{origin.name} holds NUL bytes, so it is not a table of text. Save it as CSV or Parquet.")
     # Western words have an accent or two. Runs of such bytes are another script, or lines that were added in UTF-8.
@@ -57,3 +57,8 @@ def _encoding_of(sample: bytes, origin: Origin) -> str:
         raise CatleafError(f"{origin.name} is not UTF-8, and is not Western European. {_REMEDY}")
     origin.notes.append("not UTF-8, so read as Windows-1252; if accents look wrong, set encoding (--encoding)")
     return found[0].encoding
+
+
+def _is_wide(text: str, sample: bytes) -> bool:
+    """A stray NUL after a line's end is a line's end in UTF-16 too, but there NULs are everywhere."""
+    return bool(re.search("[\r\n]", text)) and "\0" not in text and 16 * sample.count(0) > len(sample)

@@ -1,6 +1,6 @@
 """Limits far above real use, so that a wrong or hostile file is refused before it fills the machine."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,15 +51,22 @@ class Meter:
     rows: int = 0
     unpacked: int = 0
 
-    def pieces(self, batch: list[pa.Array]) -> Iterator[list[pa.Array]]:
-        """The batch, cut up if it would be large once the values of its dictionaries are spelt out."""
+    def pieces(self, batch: list[pa.Array], spelt_out: Collection[str] = ()) -> Iterator[list[pa.Array]]:
+        """The batch, cut up if it would be large once the values of its dictionaries are spelt out.
+
+        That is done here for the columns `spelt_out`, whose dictionaries only save room and mark no categories.
+        """
         rows = len(batch[0])
         size = _CELL_BYTES * rows * len(batch) + sum(map(self._text_bytes, self.columns, batch))
         self.rows, self.unpacked = self.rows + rows, self.unpacked + size
         check_unpacked(self.name, self.unpacked, self.packed)
         step = max(1, rows // (size // _PIECE_BYTES + 1))
         for start in range(0, rows, step):
-            yield [cells.slice(start, step) for cells in batch]
+            piece = [cells.slice(start, step) for cells in batch]
+            yield [
+                cells.dictionary_decode() if name in spelt_out else cells
+                for name, cells in zip(self.columns, piece, strict=True)
+            ]
 
     def _text_bytes(self, column: str, cells: pa.Array) -> int:
         values = cells.dictionary if pa.types.is_dictionary(cells.type) else cells

@@ -23,7 +23,8 @@ def read_parquet(path: Path, origin: Origin) -> tuple[list[str], Batches]:
         names = data_columns(schema.names, origin)
         groups = [about.row_group(index) for index in range(about.num_row_groups)]
         limits.check_unpacked(origin.name, sum(group.total_byte_size for group in groups), path.stat().st_size)
-        limits.check_cells(origin.name, sum(group.num_rows for group in groups) * len(names), path.stat().st_size)
+        cells = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+        limits.check_cells(origin.name, cells, path.stat().st_size)
         packed = _in_dictionaries(schema, groups)
         # Spark's timestamps, such as 9999-12-31, would overflow the default of nanoseconds.
         file = pq.ParquetFile(
@@ -36,11 +37,7 @@ def read_parquet(path: Path, origin: Origin) -> tuple[list[str], Batches]:
         with reporting_damage(origin, "Parquet"):
             for batch in file.iter_batches(max(1, _BATCH_CELLS // len(names)), columns=names):
                 batch.validate(full=True)
-                for columns in meter.pieces(batch.columns):
-                    yield [
-                        cells.dictionary_decode() if name in packed else cells
-                        for name, cells in zip(names, columns, strict=True)
-                    ]
+                yield from meter.pieces(batch.columns, spelt_out=packed)
 
     return names, batches()
 

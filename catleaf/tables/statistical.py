@@ -33,11 +33,12 @@ def read_statistical(path: Path, origin: Origin, form: str) -> tuple[list[str], 
     if form == "xport" and size % _XPORT_RECORD_BYTES:  # it states no number of rows
         raise damaged(origin, program, "it is cut off")
     _, about = read(metadataonly=True)
-    names = data_columns(about.column_names, origin)
-    if not all(names):
+    if not all(about.column_names):
         raise damaged(origin, program, "a column has no name")
+    names = data_columns(about.column_names, origin)
     row_bytes = sum(max(8, about.variable_storage_width[name]) for name in names)
     limits.check_cells(origin.name, (about.number_rows or 0) * len(names), size)
+    labelled = {name for name, labels in about.variable_value_labels.items() if labels}
     origin.details.append(program)
 
     def batches() -> Iterator[list[pa.Array]]:
@@ -46,7 +47,7 @@ def read_statistical(path: Path, origin: Origin, form: str) -> tuple[list[str], 
             cells, _ = read(row_offset=done, row_limit=step)
             rows = len(cells[names[0]])
             with reporting_damage(origin, program):
-                yield from meter.pieces([_column(cells.pop(name), name, about) for name in names])
+                yield from meter.pieces([_column(cells.pop(name), name, about) for name in names], spelt_out=labelled)
             done += rows
             if rows < step or done == about.number_rows:
                 break
@@ -59,7 +60,9 @@ def read_statistical(path: Path, origin: Origin, form: str) -> tuple[list[str], 
 def _column(cells: list[Any], name: str, about: Any) -> pa.Array:
     """Values with a label are read as the label, which is what the programs show and export."""
     if labels := about.variable_value_labels.get(name):
-        return pa.array([labels.get(cell) or cell_text(cell) for cell in cells], TEXT)
+        codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+        texts = pa.array([labels.get(cell) or cell_text(cell) for cell in codes], TEXT)
+        return pa.DictionaryArray.from_arrays(pa.array(map(codes.get, cells), pa.int32()), texts)
     if isinstance(next((cell for cell in cells if cell is not None), None), datetime.date | datetime.time | str):
         return pa.array(cells)
     kind = about.readstat_variable_types[name]
