@@ -231,8 +231,8 @@ def test_a_worker_killed_while_preparing_changes_nothing(run, tmp_path, monkeypa
 @one_cluster
 def test_types_are_settled_over_all_files(run, tmp_path):
     files = {
-        1: {"zip": "123", "gaps": "NA", "day": "01/02/2024", "amount": "1.250", "mixed": "1"},
-        2: {"zip": "012", "gaps": "4", "day": "13/02/2024", "amount": "2,5", "mixed": "x"},
+        1: {"zip": "123", "gaps": "NA", "day": "01/02/2024", "amount": "1.250", "mixed": "1", "load": "1 kg"},
+        2: {"zip": "012", "gaps": "4", "day": "13/02/2024", "amount": "2,5", "mixed": "x", "load": "2 lb"},
     }
     (tmp_path / "input/train").mkdir(parents=True)
     for number, cells in files.items():
@@ -241,6 +241,7 @@ def test_types_are_settled_over_all_files(run, tmp_path):
         )
     said = [run(kind, "prepare") for kind in ("local", "dask")][1]
     assert "'mixed' holds category and number values in different parts" in said
+    assert "'load' has different units in different parts ('kg', 'lb')" in said
     assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)
     types = {
         one.name: (one.kind, one.convention)
@@ -251,6 +252,7 @@ def test_types_are_settled_over_all_files(run, tmp_path):
         ("number", None),
         ("date", "dmy"),
         ("number", ","),
+        ("category", None),
         ("category", None),
     ]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from catleaf.engines.dask.pieces import Piece, RawTable
 from catleaf.engines.dask.session import Cluster
-from catleaf.runtime.errors import quote, warn
+from catleaf.runtime.errors import listing, quote, warn
 from catleaf.settings.sections import Dataset
 from catleaf.tables.column_types import ColumnType, infer_type
 from catleaf.tables.frames import end_to_end
@@ -78,7 +78,13 @@ def _agreed(looks: list[_Look]) -> Schema:
 
 
 def _common(found: list[ColumnType], source: str) -> ColumnType:
-    first, kinds = found[0], {one.kind for one in found}
+    first, kinds = max(found, key=lambda one: bool(one.unit)), {one.kind for one in found}
+    if len(units := sorted({one.unit for one in found if one.unit})) > 1:
+        warn(
+            f"{source}: the column {quote(first.name)} has different units in different parts ({listing(units)}), so "
+            "it is read as categories. Convert them to one unit, or list it as categorical."
+        )
+        return ColumnType(first.name, "category", "text")
     if len(kinds) == 1 and len({one.digits for one in found}) == 1:
         return first
     if all(one.digits or one.kind == "number" for one in found):
