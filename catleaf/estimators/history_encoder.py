@@ -18,7 +18,6 @@ from catleaf.settings.params import check
 from catleaf.settings.sections import Dataset
 from catleaf.tables.frames import as_table
 from catleaf.tables.schema import Schema
-from catleaf.tables.table import match
 
 Duration = str | float | timedelta
 
@@ -88,9 +87,7 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
         """
         table, state = self._new_table(X), self._history
         if history is not None:
-            log = as_table(history, name="history")
-            known = match(self._labels.target, log.names, log.origin.name)
-            state = state.with_events(state.events(log, self._labels.read(log) if known else None))
+            state = state.told(as_table(history, name="history"), self._labels)
         events = state.events(table)
         state.warn_of_gaps(events, table.origin.name)
         return state.values(events)

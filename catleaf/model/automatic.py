@@ -51,13 +51,13 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
     best = min(tried, key=lambda one: one.loss)
 
     # In time, the trials' models lack the latest rows, which matter most.
-    boosters = [] if examples.split_by == "time" else best.boosters
+    boosters = [] if encoding.in_time else best.boosters
     # Averaging mostly cancels the noise of cross-fitting, so it pays where many features are statistics.
     statistics = encoding.encoder.statistics
     noisy = len(statistics.keys) / (len(encoding.encoder.tree_features) - statistics.counts * len(statistics.keys))
     wanted = round((0.5 + 1.5 * noisy) * min(effort.boosters, effort.booster_rows / len(examples)))
     rounds = round(best.rounds * 1.1)  # a quarter more rows bear a few more trees
-    draws = range(max(1, wanted - len(boosters)))
+    draws = range(max(1 if boosters else 2, wanted - len(boosters)))
     boosters += _each(lambda draw: _refit(examples, encoding, settings, best.parameters, rounds, draw), draws, usual)
     summary = (
         f"average of {plural(len(boosters), 'booster')} (about {best.rounds:,} trees each by early stopping, "
@@ -149,7 +149,7 @@ def _refit(
 ) -> Any:
     """On all rows. Each further booster gets other folds, since much of a booster's error is their noise."""
     encoder, rows = encoding.encoder, encoding.training
-    if draw and encoder.statistics.keys:
+    if draw and encoder.statistics.keys and not encoding.in_time:
         _, rows = encoder.fit(examples, with_other_folds(settings, 100 + draw))
     seeded = parameters | {"seed": parameters["seed"] + 100 + draw}
     return run_xgboost(seeded, Inputs(encoder, rows.matrix).for_trees(), rows.y, rows.weight, rounds)

@@ -91,9 +91,7 @@ class Model:
                 f"This model has no history features, so {log.origin.name} would change nothing. "
                 "Leave the history out, or fit with a label delay (--label-delay)."
             )
-        labelled = match(labels.target, log.names, log.origin.name)
-        history = history.with_events(history.events(log, labels.read(log) if labelled else None))
-        return replace(self, preparation=replace(self.preparation, history=history))
+        return replace(self, preparation=replace(self.preparation, history=history.told(log, labels)))
 
     @property
     def reasons(self) -> list[str]:

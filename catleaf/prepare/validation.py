@@ -1,5 +1,6 @@
 """Choosing how rows are held out, so that held-out rows differ from training rows as new rows will."""
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from catleaf.prepare.entities import Recurrence, find_entities, may_be_entity, w
 from catleaf.prepare.moments import Moments, find_time, may_be_time, read_times
 from catleaf.prepare.names import EVENT, says
 from catleaf.prepare.split import MIN_ROWS_TO_VALIDATE, middle_ranks
-from catleaf.runtime.console import quiet
+from catleaf.runtime.console import log, quiet
 from catleaf.runtime.errors import CatleafError, listing, quote, warn
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Dataset, HeldOut, SplitBy
@@ -43,6 +44,12 @@ def choose_validation(
         warn(
             f"The ID {_recurrence(repeated)}, and split.by={asked} puts rows of one ID on both sides, "
             "so the figures hold for known IDs only. Set --split (split.by) to auto or group."
+        )
+    elif asked in ("random", "stratified") and log.isEnabledFor(logging.INFO) and (time := find_time(columns)):
+        log.info(
+            "split.by is %s, so the figures may not hold on rows that come later by %s; auto or time would show that",
+            asked,
+            listing(time.sources),
         )
     asked = "time" if _needs_time(asked, data) else asked
     named = {"time": data.time and (data.entity or not data.label_delay), "group": data.entity or data.groups}

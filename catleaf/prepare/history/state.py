@@ -18,6 +18,7 @@ from catleaf.saved.records import saved
 from catleaf.settings.sections import Derived
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table, match
+from catleaf.tasks.labels import Labels
 
 
 @saved("history")
@@ -70,6 +71,11 @@ class History:
             numbers,
             None if ids is None or pa.types.is_nested(ids.type) else entity_codes(ids),
         )
+
+    def told(self, log: Table, labels: Labels) -> "History":
+        """With the log's events, and their outcomes if it has the target."""
+        labelled = match(labels.target, log.names, log.origin.name)
+        return self.with_events(self.events(log, labels.read(log) if labelled else None))
 
     def with_events(self, events: Events) -> "History":
         """Those before `since` are in the totals already, or have come too late."""
