@@ -77,7 +77,9 @@ CONTAINERS = {
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-@pytest.mark.parametrize("estimator", [CatLeafClassifier("loo", model="tree"), TargetStatsEncoder()], ids=type)
+@pytest.mark.parametrize(
+    "estimator", [CatLeafClassifier("loo", model="tree", split="random"), TargetStatsEncoder()], ids=type
+)
 def test_every_container_gives_the_same_result(estimator, container):
     def result(X, new):
         fit = clone(estimator).fit(X, y)

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import warnings
+from copy import copy
 from datetime import timedelta
 from pathlib import Path
 
@@ -205,6 +206,26 @@ def test_stale_old_and_timeless_rows_are_named(shop):
     assert model.predict_proba(late[:0]).shape == (0, 2)
 
 
+def test_a_log_that_would_mislead_is_named(shop):
+    model, _, late = shop
+    cases = {
+        "'at' is empty in 500 rows": late.assign(at=late["at"][::2]),
+        "one outcome only": late.assign(fraud=late.fraud.where(late.fraud == 1)),
+        "none of its values of 'shop'": late.assign(shop=late.shop.str.upper()),
+        "under 'fraud'": late.rename(columns={"fraud": "is_fraud"}),
+    }
+    for message, log in cases.items():
+        with pytest.warns(CatleafWarning) as said:
+            model.predict_proba(late, history=log)
+        assert message in " ".join(str(one.message) for one in said)
+    typo = late.assign(at=late["at"].mask(late.index == 4500, pd.Timestamp("2026-02-20")))
+    with pytest.raises(CatleafError, match="2026-02-20"):
+        copy(model).partial_fit(typo.drop(columns="fraud"), typo.fraud, force=True)
+    # With its ID, an event is the same one after a correction.
+    corrected = pd.concat([late, late.assign(amount=late.amount + 0.01)])
+    np.testing.assert_array_equal(*(model.predict_proba(late, history=log) for log in (late, corrected)))
+
+
 def test_validation_leaves_the_delay_as_a_gap():
     settings = settings_for(ROLES | {"target": "fraud", "label_delay": "5d"}, split={"by": "auto"})
     _, training, held = prepare(as_table(payments(900)), settings, split=True)
@@ -216,11 +237,13 @@ def test_validation_leaves_the_delay_as_a_gap():
 @pytest.mark.parametrize(
     ("change", "roles", "message"),
     [
-        ({}, {"label_delay": "90d"}, "spans only"),
+        ({}, {"label_delay": "90d"}, "spans only 59 days"),
         ({}, {"label_delay": "7"}, "Add a unit"),
         ({}, {"label_delay": "3m"}, "should be a length of time"),
         ({}, {"split": "random"}, "would hold the outcomes of held-out ones"),
         ({"at": range(300)}, {}, "neither dates nor seconds"),
+        ({"at": np.arange(300) * 1000 + 17 * 10**11}, {"label_delay": 2}, "Add a unit"),
+        ({"at": lambda X: X["at"].mask(X.index == 9, pd.Timestamp("2042"))}, {}, "1 row.* 2042-01-01"),
         ({"at": None}, {}, "'at'"),
         ({"at": "soon"}, {"time": None}, "no time column was found"),
         ({"card": "one", "shop": "one"}, {"entity": None}, "no entity was found"),

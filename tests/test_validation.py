@@ -1,6 +1,7 @@
 """split.by=auto: what it finds, what it must not take for a time or an entity, and that its figures hold."""
 
 import json
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from catleaf.prepare.calendar import as_dates
 from catleaf.prepare.preparation import prepare
 from catleaf.prepare.split import folds
 from catleaf.tables.frames import as_table
-from tests.helpers import churn, settings_for
+from tests.helpers import churn, payments, settings_for
 
 ROWS = 400
 RANDOM = np.random.RandomState(0)
@@ -35,6 +36,7 @@ def prepared(table, data=None, by="auto", **sections):
         {"Timestamp": WHEN},
         {"OrderDate": DAY.dt.strftime("%d %b %Y")},
         {"Bestelldatum": DAY},
+        {"issue_d": DAY.dt.strftime("%b-%Y")},
         {"ts": SECONDS},
         {"created_at": SECONDS * 1000},
         {"date": DAY.dt.strftime("%Y%m%d").astype(int)},
@@ -55,10 +57,8 @@ def test_a_time_is_found_in_a_shuffled_file(columns, dropped):
     assert not dropped or preparation.preparer.schema.names == ["x"]
 
 
-@pytest.mark.parametrize(
-    "column", [{"step": np.arange(ROWS) // 9}, {"c7": np.sort(SECONDS)}, {"c7": np.sort(DAY)[::-1]}]
-)
-def test_the_files_order_shows_a_time_that_its_name_does_not(column):
+@pytest.mark.parametrize("column", [{"step": np.arange(ROWS) // 9}, {"c7": np.sort(SECONDS)}, {"交易日期": DAY}])
+def test_a_time_is_found_though_its_name_says_nothing(column):
     assert prepared(PLAIN.assign(**column))[0].validation.by == "time"
 
 
@@ -158,6 +158,47 @@ def test_the_pipelines_held_out_rows_are_told_apart_and_a_group_split_follows_th
         assert not set(training.rows.entities[fit]) & set(training.rows.entities[valid])
     with pytest.raises(CatleafError, match="nothing was found to recur"):
         prepared(PLAIN, by="group")
+
+
+@pytest.mark.parametrize(("name", "data"), [("engine", {}), ("u", {"entity": "u"})])
+def test_machines_that_all_fail_alike_are_still_entities(name, data):
+    table = pd.DataFrame({name: np.arange(1200) // 40, "cycle": np.arange(1200) % 40})
+    assert prepared(table.assign(y=table.cycle > 30), data)[0].validation.by == "group"
+
+
+def months_until_churn(seed=0):
+    random = np.random.RandomState(seed)
+    lives = random.randint(3, 40, 120)
+    who, month = np.repeat(np.arange(120), lives), np.concatenate([np.arange(life) for life in lives])
+    snapshot = pd.period_range("2021-01", periods=60, freq="M").astype(str)[month + random.randint(20, size=120)[who]]
+    return pd.DataFrame({"customer_id": who, "month": snapshot, "x": random.rand(len(who))}), lives[who] - month <= 6
+
+
+def test_an_outcome_that_looks_months_ahead_needs_its_delay():
+    X, y = months_until_churn()
+    with pytest.warns(CatleafWarning, match="mostly repeats .* --label-delay"):
+        CatLeafClassifier("none", n_estimators=2).fit(X, y)
+    assert CatLeafClassifier("none", n_estimators=2, label_delay="6mo").fit(X, y).leaks_ == []
+
+
+@pytest.mark.parametrize(
+    "running", [lambda y: y.cumsum(), lambda y: y.expanding().mean(), lambda y: y.rolling(5, 1).mean()]
+)
+def test_a_running_figure_that_includes_the_rows_own_outcome_is_named(running):
+    X = payments(1500).drop(columns="shop")
+    made = X.groupby("card").fraud.transform(running)
+    model, y = CatLeafClassifier("none", n_estimators=2, id="id", entity="card"), X.pop("fraud")
+    with pytest.warns(CatleafWarning, match="How 'made' changes"):
+        model.fit(X.assign(made=made), y)
+    assert model.fit(X.assign(made=made.groupby(X.card).shift()), y).leaks_ == []
+
+
+def test_later_months_are_no_misspelling():
+    X = PLAIN.assign(month=DAY.dt.strftime("%Y-%m"))
+    model = CatLeafClassifier("none", time="month", n_estimators=2).fit(X, X.pop("y"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model.predict_proba(X.assign(month="2031-01"))
 
 
 def appointments(rows, seed=0):

@@ -9,6 +9,7 @@ from catleaf.audit.copies import copies
 from catleaf.audit.finding import SIGMAS, Finding, balanced_sample, beyond, learnt, lookup_auc, ranges
 from catleaf.audit.near_copies import near_copies
 from catleaf.audit.rates import precomputed_rates
+from catleaf.audit.sequences import in_sequence
 from catleaf.features.encoding import Encoding
 from catleaf.features.schemes import CrossFit
 from catleaf.prepare.preparation import Preparation
@@ -47,6 +48,7 @@ def audit(
     found = [
         *columns,
         *(one for one in precomputed_rates(training) if one.columns not in [other.columns for other in columns]),
+        *(one for one in in_sequence(preparation, training) if one.columns not in [other.columns for other in columns]),
         *_telling_id(preparation, sample),
         *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
         *(copies(training if compared is None else compared, held, times) or near_copies(training)),

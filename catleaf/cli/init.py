@@ -36,6 +36,7 @@ def run(options: Namespace) -> None:
         "dvc repro",
         "git add --all && git commit -m 'First run'",
         "dvc exp run -S gb.n_estimators=200",
+        "dvc exp run -S encode.method=auto    # the model of `catleaf fit`; a project starts with leaves",
         "catleaf compare",
     ]
     print(f"Made a project in {options.dir}, with your data in data/input. Next:", *steps, sep="\n  ")

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from catleaf.engines.local.fit import fit_table
-from catleaf.estimators.inputs import TableEstimator, labelled, seed_of
+from catleaf.estimators.inputs import TableEstimator, labelled, log_table, seed_of
 from catleaf.estimators.leaf_encoder import TreeParameters
 from catleaf.model.fitted import Interface, Model
 from catleaf.model.score import options_for
@@ -111,14 +111,14 @@ class _Classifier(ClassifierMixin, TableEstimator):
     def _rows(self, X: Any, history: Any) -> Rows:
         check_is_fitted(self)
         model, options = self._model, options_for(self._model, ReadOptions())
-        model = model if history is None else model.told(as_table(history, options=options, name="history"))
+        model = model if history is None else model.told(log_table(history, options))
         return model.rows(self._scoring_table(X, options))
 
     def predict_proba(self, X: Any, *, history: Any = None) -> np.ndarray:
         """Probabilities, in the order of ``classes_``.
 
-        For a model with a ``label_delay``, ``history`` is a data frame of the events since its last. Their outcomes,
-        where known, go in a column with the name that y had, or ``target`` if it had none.
+        For a model with a ``label_delay``, ``history`` is a data frame or a file of the events since its last.
+        Their outcomes, where known, go in a column named as y was, or ``target`` if it had no name.
         """
         rows = self._rows(X, history)
         positive = self._model.predictions(rows)

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from catleaf.estimators.inputs import SupervisedEstimator, labelled
+from catleaf.estimators.inputs import SupervisedEstimator, labelled, log_table
+from catleaf.prepare.history.guards import learnt, told, warn_of_gaps
 from catleaf.prepare.history.plan import learn_history
 from catleaf.prepare.history.state import History
 from catleaf.prepare.roles import resolve_roles
@@ -16,7 +17,6 @@ from catleaf.runtime.errors import CatleafError, quote
 from catleaf.settings.durations import read_duration
 from catleaf.settings.params import check
 from catleaf.settings.sections import Dataset
-from catleaf.tables.frames import as_table
 from catleaf.tables.schema import Schema
 
 Duration = str | float | timedelta
@@ -76,20 +76,20 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y)
         given = labelled(self._new_table(X), y, None, known=self._labels)
-        self._history: History = self._history.with_events(self._history.events(given.table, given.y)).folded()
+        self._history: History = learnt(self._history, self._history.events(given.table, given.y))
         return self
 
     def transform(self, X: Any, history: Any = None) -> np.ndarray:
         """Values for later rows, which also see one another as events.
 
-        ``history`` is a data frame of other events since the last one fitted. Their outcomes, where known, go in a
-        column with the name that y had, or ``target`` if it had none.
+        ``history`` is a data frame or a file of other events since the last one fitted. Their outcomes,
+        where known, go in a column with the name that y had, or ``target`` if it had none.
         """
         table, state = self._new_table(X), self._history
         if history is not None:
-            state = state.told(as_table(history, name="history"), self._labels)
+            state = told(state, log_table(history), self._labels)
         events = state.events(table)
-        state.warn_of_gaps(events, table.origin.name)
+        warn_of_gaps(state, events, table.origin.name)
         return state.values(events)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """X, y and weights as scikit-learn users pass them, checked by its rules and turned into a table."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from catleaf.runtime.errors import CatleafError, quote, warn
 from catleaf.settings.sections import ReadOptions
 from catleaf.tables.frames import as_column, as_table, is_frame, simplest
+from catleaf.tables.read import load_table
 from catleaf.tables.table import Table
 from catleaf.tasks import fit_labels
 from catleaf.tasks.binary import BINARY
@@ -70,6 +72,14 @@ def _checked(X: Any, min_rows: int) -> Any:
     # A list of mixed rows would otherwise become an array of text.
     dtype = object if isinstance(X, list | tuple) else None
     return check_array(X, dtype=dtype, ensure_all_finite=False, ensure_min_samples=min_rows)
+
+
+def log_table(history: Any, options: ReadOptions | None = None) -> Table:
+    if isinstance(history, str | os.PathLike):
+        return load_table(history, options or ReadOptions())
+    if not is_frame(history):
+        raise CatleafError(f"history is a {type(history).__name__}, but should be a data frame or a file's path.")
+    return as_table(history, options=options, name="history")
 
 
 def _for_names(X: Any) -> Any:

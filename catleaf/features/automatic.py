@@ -15,6 +15,7 @@ from catleaf.features.quick import QuickModel, validation_loss
 from catleaf.features.schemes import CrossFit
 from catleaf.features.screen import Combination, Crossings, Screen, finer_combinations
 from catleaf.features.stand_ins import stand_ins
+from catleaf.prepare.entities import may_be_entity
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.split import folds, validation_folds
 from catleaf.prepare.vocabulary import Vocabulary
@@ -46,7 +47,7 @@ class Treatment:
 
 
 def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
-    rows, treatment = examples.rows, _treat(examples.rows, stand_ins(examples))
+    rows, treatment = examples.rows, _treat(examples)
     singles = [Key.of([KeyColumn(at)], rows) for at in (*treatment.large, *treatment.codes)]
     keys = [*Key.of_groups(rows), *singles, *asked_keys(rows, settings)]
     if treatment.clocks and not _clocks_help(examples, keys, treatment, settings):
@@ -65,7 +66,8 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     return Encoder("auto", [levels, statistics, *others], choices=choices)
 
 
-def _treat(rows: Rows, of_the_time: set[int]) -> Treatment:
+def _treat(examples: Examples) -> Treatment:
+    rows, of_the_time, on_a_log = examples.rows, stand_ins(examples), examples.split_by == "time"
     treatment = Treatment()
     partitions = set()
     for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True)):
@@ -74,7 +76,9 @@ def _treat(rows: Rows, of_the_time: set[int]) -> Treatment:
             treatment.ignored.append(at)
         elif at in of_the_time:
             (treatment.passing if feature.kind == "code" else treatment.clocks).append(at)
-        elif feature.kind != "code" and not looks_like_codes(feature.name, values):
+        elif feature.kind != "code" and not looks_like_codes(
+            feature.name, values, on_a_log and may_be_entity(feature.name)
+        ):
             treatment.numbers.append(at)
         # Codes follow first appearance, so two columns that rename each other have the same ones.
         elif (partition := Vocabulary.fit(KeyColumn(at).values(rows))[1].tobytes()) in partitions:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from catleaf.prepare.entities import may_be_entity
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import middle_ranks
 from catleaf.tables.column_types import named_like_id
@@ -30,7 +31,9 @@ def stand_ins(examples: Examples) -> set[int]:
         levels, level = np.unique(values, return_inverse=True)
         if len(levels) < 2 or np.ptp(when) == 0:
             continue
-        if len(levels) > _MANY_LEVELS and (feature.kind == "code" or named_like_id(feature.name)):
+        if len(levels) > _MANY_LEVELS and (
+            feature.kind == "code" or named_like_id(feature.name) or may_be_entity(feature.name)
+        ):
             # Customers come in bursts too, but some return.
             late = when > 0.8
             passing = late.any() and np.isin(values[late], values[~late]).mean() < _RECURRING_SHARE
@@ -39,8 +42,7 @@ def stand_ins(examples: Examples) -> set[int]:
             passing = (
                 visits[level].mean() < _MIN_VISITS and visits.sum() * _MIN_ROWS_A_VISIT <= len(values) > len(order) / 2
             )
-        if passing or (
-            feature.kind != "code" and abs(np.corrcoef(middle_ranks(values), when)[0, 1]) > _RANK_CORRELATION
-        ):
+            passing |= feature.kind != "code" and abs(np.corrcoef(middle_ranks(values), when)[0, 1]) > _RANK_CORRELATION
+        if passing:
             found.add(at)
     return found

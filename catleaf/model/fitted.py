@@ -9,6 +9,7 @@ import numpy as np
 
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
+from catleaf.prepare.history.guards import told
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
@@ -91,7 +92,7 @@ class Model:
                 f"This model has no history features, so {log.origin.name} would change nothing. "
                 "Leave the history out, or fit with a label delay (--label-delay)."
             )
-        return replace(self, preparation=replace(self.preparation, history=history.told(log, labels)))
+        return replace(self, preparation=replace(self.preparation, history=told(history, log, labels)))
 
     @property
     def reasons(self) -> list[str]:

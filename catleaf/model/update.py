@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights, refreshed
 from catleaf.model.score import ids_of
-from catleaf.prepare.preparation import Learnt, Preparation, some_columns
+from catleaf.prepare.history.guards import learnt, warn_of_gaps
+from catleaf.prepare.preparation import Learnt, Preparation, entities_of, some_columns
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples
@@ -57,7 +58,10 @@ class Update:
         _require_updatable(model)
         preparer, keys = model.preparation.preparer, model.encoder.statistics.keys
         columns = preparer.columns(table := model.completed(table))
-        rows = model.preparation.with_history(preparer.transform(table, columns), table, y)
+        rows = preparer.transform(table, columns)
+        rows.entities = entities_of(table, model.preparation.data, columns)
+        with quiet():  # the rows that it is about to leave out would pass for old ones
+            rows = model.preparation.with_history(rows, table, y)
         before = Examples(rows, y, weight, table.records, task=model.task)
         keyed = {part.feature for key in keys for part in key.parts}
         linked = any(key.index is None for key in keys)
@@ -88,6 +92,8 @@ class Update:
 
     def tested(self, rate: float, insist: str) -> Model:
         """The updated model, or the old one if learning the earlier rows makes it worse on the newest."""
+        if history := self.model.preparation.history:
+            warn_of_gaps(history, history.events(self.table, self.before.y), self.table.origin.name)
         count, updated = len(self.before), self.applied(rate)
         if count < TELLING_ROWS:
             log.info("%s cannot test an update, which takes %d", plural(count, "row"), TELLING_ROWS)
@@ -137,7 +143,7 @@ class Update:
         preparation = self.model.preparation
         if (history := preparation.history) is None:
             return preparation
-        return replace(preparation, history=history.with_events(history.events(self.table, self.before.y)).folded())
+        return replace(preparation, history=learnt(history, history.events(self.table, self.before.y)))
 
     def _part(self, rows: np.ndarray) -> "Update":
         with quiet():

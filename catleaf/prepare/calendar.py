@@ -1,8 +1,9 @@
 """Dates from numbers: seconds since 1970, digits such as 20240131, or a year, a month and a day."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from catleaf.tables.dates import DATE
 from catleaf.tables.text import is_text
@@ -25,11 +26,19 @@ def as_dates(parts: list[pa.Array]) -> pa.Array:
 def _as_numbers(values: pa.Array) -> np.ndarray:
     if is_text(values):
         encoded = values.dictionary_encode()
-        digits = pc.extract_regex(encoded.dictionary, r"^(?P<n>\d+)$|^(?P<y>\d{4})[-/](?P<m>\d\d)$")
-        digits = pc.binary_join_element_wise(*digits.flatten(), pa.scalar("", digits.type[0].type))
-        month = pc.index_in(pc.utf8_slice_codeunits(pc.ascii_lower(encoded.dictionary), 0, 3), pa.array(_MONTHS))
-        values = pc.coalesce(digits.cast(pa.float64()), pc.add(month.cast(pa.float64()), 1)).take(encoded.indices)
+        values = pa.array(map(_spelt, encoded.dictionary.to_pylist()), pa.float64()).take(encoded.indices)
     return np.asarray(values.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _spelt(text: str) -> float | None:
+    """Digits, a month's name, or a month and its year as in 2024-01 and Jan-2024, which give 202401."""
+    if text.isascii() and text.isdigit():
+        return float(text)
+    if found := re.fullmatch(r"(\d{4})[-/](\d\d?)", text, re.ASCII):
+        return 100.0 * int(found[1]) + int(found[2])
+    if (found := re.fullmatch(r"([a-z]{3})[a-z]*\.?(?:[-/ ](\d{4}))?", text.lower(), re.ASCII)) and found[1] in _MONTHS:
+        return 100.0 * int(found[2] or 0) + _MONTHS.index(found[1]) + 1
+    return None
 
 
 def _from_one(numbers: np.ndarray) -> np.ndarray:

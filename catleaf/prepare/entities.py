@@ -23,6 +23,7 @@ _MIN_REPEATED_IDS = 0.01
 _SIGMAS = 4
 _UNNAMED_CORRELATION = 0.3
 _UNNAMED_TRIES = 5
+_PERSISTENT = 0.5
 _MOST_FOLLOWED = 4
 # Under 1, since two entities may share a measurement by chance.
 _FIXED_SHARE = 0.8
@@ -49,12 +50,29 @@ class Recurrence:
         products = (sums**2 - squares) / np.maximum(sizes - 1, 1)
         correlation = products.sum() / (squares[sizes > 1].sum() or 1)
         chance = np.sqrt(2 * (sizes / np.maximum(sizes - 1, 1))[sizes > 1].sum()) * (y.var() if len(y) else 0)
-        return cls(name, len(y), len(vocabulary), float(correlation), bool(products.sum() > _SIGMAS * chance))
+        # Every machine may fail once, so that all have one rate, and still its rows are alike in their order.
+        persistence, pairs = persistence_of(codes, y)
+        alike = products.sum() > _SIGMAS * chance or (persistence > _PERSISTENT and pairs * y.var() > _SIGMAS**2)
+        return cls(name, len(y), len(vocabulary), float(correlation), bool(alike))
 
     @property
     def repeats(self) -> bool:
         """For a column that should name each row once."""
         return self.entities >= _MIN_PEOPLE and self.entities < (1 - _MIN_REPEATED_IDS) * self.rows
+
+
+def successions(entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row that has a later one of its entity, and that next row."""
+    order = np.argsort(entities, kind="stable")
+    same = (entities[order[1:]] == entities[order[:-1]]) & (entities[order[1:]] != NOBODY)
+    return order[:-1][same], order[1:][same]
+
+
+def persistence_of(entities: np.ndarray, y: np.ndarray) -> tuple[float, int]:
+    """The correlation of an entity's outcome with its next one, and the number of such pairs."""
+    first, second = (y[rows] for rows in successions(entities))
+    spread = first.std() * second.std() if len(first) else 0
+    return float(np.mean((first - first.mean()) * second) / spread) if spread else 0.0, len(first)
 
 
 def entity_codes(values: pa.Array) -> np.ndarray:
@@ -108,18 +126,19 @@ def _with_fixed_numbers(columns: Columns, rows: int) -> Iterator[str]:
     distinct = {name: pc.count_distinct(values).as_py() for name, values in columns.items()}
     recurring = [name for name, count in distinct.items() if _recurs(count, rows, 2 * _MIN_PEOPLE)]
     for name in sorted(recurring, key=lambda name: -distinct[name])[:_UNNAMED_TRIES]:
-        # Where no column is finer, the rows are copies of one another, which the audit names.
-        finer = any(count > distinct[name] for count in distinct.values())
         numbers = [
             other
             for other in recurring
             if other != name and pa.types.is_floating(columns[other].type) and distinct[other] > distinct[name] / 4
         ]
-        if finer and len(numbers) >= 2:
+        if len(numbers) >= 2:
             codes = Vocabulary.fit(columns[name])[1] + 1
             member = np.zeros(codes.max() + 1, int)
             member[codes] = np.arange(rows)
-            if sum(_is_fixed(columns[other], member[codes]) for other in numbers) >= 2:
+            partners = member[codes]
+            # Where nothing varies, the rows are copies of one another, which the audit names.
+            varied = (not values.equals(values.take(partners)) for values in columns.values())
+            if sum(_is_fixed(columns[other], partners) for other in numbers) >= 2 and any(varied):
                 yield name
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from catleaf.prepare.calendar import as_dates
 from catleaf.prepare.names import CLOCK, EVENT, NO_EVENT, OWNER, WHO, says, words
@@ -92,17 +93,19 @@ def _is_usable(one: Moments) -> bool:
     naming = _naming(one.sources[0])
     if naming or one.in_order:
         return naming >= 0
-    dated = may_be_time(one.sources[0]) or (known % _DAY).any()
-    return bool(dated and np.ptp(np.quantile(known, [0.05, 0.95])) < _LONGEST_LOG)
+    return bool(np.ptp(np.quantile(known, [0.05, 0.95])) < _LONGEST_LOG)
 
 
 def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
     """Of a column that the user has named."""
     if is_text(values):
-        raise CatleafError(
-            f"{table.origin.name}: the time column {quote(name)} holds text, not dates or numbers. "
-            "`catleaf inspect` shows why."
-        )
+        dates = as_dates([values])
+        if (row := first_true(pc.and_(dates.is_null(), values.is_valid()))) is not None:
+            raise CatleafError(
+                f"{table.origin.name}: the time column {quote(name)} holds text, not dates or numbers, such as "
+                f"{quote(values[row])}. Write dates as 2024-12-31; `catleaf inspect` shows how it is read."
+            )
+        values = dates
     if (row := first_true(values.is_null(nan_is_null=True))) is not None:
         raise CatleafError(f"{table.place(row, name)}: the time is missing. Fill it in or remove the row.")
     return seconds_of(values)
@@ -127,7 +130,7 @@ def _dates(columns: Columns) -> Iterator[Moments]:
     for name, values in columns.items():
         if pa.types.is_timestamp(values.type):
             yield Moments(name, seconds_of(values))
-        elif says(name, CLOCK):
+        elif says(name, CLOCK) or (is_text(values) and says(name, EVENT) and not named_like_id(name)):
             yield from _made([name], columns)
         elif not is_text(values) and not named_like_id(name):
             # Amounts and phone numbers can be as large, but a file does not follow them.

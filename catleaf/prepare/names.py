@@ -11,7 +11,7 @@ def _stems(text: str) -> re.Pattern[str]:
 
 # Each must match a whole word of the name.
 CLOCK = _stems(r"""
-    \w*date \w*time \w*stamp dt ts at epoch unix utc when day week month period step yyyymm(dd)?
+    \w*date \w*time \w*stamp dt ts ds at epoch unix utc when day week month period step yyyymm(dd)?
     \w*datum zeit fecha hora data jour tijd
 """)
 EVENT = _stems(r"""
@@ -31,7 +31,7 @@ OWNER = _stems(r"contract\w* subscri\w* policy\w* plan lease tenure employ\w* me
 WHO = _stems(r"""
     cust\w* client\w* user\w* uid member\w* account\w* acct patient\w* subject participant\w* person\w* student\w*
     employee\w* subscriber\w* visitor\w* player\w* driver\w* borrower\w* buyer\w* seller\w* household\w* host
-    card\w* device\w* machine\w* speaker\w* kunde\w*
+    card\w* device\w* machine\w* engine unit sensor vehicle speaker\w* kunde\w*
 """)
 IDENTIFIER = _stems(r"\w*id no nr num number key code name hash ref")
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from catleaf.prepare.copies import copies_to_keep_together
 from catleaf.prepare.entities import entity_codes
 from catleaf.prepare.groups import Groups
+from catleaf.prepare.history.guards import warn_of_gaps
 from catleaf.prepare.history.plan import learn_history
 from catleaf.prepare.history.state import History
 from catleaf.prepare.preparer import Preparer, with_derived
@@ -66,7 +67,7 @@ class Preparation:
         if self.history is None:
             return rows
         events = self.history.events(table, outcome)
-        self.history.warn_of_gaps(events, table.origin.name)
+        warn_of_gaps(self.history, events, table.origin.name)
         return replace(rows, history=self.history.values(events), history_features=self.history.features)
 
     @classmethod
@@ -128,7 +129,8 @@ def prepare(
         marks.history_features = history.features
     elif validation.by == "time" and validation.reason:
         log.info(
-            "features from each entity's history are on offer: --label-delay says how long an outcome takes to be known"
+            "this takes each outcome to be known at once; --label-delay says how long it really takes, "
+            "and turns on features from each entity's history"
         )
     examples = Examples(marks, y, np.ones(len(y)) if weight is None else weight[records], records, validation.by)
     marks.copies = copies_to_keep_together(examples, _take(columns, candidates, records), settings.split.by == "auto")

@@ -128,6 +128,9 @@ class Preparer:
         preparer = cls(schema, dict(derived), [], groups, {})
         for name, values in training.items():
             preparer._add(name, values, repeats[name] if repeats else None, factorize_all, optional=False)
+        for maker in preparer.makers:
+            if time and maker.column in with_sources([time], derived):
+                maker.novelty = 1.0  # every later month is a new one
         dates = dict.fromkeys(maker.column for maker in preparer.makers if maker.date_part and time)
         for start, end in combinations(sorted(dates, key=lambda name: name == time)[-_MAX_DATES:], 2):
             feature = Feature(f"days from {start} to {end}", original_columns([start, end], derived), "number")

@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -75,7 +75,8 @@ def choose_validation(
     by, leading = _choice(asked, bool(time or data.time), entities, repeated)
     names = [one.name for one in (*filter(None, [leading]), *entities)]
     data = data.model_copy(update={"entity": list(dict.fromkeys(names))})
-    validation = Validation(by, _reason(by, leading, time.sources if time else [], data))
+    dates = [name for name, values in columns.items() if pa.types.is_timestamp(values.type)]
+    validation = Validation(by, _reason(by, leading, time.sources if time else [] if data.time else dates, data))
     return (validation, _with_time(data, time), time.filled) if time and by == "time" else (validation, data, times)
 
 
@@ -114,7 +115,8 @@ def _reason(by: HeldOut, entity: Recurrence | None, found: list[str], data: Data
     if by == "time":
         return f"validating on later rows, as {quote(data.time)} is the time; {_RANDOM}"
     if entity is None:
-        why = "rows of one entity are no more alike than others" if data.entity else "no time or entity was found"
+        why = "the entity has too few values that recur" if data.entity else "no time or entity was found"
+        why += f" ({listing(found, 3)} seem{'s' * (len(found) == 1)} not to say when a row happened)" * bool(found)
         return f"validating on random rows, as {why}; --time, --entity and --split (split.by) change that"
     if by == "group":
         why = _recurrence(entity) + ", nearly all with one outcome each" * (entity.correlation >= _OWN_OUTCOME)
@@ -169,7 +171,8 @@ def _entities(
     data: Dataset, columns: Columns, y: np.ndarray, repeated: Recurrence | None, time: Moments | None
 ) -> list[Recurrence]:
     if data.entity:
-        return [Recurrence.of(name, columns[name], y) for name in data.entity]
+        named = [Recurrence.of(name, columns[name], y) for name in data.entity]
+        return [replace(one, beyond_chance=one.repeats) for one in named]
     # Linked rows are meant to be encoded by one another's outcomes.
     others = {*(name for key in data.groups for name in key), *(time.sources if time else [data.time])}
     free = {name: one for name, one in columns.items() if name not in others and not pa.types.is_timestamp(one.type)}

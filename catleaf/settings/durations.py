@@ -11,6 +11,7 @@ _UNITS = {
     "h(?:(?:ou)?rs?)?": HOUR,
     "d(?:ays?)?": DAY,
     "w(?:eeks?)?": 7 * DAY,
+    "mo(?:nth)?s?": 30 * DAY,
 }
 _AMOUNT = r"(\d{1,12}(?:\.\d+)?) *"
 _WORDS = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
@@ -19,7 +20,7 @@ _WORDS = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
 def checked_duration(value: Any) -> str:
     text = f"{value.total_seconds():f}s" if isinstance(value, timedelta) else str(value).strip().lower()
     if not re.fullmatch(f"{_AMOUNT}(?:{'|'.join(_UNITS)})?", text):
-        raise ValueError("should be a length of time such as 30s, 15min, 12h, 7d or 2w")
+        raise ValueError("should be a length of time such as 30s, 15min, 12h, 7d, 2w or 6mo")
     return text
 
 

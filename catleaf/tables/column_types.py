@@ -158,12 +158,12 @@ def _mostly(table: Table, name: str, strays: pa.Array, what: str, loud: bool) ->
     return ColumnType(name, "category", f"mostly {what}, but also {quote(cells[row], 20)}")
 
 
-def looks_like_codes(name: str, values: np.ndarray) -> bool:
+def looks_like_codes(name: str, values: np.ndarray, is_id: bool = False) -> bool:
     """Whole numbers that repeat and are either named as IDs or heaped as no count or size is."""
     levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(levels) < 3 or len(levels) > counts.sum() / 2 or (levels != np.floor(levels)).any():
         return False
-    if named_like_id(name):
+    if is_id or named_like_id(name):
         return True
     # Zero is a quantity's way to say "none", and is common for that reason alone.
     levels, counts = levels[levels != 0], counts[levels != 0]

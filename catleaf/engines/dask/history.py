@@ -9,6 +9,7 @@ import pyarrow as pa
 from catleaf.engines.dask.reading import Reading, Slot
 from catleaf.engines.dask.session import Cluster
 from catleaf.prepare.history.events import Events
+from catleaf.prepare.history.guards import warn_of_gaps
 from catleaf.prepare.history.plan import plan_history, sample_for_plan
 from catleaf.prepare.history.state import History, in_order
 from catleaf.prepare.history.tracks import Track
@@ -65,7 +66,7 @@ def of_training_table(
 def of_test_file(slots: list[Slot], reading: Reading, history: History, folder: Path) -> Values:
     """On one worker, as for any later rows."""
     events = Events.joined([history.events(*reading.labelled(slot.piece)[:2]) for slot in slots])
-    history.warn_of_gaps(events, "the test file")
+    warn_of_gaps(history, events, "the test file")
     pieces = [slot.piece.read() for slot in slots]
     if sum(map(len, pieces)) > len(events):
         history = history.with_events(Events.joined(list(map(history.events, pieces))))

@@ -47,10 +47,9 @@ class Events:
 
     def _prints(self, by_id: bool) -> np.ndarray:
         """With no ID, equal rows in one file are different events, and the nth of them is another file's nth."""
-        content = [self.time, *self.keys, *self.numbers.astype(np.float32).astype(np.float64)]
         if by_id and self.ids is not None:
-            return fingerprints([*content, self.ids])
-        prints = fingerprints(content)
+            return fingerprints([self.time, self.ids])
+        prints = fingerprints([self.time, *self.keys, *self.numbers.astype(np.float32).astype(np.float64)])
         order = np.argsort(prints)
         ordinal = np.empty(len(prints), np.uint64)
         ordinal[order] = np.arange(len(prints)) - np.searchsorted(prints[order], prints[order])

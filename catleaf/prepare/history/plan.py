@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 from catleaf.prepare.calendar import as_dates
 from catleaf.prepare.hashing import draws
 from catleaf.prepare.history.events import Events
+from catleaf.prepare.history.guards import require_no_strays, warn_of_gaps
 from catleaf.prepare.history.state import History
 from catleaf.prepare.history.tracks import Clock, Track
 from catleaf.prepare.moments import seconds_of
 from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.roles import original_columns, with_sources
-from catleaf.runtime.errors import CatleafError, quote
+from catleaf.runtime.errors import CatleafError, listing, quote
 from catleaf.settings.durations import DAY, HOUR, MINUTE, in_words, read_duration
 from catleaf.settings.sections import Dataset
 from catleaf.tables.column_types import named_like_id
@@ -43,10 +44,11 @@ def sample_for_plan(places: np.ndarray, rows: int) -> np.ndarray:
 def times_for(data: Dataset, values: pa.Array) -> np.ndarray:
     """In the unit of the delay."""
     delay, has_unit = read_duration(data.label_delay or "0")
-    is_date, column = pa.types.is_timestamp(values.type), quote(data.time)
-    if is_date and delay and not has_unit:
-        raise CatleafError(f"label_delay is {data.label_delay}, but {column} holds dates. Add a unit, as in 7d or 12h.")
-    dates = as_dates([values]) if has_unit else values
+    dates, column = as_dates([values]), listing(original_columns([str(data.time)], data.derived))
+    if not has_unit and dates.null_count > values.null_count:
+        return seconds_of(values)
+    if delay and not has_unit:
+        raise CatleafError(f"label_delay is {data.label_delay}, but {column} holds dates. Add a unit, as in 7d or 6mo.")
     if dates.null_count > values.null_count:
         raise CatleafError(
             f"label_delay is {data.label_delay}, but {column} holds neither dates nor seconds since 1970. "
@@ -68,8 +70,8 @@ def learn_history(
     sample = sample_for_plan(np.arange(len(y)), len(y))
     glance = {name: values.take(sample) for name, values in columns.items()}
     history = plan_history(data, labels, schema, glance, times_for(data, columns[data.time]), **chosen)
-    events = history.events_of(columns, y, table.column(data.id) if data.id else None)
-    history.warn_of_gaps(events, table.origin.name)
+    events = history.events_of(columns, y, table.column(history.id) if history.id else None)
+    warn_of_gaps(history, events, table.origin.name)
     values = history.values(events)
     return history.with_events(events).folded(), events, values
 
@@ -86,13 +88,18 @@ def plan_history(
     """`sample` has the time, the entities and the columns that may be features. `times` are all the rows'."""
     assert data.time and data.label_delay
     delay, has_unit = read_duration(data.label_delay)
-    dated, moments = has_unit or pa.types.is_timestamp(sample[data.time].type), np.unique(times[~np.isnan(times)])
+    dated, moments = (
+        has_unit or not as_dates([sample[data.time].drop_null()]).null_count,
+        np.unique(times[~np.isnan(times)]),
+    )
     if len(moments) < 2 or delay >= np.ptp(moments):
-        span = in_words(np.ptp(moments) if len(moments) else 0, dated=dated)
+        length = np.ptp(moments) if len(moments) else 0
+        span = in_words(length - length % DAY if dated and length > DAY else length, dated=dated)
         raise CatleafError(
             f"label_delay is {data.label_delay}, but {quote(data.time)} spans only {span}, so no row could know "
             "another's outcome. Shorten the delay, or give a longer log."
         )
+    require_no_strays(times, data.time, dated, 0)
     roles = {data.id, *data.drop, *data.entity, *with_sources([data.time], data.derived)}
     distinct = {name: pc.count_distinct(values).as_py() for name, values in sample.items() if name not in roles}
     others = sorted(distinct, key=lambda name: -distinct[name])
@@ -112,10 +119,11 @@ def plan_history(
         schema.only(original_columns(needed, data.derived)),
         {name: rule for name, rule in data.derived.items() if name in with_sources(needed, data.derived)},
         data.time,
-        data.id,
+        None if data.id in data.entity else data.id,
         keys,
         numbers,
-        f"{labels.target} = {labels.positive}",
+        labels.target,
+        labels.positive,
         Clock(dated, delay, horizons or _horizons(moments, dated)),
         [Track(list(map(keys.index, names))) for names in (*zip(data.entity), *pairs)],
         float(np.diff(moments).max()),

@@ -13,12 +13,10 @@ from catleaf.prepare.history.tracks import Clock, Track
 from catleaf.prepare.moments import seconds_of
 from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.rows import Feature
-from catleaf.runtime.errors import plural, quote, warn
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Derived
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table, match
-from catleaf.tasks.labels import Labels
 
 
 @saved("history")
@@ -31,8 +29,8 @@ class History:
     id: str | None
     keys: list[str]
     numbers: list[str]
-    # The positive outcome in words, such as "fraud = 1".
-    outcome: str
+    target: str
+    positive: str
     clock: Clock
     tracks: list[Track]
     # The longest time without an event in the training log, beyond which a silence means that events are missing.
@@ -47,7 +45,8 @@ class History:
 
     @cached_property
     def features_by_track(self) -> list[list[Feature]]:
-        return [track.features(self.keys, self.numbers, self.clock, self.outcome) for track in self.tracks]
+        outcome = f"{self.target} = {self.positive}"
+        return [track.features(self.keys, self.numbers, self.clock, outcome) for track in self.tracks]
 
     @property
     def features(self) -> list[Feature]:
@@ -69,13 +68,8 @@ class History:
             np.where(known < 0, np.nan, known.astype(np.float32)),
             np.array([entity_codes(columns[name]) for name in self.keys]),
             numbers,
-            None if ids is None or pa.types.is_nested(ids.type) else entity_codes(ids),
+            None if ids is None or pa.types.is_nested(ids.type) or ids.null_count else entity_codes(ids),
         )
-
-    def told(self, log: Table, labels: Labels) -> "History":
-        """With the log's events, and their outcomes if it has the target."""
-        labelled = match(labels.target, log.names, log.origin.name)
-        return self.with_events(self.events(log, labels.read(log) if labelled else None))
 
     def with_events(self, events: Events) -> "History":
         """Those before `since` are in the totals already, or have come too late."""
@@ -139,32 +133,6 @@ class History:
         visible = np.searchsorted(time, time - self.clock.delay, side="right" if self.clock.delay else "left")
         known, positives = (np.append(0, np.cumsum(outcome >= least))[visible] for least in (0, 1))
         return np.asarray((self.positives + positives + 0.5) / (self.known + known + 1))
-
-    def warn_of_gaps(self, rows: Events, source: str) -> None:
-        if timeless := int(np.isnan(rows.time).sum()):
-            warn(f"{source}: {quote(self.time)} is empty in {plural(timeless, 'row')}, which so get no history.")
-        if self.until is None or self.recent is None or timeless == len(rows):
-            return
-        if old := int((rows.time < self.until).sum()):
-            warn(
-                f"{source}: the model's history runs to {self._shown(self.until)}, and that is after "
-                f"{plural(old, 'row')} here. Those get part of their history or none, so their scores are poorer."
-            )
-        first, last = np.nanmin(rows.time), np.nanmax(rows.time)
-        between = self.recent.time[(self.recent.time > self.until) & (self.recent.time < first)]
-        moments = np.concatenate([[self.until], np.sort(between), [first]])
-        silence = int(np.diff(moments).argmax())
-        known = np.concatenate([one.time[~np.isnan(one.outcome)] for one in (self.recent, rows)]).max()
-        if moments[silence + 1] - moments[silence] > 2 * self.pause:
-            lack = "no events between {} and {}".format(*map(self._shown, moments[silence : silence + 2]))
-        elif (due := last - self.clock.delay) - known > max(2 * self.pause, self.clock.outcome_horizons[0]):
-            lack = f"outcomes up to {self._shown(known)}, though the last row could know them up to {self._shown(due)}"
-        else:
-            return
-        warn(f"{source}: the history is stale. It has {lack}. Give the rest as --history, or to `catleaf update`.")
-
-    def _shown(self, time: float) -> str:
-        return str(np.datetime64(int(time), "s")).replace("T", " ") if self.clock.dated else f"{time:,.10g}"
 
 
 def in_order(events: Events, kept: np.ndarray) -> tuple[Events, np.ndarray | slice]:
