@@ -226,6 +226,12 @@ def test_a_log_that_would_mislead_is_named(shop):
     np.testing.assert_array_equal(*(model.predict_proba(late, history=log) for log in (late, corrected)))
 
 
+def test_rows_that_share_an_id_and_a_time_are_still_different_events(shop):
+    model, _, late = shop
+    lines = late[:40].assign(at=late["at"].iloc[0])
+    np.testing.assert_array_equal(model.predict_proba(lines.assign(id="one order")), model.predict_proba(lines))
+
+
 def test_validation_leaves_the_delay_as_a_gap():
     settings = settings_for(ROLES | {"target": "fraud", "label_delay": "5d"}, split={"by": "auto"})
     _, training, held = prepare(as_table(payments(900)), settings, split=True)

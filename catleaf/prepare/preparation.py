@@ -17,7 +17,7 @@ from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
 from catleaf.prepare.split import divided, hold_out
-from catleaf.prepare.validation import Validation, choose_validation
+from catleaf.prepare.validation import Validation, choose_validation, report_validation
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.saved.records import saved
@@ -114,24 +114,14 @@ def prepare(
     columns = _take(columns, list(columns), labelled)
     table = table if len(labelled) == len(table) else table.take(labelled)
     validation, data, time = choose_validation(settings.split.by, data, table, columns, y)
-    if validation.reason:
-        log.info("%s", validation.reason)
+    report_validation(validation, data)
     if data.time in data.derived and data.time not in (*derived, *data.drop):
         # A date that was found in numbers gives the features that any date does.
         made = {data.time: data.derived[data.time]}
         columns, derived, candidates = with_derived(columns, made), derived | made, [*candidates, *made]
     group = groups.assign(columns) if groups else None
     marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
-    history = None
-    if data.label_delay:
-        history, events, marks.history = learn_history(data, labels, table, schema, columns, y)
-        marks.time, marks.delay = np.nan_to_num(events.time, nan=np.nanmin(events.time)), history.clock.delay
-        marks.history_features = history.features
-    elif validation.by == "time" and validation.reason:
-        log.info(
-            "this takes each outcome to be known at once; --label-delay says how long it really takes, "
-            "and turns on features from each entity's history"
-        )
+    history = _add_history(marks, data, labels, table, schema, columns, y) if data.label_delay else None
     examples = Examples(marks, y, np.ones(len(y)) if weight is None else weight[records], records, validation.by)
     marks.copies = copies_to_keep_together(examples, _take(columns, candidates, records), settings.split.by == "auto")
     fold = hold_out(examples, settings.split) if split and test is None else None
@@ -158,6 +148,16 @@ def prepare(
     if fold is not None:
         return preparation, *divided(examples, fold)
     return preparation, examples, None if test is None else labelled_examples(preparation, test, True)
+
+
+def _add_history(
+    marks: Rows, data: Dataset, labels: Labels, table: Table, schema: Schema, columns: Columns, y: np.ndarray
+) -> History:
+    history, events, marks.history = learn_history(data, labels, table, schema, columns, y)
+    # The split must measure the delay on the history's own clock.
+    marks.time = np.nan_to_num(events.time, nan=np.nanmin(events.time))
+    marks.delay, marks.history_features = history.clock.delay, history.features
+    return history
 
 
 def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str], dict[str, Derived]]:

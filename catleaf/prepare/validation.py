@@ -127,6 +127,16 @@ def _reason(by: HeldOut, entity: Recurrence | None, found: list[str], data: Data
     )
 
 
+def report_validation(validation: Validation, data: Dataset) -> None:
+    if validation.reason:
+        log.info("%s", validation.reason)
+    if validation.by == "time" and not data.label_delay:
+        log.info(
+            "this takes each outcome to be known at once; --label-delay says how long it really takes, "
+            "and turns on features from each entity's history"
+        )
+
+
 def named_split(asked: SplitBy, data: Dataset) -> HeldOut:
     """Where nothing is searched for, so that the settings must name all that the split follows."""
     if asked == "group" and not (data.groups or data.entity):

@@ -33,13 +33,16 @@ KINDS = {
     "none_logistic": {"method": "none", "model": "logistic"},
     "none_tree": {"method": "none", "model": "tree", "threshold": 0.3},
     "auto": {"effort": 1},
+    "auto_in_time": {"effort": 1, "time": "joined"},
+    "history": {"method": "leaf", "config": FEW, "time": "joined", "entity": ["plan", "store"], "label_delay": "7d"},
 }
 
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"format{FORMAT_VERSION}")
     folder.mkdir()
     shutil.copyfile(ROOT / "params.yaml", folder / "params.yaml")
-    churn(8, seed=1).to_csv(folder / "rows.csv", index=False)
+    # From the training rows' last day on, so that a history applies to them.
+    churn(8, seed=1).assign(joined=[f"2023-12-0{day}" for day in range(1, 9)]).to_csv(folder / "rows.csv", index=False)
     expected = {}
     for name, parameters in KINDS.items():
         model = CatLeafClassifier(**parameters).fit(*churn_xy(300))

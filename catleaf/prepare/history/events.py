@@ -39,11 +39,17 @@ class Events:
         if not len(self):
             return later, np.arange(len(later))
         both = Events.joined([self, later])
-        prints = np.concatenate([one._prints(by_id=both.ids is not None) for one in (self, later)])
+        by_id = both.ids is not None and self.named_once
+        prints = np.concatenate([one._prints(by_id) for one in (self, later)])
         _, first, places = np.unique(prints, return_index=True, return_inverse=True)
         outcome, known = np.full(len(first), np.nan, np.float32), ~np.isnan(both.outcome)
         outcome[places[known]] = both.outcome[known]  # the last assignment stands
         return replace(both.take(first), outcome=outcome), places[len(self) :]
+
+    @property
+    def named_once(self) -> bool:
+        """An order's ID, shared by its lines, does not tell events apart."""
+        return self.ids is not None and len(np.unique(self._prints(by_id=True))) == len(self)
 
     def _prints(self, by_id: bool) -> np.ndarray:
         """With no ID, equal rows in one file are different events, and the nth of them is another file's nth."""

@@ -116,7 +116,7 @@ class History:
         earliest = -np.inf if self.since is None else self.since + self.clock.delay
         events, asked, places = rows, np.arange(len(rows)), None
         if self.recent:
-            events, places = self.recent.merged(rows)
+            events, places = self.recent.merged(rows if rows.named_once else replace(rows, ids=None))
             asked, places = np.unique(places, return_inverse=True)
         place = np.full(len(events), -1)
         place[asked] = np.where(events.time[asked] >= earliest, np.arange(len(asked)), -1)
