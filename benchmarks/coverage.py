@@ -120,4 +120,4 @@ if __name__ == "__main__":
             lines = [
                 [name, *map(format, of_fits(*size, Path(scratch)), (".0%", ".3f"))] for name, size in TABLES.items()
             ]
-        print(markdown_table([["table given to `catleaf fit`", "coverage", "mean width"], *lines]))
+        print(markdown_table([["table given to catleaf fit", "coverage", "mean width"], *lines]))

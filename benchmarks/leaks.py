@@ -90,11 +90,11 @@ def weights(seed: int) -> Outcome:
 
 
 def threshold(seed: int) -> Outcome:
-    """Accuracy on ten small tables of noise, where a threshold has most to gain by luck."""
+    """Accuracy on ten small tables of noise, where a threshold has most to gain. Neither outcome is the commoner."""
     random, figures = np.random.RandomState(seed), []
     Path("goal.yaml").write_text("train: {threshold: accuracy}")
     for _ in range(10):
-        frame = ordinary(100, seed, random).assign(y=random.randint(2, size=100))
+        frame = ordinary(100, seed, random).assign(y=random.permutation(100) % 2)
         figures.append(fit(frame, "--json", "--config", "goal.yaml", "--method", "none")[0]["accuracy"])
     return False, float(np.mean(figures)), float(np.mean(figures)) - 1.96 * 0.5 / 1000**0.5, 0.5
 
@@ -136,9 +136,9 @@ def planted() -> None:
     print(f"\n{runs - missed} of {runs} ({1 - missed / runs:.1%}) prevented or named, of {len(KINDS)} kinds\n")
 
 
-def honest() -> None:
+def honest(tables: list[tuple[str, pd.DataFrame, str | None]]) -> None:
     alarms = []
-    for name, frame, row_id in honest_tables():
+    for name, frame, row_id in tables:
         flags = ["--no-validate", *(["--id", row_id] if row_id else [])]
         said = fit(frame.rename(columns={"y": "y_", "outcome": "y"}), *flags)[1]
         alarms.append([line for line in said.splitlines() if "Possible leak" in line])
@@ -147,8 +147,10 @@ def honest() -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in (planted, honest):
-            if part.__name__ in (sys.argv[1:] or [part.__name__]):
-                with chdir(scratch):
-                    part()
+    parts = sys.argv[1:] or ["planted", "honest"]
+    public = list(honest_tables()) if "honest" in parts else []
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        if "planted" in parts:
+            planted()
+        if public:
+            honest(public)
