@@ -230,3 +230,17 @@ def test_a_delta_table_is_read_as_its_log_says(tmp_path):
     (tmp_path / f"_delta_log/{0:020}.json").unlink()
     with pytest.raises(CatleafError, match="no longer goes back"):
         read_table(tmp_path)
+
+
+@pytest.mark.parametrize("form", ["parquet", "feather"])
+def test_a_named_index_that_pandas_stores_as_a_range_is_a_column(read, written, form, monkeypatch):
+    monkeypatch.setattr(f"catleaf.tables.{form}._BATCH_CELLS", 2)
+    frame = pd.DataFrame({"a": [7, 8, 9]}, pd.RangeIndex(10, 40, 10, name="customer"))
+    assert read(written(form, frame)) == {"a": [7, 8, 9], "customer": [10, 20, 30]}
+    assert read(written(form, frame.rename_axis(None))) == {"a": [7, 8, 9]}
+
+
+def test_a_range_that_no_longer_fits_the_rows_is_no_column(read, tmp_path):
+    frame = pd.DataFrame({"a": [7, 8, 9]}, pd.RangeIndex(3, name="customer"))
+    pq.write_table(pa.Table.from_pandas(frame).slice(1), tmp_path / "part")
+    assert read((tmp_path / "part").read_bytes()) == {"a": [8, 9]}

@@ -2,13 +2,13 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 
 from catleaf.tables import limits
-from catleaf.tables.stored import Batches, data_columns, reporting_damage
+from catleaf.tables.stored import Batches, counted_index, data_columns, reporting_damage, with_index
 from catleaf.tables.table import Origin
 
 _BATCH_CELLS = 1_000_000
@@ -21,6 +21,7 @@ def read_feather(path: Path, origin: Origin) -> tuple[list[str], Batches]:
         limits.check_unpacked(origin.name, _unpacked_size(content), content.size)
         schema, stored = _opened(pa.OSFile(os.fsencode(path)))
         names = data_columns(schema.names, origin)
+        index = counted_index(schema, _rows(content))
         kept = [at for at, name in enumerate(schema.names) if name in names]
     origin.details.append("Feather")
 
@@ -34,7 +35,7 @@ def read_feather(path: Path, origin: Origin) -> tuple[list[str], Batches]:
                 for start in range(0, len(batch), step):
                     yield from meter.pieces(batch.select(kept).slice(start, step).columns)
 
-    return names, batches()
+    return with_index(index, names, batches())
 
 
 def _opened(source: pa.OSFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
@@ -55,10 +56,23 @@ def _opened(source: pa.OSFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
 
 def _unpacked_size(content: pa.Buffer) -> int:
     """pyarrow unpacks a whole batch at once, and cannot be asked for its size first."""
+    sizes = (_message_size(one) for one in _messages(content) if one.type in ("record batch", "dictionary"))
+    return sum(sizes) or int(content.size)
+
+
+def _rows(content: pa.Buffer) -> int:
+    """Without unpacking any batch."""
+    rows = 0
+    for about in (one.metadata.to_pybytes() for one in _messages(content) if one.type == "record batch"):
+        length = _place(about, _field(about, struct.unpack_from("<I", about)[0], 2), 0)
+        rows += length and struct.unpack_from("<q", about, length)[0]
+    return rows
+
+
+def _messages(content: pa.Buffer) -> Iterable[pa.ipc.Message]:
     if content[:4].to_pybytes() == b"FEA1":
-        return int(content.size)
-    messages = _listed(content) if content[:8].to_pybytes() == _FILE_MARK else pa.ipc.MessageReader.open_stream(content)
-    return sum(_message_size(one) for one in messages if one.type in ("record batch", "dictionary"))
+        return []
+    return _listed(content) if content[:8].to_pybytes() == _FILE_MARK else pa.ipc.MessageReader.open_stream(content)
 
 
 def _listed(content: pa.Buffer) -> Iterator[pa.ipc.Message]:
@@ -87,8 +101,14 @@ def _message_size(message: pa.ipc.Message) -> int:
 
 def _field(flatbuffer: bytes, table: int, number: int) -> int:
     """Where a table's field points to, or 0 if it is absent."""
+    at = _place(flatbuffer, table, number)
+    return int(at and at + struct.unpack_from("<I", flatbuffer, at)[0])
+
+
+def _place(flatbuffer: bytes, table: int, number: int) -> int:
+    """Where the field itself is, or 0."""
     layout = table - struct.unpack_from("<i", flatbuffer, table)[0]
     entry = 4 + 2 * number
     present = entry < struct.unpack_from("<H", flatbuffer, layout)[0]
     offset = struct.unpack_from("<H", flatbuffer, layout + entry)[0] if present else 0
-    return int(offset and table + offset + struct.unpack_from("<I", flatbuffer, table + offset)[0])
+    return int(offset and table + offset)
