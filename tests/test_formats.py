@@ -244,3 +244,13 @@ def test_a_range_that_no_longer_fits_the_rows_is_no_column(read, tmp_path):
     frame = pd.DataFrame({"a": [7, 8, 9]}, pd.RangeIndex(3, name="customer"))
     pq.write_table(pa.Table.from_pandas(frame).slice(1), tmp_path / "part")
     assert read((tmp_path / "part").read_bytes()) == {"a": [8, 9]}
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_transport_file_that_is_cut_off_between_its_records(read, tmp_path, version):
+    frame = pd.DataFrame({"a": np.arange(100) + 0.1, "b": "words"})
+    pyreadstat.write_xport(frame, str(tmp_path / "whole"), file_format_version=version)
+    content = (tmp_path / "whole").read_bytes()
+    assert len(read(content)["a"]) == 100
+    with pytest.raises(CatleafError, match="it is cut off"):
+        read(content[:-160])

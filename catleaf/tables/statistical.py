@@ -30,12 +30,12 @@ def read_statistical(path: Path, origin: Origin, form: str) -> tuple[list[str], 
         with reporting_damage(origin, program, pyreadstat.ReadstatError, pyreadstat.PyreadstatError, LookupError):
             return getattr(pyreadstat, f"read_{form}")(str(path), output_format="dict", **encoding, **part)
 
-    if form == "xport" and size % _XPORT_RECORD_BYTES:  # it states no number of rows
-        raise damaged(origin, program, "it is cut off")
     _, about = read(metadataonly=True)
     if not all(about.column_names):
         raise damaged(origin, program, "a column has no name")
     names = data_columns(about.column_names, origin)
+    if form == "xport" and not _ends_with_a_row(path, sum(about.variable_storage_width.values())):
+        raise damaged(origin, program, "it is cut off")
     row_bytes = sum(max(8, about.variable_storage_width[name]) for name in names)
     limits.check_cells(origin.name, (about.number_rows or 0) * len(names), size)
     labelled = {name for name, labels in about.variable_value_labels.items() if labels}
@@ -55,6 +55,18 @@ def read_statistical(path: Path, origin: Origin, form: str) -> tuple[list[str], 
             raise damaged(origin, program, f"it ends after {done:,} of {about.number_rows:,} rows")
 
     return names, batches()
+
+
+def _ends_with_a_row(path: Path, row_bytes: int) -> bool:
+    """A transport file states no number of rows, but only blanks follow the last, to fill its record."""
+    with path.open("rb") as file:
+        records = iter(lambda: file.read(_XPORT_RECORD_BYTES), b"")
+        if not any(record.startswith(b"HEADER RECORD*******OBS") for record in records):
+            return False
+        start, size = file.tell(), path.stat().st_size
+        file.seek(size - (size - start) % max(1, row_bytes))
+        rest = file.read()
+    return not (size % _XPORT_RECORD_BYTES or rest.strip(b" \0")) and len(rest) < _XPORT_RECORD_BYTES
 
 
 def _column(cells: list[Any], name: str, about: Any) -> pa.Array:
