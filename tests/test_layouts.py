@@ -39,6 +39,7 @@ CLOSINGS = [
     "*** END OF REPORT ***\n",
     "# made by a script\n",
     "TRAILER,24\nEOF\n",
+    '\n\n"Leads"\n"Copyright (c) 2024 Acme"\n"Acme"\n',
 ]
 
 
@@ -248,3 +249,10 @@ def test_formulas_with_no_stored_value_are_named(read):
         with pytest.warns(CatleafWarning, match="no stored value.*in 'twice'"):
             assert read(unstored)["twice"] == [None, None]
     assert read(with_stored(content, b"<v>4</v>"))["twice"] == [4, 4]
+
+
+@pytest.mark.parametrize("total", ["Total,,66\n", "Grand Total,12,66\n\nSource: ledger\n", "Summe:,,66"])
+def test_a_total_below_ids_is_skipped(read, total):
+    content = lines([["id", "shop", "sales"], *([n, "north", n] for n in range(12))])
+    assert read(content + total) == read(content)
+    assert read(TABLE + "Total,3.5,1\n")["shop"][-1] == "Total"

@@ -18,6 +18,7 @@ _CLOSING = re.compile(
     r"|generated|exported|printed|created|copyright|confidential)\b",
     re.IGNORECASE,
 )
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe|ergebnis)?):?", re.IGNORECASE)
 
 
 def first_data_row(rows: list[Row], start: int, origin: Origin) -> int:
@@ -82,7 +83,7 @@ def closing_rows(tail: Sequence[Row], body: Sequence[Row], width: int, origin: O
     They begin with words that no row begins with, so that a row which is cut off is not taken for one.
     """
     end = len(tail)
-    while end and (not tail[end - 1].filled or _is_no_row(tail[end - 1], width)):
+    while end and (not (last := tail[end - 1]).filled or _is_no_row(last, width) or _is_total(last, body)):
         end -= 1
     if not any(row.filled for row in tail[end:]):
         return 0
@@ -91,11 +92,24 @@ def closing_rows(tail: Sequence[Row], body: Sequence[Row], width: int, origin: O
     spaced = sum(not row.filled for row in body) * 3 > len(firsts)
     for at in range(end, len(tail)):
         row, apart = tail[at], at > 0 and not tail[at - 1].filled and not spaced
-        if row.filled and _closes(row, firsts, width, apart):
+        if row.filled and (_is_total(row, body) or _closes(row, firsts, width, apart) or (apart and _heads(tail[at:]))):
             lines = plural(sum(bool(one.filled) for one in tail[at:]), "line")
             origin.notes.append(f"skipped {lines} below the table, from {quote(row.cells[0], 40)}")
             return len(tail) - at
     return 0
+
+
+def _is_total(row: Row, body: Sequence[Row]) -> bool:
+    """Below IDs or dates. Below names, Total may be one more."""
+    if not row.filled or not _TOTAL.fullmatch(row.cells[0]) or re.search(r"[^\W\d]{4}", " ".join(row.cells[1:])):
+        return False
+    firsts = [one.cells[0] for one in body if one.filled > 1 and one.cells != row.cells]
+    return len(firsts) >= _ROWS_TO_TELL and all(re.search(r"\d", first) for first in firsts)
+
+
+def _heads(lines: Sequence[Row]) -> bool:
+    """A report's name, which may be any word, directly above its copyright or its date."""
+    return len(lines) > 1 and lines[0].filled == 1 and bool(lines[1].filled and _CLOSING.match(lines[1].cells[0]))
 
 
 def _is_no_row(row: Row, width: int) -> bool:
