@@ -256,3 +256,12 @@ def test_a_total_below_ids_is_skipped(read, total):
     content = lines([["id", "shop", "sales"], *([n, "north", n] for n in range(12))])
     assert read(content + total) == read(content)
     assert read(TABLE + "Total,3.5,1\n")["shop"][-1] == "Total"
+
+
+@pytest.mark.parametrize("delimiter", ["^", "~", "\x01", "::"])
+def test_a_rare_delimiter_is_named_and_not_read_as_one_column(read, delimiter):
+    content = TABLE.replace(",", delimiter)
+    with pytest.raises(CatleafError, match=r"seems to be separated by .*--delimiter"):
+        read(content)
+    assert read(content, delimiter=delimiter[0]) == EXPECTED
+    assert read("at\n12:30\n13:45\n") == {"at": ["12:30", "13:45"]}

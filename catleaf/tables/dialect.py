@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from catleaf.runtime.errors import CatleafError
 from catleaf.tables.header import Row, are_numbers
 from catleaf.tables.table import Origin, loosely
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+# Too common inside cells, or too rare between them, to be taken without asking. Hive writes the first.
+_RARE_DELIMITERS = "\x01\x1f^~¦§¬þ:"
 
 
 @dataclass
@@ -108,7 +111,19 @@ def _detected(sample: list[str], origin: Origin) -> Dialect:
         spaces = _for_delimiter(" ", sample, origin)
         if _evenness(spaces, sample, origin)[:2] > evenness[:2] and _is_spaced_table(spaces, sample, origin):
             return spaces
+    if lines and best.delimiter not in lines[0] and len(origin.options.names) != 1:
+        _refuse_rare_delimiters(lines, origin)
     return best
+
+
+def _refuse_rare_delimiters(lines: list[str], origin: Origin) -> None:
+    for one in _RARE_DELIMITERS:
+        if len(lines) > 1 and one in lines[0] and len({line.count(one) for line in lines}) == 1:
+            typed = repr(one) if one.isprintable() else f"${one!r} in bash"
+            raise CatleafError(
+                f"{origin.name} seems to be separated by {one!r}. Set delimiter (--delimiter) to {typed}, "
+                "or to tab if the file has one column."
+            )
 
 
 def _is_spaced_table(spaces: Dialect, sample: list[str], origin: Origin) -> bool:
