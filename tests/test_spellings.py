@@ -230,3 +230,21 @@ def test_keys_are_composed_on_any_pyarrow(cells):
 def test_codes_are_found_in_a_long_column():
     minor = np.random.RandomState(0).randint(1, 13, 20_000)
     assert Schema.infer(table([f"3.{one}" for one in minor]), ["x"], []).types[0].kind == "category"
+
+
+def test_zeros_after_the_point_tell_codes_apart_where_the_name_says_so(read):
+    rows = "250.0,1\n250.00,0\n401.9,1\n" * 5
+    assert read("diagnosis,y\n" + rows)["diagnosis"][:2] == ["250", "250.00"]
+    assert read("amount,y\n" + rows)["amount"][:2] == [250, 250]
+
+
+def test_a_stand_in_among_days_in_digits_makes_no_category(column):
+    assert column(["20240131", "00000000", "99991231"]) == [20240131, 0, 99991231]
+    assert column(["20240131", "00000000", "00001234"]) == ["20240131", "00000000", "00001234"]
+
+
+def test_ids_that_a_spreadsheet_has_rounded_draw_a_warning(read):
+    rows = "1.23457E+11,1\n99999999999,0\n"
+    with pytest.warns(CatleafWarning, match=r"'card_id': '1.23457E\+11' looks like an ID"):
+        read("card_id,y\n" + rows)
+    assert read("revenue,y\n" + rows)["revenue"] == [123457000000, 99999999999]

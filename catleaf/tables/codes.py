@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 from catleaf.tables.text import TextBytes
 
 _SAMPLE_ROWS = 4000
+_PADDING = r"(\.\d+?)0+$"
 _CODE_NAME = re.compile(r"version|release|section|clause|icd|diag|code|(^|[\W_])id$", re.IGNORECASE)
 
 
 def why_not_a_quantity(name: str, cells: pa.ChunkedArray, values: pa.Array) -> tuple[str | None, str | None]:
     """Digits that would lose something as a number are a key. Where that is in doubt, the second says what is lost."""
-    if any(map(has_leading_zeros, cells.chunks)):
+    if any(map(has_leading_zeros, cells.chunks)) and not (_are_days(cells[:100]) and _are_days(cells)):
         return "digits with leading zeros", None
     numbers = values.to_numpy(zero_copy_only=False)
     if max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= 2.0**53:
@@ -26,12 +27,20 @@ def why_not_a_quantity(name: str, cells: pa.ChunkedArray, values: pa.Array) -> t
     text = TextBytes(sample)
     if code := _lettered(sample, text):
         return f"codes such as {code}", None
-    if not (pair := _twins(sample, text)):
+    named = bool(_CODE_NAME.search(name))
+    if not (pair := _twins(sample, text, named)):
         return None, None
-    if _CODE_NAME.search(name) or _counts_after_the_point(sample, pair):
+    if named or _counts_after_the_point(sample, pair):
         return f"codes such as {' and '.join(pair)}", None
     # Codes recur, and measurements mostly do not.
     return None, " and ".join(pair) if 2 * len(sample.unique()) <= len(sample) else None
+
+
+def cut_short(cells: pa.ChunkedArray) -> str | None:
+    """A spreadsheet saves a number of twelve digits or more as it shows it: 1.23457E+11."""
+    sample = _sample(cells)
+    found = sample.filter(pc.match_substring_regex(sample, r"^\d(?:[.,]\d{1,5})?E\+[1-9]\d$"))
+    return str(found[0]) if len(found) else None
 
 
 def has_leading_zeros(cells: pa.Array) -> bool:
@@ -45,6 +54,12 @@ def has_leading_zeros(cells: pa.Array) -> bool:
         return False
     # The first suspect nearly always settles it.
     return bool(_zero_first(cells.slice(suspects.argmax(), 1)) or _zero_first(cells.filter(suspects)))
+
+
+def _are_days(cells: pa.ChunkedArray) -> bool:
+    """Such as 20240131, among which SAP and mainframes write 00000000 or 00010101 for no date."""
+    days = r"^(?:(?:19|20|99)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|00000000|00010101)$"
+    return bool(pc.all(pc.match_substring_regex(cells, days), min_count=0).as_py())
 
 
 def _zero_first(cells: pa.Array) -> int:
@@ -71,19 +86,21 @@ def _lettered(sample: pa.Array, text: TextBytes) -> str | None:
     return next(iter(unusual or doubled or (capitals if 2 * len(capitals) >= len(sample) else [])), None)
 
 
-def _twins(sample: pa.Array, text: TextBytes) -> tuple[str, str] | None:
+def _twins(sample: pa.Array, text: TextBytes, named: bool) -> tuple[str, str] | None:
     """Such as 3.1 and 3.10, unless one of them is a rare slip. The lowest fraction comes first."""
     if not text.has(".") or not (suspects := (text.at(-1) == ord("0")) & (text.at(-2) != ord("."))).any():
         return None
     padded = sample.filter(suspects)
-    padded = padded.filter(pc.match_substring_regex(padded, r"^\d+\.\d*[1-9]0+$"))
-    if not len(padded) or not pc.is_in(pc.ascii_rtrim(padded, "0"), sample).true_count:
+    # 250.0 and 250.00 are two diagnoses, but without a name that says so, far more often one amount.
+    padded = padded.filter(pc.match_substring_regex(padded, r"^\d+\.\d+0$" if named else r"^\d+\.\d*[1-9]0+$"))
+    if not len(padded) or not pc.is_in(pc.replace_substring_regex(padded, _PADDING, r"\1"), sample).true_count:
         return None
     counts = Counter(sample.to_pylist())
     for long in sorted(set(padded.to_pylist()), key=lambda one: one.split(".")[::-1]):
-        rare, common = sorted((counts[long], counts[long.rstrip("0")]))
+        short = re.sub(_PADDING, r"\1", long)
+        rare, common = sorted((counts[long], counts[short]))
         if rare >= min(5, common / 10):
-            return long.rstrip("0"), long
+            return short, long
     return None
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.saved.records import saved
-from catleaf.tables.codes import why_not_a_quantity
+from catleaf.tables.codes import cut_short, why_not_a_quantity
 from catleaf.tables.dates import POSIX_LAST_YEAR, DateSpellings
 from catleaf.tables.keys import without_markers
 from catleaf.tables.numbers import NumberSpellings, is_sign, plain_numbers
@@ -110,6 +110,11 @@ def _number_type(table: Table, name: str, values: pa.Array, loud: bool) -> Colum
     cells = table.cells.column(name)
     if not pc.is_nan(values[:1]).false_count and not pc.is_nan(values).false_count:
         return ColumnType(name, "empty", "no values", digits=True)
+    if named_like_id(name) and (cut := cut_short(cells)):
+        warn(
+            f"{table.origin.name}, column {quote(name)}: {quote(cut)} looks like an ID that a spreadsheet has rounded, "
+            "so different IDs may have become one. Export the column again as text."
+        )
     reason, merged = why_not_a_quantity(name, cells, values)
     if reason:
         return ColumnType(name, "category", reason, digits=True)
