@@ -248,3 +248,12 @@ def test_ids_that_a_spreadsheet_has_rounded_draw_a_warning(read):
     with pytest.warns(CatleafWarning, match=r"'card_id': '1.23457E\+11' looks like an ID"):
         read("card_id,y\n" + rows)
     assert read("revenue,y\n" + rows)["revenue"] == [123457000000, 99999999999]
+
+
+def test_a_named_month_with_its_year_is_its_first_day(column):
+    assert column(["Dec-2011", "March 2012", "JAN2013"]) == [
+        datetime(2011, 12, 1),
+        datetime(2012, 3, 1),
+        datetime(2013, 1, 1),
+    ]
+    assert column(["Dec-11", "Mar-12"]) == ["Dec-11", "Mar-12"]

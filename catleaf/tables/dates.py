@@ -51,6 +51,8 @@ _FORMS = [
     rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?(?:(?P<year>{_YEAR})|(?P<short>\d\d)){_TIME}",
     rf"{_NAME}(?:[-/]| +){_DAY},?[-/ ](?:(?P<year>{_YEAR})|(?P<short>\d\d)){_TIME}",
     rf"(?P<year>{_YEAR})[-/ ]{_NAME}[-/ ]{_DAY}{_TIME}",
+    # A month, which is read as its first day. Dec-11 could be a day, and 2011-12 a season.
+    rf"{_NAME},?[-/ ]?(?P<year>{_YEAR})",
     # Unix's date: Sat Jan 29 15:09:59 UTC 2022.
     rf"{_NAME} +{_DAY} {_CLOCK} (?P<year>{_YEAR})",
     rf"(?P<year>{_YEAR})(?P<month>\d\d)(?P<day>\d\d)"
@@ -170,6 +172,7 @@ def _extract(texts: pa.Array) -> dict[str, np.ndarray]:
             continue
         unread[rows] = False
         found = pc.extract_regex(texts.take(rows), pattern)
+        fields["day"][rows] = "<day>" not in form and "<first>" not in form
         for field, part in zip(found.type, found.flatten(), strict=True):
             if len(TextBytes(part).all):
                 for name, values in _numbered(field.name, part).items():
