@@ -53,7 +53,7 @@ def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> Co
     if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         raise CatleafError(
             f"{table.origin.name}: column {quote(name)} holds {cells.type}, not text, numbers or dates. "
-            "Flatten it, or list it under drop (--drop)."
+            "Flatten or remove it. To fit a model without it, list it under drop (--drop)."
         )
     if cells.null_count == len(cells):
         return ColumnType(name, "empty", "no values")
