@@ -265,3 +265,9 @@ def test_a_rare_delimiter_is_named_and_not_read_as_one_column(read, delimiter):
         read(content)
     assert read(content, delimiter=delimiter[0]) == EXPECTED
     assert read("at\n12:30\n13:45\n") == {"at": ["12:30", "13:45"]}
+
+
+def test_rows_that_resemble_a_header_or_a_closing_line_are_kept(read):
+    assert read("0,1\n0,0\n0,1\n10,1\n") == {"0": [0, 0, 10], "1": [0, 1, 1]}
+    assert read(TABLE + "far west\n", short_rows=True)["shop"][-1] == "far west"
+    assert read(TABLE + "(24 rows)\n", short_rows=True) == EXPECTED

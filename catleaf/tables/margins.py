@@ -92,7 +92,8 @@ def closing_rows(tail: Sequence[Row], body: Sequence[Row], width: int, origin: O
     spaced = sum(not row.filled for row in body) * 3 > len(firsts)
     for at in range(end, len(tail)):
         row, apart = tail[at], at > 0 and not tail[at - 1].filled and not spaced
-        if row.filled and (_is_total(row, body) or _closes(row, firsts, width, apart) or (apart and _heads(tail[at:]))):
+        alone = len(row.cells) == 1 < width and not origin.options.short_rows
+        if row.filled and (_is_total(row, body) or _closes(row, firsts, apart, alone) or (apart and _heads(tail[at:]))):
             lines = plural(sum(bool(one.filled) for one in tail[at:]), "line")
             origin.notes.append(f"skipped {lines} below the table, from {quote(row.cells[0], 40)}")
             return len(tail) - at
@@ -118,9 +119,9 @@ def _is_no_row(row: Row, width: int) -> bool:
     return len(row.cells) != width or (row.filled == 1 and bool(row.cells[0]))
 
 
-def _closes(row: Row, firsts: list[str], width: int, apart: bool) -> bool:
+def _closes(row: Row, firsts: list[str], apart: bool, alone: bool) -> bool:
     text = row.cells[0]
     if _ROW_COUNT.match(text) or (_CLOSING.match(text) and not any(map(_CLOSING.match, firsts))):
         return True
     words = re.search(r"[^\W\d]{2}\S* \S|\S [^\W\d]{2}", text)
-    return bool(words) and (apart or (len(row.cells) == 1 < width and not any(" " in first for first in firsts)))
+    return bool(words) and (apart or (alone and not any(" " in first for first in firsts)))

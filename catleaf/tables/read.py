@@ -210,7 +210,8 @@ def _blank_rows(table: Table) -> np.ndarray:
 
 def _header_rows(table: Table) -> np.ndarray:
     """Exports joined end to end repeat their header, the first name perhaps behind a byte-order mark."""
-    same = np.full(len(table), len(table.names) > 1)
+    # The 0, 1, 2 above an array may as well be a row of it.
+    same = np.full(len(table), len(table.names) > 1 and not all(name in set("0123456789") for name in table.names))
     for index, name in reversed(list(enumerate(table.names))):
         cells = table.column(name)
         if name != unnamed(index) and same.any():
