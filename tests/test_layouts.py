@@ -271,3 +271,11 @@ def test_rows_that_resemble_a_header_or_a_closing_line_are_kept(read):
     assert read("0,1\n0,0\n0,1\n10,1\n") == {"0": [0, 0, 10], "1": [0, 1, 1]}
     assert read(TABLE + "far west\n", short_rows=True)["shop"][-1] == "far west"
     assert read(TABLE + "(24 rows)\n", short_rows=True) == EXPECTED
+
+
+def test_comments_above_the_rows(read):
+    assert read("# " + TABLE.replace(",", " ")) == EXPECTED
+    content = "# north, south, east, and no others\n# made today\n" + TABLE
+    with pytest.raises(CatleafError, match="--header-row"):
+        read(content)
+    assert read(content, header_row=3) == EXPECTED

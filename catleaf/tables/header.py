@@ -44,6 +44,13 @@ def find_header(rows: list[Row], origin: Origin) -> tuple[list[str], int]:
     given, expected = origin.options.names, origin.hints.columns
     at = _stated(rows, origin) or _naming(rows, given or expected) or _first_full(rows)
     start = rows.index(at)
+    # numpy and gnuplot write the header as a comment. Between spaces, its mark would be one more name.
+    if (
+        origin.delimiter == " "
+        and at.cells[0] == "#"
+        and all(len(row.cells) < len(at.cells) for row in rows[start + 1 :])
+    ):
+        at = Row(at.line, at.cells[1:])
     if titles := [row for row in rows[:start] if row.filled]:
         title = quote(next(filter(None, titles[0].cells)), 40)
         origin.notes.append(f"skipped {plural(len(titles), 'line')} above the table, from {title}")
