@@ -235,6 +235,7 @@ def test_codes_are_found_in_a_long_column():
 def test_zeros_after_the_point_tell_codes_apart_where_the_name_says_so(read):
     rows = "250.0,1\n250.00,0\n401.9,1\n" * 5
     assert read("diagnosis,y\n" + rows)["diagnosis"][:2] == ["250", "250.00"]
+    assert read("icd,amount\n038.9,038.9\n") == {"icd": ["038.9"], "amount": [38.9]}
     assert read("amount,y\n" + rows)["amount"][:2] == [250, 250]
 
 

@@ -28,6 +28,9 @@ def why_not_a_quantity(name: str, cells: pa.ChunkedArray, values: pa.Array) -> t
     if code := _lettered(sample, text):
         return f"codes such as {code}", None
     named = bool(_CODE_NAME.search(name))
+    # Elsewhere 038.9 is an amount that is padded to a width.
+    if named and pc.match_substring_regex(sample, r"^0\d+\.\d+$").true_count:
+        return "digits with leading zeros", None
     if not (pair := _twins(sample, text, named)):
         return None, None
     if named or _counts_after_the_point(sample, pair):
