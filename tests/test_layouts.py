@@ -275,7 +275,8 @@ def test_rows_that_resemble_a_header_or_a_closing_line_are_kept(read):
 
 def test_comments_above_the_rows(read):
     assert read("# " + TABLE.replace(",", " ")) == EXPECTED
-    content = "# north, south, east, and no others\n# made today\n" + TABLE
+    for comment in ("# north, south, east\n", "# north, south, east, and no others\n# made today\n"):
+        assert read(comment + TABLE) == EXPECTED
+    assert read("# of calls,shop\nNA,north\n2,south\n") == {"# of calls": [None, 2], "shop": ["north", "south"]}
     with pytest.raises(CatleafError, match="--header-row"):
-        read(content)
-    assert read(content, header_row=3) == EXPECTED
+        read("Shops: north, south, east, west\nshop,sales\n" + "north,1\n" * 40, data_row=2)

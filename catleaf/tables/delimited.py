@@ -211,7 +211,7 @@ class DelimitedFile:
             return cells[:wanted]
         others = "check delimiter (--delimiter) and names (--names)"
         if line == self.lines_above + 1:  # a comment or a title may have passed for the header
-            others = f"{others}, and header_row (--header-row)"
+            others = "check header_row (--header-row), delimiter (--delimiter) and names (--names)"
         if len(cells) > wanted:
             remedy = f"Put quotes around cells that hold {delimiter!r}, or {others}"
             if len(cells) == self.width == wanted + 1:

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import dropwhile
 
 import pyarrow as pa
 
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.tables.dates import DateSpellings
-from catleaf.tables.keys import tidy
+from catleaf.tables.keys import MISSING_MARKERS, tidy
 from catleaf.tables.limits import check_columns
 from catleaf.tables.numbers import NumberSpellings
 from catleaf.tables.table import Origin, as_mask, loosely
@@ -42,7 +43,7 @@ def find_header(rows: list[Row], origin: Origin) -> tuple[list[str], int]:
         raise CatleafError(f"{origin.name} is empty. Export the table again.")
     check_columns(origin.name, max(len(row.cells) for row in rows))
     given, expected = origin.options.names, origin.hints.columns
-    at = _stated(rows, origin) or _naming(rows, given or expected) or _first_full(rows)
+    at = _stated(rows, origin) or _naming(rows, given or expected) or _first_full(_below_comments(rows))
     start = rows.index(at)
     # numpy and gnuplot write the header as a comment. Between spaces, its mark would be one more name.
     if (
@@ -91,6 +92,17 @@ def _naming(rows: list[Row], names: Sequence[str]) -> Row | None:
     at = top.index(best)
     set_apart = at > 0 and not top[at - 1].filled and not any(are_numbers(best.cells))
     return best if _matches(best, names) >= max(1 if set_apart else 2, len(names) / 2) else None
+
+
+def _below_comments(rows: list[Row]) -> list[Row]:
+    """A comment may hold as many commas as a header. "# of calls" is a name, so another header must follow."""
+    rest = list(dropwhile(lambda row: not row.filled or row.cells[0].startswith(("# ", "##")), rows))
+    if len(rest) < 2 or len(rest) == len(rows) or not rest[0].filled == len(rest[0].cells) == len(rest[1].cells):
+        return rows
+    is_words = not any(are_numbers(rest[0].cells)) and not any(
+        cell.lower() in MISSING_MARKERS for cell in rest[0].cells
+    )
+    return rest if is_words and any(are_numbers(rest[1].cells)) else rows
 
 
 def _first_full(rows: list[Row]) -> Row:
