@@ -108,7 +108,7 @@ class _Classifier(ClassifierMixin, TableEstimator):
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
         return self._new_table(X, options)
 
-    def _rows(self, X: Any, history: Any) -> Rows:
+    def _rows(self, X: Any, history: Any = None) -> Rows:
         check_is_fitted(self)
         model, options = self._model, options_for(self._model, ReadOptions())
         model = model if history is None else model.told(log_table(history, options))
