@@ -16,7 +16,8 @@ test: .venv/installed
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) mypy
 	$(IN_VENV) lint-imports
-	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	@# More workers than two cores have, since DVC's and Dask's tests often wait.
+	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses 4 --dist loadgroup
 
 test-lowest: .venv/installed .venv/lowest/installed
 	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest $(ON_LOWEST:%=tests/test_%.py)

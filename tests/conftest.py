@@ -1,5 +1,6 @@
 import os
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,13 @@ settings.register_profile(
     "quick", derandomize=True, max_examples=50, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that run DVC take longest, so they start first. They alternate with quick ones, as workers take two."""
+    slow = [item for item in items if "project" in item.fixturenames or "clone" in item.name or "wheel" in item.name]
+    quick = [item for item in items if item not in slow]
+    items[:] = [item for pair in zip_longest(slow, quick) for item in pair if item]
 
 
 @pytest.fixture(scope="session")

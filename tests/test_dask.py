@@ -187,8 +187,9 @@ def test_a_history_reaches_the_test_and_score_files(run, tmp_path):
     for name, part in zip(("train", "test", "score"), (log[:4000], log[4000:5000], log[5000:]), strict=True):
         write_parts(part.sample(frac=1, random_state=0), tmp_path / "input" / name, "parquet")
     data = {"target": "fraud", "id": "id", "time": "at", "entity": "shop", "label_delay": "1d"}
+    sections = {"split": {"by": "auto"}, "encode": {"method": "none"}, "gb": {"n_estimators": 9}}
     for kind in "local", "dask":
-        run(kind, "predict", data | {"test": "test", "score": "score"}, split={"by": "auto"}, gb={"n_estimators": 9})
+        run(kind, "predict", data | {"test": "test", "score": "score"}, **sections)
     assert_same_rows(tmp_path / "local" / workspace.TEST_ROWS, workspace.TEST_ROWS)
     assert json.loads(workspace.METRICS.read_text())["auc"] > 0.8
     scores = pd.read_csv(workspace.PREDICTIONS / "predictions.csv")
@@ -382,6 +383,7 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
     }
 
     project.edit("params.yaml", "n_estimators: 1000000", "n_estimators: 20")
+    project.edit("params.yaml", "workers: 2", "workers: 1")  # which is no reason to prepare again
     assert stages_run(project.run("dvc", "repro")) == ["check", *STAGES[3:]]
     assert project.metrics["auc"] > 0.7
     project.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")

@@ -134,7 +134,9 @@ def test_keys_match_across_types():
 
 def test_the_positive_label_need_not_sort_last():
     X, y = churn_xy(600)
-    model = CatLeafClassifier("leaf", threshold="f1").fit(X, y.map({"Yes": "gone", "No": "stayed"}))
+    model = CatLeafClassifier("leaf", threshold="f1", n_estimators=20, C=0.1).fit(
+        X, y.map({"Yes": "gone", "No": "stayed"})
+    )
     assert model.classes_.tolist() == ["gone", "stayed"]
     assert 0.1 < model.threshold_ < 0.45
     np.testing.assert_array_equal(model.predict(X) == "gone", model.predict_proba(X)[:, 0] > model.threshold_)

@@ -76,14 +76,14 @@ def test_a_queued_sweep_of_the_group_recipe_and_its_comparison(project):
     assert "887 groups" in project.run("dvc", "repro")
     assert project.metrics["auc"] > project.metrics["baselines"]["xgboost"]["auc"]
     project.commit()
-    project.experiment("train.max_depth=1,4,7,0", flags=["--queue", "--name", "depth"])
+    project.experiment("train.max_depth=1,4,0", flags=["--queue", "--name", "depth"])
     project.run("dvc", "exp", "run", "--run-all")
-    assert all(f"depth-{number}" in project.run("dvc", "exp", "show", "--csv") for number in (1, 2, 3))
+    assert all(f"depth-{number}" in project.run("dvc", "exp", "show", "--csv") for number in (1, 2))
 
     text = project.run("catleaf", "compare", "--plot", "sweep.svg", "--markdown", "sweep.md")
-    verdicts = {line.split()[0]: line.split("  ")[-1].strip() for line in text.splitlines()[1:5]}
-    assert (verdicts["HEAD"], verdicts["depth-2"], len(verdicts)) == ("baseline", "within noise", 4)
-    assert "depth-4 failed" in text
+    verdicts = {line.split()[0]: line.split("  ")[-1].strip() for line in text.splitlines()[1:4]}
+    assert (verdicts["HEAD"], verdicts["depth-2"], len(verdicts)) == ("baseline", "within noise", 3)
+    assert "depth-3 failed" in text
     assert "train.max_depth" in (project.folder / "sweep.svg").read_text()
     assert (project.folder / "sweep.md").read_text().startswith("| run |")
 

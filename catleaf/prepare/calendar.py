@@ -31,14 +31,12 @@ def _as_numbers(values: pa.Array) -> np.ndarray:
 
 
 def _spelt(text: str) -> float | None:
-    """Digits, a month's name, or a month and its year as in 2024-01 and Jan-2024, which give 202401."""
+    """Digits, a month's name, or 2024-01, which gives 202401."""
     if text.isascii() and text.isdigit():
         return float(text)
     if found := re.fullmatch(r"(\d{4})[-/](\d\d?)", text, re.ASCII):
         return 100.0 * int(found[1]) + int(found[2])
-    if (found := re.fullmatch(r"([a-z]{3})[a-z]*\.?(?:[-/ ](\d{4}))?", text.lower(), re.ASCII)) and found[1] in _MONTHS:
-        return 100.0 * int(found[2] or 0) + _MONTHS.index(found[1]) + 1
-    return None
+    return _MONTHS.index(name) + 1 if text.isalpha() and (name := text[:3].lower()) in _MONTHS else None
 
 
 def _from_one(numbers: np.ndarray) -> np.ndarray:
