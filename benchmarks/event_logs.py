@@ -7,7 +7,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +25,8 @@ def catleaf(*arguments: object) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def ours(log: Log, with_history: bool) -> tuple[float, np.ndarray, float]:
-    """The printed AUC, the later rows' probabilities, and the seconds for fitting and its estimate."""
+def ours(log: Log, with_history: bool) -> tuple[float, np.ndarray]:
+    """The printed AUC, and the later rows' probabilities."""
     flags = ["--id", log.id] if log.id else []
     if with_history:
         flags += ["--time", log.time, "--entity", *log.entities, "--label-delay", log.delay]
@@ -35,11 +34,9 @@ def ours(log: Log, with_history: bool) -> tuple[float, np.ndarray, float]:
         early, late, model, scores = (Path(folder, name) for name in ("a.parquet", "b.parquet", "model", "c.parquet"))
         log.X.assign(y=log.y)[~log.later].to_parquet(early, index=False)
         log.X.assign(y=log.y)[log.later].to_parquet(late, index=False)
-        started = time.perf_counter()
         printed = json.loads(catleaf("fit", early, "--target", "y", "--json", "-o", model, *flags))["auc"]
-        seconds = time.perf_counter() - started
         catleaf("predict", model, late, "-o", scores, *(["--history", late] if with_history else []))
-        return printed, pd.read_parquet(scores).probability.to_numpy(), seconds
+        return printed, pd.read_parquet(scores).probability.to_numpy()
 
 
 def catboost(log: Log) -> np.ndarray:
@@ -52,19 +49,17 @@ def catboost(log: Log) -> np.ndarray:
 
 
 def main() -> None:
-    rows = [["log", "model", "AUC printed", "AUC later", "log loss later", "fit and estimate"]]
+    rows = [["log", "model", "AUC printed", "AUC later", "log loss later"]]
     handbook = [["the handbook's test", "AUC", "average precision"]]
     for name in sys.argv[1:] or LOGS:
         # Fraud runs on for a second week, which is the handbook's test.
         log = logs.fraud("2018-08-15") if name == "fraud" else LOGS[name]()
         y, X = log.y[log.later], log.X[log.later]
         scored = (X[log.time] < "2018-08-08").to_numpy() if name == "fraud" else slice(None)
-        runs = {"catleaf": ours(log, False), "with history": ours(log, True), "CatBoost": (None, catboost(log), None)}
-        for model, (printed, p, seconds) in runs.items():
+        runs = {"catleaf": ours(log, False), "with history": ours(log, True), "CatBoost": (None, catboost(log))}
+        for model, (printed, p) in runs.items():
             later = f"{roc_auc_score(y[scored], p[scored]):.3f}", f"{log_loss(y[scored], p[scored]):.4f}"
-            rows.append(
-                [name, model, f"{printed:.3f}" if printed else "", *later, f"{seconds:.0f} s" if seconds else ""]
-            )
+            rows.append([name, model, f"{printed:.3f}" if printed else "", *later])
             print(*rows[-1], file=sys.stderr)
             if name == "fraud":
                 test = X[log.id].isin(np.loadtxt(data_file("fraud/test_ids.txt"), int)).to_numpy()
