@@ -43,7 +43,7 @@ def catboost(log: Log) -> np.ndarray:
     X, times = log.X.drop(columns=[log.time, *filter(None, [log.id])]), log.X[log.time].dt
     categories = [name for name in X if name in log.codes or not pd.api.types.is_numeric_dtype(X[name])]
     X = X.assign(**{name: X[name].astype(str).fillna("missing") for name in categories})
-    X = X.assign(_day=(log.X[log.time] - log.X[log.time].min()).dt.days, _weekday=times.weekday, _hour=times.hour)
+    X = X.assign(_day=(log.X[log.time] - log.X[log.time].min()).dt.days, _weekday=times.day_of_week, _hour=times.hour)
     model = CatBoostClassifier(400, cat_features=categories, verbose=0, allow_writing_files=False)
     return model.fit(X[~log.later], log.y[~log.later]).predict_proba(X[log.later])[:, 1]
 
