@@ -7,6 +7,7 @@ import numpy as np
 from catleaf.features.blocks.history import Past
 from catleaf.features.encoder import Encoder
 from catleaf.features.quick import QuickModel
+from catleaf.features.stand_ins import rises_with_time
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.prepare.split import folds
 from catleaf.runtime.errors import WHOLE, listing
@@ -25,11 +26,12 @@ def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> En
     # Of a very long log, the latest rows say most about tomorrow's.
     examples = examples.take(np.sort(np.argsort(rows.time, kind="stable")[-_MOST_ROWS:]))
     families: dict[tuple[str, ...], list[Feature]] = {}
-    for feature in rows.history_features:
+    offered = _lasting(examples)
+    for feature in offered:
         families.setdefault(tuple(feature.sources), []).append(feature)
     worth, parts = dict.fromkeys(families, 0.0), folds(examples, 5, 0)[:_FOLDS]
     for fit, valid in (map(examples.take, fold) for fold in parts):
-        model = QuickModel([*encoder.blocks, Past(rows.history_features)], fit, settings)
+        model = QuickModel([*encoder.blocks, Past(offered)], fit, settings)
         matrix, order = model.features(valid.rows), np.random.RandomState(0).permutation(len(valid))
         loss = examples.task.loss(valid.y, model.predictions(matrix), valid.weight)
         for name, features in families.items():
@@ -41,8 +43,16 @@ def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> En
     kept = [
         name for name in sorted(worth, key=worth.__getitem__, reverse=True) if worth[name] > _MIN_WORTH or not parts
     ]
-    past = Past([feature for feature in rows.history_features if tuple(feature.sources) in kept])
+    past = Past([feature for feature in offered if tuple(feature.sources) in kept])
     said = (
         f"history that earned its place: {listing(map(' with '.join, kept), 8, WHOLE)}" if kept else "no history helped"
     )
     return replace(encoder, blocks=[*encoder.blocks, past], choices=[*encoder.choices, said])
+
+
+def _lasting(examples: Examples) -> list[Feature]:
+    """Where the entities are there from the log's start, the time since their first row is just the date."""
+    rows = examples.rows
+    assert rows.history is not None and rows.time is not None
+    pairs = zip(rows.history_features, rows.history.T, strict=True)
+    return [feature for feature, values in pairs if not rises_with_time(values, rows.time)]

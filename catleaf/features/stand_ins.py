@@ -42,7 +42,14 @@ def stand_ins(examples: Examples) -> set[int]:
             passing = (
                 visits[level].mean() < _MIN_VISITS and visits.sum() * _MIN_ROWS_A_VISIT <= len(values) > len(order) / 2
             )
-            passing |= feature.kind != "code" and abs(np.corrcoef(middle_ranks(values), when)[0, 1]) > _RANK_CORRELATION
+            passing |= feature.kind != "code" and rises_with_time(values, when)
         if passing:
             found.add(at)
     return found
+
+
+def rises_with_time(values: np.ndarray, time: np.ndarray) -> bool:
+    """Or falls with it."""
+    known = np.flatnonzero(~np.isnan(values))[:: len(time) // _SAMPLE_ROWS + 1]
+    ranks = [middle_ranks(one[known]) for one in (values, time)]
+    return len(known) > 1 and all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(*ranks)[0, 1]) > _RANK_CORRELATION)
