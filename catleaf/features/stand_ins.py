@@ -51,5 +51,5 @@ def stand_ins(examples: Examples) -> set[int]:
 def rises_with_time(values: np.ndarray, time: np.ndarray) -> bool:
     """Or falls with it."""
     known = np.flatnonzero(~np.isnan(values))[:: len(time) // _SAMPLE_ROWS + 1]
-    ranks = [middle_ranks(one[known]) for one in (values, time)]
-    return len(known) > 1 and all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(*ranks)[0, 1]) > _RANK_CORRELATION)
+    ranks = np.array([middle_ranks(one[known]) for one in (values, time)])
+    return len(known) > 1 and all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(ranks)[0, 1]) > _RANK_CORRELATION)
