@@ -3,7 +3,7 @@ PYTHON ?= python3
 IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
 # The quick tests that meet the libraries most, and need neither DVC nor Dask.
-ON_LOWEST := reader layouts spellings formats folders labels prepare settings sources surroundings report
+ON_LOWEST := reader layouts spellings formats folders labels prepare settings sources surroundings report validation
 
 .PHONY: run test test-lowest benchmark
 

@@ -24,7 +24,7 @@ def project_for(folder: Path, inputs: Path, data: dict, **sections) -> Project:
     project = Project.copy_of_repository(folder)
     own = {"dataset": "mine", "input_dir": str(inputs), "datasets": {"mine": {"train": "train", **data}}}
     path = project.folder / "params.yaml"
-    path.write_text(json.dumps(merged(read_yaml(path), own | sections)))
+    path.write_text(json.dumps(merged(merged(read_yaml(path), {"split": {"by": "random"}}), own | sections)))
     return project
 
 

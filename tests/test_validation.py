@@ -140,9 +140,9 @@ def test_where_the_table_cannot_tell_both_figures_are_given_and_the_model_is_the
     (table := panel(200, 0.7)).to_csv("panel.csv", index=False)
     fit = ["fit", "panel.csv", "--target", "y", "--effort", 1]
     new, known = cli(*fit, "-o", "both", "--report", "report.html").out.splitlines()
-    assert new.startswith("validated, new 'customer': AUC ")
-    assert known.startswith("validated, known 'customer': AUC ")
-    assert float(new.split()[4]) < 0.62 < 0.75 < float(known.split()[4])
+    assert new.endswith(" rows with a new 'customer'")
+    assert known.endswith(" rows with a known 'customer'")
+    assert float(new.split()[2]) < 0.62 < 0.75 < float(known.split()[2])
     cli(*fit, "-o", "random", "--split", "random", "--no-validate")
     np.testing.assert_array_equal(*(load(name).predict_proba(table) for name in ("both", "random")))
 

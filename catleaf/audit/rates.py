@@ -75,7 +75,7 @@ def _holds_own_label(values: np.ndarray, levels: np.ndarray, y: np.ndarray) -> b
         return False
     # Even the true probabilities would leave binomial noise, and so a chi-square of one for each level.
     powers, root = np.vander((means - values.mean()) / values.std(), 4), sizes[mixed] ** 0.5
-    curve = np.linalg.lstsq(powers[mixed] * root[:, None], rates[mixed] * root)[0]
+    curve = np.linalg.lstsq(powers[mixed] * root[:, None], rates[mixed] * root, rcond=None)[0]
     fitted = np.clip(powers @ curve, 0.01, 0.99)
     telling = sizes * fitted * (1 - fitted) >= 0.4
     if (count := int(telling.sum()) - 4) < _MIN_LEVELS / 3:

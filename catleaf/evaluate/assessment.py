@@ -124,7 +124,7 @@ def account(model: Model, figures: Figures, title: str) -> str:
     if "known" not in figures:
         return f"{title}: {model.task.headline(figures)}"
     entity, cases = quote(model.preparation.data.entity[0]), {"new": figures, "known": figures["known"]}
-    return "\n".join(f"{title}, {case} {entity}: {model.task.headline(own)}" for case, own in cases.items())
+    return "\n".join(f"{title}: {model.task.headline(own)} with a {case} {entity}" for case, own in cases.items())
 
 
 def parameters_of(model: Model, **more: Any) -> dict[str, Any]:
