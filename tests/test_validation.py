@@ -71,6 +71,7 @@ def test_a_time_is_found_though_its_name_says_nothing(column):
         {"refund_date": DAY.where(PLAIN.x < 0.5)},
         {"phone": SECONDS},
         {"wait_time": DAY.dt.day},
+        {"dep_time": np.arange(ROWS) % 200},
         {"month": DAY.dt.month, "day": DAY.dt.day},
         {"customer_age": DAY.dt.day, "store_id": DAY.dt.day_of_year},
     ],

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from catleaf.prepare.calendar import as_dates
 from catleaf.prepare.names import CLOCK, EVENT, NO_EVENT, OWNER, WHO, says, words
+from catleaf.prepare.split import middle_ranks
 from catleaf.runtime.errors import CatleafError, quote
 from catleaf.settings.sections import Derived
 from catleaf.tables.column_types import named_like_id
@@ -18,7 +19,8 @@ from catleaf.tables.text import is_text
 
 _MIN_MOMENTS = 4
 _MAX_MISSING = 0.05
-_IN_ORDER = 0.98
+# The rank correlation with the place in the file.
+_IN_ORDER = 0.95
 _DAY = 86400
 # Birth dates spread further than this, and few logs do.
 _LONGEST_LOG = 20 * 365 * _DAY
@@ -49,9 +51,11 @@ class Moments:
 
     @property
     def in_order(self) -> bool:
-        """Whether the file follows it, forward or backward. Equal neighbours say nothing."""
-        steps = np.sign(np.diff(self.values[~np.isnan(self.values)]))
-        return bool(abs(steps.sum()) >= (2 * _IN_ORDER - 1) * max(int(np.count_nonzero(steps)), _MIN_MOMENTS - 1))
+        """Whether the whole file follows it, forward or backward. A time of day that starts again each day does not."""
+        known = self.values[~np.isnan(self.values)]
+        if len(known) < _MIN_MOMENTS or known.min() == known.max():
+            return False
+        return bool(abs(np.corrcoef(middle_ranks(known), np.arange(len(known)))[0, 1]) >= _IN_ORDER)
 
 
 def find_time(columns: Columns) -> Moments | None:
