@@ -37,9 +37,8 @@ def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> En
         for name, features in families.items():
             columns, shuffled = list(map(model.encoder.features.index, features)), matrix.copy()
             shuffled[:, columns] = matrix[:, columns][order]
-            worth[name] += (examples.task.loss(valid.y, model.predictions(shuffled), valid.weight) / loss - 1) / len(
-                parts
-            )
+            without = examples.task.loss(valid.y, model.predictions(shuffled), valid.weight)
+            worth[name] += (without / loss - 1) / len(parts)
     kept = [
         name for name in sorted(worth, key=worth.__getitem__, reverse=True) if worth[name] > _MIN_WORTH or not parts
     ]

@@ -39,9 +39,9 @@ def stand_ins(examples: Examples) -> set[int]:
             passing = late.any() and np.isin(values[late], values[~late]).mean() < _RECURRING_SHARE
         else:
             visits = np.bincount(level[np.append(True, level[1:] != level[:-1])])
-            passing = (
-                visits[level].mean() < _MIN_VISITS and visits.sum() * _MIN_ROWS_A_VISIT <= len(values) > len(order) / 2
-            )
+            in_long_visits = visits.sum() * _MIN_ROWS_A_VISIT <= len(values)
+            mostly_filled = len(values) > len(order) / 2
+            passing = visits[level].mean() < _MIN_VISITS and in_long_visits and mostly_filled
             passing |= feature.kind != "code" and rises_with_time(values, when)
         if passing:
             found.add(at)

@@ -14,7 +14,7 @@ from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights, refreshed
 from catleaf.model.score import ids_of
 from catleaf.prepare.history.guards import learnt, warn_of_gaps
-from catleaf.prepare.preparation import Learnt, Preparation, entities_of, some_columns
+from catleaf.prepare.preparation import Learnt, entities_of, some_columns
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples
@@ -111,16 +111,16 @@ class Update:
             old, new, worse = _losses(self.model, model, held, columns)
             change = f"log loss on the newest {len(held):,} rows from {old:.4f} to {new:.4f}"
             if worse:
-                but = ", but for its history" * bool(self.model.preparation.history)
+                but = ", but for its history" * bool(history)
                 warn(
                     f"The update would take the {change}, so the model stays as it was{but}. "
                     f"Fit it again on all rows, lower the rate, or insist with {insist}."
                 )
-                return (
-                    replace(self.model, preparation=self._with_events())
-                    if self.model.preparation.history
-                    else self.model
-                )
+                if not history:
+                    return self.model
+                # What has happened is so whether or not the weights should move.
+                preparation = replace(self.model.preparation, history=updated.preparation.history)
+                return replace(self.model, preparation=preparation)
             if not number:
                 log.info("learning the earlier rows takes the %s", change)
         return updated
@@ -130,20 +130,15 @@ class Update:
         model, blend = self.model, self.model.blend
         if rate and has_leaf_weights(blend):
             blend = refreshed(blend, model.encoder, self.before, rate, _hessian_per_cover(model))
-        preparation = replace(self._with_events(), preparer=self.grown)
+        preparation = replace(model.preparation, preparer=self.grown)
+        if history := preparation.history:
+            preparation.history = learnt(history, history.events(self.table, self.before.y))
         if remember:
             known = preparation.seen
             names = known.columns if known else self.grown.schema.names
             more = Seen.of(names, self.columns, self.before.y, ids_of(model, self.table))
             preparation.learnt, preparation.seen = [*preparation.learnt, self.record], known + more if known else more
         return replace(model, preparation=preparation, encoder=model.encoder.updated(self.after), blend=blend)
-
-    def _with_events(self) -> Preparation:
-        """What has happened is so whether or not the weights should move."""
-        preparation = self.model.preparation
-        if (history := preparation.history) is None:
-            return preparation
-        return replace(preparation, history=learnt(history, history.events(self.table, self.before.y)))
 
     def _part(self, rows: np.ndarray) -> "Update":
         with quiet():
