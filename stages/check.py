@@ -12,10 +12,12 @@ from catleaf.engines.dask import limits
 from catleaf.runtime.atomic import to_json, write_text
 from catleaf.runtime.console import program
 from catleaf.settings import workspace
+from catleaf.settings.effects import warn_of_idle
 from catleaf.settings.params import load_settings
 
 with program():
     settings = load_settings()
+    warn_of_idle(settings)
     # Where the cluster is and how large it is are no reasons to run anything again.
     engine: dict[str, object] = {"kind": settings.engine.kind}
     folders = list(workspace.COMMON_CODE)

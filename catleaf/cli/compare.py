@@ -1,16 +1,18 @@
 """catleaf compare"""
 
 from argparse import Namespace
+from collections import defaultdict
 from pathlib import Path
 
 from catleaf.cli.flags import check_outputs, read_options
 from catleaf.evaluate.assessment import parameters_of, score_file
-from catleaf.evaluate.comparison import Run, compare
+from catleaf.evaluate.comparison import Comparison, Run, compare
 from catleaf.model.fitted import Model
 from catleaf.project.experiments import read_runs
 from catleaf.report.sweep import as_markdown, as_svg, as_text
 from catleaf.runtime.atomic import write_text
 from catleaf.runtime.errors import CatleafError, quote, suggest
+from catleaf.settings.effects import without_effect
 
 
 def run(options: Namespace) -> None:
@@ -20,11 +22,22 @@ def run(options: Namespace) -> None:
     names = list(dict.fromkeys(filter(None, [options.baseline, *options.runs]))) if options.runs else []
     runs, problems = (_models(names, options), []) if options.data else _experiments(names)
     comparison = compare(runs, options.baseline or next(iter(names), None), problems)
+    comparison.caveats += _idle_changes(comparison, runs)
     if options.plot:
         write_text(options.plot, as_svg(comparison))
     if options.markdown not in (None, "-"):
         write_text(options.markdown, as_markdown(comparison))
     print(as_markdown(comparison) if options.markdown == "-" else as_text(comparison), end="")
+
+
+def _idle_changes(comparison: Comparison, runs: list[Run]) -> list[str]:
+    parameters = {run.name: run.parameters for run in runs}
+    baseline, named = parameters[comparison.baseline], defaultdict(list)
+    for entry in comparison.entries:
+        changed = [name for name, value in entry.parameters.items() if value != baseline.get(name, value)]
+        for clause in without_effect(changed, parameters[entry.name]):
+            named[clause].append(entry.name)
+    return [f"In {', '.join(names)}, {clause}." for clause, names in named.items()]
 
 
 def _models(paths: list[str], options: Namespace) -> list[Run]:

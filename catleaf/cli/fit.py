@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from catleaf.cli.config import configured_table
-from catleaf.cli.flags import check_outputs, read_flags, role_flags
+from catleaf.cli.flags import check_outputs, flagged_settings, setting_flags
 from catleaf.engines.local.fit import fit_table
 from catleaf.evaluate.assessment import Assessment, account, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, trees_alone
@@ -13,9 +13,7 @@ from catleaf.prepare.split import divided, folds, validation_folds
 from catleaf.runtime.atomic import after_updates, to_json, write_text
 from catleaf.runtime.console import log, quiet
 from catleaf.runtime.errors import CatleafError, plural, warn
-from catleaf.settings.params import settings_for_fit
-from catleaf.settings.sections import Settings
-from catleaf.tables.table import Table
+from catleaf.settings.effects import warn_of_idle
 
 
 def run(options: Namespace) -> None:
@@ -25,9 +23,10 @@ def run(options: Namespace) -> None:
         raise CatleafError("--json prints the estimate that --no-validate skips. Leave one of them out.")
     check_outputs([options.output, options.report], [options.file, options.config])
     with quiet():
-        datasets = [_settings(options, None, same_table).data for same_table in (True, False)]
+        datasets = [flagged_settings(options, None, same_table).data for same_table in (True, False)]
     table, same_table = configured_table(options.file, *datasets)
-    settings = _settings(options, table, same_table)
+    settings = flagged_settings(options, table, same_table)
+    warn_of_idle(settings, setting_flags(options))
     fit = fit_table(table, settings)
     model, examples = fit.model, fit.examples
     with after_updates(options.output):
@@ -56,15 +55,3 @@ def run(options: Namespace) -> None:
         write_text(options.report, report_page(model, examples, fit.matrix, assessment))
         log.info("wrote %s", options.report)
     print(to_json(results) if options.json else account(model, results, "validated") + "\n", end="")
-
-
-def _settings(options: Namespace, table: Table | None, same_table: bool) -> Settings:
-    changes = {
-        "split": {"by": options.split},
-        "encode": {"method": options.method, "keep_negatives": options.keep_negatives},
-        "auto": {"effort": options.effort},
-        "audit": {"on_leak": options.on_leak},
-    }
-    return settings_for_fit(
-        options.config, role_flags(options, table) | {"read": read_flags(options)}, changes, "the flags", same_table
-    )

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from catleaf.runtime.errors import CatleafError
-from catleaf.settings.params import check
-from catleaf.settings.sections import ReadOptions
+from catleaf.settings.params import check, settings_for_fit
+from catleaf.settings.sections import ReadOptions, Settings
 from catleaf.tables.table import Table, match
 
 
@@ -22,15 +22,24 @@ def read_options(options: Namespace) -> ReadOptions:
     return check(ReadOptions, read_flags(options), "the flags")
 
 
-def role_flags(options: Namespace, table: Table | None = None) -> dict[str, Any]:
+def column_names(given: list[str] | None, table: Table | None) -> list[str]:
     """`--drop a b` and `--drop a,b` are the same, unless the table has a column named `a,b`."""
-    roles = ("target", "positive", "id", "time", "entity", "label_delay", "drop", "categorical")
-    given: dict[str, Any] = {name: getattr(options, name, None) for name in roles}
-    for name in ("entity", "drop", "categorical"):
-        if given[name]:
-            whole = [one for one in given[name] if table is not None and match(one, table.names, table.origin.name)]
-            given[name] = [part.strip() for one in given[name] for part in ([one] if one in whole else one.split(","))]
-    return {name: value for name, value in given.items() if value is not None}
+    whole = [one for one in given or [] if table is not None and match(one, table.names, table.origin.name)]
+    return [part.strip() for one in given or [] for part in ([one] if one in whole else one.split(","))]
+
+
+def setting_flags(options: Namespace) -> dict[str, Any]:
+    """Those of setting_flags.py that were given, under their dotted names."""
+    return {name: value for name, value in vars(options).items() if "." in name and value is not None}
+
+
+def flagged_settings(options: Namespace, table: Table | None, same_table: bool = True) -> Settings:
+    changes: dict[str, Any] = {"data": {"read": read_flags(options)}}
+    for name, value in setting_flags(options).items():
+        section, key = name.split(".")
+        changes.setdefault(section, {})[key] = column_names(value, table) if isinstance(value, list) else value
+    data = changes.pop("data")
+    return settings_for_fit(options.config, data, changes, "the flags", same_table, options.command == "init")
 
 
 def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:

@@ -5,7 +5,7 @@ from argparse import Namespace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.cli.flags import read_options, role_flags
+from catleaf.cli.flags import column_names, read_options
 from catleaf.prepare.preparation import describe_target, read_labels
 from catleaf.report.text_table import plain_table
 from catleaf.runtime.errors import plural, quote
@@ -21,7 +21,7 @@ _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", 
 
 def run(options: Namespace) -> None:
     table = load_table(options.file, read_options(options))
-    categorical = [table.find(name, "categorical") for name in role_flags(options, table).get("categorical", [])]
+    categorical = [table.find(name, "categorical") for name in column_names(options.categorical, table)]
     schema, columns = Schema.fit(table, table.names, categorical)
     size = f"{plural(len(table), 'row')}, {plural(len(table.names), 'column')}"
     print(f"{table.origin.name}: {size} ({', '.join(table.origin.details)})\n")

@@ -5,8 +5,10 @@ import importlib
 import io
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
+from catleaf.cli.parser import Command, Parser
+from catleaf.cli.setting_flags import COLUMNS, add_setting_flags
 from catleaf.runtime.console import program
 from catleaf.runtime.version import VERSION
 
@@ -14,12 +16,6 @@ _FILE = (
     "CSV, TSV, Parquet, Feather, xlsx, JSON, Stata, SAS or SPSS, also gzipped or zipped; "
     "a folder of such; - for standard input"
 )
-_COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"error: {message}. See {self.prog} --help.\n")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -39,20 +35,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = Parser(
         prog="catleaf",
         description="Predict a yes/no outcome from a table of categories and IDs.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"catleaf {VERSION}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=Command)
 
     def command(name: str, summary: str, *positionals: tuple[str, str], reads: bool = True) -> argparse.ArgumentParser:
         one = commands.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
         )
         for metavar, text in positionals:
-            one.add_argument(metavar.lower(), metavar=metavar, help=text)
+            one.add_operand(metavar, text)
         one.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors to stderr")
         if reads:
             _add_reading(one)
@@ -68,16 +64,11 @@ def _parser() -> argparse.ArgumentParser:
     inspect = command("inspect", "show how a file is read, column by column", file)
     inspect.add_argument("--target", metavar="COL", help="also show how this column's labels are read")
     inspect.add_argument("--positive", metavar="LABEL", help="the label to predict")
-    inspect.add_argument("--categorical", help="columns of digits that are categories", **_COLUMNS)
+    inspect.add_argument("--categorical", help="columns of digits that are categories", **COLUMNS)
 
     fit = command("fit", "learn from every row of a file, and estimate the model's quality", file)
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
-    _add_roles(fit, target_required=False)
-    fit.add_argument("--config", metavar="FILE", help="settings laid out as in params.yaml; flags override them")
-    fit.add_argument("--method", choices=["auto", "leaf", "loo", "none"], help="the encoding (default: auto)")
-    fit.add_argument("--effort", type=int, metavar="1..5", help="time for accuracy, under auto (default: 2)")
-    fit.add_argument("--keep-negatives", type=float, metavar="SHARE", help="train on this share of them (default: 1)")
-    fit.add_argument("--on-leak", choices=["warn", "fail", "ignore"], help="what a leak does (default: warn)")
+    add_setting_flags(fit, default_method="auto")
     fit.add_argument("--json", action="store_true", help="print the estimate as JSON")
     checking = fit.add_mutually_exclusive_group()
     checking.add_argument("--report", metavar="HTML", help="also write the report")
@@ -123,35 +114,16 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("--data", required=True, metavar="FILE", help="the labelled table")
     init.add_argument("--test", metavar="FILE", help="labelled rows to evaluate on, in place of a split")
     init.add_argument("--score", metavar="FILE", help="rows to predict")
-    _add_roles(init, target_required=True)
+    add_setting_flags(init, default_method="leaf")
 
     stage = commands.add_parser("stage", help="run one pipeline stage; a project's dvc.yaml calls this")
     stage.add_argument("name", metavar="NAME")
     return parser
 
 
-def _add_roles(parser: argparse.ArgumentParser, target_required: bool) -> None:
-    group = parser.add_argument_group("columns")
-    group.add_argument("--target", required=target_required, metavar="COL", help="the column to predict")
-    group.add_argument("--positive", metavar="LABEL", help="the label to predict (default: yes, true, 1 or the rarer)")
-    group.add_argument("--id", metavar="COL", help="names the rows in the output, and is not learnt from")
-    group.add_argument("--time", metavar="COL", help="when each row happened (default: found)")
-    group.add_argument("--entity", help="who or what recurs, such as the customer (default: found)", **_COLUMNS)
-    group.add_argument(
-        "--label-delay", metavar="7d", help="how long until an outcome is known; turns on history features"
-    )
-    group.add_argument(
-        "--split",
-        choices=["auto", "random", "stratified", "group", "time"],
-        help="how rows are held out (default: auto, which follows the time and the entities)",
-    )
-    group.add_argument("--drop", help="columns not to learn from", **_COLUMNS)
-    group.add_argument("--categorical", help="columns of digits that are categories", **_COLUMNS)
-
-
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading, for what a file leaves ambiguous")
-    group.add_argument("--names", help="the columns of a file with no header", **_COLUMNS)
+    group.add_argument("--names", help="the columns of a file with no header", **COLUMNS)
     group.add_argument("--header-row", type=int, metavar="LINE", help="the header's line, from 1")
     group.add_argument("--delimiter", metavar="CHAR", help="one character, tab or space")
     group.add_argument("--encoding", metavar="NAME", help="of a file that is not UTF-8 or UTF-16")

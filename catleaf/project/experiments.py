@@ -1,7 +1,6 @@
 """Reading the runs of a DVC project: the last commit, its experiments and the workspace."""
 
 import json
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -37,7 +36,7 @@ def read_runs(folder: Path) -> tuple[list[Run], list[str]]:
                 revisions[name] = revision["rev"]
     runs = []
     for name, revision in revisions.items():
-        if assessment := _assessment_at(folder, revision):
+        if assessment := assessment_at(folder, revision):
             runs.append(Run.of(name, assessment))
         elif name != "HEAD":
             problems.append(f"{name} has no scores in DVC's cache; run it again or `dvc exp pull` it")
@@ -48,18 +47,16 @@ def read_runs(folder: Path) -> tuple[list[Run], list[str]]:
     return runs, problems
 
 
-def _assessment_at(folder: Path, revision: str) -> Assessment | None:
-    from dvc.api import DVCFileSystem
+def assessment_at(folder: Path, revision: str) -> Assessment | None:
     from dvc.exceptions import DvcException
+    from dvc.repo import Repo
 
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, Repo(str(folder.resolve())) as repo:
         copy = Path(scratch) / "assessment.zip"
         try:
-            with (
-                DVCFileSystem(str(folder.resolve()), rev=revision).open(workspace.ASSESSMENT.as_posix()) as stored,
-                copy.open("wb") as file,
-            ):
-                shutil.copyfileobj(stored, file)
+            # DVCFileSystem(rev=...) would start from git's top level, and read an outer project's file.
+            with repo.switch(revision):
+                repo.dvcfs.get_file(f"/{workspace.ASSESSMENT.as_posix()}", str(copy))
         except (OSError, DvcException):
             return None
         return read_archive(Assessment, copy)

@@ -77,14 +77,16 @@ def settings_for_fit(
     changes: Mapping[str, Any],
     where: str,
     same_table: bool = True,
+    for_project: bool = False,
 ) -> Settings:
     """Settings outside the pipeline: the automatic model and split, then `config`, then explicit arguments.
 
     Another target than the configured one keeps the rest of the data set, if that describes the `same_table`.
+    Those `for_project` start from the pipeline's own method, and may name an engine.
     """
     given = {} if config is None else dict(config) if isinstance(config, Mapping) else read_yaml(config)
     configured = check(Settings, given, "config" if isinstance(config, Mapping) else str(config))
-    if configured.engine.kind != "local":
+    if configured.engine.kind != "local" and not for_project:
         warn("engine.kind applies to the pipeline alone, so this fit runs in memory. Use `dvc repro` for Dask.")
     dataset = configured.data
     if data.get("target") and dataset.target and data["target"].casefold() != dataset.target.casefold():
@@ -92,7 +94,7 @@ def settings_for_fit(
         dataset = dataset.model_copy(update={"positive": None, "drop": others}) if same_table else type(dataset)()
     roles = dataset.model_dump(exclude={"train", "test", "score"})
     given |= {"dataset": "data", "datasets": {"data": merged(roles, data)}}
-    given["encode"] = {"method": "auto", **(given.get("encode") or {})}
+    given["encode"] = {"method": "leaf" if for_project else "auto", **(given.get("encode") or {})}
     given["split"] = {"by": "auto", **(given.get("split") or {})}
     try:
         return check(Settings, merged(given, changes), where)

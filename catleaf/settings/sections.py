@@ -129,6 +129,7 @@ Decimal = Literal[".", ","]
 
 
 MODEL_SECTIONS = ("split", "prepare", "encode", "gb", "loo", "auto", "train")
+USUAL_MODELS = {"leaf": "logistic", "loo": "forest", "none": "xgboost", "auto": "auto"}
 
 
 class Section(BaseModel):
@@ -334,8 +335,7 @@ class Settings(Section):
     @property
     def model(self) -> str:
         """The model in force."""
-        usual = {"leaf": "logistic", "loo": "forest", "none": "xgboost", "auto": "auto"}
-        return self.train.model or usual[self.encode.method]
+        return self.train.model or USUAL_MODELS[self.encode.method]
 
     @property
     def of_model(self) -> "Settings":

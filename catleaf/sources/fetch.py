@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.metadata
+import os
 import shutil
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
@@ -12,6 +13,10 @@ from catleaf.runtime.errors import CatleafError, warn
 from catleaf.settings.sections import Source
 
 _PACKAGE = "package:"
+_LINKED = (
+    "is a link to a folder outside input_dir, and DVC would not notice edits behind it. "
+    "Copy the folder there, link its files one by one, or set input_dir to a folder that really holds them."
+)
 
 
 def fetch(source: Source, input_dir: Path, folder: Path) -> tuple[Path, str]:
@@ -57,16 +62,22 @@ def _fetch_place(place: str, sha256: str | None, input_dir: Path, folder: Path) 
         return copy
     original = package_file(place) if place.startswith(_PACKAGE) else _input_file(place, input_dir)
     if original.is_dir():
-        return _copy_folder(original, sha256, folder)
+        return _copy_folder(original, sha256, input_dir, folder)
     with original.open("rb") as content, atomic_write(folder / original.name) as file:
         shutil.copyfileobj(content, file)
         _verify(file, sha256)
     return folder / original.name
 
 
-def _copy_folder(original: Path, sha256: str | None, folder: Path) -> Path:
+def _copy_folder(original: Path, sha256: str | None, input_dir: Path, folder: Path) -> Path:
     if sha256:
         raise CatleafError("a folder has no checksum. Remove sha256; DVC notices edits under input_dir without it.")
+    for parent, folders, _ in os.walk(original, followlinks=True):
+        for path in (Path(parent, name) for name in folders):
+            if not _inside(path, input_dir):
+                raise CatleafError(f"{path} {_LINKED}")
+            if path.resolve() in (above.resolve() for above in path.parents):
+                raise CatleafError(f"{path} is a link to a folder that holds it. Remove the link.")
     copy = folder / original.resolve().name
     with atomic_folder(copy) as built:
         shutil.copytree(original, built, dirs_exist_ok=True, copy_function=shutil.copyfile)
@@ -93,6 +104,10 @@ def _input_file(place: str, input_dir: Path) -> Path:
     for path in (input_dir / place, Path(place)):
         if path.exists() and _inside(path, input_dir):
             return path
+    for path in (input_dir / place, Path(place)):
+        links = [one for one in (path, *path.parents) if one.is_symlink() and _inside(one.parent, input_dir)]
+        if links and path.exists():
+            raise CatleafError(f"{links[0]} {_LINKED}")
     if (input_dir / place).exists() or Path(place).exists():
         raise CatleafError(
             f"it lies outside input_dir ({input_dir}), where DVC would not notice edits to it. "

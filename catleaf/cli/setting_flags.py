@@ -1,0 +1,50 @@
+"""The flags that `fit` and `init` share. Each one's `dest` is its key in params.yaml, with `data` for the data set."""
+
+import argparse
+from typing import Any
+
+COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
+
+
+def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> None:
+    def flag(name: str, key: str, text: str, **options: Any) -> None:
+        group.add_argument(name, dest=key, help=text, **options)
+
+    group = parser.add_argument_group("columns")
+    flag("--target", "data.target", "the column to predict", metavar="COL")
+    flag("--positive", "data.positive", "the label to predict (default: yes, true, 1 or the rarer)", metavar="LABEL")
+    flag("--id", "data.id", "names the rows in the output, and is not learnt from", metavar="COL")
+    flag("--time", "data.time", "when each row happened (default: found)", metavar="COL")
+    flag("--entity", "data.entity", "who or what recurs, such as the customer (default: found)", **COLUMNS)
+    flag(
+        "--label-delay",
+        "data.label_delay",
+        "how long until an outcome is known; turns on history features",
+        metavar="7d",
+    )
+    flag("--drop", "data.drop", "columns not to learn from", **COLUMNS)
+    flag("--categorical", "data.categorical", "columns of digits that are categories", **COLUMNS)
+
+    group = parser.add_argument_group("the model")
+    group.add_argument("--config", metavar="FILE", help="settings laid out as in params.yaml; flags override them")
+    flag(
+        "--split",
+        "split.by",
+        "how rows are held out (default: auto, which follows the time and the entities)",
+        choices=["auto", "random", "stratified", "group", "time"],
+    )
+    flag(
+        "--method",
+        "encode.method",
+        f"the encoding (default: {default_method})",
+        choices=["auto", "leaf", "loo", "none"],
+    )
+    flag("--effort", "auto.effort", "time for accuracy, under auto (default: 2)", type=int, metavar="1..5")
+    flag(
+        "--keep-negatives",
+        "encode.keep_negatives",
+        "train on this share of them (default: 1)",
+        type=float,
+        metavar="SHARE",
+    )
+    flag("--on-leak", "audit.on_leak", "what a leak does (default: warn)", choices=["warn", "fail", "ignore"])
