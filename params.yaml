@@ -26,7 +26,7 @@ gb:
   min_child_weight: 1.0
   reg_lambda: 1.0
   max_bin: 1024
-  objective: logistic # or squared
+  objective: auto # or squared; for a number also poisson, tweedie or gamma
   tree_method: hist # or exact
   device: cpu
   seed: 0
@@ -74,6 +74,7 @@ datasets:
     test: null
     score: null
     target: null
+    task: null # binary, multiclass or regression; null infers it
     positive: null
     id: null
     time: null

@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 from catleaf import CatleafError
+from catleaf.settings.sections import Dataset
 from catleaf.tables.frames import as_table
-from catleaf.tasks import fit_labels
-from catleaf.tasks.binary import BINARY
+from catleaf.tasks.inference import fit_labels
 
 
 def table(*labels):
@@ -31,7 +31,7 @@ def table(*labels):
     ],
 )
 def test_two_labels_in_any_spelling(labels, positive, outcomes):
-    found = fit_labels(BINARY, table(*labels), "y", None)
+    found = fit_labels(table(*labels), Dataset(target="y"))
     assert (found.positive, found.read(table(*labels)).tolist()) == (positive, outcomes)
 
 
@@ -46,9 +46,9 @@ def test_two_labels_in_any_spelling(labels, positive, outcomes):
 )
 def test_unusable_targets(labels, positive, message):
     with pytest.raises(CatleafError, match=message):
-        fit_labels(BINARY, table(*labels), "y", positive)
+        fit_labels(table(*labels), Dataset(target="y", positive=positive))
 
 
 def test_an_unknown_label_is_never_negative():
     with pytest.raises(CatleafError, match="row 2, column 'y': 'maybe' is neither"):
-        fit_labels(BINARY, table("yes", "no"), "y", None).read(table("no", "maybe"))
+        fit_labels(table("yes", "no"), Dataset(target="y")).read(table("no", "maybe"))

@@ -42,6 +42,7 @@ def audit(
     """
     if settings.audit.on_leak == "ignore" or len(training) < MIN_AUDIT_ROWS:
         return []
+    training, held, compared = training.contrasted, held and held.contrasted, compared and compared.contrasted
     sample = training.take(balanced_sample(training.y))
     columns = giveaways(sample, float(training.y.mean()))
     times = original_columns(list(filter(None, [preparation.data.time])), preparation.data.derived)
@@ -104,7 +105,7 @@ def _follows_the_split(sample: Examples, ranks: np.ndarray) -> bool:
 def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
     """A trial's validation rows are encoded as new rows are, so they show what a feature is really worth."""
     # These cannot see a row's label. A gap under them is drift, or groups that are new by design.
-    if not encoding.trials or scheme in ("kfold", "ordered", "forward"):
+    if not encoding.trials or encoding.task.name != "binary" or scheme in ("kfold", "ordered", "forward"):
         return []
     fit, valid = encoding.trials[0].fit, encoding.trials[0].valid
     fit_rows, valid_rows = balanced_sample(fit.y), balanced_sample(valid.y)

@@ -12,12 +12,11 @@ from sklearn.utils import ClassifierTags, Tags, check_array, check_consistent_le
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from catleaf.runtime.errors import CatleafError, quote, warn
-from catleaf.settings.sections import ReadOptions
+from catleaf.settings.sections import Dataset, ReadOptions
 from catleaf.tables.frames import as_column, as_table, is_frame, simplest
 from catleaf.tables.read import load_table
 from catleaf.tables.table import Table
-from catleaf.tasks import fit_labels
-from catleaf.tasks.binary import BINARY
+from catleaf.tasks.inference import fit_labels
 from catleaf.tasks.labels import UNLABELLED, Labels
 
 
@@ -127,7 +126,11 @@ def labelled(
     kept = np.flatnonzero(weight)
     table = table if len(kept) == len(y) else table.take(kept)
     try:
-        labels = replace(known, target=target) if known else fit_labels(BINARY, table, target, _positive(positive, y))
+        labels = (
+            replace(known, target=target)
+            if known
+            else fit_labels(table, Dataset(target=target, task="binary", positive=_positive(positive, y)))
+        )
     except CatleafError as error:
         binary = "Only binary classification is supported. " if "needs two" in str(error) else ""
         raise CatleafError(binary + str(error).replace("X: the target", "The target")) from None

@@ -58,7 +58,7 @@ def _figures(baseline: Baseline, rounds: Rounds) -> Figures:
 
 
 def baseline_figures(scored: Scored) -> Figures:
-    return {"auc": scored.auc.value, "log_loss": scored.loss}
+    return {"auc": scored.auc.value, scored.task.loss_name: scored.loss}
 
 
 def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
@@ -72,8 +72,9 @@ def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
 def _one_tree(features: np.ndarray, y: np.ndarray, weight: np.ndarray, task: Task) -> Ensemble:
     """By xgboost, since importing scikit-learn takes longer than all the baselines do."""
     exact = plain_tree_parameters(_TREE_DEPTH) | {"tree_method": "exact"}
-    return Ensemble.of(run_xgboost(exact, features, y, weight, 1), "identity")
+    wanted = np.eye(task.width)[y] if task.width > 1 else task.fitted(y)
+    return Ensemble.of(run_xgboost(exact, features, wanted, weight, 1), "identity")
 
 
 def _plain_xgboost(features: np.ndarray, y: np.ndarray, weight: np.ndarray, task: Task) -> Ensemble:
-    return Ensemble.of(run_xgboost({"objective": task.objective}, features, y, weight, 100), "logit")
+    return Ensemble.of(run_xgboost(task.objective, features, task.fitted(y), weight, 100), task.link)

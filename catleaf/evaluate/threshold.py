@@ -6,6 +6,7 @@ import numpy as np
 
 from catleaf.prepare.hashing import draws
 from catleaf.tasks import Scored
+from catleaf.tasks.binary import BINARY
 
 _PARTS = 5
 
@@ -23,5 +24,5 @@ def with_own_thresholds(scored: Scored, goal: float | str) -> Scored:
     for own in (parts == part for part in np.unique(parts)):
         if not own.all():
             others = scored.take(~own)
-            thresholds[own] = scored.task.best_threshold(others, np.ones(len(others.y)), goal)
+            thresholds[own] = BINARY.best_threshold(others, np.ones(len(others.y)), goal)
     return replace(scored, thresholds=thresholds)

@@ -62,7 +62,10 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
         if found := [key for key in found if key.name not in {key.name for key in keys}]:
             keys += found
             choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6, WHOLE)}")
-    levels, statistics = Plain.of(rows, treatment.small, as_levels=True), Statistics(keys, settings.loo.counts, True)
+    levels, statistics = (
+        Plain.of(rows, treatment.small, as_levels=True),
+        Statistics(keys, settings.loo.counts, True, task=examples.task),
+    )
     return Encoder("auto", [levels, statistics, *others], choices=choices)
 
 
@@ -137,21 +140,28 @@ def _earned(
     parts += [part for at in treatment.numbers for part in _number_parts(at, examples.rows.columns[at])]
     crossings = Crossings(parts, examples.rows)
     quick = QuickModel([Statistics(keys, settings.loo.counts), *others], examples, settings)
-    prediction, use = quick.predictions(quick.matrix), quick.use_of_columns()
+    use = quick.use_of_columns()
     order = sorted(
         range(len(parts)),
         key=lambda at: -sum(use.get(name, 0) for name in examples.rows.features[parts[at].feature].sources),
     )
-    weight = examples.weight
-    screen = Screen(crossings, weight * (examples.y - prediction), weight * examples.task.hessian(prediction))
+    screen = Screen(crossings, *quick.residuals(examples))
     if examples.split_by == "time":
         screen.periods = list(CrossFit(examples, TargetStatistics()).blocks.values())
+    # Each key makes a feature for each class.
+    crowding = (len(examples.task.outcome_names) + 3) // 4
     tries = int(np.clip(effort.screen_cells / len(examples), 150, 1000))
-    found = screen.search(order, [(at,) for at in range(len(many_levels))], trials[0], effort.keys, tries)
+    found = screen.search(
+        order,
+        [(at,) for at in range(len(many_levels))],
+        trials[0],
+        max(2, effort.keys // crowding),
+        tries // len(screen.residual),
+    )
 
     # Among large categories the worth lies in many sparse combinations and their counts, each too weak
     # for the screen. They are tried as one block instead.
-    room = min(effort.crosses, int(effort.cross_cells / len(examples)))
+    room = min(effort.crosses, int(effort.cross_cells / len(examples))) // len(examples.task.outcome_names)
     block = finer_combinations(crossings, [at for at in order if at < len(many_levels)], room)
     block = [key for key in block if set(key) not in map(set, found) and crossings.recurs(key, trials[0])]
 

@@ -1,11 +1,12 @@
 """The encode step: an encoder, the training rows' features, and trials for the learners' own choices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.methods import choose_encoder
+from catleaf.features.objective import require_meaning, with_objective
 from catleaf.features.sampling import down_sampled
 from catleaf.features.schemes import CrossFit
 from catleaf.prepare.rows import Examples
@@ -15,6 +16,7 @@ from catleaf.runtime.errors import plural
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
+from catleaf.tasks.regression import Regression
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import describe_boosting
 
@@ -48,12 +50,17 @@ class Encoding:
     def validation_loss(self, score: np.ndarray) -> float:
         """Of raw scores for the trials' validation rows, end to end."""
         y, weight = (np.concatenate([getattr(one.valid, name) for one in self.trials]) for name in ("y", "weight"))
-        return float(np.average(self.task.losses(y, score), weights=weight))
+        # Whatever a number's objective, it is judged by its squared error.
+        if isinstance(task := self.task, Regression):
+            return (task.loss(y, task.predictions(score), weight) / task.scale) ** 2
+        return float(np.average(task.losses(y, score), weights=weight))
 
 
 def encode(examples: Examples, settings: Settings, with_trials: bool = True) -> Encoding:
     examples = examples.inside
+    require_meaning(examples.task, settings)
     unfitted = choose_encoder(examples, settings)
+    examples = replace(examples, task=with_objective(unfitted.blocks, examples, settings))
     encoder, training = unfitted.fit(examples, settings)
     trials = []
     for number, (fit, valid) in enumerate(validation_folds(examples, settings.loo.seed) if with_trials else []):

@@ -43,7 +43,7 @@ def _statistics_encoder(examples: Examples, settings: Settings) -> Encoder:
     lasting = sorted(set(encoded) - stand_ins(examples))
     keys = [*Key.of_groups(rows), *(Key.of([KeyColumn(at)], rows) for at in lasting), *asked_keys(rows, settings)]
     plain = Plain.of(rows, [at for at in usable if at not in encoded])
-    return Encoder("loo", [Statistics(keys, settings.loo.counts), plain])
+    return Encoder("loo", [Statistics(keys, settings.loo.counts, task=examples.task), plain])
 
 
 def _usable(examples: Examples) -> list[int]:

@@ -25,6 +25,8 @@ def fit_plugin(plan: CrossFit, levels: np.ndarray, size: int) -> tuple[np.ndarra
         raise CatleafError(f"loo.encoder={name} would need one fit per row under loo.scheme=loo. Use guarded or kfold.")
     if (plan.examples.weight != 1).any():
         raise CatleafError(f"loo.encoder={name} cannot use sample weights. Leave out the encoder or the weights.")
+    if name == "woe" and y.dtype.kind == "f":
+        raise CatleafError("loo.encoder=woe needs classes, and the target is a number. Choose another encoder.")
     lookup = _lookup(name, levels, y, size)
     if plan.scheme == "greedy":
         return lookup, lookup[levels + 1]
@@ -50,5 +52,5 @@ def _lookup(name: str, levels: np.ndarray, y: np.ndarray, size: int) -> np.ndarr
         return np.full(size + 1, np.nan)
     # The caller may have asked every transformer for polars, which the encoders' own steps cannot take.
     with config_context(transform_output="default"):
-        encoder.fit(pd.DataFrame({"level": levels[known]}), y[known].astype(int))
+        encoder.fit(pd.DataFrame({"level": levels[known]}), y[known].astype(float if y.dtype.kind == "f" else int))
         return np.asarray(encoder.transform(pd.DataFrame({"level": np.arange(-1, size)})).iloc[:, -1], np.float64)

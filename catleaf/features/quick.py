@@ -11,15 +11,17 @@ from catleaf.trees.grow import run_xgboost
 
 # Its own statistics must not leak, whichever scheme the user has asked for.
 _SAFE = {"scheme": "kfold", "folds": 5}
+_USUAL_HESSIAN = 0.2
+_SCREENED_CLASSES = 3
 
 
 class QuickModel:
     def __init__(self, blocks: list[Block], examples: Examples, settings: Settings) -> None:
         self.encoder, encoded = Encoder("auto", blocks).fit(examples, Settings.model_validate({"loo": _SAFE}))
         self.task, self.matrix = examples.task, Inputs(self.encoder, encoded.matrix).for_trees()
-        hessian = self.task.hessian(examples.base_rate)
+        hessian = self.task.typical_hessian(examples.base_rate)
         parameters = {
-            "objective": self.task.objective,
+            **self.task.objective,
             "learning_rate": 0.3,
             "max_depth": 4,
             "max_bin": 64,
@@ -28,13 +30,31 @@ class QuickModel:
             "seed": settings.auto.seed,
         }
         rounds = int(np.clip(len(examples) * hessian / 80, 12, 40))
-        self.booster = run_xgboost(parameters, self.matrix, examples.y, examples.weight, rounds)
+        self.booster = run_xgboost(parameters, self.matrix, self.task.fitted(examples.y), examples.weight, rounds)
 
     def features(self, rows: Rows) -> np.ndarray:
         return np.asarray(Inputs(self.encoder, self.encoder.transform(rows)).for_trees())
 
+    def score(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray(self.booster.inplace_predict(features, predict_type="margin"), np.float64)
+
     def predictions(self, features: np.ndarray) -> np.ndarray:
-        return self.task.predictions(self.booster.inplace_predict(features, predict_type="margin"))
+        return self.task.predictions(self.score(features))
+
+    def residuals(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted residuals and Hessians of the rows that it was fitted on, each of shape (scores, rows).
+
+        A residual's variance is its Hessian, as it is by nature for a class. Of many classes, the least certain count.
+        """
+        own = self.task.derivatives(examples.y, self.score(self.matrix))
+        residual, hessian = (np.atleast_2d(one.T) * examples.weight for one in (-own.gradient, own.hessian))
+        if self.task.name == "regression":
+            # As much as a row with two outcomes has, so that the screens' constants mean the same.
+            total = _USUAL_HESSIAN * examples.weight.sum()
+            spread = np.sqrt(total / (-residual @ own.gradient + 1e-300))
+            return residual * spread, hessian * total / hessian.sum()
+        kept = np.argsort(-hessian.sum(axis=1), kind="stable")[:_SCREENED_CLASSES]
+        return residual[kept], hessian[kept]
 
     def use_of_columns(self) -> dict[str, float]:
         use: dict[str, float] = {}

@@ -1,7 +1,7 @@
 """Which labels a training row's statistic may see. New rows always see them all."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -35,6 +35,16 @@ class CrossFit:
     settings: TargetStatistics
     # Given if the examples are one partition of a table, whose folds were drawn as a whole.
     given_folds: np.ndarray | None = None
+
+    def of_each_outcome(self) -> list["CrossFit"]:
+        """Plans whose `y` is what one statistic averages. They share this one's folds."""
+        outcomes = self.examples.task.outcomes(self.examples.y)
+        if outcomes[0] is self.examples.y:
+            return [self]
+        plans = [replace(self, examples=replace(self.examples, y=y)) for y in outcomes]
+        for plan in plans:
+            vars(plan).update({name: getattr(self, name) for name in ("folds", "blocks", "random")})
+        return plans
 
     @cached_property
     def scheme(self) -> str:
@@ -105,7 +115,8 @@ class CrossFit:
 
     def _pasts(self, levels: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, LevelSums]]:
         """Each block, with the sums that a model fitted at its start would have."""
-        past = LevelSums(np.zeros(size + 1), np.zeros(size + 1))
+        past = LevelSums.of(levels[:0], self.examples.y[:0], self.examples.weight[:0], size)
+        past.positives, past.weights = np.zeros((2, size + 1))
         for rows, known in zip(self.blocks.values(), self._newly_known, strict=True):
             past += LevelSums.of(levels[known], self.examples.y[known], self.examples.weight[known], size)
             yield rows, past
@@ -187,7 +198,7 @@ class CrossFit:
     def _running_prior(self) -> np.ndarray:
         y, weight = self.examples.y, self.examples.weight
         positives, weights = _earlier(np.zeros(len(y), int), self.places, weight * y, weight)
-        return smoothed(positives, weights, 0.5, 1.0)
+        return smoothed(positives, weights, 0.0 if y.dtype.kind == "f" else 0.5, 1.0)
 
 
 def _hidden_in_a_crowd(rows: np.ndarray) -> np.ndarray:

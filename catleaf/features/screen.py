@@ -67,6 +67,7 @@ class Crossings:
 @dataclass
 class Screen:
     crossings: Crossings
+    # Shapes (scores, rows).
     residual: np.ndarray
     hessian: np.ndarray
     # On a log: the rows of each period, in order. A level's errors must then repeat from one period to the next.
@@ -74,27 +75,28 @@ class Screen:
 
     def gain(self, key: Combination) -> tuple[float, np.ndarray]:
         levels, size = self.crossings.levels(key)
-        guess = self._from_the_past(levels, size) if self.periods else self._from_the_others(levels, size)
+        one_guess = self._from_the_past if self.periods else self._from_the_others
+        guess = np.array([one_guess(levels, size, *own) for own in zip(self.residual, self.hessian, strict=True)])
         explained = self.hessian * guess
-        slope = max(0.0, np.einsum("i,i", self.residual, guess))
-        information = np.einsum("i,i", explained, guess) + 1e-12
+        slope = max(0.0, np.einsum("ki,ki", self.residual, guess))
+        information = np.einsum("ki,ki", explained, guess) + 1e-12
         # Two surprising rows that happen to share a level are no pattern: the observed variance shows that.
-        variance = max(information, np.square(self.residual * guess).sum())
+        variance = max(information, np.square((self.residual * guess).sum(axis=0)).sum())
         # Every pair of rows is counted from both ends, which doubles the variance under chance.
         # On a log it is counted once, and the rows of one period are alike, which calls for as much caution.
         return float(slope**2 / variance / 2), explained * (slope / information)
 
-    def _from_the_others(self, levels: np.ndarray, size: int) -> np.ndarray:
-        sums, weights = np.bincount(levels, self.residual, size), np.bincount(levels, self.hessian, size)
-        return np.asarray((sums[levels] - self.residual) / (weights[levels] - self.hessian + _RIDGE))
+    def _from_the_others(self, levels: np.ndarray, size: int, residual: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+        sums, weights = np.bincount(levels, residual, size), np.bincount(levels, hessian, size)
+        return np.asarray((sums[levels] - residual) / (weights[levels] - hessian + _RIDGE))
 
-    def _from_the_past(self, levels: np.ndarray, size: int) -> np.ndarray:
+    def _from_the_past(self, levels: np.ndarray, size: int, residual: np.ndarray, hessian: np.ndarray) -> np.ndarray:
         guess, sums, weights = np.empty(len(levels)), np.zeros(size), np.full(size, _RIDGE)
         for rows in self.periods or []:
             own = levels[rows]
             guess[rows] = sums[own] / weights[own]
-            np.add.at(sums, own, self.residual[rows])
-            np.add.at(weights, own, self.hessian[rows])
+            np.add.at(sums, own, residual[rows])
+            np.add.at(weights, own, hessian[rows])
         return guess
 
     def search(

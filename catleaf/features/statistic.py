@@ -1,6 +1,7 @@
 """One key's target statistic, fitted."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -57,31 +58,40 @@ class Statistic:
 
 
 def fit_statistics(plan: CrossFit, keys: list[tuple[np.ndarray, int, bool]]) -> tuple[list[Statistic], list[Values]]:
-    """For each key's levels, size and whether it is the linked group: the statistic, and the rows' own values."""
+    """For each key's levels, size and whether it is the linked group: the statistic, and the rows' own values.
 
-    def fit(key: tuple[np.ndarray, int, bool]) -> tuple[Statistic, Values]:
-        levels, size, linked = key
-        totals = plan.totals(levels, size)
-        statistic = Statistic.of(plan, totals.sums, linked)
-        if plan.settings.encoder:
-            statistic.lookup, rates = fit_plugin(plan, levels, size)
+    With several classes, a key has one of each for every class that is followed, and the keys follow one another.
+    """
+    plans = plan.of_each_outcome()
+
+    def fit(job: tuple[int, int]) -> tuple[Statistic, Values]:
+        (levels, size, linked), own = keys[job[0]], plans[job[1]]
+        totals = own.totals(levels, size)
+        statistic = Statistic.of(own, totals.sums, linked)
+        if own.settings.encoder:
+            statistic.lookup, rates = fit_plugin(own, levels, size)
         else:
-            rates = plan.rates(levels, totals, linked)
-        return statistic, (rates, plan.counts(levels, totals) if plan.settings.counts else np.zeros(0))
+            rates = own.rates(levels, totals, linked)
+        return statistic, (rates, own.counts(levels, totals) if own.settings.counts and not job[1] else np.zeros(0))
 
     # The keys with most levels take longest, so they start first.
-    order = sorted(range(len(keys)), key=lambda at: -keys[at][1])
-    running = in_threads(lambda at: fit(keys[at]), order, len(plan.examples) > MANY_ROWS and not plan.settings.encoder)
-    fitted = dict(zip(order, progress(running, "target statistics", total=len(keys), unit="key"), strict=True))
-    statistics, values = [fitted[at][0] for at in range(len(keys))], [fitted[at][1] for at in range(len(keys))]
+    jobs = list(product(range(len(keys)), range(len(plans))))
+    order = sorted(jobs, key=lambda job: -keys[job[0]][1])
+    running = in_threads(fit, order, len(plan.examples) > MANY_ROWS and not plan.settings.encoder)
+    fitted = dict(zip(order, progress(running, "target statistics", total=len(jobs), unit="key"), strict=True))
+    statistics, values = [fitted[job][0] for job in jobs], [fitted[job][1] for job in jobs]
     for rates, _ in values if plan.settings.noise else []:
         rates *= plan.random.normal(1, plan.settings.noise, len(rates))
     return statistics, values
 
 
-def feature_columns(values: list[Values], with_counts: bool) -> list[np.ndarray]:
-    """Each key's count, then its rate."""
-    return [column for rates, counts in values for column in ([counts, rates] if with_counts else [rates])]
+def feature_columns(values: list[Values], with_counts: bool, outcomes: int = 1) -> list[np.ndarray]:
+    """Each key's count, then its rate of each outcome."""
+    return [
+        column
+        for at, (rates, counts) in enumerate(values)
+        for column in ([counts, rates] if with_counts and not at % outcomes else [rates])
+    ]
 
 
 def warn_if_greedy(settings: TargetStatistics) -> None:

@@ -18,11 +18,15 @@ class LevelSums:
 
     positives: np.ndarray
     weights: np.ndarray
+    # Of a standardised number, over the rows that have a level. `positives` then sums that number.
+    squares: float | None = None
 
     @classmethod
     def of(cls, levels: np.ndarray, y: np.ndarray, weight: np.ndarray, size: int) -> "LevelSums":
         slots = np.add(levels, 1, dtype=np.intp)
-        return cls(np.bincount(slots, y * weight, size + 1), np.bincount(slots, weight, size + 1))
+        weighted = y * weight
+        squares = float(np.einsum("i,i->", weighted, y * (slots > 0))) if y.dtype.kind == "f" else None
+        return cls(np.bincount(slots, weighted, size + 1), np.bincount(slots, weight, size + 1), squares)
 
     def __len__(self) -> int:
         return len(self.weights) - 1
@@ -31,16 +35,29 @@ class LevelSums:
         short, long = sorted((self, other), key=len)
         padding = (0, len(long) - len(short))
         return LevelSums(
-            np.pad(short.positives, padding) + long.positives, np.pad(short.weights, padding) + long.weights
+            np.pad(short.positives, padding) + long.positives,
+            np.pad(short.weights, padding) + long.weights,
+            self._squares_with(other, 1),
         )
 
     def __sub__(self, part: "LevelSums") -> "LevelSums":
-        return LevelSums(self.positives - part.positives, without_round_off(self.weights - part.weights, self.weights))
+        return LevelSums(
+            self.positives - part.positives,
+            without_round_off(self.weights - part.weights, self.weights),
+            self._squares_with(part, -1),
+        )
+
+    def _squares_with(self, other: "LevelSums", sign: int) -> float | None:
+        return None if self.squares is None else self.squares + sign * (other.squares or 0)
+
+    @property
+    def first_guess(self) -> float:
+        return 0.5 if self.squares is None else 0.0
 
     @cached_property
     def prior(self) -> float:
         total = self.weights.sum()
-        return float(self.positives.sum() / total) if total else 0.5
+        return float(self.positives.sum() / total) if total else self.first_guess
 
     def at(self, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         slots = np.add(levels, 1, dtype=np.intp)
@@ -55,6 +72,7 @@ class LevelSums:
 
         Pearson's statistic over k levels of n rows in all has the mean (k - 1) + r (n - sum(n_l^2) / n - (k - 1)),
         where r = 1 / (smoothing + 1) is the correlation of two labels in one level. Solve that for r.
+        For a number the same holds with its variance in place of p (1 - p).
         """
         positives, weights = self.positives[1:], self.weights[1:]
         unseen = weights == 0
@@ -63,10 +81,11 @@ class LevelSums:
             return _DEFAULT_SMOOTHING
         rate = positives.sum() / total
         pairs = total - np.einsum("i,i->", weights, weights) / total - freedom
-        if pairs < 1 or not 1e-12 < rate < 1 - 1e-12:
+        variance = rate * (1 - rate) if self.squares is None else self.squares / total - rate**2
+        if pairs < 1 or variance < 1e-12:
             return _DEFAULT_SMOOTHING
         squares = np.einsum("i,i->", positives, positives / (weights + unseen))
-        pearson = (squares - total * rate**2) / (rate * (1 - rate))
+        pearson = (squares - total * rate**2) / variance
         return float(np.clip(pairs / max(pearson - freedom, 1e-9) - 1, *_SMOOTHING_RANGE))
 
 

@@ -14,8 +14,9 @@ from catleaf.tasks import Link
 
 class Learner(ABC):
     @property
-    def link(self) -> Link:
-        return "logit"
+    def link(self) -> Link | None:
+        """None stands for the task's own."""
+        return None
 
     @classmethod
     @abstractmethod
@@ -24,11 +25,11 @@ class Learner(ABC):
 
     @abstractmethod
     def score(self, inputs: Inputs) -> np.ndarray:
-        """The raw scores, of shape (rows,)."""
+        """The raw scores, of shape (rows,) or (rows, classes)."""
 
     @abstractmethod
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
-        """Shape (rows, features + 1): each feature's share of each raw score, then the baseline."""
+        """The scores' shape with one more axis: each feature's share of each raw score, then the baseline."""
 
     @classmethod
     def candidate(cls, encoding: Encoding, settings: Settings) -> "Candidate | None":

@@ -1,4 +1,4 @@
-"""Logistic regression: on the leaves if there are any, or else on standardised numbers and on codes as indicators."""
+"""The task's linear model: on the leaves if there are any, or else on standardised numbers and on indicators."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ from catleaf.learners.xgboost import Trees
 from catleaf.prepare.rows import Feature
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
-from catleaf.solver.leaf_weights import fit_leaf_weights
+from catleaf.solver.leaf_weights import fit_leaf_weights, linear_model_name
 from catleaf.solver.newton import Problem, RowsLoss, SparseDesign, scores
 from catleaf.solver.penalty import Choice, choose_penalty
 
@@ -66,53 +66,62 @@ class Term:
 @dataclass
 class Linear(Learner):
     terms: list[Term]
-    # The last is the intercept.
+    # The intercept comes last. With several classes, each is as many side by side.
     coefficients: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return len(self.coefficients) // (sum(term.width for term in self.terms) + 1)
 
     @classmethod
     def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
         if trees := encoding.encoder.trees:
             trees, summary = fit_leaf_weights(encoding.task, trees, encoding.training, encoding.trials, settings.train)
             return Trees([trees]), summary
-        fit = _LinearFit(encoding, ("number", "code", "rate", "count", "flag"))
+        fit = _LinearFit(encoding, ("number", "code", "rate", "mean", "count", "flag"))
         c, start, how = settings.train.C, None, "as set"
         if c is None and encoding.trials:
             choice = fit.validate()
             c, start, how = choice.c, choice.solutions[0], "chosen on training rows"
         elif c is None:
             c, how = _UNVALIDATED_C, "too few rows to choose it"
-        return fit.finish(c, start), f"logistic regression, C={c:g} ({how})"
+        return fit.finish(c, start), f"{linear_model_name(encoding.task)}, C={c:g} ({how})"
 
     @classmethod
     def candidate(cls, encoding: Encoding, settings: Settings) -> Candidate | None:
         """On the raw indicators, which the boosters see only through statistics and flags."""
         # On a log the trees stop early, so it also gets the rates, which add up well on the scale of log odds.
-        fit = _LinearFit(encoding, ("number", "level", "rate") if encoding.in_time else ("number", "level"))
+        fit = _LinearFit(encoding, ("number", "level", "rate", "mean") if encoding.in_time else ("number", "level"))
         if not fit.terms:
             return None
         choice = fit.validate()
         pairs = zip(choice.solutions, encoding.trials, strict=True)
         return Candidate(
-            f"a logistic regression on the raw indicators (C={choice.c:g})",
-            np.concatenate([scores(_design(fit.terms, trial.valid.matrix), solution) for solution, trial in pairs]),
+            f"a {linear_model_name(encoding.task)} on the raw indicators (C={choice.c:g})",
+            np.concatenate(
+                [
+                    Linear(fit.terms, solution).score(Inputs(encoding.encoder, one.valid.matrix))
+                    for solution, one in pairs
+                ]
+            ),
             lambda: fit.finish(choice.c, choice.solutions[0], tolerance=1e-3),
         )
 
     def score(self, inputs: Inputs) -> np.ndarray:
-        return scores(_design(self.terms, inputs.matrix), self.coefficients)
+        return scores(_design(self.terms, inputs.matrix, self.width), self.coefficients)
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
-        matrix = inputs.matrix
-        design = _design(self.terms, matrix).matrix
-        shares = np.zeros((len(matrix), matrix.shape[1] + 1))
-        products = design.data * self.coefficients[design.indices]
-        shares[:, [term.feature for term in self.terms]] = products.reshape(len(matrix), len(self.terms))
-        shares[:, -1] = self.coefficients[-1]
-        return shares
+        (rows, features), by_class = inputs.matrix.shape, self.coefficients.reshape(-1, self.width)
+        design = _design(self.terms, inputs.matrix, self.width).matrix
+        shares = np.zeros((rows, self.width, features + 1))
+        products = (design.data[:, None] * by_class[design.indices]).reshape(rows, len(self.terms), self.width)
+        shares[..., [term.feature for term in self.terms]] = products.transpose(0, 2, 1)
+        shares[..., -1] = by_class[-1]
+        return shares if self.width > 1 else shares[:, 0]
 
 
 class _LinearFit:
-    """A logistic regression on some of an encoding's features, to validate and then to finish."""
+    """A linear model on some of an encoding's features, to validate and then to finish."""
 
     def __init__(self, encoding: Encoding, kinds: tuple[str, ...]) -> None:
         self.encoding = encoding
@@ -128,14 +137,17 @@ class _LinearFit:
         return Linear(self.terms, self._problem(self.encoding.training).solve(c, start, tolerance))
 
     def _problem(self, rows: Encoded) -> Problem:
-        zeros = np.zeros(sum(term.width for term in self.terms))
-        return Problem(self._loss(rows), np.append(zeros, self.encoding.task.constant_score(rows.base_rate)))
+        task = self.encoding.task
+        zeros = np.zeros(task.width * sum(term.width for term in self.terms))
+        centre = np.append(zeros, task.constant_score(task.mean(rows.y, rows.weight)))
+        return Problem(self._loss(rows), centre, intercepts=task.width)
 
     def _loss(self, rows: Encoded) -> RowsLoss:
-        return RowsLoss(self.encoding.task, _design(self.terms, rows.matrix), rows.y, rows.weight)
+        task = self.encoding.task
+        return RowsLoss(task, _design(self.terms, rows.matrix, task.width), rows.y, rows.weight)
 
 
-def _design(terms: list[Term], matrix: np.ndarray) -> SparseDesign:
+def _design(terms: list[Term], matrix: np.ndarray, width: int) -> SparseDesign:
     from scipy.sparse import csr_array
 
     columns = np.empty((len(matrix), len(terms)), np.int32)
@@ -146,4 +158,4 @@ def _design(terms: list[Term], matrix: np.ndarray) -> SparseDesign:
         columns[:, at] = column + start
         start += term.width
     starts = np.arange(len(matrix) + 1, dtype=np.int32 if columns.size < 2**31 else np.int64) * len(terms)
-    return SparseDesign(csr_array((values.ravel(), columns.ravel(), starts), shape=(len(matrix), start)))
+    return SparseDesign(csr_array((values.ravel(), columns.ravel(), starts), shape=(len(matrix), start)), width)

@@ -12,8 +12,7 @@ from catleaf.trees.grow import grow_tree
 class DecisionTree(Trees):
     @staticmethod
     def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
-        rows, train = encoding.training, settings.train
-        return grow_tree(features, rows.y, rows.weight, train.max_depth, train.seed)
+        return grow_tree(features, encoding.training.y, encoding.training.weight, settings.train, encoding.task)
 
     @staticmethod
     def describe(settings: Settings) -> str:

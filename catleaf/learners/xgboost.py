@@ -26,7 +26,7 @@ class Trees(Learner):
     squared_gradients: np.ndarray | None = None
 
     @property
-    def link(self) -> Link:
+    def link(self) -> Link | None:
         return self.ensembles[0].link
 
     @classmethod
@@ -50,8 +50,9 @@ class Trees(Learner):
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         features, leaves = inputs.for_trees(self.on_leaves), inputs.encoder.leaves
         own = np.asarray(sum(one.contributions(features, exact) for one in self.ensembles)) / len(self.ensembles)
-        used = own[:, :-1] @ leaves.shares_of_inputs() if self.on_leaves and leaves else own[:, :-1]
-        return np.column_stack([used, np.zeros((len(own), inputs.matrix.shape[1] - used.shape[1])), own[:, -1]])
+        used = own[..., :-1] @ leaves.shares_of_inputs() if self.on_leaves and leaves else own[..., :-1]
+        unused = np.zeros((*own.shape[:-1], inputs.matrix.shape[1] - used.shape[-1]))
+        return np.concatenate([used, unused, own[..., -1:]], axis=-1)
 
 
 def _by_xgboost(settings: Settings) -> Boosting:

@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from catleaf.features.encoder import Encoder, Inputs
+from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding, Trial, with_other_folds
 from catleaf.learners import Candidate
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
+from catleaf.model.spread import Spread
 from catleaf.prepare.rows import Examples
 from catleaf.runtime.console import progress
 from catleaf.runtime.errors import plural
@@ -46,7 +47,7 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
     if not trials:
         booster = _refit(examples, encoding, settings, usual | _UNVALIDATED, _UNVALIDATED_ROUNDS, 0)
         summary = f"one booster of {_UNVALIDATED_ROUNDS} small trees (too few rows to validate)"
-        return Blend.of(encoding.task, Trees([Ensemble.of(booster, "logit")]), summary)
+        return Blend.of(encoding.task, Trees([Ensemble.of(booster, encoding.task.link)]), summary)
     tried = [_stop_early(encoding, usual | {"max_depth": usual["max_depth"] + change}) for change in effort.depths]
     best = min(tried, key=lambda one: one.loss)
 
@@ -54,7 +55,7 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
     boosters = [] if encoding.in_time else best.boosters
     # Averaging mostly cancels the noise of cross-fitting, so it pays where many features are statistics.
     statistics = encoding.encoder.statistics
-    noisy = len(statistics.keys) / (len(encoding.encoder.tree_features) - statistics.counts * len(statistics.keys))
+    noisy = len(statistics.fitted) / (len(encoding.encoder.tree_features) - statistics.counts * len(statistics.keys))
     wanted = round((0.5 + 1.5 * noisy) * min(effort.boosters, effort.booster_rows / len(examples)))
     rounds = round(best.rounds * 1.1)  # a quarter more rows bear a few more trees
     draws = range(max(1 if boosters else 2, wanted - len(boosters)))
@@ -63,19 +64,21 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
         f"average of {plural(len(boosters), 'booster')} (about {best.rounds:,} trees each by early stopping, "
         f"depth {best.parameters['max_depth']}, rate {usual['learning_rate']:.2g})"
     )
-    blend = Blend.of(encoding.task, Trees([Ensemble.of(booster, "logit") for booster in boosters]), summary)
+    blend = Blend.of(encoding.task, Trees([Ensemble.of(booster, encoding.task.link) for booster in boosters]), summary)
     scores = best.scores
     for learner in LEARNERS.values():
         if candidate := learner.candidate(encoding, settings):
             scores = _blend_in(candidate, blend, scores, encoding)
+    if encoding.task.name == "regression":
+        blend.spread = Spread.fit(encoding, encoding.task.predictions(scores))
     return blend
 
 
 def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
-    rows = encoding.training
-    hessian, small = encoding.task.hessian(rows.base_rate), len(rows.y) < _SMALL_TABLE_ROWS
+    rows, task = encoding.training, encoding.task
+    hessian, small = task.typical_hessian(task.mean(rows.y, rows.weight)), len(rows.y) < _SMALL_TABLE_ROWS
     return {
-        "objective": encoding.task.objective,
+        **task.objective,
         # More rows need more trees, and bear longer steps.
         "learning_rate": EFFORTS[settings.auto.effort].learning_rate
         * float(np.clip((len(rows.y) / _SMALL_TABLE_ROWS) ** 0.2, 1, 2.5)),
@@ -88,7 +91,7 @@ def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
         "colsample_bynode": float(np.clip(2.5 / len(encoding.encoder.tree_features) ** 0.5, 0.2, 1)),
         "device": settings.gb.device,
         "seed": settings.auto.seed,
-        **({"max_bin": 512, "bins_by_outcome": True} if _is_rare(rows.y) else {}),
+        **({"max_bin": 512, "bins_by_outcome": True} if task.name == "binary" and _is_rare(rows.y) else {}),
         # On a small table, threads do more for separate boosters than within one. xgboost keeps one
         # random generator for each thread, so boosters that share threads must seed it at every round.
         **({"nthread": 1, "seed_per_iteration": True} if small else {}),
@@ -107,9 +110,7 @@ def _each(job: Callable[[Any], T], items: Sequence[Any], parameters: dict[str, A
 def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
     """All trials grow in step and stop together, which is steadier than each stopping on its own few rows."""
     trials = encoding.trials
-    runs = [
-        _Run(encoding.encoder, trial, parameters | {"seed": parameters["seed"] + at}) for at, trial in enumerate(trials)
-    ]
+    runs = [_Run(encoding, trial, parameters | {"seed": parameters["seed"] + at}) for at, trial in enumerate(trials)]
     best = _Stopped(parameters, 0, np.inf, np.zeros(0), [])
     patience = max(4 * _CHECK_EVERY, 1.5 / parameters["learning_rate"])
     for rounds in progress(range(_CHECK_EVERY, _MAX_ROUNDS + 1, _CHECK_EVERY), "early stopping", total=float("inf")):
@@ -123,11 +124,12 @@ def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
 
 
 class _Run:
-    def __init__(self, encoder: Encoder, trial: Trial, parameters: dict[str, Any]) -> None:
+    def __init__(self, encoding: Encoding, trial: Trial, parameters: dict[str, Any]) -> None:
         import xgboost
 
+        encoder, y = encoding.encoder, encoding.task.fitted(trial.fit.y)
         self.booster, self.fit = start_booster(
-            parameters, Inputs(encoder, trial.fit.matrix).for_trees(), trial.fit.y, trial.fit.weight
+            parameters, Inputs(encoder, trial.fit.matrix).for_trees(), y, trial.fit.weight
         )
         self.valid = xgboost.DMatrix(Inputs(encoder, trial.valid.matrix).for_trees())
         self.rounds = 0
@@ -152,7 +154,9 @@ def _refit(
     if draw and encoder.statistics.keys and not encoding.in_time:
         _, rows = encoder.fit(examples, with_other_folds(settings, 100 + draw))
     seeded = parameters | {"seed": parameters["seed"] + 100 + draw}
-    return run_xgboost(seeded, Inputs(encoder, rows.matrix).for_trees(), rows.y, rows.weight, rounds)
+    return run_xgboost(
+        seeded, Inputs(encoder, rows.matrix).for_trees(), encoding.task.fitted(rows.y), rows.weight, rounds
+    )
 
 
 def _blend_in(candidate: Candidate, blend: Blend, scores: np.ndarray, encoding: Encoding) -> np.ndarray:
@@ -175,5 +179,7 @@ def _shift_to_mean(task: Task, scores: np.ndarray, reference: np.ndarray) -> flo
     """What to add to raw scores so that their mean prediction is that of `reference`."""
     from scipy.optimize import brentq
 
+    if task.width > 1:
+        return 0.0
     wanted = task.predictions(reference).mean()
     return float(brentq(lambda shift: task.predictions(scores + shift).mean() - wanted, -50, 50, xtol=1e-4))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from catleaf.features.encoder import Inputs
 from catleaf.features.sampling import corrected
 from catleaf.learners import Learner
 from catleaf.learners.xgboost import Trees
+from catleaf.model.spread import Spread
 from catleaf.runtime.imports import classes_by_file
 from catleaf.saved.records import saved
 from catleaf.tasks import Link, Task
@@ -23,7 +25,10 @@ class Blend:
     summary: str
     learners: list[Learner]
     weights: list[float]
-    offset: float = 0.0
+    # A number, or one for each class.
+    offset: Any = 0.0
+    # For a number: how far off its predictions are.
+    spread: Spread | None = None
 
     @classmethod
     def of(cls, task: Task, learner: Learner, summary: str) -> "Blend":
@@ -31,7 +36,7 @@ class Blend:
 
     @property
     def link(self) -> Link:
-        return self.learners[0].link
+        return self.learners[0].link or self.task.link
 
     @property
     def trees(self) -> Trees | None:
@@ -45,18 +50,19 @@ class Blend:
         return self.task.predictions(self.score(inputs), self.link)
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
-        """Each of the encoder's features' share of each score, then the baseline."""
-        shares = np.zeros((len(inputs.matrix), inputs.matrix.shape[1] + 1))
+        """Each of the encoder's features' share of each score, then the baseline, on the last axis."""
+        classes = [self.task.width] * (self.task.width > 1)
+        shares = np.zeros((len(inputs.matrix), *classes, inputs.matrix.shape[1] + 1))
         for learner, weight in zip(self.learners, self.weights, strict=True) if len(shares) else []:
             shares += weight * learner.contributions(inputs, exact)
-        shares[:, -1] += self.offset
+        shares[..., -1] += self.offset
         if (kept := inputs.encoder.kept_negatives) < 1:
             # The correction moves the baseline, and stretches each row's other shares alike to keep their sum.
             whole, baseline = (self._corrected(one, kept) for one in (shares.sum(axis=1), shares[:, -1]))
             moved = shares[:, :-1].sum(axis=1)
             shares[:, :-1] *= np.divide(whole - baseline, moved, np.ones(len(moved)), where=abs(moved) > 1e-9)[:, None]
             shares[:, -1] = baseline
-        return shares
+        return self.task.explained(shares, self.link)
 
     def _corrected(self, score: np.ndarray, kept_negatives: float) -> np.ndarray:
         if self.link == "logit" or kept_negatives == 1:

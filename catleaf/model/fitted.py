@@ -18,7 +18,7 @@ from catleaf.saved.archive import read_archive, write_archive
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
 from catleaf.tables.table import Table, match
-from catleaf.tasks import Scored, Task
+from catleaf.tasks import Mean, Scored, Task
 
 _BATCH_CELLS = 8_000_000
 
@@ -44,7 +44,7 @@ class Model:
     preparation: Preparation
     encoder: Encoder
     blend: Blend
-    base_rate: float
+    base_rate: Mean
     threshold: float
     # On the features that the model was trained on, so that a leak into them shows.
     train_auc: float
@@ -61,7 +61,7 @@ class Model:
 
     @property
     def task(self) -> Task:
-        return self.preparation.task
+        return self.blend.task
 
     @property
     def columns(self) -> list[str]:
@@ -102,6 +102,17 @@ class Model:
     def predictions(self, rows: Rows) -> np.ndarray:
         return predictions(self.encoder, self.blend, rows)
 
+    def intervals(self, rows: Rows, coverage: float) -> np.ndarray:
+        """Shape (rows, 2)."""
+        if self.task.name != "regression":
+            raise CatleafError("A prediction interval (--interval) is for a number, and this model predicts classes.")
+        if not 0 < coverage < 1:
+            raise CatleafError(f"An interval cannot cover {coverage:g} of the rows. Give a share, such as 0.9.")
+        if (spread := self.blend.spread) is None:
+            raise CatleafError("This model had too few rows to calibrate prediction intervals. Fit it on more.")
+        batches = _batches(self.encoder, rows)
+        return np.concatenate([spread.interval(one, self.blend.predictions(one), coverage) for one in batches])
+
     def scored(self, examples: Examples) -> Scored:
         return examples.scored(self.predictions(examples.rows))
 
@@ -109,7 +120,7 @@ class Model:
         return np.concatenate([self.contributions_of(inputs, exact) for inputs in _batches(self.encoder, rows)])
 
     def contributions_of(self, inputs: Inputs, exact: bool = True) -> np.ndarray:
-        """Each of `reasons`' share of each row's score, then the baseline.
+        """Each of `reasons`' share of each row's score, then the baseline, on the last axis.
 
         A feature made of several columns gives each an equal part.
         """

@@ -27,7 +27,6 @@ from catleaf.tables.table import Table
 
 # Fewer rows may equal earlier ones by chance, and cannot test an update.
 TELLING_ROWS = 20
-_RECORDS_HESSIANS = ("xgboost", "logistic")
 _NEARLY_ALL = 0.9
 # A loss that rises by less than the first share is no worse. Beyond the second it is, however few the rows.
 _TOLERATED_RISE = (0.002, 0.05)
@@ -188,8 +187,10 @@ def _require_updatable(model: Model) -> None:
 
 def _hessian_per_cover(model: Model) -> float:
     gb, trees = model.settings.gb, model.blend.trees
-    of_rows = model.encoder.trees and trees and not trees.on_leaves and (gb.engine, gb.objective) != _RECORDS_HESSIANS
-    return float(model.task.hessian(model.base_rate)) if of_rows else 1.0
+    of_rows = (
+        model.encoder.trees and trees and not trees.on_leaves and (gb.engine == "sklearn" or gb.objective == "squared")
+    )
+    return model.task.typical_hessian(model.base_rate) if of_rows else 1.0
 
 
 def _checksum(ids: pa.Array | None) -> str | None:

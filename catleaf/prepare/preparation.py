@@ -26,9 +26,9 @@ from catleaf.tables.column_types import numbers_the_rows
 from catleaf.tables.keys import as_keys
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
-from catleaf.tasks import Task, fit_labels
-from catleaf.tasks.binary import BINARY
-from catleaf.tasks.labels import UNLABELLED, Labels
+from catleaf.tasks import Target, Task
+from catleaf.tasks.inference import fit_labels, task_of
+from catleaf.tasks.labels import is_labelled
 
 
 @saved("learnt")
@@ -50,7 +50,7 @@ class Preparation:
 
     data: Dataset
     task: Task
-    labels: Labels
+    labels: Target
     preparer: Preparer
     # The whole training table, held-out rows too, and then each update.
     learnt: list[Learnt] = field(default_factory=list)
@@ -72,12 +72,19 @@ class Preparation:
 
     @classmethod
     def of(
-        cls, data: Dataset, labels: Labels, preparer: Preparer, rows: int, digest: int, validation: Validation
+        cls,
+        data: Dataset,
+        task: Task,
+        labels: Target,
+        preparer: Preparer,
+        rows: int,
+        digest: int,
+        validation: Validation,
     ) -> "Preparation":
         """Without the files' places, since a URL may hold a password."""
         placeless = data.model_copy(update=dict.fromkeys(["train", "test", "score"]))
         return cls(
-            placeless, BINARY, labels, preparer, [Learnt("its training table", rows, digest)], validation=validation
+            placeless, task, labels, preparer, [Learnt("its training table", rows, digest)], validation=validation
         )
 
 
@@ -99,9 +106,10 @@ def prepare(
         raise CatleafError("No target is set. Name the column to predict in target (--target).")
     data = resolve_roles(settings.data, table)
     assert data.target
-    labels = fit_labels(BINARY, table, data.target, data.positive)
+    labels = fit_labels(table, data)
     y, labelled = read_labels(labels, table)
-    log.info("%s", describe_target(labels, int(y.sum()), len(y)))
+    task = task_of(labels, y)
+    log.info("%s", labels.describe(task.mean(y), len(y)))
     records = labelled
     if not data.groups and len(labelled) < len(table):
         # Only linking has a use for unlabelled rows. A row of units or totals must not decide the types.
@@ -113,7 +121,7 @@ def prepare(
 
     columns = _take(columns, list(columns), labelled)
     table = table if len(labelled) == len(table) else table.take(labelled)
-    validation, data, time = choose_validation(settings.split.by, data, table, columns, y)
+    validation, data, time = choose_validation(settings.split.by, data, table, columns, y, task)
     report_validation(validation, data)
     if data.time in data.derived and data.time not in (*derived, *data.drop):
         # A date that was found in numbers gives the features that any date does.
@@ -122,10 +130,13 @@ def prepare(
     group = groups.assign(columns) if groups else None
     marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
     history = _add_history(marks, data, labels, table, schema, columns, y) if data.label_delay else None
-    examples = Examples(marks, y, np.ones(len(y)) if weight is None else weight[records], records, validation.by)
-    marks.copies = copies_to_keep_together(examples, _take(columns, candidates, records), settings.split.by == "auto")
+    examples = Examples(marks, y, np.ones(len(y)) if weight is None else weight[records], records, validation.by, task)
+    marks.copies = copies_to_keep_together(
+        examples.contrasted, _take(columns, candidates, records), settings.split.by == "auto"
+    )
     fold = hold_out(examples, settings.split) if split and test is None else None
     fit_rows = np.arange(len(y)) if fold is None else fold[0]
+    examples.task = task_of(labels, y[fit_rows])
     # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
     classic = settings.prepare.factorize == "all"
     coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
@@ -141,7 +152,7 @@ def prepare(
         marks, features=rows.features, columns=rows.columns, group_sources=rows.group_sources, id_ranks=ranks
     )
 
-    preparation = Preparation.of(data, labels, preparer, len(y), preparer.digest(columns, y), validation)
+    preparation = Preparation.of(data, examples.task, labels, preparer, len(y), preparer.digest(columns, y), validation)
     own = [name for name in preparer.schema.names if name not in ranks]
     preparation.seen = Seen.of(own, _take(columns, own, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
     preparation.history = history
@@ -151,7 +162,7 @@ def prepare(
 
 
 def _add_history(
-    marks: Rows, data: Dataset, labels: Labels, table: Table, schema: Schema, columns: Columns, y: np.ndarray
+    marks: Rows, data: Dataset, labels: Target, table: Table, schema: Schema, columns: Columns, y: np.ndarray
 ) -> History:
     history, events, marks.history = learn_history(data, labels, table, schema, columns, y)
     # The split must measure the delay on the history's own clock.
@@ -176,7 +187,7 @@ def some_columns(table: Table, schema: Schema, data: Dataset, names: list[str]) 
     return with_derived(schema.only(needed).convert(table), rules)
 
 
-def labelled_rows(labels: Labels, table: Table) -> tuple[Table, np.ndarray, np.ndarray]:
+def labelled_rows(labels: Target, table: Table) -> tuple[Table, np.ndarray, np.ndarray]:
     """The rows that have a label, their outcomes and their weights."""
     y, labelled = read_labels(labels, table)
     if not len(y):
@@ -205,20 +216,15 @@ def entities_of(table: Table, data: Dataset, columns: Columns) -> np.ndarray | N
     return None
 
 
-def describe_target(labels: Labels, positives: int, rows: int) -> str:
-    share = f"in {positives / rows:.1%} of {plural(rows, 'row')}"
-    return f"target {quote(labels.target)}: {quote(labels.positive)} is positive ({labels.reason}), {share}"
-
-
 def describe_split(training: int, held: int, by: HeldOut, settings: Settings) -> str:
     how = "the test file" if settings.data.test else f"split by {by}, seed {settings.split.seed}"
     return f"{training:,} training rows and {held:,} held out ({how}); factorize {settings.prepare.factorize}"
 
 
-def read_labels(labels: Labels, table: Table) -> tuple[np.ndarray, np.ndarray]:
+def read_labels(labels: Target, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The outcomes of the rows that have one, and those rows."""
     y = labels.read(table)
-    known = y != UNLABELLED
+    known = is_labelled(y)
     if not known.all():
         first = table.origin.locate(int(table.records[known.argmin()]))
         warn(f"{table.origin.name}: left out {plural(int((~known).sum()), 'row')} with no label, from {first}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from catleaf.saved.records import saved
 from catleaf.settings.sections import HeldOut
-from catleaf.tasks import Scored, Task
+from catleaf.tasks import Mean, Scored, Task
 from catleaf.tasks.binary import BINARY
 
 # The arrays of Rows that are no features, and that a table may lack.
@@ -21,7 +21,7 @@ class Feature:
     # The user's own columns behind it.
     sources: list[str]
     # A `level` is a code that only a linear model's indicators use.
-    kind: Literal["number", "code", "rate", "count", "flag", "level"]
+    kind: Literal["number", "code", "rate", "mean", "count", "flag", "level"]
     # For codes: how many are known. That number itself stands for unseen, and -1 for missing.
     levels: int = 0
     # Made without being asked for; only the automatic model uses these.
@@ -123,5 +123,10 @@ class Examples:
         return cls(rows, y, weight, records, first.split_by, first.task)
 
     @property
-    def base_rate(self) -> float:
-        return float(np.average(self.y, weights=self.weight))
+    def base_rate(self) -> Mean:
+        return self.task.mean(self.y, self.weight)
+
+    @property
+    def contrasted(self) -> "Examples":
+        """With two outcomes in place of the task's own."""
+        return replace(self, y=self.task.contrast(self.y), task=BINARY)

@@ -111,6 +111,11 @@ class Seen:
 def _hashes(
     names: list[str], columns: Columns, y: np.ndarray, ids: pa.Array | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    contents = row_hashes([columns[name] for name in names], y.astype(np.uint64) + np.uint64(1))
+    start = (
+        y.astype(np.float32).view(np.uint32).astype(np.uint64)
+        if y.dtype.kind == "f"
+        else y.astype(np.uint64) + np.uint64(1)
+    )
+    contents = row_hashes([columns[name] for name in names], start)
     usable = ids is not None and not pa.types.is_nested(ids.type)
     return contents >> _DROPPED_BITS, row_hashes([as_keys(ids)], contents) >> _DROPPED_BITS if usable else None

@@ -32,7 +32,7 @@ def hold_out(examples: Examples, split: Split) -> Fold:
     else:
         held = positions(examples, split.seed, stratify=True) >= 1 - split.test_size
     fit = known_before(examples, np.flatnonzero(~held), np.flatnonzero(held))
-    if not held.any() or len(np.unique(y[fit])) < 2:
+    if not held.any() or not _varies(y[fit]):
         lack = "no rows to hold out" if not held.any() else "one outcome only to train on"
         other = "label_delay" if examples.rows.delay else "split.by"
         raise CatleafError(
@@ -72,7 +72,8 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
         places[whole], places[~whole] = _shuffled(units[whole], random), _shuffled(alone[~whole], random)
         return places
     places = np.empty(len(y))
-    for members in (y == label for label in np.unique(y)) if stratify else [np.ones(len(y), bool)]:
+    strata = examples.task.strata(y) if stratify else np.zeros(len(y), np.int8)
+    for members in (strata == one for one in np.unique(strata)):
         places[members] = (random.permutation(members.sum()) + 0.5) / max(1, members.sum())
     return places
 
@@ -107,7 +108,11 @@ def folds(examples: Examples, count: int, seed: int) -> list[Fold]:
         for k in (range(count, 0, -1) if in_time else range(count))
     ]
     parts = [(known_before(examples, fit, valid), valid) for fit, valid in parts]
-    return [(fit, valid) for fit, valid in parts if len(valid) and len(np.unique(examples.y[fit])) == 2]
+    return [(fit, valid) for fit, valid in parts if len(valid) and _varies(examples.y[fit])]
+
+
+def _varies(y: np.ndarray) -> bool:
+    return bool((y != y[:1]).any())
 
 
 def validation_folds(examples: Examples, seed: int) -> list[Fold]:
@@ -117,10 +122,7 @@ def validation_folds(examples: Examples, seed: int) -> list[Fold]:
         return chosen
     for part in folds(examples, _VALIDATION_FOLDS, seed):
         chosen.append(part)
-        seen = np.concatenate([examples.y[valid] for _, valid in chosen])
-        if (
-            len(seen) >= _ENOUGH_VALIDATION_ROWS
-            and np.bincount(seen, minlength=2).min() >= _ENOUGH_VALIDATION_POSITIVES
-        ):
+        seen = examples.task.strata(np.concatenate([examples.y[valid] for _, valid in chosen]))
+        if len(seen) >= _ENOUGH_VALIDATION_ROWS and len(seen) - np.bincount(seen).max() >= _ENOUGH_VALIDATION_POSITIVES:
             break
     return chosen

@@ -17,6 +17,7 @@ from catleaf.saved.records import saved
 from catleaf.settings.sections import Dataset, HeldOut, SplitBy
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
+from catleaf.tasks import Task
 
 # Above this correlation the outcome belongs to the entity, and a known one needs no model.
 _OWN_OUTCOME = 0.9
@@ -34,11 +35,12 @@ class Validation:
 
 
 def choose_validation(
-    asked: SplitBy, data: Dataset, table: Table, columns: Columns, y: np.ndarray
+    asked: SplitBy, data: Dataset, table: Table, columns: Columns, y: np.ndarray, task: Task
 ) -> tuple[Validation, Dataset, np.ndarray | None]:
     """Also return the data set with the time and entities that were found, and the times. Every row has a label."""
     times = read_times(columns[data.time], table, data.time) if data.time else None
-    ids = Recurrence.of(data.id, table.column(data.id), y) if data.id and _is_flat(table, data.id) else None
+    contrast = task.contrast(y)
+    ids = Recurrence.of(data.id, table.column(data.id), contrast) if data.id and _is_flat(table, data.id) else None
     repeated = ids if ids and ids.repeats else None
     if asked in ("random", "stratified") and repeated:
         warn(
@@ -58,7 +60,7 @@ def choose_validation(
 
     columns = columns | _set_aside(table, data, columns)
     time = None if data.time or asked == "group" else _usable(find_time(columns), y)
-    entities = _entities(data, columns, y, repeated, time)
+    entities = _entities(data, columns, contrast, repeated, time)
     if asked == "time" and not (time or data.time):
         cause = "label_delay is set" if data.label_delay else "split.by is time"
         raise CatleafError(f"{cause}, but no time column was found. Name one under time (--time).")

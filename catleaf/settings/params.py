@@ -91,7 +91,11 @@ def settings_for_fit(
     dataset = configured.data
     if data.get("target") and dataset.target and data["target"].casefold() != dataset.target.casefold():
         others = [name for name in dataset.drop if name.casefold() != data["target"].casefold()]
-        dataset = dataset.model_copy(update={"positive": None, "drop": others}) if same_table else type(dataset)()
+        dataset = (
+            dataset.model_copy(update={"task": None, "positive": None, "drop": others})
+            if same_table
+            else type(dataset)()
+        )
     roles = dataset.model_dump(exclude={"train", "test", "score"})
     given |= {"dataset": "data", "datasets": {"data": merged(roles, data)}}
     given["encode"] = {"method": "leaf" if for_project else "auto", **(given.get("encode") or {})}

@@ -121,6 +121,7 @@ Plugin = Literal[
     "count_target",
     "glmm",
 ]
+TaskName = Literal["binary", "multiclass", "regression"]
 SplitBy = Literal["auto", "random", "stratified", "group", "time"]
 # What auto comes to. Under mixed, some entities are held out whole and the others row by row.
 HeldOut = Literal["random", "stratified", "group", "time", "mixed"]
@@ -213,6 +214,7 @@ class Dataset(Section):
     test: File | None = None
     score: File | None = None
     target: Text | None = None
+    task: TaskName | None = None
     positive: Text | None = None
     id: Text | None = None
     time: Text | None = None
@@ -223,6 +225,12 @@ class Dataset(Section):
     derived: Annotated[dict[Text, Derived], BeforeValidator(lambda value: value or {})] = {}
     groups: Keys = []
     read: ReadOptions = Field(default_factory=ReadOptions)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.positive is not None and self.task not in (None, "binary"):
+            raise ValueError(f"has a positive label, which means nothing for the task {self.task}; remove one of them")
+        return self
 
 
 class Split(Section):
@@ -252,7 +260,8 @@ class Boosting(Section):
     min_child_weight: Amount = 1.0
     reg_lambda: Amount = 1.0
     max_bin: Annotated[Whole, Field(ge=2, le=65536)] = 1024
-    objective: Literal["logistic", "squared"] = "logistic"
+    # "logistic" is the older name of "auto".
+    objective: Literal["auto", "logistic", "squared", "poisson", "tweedie", "gamma"] = "auto"
     tree_method: Literal["hist", "exact"] = "hist"
     device: Annotated[str, AfterValidator(_device)] = "cpu"
     seed: Seed = 0
@@ -263,8 +272,8 @@ class Boosting(Section):
             raise ValueError("needs max_leaves or max_depth; set one of them")
         if self.tree_method == "exact" and (self.max_leaves is not None or self.device != "cpu"):
             raise ValueError("with tree_method exact needs max_leaves null, a max_depth and device cpu")
-        if self.engine == "sklearn" and (self.device != "cpu" or self.objective != "logistic"):
-            raise ValueError("with engine sklearn needs device cpu and objective logistic")
+        if self.engine == "sklearn" and (self.device != "cpu" or self.objective not in ("auto", "logistic")):
+            raise ValueError("with engine sklearn needs device cpu and objective auto")
         return self
 
 

@@ -8,12 +8,12 @@ Large designs use compiled loops. They add in the same order as numpy does here,
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from catleaf.runtime.threads import compiled, in_threads, thread_count
-from catleaf.trees.ensemble import indicators
+from catleaf.trees.ensemble import Ensemble, indicators
 
 _ROWS_PER_COMBINATION = 48
 _MAX_COMBINATIONS = 2048
@@ -28,6 +28,7 @@ class LeafDesign:
     starts: np.ndarray
     leaves_of_combinations: Any
     large: bool
+    width: ClassVar[int] = 1
 
     @classmethod
     def of(cls, leaves: np.ndarray, leaf_counts: np.ndarray, total_rows: int = 0) -> "LeafDesign":
@@ -87,6 +88,43 @@ class LeafDesign:
         edges = np.linspace(0, count, thread_count() + 1).astype(int)
         shares = range(len(edges) - 1)
         list(in_threads(lambda at: kernel(self.codes, self.starts, given, result, edges[at], edges[at + 1]), shares))
+
+
+@dataclass
+class ClassDesigns:
+    """A leaf adds only to the score of the class that its tree was grown for."""
+
+    designs: list[LeafDesign]
+    # For each class, its leaves' places among all the leaves.
+    places: list[np.ndarray]
+
+    @property
+    def width(self) -> int:
+        return len(self.designs)
+
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.column_stack(
+            [one.times(coefficients[own]) for one, own in zip(self.designs, self.places, strict=True)]
+        )
+
+    def transposed_times(self, values: np.ndarray) -> np.ndarray:
+        sums = np.empty(sum(map(len, self.places)))
+        for design, own, column in zip(self.designs, self.places, np.ascontiguousarray(values.T), strict=True):
+            sums[own] = design.transposed_times(column)
+        return sums
+
+    def squares_times(self, values: np.ndarray) -> np.ndarray:
+        return self.transposed_times(values)
+
+    def rows(self, chosen: np.ndarray) -> Any:
+        raise NotImplementedError("A sketch serves one score for each row.")
+
+
+def design_of(trees: Ensemble, leaves: np.ndarray, total_rows: int = 0) -> LeafDesign | ClassDesigns:
+    counts, width = trees.leaf_counts, trees.width
+    designs = [LeafDesign.of(leaves[:, at::width], counts[at::width], total_rows) for at in range(width)]
+    owner = np.repeat(np.arange(len(counts)) % width, counts)
+    return ClassDesigns(designs, [np.flatnonzero(owner == at) for at in range(width)]) if width > 1 else designs[0]
 
 
 def _gather(codes: np.ndarray, starts: np.ndarray, table: np.ndarray, result: np.ndarray, low: int, high: int) -> None:

@@ -1,4 +1,4 @@
-"""Logistic regression on the leaves of boosted trees.
+"""A linear model on the leaves of boosted trees: logistic, softmax or ridge regression, as the task asks.
 
 The penalty pulls toward the booster's own leaf values. Strong regularisation then gives the trees
 alone, not a constant, so a validated penalty cannot fall far below them however many there are.
@@ -9,9 +9,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from catleaf.features.encoder import Encoded
 from catleaf.settings.sections import Train
-from catleaf.solver.leaf_design import LeafDesign
+from catleaf.solver.leaf_design import design_of
 from catleaf.solver.newton import Loss, Problem, RowsLoss
 from catleaf.solver.penalty import choose_penalty
 from catleaf.tasks import Task
@@ -27,9 +26,8 @@ class LeafTrial(Protocol):
     trees: Ensemble | None
 
 
-def loss_on_leaves(task: Task, trees: Ensemble, rows: Encoded) -> Loss:
-    assert rows.leaves is not None
-    return RowsLoss(task, LeafDesign.of(rows.leaves, trees.leaf_counts), rows.y, rows.weight)
+def loss_on_leaves(task: Task, trees: Ensemble, rows: Any) -> Loss:
+    return RowsLoss(task, design_of(trees, rows.leaves), rows.y, rows.weight)
 
 
 def fit_leaf_weights(
@@ -42,13 +40,15 @@ def fit_leaf_weights(
 ) -> tuple[Ensemble, str]:
     """Return the trees with their new leaf values, and what was done. `loss_of` knows where the rows lie."""
     # Squared-error leaves are not log odds, so they are no centre for a logistic model.
-    to_trees = train.shrink_to == "trees" and trees.link == "logit"
+    to_trees = train.shrink_to == "trees" and trees.link == task.link
+    width, name = task.width, f"{linear_model_name(task)} on the leaves"
 
     def problem(own: Ensemble, fit: Any) -> Problem:
         centre = np.append(own.leaf_values, own.intercept)
         if not to_trees:
-            centre[:-1], centre[-1] = 0, task.constant_score(fit.base_rate)
-        return Problem(loss_of(task, own, fit), centre, indicators=True)
+            centre[:-width] = 0
+            centre[-width:] = own.intercept if width > 1 else task.constant_score(fit.base_rate)
+        return Problem(loss_of(task, own, fit), centre, indicators=width == 1, intercepts=width)
 
     c, how = train.C, "as set"
     if c is None and trials:
@@ -61,7 +61,12 @@ def fit_leaf_weights(
     elif c is None:
         c, how = _UNVALIDATED_C, "too few rows to choose it"
     if not c:
-        return trees, "logistic regression on the leaves: the trees' own values validated best, and are kept"
+        return trees, f"{name}: the trees' own values validated best, and are kept"
     solution = problem(trees, rows).solve(c)
-    summary = f"logistic regression on the leaves, C={c:g} ({how}), shrunk toward {'the trees' if to_trees else 'zero'}"
-    return trees.with_leaf_values(solution[:-1], float(solution[-1])), summary
+    summary = f"{name}, C={c:g} ({how}), shrunk toward {'the trees' if to_trees else 'zero'}"
+    return trees.with_leaf_values(solution[:-width], solution[-width:], task.link), summary
+
+
+def linear_model_name(task: Task) -> str:
+    names = {"logit": "logistic", "softmax": "softmax", "identity": "ridge", "log": "log-linear"}
+    return f"{names[task.link]} regression"

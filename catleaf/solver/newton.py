@@ -8,7 +8,8 @@ caller's choice:
 With p = sigmoid(z), its gradient is X'(w (p - y)) + (b - centre) / C and its Hessian is
 X' diag(w p (1 - p)) X + I / C. Each Newton step is solved roughly, using only products with X and X',
 so X may be any linear map, and the rows may lie in many partitions whose sums are added up.
-The intercept is the last coefficient and has no penalty.
+With several classes z has a column for each, and a row's Hessian is w (diag(p) - p p'). The intercepts, one for each
+column, are the last coefficients and have no penalty.
 """
 
 from collections.abc import Callable
@@ -27,6 +28,10 @@ _MAX_CG_STEPS = 250
 
 
 class Design(Protocol):
+    @property
+    def width(self) -> int:
+        """The scores of one row. Above 1, scores and `values` have the shape (rows, width)."""
+
     def times(self, coefficients: np.ndarray) -> np.ndarray: ...
 
     def transposed_times(self, values: np.ndarray) -> np.ndarray: ...
@@ -40,13 +45,16 @@ class Design(Protocol):
 
 @dataclass
 class SparseDesign:
+    """With several classes, each column has a coefficient for each class, side by side."""
+
     matrix: Any
+    width: int = 1
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
-        return np.asarray(self.matrix @ coefficients)
+        return np.asarray(self.matrix @ (coefficients.reshape(-1, self.width) if self.width > 1 else coefficients))
 
     def transposed_times(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(self.matrix.T @ values)
+        return np.asarray(self.matrix.T @ values).ravel()
 
     @cached_property
     def _squares(self) -> Any:
@@ -55,7 +63,7 @@ class SparseDesign:
         )
 
     def squares_times(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(self._squares.T @ values)
+        return np.asarray(self._squares.T @ values).ravel()
 
     def rows(self, chosen: np.ndarray) -> Any:
         return self.matrix[chosen]
@@ -93,13 +101,20 @@ class RowsLoss:
 
     def at(self, coefficients: np.ndarray) -> Point:
         z = scores(self.design, coefficients)
-        prediction = self.task.predictions(z)
-        hessians = self.weight * self.task.hessian(prediction)
+        own, weight = self.task.derivatives(self.y, z), self.weight if z.ndim == 1 else self.weight[:, None]
+        hessians, p = weight * own.hessian, own.probabilities
+
+        def hessian_times(direction: np.ndarray) -> np.ndarray:
+            moved = scores(self.design, direction)
+            if p is None:
+                return self._transposed(hessians * moved)
+            return self._transposed(weight * p * (moved - np.einsum("ik,ik->i", p, moved)[:, None]))
+
         return Point(
             _dot(self.weight, self.task.losses(self.y, z)),
-            self._transposed(self.weight * (prediction - self.y)),
-            np.append(self.design.squares_times(hessians), hessians.sum()),
-            lambda direction: self._transposed(hessians * scores(self.design, direction)),
+            self._transposed(weight * own.gradient),
+            np.append(self.design.squares_times(hessians), hessians.sum(axis=0)),
+            hessian_times,
             lambda spacing: self.design.rows(spaced_rows(hessians, spacing)),
         )
 
@@ -111,22 +126,23 @@ class RowsLoss:
         return self.y.nbytes + self.weight.nbytes + getattr(self.design, "codes", self.y).nbytes
 
     def _transposed(self, values: np.ndarray) -> np.ndarray:
-        return np.append(self.design.transposed_times(values), values.sum())
+        return np.append(self.design.transposed_times(values), values.sum(axis=0))
 
 
 @dataclass
 class Problem:
     loss: Loss
-    # The coefficients that the penalty pulls toward, then a first guess at the intercept.
+    # The coefficients that the penalty pulls toward, then a first guess at the intercepts.
     centre: np.ndarray
     # The design holds only zeros and ones, so a sketch may serve.
     indicators: bool = False
+    intercepts: int = 1
     _products: int = 0
     _sketch: Sketch | None = None
 
     def solve(self, c: float, start: np.ndarray | None = None, tolerance: float = 1e-6) -> np.ndarray:
         """Stop when a step lowers the objective by less than `tolerance` of it."""
-        penalty = np.append(np.full(len(self.centre) - 1, 1 / c), 0.0)
+        penalty = np.repeat([1 / c, 0.0], [len(self.centre) - self.intercepts, self.intercepts])
 
         def objective(b: np.ndarray) -> tuple[float, Point]:
             point = self.loss.at(b)
@@ -149,7 +165,7 @@ class Problem:
             b, gain, (value, point) = b + size * step, value - reached[0], reached
             if gain <= tolerance * value:
                 return b
-        warn(f"The logistic regression did not converge in {_MAX_NEWTON_STEPS} steps at C={c:g}. Lower train.C.")
+        warn(f"The linear model did not converge in {_MAX_NEWTON_STEPS} steps at C={c:g}. Lower train.C.")
         return b
 
     def _sketch_if_due(self, point: Point) -> Sketch | None:
@@ -191,7 +207,7 @@ def _newton_step(
 
 
 def scores(design: Design, coefficients: np.ndarray) -> np.ndarray:
-    return np.asarray(design.times(coefficients[:-1]) + coefficients[-1])
+    return np.asarray(design.times(coefficients[: -design.width]) + coefficients[-design.width :])
 
 
 def _dot(left: np.ndarray, right: np.ndarray) -> float:

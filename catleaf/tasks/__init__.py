@@ -1,61 +1,116 @@
-"""What is predicted. A task owns the labels, the objective, the link, the decision and the metrics."""
+"""What is predicted. A task owns the objective, the link, the decision and the metrics, and its target the labels."""
 
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from catleaf.saved.records import saved
+from catleaf.settings.sections import TaskName
 from catleaf.tables.table import Table
 from catleaf.tasks.auc import Estimate
-from catleaf.tasks.labels import Labels, label_counts, place_of_label
 
-# Under the identity link a raw score is the prediction itself, as a forest's is.
-Link = Literal["logit", "identity"]
+# From a raw score to a prediction. A forest's is the identity, whatever the task's own.
+Link = Literal["logit", "softmax", "log", "identity"]
 Figures = dict[str, Any]
+# The mean outcome: the rate of positives, each class's share, or the number's mean.
+Mean = Any
+
+
+class Target(Protocol):
+    """How the target column is read."""
+
+    target: str
+
+    def read(self, table: Table) -> np.ndarray:
+        """`y` for each row. `labels.is_labelled` tells the rows that have none."""
+
+    def describe(self, mean: Mean, rows: int) -> str: ...
+
+
+@dataclass
+class Derivatives:
+    """Of each row's loss in its raw scores, and in their shape. `hessian` is the diagonal."""
+
+    gradient: np.ndarray
+    hessian: np.ndarray
+    # Under softmax, these tie each class's score to the others'.
+    probabilities: np.ndarray | None = None
 
 
 class Task(Protocol):
-    """`y`, raw scores and predictions are arrays with one entry for each row."""
+    """`y` has one entry for each row: 0 or 1, a class's position, or a number on the user's scale.
+
+    Raw scores and predictions have the shape (rows,), or (rows, classes) with several classes.
+    """
 
     @property
-    def objective(self) -> str:
-        """xgboost's name for the loss."""
+    def name(self) -> TaskName: ...
 
-    def labels(
-        self, written: Counter[str], source: str, target: str, positive: str | None, place: Callable[[str], str]
-    ) -> Labels:
-        """`written` counts the rows of each label as it is spelt, and `place` finds one of them."""
+    @property
+    def link(self) -> Link: ...
 
-    def predictions(self, score: np.ndarray, link: Link = "logit") -> np.ndarray: ...
+    @property
+    def width(self) -> int:
+        """How many raw scores a row has."""
 
-    def constant_score(self, mean: float) -> float:
+    @property
+    def objective(self) -> dict[str, Any]:
+        """xgboost's parameters for the loss."""
+
+    @property
+    def loss_name(self) -> str:
+        """The key of `loss` among the figures."""
+
+    @property
+    def outcome_names(self) -> list[str]:
+        """One for each of `outcomes`."""
+
+    def outcomes(self, y: np.ndarray) -> list[np.ndarray]:
+        """What target statistics average: whole numbers 0 and 1, or one standardised number."""
+
+    def contrast(self, y: np.ndarray) -> np.ndarray:
+        """The rows in two halves by outcome, as 0 and 1, for checks that ask only whether outcomes are alike."""
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """Small whole numbers, which a stratified split keeps in proportion."""
+
+    def fitted(self, y: np.ndarray) -> np.ndarray:
+        """`y` as trees are grown on it."""
+
+    def mean(self, y: np.ndarray, weight: np.ndarray | None = None) -> Mean: ...
+
+    def predictions(self, score: np.ndarray, link: Link | None = None) -> np.ndarray:
+        """By default under the task's own link."""
+
+    def constant_score(self, mean: Mean) -> Any:
         """The raw score that predicts `mean`."""
 
     def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
-        """Each row's loss. Its gradient in the raw score is the prediction less `y`."""
+        """Each row's part of the objective."""
 
-    def hessian(self, prediction: Any) -> Any:
-        """The loss's second derivative in the raw score."""
+    def derivatives(self, y: np.ndarray, score: np.ndarray) -> Derivatives: ...
+
+    def typical_hessian(self, mean: Mean) -> float:
+        """One row's, under a model that predicts `mean`."""
 
     def row_losses(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        """As `losses`, from predictions."""
+        """Log loss or squared error, by which models are judged whatever their objective."""
 
-    def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float: ...
+    def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float:
+        """Mean log loss, or the root of the mean squared error."""
 
-    def best_threshold(self, scored: "Scored", weight: np.ndarray, goal: str) -> float: ...
+    def explained(self, shares: np.ndarray, link: Link) -> np.ndarray:
+        """Shares of raw scores, the baseline last, on the scale that users are shown."""
 
-    def answers(self, labels: Labels, prediction: np.ndarray, threshold: float) -> list[tuple[str, Any]]:
-        """The named columns that `predict` writes, the decision last."""
+    def answers(self, labels: Any, prediction: np.ndarray, threshold: float) -> list[tuple[str, Any]]:
+        """The named columns that `predict` writes, the answer last."""
 
     def auc(self, y: np.ndarray, score: np.ndarray) -> float: ...
 
     def auc_estimate(self, scored: "Scored") -> Estimate: ...
 
-    def figures(self, scored: "Scored", base_rate: float, threshold: float) -> Figures:
+    def figures(self, scored: "Scored", base_rate: Mean, threshold: float) -> Figures:
         """Those of metrics/auc.json. `base_rate` is the training rows' mean outcome."""
 
     def headline(self, figures: Figures) -> str: ...
@@ -103,9 +158,12 @@ class Scored:
     def ranking_and_loss(self) -> Figures:
         estimate = self.auc
         low, high = estimate.interval()
-        return {"auc": estimate.value, "auc_low": low, "auc_high": high, "log_loss": self.loss}
+        return {"auc": estimate.value, "auc_low": low, "auc_high": high, self.task.loss_name: self.loss}
 
 
-def fit_labels(task: Task, table: Table, target: str, positive: str | None) -> Labels:
-    place = partial(place_of_label, table, target)
-    return task.labels(label_counts(table, target), table.origin.name, target, positive, place)
+def ranking_in_words(figures: Figures, name: str = "AUC") -> str:
+    if np.isnan(figures["auc"]):
+        return f"no {name} (one outcome only)"
+    if np.isnan(figures["auc_low"]):
+        return f"{name} {figures['auc']:.4f}"
+    return f"{name} {figures['auc']:.4f} (95%: {figures['auc_low']:.4f} to {figures['auc_high']:.4f})"

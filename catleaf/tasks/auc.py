@@ -23,6 +23,7 @@ _MANY = 50
 _FEW_MISRANKED = 2
 # How far one more row might lie from the others in a comparison.
 _UNSEEN_ROW = 0.2
+_AVERAGED = ("value", "influence", "weights")
 
 
 @dataclass
@@ -30,8 +31,14 @@ class Estimate:
     value: float
     influence: np.ndarray
     # Shape (2, rows): each row's weight in the mean over the negatives, and in that over the positives.
+    # For a number there is one such mean, over all rows.
     weights: np.ndarray
     cluster: np.ndarray | None = None
+
+    @classmethod
+    def mean(cls, each: list["Estimate"]) -> "Estimate":
+        value, influence, weights = (sum(getattr(one, name) for one in each) / len(each) for name in _AVERAGED)
+        return cls(value, np.asarray(influence), np.asarray(weights), each[0].cluster)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return replace(self, value=self.value - other.value, influence=self.influence - other.influence)

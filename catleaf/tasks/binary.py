@@ -2,30 +2,48 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from catleaf.saved.records import saved
-from catleaf.tasks import Figures, Link, Scored, Task
+from catleaf.settings.sections import TaskName
+from catleaf.tasks import Derivatives, Figures, Link, Scored
 from catleaf.tasks.auc import Estimate, above_each_score, auc, auc_estimate
+from catleaf.tasks.classification import Classification
 from catleaf.tasks.labels import Labels
 
 _MARGIN = 1e-6
-# A forest can answer exactly 0 or 1, and one such miss must not make the loss infinite.
-_EPSILON = 1e-15
 
 
 @saved("binary")
 @dataclass(frozen=True)
-class Binary:
-    objective = "binary:logistic"
-    labels = staticmethod(Labels.of_counts)
+class Binary(Classification):
+    name: ClassVar[TaskName] = "binary"
+    link: ClassVar[Link] = "logit"
+    width = 1
     auc = staticmethod(auc)
 
-    def predictions(self, score: np.ndarray, link: Link = "logit") -> np.ndarray:
+    @property
+    def objective(self) -> dict[str, Any]:
+        return {"objective": "binary:logistic"}
+
+    @property
+    def outcome_names(self) -> list[str]:
+        return ["target"]
+
+    def outcomes(self, y: np.ndarray) -> list[np.ndarray]:
+        return [y]
+
+    def contrast(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def mean(self, y: np.ndarray, weight: np.ndarray | None = None) -> float:
+        return float(np.average(y, weights=weight))
+
+    def predictions(self, score: np.ndarray, link: Link | None = None) -> np.ndarray:
         score = np.asarray(score, np.float64)
-        if link == "logit":
+        if link != "identity":
             return np.asarray(1 / (1 + np.exp(np.minimum(-score, 700))))
         # Squared-error scores stray beyond 0 and 1. Squeezed into a thin margin, not clipped, they keep their order.
         inside = np.clip(score, _MARGIN, 1 - _MARGIN)
@@ -38,14 +56,18 @@ class Binary:
     def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
         return np.asarray(np.maximum(score, 0) + np.log1p(np.exp(-np.abs(score))) - y * score)
 
-    def hessian(self, prediction: Any) -> Any:
-        return prediction * (1 - prediction)
+    def derivatives(self, y: np.ndarray, score: np.ndarray) -> Derivatives:
+        probability = self.predictions(score)
+        return Derivatives(probability - y, probability * (1 - probability))
 
-    def row_losses(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        return np.asarray(-np.log(np.clip(np.where(y == 1, prediction, 1 - prediction), _EPSILON, 1)))
+    def typical_hessian(self, mean: float) -> float:
+        return mean * (1 - mean)
 
-    def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float:
-        return float(np.average(self.row_losses(y, prediction), weights=weight))
+    def chance_of(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        return np.where(y == 1, prediction, 1 - prediction)
+
+    def explained(self, shares: np.ndarray, link: Link) -> np.ndarray:
+        return shares
 
     def best_threshold(self, scored: Scored, weight: np.ndarray, goal: str) -> float:
         values, *counts = above_each_score(scored.y, scored.prediction, weight)
@@ -74,19 +96,10 @@ class Binary:
             "rows": len(y),
         }
 
-    def headline(self, figures: Figures) -> str:
-        if math.isnan(figures["auc"]):
-            ranking = "no AUC (one outcome only)"
-        elif math.isnan(figures["auc_low"]):
-            ranking = f"AUC {figures['auc']:.4f}"
-        else:
-            ranking = f"AUC {figures['auc']:.4f} (95%: {figures['auc_low']:.4f} to {figures['auc_high']:.4f})"
-        return ranking + ", log loss {log_loss:.4f}, accuracy {accuracy:.4f} on {rows:,} rows".format(**figures)
-
 
 def _average_precision(y: np.ndarray, probability: np.ndarray) -> float:
     _, hits, alarms = above_each_score(y, probability)
     return float((np.diff(hits, prepend=0) * hits / (hits + alarms)).sum() / hits[-1]) if hits[-1] else math.nan
 
 
-BINARY: Task = Binary()
+BINARY = Binary()

@@ -1,15 +1,15 @@
-"""The target column: which two labels it has, and which of them is the positive one."""
+"""The target column's labels and, where it has two, which of them is the positive one."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from catleaf.runtime.errors import CatleafError, listing, quote
+from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.saved.records import saved
 from catleaf.tables.keys import MISSING_MARKERS, as_keys
 from catleaf.tables.table import Table
@@ -51,14 +51,53 @@ _NO = {
     "faux",
     "hayır",
 }
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _NEGATIONS = r"(?:not|non|no|never|without|nicht|kein|keine|pas|sans|sin|sem|não|niet|geen)"
 
 
-def _fold(label: str) -> str:
+def fold(label: str) -> str:
     """`Yes` is `yes`, `1,0` is `1`, and `>50K.` is `>50K`."""
     folded = unicodedata.normalize("NFC", label).strip().casefold()
     return re.sub(r"(?<=\d)[.,]0+$", "", folded.removesuffix(".") or folded)
+
+
+@dataclass
+class Distinct:
+    """A target column's labels, folded and the commonest first, with each one's usual spelling and its rows."""
+
+    target: str
+    where: str
+    spellings: dict[str, str]
+    counts: dict[str, int]
+    # Finds a row that has this spelling.
+    place: Callable[[str], str]
+
+    @classmethod
+    def of(
+        cls, written: Counter[str], source: str, target: str, place: Callable[[str], str], several: bool
+    ) -> "Distinct":
+        spellings: dict[str, str] = {}
+        counts = Counter[str]()
+        for label, count in written.most_common():
+            spellings.setdefault(fold(label), label)
+            counts[fold(label)] += count
+        labels = counts.keys() - set(MISSING_MARKERS)
+        if len(labels) == 1:
+            # Beside a single other label, "-" and "none" are the negative one.
+            labels |= counts.keys() & _NO
+        elif len(labels) > 2 or several:
+            # Among several classes, as in none, mild and severe, so is "none".
+            labels |= counts.keys() & {"none"} if not all(map(NUMBER.fullmatch, labels)) else set()
+        kept = {label: count for label, count in counts.most_common() if label in labels}
+        return cls(target, f"{source}: the target {quote(target)}", {one: spellings[one] for one in kept}, kept, place)
+
+    def not_two(self, remedy: str) -> CatleafError:
+        names = list(self.spellings.values())
+        return CatleafError(
+            f"{self.where} has {len(names):,} values ({listing(names, 5)}), but needs two. "
+            f"The rarest, {quote(names[-1])}, is at {self.place(names[-1])}. "
+            f"Correct the others, list them under missing (--missing), or {remedy}."
+        )
 
 
 @saved("labels")
@@ -68,56 +107,71 @@ class Labels:
     negative: str
     positive: str
     reason: str
+    # Where one of several classes stands against the rest: the rest.
+    others: list[str] = field(default_factory=list)
 
     @classmethod
-    def of_counts(
-        cls, written: Counter[str], source: str, target: str, positive: str | None, place: Callable[[str], str]
-    ) -> "Labels":
-        spellings, counts = _distinct(written)
-        where = f"{source}: the target {quote(target)}"
-        if len(spellings) > 2:
-            rarest = spellings[min(counts, key=counts.__getitem__)]
-            raise CatleafError(
-                f"{where} has {len(spellings):,} values ({listing(spellings.values(), 5)}), but needs two. "
-                f"The rarest, {quote(rarest)}, is at {place(rarest)}. "
-                "Correct the others, list them under missing (--missing), or choose another column."
-            )
-        if len(spellings) < 2:
-            held = f"only one class, {listing(spellings.values())}" if spellings else "no values"
-            raise CatleafError(f"{where} has {held}. Add rows of both outcomes, or choose another column.")
-        chosen, reason = _usual_positive(counts) if positive is None else (_fold(positive), "as set")
+    def of(cls, found: Distinct, positive: str | None) -> "Labels":
+        spellings = found.spellings
+        chosen, reason = _usual_positive(found.counts) if positive is None else (fold(positive), "as set")
         if chosen not in spellings:
             raise CatleafError(
-                f"{where} has no value {quote(positive)}. Set positive to one of {listing(spellings.values())}."
+                f"{found.where} has no value {quote(positive)}. Set positive to one of {listing(spellings.values())}."
             )
-        (other,) = spellings.keys() - {chosen}
-        return cls(target, spellings[other], spellings[chosen], reason)
+        others = [name for label, name in spellings.items() if label != chosen]
+        if len(others) == 1:
+            return cls(found.target, others[0], spellings[chosen], reason)
+        reason = f"as set, against {len(others):,} other classes"
+        return cls(found.target, f"not {spellings[chosen]}", spellings[chosen], reason, others)
 
     def read(self, table: Table) -> np.ndarray:
         """1, 0 or UNLABELLED for each row."""
-        name = table.find(self.target, "the target")
-        encoded = _factorized(table, name)
-        known = dict.fromkeys(MISSING_MARKERS, UNLABELLED) | {
-            _fold(self.negative): 0,
-            _fold(self.positive): 1,
-        }
+        known = {fold(name): 0 for name in (self.negative, *self.others)} | {fold(self.positive): 1}
         for word, digit in (("false", "0"), ("true", "1")):
             if digit in known:
                 known.setdefault(word, known[digit])
             elif word in known:
                 known[digit] = known[word]
-        outcomes = []
-        for level, label in enumerate(as_keys(encoded.dictionary).to_pylist()):
-            if _fold(label) not in known:
-                raise CatleafError(
-                    f"{table.place(encoded.indices.index(level).as_py(), name)}: {quote(label)} is neither "
-                    f"{quote(self.negative)} nor {quote(self.positive)}. Correct it, or empty the cell."
-                )
-            outcomes.append(known[_fold(label)])
-        return np.asarray(pa.array(outcomes, pa.int8()).take(encoded.indices).fill_null(UNLABELLED).to_numpy())
+        return outcomes_of(table, self.target, known, self._unknown, np.int8)
+
+    def _unknown(self, label: str, place: str) -> int:
+        if not self.others:
+            raise CatleafError(
+                f"{place}: {quote(label)} is neither {quote(self.negative)} nor {quote(self.positive)}. "
+                "Correct it, or empty the cell."
+            )
+        warn(f"{place}: {quote(label)} is a class that training did not have. It counts as {quote(self.negative)}.")
+        return 0
 
     def name(self, positive: np.ndarray) -> pa.Array:
         return pa.array([self.negative, self.positive]).take(positive.astype(np.int8))
+
+    def describe(self, mean: float, rows: int) -> str:
+        share = f"in {mean:.1%} of {plural(rows, 'row')}"
+        return f"target {quote(self.target)}: {quote(self.positive)} is positive ({self.reason}), {share}"
+
+
+def is_labelled(y: np.ndarray) -> np.ndarray:
+    return np.asarray(~np.isnan(y) if y.dtype.kind == "f" else y != UNLABELLED)
+
+
+def answers_yes_or_no(label: str) -> bool:
+    return label in _YES or label in _NO
+
+
+def outcomes_of(
+    table: Table, target: str, known: dict[str, int], unknown: Callable[[str, str], int], dtype: type
+) -> np.ndarray:
+    """`known` has the outcome of each folded label. `unknown` is given any other label, and its place."""
+    name = table.find(target, "the target")
+    encoded, known = _factorized(table, name), dict.fromkeys(MISSING_MARKERS, UNLABELLED) | known
+    outcomes = [
+        known[fold(label)]
+        if fold(label) in known
+        else unknown(label, table.place(encoded.indices.index(level).as_py(), name))
+        for level, label in enumerate(as_keys(encoded.dictionary).to_pylist())
+    ]
+    return np.asarray(pa.array(np.array(outcomes, dtype)).take(encoded.indices).fill_null(UNLABELLED).to_numpy())
 
 
 def _factorized(table: Table, target: str) -> pa.DictionaryArray:
@@ -141,25 +195,9 @@ def label_counts(table: Table, target: str) -> Counter[str]:
     return written
 
 
-def _distinct(written: Counter[str]) -> tuple[dict[str, str], dict[str, int]]:
-    """For each label, its commonest spelling and its number of rows."""
-    spellings: dict[str, str] = {}
-    counts: dict[str, int] = {}
-    for label, count in written.most_common():
-        spellings.setdefault(_fold(label), label)
-        counts[_fold(label)] = counts.get(_fold(label), 0) + count
-    labels = counts.keys() - set(MISSING_MARKERS)
-    if len(labels) == 1:
-        # Beside a single other label, "-" and "none" are the negative one.
-        labels |= counts.keys() & _NO
-    return {key: spellings[key] for key in counts if key in labels}, {
-        key: counts[key] for key in counts if key in labels
-    }
-
-
 def _usual_positive(counts: dict[str, int]) -> tuple[str, str]:
     first, second = sorted(counts)
-    if _NUMBER.fullmatch(first) and _NUMBER.fullmatch(second):
+    if NUMBER.fullmatch(first) and NUMBER.fullmatch(second):
         return max(counts, key=float), "the larger number"
     for one, other in ((first, second), (second, first)):
         if one in _YES or (other in _NO and other != "f"):

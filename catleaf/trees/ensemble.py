@@ -1,8 +1,6 @@
 """A sum of trees, stored and scored as a native xgboost model."""
 
 import json
-import math
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,14 +15,19 @@ from catleaf.trees.tree import Tree
 if TYPE_CHECKING:
     import xgboost
 
-_OBJECTIVES = {"logit": "binary:logistic", "identity": "reg:squarederror"}
-# In UBJSON: the key, a text's length in eight bytes, and the text.
-_BRACKETED = re.compile(rb"(base_scoreSL\0{7}).\[([^],]+)\]", re.DOTALL)
+_OBJECTIVES = {
+    "logit": "binary:logistic",
+    "softmax": "multi:softprob",
+    "log": "reg:gamma",
+    "identity": "reg:squarederror",
+}
 
 
 @saved("ensemble")
 @dataclass
 class Ensemble:
+    """With several classes, the trees take turns: one for each class, and then the next round."""
+
     native: bytes
     link: Link
 
@@ -33,29 +36,40 @@ class Ensemble:
         return cls(bytes(booster.save_raw("ubj")), link)
 
     @classmethod
-    def from_trees(cls, trees: list[Tree], intercept: float, n_features: int, link: Link) -> "Ensemble":
+    def from_trees(cls, trees: list[Tree], intercept: Any, n_features: int, link: Link) -> "Ensemble":
+        """`intercept` is a number, or one for each class."""
         import xgboost
 
-        first = trees[0].with_leaf_values(trees[0].threshold[trees[0].leaves] + intercept)
+        starts = np.atleast_1d(intercept).tolist()
+        width = len(starts)
+        first = [
+            one.with_leaf_values(one.threshold[one.leaves] + start) for one, start in zip(trees, starts, strict=False)
+        ]
         model = {
             "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
-            "iteration_indptr": list(range(len(trees) + 1)),
-            "tree_info": [0] * len(trees),
-            "trees": [tree.renumbered().to_xgboost(at, n_features) for at, tree in enumerate([first, *trees[1:]])],
+            "iteration_indptr": list(range(0, len(trees) + 1, width)),
+            "tree_info": [at % width for at in range(len(trees))],
+            "trees": [tree.renumbered().to_xgboost(at, n_features) for at, tree in enumerate(first + trees[width:])],
         }
+        classes = width if link == "softmax" else 0
+        own = (
+            {"softmax_multiclass_param": {"num_class": str(classes)}}
+            if classes
+            else {"reg_loss_param": {"scale_pos_weight": "1"}}
+        )
         learner = {
             "attributes": {},
             "feature_names": [],
             "feature_types": [],
             "gradient_booster": {"name": "gbtree", "model": model},
             "learner_model_param": {
-                "base_score": "5E-1" if link == "logit" else "0E0",
+                "base_score": {"logit": "5E-1", "log": "1E0"}.get(link, "0E0"),
                 "boost_from_average": "0",
-                "num_class": "0",
+                "num_class": str(classes),
                 "num_feature": str(n_features),
-                "num_target": "1",
+                "num_target": "1" if classes else str(width),
             },
-            "objective": {"name": _OBJECTIVES[link], "reg_loss_param": {"scale_pos_weight": "1"}},
+            "objective": {"name": _OBJECTIVES[link], **own},
         }
         document = json.dumps({"learner": learner, "version": [2, 1, 0]})
         return cls.of(xgboost.Booster(model_file=bytearray(document.encode())), link)
@@ -67,24 +81,29 @@ class Ensemble:
     def booster(self) -> "xgboost.Booster":
         import xgboost
 
-        # From 3.1 on, xgboost writes the intercept in brackets, and earlier ones then take 0.5 without a word.
-        native = _BRACKETED.sub(lambda found: found[1] + bytes([len(found[2])]) + found[2], self.native, count=1)
-        return xgboost.Booster(model_file=bytearray(native))
+        return xgboost.Booster(model_file=bytearray(self.native))
 
     @cached_property
-    def _structure(self) -> tuple[list[Tree], float]:
+    def _structure(self) -> tuple[list[Tree], np.ndarray]:
         learner = json.loads(self.booster.save_raw("json"))["learner"]
-        base = float(learner["learner_model_param"]["base_score"].strip("[]"))
+        sizes = learner["learner_model_param"]
+        base = np.array(sizes["base_score"].strip("[]").split(","), float)
+        base = np.log(base / (1 - base)) if self.link == "logit" else np.log(base) if self.link == "log" else base
         trees = [Tree.from_xgboost(tree) for tree in learner["gradient_booster"]["model"]["trees"]]
-        return trees, math.log(base / (1 - base)) if self.link == "logit" else base
+        return trees, np.resize(base, max(int(sizes["num_class"]), int(sizes["num_target"])))
 
     @property
     def trees(self) -> list[Tree]:
         return self._structure[0]
 
     @property
-    def intercept(self) -> float:
-        return self._structure[1]
+    def width(self) -> int:
+        return len(self._structure[1])
+
+    @property
+    def intercept(self) -> Any:
+        """A number, or one for each class."""
+        return self._structure[1] if self.width > 1 else float(self._structure[1][0])
 
     @property
     def leaf_counts(self) -> np.ndarray:
@@ -96,21 +115,21 @@ class Ensemble:
 
     def score(self, features: Any) -> np.ndarray:
         if not features.shape[0]:
-            return np.zeros(0)
+            return np.zeros((0, self.width) if self.width > 1 else 0)
         return np.asarray(self.booster.inplace_predict(features, predict_type="margin"), np.float64)
 
     def leaves(self, features: Any) -> np.ndarray:
         """For each row and tree, which of that tree's leaves the row reaches: usually one byte."""
         return find_leaves(self.trees, self.booster, features)
 
-    def with_leaf_values(self, values: np.ndarray, intercept: float) -> "Ensemble":
-        """A logistic regression on the leaves is the same trees with new values in them."""
+    def with_leaf_values(self, values: np.ndarray, intercept: Any, link: Link | None = None) -> "Ensemble":
+        """A linear model on the leaves is the same trees with new values in them."""
         parts = np.split(values, np.cumsum(self.leaf_counts)[:-1])
         trees = [tree.with_leaf_values(part) for tree, part in zip(self.trees, parts, strict=True)]
-        return Ensemble.from_trees(trees, intercept, self.booster.num_features(), "logit")
+        return Ensemble.from_trees(trees, intercept, self.booster.num_features(), link or self.link)
 
     def contributions(self, features: Any, exact: bool) -> np.ndarray:
-        """Each feature's share of each score, then the baseline. Exact ones are SHAP values."""
+        """Each feature's share of each score, then the baseline, on the last axis. Exact ones are SHAP values."""
         import xgboost
 
         shares = self.booster.predict(xgboost.DMatrix(features), pred_contribs=True, approx_contribs=not exact)

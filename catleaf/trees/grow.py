@@ -7,7 +7,7 @@ import numpy as np
 
 from catleaf.runtime.console import progress
 from catleaf.runtime.errors import CatleafError
-from catleaf.settings.sections import Boosting
+from catleaf.settings.sections import Boosting, Train
 from catleaf.tasks import Link, Task
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.tree import Tree
@@ -19,7 +19,9 @@ _BELOW_ALL = -2e30
 def boost(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting, task: Task) -> Ensemble:
     if gb.engine == "sklearn":
         return _boost_with_sklearn(features, y, weight, gb, task)
-    return Ensemble.of(run_xgboost(boosting_parameters(gb, task), features, y, weight, gb.n_estimators), link_of(gb))
+    return Ensemble.of(
+        run_xgboost(boosting_parameters(gb, task), features, task.fitted(y), weight, gb.n_estimators), link_of(gb, task)
+    )
 
 
 def describe_boosting(gb: Boosting) -> str:
@@ -27,14 +29,14 @@ def describe_boosting(gb: Boosting) -> str:
     return f"{gb.n_estimators} {gb.engine} trees ({', '.join(limits)}, learning_rate {gb.learning_rate})"
 
 
-def link_of(gb: Boosting) -> Link:
-    return "logit" if gb.objective == "logistic" else "identity"
+def link_of(gb: Boosting, task: Task) -> Link:
+    return "identity" if gb.objective == "squared" else task.link
 
 
 def boosting_parameters(gb: Boosting, task: Task) -> dict[str, Any]:
     same = {"tree_method", "learning_rate", "subsample", "min_child_weight", "reg_lambda", "max_bin", "device", "seed"}
     return gb.model_dump(include=same) | {
-        "objective": task.objective if gb.objective == "logistic" else "reg:squarederror",
+        **({"objective": "reg:squarederror"} if gb.objective == "squared" else task.objective),
         "grow_policy": "lossguide" if gb.max_leaves else "depthwise",
         "max_leaves": gb.max_leaves or 0,
         "max_depth": gb.max_depth or 0,
@@ -48,6 +50,7 @@ def plain_tree_parameters(max_depth: int) -> dict[str, Any]:
 
 
 def run_xgboost(parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray, rounds: int) -> Any:
+    """`y` is on the scale of `Task.fitted`."""
     booster, matrix = start_booster(parameters, features, y, weight)
     for step in progress(range(rounds), "boosting", unit="tree"):
         booster.update(matrix, step)
@@ -90,10 +93,12 @@ def _require_device(device: str) -> None:
 
 
 def _boost_with_sklearn(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting, task: Task) -> Ensemble:
-    from sklearn.ensemble import GradientBoostingClassifier
+    from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
     dense = isinstance(features, np.ndarray)
-    model = GradientBoostingClassifier(
+    if task.name == "multiclass" and not 2 < len(np.unique(y)) == task.width:
+        raise CatleafError("gb.engine=sklearn needs three classes or more, and each in every fold. Use xgboost.")
+    model = (GradientBoostingRegressor if task.name == "regression" else GradientBoostingClassifier)(
         n_estimators=gb.n_estimators,
         max_leaf_nodes=gb.max_leaves,
         max_depth=gb.max_depth,
@@ -104,36 +109,39 @@ def _boost_with_sklearn(features: Any, y: np.ndarray, weight: np.ndarray, gb: Bo
     )
     with progress(None, "boosting", total=gb.n_estimators, unit="tree") as bar:
         filled = np.nan_to_num(features, nan=_BELOW_ALL) if dense else features
-        model.fit(filled, y, sample_weight=weight, monitor=lambda *_: bar.update() and False)
+        model.fit(filled, task.fitted(y), sample_weight=weight, monitor=lambda *_: bar.update() and False)
     trees = [
         Tree.from_sklearn(one.tree_, gb.learning_rate * one.tree_.value[:, 0, 0], _BELOW_ALL if dense else 0)
-        for one in model.estimators_[:, 0]
+        for one in model.estimators_.ravel()
     ]
-    return Ensemble.from_trees(trees, task.constant_score(np.average(y, weights=weight)), features.shape[1], "logit")
+    return Ensemble.from_trees(trees, task.constant_score(task.mean(y, weight)), features.shape[1], task.link)
 
 
-def grow_forest(
-    features: Any, y: np.ndarray, weight: np.ndarray, trees: int, max_depth: int | None, seed: int
-) -> Ensemble:
-    from sklearn.ensemble import RandomForestClassifier
+def grow_forest(features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task) -> Ensemble:
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    forest = RandomForestClassifier(trees, max_depth=max_depth, random_state=seed, n_jobs=-1)
-    forest.fit(features, y, sample_weight=None if (weight == 1).all() else weight)
-    return _averaged(forest.estimators_, features)
-
-
-def grow_tree(features: Any, y: np.ndarray, weight: np.ndarray, max_depth: int | None, seed: int) -> Ensemble:
-    from sklearn.tree import DecisionTreeClassifier
-
-    return _averaged(
-        [DecisionTreeClassifier(max_depth=max_depth, random_state=seed).fit(features, y, weight)], features
-    )
+    kind = RandomForestRegressor if task.name == "regression" else RandomForestClassifier
+    forest = kind(train.n_estimators, max_depth=train.max_depth, random_state=train.seed, n_jobs=-1)
+    forest.fit(features, task.fitted(y), sample_weight=None if (weight == 1).all() else weight)
+    return _averaged(forest.estimators_, features, y, task)
 
 
-def _averaged(classifiers: list[Any], features: Any) -> Ensemble:
+def grow_tree(features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task) -> Ensemble:
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    kind = DecisionTreeRegressor if task.name == "regression" else DecisionTreeClassifier
+    tree = kind(max_depth=train.max_depth, random_state=train.seed).fit(features, task.fitted(y), weight)
+    return _averaged([tree], features, y, task)
+
+
+def _averaged(fitted: list[Any], features: Any, y: np.ndarray, task: Task) -> Ensemble:
+    """A tree of several classes becomes one tree for each, all of the same shape."""
     # To xgboost, an entry absent from a sparse matrix is missing; to scikit-learn it is zero.
-    missing_as = None if isinstance(features, np.ndarray) else 0
-    trees = [
-        Tree.from_sklearn(one.tree_, one.tree_.value[:, 0, 1] / len(classifiers), missing_as) for one in classifiers
-    ]
-    return Ensemble.from_trees(trees, 0.0, features.shape[1], "identity")
+    missing_as, trees = None if isinstance(features, np.ndarray) else 0, []
+    present = np.unique(y)
+    for one in fitted:
+        values = one.tree_.value[:, 0] / len(fitted)
+        if task.name != "regression":
+            values = values @ np.eye(max(task.width, 2))[present]
+        trees += [Tree.from_sklearn(one.tree_, own, missing_as) for own in values.T[-task.width :]]
+    return Ensemble.from_trees(trees, np.zeros(task.width), features.shape[1], "identity")

@@ -23,7 +23,7 @@ _STANDSTILL = 1e-5
 
 
 def boost(cluster: Cluster, paths: list[Path], gb: Boosting, task: Task) -> Ensemble:
-    return _grow(cluster, paths, boosting_parameters(gb, task), gb.n_estimators, link_of(gb))
+    return _grow(cluster, paths, boosting_parameters(gb, task), gb.n_estimators, link_of(gb, task))
 
 
 def grow_forest(cluster: Cluster, paths: list[Path], options: Train, single: bool) -> Ensemble:

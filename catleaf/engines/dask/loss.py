@@ -9,7 +9,7 @@ import numpy as np
 
 from catleaf.engines.dask.features import read_features
 from catleaf.engines.dask.session import Cluster, Future
-from catleaf.solver.leaf_design import LeafDesign
+from catleaf.solver.leaf_design import design_of
 from catleaf.solver.newton import Point, RowsLoss
 from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble
@@ -56,7 +56,7 @@ def _added(parts: Iterable[Any]) -> Any:
 
 def _loss(path: Path, task: Task, trees: Ensemble, total_rows: int) -> RowsLoss:
     rows = read_features(path)
-    return RowsLoss(task, LeafDesign.of(trees.leaves(rows.matrix), trees.leaf_counts, total_rows), rows.y, rows.weight)
+    return RowsLoss(task, design_of(trees, trees.leaves(rows.matrix), total_rows), rows.y, rows.weight)
 
 
 def _sums(point: Point) -> tuple[float, np.ndarray, np.ndarray]:

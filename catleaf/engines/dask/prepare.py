@@ -21,7 +21,6 @@ from catleaf.prepare.preparation import (
     Preparation,
     columns_in_use,
     describe_split,
-    describe_target,
     id_ranks,
     read_labels,
     report_ignored,
@@ -39,6 +38,7 @@ from catleaf.settings import workspace
 from catleaf.settings.sections import Dataset, Settings
 from catleaf.tables.frames import joined
 from catleaf.tables.table import in_one_piece
+from catleaf.tasks.binary import BINARY
 from catleaf.tasks.labels import Labels
 
 # Some sampled rows, and their IDs as a table of one column or none.
@@ -60,7 +60,7 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         reading = Reading(data, labels, schema, settings.split, by)
         slots, positives = _slots(cluster, train, reading)
         rows = slots[-1].span.stop
-        log.info("%s", describe_target(labels, positives, rows))
+        log.info("%s", labels.describe(positives / rows, rows))
 
         everything = [piece for table in tables.values() for piece in table.pieces]
         groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
@@ -86,7 +86,9 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         records = cluster.map(_record, slots, reading, fitted, held, numbering)
         ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
     log.info("%s, in %s", describe_split(training_rows, held_rows, by, settings), plural(len(slots), "partition"))
-    return replace(Preparation.of(data, labels, preparer, rows, digest, Validation(by)), seen=seen, history=history)
+    return replace(
+        Preparation.of(data, BINARY, labels, preparer, rows, digest, Validation(by)), seen=seen, history=history
+    )
 
 
 def _slots(cluster: Cluster, table: RawTable, reading: Reading) -> tuple[list[Slot], int]:

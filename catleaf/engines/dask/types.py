@@ -15,8 +15,9 @@ from catleaf.tables.keys import without_markers
 from catleaf.tables.schema import Schema
 from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
-from catleaf.tasks.binary import BINARY
-from catleaf.tasks.labels import UNLABELLED, Labels, label_counts, place_of_label
+from catleaf.tasks import Target
+from catleaf.tasks.inference import target_of
+from catleaf.tasks.labels import UNLABELLED, label_counts, place_of_label
 
 # The decimal marks and date orders are read off these rows. Every cell is then held to them.
 _SAMPLE_ROWS = 50_000
@@ -30,7 +31,7 @@ class _Look:
     sample: Table
 
 
-def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Labels:
+def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Target:
     target = str(data.target)
     counts = cluster.gather(cluster.map(_label_counts, table.pieces, target))
 
@@ -38,7 +39,7 @@ def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Labels:
         piece = next(piece for piece, own in zip(table.pieces, counts, strict=True) if label in own)
         return str(cluster.call(_place_of, piece, target, label))
 
-    return BINARY.labels(sum(counts, Counter()), table.head.origin.name, target, data.positive, place)
+    return target_of(sum(counts, Counter()), table.head, data, place)
 
 
 def _label_counts(piece: Piece, target: str) -> Counter[str]:
@@ -50,13 +51,13 @@ def _place_of(piece: Piece, target: str, label: str) -> str:
     return place_of_label(piece.read(), target, label)
 
 
-def fit_schema(cluster: Cluster, table: RawTable, names: list[str], data: Dataset, labels: Labels) -> Schema:
+def fit_schema(cluster: Cluster, table: RawTable, names: list[str], data: Dataset, labels: Target) -> Schema:
     looks = cluster.map(_look, table.pieces, names, data, labels, _SAMPLE_ROWS // len(table.pieces) + 20)
     schema: Schema = cluster.call(_agreed, looks)
     return schema
 
 
-def _look(piece: Piece, names: list[str], data: Dataset, labels: Labels, sample_rows: int) -> _Look:
+def _look(piece: Piece, names: list[str], data: Dataset, labels: Target, sample_rows: int) -> _Look:
     table = piece.read()
     if not data.groups and (unlabelled := labels.read(table) == UNLABELLED).any():
         table = table.take(np.flatnonzero(~unlabelled))

@@ -10,6 +10,7 @@ from catleaf.runtime.console import quiet
 from catleaf.runtime.errors import CatleafError, listing
 from catleaf.settings.sections import Dataset, HeldOut, SplitBy
 from catleaf.tables.schema import Schema
+from catleaf.tasks.binary import BINARY
 from catleaf.tasks.labels import Labels
 
 
@@ -25,7 +26,7 @@ def split_on_dask(first: list[Piece], schema: Schema, labels: Labels, data: Data
         y, labelled = read_labels(labels, table)
         table = table.take(labelled)
         columns = with_derived(schema.convert(table), columns_in_use(data, table.names)[2])
-        _, found, _ = choose_validation(asked, data, table, columns, y)
+        _, found, _ = choose_validation(asked, data, table, columns, y, BINARY)
     signs = [found.time, *found.entity]
     if len(first) > 1:
         signs += [data.id, *(one.name for one in schema.types if one.kind == "date")]

@@ -1,8 +1,8 @@
-"""Each key's count of rows and rate of outcomes."""
+"""Each key's count of rows, and its rate of outcomes or its mean."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from catleaf.features.sums import LevelSums
 from catleaf.prepare.rows import Examples, Feature, Rows
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
+from catleaf.tasks import Task
+from catleaf.tasks.binary import BINARY
 
 
 @saved("statistics")
@@ -23,14 +25,17 @@ class Statistics(Block):
     counts: bool
     # Also give each key's level, for a linear model's indicators.
     levels: bool = False
+    # For each key in turn, one for each of the task's outcomes.
     fitted: list[Statistic] = field(default_factory=list)
+    task: Task = BINARY
 
     @cached_property
     def features(self) -> list[Feature]:  # type: ignore[override]
         plugged_in, made = any(one.lookup is not None for one in self.fitted), []
+        kind: Any = "number" if plugged_in else "mean" if self.task.name == "regression" else "rate"
         for key in self.keys:
             made += [Feature(f"{key.name} count", key.sources, "count")] * self.counts
-            made.append(Feature(f"{key.name} target", key.sources, "number" if plugged_in else "rate"))
+            made += [Feature(f"{key.name} {name}", key.sources, kind) for name in self.task.outcome_names]
         return made + [Feature(key.name, key.sources, "level", key.size) for key in self.keys if self.levels]
 
     def fit(self, examples: Examples, settings: Settings) -> tuple[Self, Outputs]:
@@ -38,16 +43,23 @@ class Statistics(Block):
         levels = [key.levels(examples.rows) for key in self.keys]
         keys = [(level, key.size, key.index is None) for key, level in zip(self.keys, levels, strict=True)]
         fitted, values = fit_statistics(plan, keys)
-        return replace(self, fitted=fitted), self.outputs(values, levels)
+        block = replace(self, fitted=fitted, task=examples.task)
+        return block, block.outputs(values, levels)
 
     def transform(self, rows: Rows) -> Outputs:
         levels = [key.levels(rows) for key in self.keys]
-        return self.outputs(list(map(Statistic.for_new_rows, self.fitted, levels)), levels)
+        each = [own for own in levels for _ in self.task.outcome_names]
+        return self.outputs(list(map(Statistic.for_new_rows, self.fitted, each)), levels)
 
     def outputs(self, values: list[Values], levels: list[np.ndarray]) -> Outputs:
-        return feature_columns(values, self.counts) + levels * self.levels
+        return feature_columns(values, self.counts, len(self.task.outcome_names)) + levels * self.levels
 
     def updated(self, examples: Examples) -> Self:
         keys = [key.extended(examples.rows) for key in self.keys]
-        more = [LevelSums.of(key.levels(examples.rows), examples.y, examples.weight, key.size) for key in keys]
+        levels, outcomes = [key.levels(examples.rows) for key in keys], self.task.outcomes(examples.y)
+        more = [
+            LevelSums.of(own, y, examples.weight, key.size)
+            for key, own in zip(keys, levels, strict=True)
+            for y in outcomes
+        ]
         return replace(self, keys=keys, fitted=list(map(Statistic.refreshed, self.fitted, more)))

@@ -1,0 +1,51 @@
+"""The objective that a task is fitted with, and the settings that mean nothing for it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from catleaf.features.blocks import Block
+from catleaf.features.quick import validation_loss
+from catleaf.prepare.rows import Examples
+from catleaf.prepare.split import validation_folds
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import CatleafError
+from catleaf.settings.sections import Settings
+from catleaf.tasks import Task
+from catleaf.tasks.regression import POWERS, Regression
+
+_SKEWED = 0.75
+_SAMPLE_ROWS = 20_000
+
+
+def require_meaning(task: Task, settings: Settings) -> None:
+    objective, kind = settings.gb.objective, "a number" if task.name == "regression" else "several classes"
+    if task.name != "binary" and settings.encode.keep_negatives < 1:
+        raise CatleafError(f"encode.keep_negatives (--keep-negatives) needs two outcomes, not {kind}. Set it to 1.")
+    if task.name != "binary" and settings.train.threshold != 0.5:
+        raise CatleafError(f"train.threshold (--threshold) needs two outcomes, not {kind}. Set it to 0.5.")
+    if objective in POWERS and task.name != "regression" and (objective, task.name) != ("squared", "binary"):
+        raise CatleafError(f"gb.objective={objective} is for a number, and the target has classes. Set it to auto.")
+
+
+def with_objective(blocks: list[Block], examples: Examples, settings: Settings) -> Task:
+    """For a skewed number that is never negative, the deviance under which quick models have the least error."""
+    task, y, asked = examples.task, examples.y, settings.gb.objective
+    if not isinstance(task, Regression):
+        return task
+    possible = list(POWERS)[: 1 if y.min() < 0 else 3 if y.min() == 0 else 4]
+    if asked in POWERS and asked not in possible:
+        raise CatleafError(f"gb.objective={asked} cannot fit the target, which goes down to {y.min():g}. Use auto.")
+    if asked in POWERS:
+        return task.with_deviance(asked)
+    boosted = settings.gb.engine == "xgboost" and settings.model not in ("forest", "tree")
+    if len(possible) == 1 or not boosted or np.mean(task.fitted(y) ** 3) < _SKEWED:
+        return task
+    sample = examples.take(np.sort(np.random.RandomState(0).permutation(len(y))[:_SAMPLE_ROWS]))
+    if not (folds := validation_folds(sample, settings.loo.seed)):
+        return task
+    tasks = [task.with_deviance(name) for name in possible]
+    losses = [validation_loss(blocks, replace(sample, task=one), folds, settings) for one in tasks]
+    chosen = tasks[int(np.argmin(losses))]
+    log.info("the target is skewed, and the %s objective validated best of %d", chosen.deviance, len(tasks))
+    return chosen

@@ -1,0 +1,35 @@
+"""What two outcomes and several classes have in common."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from catleaf.tasks import Figures, ranking_in_words
+
+# A forest can answer exactly 0 or 1, and one such miss must not make the loss infinite.
+_EPSILON = 1e-15
+
+
+class Classification(ABC):
+    loss_name = "log_loss"
+
+    @abstractmethod
+    def chance_of(self, y: np.ndarray, prediction: np.ndarray) -> Any:
+        """The probability that each row's own outcome was given."""
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def fitted(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def row_losses(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        return np.asarray(-np.log(np.clip(self.chance_of(y, prediction), _EPSILON, 1)))
+
+    def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float:
+        return float(np.average(self.row_losses(y, prediction), weights=weight))
+
+    def headline(self, figures: Figures) -> str:
+        rest = ", log loss {log_loss:.4f}, accuracy {accuracy:.4f} on {rows:,} rows"
+        return ranking_in_words(figures) + rest.format(**figures)

@@ -1,0 +1,51 @@
+"""The concordance index, which is AUC for a number: of the pairs of rows that differ, the share ranked rightly."""
+
+import math
+
+import numpy as np
+
+from catleaf.tasks.auc import Estimate
+
+
+def concordance_estimate(
+    y: np.ndarray, score: np.ndarray, fold: np.ndarray | None = None, cluster: np.ndarray | None = None
+) -> Estimate:
+    """The mean over folds, with each row's influence as for any ratio of two sums over pairs."""
+    fold, each = np.zeros(len(y), int) if fold is None else fold, []
+    for rows in (fold == one for one in np.unique(fold)):
+        _, rank, equals = np.unique(y[rows], return_inverse=True, return_counts=True)
+        if len(equals) > 1:
+            pairs = len(rank) - equals[rank]
+            right = (pairs + _agreements(rank, score[rows])) / 2
+            value, influence = right.sum() / pairs.sum(), np.zeros(len(y))
+            influence[rows] = 2 * (right - value * pairs) / pairs.sum()
+            each.append(Estimate(float(value), influence, np.float32([rows / len(rank)]), cluster))
+    return Estimate.mean(each) if each else Estimate(math.nan, np.zeros(len(y)), np.zeros((1, len(y))), cluster)
+
+
+def _agreements(rank: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """For each row, the other rows that both orders put on the same side of it, less those on opposite sides.
+
+    Two ranks first differ in one bit, so each bit settles the pairs that share all higher ones. A stable partition by
+    that bit keeps such rows together and in the order of their scores.
+    """
+    order = np.argsort(score, kind="stable")
+    result = np.zeros(len(rank), np.int64)
+    for bit in reversed(range(int(rank.max()).bit_length())):
+        ranks, scores = rank[order], score[order]
+        high = (ranks >> bit) & 1
+        new_group = np.append(True, np.diff(ranks >> (bit + 1)) != 0)
+        edges = [*_ends(new_group), *_ends(new_group | np.append(True, scores[1:] != scores[:-1]))]
+        highs = np.append(0, np.cumsum(high))
+        # Of the group's rows, and of its high ones: those scored lower less those scored higher.
+        everyone = edges[2] + edges[3] - edges[0] - edges[1]
+        of_highs = highs[edges[2]] + highs[edges[3]] - highs[edges[0]] - highs[edges[1]]
+        result[order] += high * everyone - of_highs
+        order = np.concatenate([order[high == 0], order[high == 1]])
+    return result
+
+
+def _ends(new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each row's run starts and stops."""
+    starts, run = np.append(np.flatnonzero(new), len(new)), np.cumsum(new) - 1
+    return starts[run], starts[run + 1]

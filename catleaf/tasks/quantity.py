@@ -1,0 +1,45 @@
+"""The target column as a number, in any spelling that the reader takes for a column of numbers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.runtime.errors import CatleafError, plural, quote
+from catleaf.saved.records import saved
+from catleaf.tables.schema import Schema
+from catleaf.tables.table import Table
+
+# Its square must still be a number.
+_LARGEST = 1e100
+
+
+@saved("quantity")
+@dataclass
+class Quantity:
+    target: str
+    schema: Schema
+    reason: str
+
+    def read(self, table: Table) -> np.ndarray:
+        """NaN for a row with no value."""
+        name = table.find(self.target, "the target")
+        (values,) = self.schema.convert(table).values()
+        y = np.asarray(values.to_numpy(zero_copy_only=False))
+        if len(rows := np.flatnonzero(np.abs(y) > _LARGEST)):
+            raise CatleafError(
+                f"{table.place(int(rows[0]), name)}: the target is {'infinite' if np.isinf(y[rows[0]]) else 'too large'}"
+                f" ({plural(len(rows), 'such row')}), so no error can be measured. Correct it, or empty the cell."
+            )
+        return y
+
+    def describe(self, mean: float, rows: int) -> str:
+        about = f"with a mean of {in_unit(mean)} in {plural(rows, 'row')}"
+        return f"target {quote(self.target)}: a number ({self.reason}), {about}; --task changes that"
+
+
+def in_unit(value: float) -> str:
+    """Five digits, and no exponent where a person would write none."""
+    if not 1e-4 <= abs(value) < 1e15:
+        return f"{value:.5g}"
+    return f"{value:,.{max(0, 4 - math.floor(math.log10(abs(value))))}f}"
