@@ -6,15 +6,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.cli.flags import column_names, read_options
-from catleaf.prepare.preparation import describe_target, read_labels
+from catleaf.prepare.preparation import read_labels
 from catleaf.report.text_table import plain_table
 from catleaf.runtime.errors import plural, quote
+from catleaf.settings.sections import Dataset
 from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID, ColumnType, looks_like_codes, numbers_the_rows
 from catleaf.tables.keys import as_keys
 from catleaf.tables.read import load_table
 from catleaf.tables.schema import Schema
-from catleaf.tasks import fit_labels
-from catleaf.tasks.binary import BINARY
+from catleaf.tasks.inference import fit_labels, task_of
 
 _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -30,9 +30,9 @@ def run(options: Namespace) -> None:
     if hints := [hint for column in schema.types if (hint := _hint(column, columns[column.name]))]:
         print("", *hints, sep="\n")
     if options.target:
-        labels = fit_labels(BINARY, table, table.find(options.target, "the target"), options.positive)
+        labels = fit_labels(table, Dataset(target=table.find(options.target, "the target"), positive=options.positive))
         y, _ = read_labels(labels, table)
-        print(f"\n{describe_target(labels, int(y.sum()), len(y))}")
+        print(f"\n{labels.describe(task_of(labels, y).mean(y), len(y))}")
 
 
 def _row(column: ColumnType, values: pa.Array) -> list[str]:

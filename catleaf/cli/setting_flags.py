@@ -12,6 +12,7 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
 
     group = parser.add_argument_group("columns")
     flag("--target", "data.target", "the column to predict", metavar="COL")
+    flag("--task", "data.task", "what is predicted (default: inferred)", choices=["binary", "multiclass", "regression"])
     flag("--positive", "data.positive", "the label to predict (default: yes, true, 1 or the rarer)", metavar="LABEL")
     flag("--id", "data.id", "names the rows in the output, and is not learnt from", metavar="COL")
     flag("--time", "data.time", "when each row happened (default: found)", metavar="COL")

@@ -90,7 +90,7 @@ class Labelled:
     """X with y as one more column, without the rows of weight zero."""
 
     table: Table
-    labels: Labels
+    labels: Any
     y: np.ndarray
     weight: np.ndarray
     kept: np.ndarray

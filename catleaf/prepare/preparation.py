@@ -1,6 +1,7 @@
 """The prepare step: labels, types, groups, the split and the codes."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +51,7 @@ class Preparation:
 
     data: Dataset
     task: Task
-    labels: Target
+    labels: Any
     preparer: Preparer
     # The whole training table, held-out rows too, and then each update.
     learnt: list[Learnt] = field(default_factory=list)
@@ -162,7 +163,7 @@ def prepare(
 
 
 def _add_history(
-    marks: Rows, data: Dataset, labels: Target, table: Table, schema: Schema, columns: Columns, y: np.ndarray
+    marks: Rows, data: Dataset, labels: Any, table: Table, schema: Schema, columns: Columns, y: np.ndarray
 ) -> History:
     history, events, marks.history = learn_history(data, labels, table, schema, columns, y)
     # The split must measure the delay on the history's own clock.

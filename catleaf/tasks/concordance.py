@@ -19,7 +19,7 @@ def concordance_estimate(
             right = (pairs + _agreements(rank, score[rows])) / 2
             value, influence = right.sum() / pairs.sum(), np.zeros(len(y))
             influence[rows] = 2 * (right - value * pairs) / pairs.sum()
-            each.append(Estimate(float(value), influence, np.float32([rows / len(rank)]), cluster))
+            each.append(Estimate(float(value), influence, np.array([rows / len(rank)], np.float32), cluster))
     return Estimate.mean(each) if each else Estimate(math.nan, np.zeros(len(y)), np.zeros((1, len(y))), cluster)
 
 

@@ -135,4 +135,7 @@ def _has_strays(found: Distinct) -> bool:
 def _misspelt(label: str, usual: str) -> bool:
     """As "chrun" is, and "type C" or "class3" is not."""
     words = [" ".join(sorted(set(one.split()) - set(other.split()))) for one, other in ((label, usual), (usual, label))]
-    return all(one.isalpha() and len(one) > 2 for one in words) and SequenceMatcher(None, *words).ratio() >= 0.75
+    return (
+        all(one.isalpha() and len(one) > 2 for one in words)
+        and SequenceMatcher(None, words[0], words[1]).ratio() >= 0.75
+    )

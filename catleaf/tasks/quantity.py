@@ -27,9 +27,10 @@ class Quantity:
         (values,) = self.schema.convert(table).values()
         y = np.asarray(values.to_numpy(zero_copy_only=False))
         if len(rows := np.flatnonzero(np.abs(y) > _LARGEST)):
+            fault = "infinite" if np.isinf(y[rows[0]]) else "too large"
             raise CatleafError(
-                f"{table.place(int(rows[0]), name)}: the target is {'infinite' if np.isinf(y[rows[0]]) else 'too large'}"
-                f" ({plural(len(rows), 'such row')}), so no error can be measured. Correct it, or empty the cell."
+                f"{table.place(int(rows[0]), name)}: the target is {fault} ({plural(len(rows), 'such row')}), "
+                "so no error can be measured. Correct it, or empty the cell."
             )
         return y
 

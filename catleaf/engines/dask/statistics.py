@@ -115,7 +115,8 @@ class _Merged:
 
     def of_fold(self, fold: int) -> LevelSums:
         slots, *amounts = self.by_fold[fold]
-        return LevelSums(*(np.bincount(slots, amount, len(self.counts)) for amount in amounts))
+        positives, weights = (np.bincount(slots, amount, len(self.counts)) for amount in amounts)
+        return LevelSums(positives, weights)
 
 
 def _fit_in_order(

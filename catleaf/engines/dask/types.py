@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class _Look:
     sample: Table
 
 
-def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Target:
+def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Any:
     target = str(data.target)
     counts = cluster.gather(cluster.map(_label_counts, table.pieces, target))
 
