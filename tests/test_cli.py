@@ -51,6 +51,21 @@ def test_a_spreadsheet_export_scores_as_the_clean_file_does(cli, model):
     assert table(clean).customer.tolist() == frame.CUSTOMER.tolist()
 
 
+def test_kept_columns_come_through_as_they_were_written(cli, model):
+    frame = churn(30, seed=1).assign(note=["=1+1", "NA", "a,b"] * 10, row="x", Churn_="y")
+    frame.to_csv("new.csv", index=False)
+    plain = table(cli("predict", model, "new.csv").out)
+    text = cli("predict", model, "new.csv", "--keep", "STORE,note", "customer", "Churn", "Churn_").out
+    kept = pd.read_csv(io.StringIO(text), dtype={"store": str}, keep_default_na=False)
+    assert list(kept) == ["customer", "store", "note", "Churn__", "Churn_", "probability", "Churn"]
+    assert kept[list(plain)].equals(plain) and kept.store.equals(frame.store) and kept.Churn__.equals(frame.Churn)
+    assert kept.note[:3].tolist() == ["'=1+1", "NA", "a,b"]
+    frame.drop(columns="customer").to_csv("bare.csv", index=False)
+    assert cli("predict", model, "bare.csv", "--keep", "row").out.splitlines()[1].startswith("1,x,")
+    assert "Did you mean 'note'?" in cli("predict", model, "new.csv", "--keep", "notes", "-o", "out.csv", status=1).err
+    assert not Path("out.csv").exists()
+
+
 def test_training_conventions_settle_a_lone_ambiguous_row(cli):
     rows = [f"{day:02d}/01/2024;{day}.000,5;{int(day > 14)}\n" for day in range(1, 29)]
     Path("train.csv").write_text("day;amount;y\n" + "".join(rows * 3))

@@ -8,7 +8,7 @@ from typing import Any
 from catleaf.runtime.errors import CatleafError
 from catleaf.settings.params import check, settings_for_fit
 from catleaf.settings.sections import ReadOptions, Settings
-from catleaf.tables.table import Table, match
+from catleaf.tables.table import Table, column_names
 
 
 def read_flags(options: Namespace) -> dict[str, Any]:
@@ -20,12 +20,6 @@ def read_flags(options: Namespace) -> dict[str, Any]:
 
 def read_options(options: Namespace) -> ReadOptions:
     return check(ReadOptions, read_flags(options), "the flags")
-
-
-def column_names(given: list[str] | None, table: Table | None) -> list[str]:
-    """`--drop a b` and `--drop a,b` are the same, unless the table has a column named `a,b`."""
-    whole = [one for one in given or [] if table is not None and match(one, table.names, table.origin.name)]
-    return [part.strip() for one in given or [] for part in ([one] if one in whole else one.split(","))]
 
 
 def setting_flags(options: Namespace) -> dict[str, Any]:

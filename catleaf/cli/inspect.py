@@ -5,7 +5,7 @@ from argparse import Namespace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.cli.flags import column_names, read_options
+from catleaf.cli.flags import read_options
 from catleaf.prepare.preparation import read_labels
 from catleaf.report.text_table import plain_table
 from catleaf.runtime.errors import plural, quote
@@ -14,6 +14,7 @@ from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID, ColumnType, look
 from catleaf.tables.keys import as_keys
 from catleaf.tables.read import load_table
 from catleaf.tables.schema import Schema
+from catleaf.tables.table import column_names
 from catleaf.tasks.inference import fit_labels, task_of
 
 _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}

@@ -76,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "score new rows: ID, probability and label", model, file)
     predict.add_argument("-o", "--output", **output)
+    predict.add_argument("--keep", default=[], help="columns of FILE to copy into the output", **COLUMNS)
 
     evaluate = command("evaluate", "measure a model on labelled rows", model, file)
     evaluate.add_argument("--json", action="store_true", help="print the keys of metrics/auc.json")

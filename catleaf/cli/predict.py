@@ -13,7 +13,7 @@ def run(options: Namespace) -> None:
     check_outputs([options.output], [options.file, options.model, options.history])
     model, rows = model_with_history(options.model, options.history, read_options(options)), 0
     with table_writer(options.output) as write, progress(None, "scoring", unit="row", unit_scale=True) as bar:
-        for batch in scored_batches(model, options.file, read_options(options)):
+        for batch in scored_batches(model, options.file, read_options(options), keep=options.keep):
             write(batch)
             bar.update(len(batch))
             rows += len(batch)

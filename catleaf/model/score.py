@@ -1,16 +1,16 @@
 """Scoring a file in batches, so that memory does not grow with it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from catleaf.model.fitted import Model
-from catleaf.runtime.errors import quote, warn
+from catleaf.runtime.errors import CatleafError, quote, warn
 from catleaf.settings.sections import ReadOptions
 from catleaf.tables.read import FilePath, load_table, read_batches
-from catleaf.tables.table import Hints, Table, match
+from catleaf.tables.table import Hints, Table, column_names, match
 from catleaf.tables.write import table_writer
 
 
@@ -54,9 +54,22 @@ def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
     return {wanted: ids} if wanted and ids is not None else {"row": pa.array(table.records + 1)}
 
 
-def scored_batches(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[pa.Table]:
-    """In the file's order."""
-    return (predicted(model, table, ids) for table, ids in new_batches(model, source, options, name))
+def scored_batches(
+    model: Model, source: FilePath, options: ReadOptions, name: str | None = None, keep: Sequence[str] = ()
+) -> Iterator[pa.Table]:
+    """In the file's order. The columns to `keep` follow the ID."""
+    for table, ids in new_batches(model, source, options, name):
+        yield predicted(model, table, ids | _kept(table, keep, ids))
+
+
+def _kept(table: Table, keep: Sequence[str], ids: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """The cells as the file has them."""
+    kept = {name: table.column(name) for name in (table.find(one, "--keep") for one in column_names(keep, table))}
+    if nested := [name for name, cells in kept.items() if pa.types.is_nested(cells.type)]:
+        raise CatleafError(f"{table.origin.name}: {quote(nested[0])} holds lists or records. Leave it out of --keep.")
+    own = {name: cells for name, cells in kept.items() if not any(cells is one for one in ids.values())}
+    # The file's own column named `row` must not take the place of the rows' numbers.
+    return {f"{name}_" if name in ids else name: cells for name, cells in own.items()}
 
 
 def predicted(model: Model, table: Table, ids: dict[str, pa.Array]) -> pa.Table:
@@ -78,5 +91,7 @@ def write_predictions(batches: Iterable[pa.Table], folder: Path) -> int:
 def named_table(columns: list[tuple[str, Any]]) -> pa.Table:
     """Where a user's column has the name of one of ours, the earlier of the two gets an underscore."""
     names = [name for name, _ in columns]
-    names = [f"{name}_" if name in names[at + 1 :] else name for at, name in enumerate(names)]
+    for at in reversed(range(len(names))):
+        while names[at] in names[at + 1 :]:
+            names[at] += "_"
     return pa.table([values for _, values in columns], names)

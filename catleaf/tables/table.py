@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -108,6 +108,12 @@ def require(name: str, names: list[str], role: str, where: str) -> str:
     if found is None:
         raise CatleafError(f"{where} has no column {quote(name)}, named as {role}. {suggest(name, names)}")
     return found
+
+
+def column_names(given: Sequence[str] | None, table: Table | None) -> list[str]:
+    """`--drop a b` and `--drop a,b` are the same, unless the table has a column named `a,b`."""
+    whole = [one for one in given or [] if table is not None and match(one, table.names, table.origin.name)]
+    return [part.strip() for one in given or [] for part in ([one] if one in whole else one.split(","))]
 
 
 def first_true(mask: pa.Array) -> int | None:
