@@ -82,6 +82,7 @@ datasets:
     label_delay: null # such as 7d; with it, history features are on
     drop: []
     categorical: []
+    text: []
     derived: null
     groups: []
     read:
@@ -111,6 +112,7 @@ datasets:
     positive: ">50K"
     drop: []
     categorical: []
+    text: []
     read:
       names: [age, workclass, fnlwgt, education, education_num, marital_status, occupation,
         relationship, race, sex, capital_gain, capital_loss, hours_per_week, native_country, income]
@@ -125,6 +127,7 @@ datasets:
     # boat and body give the outcome away. Dropped columns still serve as group keys.
     drop: [boat, body, name, surname, ticket, fare, age, cabin, embarked, home.dest]
     categorical: []
+    text: []
     derived:
       surname: {column: name, separator: ",", part: 0}
     groups: [[ticket], [surname, fare]]
@@ -139,6 +142,7 @@ datasets:
     id: PassengerId
     drop: [Name, Surname, Ticket, Fare, Age, Cabin, Embarked]
     categorical: []
+    text: []
     derived:
       Surname: {column: Name, separator: ",", part: 0}
     groups: [[Ticket], [Surname, Fare]]

@@ -17,6 +17,7 @@ from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
+from catleaf.features.blocks.text import Text
 from catleaf.features.encoder import BLOCKS, Inputs
 from catleaf.features.encoding import encode
 from catleaf.features.keys import Key, KeyColumn
@@ -32,6 +33,7 @@ SETTINGS = settings_for(
 AS_A_LOG = settings_for(
     {"target": "Churn", "time": "joined", "entity": "store", "label_delay": "7d"}, split={"by": "time"}
 )
+AS_TEXT = settings_for({"target": "Churn", "text": ["customer", "plan"]})
 UNFITTED = {
     "plain": lambda rows: Plain.of(rows, [2, 0]),
     "flags": lambda rows: Flags.of(rows, [[0, 0], [1, 3]]),
@@ -56,7 +58,9 @@ def reloaded(value):
 @pytest.mark.parametrize("name", BLOCKS)
 def test_the_block_contract(prepared, name):
     preparation, training, held = prepare(as_table(churn(500)), AS_A_LOG, split=True) if name == "history" else prepared
-    unfitted = UNFITTED[name](training.rows)
+    if name == "text":
+        preparation, training, held = prepare(as_table(churn(500)), AS_TEXT, split=True)
+    unfitted = Text.offer(training, AS_TEXT) if name == "text" else UNFITTED[name](training.rows)
     block, own = unfitted.fit(training, SETTINGS)
     new = as_matrix(block.transform(held.rows))
     assert (as_matrix(own).shape, new.shape) == tuple((len(one), len(block.features)) for one in (training, held))

@@ -161,7 +161,7 @@ class CatLeafClassifier(_Classifier):
         The logistic penalty; by default it is chosen on the training rows.
     threshold : float, "accuracy" or "f1"
         For ``predict``: fixed, or chosen on the training rows.
-    positive, id, time, entity, label_delay, drop, categorical, derived, groups
+    positive, id, time, entity, label_delay, drop, categorical, text, derived, groups
         As under ``datasets.NAME``. The columns of an array are named x0, x1 and so on.
     split : {"auto", "random", "stratified", "group", "time"}, default: "auto"
         How rows are held out in cross-fitting and validation. "auto" follows the time and the entities,
@@ -210,6 +210,7 @@ class CatLeafClassifier(_Classifier):
     label_delay: str | float | timedelta | None = None
     drop: Sequence[str] | None = None
     categorical: Sequence[str] | None = None
+    text: str | Sequence[str] | None = None
     derived: Mapping[str, Mapping[str, Any]] | None = None
     groups: Sequence[str | Sequence[str]] | None = None
     split: str | None = None
@@ -226,7 +227,7 @@ class CatLeafClassifier(_Classifier):
     def _settings(self) -> Settings:
         seed = {"seed": seed_of(self.random_state)}
         trees = {name: getattr(self, name) for name in ("n_estimators", "max_leaves", "learning_rate")}
-        roles = ("positive", "id", "time", "entity", "label_delay", "drop", "categorical", "derived", "groups")
+        roles = ("positive", "id", "time", "entity", "label_delay", "drop", "categorical", "text", "derived", "groups")
         data = {name: getattr(self, name) for name in roles}
         changes = {
             "split": {"by": self.split, **seed},

@@ -72,15 +72,18 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
 def _treat(examples: Examples) -> Treatment:
     rows, of_the_time, on_a_log = examples.rows, stand_ins(examples), examples.split_by == "time"
     treatment = Treatment()
-    partitions = set()
+    partitions, lengths = set(), {texts.column.length for texts in rows.texts.values()}
     for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True)):
+        if feature.name in rows.texts and rows.texts[feature.name].all_different:
+            continue
         constant = bool((values == values[0]).all() or np.isnan(values).all())
         if constant or (feature.name in rows.id_ranks and numbers_the_rows(feature.name, values)):
             treatment.ignored.append(at)
         elif at in of_the_time:
             (treatment.passing if feature.kind == "code" else treatment.clocks).append(at)
-        elif feature.kind != "code" and not looks_like_codes(
-            feature.name, values, on_a_log and may_be_entity(feature.name)
+        elif feature.name in lengths or (
+            feature.kind != "code"
+            and not looks_like_codes(feature.name, values, on_a_log and may_be_entity(feature.name))
         ):
             treatment.numbers.append(at)
         # Codes follow first appearance, so two columns that rename each other have the same ones.
@@ -90,12 +93,9 @@ def _treat(examples: Examples) -> Treatment:
             partitions.add(partition)
             kind = "codes" if feature.kind != "code" else "small" if feature.levels <= _SMALL_LEVELS else "large"
             getattr(treatment, kind).append(at)
-    if (
-        len(unused := treatment.ignored + treatment.passing + treatment.clocks) == len(rows.features)
-        and rows.group is None
-    ):
+    if not (treatment.numbers or treatment.small or treatment.large or treatment.codes) and rows.group is None:
         # Trees need some feature, if only to answer with the base rate.
-        return Treatment(numbers=sorted(unused))
+        return Treatment(numbers=sorted(treatment.ignored + treatment.passing + treatment.clocks))
     return treatment
 
 

@@ -10,6 +10,7 @@ from catleaf.features.blocks import Block, Outputs, as_matrix
 from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.statistics import Statistics
+from catleaf.features.blocks.text import Text
 from catleaf.features.sampling import kept_rows, kept_share, negative_weight
 from catleaf.prepare.rows import Examples, Feature, Rows
 from catleaf.runtime.imports import classes_by_file
@@ -68,6 +69,10 @@ class Encoder:
     @cached_property
     def past(self) -> Past:
         return next((block for block in self.blocks if isinstance(block, Past)), Past([]))
+
+    @property
+    def text(self) -> Text:
+        return next((block for block in self.blocks if isinstance(block, Text)), Text([]))
 
     @property
     def trees(self) -> Ensemble | None:

@@ -11,6 +11,7 @@ from catleaf.features.history_choice import with_history
 from catleaf.features.keys import Key, KeyColumn, asked_keys
 from catleaf.features.stand_ins import stand_ins
 from catleaf.features.statistic import warn_if_greedy
+from catleaf.features.text.choice import with_text
 from catleaf.prepare.rows import Examples
 from catleaf.runtime.errors import CatleafError
 from catleaf.settings.sections import Settings
@@ -20,7 +21,8 @@ def choose_encoder(examples: Examples, settings: Settings) -> Encoder:
     method = settings.encode.method
     encoder = _METHODS[method](examples, settings)
     offered = [block for kind in BLOCKS.values() if (block := kind.offer(examples, settings))]
-    encoder = with_history(replace(encoder, blocks=encoder.blocks + offered), examples, settings)
+    encoder = with_text(replace(encoder, blocks=encoder.blocks + offered), examples, settings)
+    encoder = with_history(encoder, examples, settings)
     if not encoder.features:
         raise CatleafError(f"encode.method={method} finds no column to learn from. Drop fewer, or use auto.")
     if encoder.statistics.keys:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from catleaf.features.encoder import Inputs
+from catleaf.features.text.explain import toward_the_answer, words_of_reasons
 from catleaf.model.fitted import Model
 from catleaf.model.score import named_table, new_batches
 from catleaf.runtime.console import progress
@@ -19,7 +20,7 @@ _STEP_ROWS = 2000
 
 def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> Iterator[pa.Table]:
     """In each row, baseline + contribution_1 + ... + other = score."""
-    preparer = model.preparation.preparer
+    preparer, text = model.preparation.preparer, model.encoder.text
     with progress(None, "explaining", unit="row") as bar:
         for batch, ids in new_batches(model, source, options):
             rows, columns = model.rows(batch), preparer.columns(batch.with_blank(model.unused))
@@ -37,13 +38,18 @@ def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> I
                     list(map(as_keys, [*(columns[name].take(at) for name in model.columns), *past]))
                 )
                 result = {
-                    "probability": model.blend.predictions(inputs),
+                    "probability": (prediction := model.blend.predictions(inputs)),
                     "score": shares.sum(axis=1),
                     "baseline": shares[:, -1],
                 }
                 for rank, column in enumerate(order.T):
                     result[f"reason_{rank + 1}"] = pa.array(model.reasons).take(column)
                     result[f"value_{rank + 1}"] = cells.take(column * len(at) + np.arange(len(at)))
+                    if text.readings:
+                        direction = toward_the_answer(model.task, prediction) * largest[:, [rank]]
+                        result[f"words_{rank + 1}"] = words_of_reasons(
+                            text, part, result[f"reason_{rank + 1}"], direction
+                        )
                     result[f"contribution_{rank + 1}"] = largest[:, rank]
                 result["other"] = shares[:, :-1].sum(axis=1) - largest.sum(axis=1)
                 yield named_table([*((name, values.take(at)) for name, values in ids.items()), *result.items()])

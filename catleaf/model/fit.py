@@ -6,6 +6,7 @@ import numpy as np
 
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding, Trial, encode
+from catleaf.features.text.choice import without_unread_text
 from catleaf.model.automatic import automatic_blend
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.fitted import Model, predictions
@@ -26,6 +27,7 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
         encoding.training.y,
         blend.predictions(encoding.inputs) if examples.task.width > 1 else blend.score(encoding.inputs),
     )
+    preparation = replace(preparation, preparer=without_unread_text(preparation.preparer, examples, encoding.encoder))
     return Model(
         settings.of_model,
         preparation.only({one.name for one in encoding.encoder.past.features}),

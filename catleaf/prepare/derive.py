@@ -49,7 +49,7 @@ def _by_pattern(texts: pa.Array, rule: Derived) -> pa.Array:
 
 
 def structured_parts(name: str, levels: pa.Array) -> dict[str, Derived]:
-    """Rules that cut texts such as B/12/P, where nearly all of a column's values have one shape."""
+    """Rules that cut texts such as B/12/P or C85, where nearly all of a column's values have one shape."""
     if len(levels) < _MIN_LEVELS:
         return {}
     sample = levels.take(np.unique(np.linspace(0, len(levels) - 1, 2000).astype(int)))
@@ -62,4 +62,14 @@ def structured_parts(name: str, levels: pa.Array) -> dict[str, Derived]:
                 digits = as_mask(pc.match_substring_regex(_by_separator(sample, rule), r"^\d{1,7}$")).mean() >= 0.95
                 rules[f"{name} (part {part + 1})"] = rule.model_copy(update={"kind": "number"}) if digits else rule
             return rules
-    return {}
+    return _letters_and_number(name, sample)
+
+
+def _letters_and_number(name: str, sample: pa.Array) -> dict[str, Derived]:
+    letters = pc.extract_regex(sample, r"^(?P<letters>[A-Za-z]{1,4})[0-9]{1,7}$").drop_null().field(0)
+    if len(letters) < 0.8 * len(sample) or not 1 < len(letters.unique()) <= len(letters) / 3:
+        return {}
+    return {
+        f"{name} (letters)": Derived(column=name, pattern="^([A-Za-z]+)"),
+        f"{name} (number)": Derived(column=name, pattern="^[A-Za-z]+([0-9]{1,7})", kind="number"),
+    }

@@ -14,7 +14,7 @@ from catleaf.prepare.history.guards import warn_of_gaps
 from catleaf.prepare.history.plan import learn_history
 from catleaf.prepare.history.state import History
 from catleaf.prepare.preparer import Preparer, with_derived
-from catleaf.prepare.roles import original_columns, resolve_roles, with_sources
+from catleaf.prepare.roles import original_columns, resolve_roles, text_candidates, with_sources
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
 from catleaf.prepare.split import divided, hold_out
@@ -116,7 +116,7 @@ def prepare(
         # Only linking has a use for unlabelled rows. A row of units or totals must not decide the types.
         table, labelled = table.take(labelled), np.arange(len(labelled))
     candidates, needed, derived = columns_in_use(data, table.names)
-    schema, columns = Schema.fit(table, needed, data.categorical)
+    schema, columns = Schema.fit(table, needed, [*data.categorical, *data.text])
     columns = with_derived(columns, derived)
     groups = _link(columns, schema, data, [one for one in (test, unlabelled) if one is not None], settings)
 
@@ -141,17 +141,15 @@ def prepare(
     # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
     classic = settings.prepare.factorize == "all"
     coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
-    preparer = Preparer.fit(
-        schema, derived, coded, groups, classic, time=data.time if validation.by == "time" else None
-    )
+    clock, texts = data.time if validation.by == "time" else None, text_candidates(data, candidates)
+    preparer = Preparer.fit(schema, derived, coded, groups, classic, time=clock, texts=texts)
     report_ignored(preparer, table.origin.name)
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))
     ids = table.column(data.id) if data.id else None
     ranks = id_ranks(data, rows, ids, len(y))
-    examples.rows = replace(
-        marks, features=rows.features, columns=rows.columns, group_sources=rows.group_sources, id_ranks=ranks
-    )
+    examples.rows = replace(marks, features=rows.features, columns=rows.columns, texts=rows.texts, id_ranks=ranks)
+    examples.rows.group_sources = rows.group_sources
 
     preparation = Preparation.of(data, examples.task, labels, preparer, len(y), preparer.digest(columns, y), validation)
     own = [name for name in preparer.schema.names if name not in ranks]

@@ -1,7 +1,7 @@
 """The fitted way from a table to prepared rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -13,6 +13,7 @@ from catleaf.prepare.groups import Groups
 from catleaf.prepare.hashing import digest
 from catleaf.prepare.roles import original_columns, with_sources
 from catleaf.prepare.rows import Feature, Rows
+from catleaf.prepare.texts import TextColumn, Texts, kind_of
 from catleaf.prepare.unseen import warn_of_unseen
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.runtime.errors import quote
@@ -48,11 +49,15 @@ class Maker:
     novelty: float = 1.0
     # Another date column, from which the days to this one are counted.
     since: str | None = None
+    # The number of characters in a text.
+    length: bool = False
 
     def make(self, columns: Columns) -> np.ndarray:
         values = columns[self.column]
         if self.since:
             values = pc.divide(pc.seconds_between(columns[self.since], values).cast(pa.float64()), 86400)
+        if self.length:
+            values = pc.utf8_length(values)
         if self.date_part:
             values = _DATE_PARTS[self.date_part](values)
         if self.vocabulary is not None:
@@ -70,6 +75,7 @@ class Preparer:
     groups: Groups | None
     # Columns that gave no feature, each with the reason.
     ignored: dict[str, str]
+    texts: list[TextColumn] = field(default_factory=list)
 
     def columns(self, table: Table) -> Columns:
         return with_derived(self.schema.convert(table), self.derived)
@@ -78,8 +84,9 @@ class Preparer:
         """Give the table's `columns` if they are at hand."""
         columns = columns or self.columns(table)
         rows = self.rows(columns)
+        read = {one.name for one in self.texts if one.wanted or one.kind == "text"}
         for maker, codes in zip(self.makers, rows.columns, strict=True):
-            if maker.vocabulary is not None and not maker.feature.optional:
+            if maker.vocabulary is not None and not maker.feature.optional and maker.column not in read:
                 warn_of_unseen(
                     f"{table.origin.name}, column {quote(maker.column)}",
                     maker.vocabulary,
@@ -91,6 +98,7 @@ class Preparer:
 
     def rows(self, columns: Columns) -> Rows:
         rows = Rows([maker.feature for maker in self.makers], [maker.make(columns) for maker in self.makers])
+        rows.texts = {one.name: Texts.of(one, columns[one.name]) for one in self.texts}
         if self.groups is not None:
             rows.group = self.groups.assign(columns)
             rows.group_sources = original_columns(self.groups.columns, self.derived)
@@ -110,6 +118,18 @@ class Preparer:
         linked = self.groups.extended(columns, max_key_rows) if groups and self.groups is not None else self.groups
         return replace(self, makers=makers, groups=linked)
 
+    def reading(self, texts: Collection[str], uncoded: Collection[str]) -> "Preparer":
+        """For a model that reads only these texts, and has no use for the codes of some, which would store them all."""
+        makers = [
+            replace(one, vocabulary=Vocabulary(one.vocabulary.levels.take(np.zeros(0, int))), novelty=1.0)
+            if one.vocabulary is not None and one.column in uncoded
+            else one
+            for one in self.makers
+        ]
+        return replace(
+            self, makers=makers, texts=[replace(one, wanted=True) for one in self.texts if one.name in texts]
+        )
+
     @classmethod
     def fit(
         cls,
@@ -120,14 +140,16 @@ class Preparer:
         factorize_all: bool,
         repeats: dict[str, np.ndarray] | None = None,
         time: str | None = None,
+        texts: dict[str, bool] | None = None,
     ) -> "Preparer":
         """`training` holds the training rows of the columns that may become features, or else their tallies.
 
         A log's `time` adds the days between its dates, which come again though the dates themselves do not.
+        `texts` has the columns that may be read by their words, each with whether the user insists.
         """
         preparer = cls(schema, dict(derived), [], groups, {})
         for name, values in training.items():
-            preparer._add(name, values, repeats[name] if repeats else None, factorize_all, optional=False)
+            preparer._add(name, values, repeats[name] if repeats else None, factorize_all, False, texts or {})
         for maker in preparer.makers:
             if time and maker.column in with_sources([time], derived):
                 maker.novelty = 1.0  # every later month is a new one
@@ -136,13 +158,20 @@ class Preparer:
             feature = Feature(f"days from {start} to {end}", original_columns([start, end], derived), "number")
             preparer.makers.append(Maker(replace(feature, optional=True), end, since=start))
         used = [maker.column for maker in preparer.makers] + (groups.columns if groups else [])
+        used += [one.name for one in preparer.texts]
         needed = with_sources(used, preparer.derived)
         preparer.schema = schema.only(needed)
         preparer.derived = {name: rule for name, rule in preparer.derived.items() if name in needed}
         return preparer
 
     def _add(
-        self, name: str, values: pa.Array, repeats: np.ndarray | None, factorize_all: bool, optional: bool
+        self,
+        name: str,
+        values: pa.Array,
+        repeats: np.ndarray | None,
+        factorize_all: bool,
+        optional: bool,
+        texts: dict[str, bool],
     ) -> None:
         sources = original_columns([name], self.derived)
         if values.null_count == len(values):
@@ -168,8 +197,17 @@ class Preparer:
                 feature = Feature(name, sources, "code", len(vocabulary), optional)
                 novelty = float((sizes[1:] == 1).sum() / sizes[1:].sum())
                 self.makers.append(Maker(feature, name, vocabulary=vocabulary, novelty=novelty))
+            if text and name in texts:
+                self._add_text(name, vocabulary.levels, sizes[1:], texts[name])
             if text and name not in self.derived:
                 self._add_parts(name, values, repeats, vocabulary)
+
+    def _add_text(self, name: str, levels: pa.Array, sizes: np.ndarray, wanted: bool) -> None:
+        if found := kind_of(levels, sizes, wanted):
+            self.texts.append(column := TextColumn(name, original_columns([name], self.derived), *found, wanted))
+            if self.ignored.pop(name, None) or column.kind == "text":
+                feature = Feature(column.length, column.sources, "number", optional=True)
+                self.makers.append(Maker(feature, name, length=True))
 
     def _add_parts(self, name: str, values: pa.Array, repeats: np.ndarray | None, vocabulary: Vocabulary) -> None:
         for part, rule in structured_parts(name, vocabulary.levels).items():
@@ -180,7 +218,7 @@ class Preparer:
                 *self.schema.names,
             ):
                 self.derived[part] = rule
-                self._add(part, made, repeats, factorize_all=False, optional=True)
+                self._add(part, made, repeats, factorize_all=False, optional=True, texts={})
 
 
 def tally(values: pa.Array, repeats: np.ndarray | None = None) -> tuple[pa.Array, np.ndarray]:

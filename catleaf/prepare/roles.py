@@ -2,12 +2,12 @@
 
 from catleaf.runtime.errors import CatleafError, quote
 from catleaf.settings.sections import Dataset, Derived
-from catleaf.tables.table import Hints, Table, require
+from catleaf.tables.table import Hints, Table, match, require
 
 
 def hints_of(data: Dataset) -> Hints:
     """The names that the data set mentions help to find its header below a title."""
-    names = [data.target, data.id, data.time, *data.entity, *data.drop, *data.categorical]
+    names = [data.target, data.id, data.time, *data.entity, *data.drop, *data.categorical, *data.text]
     return Hints([name for name in dict.fromkeys(names) if name and name not in data.derived], data.target)
 
 
@@ -20,6 +20,12 @@ def resolve_roles(data: Dataset, table: Table) -> Dataset:
         found = require(name, known, role, where)
         if found == target:
             raise CatleafError(f"{where}: the target {quote(found)} cannot also be {role}. Remove it there.")
+        return found
+
+    def text(name: str) -> str:
+        found = column(name, "text")
+        if any(match(other, known, where) == found for other in filter(None, [data.id, *data.drop])):
+            raise CatleafError(f"{where}: {quote(found)} is listed as text, and as the id or under drop. Remove one.")
         return found
 
     derived: dict[str, Derived] = {}
@@ -37,10 +43,17 @@ def resolve_roles(data: Dataset, table: Table) -> Dataset:
             "entity": [column(name, "an entity") for name in data.entity],
             "drop": [require(name, known, "a column to drop", where) for name in data.drop],
             "categorical": [require(name, known, "categorical", where) for name in data.categorical],
+            "text": [text(name) for name in data.text],
             "groups": [[column(name, "a group key") for name in key] for key in data.groups],
             "derived": derived,
         }
     )
+
+
+def text_candidates(data: Dataset, names: list[str]) -> dict[str, bool]:
+    """The columns that may be read by their words, each with whether the user insists."""
+    told_apart = {*data.categorical, *data.derived}
+    return {name: name in data.text for name in names if name in data.text or name not in told_apart}
 
 
 def with_sources(names: list[str], derived: dict[str, Derived]) -> list[str]:

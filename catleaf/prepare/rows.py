@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from catleaf.prepare.texts import Texts
 from catleaf.saved.records import saved
 from catleaf.settings.sections import HeldOut
 from catleaf.tasks import Mean, Scored, Task
@@ -49,6 +50,8 @@ class Rows:
     history_features: list[Feature] = field(default_factory=list)
     # How long after its time a row's outcome is known.
     delay: float = 0.0
+    # The columns that may be read by their words, by name.
+    texts: dict[str, Texts] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.columns[0] if self.group is None else self.group)
@@ -58,6 +61,7 @@ class Rows:
             self,
             columns=[column[rows] for column in self.columns],
             id_ranks={name: ranks[rows] for name, ranks in self.id_ranks.items()},
+            texts={name: texts.take(rows) for name, texts in self.texts.items()},
             **{name: values[rows] for name, values in self.marks.items()},
         )
 
@@ -117,6 +121,7 @@ class Examples:
             first.rows,
             columns=list(map(np.concatenate, zip(*(one.columns for one in each), strict=True))),
             id_ranks={name: np.concatenate([one.id_ranks[name] for one in each]) for name in first.rows.id_ranks},
+            texts={name: Texts.joined([one.texts[name] for one in each]) for name in first.rows.texts},
             **marks,
         )
         y, weight, records = map(np.concatenate, zip(*((one.y, one.weight, one.records) for one in parts), strict=True))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from catleaf.prepare.rows import MARKS, Examples, Rows
+from catleaf.prepare.texts import Texts
 from catleaf.runtime.atomic import atomic_write
 from catleaf.saved.records import pack, unpack
 
@@ -23,11 +24,13 @@ def write_examples(examples: Examples, path: Path) -> None:
         for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True))
     }
     columns |= {f"id:{name}": ranks for name, ranks in rows.id_ranks.items()}
+    columns |= {f"text:{name}": texts.cells for name, texts in rows.texts.items()}
     facts = {
         "features": pack(rows.features, "[feature]", {}),
         "group_sources": rows.group_sources,
         "history_features": pack(rows.history_features, "[feature]", {}),
         "delay": rows.delay,
+        "texts": pack([texts.column for texts in rows.texts.values()], "[text_column]", {}),
         "split_by": examples.split_by,
         "task": pack(examples.task, "task", {}),
     }
@@ -42,7 +45,7 @@ def about(schema: pa.Schema) -> dict[str, Any]:
 def read_examples(path: Path) -> Examples:
     table = pq.ParquetFile(path).read()
     facts = about(table.schema)
-    arrays = {name: table[name].to_numpy() for name in table.column_names}
+    arrays = {name: table[name].to_numpy() for name in table.column_names if not name.startswith("text:")}
     # Format 1 named neither the task nor the kind of these records.
     features = unpack([{"type": "feature"} | one for one in facts["features"]], "[feature]", {})
     task = unpack(facts.get("task", {"type": "binary"}), "task", {})
@@ -55,6 +58,10 @@ def read_examples(path: Path) -> Examples:
         history_features=history_features,
         delay=facts.get("delay", 0.0),
         id_ranks={name.removeprefix("id:"): ranks for name, ranks in arrays.items() if name.startswith("id:")},
+        texts={
+            column.name: Texts.of(column, table[f"text:{column.name}"].combine_chunks())
+            for column in unpack(facts.get("texts", []), "[text_column]", {})
+        },
         **{name: arrays.get(name) for name in MARKS},
     )
     return Examples(rows, arrays["y"], arrays["weight"], arrays["records"], facts["split_by"], task)

@@ -222,6 +222,7 @@ class Dataset(Section):
     label_delay: Annotated[str, BeforeValidator(checked_duration)] | None = None
     drop: Texts = []
     categorical: Texts = []
+    text: Texts = []
     derived: Annotated[dict[Text, Derived], BeforeValidator(lambda value: value or {})] = {}
     groups: Keys = []
     read: ReadOptions = Field(default_factory=ReadOptions)

@@ -41,6 +41,7 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
         (gb.device != "cpu", "gb.device", gb.device, "Use cpu"),
         (statistics and loo.encoder is not None, "loo.encoder", loo.encoder, "Set it to null"),
         (statistics and loo.noise > 0, "loo.noise", loo.noise, "Set it to 0"),
+        (bool(settings.data.text), f"datasets.{settings.dataset}.text", settings.data.text, "Set it to []"),
         (settings.cv.folds is not None, "cv.folds", settings.cv.folds, "Set it to null"),
     ]
     return [(name, value, remedy) for refused, name, value, remedy in rules if refused]

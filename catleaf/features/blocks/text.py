@@ -1,0 +1,35 @@
+"""Free text, dirty categories and lists of tags, read by their parts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catleaf.features.blocks import Block, Outputs
+from catleaf.features.text.reading import Reading
+from catleaf.prepare.rows import Examples, Feature, Rows
+from catleaf.saved.records import saved
+from catleaf.settings.sections import Settings
+
+
+@saved("text")
+@dataclass
+class Text(Block):
+    readings: list[Reading]
+
+    @classmethod
+    def offer(cls, examples: Examples, settings: Settings) -> "Text | None":
+        """The other methods read only what the user names."""
+        read = [one for one in examples.rows.texts.values() if one.column.wanted or settings.encode.method == "auto"]
+        return cls([Reading.of(texts, examples, settings.loo.seed) for texts in read]) if read else None
+
+    @cached_property
+    def features(self) -> list[Feature]:  # type: ignore[override]
+        return [feature for reading in self.readings for feature in reading.features]
+
+    def fit(self, examples: Examples, settings: Settings) -> tuple["Text", Outputs]:
+        fits = [reading.fit(examples.rows.texts[reading.column.name], examples) for reading in self.readings]
+        return Text([reading for reading, _ in fits]), np.vstack([values for _, values in fits])
+
+    def transform(self, rows: Rows) -> Outputs:
+        return np.vstack([reading.transform(rows.texts[reading.column.name]) for reading in self.readings])
