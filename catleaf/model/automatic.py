@@ -69,6 +69,7 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
     for learner in LEARNERS.values():
         if candidate := learner.candidate(encoding, settings):
             scores = _blend_in(candidate, blend, scores, encoding)
+    blend.validated = scores
     if encoding.task.name == "regression":
         blend.spread = Spread.fit(encoding, encoding.task.predictions(scores))
     return blend

@@ -30,6 +30,10 @@ class Blend:
     # For a number: how far off its predictions are.
     spread: Spread | None = None
 
+    def __post_init__(self) -> None:
+        # Raw scores for the trials' validation rows, end to end, where fitting has made them. They are not saved.
+        self.validated: np.ndarray | None = None
+
     @classmethod
     def of(cls, task: Task, learner: Learner, summary: str) -> "Blend":
         return cls(task, summary, [learner], [1.0])
