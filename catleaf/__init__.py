@@ -1,4 +1,4 @@
-"""Predict a yes/no outcome from a table of categories and IDs, without leaking labels.
+"""Predict a class or a number from a table of categories and IDs, without leaking labels.
 
 The names in ``__all__`` are public. Everything in the subpackages is private and may change.
 """
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from catleaf.estimators.history_encoder import HistoryEncoder
     from catleaf.estimators.leaf_encoder import LeafEncoder
     from catleaf.estimators.persistence import load, save
+    from catleaf.estimators.regressor import CatLeafRegressor
     from catleaf.estimators.target_stats_encoder import TargetStatsEncoder
     from catleaf.runtime.errors import CatleafError, CatleafWarning
     from catleaf.tables.read import read_table
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 __version__ = VERSION
 __all__ = [
     "CatLeafClassifier",
+    "CatLeafRegressor",
     "CatleafError",
     "CatleafWarning",
     "GroupLinker",
@@ -36,6 +38,7 @@ __all__ = [
 # Imported on first use: scikit-learn takes seconds, which `catleaf --help` and most stages should not pay.
 _HOMES = {
     "CatLeafClassifier": "estimators.classifiers",
+    "CatLeafRegressor": "estimators.regressor",
     "CatleafError": "runtime.errors",
     "CatleafWarning": "runtime.errors",
     "GroupLinker": "estimators.group_linker",

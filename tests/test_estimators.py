@@ -14,6 +14,7 @@ from sklearn.utils import estimator_checks
 from catleaf import (
     CatLeafClassifier,
     CatleafError,
+    CatLeafRegressor,
     CatleafWarning,
     GroupLinker,
     LeafEncoder,
@@ -24,7 +25,11 @@ from tests.helpers import churn_xy
 
 pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
 TRANSFORMERS = [LeafEncoder(5, sparse_output=False), TargetStatsEncoder(counts=True), GroupLinker()]
-CLASSIFIERS = [CatLeafClassifier(effort=1, strict_columns=True), LeafLogisticClassifier(20)]
+MODELS = [
+    CatLeafClassifier(effort=1, strict_columns=True),
+    CatLeafRegressor(effort=1, strict_columns=True),
+    LeafLogisticClassifier(20),
+]
 
 
 def expected_failures(estimator):
@@ -33,13 +38,13 @@ def expected_failures(estimator):
 
 
 @estimator_checks.parametrize_with_checks(
-    [*CLASSIFIERS, LeafEncoder(5), *TRANSFORMERS[1:]], expected_failed_checks=expected_failures
+    [*MODELS, LeafEncoder(5), *TRANSFORMERS[1:]], expected_failed_checks=expected_failures
 )
 def test_common_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", CLASSIFIERS + TRANSFORMERS, ids=type)
+@pytest.mark.parametrize("estimator", MODELS + TRANSFORMERS, ids=type)
 def test_column_name_check(estimator):
     estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 

@@ -1,68 +1,31 @@
 """The whole model as scikit-learn classifiers."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from catleaf.engines.local.fit import fit_table
-from catleaf.estimators.inputs import TableEstimator, labelled, log_table, seed_of
+from catleaf.estimators.arguments import CatLeafArguments
+from catleaf.estimators.inputs import Labelled, labelled
 from catleaf.estimators.leaf_encoder import TreeParameters
+from catleaf.estimators.whole_model import WholeModel
 from catleaf.model.fitted import Interface, Model
-from catleaf.model.score import options_for
-from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
-from catleaf.prepare.rows import Rows
-from catleaf.runtime.errors import CatleafError, listing, warn
-from catleaf.settings.params import check, settings_for_fit
-from catleaf.settings.sections import ReadOptions, Refresh, Settings
-from catleaf.tables.frames import as_table, is_frame
-from catleaf.tables.table import Table
+from catleaf.runtime.errors import CatleafError, listing
+from catleaf.settings.sections import Settings
+from catleaf.tables.frames import as_table
+from catleaf.tasks.labels import Labels
 
 
-class _Classifier(ClassifierMixin, TableEstimator):
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
-    def _settings(self) -> Settings:
-        raise NotImplementedError
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, unlabelled: Any = None) -> Self:
-        settings = self._settings()
-        data = settings.data
-        given = labelled(self._training_table(X, data.read), y, sample_weight, data.positive)
-        roles = {"target": given.labels.target, "positive": data.positive and given.labels.positive}
-        data = data.model_copy(update=roles)
-        settings = settings.model_copy(update={"datasets": {settings.dataset: data}})
-        others = None if unlabelled is None else as_table(unlabelled, options=data.read, name="unlabelled")
-        fit = fit_table(given.table, settings, unlabelled=others, weight=given.weight)
-        order = np.argsort(given.classes)
-        classes = given.classes[order]
-        plain = [label if isinstance(label, int | float) else str(label) for label in classes.tolist()]
-        named = hasattr(self, "feature_names_in_")
-        positive = int(order.argmax())
-        fit.model.interface = Interface(
-            self._input_names(), named, plain, classes.dtype.str, positive, given.weight_scale
-        )
-        return self._adopt(fit.model, classes)
-
+class _Classifier(ClassifierMixin, WholeModel):
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, rate: float = 0.1, force: bool = False
     ) -> Self:
         """Refresh the model with newly labelled rows, as ``catleaf update`` does. The trees stay as they are.
 
-        On an unfitted model this is ``fit``, which needs both labels and enough rows to grow the trees from.
+        On an unfitted model this is ``fit``, which needs every class and enough rows to grow the trees from.
         In a batch of 20 rows or more, rows that the model has already learnt are passed over, and if the update
         would make the model worse on the newest rows, it stays as it was. Both come with a warning.
 
@@ -75,44 +38,25 @@ class _Classifier(ClassifierMixin, TableEstimator):
         force : bool
             Learn every row, without either check.
         """
-        rate = check(Refresh, {"rate": rate}, "partial_fit").rate
         fitted = self.__sklearn_is_fitted__()
         known = self.classes_ if fitted else np.unique(np.asarray(y))
         if classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
-            have = "the model has" if fitted else "the first rows, which need both labels, have"
+            have = "the model has" if fitted else "the first rows, which need every class, have"
             raise CatleafError(f"classes is {listing(classes)}, but {have} {listing(known)}.")
-        if not fitted:
-            return self._fit(X, y, sample_weight)
-        model = self._model
+        return self._refresh(X, y, sample_weight, rate, force)
+
+    def _interface(self, given: Labelled) -> Interface:
+        if given.task.name == "regression":
+            raise CatleafError("The task is regression, which a classifier cannot do. Use CatLeafRegressor.")
+        return super()._interface(given).with_classes(given.classes())
+
+    def _adopt(self, model: Model) -> Self:
         assert model.interface is not None
-        table = self._scoring_table(X, options_for(model, ReadOptions()))
-        given = labelled(table, y, sample_weight, None, model.preparation.labels, model.interface.weight_scale)
-        update = Update.of(model, given.table, given.y, given.weight)
-        if force or len(given.y) < TELLING_ROWS:
-            # A stream of single rows must not grow the model's record.
-            return self._adopt(update.applied(rate, remember=len(given.y) >= TELLING_ROWS), self.classes_)
-        try:
-            return self._adopt(update.without_repeats().tested(rate, "force=True"), self.classes_)
-        except AlreadyLearntError:
-            warn("partial_fit was given rows that the model has already learnt, and has passed over them.")
-            return self
-
-    def _adopt(self, model: Model, classes: np.ndarray) -> Self:
-        assert model.interface is not None
-        self._model, self._positive = model, model.interface.positive_index
-        self.classes_, self.threshold_, self.leaks_ = classes, model.threshold, model.leaks
-        validation = filter(None, [model.preparation.validation.reason])
-        self.decisions_ = [*model.encoder.decisions, *validation, model.blend.summary]
-        return self
-
-    def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
-        return self._new_table(X, options)
-
-    def _rows(self, X: Any, history: Any = None) -> Rows:
-        check_is_fitted(self)
-        model, options = self._model, options_for(self._model, ReadOptions())
-        model = model if history is None else model.told(log_table(history, options))
-        return model.rows(self._scoring_table(X, options))
+        self._outcomes = model.interface.outcomes
+        self._order = np.argsort(self._outcomes)
+        self.classes_ = self._outcomes[self._order]
+        self.threshold_ = model.threshold if model.task.name == "binary" else None
+        return super()._adopt(model)
 
     def predict_proba(self, X: Any, *, history: Any = None) -> np.ndarray:
         """Probabilities, in the order of ``classes_``.
@@ -121,29 +65,35 @@ class _Classifier(ClassifierMixin, TableEstimator):
         Their outcomes, where known, go in a column named as y was, or ``target`` if it had no name.
         """
         rows = self._rows(X, history)
-        positive = self._model.predictions(rows)
-        return np.column_stack([1 - positive, positive] if self._positive else [positive, 1 - positive])
+        chances = self._model.predictions(rows)
+        return (chances if chances.ndim > 1 else np.column_stack([1 - chances, chances])).take(self._order, axis=1)
 
     def predict(self, X: Any, *, history: Any = None) -> np.ndarray:
-        """The positive label where its probability is above ``threshold_``."""
-        positive = self.predict_proba(X, history=history)[:, self._positive] > self.threshold_
-        return np.asarray(self.classes_[np.where(positive, self._positive, 1 - self._positive)])
-
-    def explain(self, X: Any, *, history: Any = None) -> pd.DataFrame:
-        """Each column's contribution to each row's score for the positive label, then ``(baseline)``.
-
-        A row sums to its log odds or, for a forest or a single tree, to its probability.
-        """
+        """The likeliest class or, of two, the positive one where its probability is above ``threshold_``."""
         rows = self._rows(X, history)
-        columns = [*self._model.reasons, "(baseline)"]
-        return pd.DataFrame(
-            self._model.contributions(rows), columns=columns, index=X.index if hasattr(X, "iloc") else None
-        )
+        chances = self._model.predictions(rows)
+        return self._outcomes.take(chances.argmax(axis=1) if self.threshold_ is None else chances > self.threshold_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. Where one class is predicted against the rest, the rest count as one."""
+        labels = self._model.preparation.labels if self.__sklearn_is_fitted__() else None
+        if isinstance(labels, Labels) and labels.others:
+            y = self._outcomes.take(labelled(as_table(np.zeros((len(y), 1))), y, None, known=labels).y)
+        return float(super().score(X, y, sample_weight))
+
+    def explain(self, X: Any, *, history: Any = None, label: Any = None) -> pd.DataFrame:
+        """Each column's contribution to each row's score for one class, then ``(baseline)``.
+
+        Of two classes that is the positive one, and a row sums to its log odds. Of several it is ``label``, or
+        else the class predicted for the row, and a row sums to that class's log probability less the mean of all
+        classes'. For a forest or a single tree, a row sums to the probability.
+        """
+        return self._explain(X, history, label)
 
 
 @dataclass(eq=False, repr=False)
-class CatLeafClassifier(_Classifier):
-    """From a raw table to a probability, exactly as ``catleaf fit`` and the pipeline do it.
+class CatLeafClassifier(_Classifier, CatLeafArguments):
+    """From a raw table to the probabilities of two or more classes, exactly as ``catleaf fit`` and the pipeline do it.
 
     A parameter left at None takes its value from ``config``, or else the default in docs/parameters.md.
 
@@ -160,8 +110,10 @@ class CatLeafClassifier(_Classifier):
     C : float
         The logistic penalty; by default it is chosen on the training rows.
     threshold : float, "accuracy" or "f1"
-        For ``predict``: fixed, or chosen on the training rows.
-    positive, id, time, entity, label_delay, drop, categorical, text, derived, groups
+        For ``predict`` with two classes: fixed, or chosen on the training rows.
+    positive : optional
+        Of two labels, the one to predict. Of several, the one to predict against the rest, which are named "not LABEL".
+    id, time, entity, label_delay, drop, categorical, text, derived, groups
         As under ``datasets.NAME``. The columns of an array are named x0, x1 and so on.
     split : {"auto", "random", "stratified", "group", "time"}, default: "auto"
         How rows are held out in cross-fitting and validation. "auto" follows the time and the entities,
@@ -176,10 +128,13 @@ class CatLeafClassifier(_Classifier):
         Train on this share of the negatives. The probabilities are corrected for it.
     random_state : int or RandomState
         Replaces every seed. With None the default seeds apply, so fits repeat.
+    task : {"binary", "multiclass"}
+        By default two labels with a few strays beside them are an error. "multiclass" makes those classes too.
 
     Attributes
     ----------
-    classes_, n_features_in_, feature_names_in_, threshold_
+    classes_, n_features_in_, feature_names_in_
+    threshold_ : float, or None with several classes
     decisions_ : list of str
         What was chosen, in words.
     leaks_ : list of str
@@ -194,64 +149,10 @@ class CatLeafClassifier(_Classifier):
     ['yes']
     """
 
-    method: str | None = None
-    _: KW_ONLY
-    model: str | None = None
-    effort: int | None = None
-    n_estimators: int | None = None
-    max_leaves: int | None = None
-    learning_rate: float | None = None
-    C: float | None = None
-    threshold: float | str | None = None
-    positive: Any = None
-    id: str | None = None
-    time: str | None = None
-    entity: str | Sequence[str] | None = None
-    label_delay: str | float | timedelta | None = None
-    drop: Sequence[str] | None = None
-    categorical: Sequence[str] | None = None
-    text: str | Sequence[str] | None = None
-    derived: Mapping[str, Mapping[str, Any]] | None = None
-    groups: Sequence[str | Sequence[str]] | None = None
-    split: str | None = None
-    on_leak: str | None = None
-    config: str | os.PathLike[str] | Mapping[str, Any] | None = None
-    strict_columns: bool = False
-    keep_negatives: float | None = None
-    random_state: Any = None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
-        """``unlabelled`` rows take part in linking groups, as the pipeline's test and score files do."""
-        return self._fit(X, y, sample_weight, unlabelled)
-
-    def _settings(self) -> Settings:
-        seed = {"seed": seed_of(self.random_state)}
-        trees = {name: getattr(self, name) for name in ("n_estimators", "max_leaves", "learning_rate")}
-        roles = ("positive", "id", "time", "entity", "label_delay", "drop", "categorical", "text", "derived", "groups")
-        data = {name: getattr(self, name) for name in roles}
-        changes = {
-            "split": {"by": self.split, **seed},
-            "encode": {"method": self.method, "keep_negatives": self.keep_negatives},
-            "gb": trees | seed,
-            "loo": seed,
-            "auto": {"effort": self.effort, **seed},
-            "train": {"model": self.model, "C": self.C, "threshold": self.threshold, **seed},
-            "audit": {"on_leak": self.on_leak},
-        }
-        settings = settings_for_fit(self.config, data, changes, type(self).__name__)
-        unused = [name for name, value in (trees | {"C": self.C}).items() if value is not None]
-        if unused and settings.encode.method == "auto" and settings.train.model is None:
-            warn(f"The automatic model chooses {' and '.join(unused)} itself. Set method='leaf' to use yours.")
-        return settings
-
-    def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
-        by_name = is_frame(X) and hasattr(self, "feature_names_in_") and not self.strict_columns
-        return as_table(X, options=options) if by_name else self._new_table(X, options)
-
 
 @dataclass(eq=False, repr=False)
 class LeafLogisticClassifier(TreeParameters, _Classifier):
-    """Boosted trees, then a logistic regression on the leaves that each row reaches.
+    """Boosted trees, then a logistic or softmax regression on the leaves that each row reaches.
 
     Parameters
     ----------
@@ -265,6 +166,8 @@ class LeafLogisticClassifier(TreeParameters, _Classifier):
         Train on this share of the negatives. The probabilities are corrected for it.
     split, time, entity
         How rows are held out to choose the penalty, as in ``CatLeafClassifier``.
+    task : {"binary", "multiclass"}, optional
+        As in ``CatLeafClassifier``.
     random_state : int or RandomState, optional
 
     Examples
@@ -281,6 +184,7 @@ class LeafLogisticClassifier(TreeParameters, _Classifier):
     split: str = "auto"
     time: str | None = None
     entity: str | Sequence[str] | None = None
+    task: str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight)
@@ -288,4 +192,4 @@ class LeafLogisticClassifier(TreeParameters, _Classifier):
     def _settings(self) -> Settings:
         train, encode = {"C": self.C, "shrink_to": self.shrink_to}, {"keep_negatives": self.keep_negatives}
         sections = {"split": {"by": self.split}, "encode": encode, "train": train, "audit": {"on_leak": "ignore"}}
-        return self._leaf_settings({"time": self.time, "entity": self.entity}, **sections)
+        return self._leaf_settings({"time": self.time, "entity": self.entity, "task": self.task}, **sections)

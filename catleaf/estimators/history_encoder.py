@@ -18,6 +18,7 @@ from catleaf.settings.durations import read_duration
 from catleaf.settings.params import check
 from catleaf.settings.sections import Dataset
 from catleaf.tables.schema import Schema
+from catleaf.tasks.labels import Labels
 
 Duration = str | float | timedelta
 
@@ -107,10 +108,11 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
             )
         data = resolve_roles(check(Dataset, roles, "HistoryEncoder"), table)
         numbers = None if self.numbers is None else [table.find(name, "a number") for name in self.numbers]
-        given = labelled(table, y, None, self.positive)
+        given = labelled(table, y, None, self.positive, task="binary")
         schema, columns = Schema.fit(given.table, table.names)
         if text := [one.name for one in schema.types if one.name in (numbers or []) and one.kind != "number"]:
             raise CatleafError(f"numbers has {quote(text[0])}, which does not hold numbers. Remove it there.")
+        assert isinstance(given.labels, Labels)
         self._labels = given.labels
         self._history, _, values = learn_history(
             data, given.labels, given.table, schema, columns, given.y, numbers=numbers, horizons=self._horizons()

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import ClassifierTags, Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from catleaf.runtime.console import quiet
 from catleaf.runtime.errors import CatleafError, quote, warn
+from catleaf.settings.params import check
 from catleaf.settings.sections import Dataset, ReadOptions
 from catleaf.tables.frames import as_column, as_table, is_frame, simplest
 from catleaf.tables.read import load_table
 from catleaf.tables.table import Table
-from catleaf.tasks.inference import fit_labels
-from catleaf.tasks.labels import UNLABELLED, Labels
+from catleaf.tasks import Target, Task
+from catleaf.tasks.inference import fit_labels, task_of
+from catleaf.tasks.labels import Labels, is_labelled
 
 
 class TableEstimator(BaseEstimator):
@@ -60,8 +63,6 @@ class SupervisedEstimator(TableEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        # A transformer has no other way to say that its target must have two labels.
-        tags.classifier_tags = ClassifierTags(multi_class=False)
         return tags
 
 
@@ -90,13 +91,37 @@ class Labelled:
     """X with y as one more column, without the rows of weight zero."""
 
     table: Table
-    labels: Any
+    labels: Target
     y: np.ndarray
     weight: np.ndarray
     kept: np.ndarray
-    # The caller's own negative and positive values.
-    classes: np.ndarray
+    # The kept rows' y as the caller gave it.
+    original: np.ndarray
     weight_scale: float
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.labels, self.y, self.weight)
+
+    def described(self, data: Dataset) -> Dataset:
+        """With what it takes for the prepare step to read the target as it was read here."""
+        if isinstance(self.labels, Labels):
+            positive = data.positive and self.labels.positive
+            return data.model_copy(update={"target": self.labels.target, "positive": positive})
+        return data.model_copy(update={"target": self.labels.target, "task": self.task.name})
+
+    def classes(self) -> np.ndarray:
+        """The caller's own value for each outcome."""
+        if isinstance(self.labels, Labels) and self.labels.others:
+            return np.array(self.labels.names, object)
+        classes = self.original[np.unique(self.y, return_index=True)[1]]
+        if classes.dtype.kind not in "OS":
+            return classes
+        plain = [label.item() if isinstance(label, np.generic) else label for label in classes]
+        if bytes in map(type, plain) or len({isinstance(label, str) for label in plain}) > 1:
+            both = "both" if len(plain) == 2 else "all"
+            raise CatleafError(f"y has the labels {plain[:8]}. Make {both} text or {both} numbers.")
+        return np.array(plain, object if isinstance(plain[0], str) else None)
 
 
 def labelled(
@@ -104,10 +129,11 @@ def labelled(
     y: Any,
     sample_weight: Any,
     positive: Any = None,
-    known: Labels | None = None,
+    known: Target | None = None,
     weight_scale: float | None = None,
+    task: str | None = None,
 ) -> Labelled:
-    """Rows are matched by position, never by index."""
+    """Rows are matched by position, never by index. The `task` "classes" is any but regression."""
     if y is None:
         raise CatleafError("This estimator requires y to be passed, but the target y is None.")
     target = y.name if isinstance(getattr(y, "name", None), str) and y.name else "target"
@@ -115,8 +141,6 @@ def labelled(
         target += "_"
     y = column_or_1d(np.asarray(y), warn=True)
     check_consistent_length(table.records, y)
-    if y.dtype.kind == "f" and (np.isinf(y).any() or len(np.unique(y[y % 1 > 0])) > 2):
-        raise CatleafError("Unknown label type: y is continuous or infinite, but needs two labels.")
     if not len(y):
         raise CatleafError("X and y have no rows. Pass at least one.")
     weight = _weights(sample_weight, len(y))
@@ -125,26 +149,26 @@ def labelled(
     table = replace(table, cells=table.cells.append_column(target, simplest(as_column(y), [])))
     kept = np.flatnonzero(weight)
     table = table if len(kept) == len(y) else table.take(kept)
-    try:
-        labels = (
-            replace(known, target=target)
-            if known
-            else fit_labels(table, Dataset(target=target, task="binary", positive=_positive(positive, y)))
-        )
-    except CatleafError as error:
-        binary = "Only binary classification is supported. " if "needs two" in str(error) else ""
-        raise CatleafError(binary + str(error).replace("X: the target", "The target")) from None
+    labels = known.renamed(target) if known else _fit_labels(table, target, y, positive, task)
     outcome = labels.read(table)
-    if (outcome == UNLABELLED).any():
-        row = int(kept[outcome.argmin()])
+    if not (has_label := is_labelled(outcome)).all():
+        row = int(kept[has_label.argmin()])
         raise CatleafError(f"y has a missing label (NaN) at position {row}. Remove the rows that have no label.")
-    classes = y[kept[[outcome.argmin(), outcome.argmax()]]]
-    if classes.dtype.kind in "OS":
-        plain = [label.item() if isinstance(label, np.generic) else label for label in classes]
-        if bytes in map(type, plain) or isinstance(plain[0], str) != isinstance(plain[1], str):
-            raise CatleafError(f"y has the labels {plain}. Make both text or both numbers.")
-        classes = np.array(plain, object if isinstance(plain[0], str) else None)
-    return Labelled(table, labels, outcome, weight[kept] * weight_scale, kept, classes, weight_scale)
+    return Labelled(table, labels, outcome, weight[kept] * weight_scale, kept, y[kept], weight_scale)
+
+
+def _fit_labels(table: Table, target: str, y: np.ndarray, positive: Any, task: str | None) -> Target:
+    """The messages begin as scikit-learn's checks expect."""
+    fractions = y.dtype.kind == "f" and (np.isinf(y).any() or len(np.unique(y[y % 1 > 0])) > 2)
+    if fractions and task in ("classes", "binary"):
+        raise CatleafError("Unknown label type: y is continuous or infinite. For a number, use CatLeafRegressor.")
+    roles = {"target": target, "task": None if task == "classes" else task, "positive": _positive(positive, y)}
+    try:
+        with quiet():  # the prepare step reads them again, and warns then
+            return fit_labels(table, check(Dataset, roles, "The estimator"), classes_only=task == "classes")
+    except CatleafError as error:
+        alone = "y has 1 sample. " if len(y) == 1 else ""
+        raise CatleafError(alone + str(error).replace("X: the target", "The target")) from None
 
 
 def _positive(given: Any, y: np.ndarray) -> str | None:

@@ -11,7 +11,7 @@ from catleaf.estimators.inputs import SupervisedEstimator, labelled, seed_of
 from catleaf.features.encoding import encode
 from catleaf.prepare.preparation import prepare
 from catleaf.settings.params import check
-from catleaf.settings.sections import Settings
+from catleaf.settings.sections import Dataset, Settings
 from catleaf.trees.ensemble import indicators
 
 
@@ -44,12 +44,14 @@ class LeafEncoder(TreeParameters, TransformerMixin, SupervisedEstimator):
         The trees, as under ``gb`` in docs/parameters.md.
     sparse_output : bool
         Return a CSR matrix. Set it to False to use ``set_output`` with data frames.
+    task : {"binary", "multiclass", "regression"}, optional
+        What y is. By default it is inferred, as by ``catleaf fit``.
     random_state : int or RandomState, optional
 
     Attributes
     ----------
     n_leaves_ : ndarray
-        The number of leaves in each tree.
+        The number of leaves in each tree. With several classes, each round grows one tree for each class.
 
     Examples
     --------
@@ -60,10 +62,11 @@ class LeafEncoder(TreeParameters, TransformerMixin, SupervisedEstimator):
 
     _: KW_ONLY
     sparse_output: bool = True
+    task: str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        given = labelled(self._training_table(X), y, sample_weight)
-        settings = self._leaf_settings({"target": given.labels.target})
+        given = labelled(self._training_table(X), y, sample_weight, task=self.task)
+        settings = self._leaf_settings(given.described(Dataset()).model_dump())
         preparation, examples, _ = prepare(given.table, settings, weight=given.weight)
         self._preparer, self._encoder = preparation.preparer, encode(examples, settings, with_trials=False).encoder
         assert self._encoder.trees is not None

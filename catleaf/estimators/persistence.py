@@ -1,4 +1,4 @@
-"""Saving and loading classifiers in the format that the command line and the pipeline share."""
+"""Saving and loading estimators in the format that the command line and the pipeline share."""
 
 import os
 import re
@@ -7,22 +7,27 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
+from catleaf.estimators.regressor import CatLeafRegressor
 from catleaf.model.fitted import Interface, Model
 from catleaf.runtime.errors import CatleafError
+from catleaf.tasks.classes import Classes
+from catleaf.tasks.labels import Labels
+
+Savable = CatLeafClassifier | CatLeafRegressor | LeafLogisticClassifier
 
 
-def save(estimator: CatLeafClassifier | LeafLogisticClassifier, path: str | os.PathLike[str]) -> None:
-    """Write a fitted classifier to one file, atomically and without pickle."""
-    if not isinstance(estimator, CatLeafClassifier | LeafLogisticClassifier):
+def save(estimator: Savable, path: str | os.PathLike[str]) -> None:
+    """Write a fitted classifier or regressor to one file, atomically and without pickle."""
+    if not isinstance(estimator, Savable):
         raise CatleafError(
-            f"save takes a CatLeafClassifier or a LeafLogisticClassifier, and then a path, "
+            f"save takes a CatLeafClassifier, a CatLeafRegressor or a LeafLogisticClassifier, and then a path, "
             f"not a {type(estimator).__name__}. After a search, pass its best_estimator_."
         )
     check_is_fitted(estimator)
     estimator._model.save(path)
 
 
-def load(path: str | os.PathLike[str]) -> CatLeafClassifier:
+def load(path: str | os.PathLike[str]) -> CatLeafClassifier | CatLeafRegressor:
     """Open a model saved by ``save``, ``catleaf fit`` or the pipeline. Its settings become ``config``."""
     model = Model.load(path)
     interface = model.interface = model.interface or _interface_of_file(model)
@@ -31,20 +36,22 @@ def load(path: str | os.PathLike[str]) -> CatLeafClassifier:
         "dataset": "saved",
         "datasets": {"saved": data},
     }
-    estimator = CatLeafClassifier(config=config)
+    estimator = (CatLeafRegressor if model.task.name == "regression" else CatLeafClassifier)(config=config)
     estimator.n_features_in_ = len(interface.columns)
     if interface.named:
         estimator.feature_names_in_ = np.array(interface.columns, object)
-    return estimator._adopt(model, np.array(interface.classes, interface.classes_dtype))
+    return estimator._adopt(model)
 
 
 def _interface_of_file(model: Model) -> Interface:
     """The labels as a data frame of the same file would have them."""
-    texts = [model.preparation.labels.negative, model.preparation.labels.positive]
+    interface, target = Interface(model.columns, True), model.preparation.labels
+    if not isinstance(target, Labels | Classes):
+        return interface
+    texts = target.names
     labels = np.array(texts, object)
     if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts):
         labels = labels.astype(np.int64)
     elif sorted(texts) == ["false", "true"]:
         labels = labels == "true"
-    order = np.argsort(labels)
-    return Interface(model.columns, True, labels[order].tolist(), labels.dtype.str, int(order.argmax()))
+    return interface.with_classes(labels)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -22,11 +23,14 @@ from catleaf.runtime.threads import MANY_ROWS, in_threads
 from catleaf.settings.params import check
 from catleaf.settings.sections import Settings
 from catleaf.tables.schema import Columns, Schema
+from catleaf.tasks.regression import Regression
 
 
 @dataclass(eq=False, repr=False)
 class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
-    """Replace each key by the smoothed rate of the positive label among its rows.
+    """Replace each key by the smoothed rate of the positive label among its rows, or by a number's smoothed mean.
+
+    With several classes a key has a rate for each, or for the 32 commonest if there are more.
 
     ``fit_transform`` keeps each row's own label out of its value, so it differs on purpose from
     ``fit`` followed by ``transform``. Use the first on training rows, as a Pipeline does.
@@ -50,6 +54,8 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
     positive : optional
         The label whose rate is taken. By default the one that ``catleaf fit`` would choose.
     random_state : int or RandomState, optional
+    task : {"binary", "multiclass", "regression"}, optional
+        What y is. By default it is inferred, as by ``catleaf fit``.
 
     Examples
     --------
@@ -74,6 +80,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
     split: str = "auto"
     positive: Any = None
     random_state: Any = None
+    task: str | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_statistics")
@@ -95,7 +102,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to the sums. To learn from them without a leak, ``transform`` them first.
 
-        The first call needs both labels. Later rows join the groups of the first, and form no new ones.
+        The first call needs every class. Later rows join the groups of the first, and form no new ones.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
@@ -107,21 +114,21 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
             index.extended([columns[name] for name in key])
             for index, key in zip(self._indexes, self._keys, strict=True)
         ]
-        for statistic, levels, size in zip(self._statistics, self._levels(columns), self._sizes(), strict=True):
-            statistic.add(LevelSums.of(levels, given.y, given.weight, size))
+        keys = zip(self._levels(columns), self._sizes(), strict=True)
+        pairs = product(keys, self._task.outcomes(given.y))
+        for statistic, ((levels, size), outcome) in zip(self._statistics, pairs, strict=True):
+            statistic.add(LevelSums.of(levels, outcome, given.weight, size))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Values for new rows, from all the training rows. An unseen key gets the overall rate."""
+        """Values for new rows, from all the training rows. An unseen key gets the overall rate or mean."""
         return self._encode_new(X)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         given = self._given_names(input_features)
         keys = ["group"] * bool(self._groups) + ["_".join(given[name] for name in key) for key in self._keys]
-        return np.array(
-            [f"{key}_{what}" for key in keys for what in (["count", "target"] if self.counts else ["target"])],
-            object,
-        )
+        kinds = ["count"] * bool(self.counts) + [name.replace(" ", "_", 1) for name in self._task.outcome_names]
+        return np.array([f"{key}_{kind}" for key in keys for kind in kinds], object)
 
     def _settings(self) -> Settings:
         loo = {
@@ -149,8 +156,8 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         self._keys = [[table.find(name, "a key") for name in key] for key in asked]
         if not self._keys and not linking:
             raise CatleafError("TargetStatsEncoder has no key to encode. Name some in keys or groups.")
-        given = labelled(table, y, sample_weight, self.positive)
-        self._labels, self._weight_scale = given.labels, given.weight_scale
+        given = labelled(table, y, sample_weight, self.positive, task=self.task)
+        self._labels, self._task, self._weight_scale = given.labels, given.task, given.weight_scale
         self._schema, columns = Schema.for_keys(given.table, [*linking, *(name for key in self._keys for name in key)])
         self._groups: Groups | None
         self._groups, group = Groups.fit(columns, data.groups) if data.groups else (None, None)
@@ -161,7 +168,7 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         rows = Rows([], [], group)
         if data.time:
             rows.time = read_times(Schema.fit(given.table, [data.time])[1][data.time], given.table, data.time)
-        plan = CrossFit(Examples(rows, given.y, given.weight, given.kept, split_by), settings.loo)
+        plan = CrossFit(Examples(rows, given.y, given.weight, given.kept, split_by, self._task), settings.loo)
         levels = ([] if rows.group is None else [rows.group]) + [codes for _, codes in fitted]
         linked = [level is group for level in levels]
         self._statistics, values = fit_statistics(plan, list(zip(levels, self._sizes(), linked, strict=True)))
@@ -178,8 +185,10 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
 
     def _encode_new(self, X: Any) -> np.ndarray:
         table = self._new_table(X)
-        levels = self._levels(self._schema.convert(table))
+        levels = [own for own in self._levels(self._schema.convert(table)) for _ in self._task.outcome_names]
         return self._matrix([one.for_new_rows(level) for one, level in zip(self._statistics, levels, strict=True)])
 
     def _matrix(self, values: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        return np.array(feature_columns(values, self.counts)).T
+        if isinstance(task := self._task, Regression):
+            values = [(task.centre + task.scale * means, counts) for means, counts in values]
+        return np.array(feature_columns(values, self.counts, len(task.outcome_names))).T

@@ -10,9 +10,12 @@ from catleaf.features.text.explain import toward_the_answer, words_of_reasons
 from catleaf.model.fitted import Model
 from catleaf.model.score import named_table, new_batches
 from catleaf.runtime.console import progress
+from catleaf.runtime.errors import CatleafError, listing, quote
 from catleaf.settings.sections import ReadOptions
 from catleaf.tables.keys import as_keys
 from catleaf.tables.read import FilePath
+from catleaf.tasks.classes import Classes
+from catleaf.tasks.labels import fold
 
 # SHAP values are slow, and small steps keep the progress bar moving.
 _STEP_ROWS = 2000
@@ -54,3 +57,19 @@ def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> I
                 result["other"] = shares[:, :-1].sum(axis=1) - largest.sum(axis=1)
                 yield named_table([*((name, values.take(at)) for name, values in ids.items()), *result.items()])
                 bar.update(len(at))
+
+
+def class_asked_for(model: Model, label: str | None, argument: str) -> int | None:
+    """Its position among the model's classes."""
+    if label is None:
+        return None
+    if not isinstance(labels := model.preparation.labels, Classes):
+        raise CatleafError(f"{argument} chooses among several classes, and this model has one score. Leave it out.")
+    if fold(label) not in (known := list(map(fold, labels.names))):
+        raise CatleafError(f"The model has no class {quote(label)}. Set {argument} to one of {listing(labels.names)}.")
+    return known.index(fold(label))
+
+
+def of_class(values: np.ndarray, classes: np.ndarray | int) -> np.ndarray:
+    """From the shape (rows, classes, ...), one class's entries for each row."""
+    return np.asarray(values[np.arange(len(values)), classes])

@@ -30,11 +30,22 @@ class Interface:
 
     columns: list[str]
     named: bool
-    classes: list[str | int | float | bool]
-    classes_dtype: str
-    positive_index: int
+    # Two are sorted, several are in the model's order, and a number has none.
+    classes: list[str | int | float | bool] = field(default_factory=list)
+    classes_dtype: str = "|O"
+    positive_index: int = 1
     # What the sample weights were multiplied by, which later rows' must be too.
     weight_scale: float = 1.0
+
+    def with_classes(self, outcomes: np.ndarray) -> "Interface":
+        order = np.argsort(outcomes) if len(outcomes) == 2 else np.arange(len(outcomes))
+        plain = [label if isinstance(label, int | float) else str(label) for label in outcomes[order].tolist()]
+        return replace(self, classes=plain, classes_dtype=outcomes.dtype.str, positive_index=int(order.argmax()))
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        """The caller's label for each of the model's outcomes."""
+        return np.array(self.classes if self.positive_index else self.classes[::-1], self.classes_dtype)
 
 
 @saved("model")

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from catleaf.tasks.regression import POWERS, Regression
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
 from catleaf.prepare.rows import Examples
@@ -26,8 +27,8 @@ _COMPILED_FROM_ROWS = 100_000
 
 
 def has_leaf_weights(blend: Blend) -> bool:
-    """A forest's leaves hold probabilities, which a gradient step could push below zero."""
-    return blend.trees is not None and blend.link == "logit"
+    """For classes a forest's leaves hold probabilities, which a gradient step could push below zero."""
+    return blend.trees is not None and blend.trees.link == blend.task.link
 
 
 def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, hessian_per_cover: float) -> Blend:
@@ -44,14 +45,18 @@ def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, 
         squares = trees.squared_gradients.copy()
     counts = np.concatenate([one.leaf_counts for one in ensembles])
     change, lag = np.zeros(len(squares)), np.zeros(len(squares))
-    descend = compiled(_descend) if len(examples) >= _COMPILED_FROM_ROWS else _descend
+    task, width = blend.task, blend.task.width
+    power = POWERS[task.deviance] if isinstance(task, Regression) else -1.0
+    descend = compiled(_descend) if len(examples) * width >= _COMPILED_FROM_ROWS else _descend
     order, step = np.random.RandomState(0).permutation(len(examples)), _BATCH_CELLS // len(counts) + 1
     for done in range(0, len(order), step):
         batch = examples.take(order[done : done + step])
         inputs = Inputs(encoder, encoder.transform(batch.rows))
         features = inputs.for_trees(trees.on_leaves)
         leaves = np.add(np.hstack([one.leaves(features) for one in ensembles]), np.cumsum(counts) - counts, order="C")
-        descend(leaves, blend.score(inputs), batch.y, batch.weight, change, lag, squares, done, alpha)
+        by_class = np.ascontiguousarray(leaves.reshape(len(batch), -1, width).transpose(0, 2, 1))
+        scores = blend.score(inputs).reshape(len(batch), width)
+        descend(by_class, scores, task.fitted(batch.y), batch.weight, change, lag, squares, done, alpha, power)
     at, learners = [one is trees for one in blend.learners].index(True), list(blend.learners)
     averaged = (change - lag / len(examples)) * len(ensembles) / blend.weights[at]
     learners[at] = replace(trees, ensembles=_moved(ensembles, averaged), squared_gradients=squares)
@@ -68,16 +73,38 @@ def _descend(
     squares: np.ndarray,
     done: int,
     alpha: float,
+    power: float,
 ) -> None:
-    """`lag` sums each step times its place in the pass, which gives the average without visiting every leaf."""
+    """`leaves` has the shape (rows, classes, trees). `power` is a number's Tweedie power, and negative for classes.
+
+    `lag` sums each step times its place in the pass, which gives the average without visiting every leaf.
+    The tasks' gradients are written out here, since numba cannot call their methods.
+    """
+    width = scores.shape[1]
+    now, errors = np.empty(width), np.empty(width)
     for row in range(len(y)):
-        own = leaves[row]
-        error = 0.5 + 0.5 * np.tanh((scores[row] + change[own].sum()) / 2) - y[row]
-        squares[own] += weight[row] * error**2
-        rates = weight[row] * np.maximum(alpha / (_BETA + np.sqrt(squares[own])), _LOWEST_RATE)
-        step = rates * (error * min(1.0, _LONGEST_STEP_PER_ALPHA * alpha / rates.sum()))
-        change[own] -= step
-        lag[own] -= step * (done + row)
+        for at in range(width):
+            now[at] = scores[row, at] + change[leaves[row, at]].sum()
+        longest = _LONGEST_STEP_PER_ALPHA * alpha
+        if width > 1:
+            odds = np.exp(now - now.max())
+            errors[:] = odds / odds.sum()
+            errors[int(y[row])] -= 1
+        elif power < 0:
+            errors[0] = 0.5 + 0.5 * np.tanh(now[0] / 2) - y[row]
+        else:
+            pull = y[row] * np.exp((1 - power) * now[0]) if power else y[row]
+            push = np.exp((2 - power) * now[0]) if power else now[0]
+            errors[0] = push - pull
+            # Log loss bends by a quarter at most. A number's bends more, and no step may pass the row's own value.
+            longest = min(longest / 4, 1.0) / (max(pull, push, 0.25) if power else 1.0)
+        for at in range(width):
+            own, error = leaves[row, at], errors[at]
+            squares[own] += weight[row] * error**2
+            rates = weight[row] * np.maximum(alpha / (_BETA + np.sqrt(squares[own])), _LOWEST_RATE)
+            step = rates * (error * min(1.0, longest / rates.sum()))
+            change[own] -= step
+            lag[own] -= step * (done + row)
 
 
 def _moved(ensembles: list[Ensemble], change: np.ndarray) -> list[Ensemble]:

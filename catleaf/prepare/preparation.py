@@ -137,7 +137,7 @@ def prepare(
     )
     fold = hold_out(examples, settings.split) if split and test is None else None
     fit_rows = np.arange(len(y)) if fold is None else fold[0]
-    examples.task = task_of(labels, y[fit_rows])
+    examples.task = task_of(labels, y[fit_rows], examples.weight[fit_rows])
     # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
     classic = settings.prepare.factorize == "all"
     coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)

@@ -1,7 +1,7 @@
 """What is predicted. A task owns the objective, the link, the decision and the metrics, and its target the labels."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
@@ -24,6 +24,9 @@ class Target(Protocol):
 
     def read(self, table: Table) -> np.ndarray:
         """`y` for each row. `labels.is_labelled` tells the rows that have none."""
+
+    def renamed(self, target: str) -> Self:
+        """To read a column of another name."""
 
     def describe(self, mean: Mean, rows: int) -> str: ...
 

@@ -1,7 +1,8 @@
 """The target column as several classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from typing import Self
 
 import numpy as np
 
@@ -55,6 +56,9 @@ class Classes:
 
         known = {fold(name): at for at, name in enumerate(self.names)}
         return outcomes_of(table, self.target, known, unknown, np.int16)
+
+    def renamed(self, target: str) -> Self:
+        return replace(self, target=target)
 
     def describe(self, mean: list[float], rows: int) -> str:
         commonest = np.argsort(np.negative(mean), kind="stable")

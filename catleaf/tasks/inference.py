@@ -33,18 +33,22 @@ _ROWS_OF_A_CLASS = 30
 _WHOLE = re.compile(r"[+-]?\d+")
 
 
-def fit_labels(table: Table, data: Dataset) -> Target:
+def fit_labels(table: Table, data: Dataset, classes_only: bool = False) -> Target:
+    """With `classes_only`, as for a classifier, the target is a number only if the task says so."""
     assert data.target
-    if data.positive is None and data.task in (None, "regression") and _has_many_values(table, data.target):
+    may_be_number = data.task == "regression" or (data.task is None and data.positive is None and not classes_only)
+    if may_be_number and _has_many_values(table, data.target):
         # Counting millions of prices label by label would take longer than reading them.
         found = _quantity(table, data.target, "as set" if data.task else "it has many values")
         if data.task or found.schema.types[0].reason != "text":
             return found
     place = partial(place_of_label, table, data.target)
-    return target_of(label_counts(table, data.target), table, data, place)
+    return target_of(label_counts(table, data.target), table, data, place, classes_only)
 
 
-def target_of(written: Counter[str], table: Table, data: Dataset, place: Callable[[str], str]) -> Target:
+def target_of(
+    written: Counter[str], table: Table, data: Dataset, place: Callable[[str], str], classes_only: bool = False
+) -> Target:
     """`written` counts the rows of each label as it is spelt, and `place` finds one. `table` may be just some rows."""
     assert data.target
     found = Distinct.of(written, table.origin.name, data.target, place, data.task == "multiclass")
@@ -57,22 +61,25 @@ def target_of(written: Counter[str], table: Table, data: Dataset, place: Callabl
     if data.task == "multiclass":
         return Classes.of(found, "as set")
     if len(found.counts) > 2 and _has_strays(found):
-        raise found.not_two("set --task to multiclass or regression if they are meant")
+        raise found.not_two("set task (--task) to multiclass or regression if they are meant")
     if len(found.counts) == 2 or data.positive is not None:
         return Labels.of(found, data.positive)
     if data.task == "binary":
         raise found.not_two("name the one to predict against the rest with --positive")
+    if classes_only:
+        return Classes.of(found, "for a classifier")
     is_number, reason = _number_or_classes(found, _type_of(table, data.target))
     return _quantity(table, data.target, reason) if is_number else Classes.of(found, reason)
 
 
-def task_of(labels: Target, y: np.ndarray) -> Task:
+def task_of(labels: Target, y: np.ndarray, weight: np.ndarray | None = None) -> Task:
     """From some labelled rows."""
     if isinstance(labels, Classes):
         return Multiclass.of(labels.names, np.bincount(y, minlength=len(labels.names)))
     if not isinstance(labels, Quantity):
         return BINARY
-    return Regression.of(float(y.mean()), float(y.std()))
+    mean = float(np.average(y, weights=weight))
+    return Regression.of(mean, float(np.average(np.square(y - mean), weights=weight)) ** 0.5)
 
 
 def _has_many_values(table: Table, target: str) -> bool:
@@ -127,7 +134,9 @@ def _has_strays(found: Distinct) -> bool:
         return True
     if share <= _STRAY_SHARES[1] and max(others.values()) < _ROWS_OF_A_CLASS:
         return True
-    if sum(others.values()) == len(others) < found.counts[pair[1]] and share <= 0.2:
+    # In a tiny table, a code that occurs once is as likely a class as a slip.
+    codes = all(map(_WHOLE.fullmatch, found.counts)) and set(pair) != {"0", "1"}
+    if sum(others.values()) == len(others) < found.counts[pair[1]] and share <= (0.05 if codes else 0.2):
         return True
     return share <= 2 * _STRAY_SHARES[0] and all(any(_misspelt(one, own) for own in pair) for one in others)
 

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -124,6 +125,10 @@ class Labels:
         reason = f"as set, against {len(others):,} other classes"
         return cls(found.target, f"not {spellings[chosen]}", spellings[chosen], reason, others)
 
+    @property
+    def names(self) -> list[str]:
+        return [self.negative, self.positive]
+
     def read(self, table: Table) -> np.ndarray:
         """1, 0 or UNLABELLED for each row."""
         known = {fold(name): 0 for name in (self.negative, *self.others)} | {fold(self.positive): 1}
@@ -144,7 +149,10 @@ class Labels:
         return 0
 
     def name(self, positive: np.ndarray) -> pa.Array:
-        return pa.array([self.negative, self.positive]).take(positive.astype(np.int8))
+        return pa.array(self.names).take(positive.astype(np.int8))
+
+    def renamed(self, target: str) -> Self:
+        return replace(self, target=target)
 
     def describe(self, mean: float, rows: int) -> str:
         share = f"in {mean:.1%} of {plural(rows, 'row')}"

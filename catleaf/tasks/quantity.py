@@ -1,7 +1,8 @@
 """The target column as a number, in any spelling that the reader takes for a column of numbers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -33,6 +34,10 @@ class Quantity:
                 "so no error can be measured. Correct it, or empty the cell."
             )
         return y
+
+    def renamed(self, target: str) -> Self:
+        types = [replace(one, name=target) for one in self.schema.types]
+        return replace(self, target=target, schema=replace(self.schema, types=types))
 
     def describe(self, mean: float, rows: int) -> str:
         about = f"with a mean of {in_unit(mean)} in {plural(rows, 'row')}"

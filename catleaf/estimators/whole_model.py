@@ -1,0 +1,84 @@
+"""What the classifiers and the regressor share: fitting, refreshing and explaining a whole model."""
+
+from typing import Any, Self
+
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from catleaf.engines.local.fit import fit_table
+from catleaf.estimators.inputs import Labelled, TableEstimator, labelled, log_table
+from catleaf.model.explain import class_asked_for, of_class
+from catleaf.model.fitted import Interface, Model
+from catleaf.model.score import options_for
+from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
+from catleaf.prepare.rows import Rows
+from catleaf.runtime.errors import warn
+from catleaf.settings.params import check
+from catleaf.settings.sections import ReadOptions, Refresh, Settings
+from catleaf.tables.frames import as_table
+from catleaf.tables.table import Table
+
+
+class WholeModel(TableEstimator):
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _settings(self) -> Settings:
+        raise NotImplementedError
+
+    def _interface(self, given: Labelled) -> Interface:
+        return Interface(self._input_names(), hasattr(self, "feature_names_in_"), weight_scale=given.weight_scale)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, unlabelled: Any = None) -> Self:
+        settings = self._settings()
+        data = settings.data
+        table = self._training_table(X, data.read)
+        given = labelled(table, y, sample_weight, data.positive, task=data.task or "classes")
+        settings = settings.model_copy(update={"datasets": {settings.dataset: given.described(data)}})
+        others = None if unlabelled is None else as_table(unlabelled, options=data.read, name="unlabelled")
+        interface = self._interface(given)
+        model = fit_table(given.table, settings, unlabelled=others, weight=given.weight).model
+        model.interface = interface
+        return self._adopt(model)
+
+    def _refresh(self, X: Any, y: Any, sample_weight: Any, rate: float, force: bool) -> Self:
+        rate = check(Refresh, {"rate": rate}, "partial_fit").rate
+        if not self.__sklearn_is_fitted__():
+            return self._fit(X, y, sample_weight)
+        model = self._model
+        assert model.interface is not None
+        table = self._scoring_table(X, options_for(model, ReadOptions()))
+        given = labelled(table, y, sample_weight, None, model.preparation.labels, model.interface.weight_scale)
+        update = Update.of(model, given.table, given.y, given.weight)
+        if force or len(given.y) < TELLING_ROWS:
+            # A stream of single rows must not grow the model's record.
+            return self._adopt(update.applied(rate, remember=len(given.y) >= TELLING_ROWS))
+        try:
+            return self._adopt(update.without_repeats().tested(rate, "force=True"))
+        except AlreadyLearntError:
+            warn("partial_fit was given rows that the model has already learnt, and has passed over them.")
+            return self
+
+    def _adopt(self, model: Model) -> Self:
+        self._model: Model = model
+        validation = filter(None, [model.preparation.validation.reason])
+        self.decisions_, self.leaks_ = [*model.encoder.decisions, *validation, model.blend.summary], model.leaks
+        return self
+
+    def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
+        return self._new_table(X, options)
+
+    def _rows(self, X: Any, history: Any = None) -> Rows:
+        check_is_fitted(self)
+        model, options = self._model, options_for(self._model, ReadOptions())
+        model = model if history is None else model.told(log_table(history, options))
+        return model.rows(self._scoring_table(X, options))
+
+    def _explain(self, X: Any, history: Any, label: Any = None) -> pd.DataFrame:
+        rows, model = self._rows(X, history), self._model
+        asked = class_asked_for(model, None if label is None else str(label), "label")
+        shares = model.contributions(rows)
+        if model.task.width > 1:
+            shares = of_class(shares, model.predictions(rows).argmax(axis=1) if asked is None else asked)
+        index = X.index if hasattr(X, "iloc") else None
+        return pd.DataFrame(shares, columns=[*model.reasons, "(baseline)"], index=index)
