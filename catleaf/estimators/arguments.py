@@ -15,7 +15,19 @@ from catleaf.tables.frames import as_table, is_frame
 from catleaf.tables.table import Table
 
 # The arguments that have the same name under `datasets.NAME`.
-_DATA_KEYS = ("task", "positive", "id", "time", "entity", "label_delay", "drop", "categorical", "text", "derived", "groups")
+_DATA_KEYS = (
+    "task",
+    "positive",
+    "id",
+    "time",
+    "entity",
+    "label_delay",
+    "drop",
+    "categorical",
+    "text",
+    "derived",
+    "groups",
+)
 
 
 @dataclass(eq=False, repr=False)

@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from catleaf.tasks.regression import POWERS, Regression
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
 from catleaf.prepare.rows import Examples
 from catleaf.runtime.threads import compiled
+from catleaf.tasks.regression import POWERS, Regression
 from catleaf.trees.ensemble import Ensemble
 
 _BETA = 1.0
