@@ -3,7 +3,7 @@
 import json
 
 from catleaf.engines import engine_for
-from catleaf.evaluate.assessment import account
+from catleaf.evaluate.verdict import account, say_more
 from catleaf.model.fitted import Model
 from catleaf.runtime.atomic import to_json, write_text
 from catleaf.runtime.console import log, program
@@ -19,3 +19,4 @@ if __name__ == "__main__":
             write_text(workspace.PLOTS / f"{name}.json", to_json(points))
         write_text(workspace.METRICS, to_json(figures))
         log.info("%s", account(model, figures, "held out"))
+        say_more(model, figures)

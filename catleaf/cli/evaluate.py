@@ -4,19 +4,34 @@ from argparse import Namespace
 
 from catleaf.cli.flags import read_options
 from catleaf.evaluate.assessment import figures, score_file
+from catleaf.evaluate.classes import class_figures
+from catleaf.evaluate.verdict import say_more
 from catleaf.model.score import model_with_history
 from catleaf.report.text_table import plain_table
 from catleaf.runtime.atomic import to_json
+from catleaf.tasks.quantity import in_unit
+
+_OF_A_CLASS = ("rows", "recall", "precision", "f1", "auc")
+_IN_UNIT = ("rmse", "mae", "bias", "interval_width")
 
 
 def run(options: Namespace) -> None:
     model = model_with_history(options.model, options.history, read_options(options))
     scored, _ = score_file(model, options.model, options.file, read_options(options))
     results = figures(model, scored)
+    classes = class_figures(scored, model.preparation.labels.names) if model.task.name == "multiclass" else {}
     if options.json:
-        print(to_json(results), end="")
+        print(to_json(results | ({"classes": classes} if classes else {})), end="", flush=True)
     else:
-        del results["baselines"]
-        print(
-            plain_table([[name, f"{value:,}" if name == "rows" else f"{value:.4f}"] for name, value in results.items()])
-        )
+        listed = [[name, _shown(name, value)] for name, value in results.items() if not isinstance(value, dict)]
+        print(plain_table(listed), flush=True)
+        if classes:
+            each = [[label, *(_shown(name, own[name]) for name in _OF_A_CLASS)] for label, own in classes.items()]
+            print(f"\n{plain_table([['class', *_OF_A_CLASS], *each])}", flush=True)
+    say_more(model, results)
+
+
+def _shown(name: str, value: float) -> str:
+    if name == "rows":
+        return f"{value:,}"
+    return in_unit(value) if name.startswith(_IN_UNIT) else f"{value:.4f}"

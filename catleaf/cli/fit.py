@@ -5,9 +5,10 @@ from argparse import Namespace
 from catleaf.cli.config import configured_table
 from catleaf.cli.flags import check_outputs, flagged_settings, setting_flags
 from catleaf.engines.local.fit import fit_table
-from catleaf.evaluate.assessment import Assessment, account, figures, importance, kind_of_rows, parameters_of
+from catleaf.evaluate.assessment import Assessment, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, trees_alone
 from catleaf.evaluate.threshold import with_own_thresholds
+from catleaf.evaluate.verdict import account, say_more
 from catleaf.model.fit import out_of_fold
 from catleaf.prepare.split import divided, folds, validation_folds
 from catleaf.runtime.atomic import after_updates, to_json, write_text
@@ -45,7 +46,9 @@ def run(options: Namespace) -> None:
     log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
     scored = with_own_thresholds(out_of_fold(examples, settings, parts), settings.train.threshold)
     rounds = [divided(examples, fold) for fold in parts] if options.report else []
-    results = figures(model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings) if rounds else None)
+    results = figures(
+        model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings, model.task) if rounds else None
+    )
     if options.report:
         from catleaf.report.page import report_page
 
@@ -54,4 +57,5 @@ def run(options: Namespace) -> None:
         assessment = Assessment(results, scored, None, importance(model, examples), fit.findings, method, parameters)
         write_text(options.report, report_page(model, examples, fit.matrix, assessment))
         log.info("wrote %s", options.report)
-    print(to_json(results) if options.json else account(model, results, "validated") + "\n", end="")
+    print(to_json(results) if options.json else account(model, results, "validated") + "\n", end="", flush=True)
+    say_more(model, results)

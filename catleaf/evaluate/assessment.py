@@ -42,10 +42,7 @@ class Assessment:
 
     def results(self) -> Results:
         shares = [{"column": name, "importance": share} for name, share in self.importance.items()]
-        return self.figures, {
-            **(curves(self.scored) if self.scored.task.name == "binary" else {}),
-            "importance": shares,
-        }
+        return self.figures, curves(self.scored) | {"importance": shares}
 
 
 def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) -> tuple[Scored, str | None]:
@@ -81,7 +78,8 @@ def _overlap(model: Model, name: str, table: Table) -> Overlap:
 def _checked(scored: Scored) -> Scored:
     if scored.y.min() == scored.y.max():
         warn(
-            "The rows to evaluate on have one outcome only, so they have no AUC. Add rows, or set split.by=stratified."
+            f"The rows to evaluate on have one outcome only, so they have no {scored.task.ranking_title}. "
+            "Add rows, or set split.by=stratified."
         )
     return scored
 
@@ -120,14 +118,6 @@ def kind_of_rows(model: Model) -> str:
     if by in ("group", "mixed"):
         return f"rows with a new {quote(entity[0])}" if entity else "rows of new groups"
     return "later rows" if by == "time" else "rows"
-
-
-def account(model: Model, figures: Figures, title: str) -> str:
-    """A line of figures or, where new rows may have new entities or known ones, two with the cautious one first."""
-    if "known" not in figures:
-        return f"{title}: {model.task.headline(figures)}"
-    entity, cases = quote(model.preparation.data.entity[0]), {"new": figures, "known": figures["known"]}
-    return "\n".join(f"{title}: {model.task.headline(own)} with a {case} {entity}" for case, own in cases.items())
 
 
 def parameters_of(model: Model, **more: Any) -> dict[str, Any]:

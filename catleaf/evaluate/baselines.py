@@ -1,21 +1,23 @@
 """Simple models on the same rows, so that a figure has something to be compared with."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from catleaf.features.encoder import Encoder
+from catleaf.features.encoding import encode
 from catleaf.features.methods import plain_encoder
 from catleaf.learners.xgboost import Trees
-from catleaf.model.blend import Blend
-from catleaf.model.fit import refitted
-from catleaf.model.fitted import predictions
+from catleaf.model.blend import LEARNERS, Blend
+from catleaf.model.fitted import scored_rows
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import divided, folds
-from catleaf.runtime.console import progress
+from catleaf.runtime.console import progress, quiet
 from catleaf.settings.sections import Encode, Settings, Train
 from catleaf.tasks import Figures, Scored, Task
+from catleaf.tasks.quantity import in_unit
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import boost, plain_tree_parameters, run_xgboost
 
@@ -32,25 +34,36 @@ def fixed_baselines(rounds: Rounds) -> Figures:
     if not plain_encoder(training).features:
         return {}
     tree = _of_trees(_one_tree)
-    logistic = partial(refitted, settings=Settings(encode=Encode(method="none"), train=Train(model="logistic")))
-    models: dict[str, Baseline] = {"tree": tree, "logistic": logistic, "xgboost": _of_trees(_plain_xgboost)}
+    models: dict[str, Baseline] = {"tree": tree, "logistic": _linear, "xgboost": _of_trees(_plain_xgboost)}
     figures = {name: _figures(models[name], rounds) for name in progress(models, "baselines")}
     inner = [divided(training, fold) for fold in folds(training, _TREE_FOLDS, 0)]
     figures["tree"]["cv_auc"] = _figures(tree, inner)["auc"] if inner else None
     return figures
 
 
-def trees_alone(rounds: Rounds, settings: Settings, fitted: Encoder | None = None) -> Figures:
-    """The `gb` trees on the prepared columns. Under the leaf method, `fitted` already has them."""
+def trees_alone(rounds: Rounds, settings: Settings, task: Task, fitted: Encoder | None = None) -> Figures:
+    """The `gb` trees on the prepared columns. Under the leaf method, `fitted` already has them.
+
+    `task` is the model's, which for a number has the objective that was chosen.
+    """
     if fitted and (trees := fitted.trees):
-        return {"trees": _figures(lambda _, held: scored_by(held, fitted, trees), rounds)}
+        return {"trees": _figures(lambda _, held: scored_by(held, fitted, trees, task), rounds)}
     if not plain_encoder(rounds[0][0]).features:
         return {}
+    rounds = [(replace(fit, task=task), held) for fit, held in rounds]
     return {"trees": _figures(_of_trees(partial(boost, gb=settings.gb)), rounds)}
 
 
-def scored_by(held: Examples, encoder: Encoder, trees: Ensemble) -> Scored:
-    return held.scored(predictions(encoder, Blend.of(held.task, Trees([trees]), ""), held.rows))
+def scored_by(held: Examples, encoder: Encoder, trees: Ensemble, task: Task) -> Scored:
+    return scored_rows(encoder, Blend.of(task, Trees([trees]), ""), held)
+
+
+def _linear(fit: Examples, held: Examples) -> Scored:
+    settings = Settings(encode=Encode(method="none"), train=Train(model="logistic"))
+    with quiet():
+        encoding = encode(fit, settings)
+        blend = Blend.of(encoding.task, *LEARNERS["logistic"].fit(encoding, settings))
+    return scored_rows(encoding.encoder, blend, held)
 
 
 def _figures(baseline: Baseline, rounds: Rounds) -> Figures:
@@ -61,10 +74,16 @@ def baseline_figures(scored: Scored) -> Figures:
     return {"auc": scored.auc.value, scored.task.loss_name: scored.loss}
 
 
+def baselines_in_words(figures: Figures) -> str:
+    if any("rmse" in one for one in figures.values()):
+        return "held-out RMSE: " + ", ".join(f"{name} {in_unit(one['rmse'])}" for name, one in figures.items())
+    return "held-out AUC: " + ", ".join(f"{name} {one['auc']:.4f}" for name, one in figures.items())
+
+
 def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
     def baseline(fit: Examples, held: Examples) -> Scored:
         encoder, rows = plain_encoder(fit).fit(fit, Settings())
-        return scored_by(held, encoder, grow(rows.matrix, rows.y, rows.weight, task=fit.task))
+        return scored_by(held, encoder, grow(rows.matrix, rows.y, rows.weight, task=fit.task), fit.task)
 
     return baseline
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from catleaf.evaluate.assessment import Assessment
 from catleaf.runtime.errors import CatleafError, listing, quote, suggest
-from catleaf.tasks import Scored
+from catleaf.tasks import Scored, Task
+from catleaf.tasks.labels import fold
+from catleaf.tasks.multiclass import Multiclass
 
 
 @dataclass
@@ -35,8 +37,8 @@ class Entry:
     name: str
     parameters: dict[str, Any]
     auc: float
-    log_loss: float
-    # From the baseline's AUC, with half the width of its interval.
+    loss: float
+    # From the baseline's AUC or loss, whichever ranks the runs, with half the width of its interval.
     difference: float
     margin: float
     verdict: str
@@ -51,9 +53,12 @@ class Comparison:
     entries: list[Entry]
     problems: list[str]
     caveats: list[str]
+    task: Task
+    by_loss: bool
 
 
-def compare(runs: list[Run], baseline: str | None, problems: list[str]) -> Comparison:
+def compare(runs: list[Run], baseline: str | None, problems: list[str], by_loss: bool = False) -> Comparison:
+    """Two outcomes are ranked by AUC unless `by_loss` is set. The other tasks always are by their loss."""
     if len(runs) < 2:
         found = f"There {'is one run' if runs else 'are no runs'} to compare, and it takes two"
         raise CatleafError(". ".join([found, *problems, "Try `dvc exp run -S gb.n_estimators=200`."]))
@@ -72,37 +77,49 @@ def compare(runs: list[Run], baseline: str | None, problems: list[str]) -> Compa
     if len(paired) < 2:
         raise CatleafError(
             f"{listing(name for name in by_name if name != baseline)} and {quote(baseline)} were scored on "
-            "different rows, so they cannot be paired. Give them the same data set, split and cv.folds."
+            "different rows, so they cannot be paired. Give them the same data set, weights, split and cv.folds."
         )
     for run in runs:
         if run.name not in partners[baseline]:
             why = "was scored on other rows than the baseline" if run.name in scored else "was not cross-validated"
             problems = [*problems, f"{run.name} {why}, so it is not paired"]
-    parameters, reference = _differing(paired), scored[baseline].auc
+    parameters, task = _differing(paired), scored[baseline].task
+    by_loss = by_loss or task.name != "binary"
+    measure = task.loss_estimate if by_loss else task.auc_estimate
+    reference, sign = measure(scored[baseline]), -1 if by_loss else 1
     if math.isnan(reference.value):
         raise CatleafError("The scored rows have one outcome only, so they have no AUC. Compare on more rows.")
     entries = []
     for run in paired:
         rows = scored[run.name]
-        estimate = rows.auc
+        estimate = measure(rows)
         change = estimate - reference
         margin = change.margin(comparisons=len(paired) - 1)
-        verdict = "baseline" if run.name == baseline else _verdict(change.value, margin)
-        shown = {name: run.parameters.get(name) for name in parameters}
-        entries.append(Entry(run.name, shown, estimate.value, rows.loss, change.value, margin, verdict))
-    entries.sort(key=lambda entry: -entry.auc)
+        verdict = "baseline" if run.name == baseline else _verdict(sign * change.value, margin)
+        shown, auc = {name: run.parameters.get(name) for name in parameters}, rows.auc if by_loss else estimate
+        entries.append(Entry(run.name, shown, auc.value, rows.loss, change.value, margin, verdict))
+    entries.sort(key=lambda entry: entry.loss if by_loss else -entry.auc)
     caveats = [run.caveat for run in paired if run.caveat]
-    return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems, caveats)
+    return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems, caveats, task, by_loss)
 
 
-def _verdict(difference: float, margin: float) -> str:
-    if abs(difference) > margin:
-        return "better" if difference > 0 else "worse"
+def _verdict(gain: float, margin: float) -> str:
+    if abs(gain) > margin:
+        return "better" if gain > 0 else "worse"
     return "within noise"
 
 
 def _same_rows(one: Scored, other: Scored) -> bool:
-    return all(np.array_equal(getattr(one, name), getattr(other, name)) for name in ("records", "y", "fold"))
+    if one.task.name != other.task.name or not np.array_equal(one.records, other.records):
+        return False
+    # Each model scales weights by its own training rows, and numbers the classes that those rows have.
+    weighed_alike = np.allclose(one.weights / one.weights.sum(), other.weights / other.weights.sum(), atol=0)
+    return weighed_alike and np.array_equal(one.fold, other.fold) and np.array_equal(_outcomes(one), _outcomes(other))
+
+
+def _outcomes(scored: Scored) -> np.ndarray:
+    task = scored.task
+    return np.array([fold(name) for name in task.classes])[scored.y] if isinstance(task, Multiclass) else scored.y
 
 
 def _differing(runs: list[Run]) -> list[str]:

@@ -9,7 +9,7 @@ from catleaf.features.encoding import Encoding, Trial, encode
 from catleaf.features.text.choice import without_unread_text
 from catleaf.model.automatic import automatic_blend
 from catleaf.model.blend import LEARNERS, Blend
-from catleaf.model.fitted import Model, predictions
+from catleaf.model.fitted import Model, scored_rows
 from catleaf.model.spread import Spread
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.rows import Examples
@@ -66,7 +66,7 @@ def refitted(fit: Examples, valid: Examples, settings: Settings) -> Scored:
     """Score `valid`, having fitted every step that sees labels on `fit` alone."""
     with quiet():
         encoding = encode(fit, settings)
-        return valid.scored(predictions(encoding.encoder, fit_blend(fit, encoding, settings), valid.rows))
+        return scored_rows(encoding.encoder, fit_blend(fit, encoding, settings), valid)
 
 
 def out_of_fold(examples: Examples, settings: Settings, folds: list[Fold]) -> Scored:

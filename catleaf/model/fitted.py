@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,6 +22,8 @@ from catleaf.tables.table import Table, match
 from catleaf.tasks import Mean, Scored, Task
 
 _BATCH_CELLS = 8_000_000
+# Of the prediction interval that evaluation checks.
+COVERAGE = 0.9
 
 
 @saved("interface")
@@ -125,7 +128,7 @@ class Model:
         return np.concatenate([spread.interval(one, self.blend.predictions(one), coverage) for one in batches])
 
     def scored(self, examples: Examples) -> Scored:
-        return examples.scored(self.predictions(examples.rows))
+        return scored_rows(self.encoder, self.blend, examples)
 
     def contributions(self, rows: Rows, exact: bool = True) -> np.ndarray:
         return np.concatenate([self.contributions_of(inputs, exact) for inputs in _batches(self.encoder, rows)])
@@ -146,6 +149,16 @@ class Model:
 
 def predictions(encoder: Encoder, blend: Blend, rows: Rows) -> np.ndarray:
     return np.concatenate([blend.predictions(inputs) for inputs in _batches(encoder, rows)])
+
+
+def scored_rows(encoder: Encoder, blend: Blend, examples: Examples) -> Scored:
+    predicted, intervals = [], []
+    for inputs in _batches(encoder, examples.rows):
+        predicted.append(blend.predictions(inputs))
+        if blend.spread:
+            with suppress(CatleafError):  # calibrated on too few rows
+                intervals.append(blend.spread.interval(inputs, predicted[-1], COVERAGE))
+    return examples.scored(np.concatenate(predicted), np.concatenate(intervals) if intervals else None)
 
 
 def _batches(encoder: Encoder, rows: Rows) -> Iterator[Inputs]:

@@ -106,10 +106,11 @@ class Examples:
             return self
         return self.take(np.union1d(np.flatnonzero(copies < 0), np.unique(copies, return_index=True)[1]))
 
-    def scored(self, prediction: np.ndarray) -> Scored:
+    def scored(self, prediction: np.ndarray, interval: np.ndarray | None = None) -> Scored:
         cluster = self.rows.together if self.split_by == "group" else self.rows.entities
         cluster = self.rows.copies if cluster is None else cluster
         scored = Scored(self.task, self.records, self.y, prediction, np.zeros(len(self), np.int8), cluster)
+        scored.weight, scored.interval = None if (self.weight == 1).all() else self.weight, interval
         known = self.rows.known
         return scored if known is None else replace(scored.take(~known), known=scored.take(known))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 Point = tuple[float, float]
+_UNITS = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 
 @dataclass
@@ -23,12 +24,8 @@ class Axis:
         step = next(size * power for size in (1, 2, 5, 10) if size * power >= span / 5 * (1 - 1e-9))
         first = math.floor(low / step + 1e-9)
         marks = [at * step for at in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
-        return cls(
-            label,
-            marks[0],
-            marks[-1],
-            [(mark, f"{100 * mark:g}%" if percent else f"{round(mark, 12):,g}") for mark in marks],
-        )
+        texts = [f"{100 * mark:g}%" for mark in marks] if percent else _short(marks, step)
+        return cls(label, marks[0], marks[-1], list(zip(marks, texts, strict=True)))
 
     @classmethod
     def of_names(cls, label: str, names: Sequence[str]) -> "Axis":
@@ -36,7 +33,15 @@ class Axis:
         return cls(label, -0.6, len(names) - 0.4, [(at, name) for at, name in enumerate(names) if at % every == 0])
 
     def share(self, value: float) -> float:
-        return (value - self.low) / (self.high - self.low)
+        return min(max((value - self.low) / (self.high - self.low), 0), 1)
+
+
+def _short(marks: list[float], step: float) -> list[str]:
+    """In thousands, millions or billions where that saves room."""
+    largest = max(map(abs, marks))
+    size, letter = next((unit for unit in _UNITS if largest >= max(unit[0], 1e4) and step >= unit[0] / 100), (1, ""))
+    digits = max(6, math.ceil(math.log10(largest / step)) + 1)
+    return [f"{mark / size:,.{digits}g}{letter * bool(mark)}" for mark in marks]
 
 
 @dataclass
@@ -51,6 +56,8 @@ class Chart:
     # What chance, or a perfect calibration, would give.
     guide: list[Point] = field(default_factory=list)
     whiskers: list[list[Point]] = field(default_factory=list)
+    # Single rows, drawn small and faint.
+    cloud: list[Point] = field(default_factory=list)
 
     width, height, left, right, top, bottom = 360, 270, 66, 340, 12, 224
 
@@ -65,7 +72,8 @@ class Chart:
 
     @property
     def bar_width(self) -> float:
-        return round(0.8 * (self.across(1) - self.across(0)), 1)
+        step = self.bars[1][0] - self.bars[0][0] if len(self.bars) > 1 else 1
+        return round(0.8 * (self.right - self.left) * step / (self.x.high - self.x.low), 1)
 
 
 def bar_chart(

@@ -15,18 +15,19 @@ def group_charts(training: Examples) -> list[Chart]:
     group = training.rows.group
     if group is None:
         return []
-    positives, sizes = LevelSums.of(group, training.y, np.ones(len(group)), int(group.max()) + 1).at(group)
+    y = training.task.contrast(training.y)
+    positives, sizes = LevelSums.of(group, y, np.ones(len(group)), int(group.max()) + 1).at(group)
     sizes = np.maximum(sizes, 1).astype(int)
     rows = np.bincount(np.minimum(sizes, _LARGEST_SIZE_SHOWN))[1:]
     names = [f"{size}{'+' if size == _LARGEST_SIZE_SHOWN else ''}" for size in range(1, len(rows) + 1)]
     groups = np.bincount(np.minimum(sizes, _LARGEST_SIZE_SHOWN), 1 / sizes)[1:].round()
-    others = (positives - training.y) / np.maximum(sizes - 1, 1)
+    others = (positives - y) / np.maximum(sizes - 1, 1)
 
     def outcomes(title: str, members: np.ndarray, note: str = "") -> list[Chart]:
         counts = np.bincount(np.minimum(others[members] * 5, 4).astype(int), minlength=5)
         return [
             bar_chart(title, _FIFTHS, counts.tolist(), ("Outcome rate of the other members, %", "Rows"), note)
-        ] * bool(members.any())
+        ] * bool(members.any() and training.task.name == "binary")
 
     return [
         bar_chart(

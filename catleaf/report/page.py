@@ -1,6 +1,5 @@
 """Rendering templates. Every value is escaped, so users' text stays text."""
 
-import math
 from typing import Any
 
 import jinja2
@@ -11,6 +10,7 @@ from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.report.rules import RuleBook
 from catleaf.report.summary import summarise
+from catleaf.report.tiles import show
 
 
 def render(template: str, **values: Any) -> str:
@@ -21,12 +21,8 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["show"] = _show
+    environment.filters["show"] = show
     return environment.get_template(template).render(values)
-
-
-def _show(number: float | None, form: str = ".4f") -> str:
-    return "–" if number is None or math.isnan(number) else format(number, form)
 
 
 def report_page(

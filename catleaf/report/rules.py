@@ -11,13 +11,19 @@ from catleaf.features.sampling import corrected, down_sampled
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.tables.keys import as_keys
+from catleaf.tasks.multiclass import Multiclass
 from catleaf.trees.tree import Tree
 
 _TREES_SEARCHED = 60
 _ROWS_SEARCHED = 20_000
 _RULES_EACH_WAY = 4
 _MAX_OVERLAP = 0.5
-_STATISTICS = {"count": "number of rows", "rate": "outcome rate", "number": "encoded outcome"}
+_STATISTICS = {
+    "count": "number of rows",
+    "rate": "outcome rate",
+    "mean": "standardised mean outcome",
+    "number": "encoded outcome",
+}
 # A split on the way to a leaf: the column of the matrix, the node, and whether the way goes left.
 Step = tuple[int, int, bool]
 
@@ -64,7 +70,9 @@ class Choice:
 class Rule:
     conditions: list[Range | Choice]
     rows: int
+    # The mean outcome there or, with several classes, the share of the class `label`.
     rate: float
+    label: str | None = None
 
 
 class RuleBook:
@@ -81,21 +89,24 @@ class RuleBook:
         """The leaves that lie furthest from the base rate for their size, without near repeats."""
         trees = self.ensemble.trees[:_TREES_SEARCHED] if self.ensemble else []
         sample = np.random.RandomState(0).permutation(len(self.matrix))[:_ROWS_SEARCHED]
-        matrix, y = np.asfortranarray(self.matrix[sample]), self.examples.y[sample]
+        matrix = np.asfortranarray(self.matrix[sample])
+        y, weight, task = self.examples.y[sample], self.examples.weight[sample], self.examples.task
+        usual = task.mean(y, weight)
         candidates = []
         for tree in trees:
             for leaf in tree.leaves[np.argsort(-tree.cover[tree.leaves], kind="stable")[:32]]:
                 members = reaches(tree, leaf, matrix)
                 if leaf and members.any():
-                    strength = (y[members].mean() - y.mean()) * members.sum() ** 0.5
+                    excess = np.subtract(task.mean(y[members], weight[members]), usual).max()
+                    strength = excess * members.sum() ** 0.5
                     candidates.append((strength, np.packbits(members), tree, leaf))
         candidates.sort(key=lambda candidate: -candidate[0])
         rules = []
-        for sign in (1, -1):
+        for sign in (1, -1) if task.width == 1 else (1,):
             chosen: list[np.ndarray] = []
             for strength, members, tree, leaf in candidates[::sign]:
                 if (
-                    len(chosen) < _RULES_EACH_WAY
+                    len(chosen) < _RULES_EACH_WAY * min(task.width, 2)
                     and strength * sign > 0
                     and all(_overlap(members, other) < _MAX_OVERLAP for other in chosen)
                 ):
@@ -120,8 +131,14 @@ class RuleBook:
                 conditions.append(self._choice(at, tree, steps))
             else:
                 conditions.append(_range(rows.features[at].name, rows.columns[at], seen, tree, steps))
-        y = self.examples.y[reaches(tree, leaf, self.matrix)]
-        return Rule(conditions, len(y), float(corrected(y.mean(), self.kept_negatives)) if len(y) else float("nan"))
+        members, task = reaches(tree, leaf, self.matrix), self.examples.task
+        if not (count := int(members.sum())):
+            return Rule(conditions, 0, float("nan"))
+        mean = task.mean(self.examples.y[members], self.examples.weight[members])
+        if isinstance(task, Multiclass):
+            at = int(np.subtract(mean, self.model.base_rate).argmax())
+            return Rule(conditions, count, mean[at], task.classes[at])
+        return Rule(conditions, count, float(corrected(mean, self.kept_negatives)) if self.kept_negatives < 1 else mean)
 
     def _prepared(self, column: int) -> tuple[int | None, int | None]:
         """The prepared column that a column of the matrix repeats, if any, and the code that it flags."""
@@ -135,7 +152,10 @@ class RuleBook:
         number, at = self.model.encoder.origins[column]
         block, feature = self.model.encoder.blocks[number], self.model.encoder.features[column]
         if isinstance(block, Statistics):
-            return f"{_STATISTICS[feature.kind]} with the same {block.keys[at // (1 + block.counts)].name}"
+            key = block.keys[at // (len(block.task.outcome_names) + block.counts)].name
+            if block.task.width > 1 and feature.kind != "count":
+                return f"share of {feature.name.removeprefix(f'{key} target ')} with the same {key}"
+            return f"{_STATISTICS[feature.kind]} with the same {key}"
         return feature.name
 
     def _choice(self, prepared: int, tree: Tree, steps: list[Step]) -> Choice:

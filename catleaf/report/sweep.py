@@ -1,6 +1,7 @@
 """A comparison of runs as text, as Markdown and as a plot."""
 
 import json
+import math
 from typing import Any
 
 from catleaf.evaluate.comparison import Comparison
@@ -8,6 +9,7 @@ from catleaf.report.charts import Axis, Chart
 from catleaf.report.page import render
 from catleaf.report.text_table import markdown_table, markdown_text, plain_table
 from catleaf.runtime.errors import plural
+from catleaf.tasks.quantity import in_unit
 
 
 def as_text(comparison: Comparison) -> str:
@@ -21,7 +23,7 @@ def as_markdown(comparison: Comparison) -> str:
 
 
 def as_svg(comparison: Comparison) -> str:
-    """AUC against the parameter that takes the most values. A whisker clear of the dashed line is a real difference."""
+    """Against the parameter that takes the most values. A whisker clear of the dashed line is a real difference."""
     entries = comparison.entries
     swept = max(
         comparison.parameters,
@@ -40,13 +42,14 @@ def as_svg(comparison: Comparison) -> str:
     else:
         names = list(dict.fromkeys(map(_shown, sorted(values) if numeric else values)))
         x, places = Axis.of_names(swept or "run", names), [names.index(_shown(value)) for value in values]
-    dots = [(place, entry.auc) for place, entry in zip(places, entries, strict=True)]
+    heights = {entry.name: entry.loss if comparison.by_loss else entry.auc for entry in entries}
+    dots, level = list(zip(places, heights.values(), strict=True)), heights[comparison.baseline]
     whiskers = [
-        [(place, auc - entry.margin), (place, auc + entry.margin)]
-        for (place, auc), entry in zip(dots, entries, strict=True)
+        [(place, height - entry.margin), (place, height + entry.margin)]
+        for (place, height), entry in zip(dots, entries, strict=True)
+        if math.isfinite(entry.margin)
     ]
-    level = next(entry.auc for entry in entries if entry.name == comparison.baseline)
-    y = Axis.around(_metric(comparison), [auc for whisker in whiskers for _, auc in whisker])
+    y = Axis.around(_metric(comparison), [height for points in (dots, *whiskers) for _, height in points])
     line = sorted(dots) if numeric and len(comparison.parameters) == 1 else []
     chart = Chart(
         _metric(comparison),
@@ -61,7 +64,8 @@ def as_svg(comparison: Comparison) -> str:
 
 
 def _metric(comparison: Comparison) -> str:
-    return "cross-validated AUC" if comparison.cross_validated else "held-out AUC"
+    measure = comparison.task.loss_title if comparison.by_loss else comparison.task.ranking_title
+    return f"{'cross-validated' if comparison.cross_validated else 'held-out'} {measure}"
 
 
 def _shown(value: Any) -> str:
@@ -69,24 +73,17 @@ def _shown(value: Any) -> str:
 
 
 def _rows(comparison: Comparison) -> list[list[str]]:
-    rows = [["run", *comparison.parameters, "AUC", "log loss", "difference", "95% interval", "verdict"]]
+    task = comparison.task
+    show = in_unit if task.name == "regression" else "{:.4f}".format
+    rows = [
+        ["run", *comparison.parameters, task.ranking_title, task.loss_title, "difference", "95% interval", "verdict"]
+    ]
     for entry in comparison.entries:
-        low, high = entry.difference - entry.margin, entry.difference + entry.margin
-        change = (
-            ["", ""]
-            if entry.name == comparison.baseline
-            else [f"{entry.difference:+.4f}", f"{low:+.4f} to {high:+.4f}"]
-        )
-        rows.append(
-            [
-                entry.name,
-                *map(_shown, entry.parameters.values()),
-                f"{entry.auc:.4f}",
-                f"{entry.log_loss:.4f}",
-                *change,
-                entry.verdict,
-            ]
-        )
+        ends = (entry.difference + side * entry.margin for side in (0, -1, 1))
+        difference, low, high = ("+" * (end >= 0) + show(end) for end in ends)
+        change = ["", ""] if entry.name == comparison.baseline else [difference, f"{low} to {high}"]
+        figures = [f"{entry.auc:.4f}", show(entry.loss)]
+        rows.append([entry.name, *map(_shown, entry.parameters.values()), *figures, *change, entry.verdict])
     return rows
 
 

@@ -118,5 +118,8 @@ def _rounded(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_rounded(item) for item in value]
     if isinstance(value, float):
-        return round(value, 6) if math.isfinite(value) else None
+        if not math.isfinite(value):
+            return None
+        # An error in a small unit must not become zero.
+        return round(value, 6) if abs(value) >= 1e-3 else float(f"{value:.4g}")
     return value

@@ -9,6 +9,7 @@ from catleaf.saved.records import saved
 from catleaf.settings.sections import TaskName
 from catleaf.tables.table import Table
 from catleaf.tasks.auc import Estimate
+from catleaf.tasks.averages import Loss, Share, in_words, with_interval
 
 # From a raw score to a prediction. A forest's is the identity, whatever the task's own.
 Link = Literal["logit", "softmax", "log", "identity"]
@@ -66,6 +67,14 @@ class Task(Protocol):
         """The key of `loss` among the figures."""
 
     @property
+    def loss_title(self) -> str:
+        """What people call `loss`."""
+
+    @property
+    def ranking_title(self) -> str:
+        """What people call `auc`."""
+
+    @property
     def outcome_names(self) -> list[str]:
         """One for each of `outcomes`."""
 
@@ -113,6 +122,8 @@ class Task(Protocol):
 
     def auc_estimate(self, scored: "Scored") -> Estimate: ...
 
+    def loss_estimate(self, scored: "Scored") -> Loss: ...
+
     def figures(self, scored: "Scored", base_rate: Mean, threshold: float) -> Figures:
         """Those of metrics/auc.json. `base_rate` is the training rows' mean outcome."""
 
@@ -135,11 +146,18 @@ class Scored:
     thresholds: np.ndarray | None = None
     # Under a mixed split these rows have new entities, and those with known ones are kept apart.
     known: "Scored | None" = None
+    # None if all rows weigh the same.
+    weight: np.ndarray | None = None
+    # For a number, shape (rows, 2): the ends of each row's prediction interval.
+    interval: np.ndarray | None = None
 
     @classmethod
     def joined(cls, folds: list["Scored"], one_model: bool = False) -> "Scored":
         names = ["records", "y", "prediction"] + ["cluster"] * (folds[0].cluster is not None)
         arrays: Any = {name: np.concatenate([getattr(one, name) for one in folds]) for name in names}
+        weighted, intervals = any(one.weight is not None for one in folds), [one.interval for one in folds]
+        arrays["weight"] = np.concatenate([one.weights for one in folds]) if weighted else None
+        arrays["interval"] = None if any(one is None for one in intervals) else np.concatenate(intervals)  # type: ignore[arg-type]
         numbers = np.zeros(len(folds), np.int8) if one_model else np.arange(len(folds), dtype=np.int8)
         known = cls.joined([one.known for one in folds if one.known], one_model) if folds[0].known else None
         return replace(folds[0], fold=np.repeat(numbers, [len(one.y) for one in folds]), known=known, **arrays)
@@ -148,25 +166,34 @@ class Scored:
         return replace(self, **{name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)})
 
     @property
+    def weights(self) -> np.ndarray:
+        return np.broadcast_to(1.0, len(self.y)) if self.weight is None else self.weight
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weight))
+
+    def share(self, which: np.ndarray, among: np.ndarray | bool = True) -> Share:
+        return Share.of(which, self.weights * among, self.cluster)
+
+    def mean_loss(self, losses: np.ndarray) -> Loss:
+        return Loss.of(losses, self.weights, self.cluster)
+
+    @property
     def auc(self) -> Estimate:
         return self.task.auc_estimate(self)
 
     @property
     def loss(self) -> float:
-        return self.task.loss(self.y, self.prediction)
+        return self.task.loss(self.y, self.prediction, self.weight)
 
     def decisions(self, threshold: float) -> np.ndarray:
         return self.prediction > (threshold if self.thresholds is None else self.thresholds)
 
     def ranking_and_loss(self) -> Figures:
-        estimate = self.auc
-        low, high = estimate.interval()
-        return {"auc": estimate.value, "auc_low": low, "auc_high": high, self.task.loss_name: self.loss}
+        return with_interval("auc", self.auc) | with_interval(self.task.loss_name, self.task.loss_estimate(self))
 
 
 def ranking_in_words(figures: Figures, name: str = "AUC") -> str:
     if np.isnan(figures["auc"]):
         return f"no {name} (one outcome only)"
-    if np.isnan(figures["auc_low"]):
-        return f"{name} {figures['auc']:.4f}"
-    return f"{name} {figures['auc']:.4f} (95%: {figures['auc_low']:.4f} to {figures['auc_high']:.4f})"
+    return f"{name} {in_words(figures, 'auc')}"

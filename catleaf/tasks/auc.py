@@ -14,6 +14,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Estimate:
         value, influence, weights = (sum(getattr(one, name) for one in each) / len(each) for name in _AVERAGED)
         return cls(value, np.asarray(influence), np.asarray(weights), each[0].cluster)
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: "Estimate") -> Self:
         return replace(self, value=self.value - other.value, influence=self.influence - other.influence)
 
     @property
@@ -132,32 +133,34 @@ def auc(y: np.ndarray, score: np.ndarray) -> float:
 
 
 def auc_estimate(
-    y: np.ndarray, score: np.ndarray, fold: np.ndarray | None = None, cluster: np.ndarray | None = None
+    y: np.ndarray,
+    score: np.ndarray,
+    fold: np.ndarray | None = None,
+    cluster: np.ndarray | None = None,
+    weight: np.ndarray | None = None,
 ) -> Estimate:
     """The mean over folds: pooling would rank one model's scores against another's."""
     fold = np.zeros(len(y), int) if fold is None else fold
     values, influence = [], np.zeros(len(y))
     weights = np.zeros((2, len(y)), np.float32)
     for rows in (fold == one for one in np.unique(fold)):
-        value, influence[rows] = _one_fold(y[rows], score[rows])
-        if not math.isnan(value):
+        if y[rows].min() < y[rows].max():
+            value, influence[rows], shares = _one_fold(y[rows], score[rows], None if weight is None else weight[rows])
             values.append(value)
-            for label, own in enumerate((rows & (y == 0), rows & (y == 1))):
-                weights[label, own] = 1 / own.sum()
+            weights[:, rows] = [shares * (y[rows] == label) for label in (0, 1)]
     if not values:
         return Estimate(math.nan, influence, weights, cluster)
     return Estimate(float(np.mean(values)), influence / len(values), weights / len(values), cluster)
 
 
-def _one_fold(y: np.ndarray, score: np.ndarray) -> tuple[float, np.ndarray]:
-    positives = int(y.sum())
-    negatives = len(y) - positives
-    if not positives or not negatives:
-        return math.nan, np.zeros(len(y))
+def _one_fold(y: np.ndarray, score: np.ndarray, weight: np.ndarray | None) -> tuple[float, np.ndarray, np.ndarray]:
+    """Also each row's influence, and its share of its outcome's weight."""
+    label, weight = (y == 1).view(np.int8), np.ones(len(y)) if weight is None else weight
+    totals, sizes = np.bincount(label, weight), np.bincount(label)
     _, rank = np.unique(score, return_inverse=True)
-    hits, misses = np.bincount(rank, y), np.bincount(rank, 1 - y)
-    outranks = ((np.cumsum(misses) - misses / 2) / negatives)[rank]
-    outranked = (1 - (np.cumsum(hits) - hits / 2) / positives)[rank]
-    value = float(outranks[y == 1].mean())
-    scale = [math.sqrt(size * max(size - 1, 1)) for size in (negatives, positives)]
-    return value, np.where(y == 1, (outranks - value) / scale[1], (outranked - value) / scale[0])
+    hits, misses = np.bincount(rank, weight * label), np.bincount(rank, weight * (1 - label))
+    outranks = (np.cumsum(misses) - misses / 2) / totals[0]
+    outranked = 1 - (np.cumsum(hits) - hits / 2) / totals[1]
+    value, shares = min(float(np.average(outranks, weights=hits)), 1.0), weight / totals[label]
+    distance = np.where(label, outranks[rank], outranked[rank]) - value
+    return value, shares * distance * np.sqrt(sizes / np.maximum(sizes - 1, 1))[label], shares

@@ -81,24 +81,24 @@ class Binary(Classification):
         return [("probability", prediction), (labels.target, labels.name(prediction > threshold))]
 
     def auc_estimate(self, scored: Scored) -> Estimate:
-        return auc_estimate(scored.y, scored.prediction, scored.fold, scored.cluster)
+        return auc_estimate(scored.y, scored.prediction, scored.fold, scored.cluster, scored.weight)
 
     def figures(self, scored: Scored, base_rate: float, threshold: float) -> Figures:
         y, probability, figures = scored.y, scored.prediction, scored.ranking_and_loss()
         entropy = -(base_rate * math.log(base_rate) + (1 - base_rate) * math.log1p(-base_rate))
         return figures | {
             "ne": figures["log_loss"] / entropy,
-            "calibration": float(probability.sum() / y.sum()) if y.any() else math.nan,
-            "average_precision": _average_precision(y, probability),
-            "brier": float(np.square(probability - y).mean()),
-            "accuracy": float((scored.decisions(threshold) == y).mean()),
+            "calibration": scored.mean(probability) / scored.mean(y) if y.any() else math.nan,
+            "average_precision": _average_precision(scored),
+            "brier": scored.mean(np.square(probability - y)),
+            "accuracy": scored.mean(scored.decisions(threshold) == y),
             "threshold": threshold,
             "rows": len(y),
         }
 
 
-def _average_precision(y: np.ndarray, probability: np.ndarray) -> float:
-    _, hits, alarms = above_each_score(y, probability)
+def _average_precision(scored: Scored) -> float:
+    _, hits, alarms = above_each_score(scored.y, scored.prediction, scored.weights)
     return float((np.diff(hits, prepend=0) * hits / (hits + alarms)).sum() / hits[-1]) if hits[-1] else math.nan
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.tasks import Figures, ranking_in_words
+from catleaf.tasks import Figures, Scored, ranking_in_words
+from catleaf.tasks.averages import Loss
 
 # A forest can answer exactly 0 or 1, and one such miss must not make the loss infinite.
 _EPSILON = 1e-15
@@ -13,6 +14,8 @@ _EPSILON = 1e-15
 
 class Classification(ABC):
     loss_name = "log_loss"
+    loss_title = "log loss"
+    ranking_title = "AUC"
 
     @abstractmethod
     def chance_of(self, y: np.ndarray, prediction: np.ndarray) -> Any:
@@ -29,6 +32,9 @@ class Classification(ABC):
 
     def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float:
         return float(np.average(self.row_losses(y, prediction), weights=weight))
+
+    def loss_estimate(self, scored: Scored) -> Loss:
+        return scored.mean_loss(self.row_losses(scored.y, scored.prediction))
 
     def headline(self, figures: Figures) -> str:
         rest = ", log loss {log_loss:.4f}, accuracy {accuracy:.4f} on {rows:,} rows"

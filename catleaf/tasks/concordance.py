@@ -8,38 +8,44 @@ from catleaf.tasks.auc import Estimate
 
 
 def concordance_estimate(
-    y: np.ndarray, score: np.ndarray, fold: np.ndarray | None = None, cluster: np.ndarray | None = None
+    y: np.ndarray,
+    score: np.ndarray,
+    fold: np.ndarray | None = None,
+    cluster: np.ndarray | None = None,
+    weight: np.ndarray | None = None,
 ) -> Estimate:
     """The mean over folds, with each row's influence as for any ratio of two sums over pairs."""
     fold, each = np.zeros(len(y), int) if fold is None else fold, []
+    weight = np.ones(len(y)) if weight is None else weight
     for rows in (fold == one for one in np.unique(fold)):
-        _, rank, equals = np.unique(y[rows], return_inverse=True, return_counts=True)
-        if len(equals) > 1:
-            pairs = len(rank) - equals[rank]
-            right = (pairs + _agreements(rank, score[rows])) / 2
-            value, influence = right.sum() / pairs.sum(), np.zeros(len(y))
+        rank, own = np.unique(y[rows], return_inverse=True)[1], weight[rows]
+        if rank.any():
+            pairs = own * (own.sum() - np.bincount(rank, own)[rank])
+            right = (pairs + own * _agreements(rank, score[rows], own)) / 2
+            value, influence = np.clip(right.sum() / pairs.sum(), 0, 1), np.zeros(len(y))
             influence[rows] = 2 * (right - value * pairs) / pairs.sum()
-            each.append(Estimate(float(value), influence, np.array([rows / len(rank)], np.float32), cluster))
+            each.append(Estimate(float(value), influence, np.array([rows * weight / own.sum()], np.float32), cluster))
     return Estimate.mean(each) if each else Estimate(math.nan, np.zeros(len(y)), np.zeros((1, len(y))), cluster)
 
 
-def _agreements(rank: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """For each row, the other rows that both orders put on the same side of it, less those on opposite sides.
+def _agreements(rank: np.ndarray, score: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """For each row, the weight of the rows that both orders put on the same side of it, less that on opposite sides.
 
     Two ranks first differ in one bit, so each bit settles the pairs that share all higher ones. A stable partition by
     that bit keeps such rows together and in the order of their scores.
     """
     order = np.argsort(score, kind="stable")
-    result = np.zeros(len(rank), np.int64)
+    result = np.zeros(len(rank))
     for bit in reversed(range(int(rank.max()).bit_length())):
         ranks, scores = rank[order], score[order]
         high = (ranks >> bit) & 1
         new_group = np.append(True, np.diff(ranks >> (bit + 1)) != 0)
         edges = [*_ends(new_group), *_ends(new_group | np.append(True, scores[1:] != scores[:-1]))]
-        highs = np.append(0, np.cumsum(high))
         # Of the group's rows, and of its high ones: those scored lower less those scored higher.
-        everyone = edges[2] + edges[3] - edges[0] - edges[1]
-        of_highs = highs[edges[2]] + highs[edges[3]] - highs[edges[0]] - highs[edges[1]]
+        everyone, of_highs = (
+            sums[edges[2]] + sums[edges[3]] - sums[edges[0]] - sums[edges[1]]
+            for sums in (np.append(0, np.cumsum(weight[order] * counted)) for counted in (1, high))
+        )
         result[order] += high * everyone - of_highs
         order = np.concatenate([order[high == 0], order[high == 1]])
     return result

@@ -1,6 +1,6 @@
 """Several classes: y is a class's position, a row has a raw score for each, and softmax makes them probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +9,9 @@ import pyarrow as pa
 from catleaf.saved.records import saved
 from catleaf.settings.sections import TaskName
 from catleaf.tasks import Derivatives, Figures, Link, Scored
-from catleaf.tasks.auc import Estimate, auc, auc_estimate
+from catleaf.tasks.auc import Estimate, auc
+from catleaf.tasks.averages import with_interval
+from catleaf.tasks.binary import BINARY
 from catleaf.tasks.classes import Classes
 from catleaf.tasks.classification import Classification
 
@@ -91,17 +93,18 @@ class Multiclass(Classification):
 
     def auc_estimate(self, scored: Scored) -> Estimate:
         """The mean of each class against the rest, over the classes that these rows have."""
-        each = [
-            auc_estimate((scored.y == at).view(np.int8), scored.prediction[:, at], scored.fold, scored.cluster)
-            for at in np.unique(scored.y)
-        ]
+        each = [against_the_rest(scored, at).auc for at in np.unique(scored.y)]
         return Estimate.mean([one for one in each if not np.isnan(one.value)] or each)
 
     def figures(self, scored: Scored, base_rate: list[float], threshold: float) -> Figures:
         y, figures, right = scored.y, scored.ranking_and_loss(), scored.prediction.argmax(axis=1) == scored.y
         return figures | {
             "ne": figures["log_loss"] / float(-np.dot(base_rate, self.constant_score(base_rate))),
-            "accuracy": float(right.mean()),
-            "balanced_accuracy": float(np.mean([right[y == at].mean() for at in np.unique(y)])),
+            **with_interval("accuracy", scored.share(right)),
+            "balanced_accuracy": float(np.mean([scored.share(right, y == at).value for at in np.unique(y)])),
             "rows": len(y),
         }
+
+
+def against_the_rest(scored: Scored, at: int) -> Scored:
+    return replace(scored, task=BINARY, y=(scored.y == at).view(np.int8), prediction=scored.prediction[:, at])

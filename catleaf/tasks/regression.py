@@ -13,8 +13,9 @@ import numpy as np
 
 from catleaf.saved.records import saved
 from catleaf.settings.sections import TaskName
-from catleaf.tasks import Derivatives, Figures, Link, Scored, ranking_in_words
+from catleaf.tasks import Derivatives, Figures, Link, Scored
 from catleaf.tasks.auc import Estimate
+from catleaf.tasks.averages import Loss, in_words, with_interval
 from catleaf.tasks.concordance import concordance_estimate
 from catleaf.tasks.quantity import Quantity, in_unit
 
@@ -34,6 +35,8 @@ class Regression:
     name: ClassVar[TaskName] = "regression"
     width = 1
     loss_name = "rmse"
+    loss_title = "RMSE"
+    ranking_title = "concordance"
 
     @classmethod
     def of(cls, mean: float, deviation: float) -> "Regression":
@@ -133,17 +136,25 @@ class Regression:
         return concordance_estimate(y[some], score[some]).value
 
     def auc_estimate(self, scored: Scored) -> Estimate:
-        return concordance_estimate(scored.y, scored.prediction, scored.fold, scored.cluster)
+        return concordance_estimate(scored.y, scored.prediction, scored.fold, scored.cluster, scored.weight)
+
+    def loss_estimate(self, scored: Scored) -> Loss:
+        return scored.mean_loss(self.row_losses(scored.y, scored.prediction)).root()
 
     def figures(self, scored: Scored, base_rate: float, threshold: float) -> Figures:
-        y, figures = scored.y, scored.ranking_and_loss()
-        return figures | {
-            "mae": float(np.abs(scored.prediction - y).mean()),
-            "r2": 1 - figures["rmse"] ** 2 / float(y.var()) if np.ptp(y) else math.nan,
-            "bias": float(np.mean(scored.prediction - y)),
-            "rows": len(y),
-        }
+        y, errors = scored.y, scored.prediction - scored.y
+        variance = scored.mean_loss(np.square(y - scored.mean(y)) * (np.ptp(y) > 0))
+        unexplained = scored.mean_loss(np.square(errors)).over(variance)
+        least, most = unexplained.interval()
+        figures = scored.ranking_and_loss() | with_interval("mae", scored.mean_loss(np.abs(errors)))
+        figures |= {"r2": 1 - unexplained.value, "r2_low": 1 - most, "r2_high": 1 - least, "bias": scored.mean(errors)}
+        if scored.interval is not None:
+            low, high = scored.interval.T
+            figures |= with_interval("coverage", scored.share((low <= y) & (y <= high)))
+            figures["interval_width"] = scored.mean(high - low)
+        return figures | {"rows": len(y)}
 
     def headline(self, figures: Figures) -> str:
-        errors = f"RMSE {in_unit(figures['rmse'])}, MAE {in_unit(figures['mae'])}, R2 {figures['r2']:.4f}"
-        return f"{errors}, {ranking_in_words(figures, 'concordance')} on {figures['rows']:,} rows"
+        errors = f"RMSE {in_words(figures, 'rmse', in_unit)}, MAE {in_unit(figures['mae'])}"
+        ranking = f"R2 {figures['r2']:.4f}, concordance {figures['auc']:.4f}"
+        return f"{errors}, {'one value only' if math.isnan(figures['auc']) else ranking} on {figures['rows']:,} rows"

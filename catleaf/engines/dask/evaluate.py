@@ -20,7 +20,7 @@ from catleaf.runtime.atomic import scratch_folder
 from catleaf.saved.archive import read_archive, write_archive
 from catleaf.settings import workspace
 from catleaf.settings.sections import Settings
-from catleaf.tasks import Figures, Scored
+from catleaf.tasks import Figures, Scored, Task
 
 
 def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
@@ -32,7 +32,7 @@ def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
         if model.encoder.trees:
             baselines = baselines | cluster.call(_trees_figures, cluster.map(_score_by_trees, held, on_workers))
         else:
-            baselines = baselines | cluster.call(_trees_on_samples, root, settings)
+            baselines = baselines | cluster.call(_trees_on_samples, root, settings, model.task)
         scored, path = cluster.map(_score, held, on_workers), scratch / workspace.ASSESSMENT.name
         results: Results = cluster.call(_assess, on_workers, scored, baselines, findings, settings, root, path)
         path.replace(workspace.ASSESSMENT)
@@ -71,15 +71,15 @@ def _score(part: Partition, model: Model) -> Scored:
 
 def _score_by_trees(part: Partition, model: Model) -> Scored:
     assert model.encoder.trees
-    return scored_by(part.read(), model.encoder, model.encoder.trees)
+    return scored_by(part.read(), model.encoder, model.encoder.trees, model.task)
 
 
 def _trees_figures(parts: list[Scored]) -> Figures:
     return {"trees": baseline_figures(Scored.joined(parts, one_model=True))}
 
 
-def _trees_on_samples(root: Path, settings: Settings) -> Figures:
-    return of_samples(lambda rounds: trees_alone(rounds, settings), root)
+def _trees_on_samples(root: Path, settings: Settings, task: Task) -> Figures:
+    return of_samples(lambda rounds: trees_alone(rounds, settings, task), root)
 
 
 def _assess(

@@ -14,7 +14,7 @@ def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
     training, held = read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS)
     findings = audit(model.preparation, training, read_archive(Encoding, workspace.ENCODING), held, settings)
     raise_or_warn(findings, settings.audit)
-    baselines = baselines | trees_alone([(training, held)], settings, model.encoder)
+    baselines = baselines | trees_alone([(training, held)], settings, model.task, model.encoder)
     validated = cross_validate(training, settings)
     assessment = assess(model, model.scored(held), baselines, validated, training, findings, settings)
     write_archive(assessment, workspace.ASSESSMENT)

@@ -1,0 +1,90 @@
+"""What the figures come to, in words: for the terminal and for the top of the report."""
+
+import math
+
+from catleaf.model.fitted import COVERAGE, Model
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import quote, warn
+from catleaf.tasks import Figures, Task
+from catleaf.tasks.averages import in_words
+from catleaf.tasks.quantity import in_unit
+
+_BASELINES = {
+    "trees": "Boosted trees alone",
+    "xgboost": "xgboost at its defaults",
+    "logistic": "Logistic regression alone",
+    "tree": "One tree of depth 8",
+}
+# How far short of its promise an interval may fall, since it was calibrated on only so many rows.
+_COVERAGE_SLACK = 0.02
+
+
+def account(model: Model, figures: Figures, title: str) -> str:
+    """A line of figures or, where new rows may have new entities or known ones, two with the cautious one first."""
+    if "known" not in figures:
+        return f"{title}: {model.task.headline(figures)}"
+    entity, cases = quote(model.preparation.data.entity[0]), {"new": figures, "known": figures["known"]}
+    return "\n".join(f"{title}: {model.task.headline(own)} with a {case} {entity}" for case, own in cases.items())
+
+
+def say_more(model: Model, figures: Figures) -> None:
+    """What follows the line of figures, on standard error."""
+    if "coverage" in figures:
+        held, width = in_words(figures, "coverage", "{:.1%}".format), in_unit(figures["interval_width"])
+        log.info(
+            "its %s prediction intervals hold %s of them, and are %s wide on average", f"{COVERAGE:.0%}", held, width
+        )
+    for caution in cautions(model, figures):
+        warn(caution)
+
+
+def cautions(model: Model, figures: Figures) -> list[str]:
+    """Faults that a good ranking can hide."""
+    found = []
+    if figures.get("coverage_high", 1) < COVERAGE - _COVERAGE_SLACK:
+        found.append(
+            f"The {COVERAGE:.0%} prediction intervals hold only {figures['coverage']:.1%} of these rows, which so "
+            "differ from the rows that calibrated them. Fit on rows like these, or ask for a wider interval."
+        )
+    return found
+
+
+def baselines_by_title(task: Task, figures: Figures) -> dict[str, Figures]:
+    titles = _BASELINES | ({"logistic": "Ridge regression alone"} if task.name == "regression" else {})
+    return {
+        title + ", on a sample" * ("rows" in one): one
+        for name, title in titles.items()
+        if (one := figures["baselines"].get(name))
+    }
+
+
+def lack_of_skill(task: Task, figures: Figures) -> str | None:
+    if math.isnan(figures["auc"]):
+        return "The scored rows have one outcome only, so the model's ranking cannot be judged."
+    if task.name == "regression":
+        return None if figures["r2_low"] > 0 else "These rows do not show the model to be better than their own mean."
+    if figures["auc_low"] <= 0.5 or figures["auc"] <= 0.5:
+        return "These rows do not show the model to be better than chance."
+    if task.name == "multiclass" and figures["ne"] >= 1:
+        return "The model ranks better than chance, but the classes' shares alone are better probabilities."
+    return None
+
+
+def verdict(task: Task, figures: Figures, leaks: bool) -> str:
+    if leaks:
+        return "Do not trust these figures until the warnings below are explained."
+    if lack := lack_of_skill(task, figures):
+        return lack
+    name, beats = "auc" if task.name == "binary" else task.loss_name, "The model beats chance."
+    if task.name == "regression":
+        beats = f"The model explains {figures['r2']:.0%} of the variance."
+    rivals = {title: one[name] for title, one in baselines_by_title(task, figures).items() if one[name] is not None}
+    if not rivals:
+        return "The model ranks rows better than chance." if name == "auc" else beats
+    best = (max if name == "auc" else min)(rivals, key=rivals.__getitem__)
+    below, above = rivals[best] < figures[f"{name}_low"], rivals[best] > figures[f"{name}_high"]
+    rival = f"{beats} The best baseline ({best[0].lower()}{best[1:]})"
+    if name == "auc":
+        return f"{rival} lies {'below' if below else 'above' if above else 'inside'} its AUC interval."
+    place = "is better, with a {} below" if below else "is worse, with a {} above" if above else "has a {} inside"
+    return f"{rival} {place.format('loss')} the model's interval for {task.loss_title}."

@@ -1,0 +1,84 @@
+"""The figures at the top of the report."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from catleaf.model.fitted import COVERAGE
+from catleaf.tasks import Figures, Task
+from catleaf.tasks.quantity import in_unit
+
+
+class Tile(NamedTuple):
+    name: str
+    figure: str
+    note: str
+
+
+def show(number: float | None, form: str = ".4f") -> str:
+    """The form `unit` is for the target's own, and `count` for rows or their summed weights."""
+    if number is None or not math.isfinite(number):
+        return "–"
+    if form == "count":
+        return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+    return in_unit(number) if form == "unit" else format(number, form)
+
+
+def _estimated(title: str, figures: Figures, name: str, form: str = ".4f", more: str = "") -> Tile:
+    low, high = (show(figures[name + end], form.replace("4", "3")) for end in ("_low", "_high"))
+    return Tile(title, show(figures[name], form), f"95%: {low} to {high}{more}")
+
+
+def tiles(task: Task, figures: Figures) -> list[Tile]:
+    title, name, form = ("RMSE", "rmse", "unit") if task.name == "regression" else ("AUC", "auc", ".4f")
+    cases = {
+        title: figures,
+        f"{title} on known entities": figures.get("known"),
+        f"Cross-validated {title}": figures.get("cv"),
+    }
+    return [
+        *(_estimated(case, own, name, form) for case, own in cases.items() if own),
+        *_OWN[task.name](figures),
+        Tile(f"Training {task.ranking_title}", show(figures["train_auc"]), "on rows it has seen"),
+    ]
+
+
+def _log_loss(figures: Figures) -> Tile:
+    return _estimated("Log loss", figures, "log_loss", more=f"; normalized {show(figures['ne'], '.3f')}")
+
+
+def _of_two_outcomes(figures: Figures) -> list[Tile]:
+    return [
+        _log_loss(figures),
+        Tile("Average precision", show(figures["average_precision"]), f"Brier score {show(figures['brier'])}"),
+        Tile("Calibration", show(figures["calibration"], ".3f"), "predicted ÷ observed"),
+        Tile("Accuracy", show(figures["accuracy"], ".1%"), f"at threshold {figures['threshold']:.3g}"),
+    ]
+
+
+def _of_classes(figures: Figures) -> list[Tile]:
+    return [
+        _log_loss(figures),
+        _estimated("Accuracy", figures, "accuracy", ".1%"),
+        Tile("Balanced accuracy", show(figures["balanced_accuracy"], ".1%"), "the mean recall of the classes"),
+    ]
+
+
+def _of_a_number(figures: Figures) -> list[Tile]:
+    own = [
+        _estimated("Mean absolute error", figures, "mae", "unit"),
+        _estimated("R²", figures, "r2"),
+        _estimated("Concordance", figures, "auc"),
+        Tile("Bias", show(figures["bias"], "unit"), "predicted − observed"),
+    ]
+    if "coverage" in figures:
+        width = f"; mean width {in_unit(figures['interval_width'])}"
+        own.append(_estimated(f"Within the {COVERAGE:.0%} interval", figures, "coverage", ".1%", width))
+    return own
+
+
+_OWN: dict[str, Callable[[Figures], list[Tile]]] = {
+    "binary": _of_two_outcomes,
+    "multiclass": _of_classes,
+    "regression": _of_a_number,
+}
