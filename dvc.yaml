@@ -127,6 +127,7 @@ stages:
       - catleaf/evaluate/baselines.py
       - catleaf/evaluate/curves.py
       - catleaf/engines/__init__.py
+      - catleaf/evaluate/verdict.py
       - catleaf/engines/local/evaluate.py
     params:
       - dataset
@@ -175,6 +176,8 @@ stages:
       - catleaf/evaluate/curves.py
       - catleaf/report
       - catleaf/engines/__init__.py
+      - catleaf/evaluate/classes.py
+      - catleaf/evaluate/verdict.py
       - catleaf/engines/local/report.py
     outs:
       - data/report.html
