@@ -128,6 +128,8 @@ stages:
       - catleaf/evaluate/curves.py
       - catleaf/engines/__init__.py
       - catleaf/evaluate/verdict.py
+      - catleaf/evaluate/classes.py
+      - catleaf/evaluate/decision.py
       - catleaf/engines/local/evaluate.py
     params:
       - dataset
@@ -178,6 +180,7 @@ stages:
       - catleaf/engines/__init__.py
       - catleaf/evaluate/classes.py
       - catleaf/evaluate/verdict.py
+      - catleaf/evaluate/decision.py
       - catleaf/engines/local/report.py
     outs:
       - data/report.html

@@ -51,7 +51,7 @@ train:
   shrink_to: trees # or zero
   n_estimators: 100 # of the forest
   max_depth: 5 # of the forest or the tree
-  threshold: 0.5 # or accuracy or f1, to choose it on training rows
+  threshold: 0.5 # or a goal: accuracy, f1, recall:0.8, precision:0.6, top:0.05 or cost:1:20
   seed: 1
 
 cv:
@@ -77,6 +77,7 @@ datasets:
     task: null # binary, multiclass or regression; null infers it
     positive: null
     id: null
+    weight: null
     time: null
     entity: []
     label_delay: null # such as 7d; with it, history features are on

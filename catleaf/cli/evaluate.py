@@ -23,7 +23,8 @@ def run(options: Namespace) -> None:
     if options.json:
         print(to_json(results | ({"classes": classes} if classes else {})), end="", flush=True)
     else:
-        listed = [[name, _shown(name, value)] for name, value in results.items() if not isinstance(value, dict)]
+        flat = results | results.get("decision", {})
+        listed = [[name, _shown(name, value)] for name, value in flat.items() if not isinstance(value, dict)]
         print(plain_table(listed), flush=True)
         if classes:
             each = [[label, *(_shown(name, own[name]) for name in _OF_A_CLASS)] for label, own in classes.items()]
@@ -32,6 +33,6 @@ def run(options: Namespace) -> None:
 
 
 def _shown(name: str, value: float) -> str:
-    if name == "rows":
+    if isinstance(value, int):
         return f"{value:,}"
     return in_unit(value) if name.startswith(_IN_UNIT) else f"{value:.4f}"

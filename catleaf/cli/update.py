@@ -30,7 +30,7 @@ def run(options: Namespace) -> None:
         model = Model.load(options.model)
         # Rows with no label yet are events too.
         model = model.told(table) if model.preparation.history else model
-        update = Update.of(model, *labelled_rows(model.preparation.labels, table))
+        update = Update.of(model, *labelled_rows(model.preparation.labels, table, model.preparation.weights))
         try:
             update = update if options.force else update.without_repeats()
         except AlreadyLearntError as source:

@@ -19,6 +19,7 @@ _DATA_KEYS = (
     "task",
     "positive",
     "id",
+    "weight",
     "time",
     "entity",
     "label_delay",
@@ -45,6 +46,7 @@ class CatLeafArguments(WholeModel):
     threshold: float | str | None = None
     positive: Any = None
     id: str | None = None
+    weight: str | None = None
     time: str | None = None
     entity: str | Sequence[str] | None = None
     label_delay: str | float | timedelta | None = None

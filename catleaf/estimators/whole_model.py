@@ -12,6 +12,7 @@ from catleaf.model.fitted import Interface, Model
 from catleaf.model.score import options_for
 from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
 from catleaf.prepare.rows import Rows
+from catleaf.prepare.weights import weighed
 from catleaf.runtime.errors import warn
 from catleaf.settings.params import check
 from catleaf.settings.sections import ReadOptions, Refresh, Settings
@@ -49,7 +50,7 @@ class WholeModel(TableEstimator):
         assert model.interface is not None
         table = self._scoring_table(X, options_for(model, ReadOptions()))
         given = labelled(table, y, sample_weight, None, model.preparation.labels, model.interface.weight_scale)
-        update = Update.of(model, given.table, given.y, given.weight)
+        update = Update.of(model, *weighed(model.preparation.weights, given.table, given.y, given.weight))
         if force or len(given.y) < TELLING_ROWS:
             # A stream of single rows must not grow the model's record.
             return self._adopt(update.applied(rate, remember=len(given.y) >= TELLING_ROWS))

@@ -7,6 +7,7 @@ import numpy as np
 
 from catleaf.audit.finding import Finding
 from catleaf.evaluate.curves import curves
+from catleaf.evaluate.decision import decision_figures
 from catleaf.model.fit import out_of_fold
 from catleaf.model.fitted import Model
 from catleaf.model.score import hints_for, ids_of, options_for
@@ -62,7 +63,7 @@ def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) 
 def _overlap(model: Model, name: str, table: Table) -> Overlap:
     preparation = model.preparation
     with quiet():  # scoring has said what there is to say about these cells
-        known, y, _ = labelled_rows(preparation.labels, table)
+        known, y, _ = labelled_rows(preparation.labels, table, preparation.weights)
         columns = preparation.preparer.schema.convert(known)
     if preparation.seen and (found := preparation.seen.overlap(columns, y, ids_of(model, known), True)).share:
         return found
@@ -105,6 +106,8 @@ def figures(
     model: Model, scored: Scored, baselines: Figures | None = None, cross_validated: Scored | None = None
 ) -> Figures:
     result = model.task.figures(scored, model.base_rate, model.threshold) | {"train_auc": model.train_auc}
+    if model.task.name == "binary":
+        result["decision"] = decision_figures(model, scored)
     if scored.known and len(scored.known.y):
         result["known"] = model.task.figures(scored.known, model.base_rate, model.threshold)
     if cross_validated:

@@ -1,4 +1,4 @@
-"""Accuracy at a threshold that was chosen on other rows than those it is measured on."""
+"""Figures at a threshold that was chosen on other rows than those they are measured on."""
 
 from dataclasses import replace
 
@@ -15,6 +15,9 @@ def with_own_thresholds(scored: Scored, goal: float | str) -> Scored:
     """The model's threshold is the best on these very rows, so each fold gets the one that the others would choose."""
     if isinstance(goal, float):
         return scored
+    if scored.known and len(scored.known.y):
+        # The model chose it for known entities, and new ones must live with that choice.
+        return replace(scored, known=with_own_thresholds(scored.known, goal))
     parts = scored.fold
     if not parts.any():
         alone = -1 - np.arange(len(parts))
@@ -24,5 +27,5 @@ def with_own_thresholds(scored: Scored, goal: float | str) -> Scored:
     for own in (parts == part for part in np.unique(parts)):
         if not own.all():
             others = scored.take(~own)
-            thresholds[own] = BINARY.best_threshold(others, np.ones(len(others.y)), goal)
+            thresholds[own] = BINARY.best_threshold(others, others.weights, goal)
     return replace(scored, thresholds=thresholds)

@@ -2,6 +2,7 @@
 
 import math
 
+from catleaf.evaluate.decision import decision_cautions, decision_lines
 from catleaf.model.fitted import COVERAGE, Model
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import quote, warn
@@ -29,6 +30,8 @@ def account(model: Model, figures: Figures, title: str) -> str:
 
 def say_more(model: Model, figures: Figures) -> None:
     """What follows the line of figures, on standard error."""
+    for line in decision_lines(model, figures["decision"]) if "decision" in figures else []:
+        log.info("%s", line)
     if "coverage" in figures:
         held, width = in_words(figures, "coverage", "{:.1%}".format), in_unit(figures["interval_width"])
         log.info(
@@ -40,7 +43,7 @@ def say_more(model: Model, figures: Figures) -> None:
 
 def cautions(model: Model, figures: Figures) -> list[str]:
     """Faults that a good ranking can hide."""
-    found = []
+    found = decision_cautions(model, figures["decision"]) if "decision" in figures else []
     if figures.get("coverage_high", 1) < COVERAGE - _COVERAGE_SLACK:
         found.append(
             f"The {COVERAGE:.0%} prediction intervals hold only {figures['coverage']:.1%} of these rows, which so "

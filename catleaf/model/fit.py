@@ -6,26 +6,25 @@ import numpy as np
 
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding, Trial, encode
+from catleaf.features.sampling import corrected
 from catleaf.features.text.choice import without_unread_text
 from catleaf.model.automatic import automatic_blend
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.fitted import Model, scored_rows
 from catleaf.model.spread import Spread
+from catleaf.model.threshold import choose_threshold
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import Fold, divided, validation_folds
+from catleaf.prepare.split import Fold, divided
 from catleaf.runtime.console import log, progress, quiet
-from catleaf.runtime.errors import warn
 from catleaf.settings.sections import Settings
 from catleaf.tasks import Scored
-from catleaf.tasks.binary import BINARY
 
 
 def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings) -> Model:
-    blend, threshold = fit_blend(examples, encoding, settings), _threshold(examples.inside, settings)
-    train_auc = examples.task.auc(
-        encoding.training.y,
-        blend.predictions(encoding.inputs) if examples.task.width > 1 else blend.score(encoding.inputs),
+    blend = fit_blend(examples, encoding, settings)
+    threshold, rows = choose_threshold(
+        settings.train.threshold, encoding, lambda: _validated(blend, encoding, settings)
     )
     preparation = replace(preparation, preparer=without_unread_text(preparation.preparer, examples, encoding.encoder))
     return Model(
@@ -35,21 +34,36 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
         blend,
         examples.base_rate,
         threshold,
-        train_auc,
+        _train_auc(blend, encoding),
+        threshold_rows=rows,
     )
+
+
+def _train_auc(blend: Blend, encoding: Encoding) -> float:
+    task, y, weight = encoding.task, encoding.training.y, encoding.training.weight
+    score = blend.predictions(encoding.inputs) if task.width > 1 else blend.score(encoding.inputs)
+    if weight.min() == weight.max():
+        return task.auc(y, score)
+    return Scored(task, np.arange(len(y)), y, score, np.zeros(len(y), np.int8), None, weight=weight).auc.value
 
 
 def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Blend:
     if settings.model in LEARNERS:
         blend = Blend.of(encoding.task, *LEARNERS[settings.model].fit(encoding, settings))
         if encoding.task.name == "regression" and encoding.trials:
-            blend.spread = Spread.fit(
-                encoding, np.concatenate([_held_out(encoding, one, settings) for one in encoding.trials])
-            )
+            blend.spread = Spread.fit(encoding, _validated(blend, encoding, settings))
     else:
         blend = automatic_blend(examples, encoding, settings)
     log.info("%s", blend.summary)
     return blend
+
+
+def _validated(blend: Blend, encoding: Encoding, settings: Settings) -> np.ndarray:
+    """The predictions for the trials' validation rows, end to end."""
+    if blend.validated is None:
+        return np.concatenate([_held_out(encoding, one, settings) for one in encoding.trials])
+    predicted, kept = blend.task.predictions(blend.validated), encoding.encoder.kept_negatives
+    return corrected(predicted, kept) if kept < 1 else predicted
 
 
 def _held_out(encoding: Encoding, trial: Trial, settings: Settings) -> np.ndarray:
@@ -72,17 +86,3 @@ def refitted(fit: Examples, valid: Examples, settings: Settings) -> Scored:
 def out_of_fold(examples: Examples, settings: Settings, folds: list[Fold]) -> Scored:
     bar = progress(folds, "validating", unit="fold")
     return Scored.joined([refitted(*divided(examples, fold), settings) for fold in bar])
-
-
-def _threshold(examples: Examples, settings: Settings) -> float:
-    goal = settings.train.threshold
-    if isinstance(goal, float):
-        return goal
-    folds = validation_folds(examples, settings.split.seed)
-    if not folds:
-        warn(f"There are too few rows to choose the threshold for {goal}, so it stays at 0.5.")
-        return 0.5
-    weight = np.concatenate([examples.weight[valid] for _, valid in folds])
-    threshold = BINARY.best_threshold(out_of_fold(examples, settings, folds), weight, goal)
-    log.info("threshold %.4f, the best for %s on training rows held out in folds", threshold, goal)
-    return threshold

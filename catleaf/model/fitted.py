@@ -65,6 +65,8 @@ class Model:
     interface: Interface | None = None
     # What the audit found, if it ran before the model was saved.
     leaks: list[str] = field(default_factory=list)
+    # How many rows' worth of evidence chose the threshold, if its goal is a share.
+    threshold_rows: float | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(self, path)

@@ -41,6 +41,7 @@ class Spread:
         some = np.random.RandomState(0).permutation(len(predictions))[:_MOST_ROWS]
         inputs = Inputs(encoding.encoder, np.concatenate([one.matrix for one in valid])[some])
         errors = (np.concatenate([one.y for one in valid]) - predictions)[some]
+        weight = np.concatenate([one.weight for one in valid])[some]
         features, sizes = _features(inputs, predictions[some]), np.abs(errors) / (np.abs(errors).mean() or 1) + _FLOOR
         parameters = {
             "objective": "reg:gamma",
@@ -53,12 +54,12 @@ class Spread:
         ensembles = []
         for half in (0, 1):
             fit, other = slice(half, None, 2), slice(1 - half, None, 2)
-            booster = run_xgboost(parameters, features[fit], sizes[fit], np.ones(len(sizes[fit])), _ROUNDS)
+            booster = run_xgboost(parameters, features[fit], sizes[fit], weight[fit] / weight.mean(), _ROUNDS)
             ensembles.append(Ensemble.of(booster, "log"))
             errors[other] /= np.exp(ensembles[-1].score(features[other]))
         y = encoding.training.y
         low, high = (float(end) if np.sum(y == end) > max(2, _HEAPED * len(y)) else None for end in (y.min(), y.max()))
-        return cls(ensembles, np.sort(errors), [0.0 if low is None and y.min() >= 0 else low, high])
+        return cls(ensembles, _in_order(errors, weight), [0.0 if low is None and y.min() >= 0 else low, high])
 
     def interval(self, inputs: Inputs, predictions: np.ndarray, coverage: float) -> np.ndarray:
         """Shape (rows, 2). Each end is missed equally often."""
@@ -72,6 +73,13 @@ class Spread:
         ends = predictions[:, None] + size[:, None] * self.errors[[outside - 1, -outside]]
         low, high = self.bounds
         return np.asarray(np.clip(ends, -np.inf if low is None else low, high))
+
+
+def _in_order(errors: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Evenly spaced weighted quantiles, as many as the rows are worth. With equal weights, the errors themselves."""
+    order, shares = np.argsort(errors), weight / weight.sum()
+    rows = round(1 / np.square(shares).sum())
+    return np.asarray(errors[order[np.searchsorted(np.cumsum(shares[order]), (np.arange(rows) + 0.5) / rows)]])
 
 
 def _features(inputs: Inputs, predictions: np.ndarray) -> Any:

@@ -19,6 +19,7 @@ from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
 from catleaf.prepare.split import divided, hold_out
 from catleaf.prepare.validation import Validation, choose_validation, report_validation
+from catleaf.prepare.weights import Weights, weighed
 from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.saved.records import saved
@@ -59,6 +60,11 @@ class Preparation:
     seen: Seen | None = None
     validation: Validation = field(default_factory=lambda: Validation("random"))
     history: History | None = None
+    weights: Weights | None = None
+
+    @property
+    def weight_scale(self) -> float:
+        return self.weights.scale if self.weights else 1.0
 
     def only(self, history_features: set[str]) -> "Preparation":
         return replace(self, history=self.history and self.history.only(history_features))
@@ -109,8 +115,15 @@ def prepare(
     assert data.target
     labels = fit_labels(table, data)
     y, labelled = read_labels(labels, table)
+    log.info("%s", labels.describe(task_of(labels, y).mean(y), len(y)))
+    weight, weights = np.ones(len(y)) if weight is None else weight[labelled], None
+    if data.weight:
+        weights = Weights.fit(known := table.take(labelled), data.weight)
+        known, y, weight = weighed(weights, known, y, weight)
+        labelled = np.searchsorted(table.records, known.records)
+        if y.min() == y.max():
+            raise CatleafError(f"{table.origin.name}: only one outcome has weight in {quote(data.weight)}. Correct it.")
     task = task_of(labels, y)
-    log.info("%s", labels.describe(task.mean(y), len(y)))
     records = labelled
     if not data.groups and len(labelled) < len(table):
         # Only linking has a use for unlabelled rows. A row of units or totals must not decide the types.
@@ -131,7 +144,7 @@ def prepare(
     group = groups.assign(columns) if groups else None
     marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
     history = _add_history(marks, data, labels, table, schema, columns, y) if data.label_delay else None
-    examples = Examples(marks, y, np.ones(len(y)) if weight is None else weight[records], records, validation.by, task)
+    examples = Examples(marks, y, weight, records, validation.by, task)
     marks.copies = copies_to_keep_together(
         examples.contrasted, _take(columns, candidates, records), settings.split.by == "auto"
     )
@@ -154,7 +167,7 @@ def prepare(
     preparation = Preparation.of(data, examples.task, labels, preparer, len(y), preparer.digest(columns, y), validation)
     own = [name for name in preparer.schema.names if name not in ranks]
     preparation.seen = Seen.of(own, _take(columns, own, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
-    preparation.history = history
+    preparation.history, preparation.weights = history, weights
     if fold is not None:
         return preparation, *divided(examples, fold)
     return preparation, examples, None if test is None else labelled_examples(preparation, test, True)
@@ -172,7 +185,8 @@ def _add_history(
 
 def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str], dict[str, Derived]]:
     """Those that may become features, the table's own that are needed for any purpose, and the rules that are."""
-    candidates = [name for name in (*names, *data.derived) if name not in (data.target, data.id, *data.drop)]
+    others = (data.target, data.id, data.weight, *data.drop)
+    candidates = [name for name in (*names, *data.derived) if name not in others]
     keys = [name for key in data.groups for name in key]
     needed = original_columns([*candidates, *keys, *data.entity, *filter(None, [data.time])], data.derived)
     usable = [name for name in data.derived if set(original_columns([name], data.derived)) <= set(needed)]
@@ -186,16 +200,16 @@ def some_columns(table: Table, schema: Schema, data: Dataset, names: list[str]) 
     return with_derived(schema.only(needed).convert(table), rules)
 
 
-def labelled_rows(labels: Target, table: Table) -> tuple[Table, np.ndarray, np.ndarray]:
-    """The rows that have a label, their outcomes and their weights."""
+def labelled_rows(labels: Target, table: Table, weights: Weights | None) -> tuple[Table, np.ndarray, np.ndarray]:
+    """The rows that have a label and any weight, their outcomes and their weights."""
     y, labelled = read_labels(labels, table)
     if not len(y):
         raise CatleafError(f"{table.origin.name} has no labelled rows. Fill in {quote(labels.target)}.")
-    return table if len(y) == len(table) else table.take(labelled), y, np.ones(len(y))
+    return weighed(weights, table if len(y) == len(table) else table.take(labelled), y, np.ones(len(y)))
 
 
 def labelled_examples(preparation: Preparation, table: Table, outcomes_arrive: bool = False) -> Examples:
-    known, y, weight = labelled_rows(preparation.labels, table)
+    known, y, weight = labelled_rows(preparation.labels, table, preparation.weights)
     records = np.searchsorted(table.records, known.records)
     columns = preparation.preparer.columns(known)
     rows = preparation.preparer.transform(known, columns)

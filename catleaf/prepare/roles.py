@@ -7,7 +7,7 @@ from catleaf.tables.table import Hints, Table, match, require
 
 def hints_of(data: Dataset) -> Hints:
     """The names that the data set mentions help to find its header below a title."""
-    names = [data.target, data.id, data.time, *data.entity, *data.drop, *data.categorical, *data.text]
+    names = [data.target, data.id, data.weight, data.time, *data.entity, *data.drop, *data.categorical, *data.text]
     return Hints([name for name in dict.fromkeys(names) if name and name not in data.derived], data.target)
 
 
@@ -15,11 +15,16 @@ def resolve_roles(data: Dataset, table: Table) -> Dataset:
     """The same data set, with every column spelt as the table spells it."""
     where, known = table.origin.name, table.names
     target = data.target and table.find(data.target, "the target")
+    weight = data.weight and table.find(data.weight, "the weight")
+    if weight and weight == target:
+        raise CatleafError(f"{where}: the target {quote(target)} cannot also be the weight. Remove it there.")
 
     def column(name: str, role: str) -> str:
         found = require(name, known, role, where)
         if found == target:
             raise CatleafError(f"{where}: the target {quote(found)} cannot also be {role}. Remove it there.")
+        if found == weight:
+            raise CatleafError(f"{where}: the weight {quote(found)} cannot also be {role}. Use a copy of the column.")
         return found
 
     def text(name: str) -> str:
@@ -38,6 +43,7 @@ def resolve_roles(data: Dataset, table: Table) -> Dataset:
     return data.model_copy(
         update={
             "target": target,
+            "weight": weight,
             "id": data.id and column(table.find(data.id, "the id"), "the id"),
             "time": data.time and column(data.time, "the time"),
             "entity": [column(name, "an entity") for name in data.entity],

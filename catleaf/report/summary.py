@@ -8,6 +8,7 @@ import numpy as np
 from catleaf.audit.checks import MIN_AUDIT_ROWS
 from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.classes import class_figures, confusion
+from catleaf.evaluate.decision import counts_with_intervals, goal_line
 from catleaf.evaluate.verdict import baselines_by_title, cautions, lack_of_skill, verdict
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
@@ -41,10 +42,16 @@ class Summary:
     audit: str
     training_rows: int
     base_rate: Mean
+    # The column of weights, if there is one.
+    weight: str | None
     tiles: list[Tile]
     # The model first, and then the baselines.
     models: dict[str, Figures]
     charts: list[Chart]
+    # With two outcomes: what the threshold does.
+    counts: Figures
+    goal: str | None
+    # With several classes.
     confusion: Confusion | None
     classes: dict[str, Figures]
     rules: list[Rule]
@@ -67,10 +74,13 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         audit="The leak audit found nothing." if audited else "The leak audit was not run.",
         training_rows=len(training),
         base_rate=model.base_rate,
+        weight=model.preparation.data.weight,
         tiles=tiles(task, figures),
         models={"This model": figures, **baselines_by_title(task, figures)},
         charts=task_charts(scored),
-        confusion=None if task.name == "regression" else _confusion(model, scored),
+        counts=counts_with_intervals(model, figures["decision"]) if task.name == "binary" else {},
+        goal=goal_line(model, figures["decision"]) if task.name == "binary" else None,
+        confusion=_confusion(model, scored) if task.name == "multiclass" else None,
         classes=class_figures(scored, labels.names) if task.name == "multiclass" else {},
         rules=book.strongest(),
         rule_rows=len(book.examples),
@@ -86,10 +96,7 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
 
 def _confusion(model: Model, scored: Scored) -> Confusion:
     labels = model.preparation.labels
-    if model.task.name == "binary":
-        cells = confusion(scored, scored.decisions(model.threshold), 2)
-        return Confusion([labels.negative, labels.positive], cells.tolist(), 2)
-    cells = confusion(scored, scored.prediction.argmax(axis=1), len(labels.names))
+    cells = confusion(scored, scored.prediction.argmax(axis=1), len(labels.names)) / model.preparation.weight_scale
     # In the classes' own order, which for grades puts near misses beside the diagonal.
     shown = np.sort(np.argsort(-cells.sum(axis=1), kind="stable")[:_CLASSES_IN_MATRIX])
     names, merging = [labels.names[at] for at in shown], np.eye(len(cells))[shown]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from catleaf.evaluate.decision import count
 from catleaf.model.fitted import COVERAGE
 from catleaf.tasks import Figures, Task
 from catleaf.tasks.quantity import in_unit
@@ -20,7 +21,7 @@ def show(number: float | None, form: str = ".4f") -> str:
     if number is None or not math.isfinite(number):
         return "–"
     if form == "count":
-        return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+        return count(number)
     return in_unit(number) if form == "unit" else format(number, form)
 
 

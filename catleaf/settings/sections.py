@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from catleaf.runtime.errors import listing, suggest
 from catleaf.runtime.imports import files_of
 from catleaf.settings.durations import checked_duration
+from catleaf.settings.goals import checked_threshold
 
 
 def _as_text(value: Any) -> Any:
@@ -64,13 +65,6 @@ def _smoothing(value: Any) -> Any:
     value = _unquoted(value)
     if value != "auto" and not (type(value) in (int, float) and 0 <= value < float("inf")):
         raise ValueError("should be 'auto' or a number of rows, 0 or more")
-    return value
-
-
-def _threshold(value: Any) -> Any:
-    value = _unquoted(value)
-    if value not in ("accuracy", "f1") and not (isinstance(value, float) and 0 < value < 1):
-        raise ValueError("should be a number between 0 and 1, 'accuracy' or 'f1'")
     return value
 
 
@@ -217,6 +211,7 @@ class Dataset(Section):
     task: TaskName | None = None
     positive: Text | None = None
     id: Text | None = None
+    weight: Text | None = None
     time: Text | None = None
     entity: Texts = []
     label_delay: Annotated[str, BeforeValidator(checked_duration)] | None = None
@@ -300,7 +295,7 @@ class Train(Section):
     shrink_to: Literal["trees", "zero"] = "trees"
     n_estimators: Count = 100
     max_depth: Count | None = 5
-    threshold: Annotated[Literal["accuracy", "f1"] | float, BeforeValidator(_threshold)] = 0.5
+    threshold: Annotated[float | str, BeforeValidator(checked_threshold)] = 0.5
     seed: Seed = 1
 
 

@@ -1,14 +1,15 @@
 """Two outcomes: y is 0 or 1, a raw score is log odds, and a prediction is the probability of a 1."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from catleaf.saved.records import saved
+from catleaf.settings.goals import Goal
 from catleaf.settings.sections import TaskName
-from catleaf.tasks import Derivatives, Figures, Link, Scored
+from catleaf.tasks import Derivatives, Figures, Link, Scored, cuts
 from catleaf.tasks.auc import Estimate, above_each_score, auc, auc_estimate
 from catleaf.tasks.classification import Classification
 from catleaf.tasks.labels import Labels
@@ -70,12 +71,7 @@ class Binary(Classification):
         return shares
 
     def best_threshold(self, scored: Scored, weight: np.ndarray, goal: str) -> float:
-        values, *counts = above_each_score(scored.y, scored.prediction, weight)
-        hits, alarms = (np.append(0, count) for count in counts)
-        merit = hits - alarms if goal == "accuracy" else hits / np.maximum(hits + alarms + hits[-1], 1e-300)
-        edges = np.concatenate([[1.0], values, [0.0]])
-        best = int(merit.argmax())
-        return float((edges[best] + edges[best + 1]) / 2)
+        return cuts.best_threshold(replace(scored, weight=weight), Goal.of(goal))
 
     def answers(self, labels: Labels, prediction: np.ndarray, threshold: float) -> list[tuple[str, Any]]:
         return [("probability", prediction), (labels.target, labels.name(prediction > threshold))]

@@ -1,0 +1,148 @@
+"""What a threshold does on the scored rows: in counts, in words, and whether it is any use."""
+
+import math
+
+from catleaf.evaluate.classes import confusion
+from catleaf.model.fitted import Model
+from catleaf.runtime.errors import quote
+from catleaf.settings.goals import Goal
+from catleaf.tasks import Figures, Scored
+from catleaf.tasks.averages import in_words, wilson, with_interval
+from catleaf.tasks.cuts import costs, shares
+
+_MEASURES = {"recall": "recall", "precision": "precision", "top": "share flagged"}
+_SET_A_GOAL = "Give --threshold (train.threshold) a goal, such as recall:0.8, top:0.05 or cost:1:20."
+_percent = "{:.1%}".format
+
+
+def count(amount: float) -> str:
+    """Of rows, or of their summed weights."""
+    return f"{amount:,.0f}" if amount >= 10 or amount == round(amount) else f"{amount:.2g}"
+
+
+def goal_of(model: Model) -> Goal | None:
+    asked = model.settings.train.threshold
+    return Goal.of(asked) if isinstance(asked, str) else None
+
+
+def decision_figures(model: Model, scored: Scored) -> Figures:
+    flagged, goal = scored.decisions(model.threshold), goal_of(model)
+    cells = confusion(scored, flagged, 2) / model.preparation.weight_scale
+    counts = (cells.astype(int) if model.preparation.weights is None and scored.weight is None else cells).tolist()
+    (cleared, false_alarms), (missed, caught) = counts
+    each = shares(scored, flagged)
+    figures = {
+        "flagged": caught + false_alarms,
+        "caught": caught,
+        "missed": missed,
+        "false_alarms": false_alarms,
+        "cleared": cleared,
+        **with_interval("share_flagged", each["top"]),
+        **with_interval("recall", each["recall"]),
+        **with_interval("precision", each["precision"]),
+    }
+    if goal and goal.kind == "cost":
+        figures |= with_interval("cost", scored.mean_loss(cells.sum() * costs(scored, flagged, goal)))
+    if goal and (reached := each.get(goal.kind)) and model.threshold_rows and not math.isnan(reached.value):
+        # The two variances add. Thresholds that were chosen on these very rows have no other luck than theirs.
+        rows = 1 / (1 / reached.rows + (scored.thresholds is None) / model.threshold_rows)
+        figures["goal_low"], figures["goal_high"] = map(float, wilson(reached.value, rows))
+    return figures
+
+
+def counts_with_intervals(model: Model, decision: Figures) -> Figures:
+    """What to expect among as many rows, and as many positives, as these."""
+    positives = decision["caught"] + decision["missed"]
+    rows = positives + decision["false_alarms"] + decision["cleared"]
+    low, high = (positives * decision[end] if positives else 0 for end in ("recall_low", "recall_high"))
+    counts = {
+        "flagged": (decision["flagged"], rows * decision["share_flagged_low"], rows * decision["share_flagged_high"]),
+        "caught": (decision["caught"], low, high),
+        "missed": (decision["missed"], positives - high, positives - low),
+    }
+    return counts if model.preparation.weights else {name: tuple(map(round, own)) for name, own in counts.items()}
+
+
+def decision_lines(model: Model, decision: Figures) -> list[str]:
+    counts = [
+        f"{count(value)} {name} (95%: {count(low)} to {count(high)})"
+        for name, (value, low, high) in counts_with_intervals(model, decision).items()
+    ]
+    rates = [
+        f"{name} {in_words(decision, name, _percent)}"
+        for name in ("recall", "precision")
+        if not math.isnan(decision[name])
+    ]
+    lines = [
+        f"at the threshold {model.threshold:.4g}{', by weight' * bool(model.preparation.weights)}: {', '.join(counts)}"
+    ]
+    return [*filter(None, [*lines, ", ".join(rates), goal_line(model, decision)])]
+
+
+def goal_line(model: Model, decision: Figures) -> str | None:
+    if (goal := goal_of(model)) is None:
+        return None
+    start = f"goal {model.settings.train.threshold}:"
+    if goal.kind == "cost":
+        least, answer = _cheapest_answer(model, decision, goal)
+        cost = in_words(decision, "cost", count)
+        return f"{start} the errors cost {cost}, against {count(least)} for always answering {answer}"
+    if "goal_low" not in decision:
+        return None
+    measure, (low, high) = _MEASURES[goal.kind], (_percent(decision[end]) for end in ("goal_low", "goal_high"))
+    reached = _percent(decision[measure.replace(" ", "_")])
+    return (
+        f"{start} {measure} {reached} (95%: {low} to {high}, which also allows for the luck of choosing the threshold)"
+    )
+
+
+def _cheapest_answer(model: Model, decision: Figures, goal: Goal) -> tuple[float, str]:
+    """The cost of always giving the better answer, and that answer."""
+    positives, negatives = decision["caught"] + decision["missed"], decision["false_alarms"] + decision["cleared"]
+    labels = model.preparation.labels
+    cost, answer = min(
+        (goal.miss_cost * positives, labels.negative), (goal.false_alarm_cost * negatives, labels.positive)
+    )
+    return cost, quote(answer)
+
+
+def decision_cautions(model: Model, decision: Figures) -> list[str]:
+    positives, negatives = decision["caught"] + decision["missed"], decision["false_alarms"] + decision["cleared"]
+    if not positives or not negatives:
+        return []
+    goal, threshold = goal_of(model), f"The threshold {model.threshold:.4g}"
+    remedy = "Choose another goal for --threshold (train.threshold)." if goal else _SET_A_GOAL
+    if not decision["flagged"]:
+        missed = f"catches 0 of {count(positives)} with {quote(model.preparation.labels.positive)}"
+        return [f"{threshold} flags nobody, so it {missed}. {remedy}"]
+    if not decision["missed"] and not decision["cleared"]:
+        return [f"{threshold} flags everybody, so it decides nothing. {remedy}"]
+    found = [
+        f"{threshold} {worse}. {remedy}" for worse in filter(None, [_worse_than_one_answer(model, decision, goal)])
+    ]
+    if goal and goal.share and "goal_low" in decision:
+        missed = decision["goal_low"] > goal.share if goal.kind == "top" else decision["goal_high"] < goal.share
+        found += [
+            f"{threshold} misses its goal {model.settings.train.threshold} on these rows by more than luck would. "
+            "Fit on rows like these, or ask for less."
+        ] * missed
+    return found
+
+
+def _worse_than_one_answer(model: Model, decision: Figures, goal: Goal | None) -> str | None:
+    """By the goal's own measure: a threshold chosen for recall is meant to give up accuracy."""
+    caught, missed, false_alarms = decision["caught"], decision["missed"], decision["false_alarms"]
+    rows = decision["flagged"] + missed + decision["cleared"]
+    rate, always = (caught + missed) / rows, f"always answering {quote(model.preparation.labels.positive)}"
+    if goal and goal.share:
+        worse = decision["precision"] <= rate
+        return f"has a precision of {decision['precision']:.1%}, and {always} has {rate:.1%}" if worse else None
+    if goal and goal.kind == "f1":
+        own, plain = 2 * caught / (2 * caught + missed + false_alarms), 2 * rate / (1 + rate)
+        return f"has an F1 of {own:.3f}, and {always} has {plain:.3f}" if own < plain else None
+    goal = goal or Goal("accuracy")
+    least, answer = _cheapest_answer(model, decision, goal)
+    if (own := goal.miss_cost * missed + goal.false_alarm_cost * false_alarms) <= least:
+        return None
+    fault = f"costs {count(own)} in all" if goal.kind == "cost" else f"makes {count(own)} errors"
+    return f"{fault}, which is worse than the {count(least)} of always answering {answer}"

@@ -1,0 +1,39 @@
+"""Choosing the threshold for a goal, on the trials' validation rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from catleaf.features.encoding import Encoding
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import warn
+from catleaf.settings.goals import Goal
+from catleaf.tasks import Scored
+from catleaf.tasks.cuts import best_threshold, break_even, shares
+
+
+def choose_threshold(
+    asked: float | str, encoding: Encoding, validated: Callable[[], np.ndarray]
+) -> tuple[float, float | None]:
+    """Also return how many rows' worth of evidence it rests on, for a goal that is a share.
+
+    `validated` gives the predictions for the trials' validation rows, end to end.
+    """
+    if isinstance(asked, float):
+        return asked, None
+    goal, valid = Goal.of(asked), [trial.valid for trial in encoding.trials]
+    if not valid or not np.ptp(y := np.concatenate([one.y for one in valid])):
+        if goal.kind != "cost":
+            warn(f"There are too few rows to choose the threshold for {asked}, so it stays at 0.5.")
+        return break_even(goal), None
+    # Each negative that down-sampling kept stands for several.
+    weight = np.concatenate([one.weight for one in valid]) / np.where(y, 1, encoding.encoder.kept_negatives)
+    scored = Scored(encoding.task, np.arange(len(y)), y, validated(), np.zeros(len(y), np.int8), None, weight=weight)
+    threshold = best_threshold(scored, goal)
+    log.info("threshold %.4g, chosen for %s on %s training rows held out in folds", threshold, asked, f"{len(y):,}")
+    reached = shares(scored, scored.decisions(threshold)).get(goal.kind)
+    if reached is None or goal.share is None:
+        return threshold, None
+    if goal.kind == "precision" and reached.value < goal.share - 1e-9:
+        warn(f"No threshold reaches {asked}. This one comes nearest, with {reached.value:.1%}. Ask for less.")
+    return threshold, reached.rows
