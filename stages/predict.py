@@ -10,13 +10,14 @@ from catleaf.settings import workspace
 def score(path: Path) -> None:
     # Most runs have nothing to score, and should not pay for these imports.
     from catleaf.model.fitted import Model
+    from catleaf.model.score import meaning
     from catleaf.settings.params import load_settings
 
     settings, engine = load_settings(), engine_for("predict")
     model = Model.load(workspace.MODEL)
     rows = engine.predict(model, path, settings)
     submission = workspace.PREDICTIONS / "submission.csv"
-    log.info("scored %s rows of %s at threshold %g: %s", f"{rows:,}", path.name, model.threshold, submission)
+    log.info("scored %s rows of %s into %s; %s", f"{rows:,}", path.name, submission, meaning(model))
 
 
 if __name__ == "__main__":

@@ -70,7 +70,8 @@ def test_the_steps_are_the_papers_and_the_result_their_average(descend):
         path.append(weights.copy())
     change, lag = np.zeros(5), np.zeros(5)
     for rows in slice(0, 70), slice(70, 200):
-        descend(leaves[rows], z[rows], y[rows], np.ones(200)[rows], change, lag, squares, rows.start, 0.1)
+        given = leaves[rows, None], z[rows, None], y[rows], np.ones(200)[rows]
+        descend(*given, change, lag, squares, rows.start, 0.1, -1.0)
     np.testing.assert_allclose([change, squares, change - lag / 200], [weights, sums, np.mean(path, axis=0)])
 
 

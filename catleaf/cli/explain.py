@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.model.explain import reasons
+from catleaf.model.explain import reasons, scale_of_scores
 from catleaf.model.score import model_with_history
 from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError, quote
+from catleaf.runtime.errors import CatleafError
 from catleaf.tables.write import table_writer
 
 
@@ -16,11 +16,6 @@ def run(options: Namespace) -> None:
     check_outputs([options.output], [options.file, options.model, options.history])
     model = model_with_history(options.model, options.history, read_options(options))
     with table_writer(options.output) as write:
-        for batch in reasons(model, options.file, read_options(options), options.top):
+        for batch in reasons(model, options.file, read_options(options), options.top, options.label):
             write(batch)
-    scale = "log odds" if model.blend.link == "logit" else "probability"
-    log.info(
-        "baseline + contributions + other = score, the %s of %s",
-        scale,
-        quote(model.preparation.labels.positive),
-    )
+    log.info("baseline + contributions + other = score, %s", scale_of_scores(model))

@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = Parser(
         prog="catleaf",
-        description="Predict a yes/no outcome from a table of categories and IDs.",
+        description="Predict a class or a number from a table of categories and IDs.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"catleaf {VERSION}")
@@ -74,8 +74,11 @@ def _parser() -> argparse.ArgumentParser:
     checking.add_argument("--report", metavar="HTML", help="also write the report")
     checking.add_argument("--no-validate", action="store_true", help="skip the estimate, which refits the model")
 
-    predict = command("predict", "score new rows: ID, probability and label", model, file)
+    predict = command("predict", "score new rows: ID, probabilities and answer", model, file)
     predict.add_argument("-o", "--output", **output)
+    predict.add_argument(
+        "--interval", type=float, metavar="SHARE", help="for a number, add a range that covers this share, such as 0.9"
+    )
     predict.add_argument("--keep", default=[], help="columns of FILE to copy into the output", **COLUMNS)
 
     evaluate = command("evaluate", "measure a model on labelled rows", model, file)
@@ -89,6 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     explain = command("explain", "give each row's top reasons", model, file)
     explain.add_argument("-o", "--output", **output)
     explain.add_argument("--top", type=int, default=3, metavar="N", help="reasons for each row (default: 3)")
+    explain.add_argument("--class", dest="label", help="of several, the one to explain (default: each row's likeliest)")
 
     for scoring in predict, evaluate, explain:
         scoring.add_argument("--history", metavar="LOG", help="events since the model's last, with any known outcomes")

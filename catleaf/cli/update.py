@@ -39,7 +39,7 @@ def run(options: Namespace) -> None:
                 "unchanged. If they are new events that only look the same, add --force."
             ) from None
         log.info("before learning them: %s", model.task.headline(figures(model, model.scored(update.before))))
-        updated = update.applied(rate) if options.force else update.tested(rate, "--force")
+        updated = update.forced(rate) if options.force else update.tested(rate, "--force")
         # Whoever asked for another file expects a model there, if only the old one.
         if updated is not model or Path(output).resolve() != Path(options.model).resolve():
             updated.save(output)

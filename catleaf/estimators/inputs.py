@@ -153,7 +153,9 @@ def labelled(
     outcome = labels.read(table)
     if not (has_label := is_labelled(outcome)).all():
         row = int(kept[has_label.argmin()])
-        raise CatleafError(f"y has a missing label (NaN) at position {row}. Remove the rows that have no label.")
+        cell, remedy = y[row], "Remove the rows that have no label"
+        shown, remedy = (quote(cell), f"{remedy}, or rename this one") if isinstance(cell, str) else ("NaN", remedy)
+        raise CatleafError(f"y has a missing label ({shown}) at position {row}. {remedy}.")
     return Labelled(table, labels, outcome, weight[kept] * weight_scale, kept, y[kept], weight_scale)
 
 

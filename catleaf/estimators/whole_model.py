@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from catleaf.engines.local.fit import fit_table
 from catleaf.estimators.inputs import Labelled, TableEstimator, labelled, log_table
-from catleaf.model.explain import class_asked_for, of_class
+from catleaf.model.explain import class_asked_for, shares_of_rows
 from catleaf.model.fitted import Interface, Model
 from catleaf.model.score import options_for
 from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
@@ -53,7 +53,7 @@ class WholeModel(TableEstimator):
         update = Update.of(model, *weighed(model.preparation.weights, given.table, given.y, given.weight))
         if force or len(given.y) < TELLING_ROWS:
             # A stream of single rows must not grow the model's record.
-            return self._adopt(update.applied(rate, remember=len(given.y) >= TELLING_ROWS))
+            return self._adopt(update.forced(rate, remember=len(given.y) >= TELLING_ROWS))
         try:
             return self._adopt(update.without_repeats().tested(rate, "force=True"))
         except AlreadyLearntError:
@@ -77,9 +77,6 @@ class WholeModel(TableEstimator):
 
     def _explain(self, X: Any, history: Any, label: Any = None) -> pd.DataFrame:
         rows, model = self._rows(X, history), self._model
-        asked = class_asked_for(model, None if label is None else str(label), "label")
-        shares = model.contributions(rows)
-        if model.task.width > 1:
-            shares = of_class(shares, model.predictions(rows).argmax(axis=1) if asked is None else asked)
+        shares = shares_of_rows(model, rows, class_asked_for(model, None if label is None else str(label), "label"))
         index = X.index if hasattr(X, "iloc") else None
         return pd.DataFrame(shares, columns=[*model.reasons, "(baseline)"], index=index)

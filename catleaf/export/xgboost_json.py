@@ -13,6 +13,10 @@ from catleaf.prepare.preparer import Maker
 from catleaf.runtime.atomic import atomic_write, write_text
 from catleaf.runtime.errors import CatleafError
 from catleaf.tables.keys import as_keys
+from catleaf.tasks.classes import Classes
+from catleaf.tasks.labels import Labels
+from catleaf.tasks.regression import Regression
+from catleaf.trees.ensemble import Ensemble
 
 
 def export(model: Model, model_path: Path, features_path: Path) -> None:
@@ -21,23 +25,37 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
             f"This model cannot be one XGBoost model, because {obstacle}. "
             "Fit it with encode.method=leaf (--method leaf) and the default train.model, or score with catleaf."
         )
-    preparer, labels = model.preparation.preparer, model.preparation.labels
+    preparer = model.preparation.preparer
     columns = [one for block in model.encoder.blocks if isinstance(block, Plain) for one in block.with_knots]
     description = {
-        "target": labels.target,
-        "positive": labels.positive,
-        "negative": labels.negative,
-        "threshold": model.threshold,
+        **_describe_target(model),
         "features": [_describe(preparer.makers[at], knots) for at, knots in columns],
         "derived": {name: rule.model_dump(exclude_none=True) for name, rule in preparer.derived.items()},
     }
+    with atomic_write(model_path) as file:
+        file.write(_on_the_users_scale(model).booster.save_raw("json"))
+        write_text(features_path, json.dumps(description, indent=2, ensure_ascii=False) + "\n")
+
+
+def _on_the_users_scale(model: Model) -> Ensemble:
     assert model.blend.trees
     (trees,) = model.blend.trees.ensembles
-    if correction := math.log(model.encoder.kept_negatives):
-        trees = trees.with_leaf_values(trees.leaf_values, trees.intercept + correction)
-    with atomic_write(model_path) as file:
-        file.write(trees.booster.save_raw("json"))
-        write_text(features_path, json.dumps(description, indent=2, ensure_ascii=False) + "\n")
+    stretch, shift = 1.0, math.log(model.encoder.kept_negatives)
+    if isinstance(task := model.task, Regression) and trees.link == "log":
+        shift = math.log(task.centre)
+    elif isinstance(task, Regression):
+        stretch, shift = (task.scale, task.centre) if task.link == "identity" else (task.centre, 0.0)
+    if (stretch, shift) == (1, 0):
+        return trees
+    return trees.with_leaf_values(stretch * trees.leaf_values, stretch * trees.intercept + shift)
+
+
+def _describe_target(model: Model) -> dict[str, Any]:
+    labels = model.preparation.labels
+    about = {"target": labels.target, "task": model.task.name}
+    if isinstance(labels, Labels):
+        return about | {"positive": labels.positive, "negative": labels.negative, "threshold": model.threshold}
+    return about | ({"classes": labels.names} if isinstance(labels, Classes) else {})
 
 
 def _obstacle(model: Model) -> str | None:

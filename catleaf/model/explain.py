@@ -1,36 +1,44 @@
 """Each row's top reasons, with contributions that sum to its score."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from catleaf.features.encoder import Inputs
-from catleaf.features.text.explain import toward_the_answer, words_of_reasons
+from catleaf.features.text.explain import toward_the_class, words_of_reasons
 from catleaf.model.fitted import Model
 from catleaf.model.score import named_table, new_batches
+from catleaf.prepare.rows import Rows
 from catleaf.runtime.console import progress
 from catleaf.runtime.errors import CatleafError, listing, quote
 from catleaf.settings.sections import ReadOptions
 from catleaf.tables.keys import as_keys
 from catleaf.tables.read import FilePath
 from catleaf.tasks.classes import Classes
-from catleaf.tasks.labels import fold
+from catleaf.tasks.labels import Labels, fold
 
 # SHAP values are slow, and small steps keep the progress bar moving.
-_STEP_ROWS = 2000
+_STEP_SCORES = 2000
 
 
-def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> Iterator[pa.Table]:
-    """In each row, baseline + contribution_1 + ... + other = score."""
+def reasons(
+    model: Model, source: FilePath, options: ReadOptions, top: int, label: str | None = None
+) -> Iterator[pa.Table]:
+    """In each row, baseline + contribution_1 + ... + other = score.
+
+    With several classes the score is that of `label`, or else of the row's likeliest class.
+    """
     preparer, text = model.preparation.preparer, model.encoder.text
+    asked, step = class_asked_for(model, label, "--class"), _STEP_SCORES // model.task.width + 1
     with progress(None, "explaining", unit="row") as bar:
         for batch, ids in new_batches(model, source, options):
             rows, columns = model.rows(batch), preparer.columns(batch.with_blank(model.unused))
-            for start in range(0, max(len(batch), 1), _STEP_ROWS):
-                at = np.arange(start, min(start + _STEP_ROWS, len(batch)))
+            for start in range(0, max(len(batch), 1), step):
+                at = np.arange(start, min(start + step, len(batch)))
                 inputs = Inputs(model.encoder, model.encoder.transform(part := rows.take(at)))
-                shares = model.contributions_of(inputs)
+                classes, result, shares = _explained(model, inputs, asked)
                 order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
                 largest = np.take_along_axis(shares, order, axis=1)
                 past = [
@@ -40,16 +48,12 @@ def reasons(model: Model, source: FilePath, options: ReadOptions, top: int) -> I
                 cells = pa.concat_arrays(
                     list(map(as_keys, [*(columns[name].take(at) for name in model.columns), *past]))
                 )
-                result = {
-                    "probability": (prediction := model.blend.predictions(inputs)),
-                    "score": shares.sum(axis=1),
-                    "baseline": shares[:, -1],
-                }
+                result |= {"score": shares.sum(axis=1), "baseline": shares[:, -1]}
                 for rank, column in enumerate(order.T):
                     result[f"reason_{rank + 1}"] = pa.array(model.reasons).take(column)
                     result[f"value_{rank + 1}"] = cells.take(column * len(at) + np.arange(len(at)))
                     if text.readings:
-                        direction = toward_the_answer(model.task, prediction) * largest[:, [rank]]
+                        direction = toward_the_class(model.task, classes) * largest[:, [rank]]
                         result[f"words_{rank + 1}"] = words_of_reasons(
                             text, part, result[f"reason_{rank + 1}"], direction
                         )
@@ -70,6 +74,29 @@ def class_asked_for(model: Model, label: str | None, argument: str) -> int | Non
     return known.index(fold(label))
 
 
-def of_class(values: np.ndarray, classes: np.ndarray | int) -> np.ndarray:
-    """From the shape (rows, classes, ...), one class's entries for each row."""
-    return np.asarray(values[np.arange(len(values)), classes])
+def shares_of_rows(model: Model, rows: Rows, asked: int | None) -> np.ndarray:
+    """Shape (rows, reasons + 1). In steps, since every class's shares are worked out before one's are kept."""
+    steps = np.array_split(np.arange(len(rows)), len(rows) * model.task.width // _STEP_SCORES + 1)
+    each = (Inputs(model.encoder, model.encoder.transform(rows.take(at))) for at in steps)
+    return np.concatenate([_explained(model, inputs, asked)[-1] for inputs in each])
+
+
+def _explained(model: Model, inputs: Inputs, asked: int | None) -> tuple[np.ndarray, dict[str, Any], np.ndarray]:
+    """Which of each row's scores is explained, the columns that say so, and its shares."""
+    labels, predictions = model.preparation.labels, model.blend.predictions(inputs)
+    shares = model.contributions_of(inputs)
+    if not isinstance(labels, Classes):
+        name = "prediction" if model.task.name == "regression" else "probability"
+        return np.zeros(len(shares), int), {name: predictions}, shares
+    classes = predictions.argmax(axis=1) if asked is None else np.full(len(shares), asked)
+    own = np.arange(len(shares)), classes
+    return classes, {"class": pa.array(labels.names).take(classes), "probability": predictions[own]}, shares[own]
+
+
+def scale_of_scores(model: Model) -> str:
+    labels, averaged = model.preparation.labels, model.blend.link == "identity"
+    if isinstance(labels, Labels):
+        return f"the {'probability' if averaged else 'log odds'} of {quote(labels.positive)}"
+    if isinstance(labels, Classes):
+        return "the class's probability" if averaged else "the class's log probability less the mean of all classes'"
+    return f"the prediction, in the unit of {quote(labels.target)}"

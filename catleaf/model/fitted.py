@@ -14,7 +14,7 @@ from catleaf.prepare.history.guards import told
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.runtime.errors import CatleafError
+from catleaf.runtime.errors import CatleafError, warn
 from catleaf.saved.archive import read_archive, write_archive
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
@@ -126,6 +126,11 @@ class Model:
             raise CatleafError(f"An interval cannot cover {coverage:g} of the rows. Give a share, such as 0.9.")
         if (spread := self.blend.spread) is None:
             raise CatleafError("This model had too few rows to calibrate prediction intervals. Fit it on more.")
+        if spread.unchecked:
+            warn(
+                "The model was updated with too few rows to check its prediction intervals, so they may cover less "
+                "than asked. Update it with 100 rows or more at once, or fit it again."
+            )
         batches = _batches(self.encoder, rows)
         return np.concatenate([spread.interval(one, self.blend.predictions(one), coverage) for one in batches])
 

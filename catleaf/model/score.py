@@ -12,6 +12,7 @@ from catleaf.settings.sections import ReadOptions
 from catleaf.tables.read import FilePath, load_table, read_batches
 from catleaf.tables.table import Hints, Table, column_names, match
 from catleaf.tables.write import table_writer
+from catleaf.tasks.labels import Labels
 
 
 def options_for(model: Model, given: ReadOptions) -> ReadOptions:
@@ -55,11 +56,16 @@ def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
 
 
 def scored_batches(
-    model: Model, source: FilePath, options: ReadOptions, name: str | None = None, keep: Sequence[str] = ()
+    model: Model,
+    source: FilePath,
+    options: ReadOptions,
+    name: str | None = None,
+    keep: Sequence[str] = (),
+    coverage: float | None = None,
 ) -> Iterator[pa.Table]:
     """In the file's order. The columns to `keep` follow the ID."""
     for table, ids in new_batches(model, source, options, name):
-        yield predicted(model, table, ids | _kept(table, keep, ids))
+        yield predicted(model, table, ids | _kept(table, keep, ids), coverage)
 
 
 def _kept(table: Table, keep: Sequence[str], ids: dict[str, pa.Array]) -> dict[str, pa.Array]:
@@ -72,9 +78,24 @@ def _kept(table: Table, keep: Sequence[str], ids: dict[str, pa.Array]) -> dict[s
     return {f"{name}_" if name in ids else name: cells for name, cells in own.items()}
 
 
-def predicted(model: Model, table: Table, ids: dict[str, pa.Array]) -> pa.Table:
-    answers = model.task.answers(model.preparation.labels, model.predictions(model.rows(table)), model.threshold)
+def predicted(model: Model, table: Table, ids: dict[str, pa.Array], coverage: float | None = None) -> pa.Table:
+    """With a `coverage`, the ends of a number's prediction interval follow the answer."""
+    rows, labels = model.rows(table), model.preparation.labels
+    answers = model.task.answers(labels, model.predictions(rows), model.threshold)
+    if coverage is not None:
+        answers += zip(
+            [f"{labels.target}_low", f"{labels.target}_high"], model.intervals(rows, coverage).T, strict=True
+        )
     return named_table([*ids.items(), *answers])
+
+
+def meaning(model: Model) -> str:
+    """Of the answers, in words."""
+    if isinstance(labels := model.preparation.labels, Labels):
+        return f"the probability is of {quote(labels.positive)}, which is predicted above {model.threshold:g}"
+    if model.task.name == "regression":
+        return f"{quote(labels.target)} is the expected value"
+    return f"{quote(labels.target)} is the likeliest of {model.task.width} classes"
 
 
 def write_predictions(batches: Iterable[pa.Table], folder: Path) -> int:

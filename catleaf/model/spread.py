@@ -17,7 +17,7 @@ from catleaf.saved.records import saved
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import run_xgboost
 
-_MOST_ROWS = 20_000
+MOST_ROWS = 20_000
 _ROUNDS = 40
 # Of the mean error: a row that the model happened to hit must not make its neighbours look certain.
 _FLOOR = 0.05
@@ -33,12 +33,14 @@ class Spread:
     errors: np.ndarray
     # What the target cannot go below and above, or None.
     bounds: list[float | None]
+    # An update has changed the model, with too few rows to calibrate it again.
+    unchecked: bool = False
 
     @classmethod
     def fit(cls, encoding: Encoding, predictions: np.ndarray) -> "Spread":
         """`predictions` are for the trials' validation rows, end to end."""
         valid = [trial.valid for trial in encoding.trials]
-        some = np.random.RandomState(0).permutation(len(predictions))[:_MOST_ROWS]
+        some = np.random.RandomState(0).permutation(len(predictions))[:MOST_ROWS]
         inputs = Inputs(encoding.encoder, np.concatenate([one.matrix for one in valid])[some])
         errors = (np.concatenate([one.y for one in valid]) - predictions)[some]
         weight = np.concatenate([one.weight for one in valid])[some]
@@ -61,6 +63,10 @@ class Spread:
         low, high = (float(end) if np.sum(y == end) > max(2, _HEAPED * len(y)) else None for end in (y.min(), y.max()))
         return cls(ensembles, _in_order(errors, weight), [0.0 if low is None and y.min() >= 0 else low, high])
 
+    def sizes(self, inputs: Inputs, predictions: np.ndarray) -> np.ndarray:
+        features = _features(inputs, predictions)
+        return np.asarray(np.exp(np.mean([one.score(features) for one in self.ensembles], axis=0)))
+
     def interval(self, inputs: Inputs, predictions: np.ndarray, coverage: float) -> np.ndarray:
         """Shape (rows, 2). Each end is missed equally often."""
         if not (outside := int((len(self.errors) + 1) * (1 - coverage) / 2 + 1e-9)):
@@ -68,9 +74,7 @@ class Spread:
                 f"The model was calibrated on {len(self.errors):,} rows, too few for an interval that covers "
                 f"{coverage:g}. Ask for less, or fit it on more rows."
             )
-        features = _features(inputs, predictions)
-        size = np.exp(np.mean([one.score(features) for one in self.ensembles], axis=0))
-        ends = predictions[:, None] + size[:, None] * self.errors[[outside - 1, -outside]]
+        ends = predictions[:, None] + self.sizes(inputs, predictions)[:, None] * self.errors[[outside - 1, -outside]]
         low, high = self.bounds
         return np.asarray(np.clip(ends, -np.inf if low is None else low, high))
 

@@ -4,26 +4,31 @@ import hashlib
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.features.encoder import Inputs
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights, refreshed
+from catleaf.model.recalibration import Check
 from catleaf.model.score import ids_of
+from catleaf.model.spread import MOST_ROWS
 from catleaf.prepare.history.guards import learnt, warn_of_gaps
 from catleaf.prepare.preparation import Learnt, entities_of, some_columns
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.roles import original_columns
-from catleaf.prepare.rows import Examples
+from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
 from catleaf.runtime.console import log, quiet
-from catleaf.runtime.errors import CatleafError, plural, warn
+from catleaf.runtime.errors import CatleafError, listing, plural, warn
 from catleaf.tables.keys import as_keys
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
+from catleaf.tasks.classes import Classes
+from catleaf.tasks.labels import Labels
+from catleaf.tasks.quantity import in_unit
 
 # Fewer rows may equal earlier ones by chance, and cannot test an update.
 TELLING_ROWS = 20
@@ -97,24 +102,22 @@ class Update:
         if count < TELLING_ROWS:
             log.info("%s cannot test an update, which takes %d", plural(count, "row"), TELLING_ROWS)
             return updated
-        y = self.before.y
-        if y.min() == y.max() and np.abs(self.model.predictions(self.before.rows) - y).sum() > _MISSING_ROWS:
-            warn(
-                f"All {count:,} new rows have one outcome, so the update leans the model toward it, and its test "
-                "cannot show that. If the other outcome's rows were left out, go back to the old model and add them."
-            )
-        earlier, newest = map(np.sort, np.split(self._order(), [count - max(count // 4, min(count // 2, 50))]))
-        columns, held = {name: values.take(newest) for name, values in self.columns.items()}, self.before.take(newest)
+        self._warn_of_missing_outcomes()
+        trial, held, columns = self._trial(rate)
         # The second has learnt these rows too, and fails only if its steps overshoot.
-        for number, model in enumerate((self._part(earlier).applied(rate, remember=False), updated)):
+        for number, model in enumerate((trial, updated)):
             old, new, worse = _losses(self.model, model, held, columns)
             change = f"log loss on the newest {len(held):,} rows from {old:.4f} to {new:.4f}"
+            if model.task.name == "regression":
+                change = f"RMSE on the newest {len(held):,} rows from {in_unit(old**0.5)} to {in_unit(new**0.5)}"
             if worse:
                 but = ", but for its history" * bool(history)
                 warn(
                     f"The update would take the {change}, so the model stays as it was{but}. "
                     f"Fit it again on all rows, lower the rate, or insist with {insist}."
                 )
+                if (check := _check(self.model, held, columns)) and not check.passes:
+                    warn(f"As it is, {check}. Fit the model again to calibrate them.")
                 if not history:
                     return self.model
                 # What has happened is so whether or not the weights should move.
@@ -122,13 +125,20 @@ class Update:
                 return replace(self.model, preparation=preparation)
             if not number:
                 log.info("learning the earlier rows takes the %s", change)
-        return updated
+        return _recalibrated(updated, trial, held, columns)
+
+    def forced(self, rate: float, remember: bool = True) -> Model:
+        """Untested. A number's intervals are still checked."""
+        updated = self.applied(rate, remember)
+        checkable = updated.blend.spread and len(self.before) >= TELLING_ROWS
+        return _recalibrated(updated, *self._trial(rate)) if checkable else updated
 
     def applied(self, rate: float, remember: bool = True) -> Model:
         """The weights learn first, on statistics that hold none of these rows' labels. Then the rows join those."""
         model, blend = self.model, self.model.blend
         if rate and has_leaf_weights(blend):
             blend = refreshed(blend, model.encoder, self.before, rate, _hessian_per_cover(model))
+        blend = replace(blend, spread=blend.spread and replace(blend.spread, unchecked=True))
         preparation = replace(model.preparation, preparer=self.grown)
         if history := preparation.history:
             preparation.history = learnt(history, history.events(self.table, self.before.y))
@@ -139,6 +149,28 @@ class Update:
             preparation.learnt, preparation.seen = [*preparation.learnt, self.record], known + more if known else more
         return replace(model, preparation=preparation, encoder=model.encoder.updated(self.after), blend=blend)
 
+    def _trial(self, rate: float) -> tuple[Model, Examples, Columns]:
+        """A model that has learnt the earlier rows, and the newest rows."""
+        count = len(self.before)
+        earlier, newest = map(np.sort, np.split(self._order(), [count - max(count // 4, min(count // 2, 50))]))
+        columns = {name: values.take(newest) for name, values in self.columns.items()}
+        return self._part(earlier).applied(rate, remember=False), self.before.take(newest), columns
+
+    def _warn_of_missing_outcomes(self) -> None:
+        model, y = self.model, self.before.y
+        if not isinstance(labels := model.preparation.labels, Labels | Classes):
+            return
+        if (present := np.bincount(y, minlength=len(labels.names)) > 0).all():
+            return
+        expected = model.predictions(self.before.rows).sum(axis=0)
+        expected = expected if model.task.width > 1 else np.array([len(y) - expected, expected])
+        if missing := [labels.names[at] for at in np.flatnonzero(~present & (expected > _MISSING_ROWS))]:
+            have = "have one outcome" if present.sum() == 1 else "are of other classes"
+            warn(
+                f"All {len(y):,} new rows {have}, so the update leans the model away from {listing(missing)}, and its "
+                "test cannot show that. If such rows were left out, go back to the old model and add them."
+            )
+
     def _part(self, rows: np.ndarray) -> "Update":
         with quiet():
             return Update.of(self.model, self.table.take(rows), self.before.y[rows], self.before.weight[rows])
@@ -146,7 +178,9 @@ class Update:
     def _order(self) -> np.ndarray:
         """Oldest first: by the time column, or else as in the file, unless that is sorted by the outcome."""
         y, times = self.before.y, self._times()
-        by_outcome = np.count_nonzero(y[1:] != y[:-1]) == 1
+        steps = np.diff(y)[y[1:] != y[:-1]]
+        in_blocks = y.dtype.kind != "f" and len(steps) == len(np.unique(y)) - 1
+        by_outcome = len(steps) and (in_blocks or (steps > 0).all() or (steps < 0).all())
         order = np.random.RandomState(0).permutation(len(y)) if by_outcome else np.arange(len(y))
         return order if times is None else np.asarray(order[pc.sort_indices(times.take(order)).to_numpy()])
 
@@ -161,13 +195,29 @@ class Update:
         return None
 
 
+def _rows(model: Model, held: Examples, columns: Columns) -> Rows:
+    """In the codes of this model, which may know more levels than the one that prepared `held`."""
+    rows = model.preparation.preparer.rows(columns)
+    return replace(rows, history=held.rows.history, history_features=held.rows.history_features)
+
+
+def _check(model: Model, held: Examples, columns: Columns) -> Check | None:
+    if (spread := model.blend.spread) is None:
+        return None
+    some = np.random.RandomState(0).permutation(len(held))[:MOST_ROWS]
+    inputs = Inputs(model.encoder, model.encoder.transform(_rows(model, held, columns).take(some)))
+    y, predictions = held.y[some], model.blend.predictions(inputs)
+    return Check(spread, y, (y - predictions) / spread.sizes(inputs, predictions))
+
+
+def _recalibrated(updated: Model, trial: Model, held: Examples, columns: Columns) -> Model:
+    check = _check(trial, held, columns)
+    return replace(updated, blend=replace(updated.blend, spread=check.recalibrated())) if check else updated
+
+
 def _losses(old: Model, new: Model, held: Examples, columns: Columns) -> tuple[float, float, bool]:
     """Each model's loss, and whether the new one's is higher by more than the luck of the rows."""
-    history: Any = {"history": held.rows.history, "history_features": held.rows.history_features}
-    before, after = (
-        old.task.row_losses(held.y, model.predictions(replace(model.preparation.preparer.rows(columns), **history)))
-        for model in (old, new)
-    )
+    before, after = (old.task.row_losses(held.y, one.predictions(_rows(one, held, columns))) for one in (old, new))
     weight = held.weight / held.weight.sum()
     loss, rise = float(weight @ before), float(weight @ (after - before))
     error = math.sqrt(np.square(weight * (after - before - rise)).sum())

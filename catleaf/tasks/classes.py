@@ -1,7 +1,7 @@
 """The target column as several classes."""
 
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.saved.records import saved
 from catleaf.tables.table import Table
-from catleaf.tasks.labels import NUMBER, Distinct, fold, outcomes_of
+from catleaf.tasks.labels import NUMBER, Distinct, fold, is_misspelt, outcomes_of
 
 # Boosting grows a tree for each class in every round.
 MAX_CLASSES = 256
 _ENOUGH_ROWS = 5
+_SLIP_SHARE = 0.1
 _ROWS_TO_TELL_NAMES = 50
 
 
@@ -31,16 +32,10 @@ class Classes:
             raise CatleafError(
                 f"{found.where} has {len(counts):,} values in {plural(rows, 'row')} "
                 f"({listing(found.spellings.values(), 3)}), but there can be {MAX_CLASSES} classes at most, and each "
-                "needs several rows. Merge the rare ones, predict one with --positive, or choose another column."
+                "needs several rows. Merge the rare ones, predict one with positive (--positive), or choose another "
+                "column. If it is a number, set task (--task) to regression."
             )
-        if few := [label for label, count in counts.items() if count < _ENOUGH_ROWS < rows / len(counts)]:
-            close = get_close_matches(few[0], [label for label in counts if label not in few], 1, 0.8)
-            first = found.spellings[few[0]]
-            hint = f" and may be {quote(found.spellings[close[0]])} misspelt" if close else ""
-            warn(
-                f"{found.where} has fewer than {_ENOUGH_ROWS} rows of {listing(map(found.spellings.get, few))}, too "
-                f"few to learn or to judge. {quote(first)} is at {found.place(first)}{hint}. Correct or merge them."
-            )
+        _warn_of_doubtful(found)
         order = sorted(counts, key=float) if all(map(NUMBER.fullmatch, counts)) else sorted(counts)
         return cls(found.target, [found.spellings[label] for label in order], reason)
 
@@ -65,3 +60,30 @@ class Classes:
         shares = ", ".join(f"{quote(self.names[at])} {mean[at]:.1%}" for at in commonest[:4])
         about = f"{shares}{' and others' * (len(mean) > 4)} in {plural(rows, 'row')}"
         return f"target {quote(self.target)}: {len(mean)} classes ({self.reason}), {about}; --task changes that"
+
+
+def _warn_of_doubtful(found: Distinct) -> None:
+    counts, names = found.counts, found.spellings
+    slips = {
+        label: usual
+        for usual, label in combinations(counts, 2)
+        if counts[label] <= _SLIP_SHARE * counts[usual] and is_misspelt(label, usual)
+    }
+    if slips:
+        label, usual = next(iter(slips.items()))
+        warn(
+            f"{found.where} has {listing(map(names.get, slips))}, which may be misspelt but count as classes of their "
+            f"own. {quote(names[label])}, at {found.place(names[label])}, is like {quote(names[usual])}. Correct them."
+        )
+    usual_rows = sum(counts.values()) / len(counts)
+    if few := [names[one] for one, rows in counts.items() if rows < _ENOUGH_ROWS < usual_rows and one not in slips]:
+        warn(
+            f"{found.where} has fewer than {_ENOUGH_ROWS} rows of {listing(few)}, too few to learn or to judge. "
+            f"{quote(few[0])} is at {found.place(few[0])}. Correct or merge them."
+        )
+    cased = [one for one in found.written if one not in names.values() and one.casefold() in names]
+    if cased:
+        warn(
+            f"{found.where} has {listing(cased)} in another case too, and {quote(cased[0])} counts as "
+            f"{quote(names[cased[0].casefold()])}. If they are different classes, give them different names."
+        )

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from typing import Self
 
 import numpy as np
@@ -52,6 +53,7 @@ _NO = {
     "faux",
     "hayır",
 }
+_COMMON_SHARE = 0.25
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _NEGATIONS = r"(?:not|non|no|never|without|nicht|kein|keine|pas|sans|sin|sem|não|niet|geen)"
 
@@ -72,10 +74,11 @@ class Distinct:
     counts: dict[str, int]
     # Finds a row that has this spelling.
     place: Callable[[str], str]
+    written: Counter[str]
 
     @classmethod
     def of(
-        cls, written: Counter[str], source: str, target: str, place: Callable[[str], str], several: bool
+        cls, written: Counter[str], source: str, target: str, place: Callable[[str], str], task: str | None
     ) -> "Distinct":
         spellings: dict[str, str] = {}
         counts = Counter[str]()
@@ -83,22 +86,35 @@ class Distinct:
             spellings.setdefault(fold(label), label)
             counts[fold(label)] += count
         labels = counts.keys() - set(MISSING_MARKERS)
-        if len(labels) == 1:
-            # Beside a single other label, "-" and "none" are the negative one.
-            labels |= counts.keys() & _NO
-        elif len(labels) > 2 or several:
-            # Among several classes, as in none, mild and severe, so is "none".
-            labels |= counts.keys() & {"none"} if not all(map(NUMBER.fullmatch, labels)) else set()
+        labels |= _markers_that_are_labels(labels, counts, spellings, task)
         kept = {label: count for label, count in counts.most_common() if label in labels}
-        return cls(target, f"{source}: the target {quote(target)}", {one: spellings[one] for one in kept}, kept, place)
+        where = f"{source}: the target {quote(target)}"
+        return cls(target, where, {one: spellings[one] for one in kept}, kept, place, written)
 
     def not_two(self, remedy: str) -> CatleafError:
         names = list(self.spellings.values())
         return CatleafError(
-            f"{self.where} has {len(names):,} values ({listing(names, 5)}), but needs two. "
+            f"{self.where} has {len(names):,} values ({listing(names, 12)}), but needs two. "
             f"The rarest, {quote(names[-1])}, is at {self.place(names[-1])}. "
             f"Correct the others, list them under missing (--missing), or {remedy}."
         )
+
+
+def _markers_that_are_labels(
+    labels: set[str], counts: Counter[str], spellings: dict[str, str], task: str | None
+) -> set[str]:
+    if len(labels) == 1:
+        # Beside a single other label, "-" and "none" are the negative one.
+        return counts.keys() & _NO
+    if task == "regression" or all(NUMBER.fullmatch(one) or answers_yes_or_no(one) for one in labels):
+        return set()
+    several = len(labels) > 2 or task == "multiclass"
+    # Beside mild and severe, "none" is a class if it is too common for a gap.
+    none = several or (task is None and counts["none"] >= _COMMON_SHARE * counts.total())
+    # Beside EU and APAC, NA is North America.
+    codes = all(spellings[one].isupper() for one in labels) and any(len(one) == 2 for one in labels)
+    na = several and codes and spellings.get("na") == "NA"
+    return {marker for marker, is_label in (("none", none), ("na", na)) if is_label and marker in counts}
 
 
 @saved("labels")
@@ -165,6 +181,23 @@ def is_labelled(y: np.ndarray) -> np.ndarray:
 
 def answers_yes_or_no(label: str) -> bool:
     return label in _YES or label in _NO
+
+
+def yes_and_no(labels: Collection[str]) -> list[str]:
+    """The first that means yes and the first that means no, if there are both."""
+    pair = [next((one for one in labels if one in words), None) for words in (_YES, _NO)]
+    return list(filter(None, pair)) if all(pair) else []
+
+
+def is_misspelt(label: str, usual: str) -> bool:
+    """As "chrun" and "churn!" are, and "type C", "class3" and "AA+" are not."""
+    if len(letters := re.sub(r"[\W_]", "", label)) > 3 and letters == re.sub(r"[\W_]", "", usual):
+        return not any(re.search(r"\d|[+#-]$", one) for one in (label, usual))
+    words = [" ".join(sorted(set(one.split()) - set(other.split()))) for one, other in ((label, usual), (usual, label))]
+    return (
+        all(one.isalpha() and len(one) > 2 for one in words)
+        and SequenceMatcher(None, words[0], words[1]).ratio() >= 0.75
+    )
 
 
 def outcomes_of(

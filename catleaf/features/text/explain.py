@@ -50,9 +50,9 @@ def words_of_reasons(text: Text, rows: Rows, reasons: pa.Array, direction: np.nd
     return pa.array(found, TEXT)
 
 
-def toward_the_answer(task: Task, prediction: np.ndarray) -> np.ndarray:
-    """The direction in which a row's explained score rises: that of its likeliest class, if there are several."""
-    return np.column_stack(task.outcomes(prediction.argmax(axis=1)) if task.width > 1 else [np.ones(len(prediction))])
+def toward_the_class(task: Task, classes: np.ndarray) -> np.ndarray:
+    """The direction in which a row's explained score rises: that of its explained class, if there are several."""
+    return np.column_stack(task.outcomes(classes) if task.width > 1 else [np.ones(len(classes))])
 
 
 def _effects(reading: Reading, texts: Texts) -> tuple[Bag, Any]:
