@@ -59,6 +59,19 @@ def churn_xy(rows, seed=0):
     return X, X.pop("Churn")
 
 
+def outcomes_xy(target, rows, seed=0):
+    """Churn's columns, with "queue" of three classes, a "margin" that may be negative, or a skewed "price"."""
+    (X, _), random = churn_xy(rows, seed), np.random.RandomState(seed + 1000)
+    basic, store = X.plan == "basic", np.sin(X.store.astype(int) * 7.0)
+    scores = np.column_stack([2.0 * basic, X.months / 20 - 1, 1.5 * store]) + random.gumbel(size=(rows, 3))
+    y = {
+        "queue": np.array(["billing", "Tech", "sales"])[scores.argmax(axis=1)],
+        "margin": (300 * basic + 200 * store - 5 * X.months + np.where(basic, 150, 30) * random.randn(rows)).round(2),
+        "price": (1000 * np.exp(basic + store / 2 + X.months / 40) * random.gamma(12, 1 / 12, rows)).round(2),
+    }
+    return X, pd.Series(y[target], name=target)
+
+
 def settings_for(data=None, **sections):
     return check(Settings, {"dataset": "d", "datasets": {"d": {"target": "y", **(data or {})}}, **sections}, "test")
 
