@@ -55,6 +55,7 @@ def run(options: Namespace) -> None:
         method = f"{kind_of_rows(model)}, each scored by a model refitted without it"
         parameters = parameters_of(model) | {"audit.on_leak": settings.audit.on_leak}
         assessment = Assessment(results, scored, None, importance(model, examples), fit.findings, method, parameters)
+        assessment = assessment.by_column(model, examples, examples)
         write_text(options.report, report_page(model, examples, fit.matrix, assessment))
         log.info("wrote %s", options.report)
     print(to_json(results) if options.json else account(model, results, "validated") + "\n", end="", flush=True)

@@ -1,6 +1,6 @@
 """The evaluate step: figures, importance and the audit's findings, as data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from catleaf.audit.finding import Finding
 from catleaf.evaluate.curves import curves
 from catleaf.evaluate.decision import decision_figures
+from catleaf.evaluate.dependence import Dependence, dependences
+from catleaf.evaluate.segments import Segments, by_segment
 from catleaf.model.fit import out_of_fold
 from catleaf.model.fitted import Model
 from catleaf.model.score import hints_for, ids_of, options_for
@@ -40,6 +42,15 @@ class Assessment:
     # Where the scored rows came from, in words.
     method: str
     parameters: dict[str, Any]
+    dependences: list[Dependence] = field(default_factory=list)
+    segments: Segments | None = None
+
+    def by_column(self, model: Model, training: Examples, held: Examples) -> "Assessment":
+        """With what only the report shows. `held` has the scored rows, or a sample of them."""
+        segments = by_segment(model, self.scored, held, self.importance)
+        for fault in segments.faults:
+            log.info("%s", fault)
+        return replace(self, dependences=dependences(model, training, self.importance), segments=segments)
 
     def results(self) -> Results:
         shares = [{"column": name, "importance": share} for name, share in self.importance.items()]

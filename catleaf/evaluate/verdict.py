@@ -86,8 +86,11 @@ def verdict(task: Task, figures: Figures, leaks: bool) -> str:
         return "The model ranks rows better than chance." if name == "auc" else beats
     best = (max if name == "auc" else min)(rivals, key=rivals.__getitem__)
     below, above = rivals[best] < figures[f"{name}_low"], rivals[best] > figures[f"{name}_high"]
-    rival = f"{beats} The best baseline ({best[0].lower()}{best[1:]})"
+    rival, place = (
+        f"{beats} The best baseline ({best[0].lower()}{best[1:]})",
+        "below" if below else "above" if above else "inside",
+    )
     if name == "auc":
-        return f"{rival} lies {'below' if below else 'above' if above else 'inside'} its AUC interval."
-    place = "is better, with a {} below" if below else "is worse, with a {} above" if above else "has a {} inside"
-    return f"{rival} {place.format('loss')} the model's interval for {task.loss_title}."
+        return f"{rival} lies {place} its AUC interval."
+    standing = "better" if below else "worse" if above else "close"
+    return f"{rival} is {standing}: its {task.loss_title} lies {place} the model's interval."

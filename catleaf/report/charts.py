@@ -41,7 +41,7 @@ def _short(marks: list[float], step: float) -> list[str]:
     largest = max(map(abs, marks))
     size, letter = next((unit for unit in _UNITS if largest >= max(unit[0], 1e4) and step >= unit[0] / 100), (1, ""))
     digits = max(6, math.ceil(math.log10(largest / step)) + 1)
-    return [f"{mark / size:,.{digits}g}{letter * bool(mark)}" for mark in marks]
+    return [f"{mark / size:{',' * (largest / size >= 1e4)}.{digits}g}{letter * bool(mark)}" for mark in marks]
 
 
 @dataclass
@@ -58,6 +58,8 @@ class Chart:
     whiskers: list[list[Point]] = field(default_factory=list)
     # Single rows, drawn small and faint.
     cloud: list[Point] = field(default_factory=list)
+    # Up to three lines, each in its own colour.
+    series: dict[str, list[Point]] = field(default_factory=dict)
 
     width, height, left, right, top, bottom = 360, 270, 66, 340, 12, 224
 

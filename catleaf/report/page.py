@@ -10,7 +10,7 @@ from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.report.rules import RuleBook
 from catleaf.report.summary import summarise
-from catleaf.report.tiles import show
+from catleaf.report.tiles import sentence, show
 
 
 def render(template: str, **values: Any) -> str:
@@ -22,6 +22,7 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["show"] = show
+    environment.filters["sentence"] = sentence
     return environment.get_template(template).render(values)
 
 

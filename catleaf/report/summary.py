@@ -9,10 +9,12 @@ from catleaf.audit.checks import MIN_AUDIT_ROWS
 from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.classes import class_figures, confusion
 from catleaf.evaluate.decision import counts_with_intervals, goal_line
+from catleaf.evaluate.dependence import Dependence
 from catleaf.evaluate.verdict import baselines_by_title, cautions, lack_of_skill, verdict
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
-from catleaf.report.charts import Chart
+from catleaf.report.charts import Axis, Chart
+from catleaf.report.column_charts import dependence_chart, prediction_axis, time_charts
 from catleaf.report.group_charts import group_charts
 from catleaf.report.rules import Rule, RuleBook
 from catleaf.report.task_charts import task_charts
@@ -54,6 +56,9 @@ class Summary:
     # With several classes.
     confusion: Confusion | None
     classes: dict[str, Figures]
+    dependences: list[tuple[Dependence, Chart | None]]
+    prediction_axis: Axis
+    time_charts: list[Chart]
     rules: list[Rule]
     rule_rows: int
     group_charts: list[Chart]
@@ -63,7 +68,8 @@ class Summary:
 def summarise(model: Model, training: Examples, assessment: Assessment, book: RuleBook) -> Summary:
     figures, scored, task, labels = assessment.figures, assessment.scored, model.task, model.preparation.labels
     audited = assessment.parameters["audit.on_leak"] != "ignore" and len(training) >= MIN_AUDIT_ROWS
-    warnings = cautions(model, figures)
+    warnings, axis = cautions(model, figures), prediction_axis(task, assessment.dependences)
+    breakdowns = assessment.segments.shown if assessment.segments else []
     return Summary(
         task=task,
         labels=labels,
@@ -82,6 +88,9 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         goal=goal_line(model, figures["decision"]) if task.name == "binary" else None,
         confusion=_confusion(model, scored) if task.name == "multiclass" else None,
         classes=class_figures(scored, labels.names) if task.name == "multiclass" else {},
+        dependences=[(one, dependence_chart(one, axis)) for one in assessment.dependences],
+        prediction_axis=axis,
+        time_charts=[chart for one in breakdowns if one.over_time for chart in time_charts(task, one)],
         rules=book.strongest(),
         rule_rows=len(book.examples),
         group_charts=group_charts(training),

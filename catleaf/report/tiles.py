@@ -25,6 +25,11 @@ def show(number: float | None, form: str = ".4f") -> str:
     return in_unit(number) if form == "unit" else format(number, form)
 
 
+def sentence(text: str) -> str:
+    """Unlike `capitalize`, it leaves AUC as it is."""
+    return text[:1].upper() + text[1:]
+
+
 def _estimated(title: str, figures: Figures, name: str, form: str = ".4f", more: str = "") -> Tile:
     low, high = (show(figures[name + end], form.replace("4", "3")) for end in ("_low", "_high"))
     return Tile(title, show(figures[name], form), f"95%: {low} to {high}{more}")

@@ -93,5 +93,5 @@ def _assess(
 ) -> Results:
     scored, sample = Scored.joined(parts, one_model=True), read_examples(root / workspace.TRAINING_SAMPLE)
     assessment = assess(model, scored, baselines, None, sample, findings, settings)
-    write_archive(assessment, path)
+    write_archive(assessment.by_column(model, sample, read_examples(root / workspace.TEST_SAMPLE)), path)
     return assessment.results()

@@ -17,5 +17,5 @@ def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
     baselines = baselines | trees_alone([(training, held)], settings, model.task, model.encoder)
     validated = cross_validate(training, settings)
     assessment = assess(model, model.scored(held), baselines, validated, training, findings, settings)
-    write_archive(assessment, workspace.ASSESSMENT)
+    write_archive(assessment.by_column(model, training, held), workspace.ASSESSMENT)
     return assessment.results()

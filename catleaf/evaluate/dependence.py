@@ -1,0 +1,94 @@
+"""Partial dependence: the mean prediction of some rows when one of the user's columns is set to one value in all.
+
+Every feature that comes from the column is made again, so its statistics, its pairs and its parts move with it.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.evaluate.raw_values import as_numbers, commonest, raw_columns
+from catleaf.model.fitted import Model
+from catleaf.prepare.preparer import Preparer, with_derived
+from catleaf.prepare.roles import original_columns
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.texts import Texts
+from catleaf.saved.records import saved
+from catleaf.tables.schema import Columns
+
+_COLUMNS = 6
+_LEAST_IMPORTANCE = 0.01
+_POINTS = 12
+_ROWS_FOR_POINTS, _ROWS_AVERAGED = 5000, 150
+_FEWEST_ROWS = 3
+_CLASSES = 3
+
+
+@saved("dependence")
+@dataclass
+class Dependence:
+    column: str
+    kind: Literal["number", "date", "category"]
+    # A date is in seconds since 1970.
+    values: list[Any]
+    # The mean prediction at each value, under the target's name or for each of the classes that move most.
+    means: dict[str, list[float]]
+
+
+def dependences(model: Model, training: Examples, importance: dict[str, float]) -> list[Dependence]:
+    """For the strongest columns that can be set: not free text, a group's key or a feature of the history."""
+    preparer, found = model.preparation.preparer, list[Dependence]()
+    sample = training.take(np.random.RandomState(0).permutation(len(training))[:_ROWS_FOR_POINTS])
+    columns, some = raw_columns(preparer, sample.rows), min(len(sample), _ROWS_AVERAGED)
+    for name, share in importance.items():
+        if len(found) == _COLUMNS or share < _LEAST_IMPORTANCE:
+            break
+        if not _can_be_set(preparer, sample.rows, columns, name) or len(points := _points(columns[name])) < 2:
+            continue
+        each = np.tile(np.arange(some), len(points))
+        changed = {other: values.take(each) for other, values in columns.items()}
+        changed[name] = points.take(np.arange(len(points)).repeat(some))
+        predicted = model.predictions(_remade(preparer, sample.rows.take(each), changed, name))
+        means = np.average(predicted.reshape(len(points), some, -1), axis=1, weights=sample.weight[:some]).T
+        found.append(_dependence(model, name, points, means))
+    return found
+
+
+def _can_be_set(preparer: Preparer, rows: Rows, columns: Columns, name: str) -> bool:
+    """Whatever is made from it and other columns needs those too."""
+    needed = {source for maker in preparer.makers if name in maker.feature.sources for source in maker.feature.sources}
+    return {name, *needed} <= columns.keys() and name not in (rows.group_sources or [])
+
+
+def _points(values: pa.Array) -> pa.Array:
+    if (numbers := as_numbers(values)) is None:
+        return commonest(values, _POINTS, _FEWEST_ROWS)[0]
+    known = np.flatnonzero(~np.isnan(numbers))
+    distinct, first, sizes = np.unique(numbers[known], return_index=True, return_counts=True)
+    if len(distinct) > _POINTS:
+        # Quantiles, but a heap of zeros must not take them all.
+        passed = np.cumsum(np.minimum(sizes, np.ceil((len(known) - sizes.max()) / _POINTS)))
+        first = first[np.unique(np.searchsorted(passed, passed[-1] * np.linspace(0.02, 0.98, _POINTS)))]
+    return values.take(known[first])
+
+
+def _remade(preparer: Preparer, rows: Rows, columns: Columns, name: str) -> Rows:
+    derived = preparer.derived
+    columns = with_derived(columns, {one: derived[one] for one in derived if name in original_columns([one], derived)})
+    made = [
+        maker.make(columns) if name in maker.feature.sources else old
+        for maker, old in zip(preparer.makers, rows.columns, strict=True)
+    ]
+    texts = {one.name: Texts.of(one, columns[one.name]) for one in preparer.texts if name in one.sources}
+    return replace(rows, columns=made, texts=rows.texts | texts)
+
+
+def _dependence(model: Model, name: str, points: pa.Array, means: np.ndarray) -> Dependence:
+    labels = model.preparation.labels
+    names = labels.names if model.task.width > 1 else [labels.target]
+    moved = {names[at]: means[at].tolist() for at in np.argsort(-np.ptp(means, axis=1), kind="stable")[:_CLASSES]}
+    if (numbers := as_numbers(points)) is None:
+        return Dependence(name, "category", points.to_pylist(), moved)
+    return Dependence(name, "date" if pa.types.is_timestamp(points.type) else "number", numbers.tolist(), moved)
