@@ -130,6 +130,9 @@ stages:
       - catleaf/evaluate/verdict.py
       - catleaf/evaluate/classes.py
       - catleaf/evaluate/decision.py
+      - catleaf/evaluate/dependence.py
+      - catleaf/evaluate/raw_values.py
+      - catleaf/evaluate/segments.py
       - catleaf/engines/local/evaluate.py
     params:
       - dataset
@@ -181,6 +184,9 @@ stages:
       - catleaf/evaluate/classes.py
       - catleaf/evaluate/verdict.py
       - catleaf/evaluate/decision.py
+      - catleaf/evaluate/dependence.py
+      - catleaf/evaluate/raw_values.py
+      - catleaf/evaluate/segments.py
       - catleaf/engines/local/report.py
     outs:
       - data/report.html

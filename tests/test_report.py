@@ -120,7 +120,7 @@ def test_the_page_fits_a_desktop_and_a_phone_in_chromium(awkward_report, tmp_pat
         (tmp_path / "wrapper.html").as_uri(),
     ]
     dom = subprocess.run(command, capture_output=True, check=True, timeout=120, encoding="utf-8").stdout
-    assert re.search("<title>(.*?)</title>", dom)[1].split("|") == ["解約: catleaf report,0,8,true,true"] * 2
+    assert re.search("<title>(.*?)</title>", dom)[1].split("|") == ["解約: catleaf report,0,12,true,true"] * 2
 
 
 def test_warnings_come_first(cli):
