@@ -84,7 +84,7 @@ def _glance(slot: Slot, reading: Reading, names: list[str], rows: int) -> tuple[
 def _planned(glances: list[tuple[Columns, np.ndarray]], reading: Reading) -> History:
     samples, times = zip(*glances, strict=True)
     sample = {name: pa.concat_arrays([one[name] for one in samples]) for name in samples[0]}
-    return plan_history(reading.data, reading.labels, reading.schema, sample, np.concatenate(times))
+    return plan_history(reading.data, reading.labels, reading.task, reading.schema, sample, np.concatenate(times))
 
 
 def _write_events(slot: Slot, reading: Reading, history: History, folder: Path) -> Events:
@@ -98,8 +98,9 @@ def _write_priors(clocks: list[Events], history: History, folder: Path) -> Histo
     """Returns the state's account of the log as a whole."""
     whole = Events.joined(clocks)
     events, order = in_order(whole, np.ones(len(whole), bool))
-    prior = np.empty(len(events))
-    prior[order] = history.prior(events.time, events.outcome)
+    in_time = history.prior(events.time, events.outcome)
+    prior = np.empty_like(in_time)
+    prior[order] = in_time
     np.save(folder / "prior.npy", prior)
     return replace(history.after([], events), recent=None)
 
@@ -119,9 +120,9 @@ def _follow(
     events, order = in_order(Events.joined(parts), np.ones(len(rows), bool))
     prior = np.load(values.folder / "prior.npy", mmap_mode="r")[rows][order]
     matrix = np.full((len(rows), len(history.features_by_track[at])), np.nan, np.float32)
-    track.scanned(events, prior, np.arange(len(rows))[order], history.clock, matrix)
+    track.scanned(events, prior, np.arange(len(rows))[order], history.clock, history.means, matrix)
     values.write(f"{at}-{share}", rows, matrix)
-    return track.totals_after(events.take(np.flatnonzero(events.time < since)), history.clock)
+    return track.totals_after(events.take(np.flatnonzero(events.time < since)), history.clock, history.means)
 
 
 def _recent(slot: Slot, since: float, folder: Path) -> Events:

@@ -15,6 +15,8 @@ from catleaf.settings.durations import read_duration
 from catleaf.settings.sections import Dataset, HeldOut, Split
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
+from catleaf.tasks import Task
+from catleaf.tasks.binary import BINARY
 from catleaf.tasks.labels import UNLABELLED, Labels
 
 
@@ -27,6 +29,7 @@ class Reading:
     schema: Schema
     split: Split
     by: HeldOut
+    task: Task = BINARY
 
     def labelled(self, piece: Piece) -> tuple[Table, np.ndarray, np.ndarray]:
         """The rows that have a label, their outcomes, and their places in the piece."""

@@ -11,7 +11,7 @@ from catleaf.saved.records import saved
 @saved("events")
 @dataclass
 class Events:
-    # NaN where the row has no time, or where its outcome is not known.
+    # NaN where the row has no time, or where its outcome is not known. An outcome is as `y` is.
     time: np.ndarray
     outcome: np.ndarray
     # Shapes (columns, rows): a hash of each value, or -1; and plain numbers.
@@ -42,7 +42,7 @@ class Events:
         by_id = both.ids is not None and self.named_once
         prints = np.concatenate([one._prints(by_id) for one in (self, later)])
         _, first, places = np.unique(prints, return_index=True, return_inverse=True)
-        outcome, known = np.full(len(first), np.nan, np.float32), ~np.isnan(both.outcome)
+        outcome, known = np.full(len(first), np.nan, both.outcome.dtype), ~np.isnan(both.outcome)
         outcome[places[known]] = both.outcome[known]  # the last assignment stands
         return replace(both.take(first), outcome=outcome), places[len(self) :]
 

@@ -6,7 +6,7 @@ from catleaf.prepare.history.events import Events
 from catleaf.prepare.history.state import History
 from catleaf.runtime.errors import CatleafError, plural, quote, warn
 from catleaf.tables.table import Table, match
-from catleaf.tasks.labels import Labels
+from catleaf.tasks import Target
 
 _TELLING_ROWS = 100
 _STRAY_SHARE = 0.01
@@ -14,7 +14,7 @@ _STRAY_SHARE = 0.01
 _STALE_PAUSES, _STRAY_PAUSES = 2, 50
 
 
-def told(history: History, log: Table, labels: Labels) -> History:
+def told(history: History, log: Table, labels: Target) -> History:
     """With the log's events, and their outcomes if it has the target."""
     source = log.origin.name
     events = history.events(log, labels.read(log) if match(labels.target, log.names, source) else None)
@@ -25,7 +25,7 @@ def told(history: History, log: Table, labels: Labels) -> History:
     if overdue.sum() >= _TELLING_ROWS and np.ptp(events.outcome[known]) == 0:
         warn(
             f"{source} has one outcome only, and {overdue.sum():,} earlier rows with none, which count as not known "
-            f"and so skew every rate. If a blank means the other outcome, fill in {quote(labels.target)}."
+            f"and so skew every rate. If a blank means another outcome, fill in {quote(labels.target)}."
         )
     for track in history.tracks if history.recent and len(events) >= _TELLING_ROWS else []:
         assert history.recent

@@ -12,6 +12,7 @@ from catleaf.prepare.calendar import as_dates
 from catleaf.prepare.hashing import draws
 from catleaf.prepare.history.events import Events
 from catleaf.prepare.history.guards import require_no_strays, warn_of_gaps
+from catleaf.prepare.history.means import Means
 from catleaf.prepare.history.state import History
 from catleaf.prepare.history.tracks import Clock, Track
 from catleaf.prepare.moments import seconds_of
@@ -24,6 +25,8 @@ from catleaf.tables.column_types import named_like_id
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
+from catleaf.tasks import Target, Task
+from catleaf.tasks.inference import task_of
 from catleaf.tasks.labels import Labels
 
 _LADDER = [1, 10, MINUTE, 10 * MINUTE, HOUR, DAY, 7 * DAY, 30 * DAY, 90 * DAY, 365 * DAY]
@@ -58,7 +61,7 @@ def times_for(data: Dataset, values: pa.Array) -> np.ndarray:
 
 
 def learn_history(
-    data: Dataset, labels: Labels, table: Table, schema: Schema, columns: Columns, y: np.ndarray, **chosen: Any
+    data: Dataset, labels: Target, table: Table, schema: Schema, columns: Columns, y: np.ndarray, **chosen: Any
 ) -> tuple[History, Events, np.ndarray]:
     """The state after the table's last row, its rows as events, and their features."""
     assert data.time
@@ -69,7 +72,9 @@ def learn_history(
     schema, columns = replace(schema, types=schema.types + more.types), with_derived(columns | read, rules)
     sample = sample_for_plan(np.arange(len(y)), len(y))
     glance = {name: values.take(sample) for name, values in columns.items()}
-    history = plan_history(data, labels, schema, glance, times_for(data, columns[data.time]), **chosen)
+    history = plan_history(
+        data, labels, task_of(labels, y), schema, glance, times_for(data, columns[data.time]), **chosen
+    )
     events = history.events_of(columns, y, table.column(history.id) if history.id else None)
     warn_of_gaps(history, events, table.origin.name)
     values = history.values(events)
@@ -78,7 +83,8 @@ def learn_history(
 
 def plan_history(
     data: Dataset,
-    labels: Labels,
+    labels: Target,
+    task: Task,
     schema: Schema,
     sample: Columns,
     times: np.ndarray,
@@ -123,10 +129,11 @@ def plan_history(
         keys,
         numbers,
         labels.target,
-        labels.positive,
+        labels.positive if isinstance(labels, Labels) else "",
         Clock(dated, delay, horizons or _horizons(moments, dated)),
         [Track(list(map(keys.index, names))) for names in (*zip(data.entity), *pairs)],
         float(np.diff(moments).max()),
+        means=Means.of(task),
     )
 
 

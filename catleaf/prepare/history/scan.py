@@ -18,6 +18,17 @@ def no_totals(levels: int, numbers: int) -> np.ndarray:
     return totals
 
 
+def scan_width(windows: int, outcome_windows: int, numbers: int) -> int:
+    """How many features `scan` gives an entity. It gives a pair the first three."""
+    return 7 + windows + 2 * outcome_windows + 2 * numbers
+
+
+def activity(windows: int, outcome_windows: int, numbers: int) -> list[int]:
+    """The places of an entity's features that need no outcome."""
+    width = scan_width(windows, outcome_windows, numbers)
+    return [0, 1, 3, *range(7, 7 + windows), *range(width - 2 * numbers, width)]
+
+
 def scan(
     level: np.ndarray,
     time: np.ndarray,

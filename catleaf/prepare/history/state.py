@@ -9,14 +9,16 @@ import pyarrow as pa
 from catleaf.prepare.calendar import as_dates
 from catleaf.prepare.entities import entity_codes
 from catleaf.prepare.history.events import Events
+from catleaf.prepare.history.means import Means
 from catleaf.prepare.history.tracks import Clock, Track
 from catleaf.prepare.moments import seconds_of
-from catleaf.prepare.preparer import with_derived
+from catleaf.prepare.preparer import LARGEST_NUMBER, with_derived
 from catleaf.prepare.rows import Feature
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Derived
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table, match
+from catleaf.tasks.labels import UNLABELLED, is_labelled
 
 
 @saved("history")
@@ -42,9 +44,15 @@ class History:
     # Of the events in the totals, over all entities.
     known: int = 0
     positives: int = 0
+    # In place of `positive` and `positives`, for several classes or a number.
+    means: Means | None = None
 
     @cached_property
     def features_by_track(self) -> list[list[Feature]]:
+        if means := self.means:
+            return [
+                one.features_with_means(self.keys, self.numbers, self.clock, self.target, means) for one in self.tracks
+            ]
         outcome = f"{self.target} = {self.positive}"
         return [track.features(self.keys, self.numbers, self.clock, outcome) for track in self.tracks]
 
@@ -53,19 +61,21 @@ class History:
         return [feature for features in self.features_by_track for feature in features]
 
     def events(self, table: Table, outcome: np.ndarray | None = None) -> Events:
-        """In `outcome`, a negative number is one that is not known."""
+        """`outcome` is as a target reads it, and so may have rows with no label."""
         own = self.id and match(self.id, table.names, table.origin.name)
         columns = with_derived(self.schema.convert(table), self.derived)
         return self.events_of(columns, outcome, table.column(own) if own else None)
 
     def events_of(self, columns: Columns, outcome: np.ndarray | None, ids: pa.Array | None) -> Events:
         time = seconds_of(as_dates([columns[self.time]]) if self.clock.dated else columns[self.time])
-        known = np.full(len(time), -1) if outcome is None else outcome
+        y = np.full(len(time), UNLABELLED) if outcome is None else outcome
+        # Features are float32, which a number's mean must fit.
+        known = np.clip(y, -LARGEST_NUMBER, LARGEST_NUMBER) if y.dtype.kind == "f" else y.astype(np.float32)
         numbers = np.array([seconds_of(columns[name]) for name in self.numbers]).reshape(len(self.numbers), len(time))
         numbers[np.isinf(numbers)] = np.nan
         return Events(
             time,
-            np.where(known < 0, np.nan, known.astype(np.float32)),
+            np.where(is_labelled(y), known, np.nan),
             np.array([entity_codes(columns[name]) for name in self.keys]),
             numbers,
             None if ids is None or pa.types.is_nested(ids.type) or ids.null_count else entity_codes(ids),
@@ -84,7 +94,7 @@ class History:
         if not len(labelled):
             return self
         old = in_order(self.recent, self.recent.time < self.since_for(labelled.max()))[0]
-        tracks = [one.with_totals(*one.totals_after(old, self.clock)) for one in self.tracks]
+        tracks = [one.with_totals(*one.totals_after(old, self.clock, self.means)) for one in self.tracks]
         return self.after(tracks, self.recent)
 
     def since_for(self, until: float) -> float:
@@ -94,15 +104,16 @@ class History:
         """`tracks` have taken in those of the events that are old enough."""
         until = float(events.time[~np.isnan(events.outcome)].max())
         old = events.time < self.since_for(until)
-        known, positives = (int(np.count_nonzero(events.outcome[old] >= least)) for least in (0, 1))
+        outcome = events.outcome[old]
         return replace(
             self,
             tracks=tracks,
             recent=in_order(events, ~old)[0],
             since=self.since_for(until),
             until=until,
-            known=self.known + known,
-            positives=self.positives + positives,
+            known=self.known + int(np.count_nonzero(~np.isnan(outcome))),
+            positives=0 if self.means else self.positives + int(np.count_nonzero(outcome == 1)),
+            means=self.means and self.means.plus(outcome),
         )
 
     def only(self, names: set[str]) -> "History":
@@ -124,15 +135,17 @@ class History:
         place, prior = place[order], self.prior(events.time, events.outcome)
         values, start = np.full((len(asked), len(self.features)), np.nan, np.float32), 0
         for track, features in zip(self.tracks, self.features_by_track, strict=True):
-            track.scanned(events, prior, place, self.clock, values[:, start : start + len(features)])
+            track.scanned(events, prior, place, self.clock, self.means, values[:, start : start + len(features)])
             start += len(features)
         return values if places is None else values[places]
 
     def prior(self, time: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-        """The rate over all entities, as far as it was known at each of these times, which are in order."""
+        """The mean outcome over all entities, as far as it was known at each of these times, which are in order."""
         visible = np.searchsorted(time, time - self.clock.delay, side="right" if self.clock.delay else "left")
-        known, positives = (np.append(0, np.cumsum(outcome >= least))[visible] for least in (0, 1))
-        return np.asarray((self.positives + positives + 0.5) / (self.known + known + 1))
+        known = self.known + np.append(0, np.cumsum(~np.isnan(outcome)))[visible]
+        if self.means:
+            return self.means.prior(outcome, visible, known)
+        return np.asarray((self.positives + np.append(0, np.cumsum(outcome == 1))[visible] + 0.5) / (known + 1))
 
 
 def in_order(events: Events, kept: np.ndarray) -> tuple[Events, np.ndarray | slice]:

@@ -1,7 +1,7 @@
 """The past of one entity, or of a pair of columns: its totals, its features and their names."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,8 @@ import pyarrow as pa
 from catleaf.prepare.entities import NOBODY
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.history.events import Events
-from catleaf.prepare.history.scan import no_totals, scan
+from catleaf.prepare.history.means import Means, scan_means
+from catleaf.prepare.history.scan import activity, no_totals, scan, scan_width
 from catleaf.prepare.rows import Feature
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.runtime.threads import compiled
@@ -58,6 +59,7 @@ class Track:
         return len(self.keys) > 1
 
     def features(self, keys: list[str], numbers: list[str], clock: Clock, outcome: str) -> list[Feature]:
+        """Those of `scan`."""
         sources, unit = [keys[at] for at in self.keys], clock.unit[0]
         own, positive = f"this {' and '.join(sources)}", f"rows with {outcome}"
         made = [
@@ -82,6 +84,29 @@ class Track:
             made.append(Feature(f"{name} in standard deviations from its mean for {own}", [*sources, name], "number"))
         return made
 
+    def features_with_means(
+        self, keys: list[str], numbers: list[str], clock: Clock, target: str, means: Means
+    ) -> list[Feature]:
+        """Those of `scan` that need no outcome, and then those of `scan_means`."""
+        every = self.features(keys, numbers, clock, "")
+        made = [every[at] for at in self._activity(clock, len(numbers))]
+        sources, classes = made[0].sources, [f"{target} = {name}" for name in means.names]
+        own, averages = f"this {' and '.join(sources)}", [f"rate of {one}" for one in classes] or [f"mean {target}"]
+        kind: Literal["rate", "number"] = "rate" if classes else "number"
+        made += [Feature(f"{one} for {own} so far", sources, kind) for one in averages]
+        if self.is_pair:
+            return made
+        made.append(Feature(f"last known {target} for {own}{', as a class number' * bool(classes)}", sources, "number"))
+        for one in classes or [f"{target} other than 0"]:
+            made.append(Feature(f"{clock.unit[0]} since the last known row with {one} for {own}", sources, "number"))
+        for when in (clock.last(horizon, clock.delay) for horizon in clock.outcome_horizons):
+            made += [Feature(f"{one} for {own}, {when}", sources, kind) for one in averages]
+        return made
+
+    def _activity(self, clock: Clock, numbers: int) -> list[int]:
+        """The places of those features of `scan` that need no outcome."""
+        return [0, 1] if self.is_pair else activity(len(clock.horizons), len(clock.outcome_horizons), numbers)
+
     def hashes(self, events: Events) -> np.ndarray:
         if not self.is_pair:
             return np.asarray(events.keys[self.keys[0]])
@@ -89,7 +114,13 @@ class Track:
         return np.where((parts == NOBODY).any(axis=0), NOBODY, (fingerprints(list(parts)) >> 1).astype(np.int64))
 
     def scanned(
-        self, events: Events, prior: np.ndarray, place: np.ndarray, clock: Clock, values: np.ndarray
+        self,
+        events: Events,
+        prior: np.ndarray,
+        place: np.ndarray,
+        clock: Clock,
+        means: Means | None,
+        values: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fill `values` from events in time order. Returns the levels that they have, and those levels' new totals."""
         hashes = self.hashes(events)
@@ -99,17 +130,34 @@ class Track:
         vocabulary, level = Vocabulary.fit(pa.array(hashes))
         levels, numbers = vocabulary.levels.to_numpy(), events.numbers[: 0 if self.is_pair else None]
         totals = no_totals(len(levels), len(numbers))
+        split, totals = totals.shape[1], np.hstack([totals, means.no_totals(len(levels))]) if means else totals
         if self.totals is not None:
             _, new, old = np.intersect1d(levels, self.levels, assume_unique=True, return_indices=True)
             totals[new] = self.totals[old]
         windows = [np.array([] if self.is_pair else one, float) for one in (clock.horizons, clock.outcome_horizons)]
-        run: Any = compiled(scan) if len(events) >= _COMPILED_FROM_ROWS else scan
-        arrays = map(np.ascontiguousarray, (level.astype(np.int32), events.time, events.outcome, prior, numbers, place))
-        run(*arrays, float(clock.delay), *windows, float(clock.unit[1]), totals, values)
+
+        def run(function: Any, inputs: list[np.ndarray], *rest: Any) -> None:
+            arrays = map(np.ascontiguousarray, (level.astype(np.int32), events.time, *inputs, place))
+            (compiled(function) if len(events) >= _COMPILED_FROM_ROWS else function)(*arrays, float(clock.delay), *rest)
+
+        unit = float(clock.unit[1])
+        if means is None:
+            run(scan, [events.outcome, prior, numbers], *windows, unit, totals, values)
+            return levels, totals
+        kept, unknown = self._activity(clock, len(numbers)), np.full(len(events), np.nan, np.float32)
+        every = np.full(
+            (len(values), 3 if self.is_pair else scan_width(*map(len, (*windows, numbers)))), np.nan, np.float32
+        )
+        run(scan, [unknown, events.time, numbers], *windows, unit, totals[:, :split], every)
+        outcome, classes = events.outcome.astype(float), np.array(means.classes, float)
+        run(scan_means, [outcome, prior, classes], windows[1], unit, totals[:, split:], values[:, len(kept) :])
+        if len(values):
+            values[:, : len(kept)] = every[:, kept]
         return levels, totals
 
-    def totals_after(self, events: Events, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
-        return self.scanned(events, events.time, np.full(len(events), -1), clock, np.zeros((0, 0), np.float32))
+    def totals_after(self, events: Events, clock: Clock, means: Means | None) -> tuple[np.ndarray, np.ndarray]:
+        no_prior, nowhere = events.time[:, None] if means else events.time, np.full(len(events), -1)
+        return self.scanned(events, no_prior, nowhere, clock, means, np.zeros((0, 0), np.float32))
 
     def with_totals(self, levels: np.ndarray, totals: np.ndarray) -> "Track":
         """These take the place of the same levels' old ones."""
