@@ -54,6 +54,21 @@ def payments(rows, seed=0):
     )
 
 
+def sales(rows, seed=0):
+    """A log of 60 days, in which each shop's takings rise and fall in their own rhythm."""
+    random = np.random.RandomState(seed)
+    day, shop = np.sort(random.rand(rows)) * 60, random.randint(25, size=rows)
+    level = np.sin(day / (3 + 3 * random.rand(25))[shop] + 7 * random.rand(25)[shop])
+    return pd.DataFrame(
+        {
+            "at": pd.Timestamp("2025-01-01") + pd.to_timedelta((day * 86400).astype(int), "s"),
+            "shop": [f"s{number}" for number in shop],
+            "clerk": [f"c{number}" for number in random.randint(30, size=rows)],
+            "takings": (500 + 200 * level + 30 * random.randn(rows)).round(2),
+        }
+    )
+
+
 def churn_xy(rows, seed=0):
     X = churn(rows, seed).drop(columns="customer")
     return X, X.pop("Churn")

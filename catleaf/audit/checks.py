@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
+from catleaf.audit.classes import class_giveaways
 from catleaf.audit.columns import giveaways
 from catleaf.audit.copies import copies
 from catleaf.audit.finding import SIGMAS, Finding, balanced_sample, beyond, learnt, lookup_auc, ranges
 from catleaf.audit.near_copies import near_copies
+from catleaf.audit.quantities import number_giveaways
 from catleaf.audit.rates import precomputed_rates
 from catleaf.audit.sequences import in_sequence
 from catleaf.features.encoding import Encoding
@@ -26,6 +28,8 @@ _IN_TIME_ORDER = 0.9
 _FEATURE_GAP = 0.1
 _FEATURE_RANGES = 512
 _LARGEST_GROUP_SHARE = 0.2
+_CONTRASTS = {"binary": "the label", "multiclass": "the class", "regression": "whether the target is high"}
+_CLASSES_OF_A_KEY = 3
 
 
 def audit(
@@ -42,10 +46,13 @@ def audit(
     """
     if settings.audit.on_leak == "ignore" or len(training) < MIN_AUDIT_ROWS:
         return []
-    training, held, compared = training.contrasted, held and held.contrasted, compared and compared.contrasted
-    sample = training.take(balanced_sample(training.y))
-    columns = giveaways(sample, float(training.y.mean()))
     times = original_columns(list(filter(None, [preparation.data.time])), preparation.data.derived)
+    halves = training.contrasted
+    sample = halves.take(balanced_sample(halves.y))
+    if training.task.name == "binary":
+        columns = giveaways(sample, float(training.y.mean()))
+    else:
+        columns = class_giveaways(training) if training.task.name == "multiclass" else number_giveaways(training, times)
     found = [
         *columns,
         *(one for one in precomputed_rates(training) if one.columns not in [other.columns for other in columns]),
@@ -73,7 +80,7 @@ def raise_or_warn(findings: list[Finding], settings: Audit) -> None:
 
 
 def _telling_id(preparation: Preparation, sample: Examples) -> list[Finding]:
-    found = []
+    found, what = [], _CONTRASTS[preparation.task.name]
     for name, ranks in sample.rows.id_ranks.items():
         # One row for each ID, since an ID that repeats would predict its own label.
         once = np.sort(np.unique(ranks, return_index=True)[1])
@@ -87,7 +94,7 @@ def _telling_id(preparation: Preparation, sample: Examples) -> list[Finding]:
                 else "Name it as the id (--id)"
             )
             message = (
-                f"The row ID {quote(name)} predicts the label (AUC {estimate.value:.3f}), so the rows were numbered by "
+                f"The row ID {quote(name)} predicts {what} (AUC {estimate.value:.3f}), so the rows were numbered by "
                 f"outcome or the outcome drifts with time. {remedy}. "
                 "Check how the table was put together, or use split.by=time."
             )
@@ -105,36 +112,47 @@ def _follows_the_split(sample: Examples, ranks: np.ndarray) -> bool:
 def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
     """A trial's validation rows are encoded as new rows are, so they show what a feature is really worth."""
     # These cannot see a row's label. A gap under them is drift, or groups that are new by design.
-    if not encoding.trials or encoding.task.name != "binary" or scheme in ("kfold", "ordered", "forward"):
+    if not encoding.trials or scheme in ("kfold", "ordered", "forward"):
         return []
-    fit, valid = encoding.trials[0].fit, encoding.trials[0].valid
-    fit_rows, valid_rows = balanced_sample(fit.y), balanced_sample(valid.y)
+    task, fit, valid = encoding.task, encoding.trials[0].fit, encoding.trials[0].valid
     statistics, leaks = encoding.encoder.statistics, []
-    for number, key in enumerate(statistics.keys):
-        at = number * (1 + statistics.counts) + statistics.counts
-        own, new = fit.matrix[fit_rows, at], valid.matrix[valid_rows, at]
-        # Fine ranges, since leave-one-out hides the label in tiny steps that a tree finds all the same.
-        fine = ranges(own, own, _FEATURE_RANGES)
-        on_training = lookup_auc(fine, fit.y[fit_rows])
-        if on_training.value < 0.5 + _FEATURE_GAP:
-            continue
-        looked_up = learnt(fine, fit.y[fit_rows], ranges(new, own, _FEATURE_RANGES))
-        on_new = max(
-            (auc_estimate(valid.y[valid_rows], score) for score in (looked_up, np.nan_to_num(new))),
-            key=lambda one: one.value,
-        )
-        gap = on_training.value - on_new.value
-        if gap > _FEATURE_GAP and gap > SIGMAS * math.hypot(on_training.error, on_new.error):
-            leaks.append((gap, key, on_training.value, on_new.value))
+    each = [[task.contrast(one.y)] if task.name == "regression" else task.outcomes(one.y) for one in (fit, valid)]
+    for outcome in np.argsort([-y.sum() for y in each[0]], kind="stable")[:_CLASSES_OF_A_KEY]:
+        fit_y, valid_y = (own[outcome] for own in each)
+        fit_rows, valid_rows = balanced_sample(fit_y), balanced_sample(valid_y)
+        for number, key in enumerate(statistics.keys):
+            feature = statistics.features[number * (len(each[0]) + statistics.counts) + statistics.counts + outcome]
+            at = encoding.encoder.features.index(feature)
+            own, new = fit.matrix[fit_rows, at], valid.matrix[valid_rows, at]
+            if found := _gap(own, fit_y[fit_rows], new, valid_y[valid_rows], task.name == "regression"):
+                leaks.append((found[0] - found[1], key, *found))
     if not leaks:
         return []
     _, worst, inside, outside = max(leaks, key=lambda leak: leak[0])
+    names = listing(dict.fromkeys(leak[1].name for leak in leaks), width=WHOLE)
     message = (
-        f"The target statistic of {listing((leak[1].name for leak in leaks), width=WHOLE)} predicts far better on "
+        f"The target statistic of {names} predicts far better on "
         f"training rows than on new ones (AUC {inside:.3f} against {outside:.3f} for {quote(worst.name, WHOLE)}): "
         f"it carries each row's own label. Set loo.scheme to {'kfold' if scheme == 'guarded' else 'guarded'}."
     )
     return [Finding("encoding", list(dict.fromkeys(name for leak in leaks for name in leak[1].sources)), message)]
+
+
+def _gap(
+    own: np.ndarray, y: np.ndarray, new: np.ndarray, new_y: np.ndarray, is_mean: bool
+) -> tuple[float, float] | None:
+    """A feature's AUC on training rows and on new ones, if those lie far apart."""
+    # Fine ranges, since leave-one-out hides the label in tiny steps that a tree finds all the same.
+    fine = ranges(own, own, _FEATURE_RANGES)
+    # Small levels share their rates, but each has a mean of its own, which ranges so fine cannot look up.
+    on_training = max([lookup_auc(fine, y), *([auc_estimate(y, own)] if is_mean else [])], key=lambda one: one.value)
+    if on_training.value < 0.5 + _FEATURE_GAP:
+        return None
+    looked_up = learnt(fine, y, ranges(new, own, _FEATURE_RANGES))
+    on_new = max((auc_estimate(new_y, score) for score in (looked_up, np.nan_to_num(new))), key=lambda one: one.value)
+    gap = on_training.value - on_new.value
+    wide = gap > _FEATURE_GAP and gap > SIGMAS * math.hypot(on_training.error, on_new.error)
+    return (on_training.value, on_new.value) if wide else None
 
 
 def _giant_group(preparation: Preparation) -> list[Finding]:

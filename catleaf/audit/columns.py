@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from catleaf.audit.finding import Finding, balanced_sample, beyond, lookup_auc, ranges
+from catleaf.audit.finding import Finding, balanced_sample, beyond, leaking, lookup_auc, ranges
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.prepare.seen import surprise
-from catleaf.runtime.errors import listing, plural, quote
+from catleaf.runtime.errors import plural, quote
 from catleaf.tasks.auc import auc
 
 _GIVEAWAY_AUC = 0.95
@@ -28,11 +28,13 @@ _Pair = tuple[str, Feature, Feature]
 
 
 @dataclass
-class _Marks:
+class Marks:
     """Judges a mark that some rows have. `base_rate` is the whole table's, since `y` may be a balanced sample."""
 
     y: np.ndarray
     base_rate: float
+    # One class among many is so rare that a mark can favour it a hundredfold, and still mostly mean another.
+    must_decide: bool = False
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -44,8 +46,8 @@ class _Marks:
         return balanced_sample(self.y, _GLANCE_ROWS)
 
     @cached_property
-    def of_glance(self) -> "_Marks":
-        return _Marks(self.y[self.glance], self.base_rate)
+    def of_glance(self) -> "Marks":
+        return Marks(self.y[self.glance], self.base_rate, self.must_decide)
 
     def one_sided(self, marked: np.ndarray, share: float, times: float, rare_only: bool = False) -> str | None:
         """In words, if `share` of one outcome's rows have the mark, and hardly any others.
@@ -61,7 +63,8 @@ class _Marks:
             return None
         ratio = own / sizes[label] * sizes[1 - label] / strays if strays else math.inf
         decides = prior < 2 / 3 and ratio >= times and ratio * prior / (1 - prior) >= _NEARLY_ALL / (1 - _NEARLY_ALL)
-        if (decides or ratio >= _OVERWHELMING) and surprise(own, own + strays, sizes[label] / sizes.sum()) > _SURPRISE:
+        enough = decides or (ratio >= _OVERWHELMING and not self.must_decide)
+        if enough and surprise(own, own + strays, sizes[label] / sizes.sum()) > _SURPRISE:
             return f"{f'all but {strays:,}' if strays else 'all'} of the {plural(own + strays, 'such row')} checked"
         return None
 
@@ -70,12 +73,12 @@ def giveaways(sample: Examples, base_rate: float) -> list[Finding]:
     if np.bincount(sample.y, minlength=2).min() < _MIN_OUTCOME_ROWS:
         return []
     found: list[Finding] = []
-    marks = _Marks(sample.y, base_rate)
+    marks = Marks(sample.y, base_rate)
 
     def report(evidence: str, sources: list[str]) -> None:
         """Once for each column, though it may be behind several features."""
         if all(set(sources).isdisjoint(earlier.columns) for earlier in found):
-            found.append(_finding(evidence, list(dict.fromkeys(sources))))
+            found.append(leaking(evidence, sources))
 
     named = list(zip(sample.rows.features, sample.rows.columns, strict=True))
     for feature, values in named:
@@ -89,13 +92,7 @@ def giveaways(sample: Examples, base_rate: float) -> list[Finding]:
     return found
 
 
-def _finding(evidence: str, sources: list[str]) -> Finding:
-    which = listing(sources) if len(sources) == 1 else f"the later of {listing(sources)}"
-    remedy = f"If it is recorded after the outcome, list {which} under drop (--drop); if not, under audit.allow."
-    return Finding("column", sources, f"{evidence} {remedy}")
-
-
-def _evidence(feature: Feature, values: np.ndarray, marks: _Marks) -> Iterator[str]:
+def _evidence(feature: Feature, values: np.ndarray, marks: Marks) -> Iterator[str]:
     name, is_code = quote(feature.name), feature.kind == "code"
     missing, few = values < 0 if is_code else np.isnan(values), values[marks.glance]
     if is_code and feature.levels > _GLANCE_ROWS / 100:
@@ -127,14 +124,14 @@ def _evidence(feature: Feature, values: np.ndarray, marks: _Marks) -> Iterator[s
     for level in levels[common[counts[common] >= share * marks.sizes.min()]]:
         if rows := marks.one_sided(values == level, share, _OVERWHELMING, rare_only=True):
             yield f"One value of {name} gives the label away: {rows} share one outcome."
-    if not is_code and len(levels) > 20 and (rows := _finer_digits(few, marks.of_glance)):
+    if not is_code and len(levels) > 20 and (rows := finer_digits(few, marks.of_glance)):
         yield (
             f"Some values of {name} have more digits than the rest, and {rows} share one outcome. "
             "If oversampling made those rows, remove them; if they come from another source, round them alike."
         )
 
 
-def _finer_digits(values: np.ndarray, marks: _Marks) -> str | None:
+def finer_digits(values: np.ndarray, marks: Marks) -> str | None:
     """Jitter and interpolation leave the grid that real values lie on, such as whole years or cents."""
     y, usable = marks.y, np.isfinite(values) & (values != 0)
     sizes = np.bincount(y[usable], minlength=2)
@@ -146,7 +143,7 @@ def _finer_digits(values: np.ndarray, marks: _Marks) -> str | None:
     return None
 
 
-def _similar_pairs(named: list[tuple[Feature, np.ndarray]], marks: _Marks) -> Iterator[_Pair]:
+def _similar_pairs(named: list[tuple[Feature, np.ndarray]], marks: Marks) -> Iterator[_Pair]:
     """Two numbers that are nearly the same, as billed and paid are, can hide the label in what parts them."""
     numbers = [(feature, values) for feature, values in named if feature.kind == "number"]
     if len(numbers) < 2:
@@ -189,4 +186,6 @@ def standardised(matrix: np.ndarray) -> np.ndarray:
     known = ~np.isnan(matrix)
     means = np.nansum(matrix, axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
     centred = np.where(known, matrix - means, 0)
-    return np.asarray(centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-300))
+    # A constant column leaves nothing but its mean's rounding error.
+    spread = centred.std(axis=1, keepdims=True)
+    return np.asarray(centred / np.where(spread > 1e-14 * np.abs(means), np.maximum(spread, 1e-300), np.inf))

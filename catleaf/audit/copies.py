@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from catleaf.audit.finding import Finding
-from catleaf.prepare.copies import find_copies, of_one_outcome
+from catleaf.prepare.copies import find_copies, of_some_outcomes
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Sketch
@@ -34,16 +34,16 @@ def copies(training: Examples, held: Examples | None, time_columns: list[str]) -
 
 def _among(training: Examples) -> list[Finding]:
     y, rows, by = training.y, training.rows, training.split_by
-    families = find_copies(_compared_columns(rows), y) if rows.copies is None else rows.copies
+    families = find_copies(_compared_columns(rows), y, task=training.task) if rows.copies is None else rows.copies
     if families is None or (families < 0).all():
         return []
-    one_sided, share = of_one_outcome(families, y), _share(families, y)
+    one_sided, share = of_some_outcomes(families, training), _share(families, training)
     by_design = by in ("time", "group")
     together = by_design or rows.copies is not None
     if together and (share < _TELLING_SHARE or (by_design and not one_sided)):
         return []
     if one_sided:
-        evidence = f"{share:.0%} of the rows of one outcome have a copy, as oversampling leaves them."
+        evidence = f"{share:.0%} of the rows of {_some(training)} have a copy, as oversampling leaves them."
         effect = "the probabilities, log loss and accuracy follow the inflated rate"
     else:
         evidence, effect = f"{share:.0%} of the rows have a copy, more than chance explains.", "each of them counts"
@@ -58,19 +58,29 @@ def _at_other_times(training: Examples, time_columns: list[str]) -> list[Finding
     if training.split_by != "time":
         return []
     y, columns = training.y, _compared_columns(training.rows, time_columns)
-    families = find_copies(columns, y) if any((np.floor(values) < values).any() for values in columns) else None
-    if families is None or not of_one_outcome(families, y) or (share := _share(families, y)) < 2 * _TELLING_SHARE:
+    measured = any((np.floor(values) < values).any() for values in columns)
+    families = find_copies(columns, y, task=training.task) if measured else None
+    if (
+        families is None
+        or not of_some_outcomes(families, training)
+        or (share := _share(families, training)) < 2 * _TELLING_SHARE
+    ):
         return []
     message = (
-        f"{share:.0%} of the rows of one outcome have a copy at another time, as oversampling leaves them. "
+        f"{share:.0%} of the rows of {_some(training)} have a copy at another time, as oversampling leaves them. "
         "Validation rewards that. Remove the copies."
     )
     return [Finding("copies", [], message)]
 
 
-def _share(families: np.ndarray, y: np.ndarray) -> float:
+def _some(training: Examples) -> str:
+    return "one outcome" if training.task.name == "binary" else "some classes"
+
+
+def _share(families: np.ndarray, training: Examples) -> float:
     """Among the rows of the outcomes that have copies."""
-    return float(np.mean(families[np.isin(y, np.unique(y[families >= 0]))] >= 0))
+    among = np.isin(training.y, training.y[families >= 0]) | (training.task.name == "regression")
+    return float(np.mean(families[among] >= 0))
 
 
 def _compared_columns(rows: Rows, without: Collection[str] = ()) -> list[np.ndarray]:

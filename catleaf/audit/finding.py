@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from catleaf.features.sums import LevelSums, smoothed
+from catleaf.prepare.rows import Examples
+from catleaf.runtime.errors import listing, quote
 from catleaf.saved.records import saved
 from catleaf.tasks.auc import Estimate, auc_estimate
+from catleaf.tasks.multiclass import Multiclass
 
 SIGMAS = 4
 _SAMPLE_ROWS = 20_000
@@ -19,6 +22,30 @@ class Finding:
     check: str
     columns: list[str]
     message: str
+
+
+def leaking(evidence: str, sources: list[str]) -> Finding:
+    sources = list(dict.fromkeys(sources))
+    which = (
+        listing(sources)
+        if len(sources) == 1
+        else f"the {'later' if len(sources) == 2 else 'latest'} of {listing(sources)}"
+    )
+    remedy = f"If it is recorded after the outcome, list {which} under drop (--drop); if not, under audit.allow."
+    return Finding("column", sources, f"{evidence} {remedy}")
+
+
+def in_halves(examples: Examples, most: int) -> list[tuple[str, np.ndarray]]:
+    """The outcome as 0 and 1, with its name: each common class against the rest, or a number's two halves."""
+    task, y = examples.task, examples.y
+    if isinstance(task, Multiclass):
+        common = np.argsort(-np.bincount(y, minlength=task.width), kind="stable")[:most]
+        return [(f"the class {quote(task.classes[at])}", (y == at).view(np.int8)) for at in common]
+    return [("the label" if task.name == "binary" else "the target's upper half", task.contrast(y))]
+
+
+def random_rows(examples: Examples, rows: int = _SAMPLE_ROWS) -> Examples:
+    return examples.take(np.random.RandomState(0).permutation(len(examples))[:rows])
 
 
 def balanced_sample(y: np.ndarray, rows: int = _SAMPLE_ROWS) -> np.ndarray:

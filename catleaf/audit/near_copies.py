@@ -4,12 +4,12 @@ A made row lies far closer to its nearest neighbour than to its thirtieth. How c
 so one outcome is judged by the other. Where both have twins, those must also be closer than any row of the other.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from catleaf.audit.columns import standardised
-from catleaf.audit.finding import Finding
+from catleaf.audit.finding import Finding, in_halves
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.seen import surprise
@@ -23,6 +23,7 @@ _SURPRISE = 25
 _ONE_SIDED_SHARE = 0.25
 _TWO_SIDED_SHARE = 0.7
 _TWIN = 0.2
+_MOST_CLASSES = 4
 
 
 @dataclass
@@ -40,13 +41,21 @@ class _Distances:
 
 def near_copies(training: Examples) -> list[Finding]:
     """In time a row's near copies lie beside it, on the same side of any split."""
-    rows = training.rows
+    if training.split_by == "time":
+        return []
+    found = (_between(replace(training, y=halves)) for _, halves in in_halves(training, _MOST_CLASSES))
+    return next(filter(None, found), [])
+
+
+def _between(training: Examples) -> list[Finding]:
+    """The rows are in two halves, whatever their task."""
+    rows, task = training.rows, training.task.name
     named = [
         (feature.kind == "code", values)
         for feature, values in zip(rows.features, rows.columns, strict=True)
         if not feature.optional and feature.name not in rows.id_ranks
     ][:_MOST_COLUMNS]
-    if training.split_by == "time" or all(is_code for is_code, _ in named):
+    if all(is_code for is_code, _ in named):
         return []
     cell = _cell([values for _, values in named], training.y)
     cell = cell[np.unique(fingerprints([values[cell] for _, values in named]), return_index=True)[1]]
@@ -65,22 +74,26 @@ def near_copies(training: Examples) -> list[Finding]:
     units = rows.together[cell] if training.split_by in ("group", "mixed") and rows.together is not None else None
     both = [_distances(points, y == label, units, random) for label in (0, 1)]
 
-    for label, (own, other) in enumerate((both, both[::-1])):
+    # Small values of a number honestly lie closer together than large ones.
+    for label, (own, other) in enumerate((both, both[::-1]) if task != "regression" else ()):
         limit = np.quantile(other.closeness, 0.25) / 2
         share, usual = np.mean(own.closeness < limit), max(np.mean(other.closeness < limit), 0.03)
-        sizeable = share >= max(_ONE_SIDED_SHARE, 3 * usual) and np.mean(training.y == label) < 0.65
+        may_be_made = task == "multiclass" or np.mean(training.y == label) < 0.65
+        sizeable = share >= max(_ONE_SIDED_SHARE, 3 * usual) and may_be_made
         if sizeable and surprise(round(share * len(own.nearest)), len(own.nearest), usual) > _SURPRISE:
+            some, rest = ("one outcome", "other's") if task == "binary" else ("some classes", "others'")
             message = (
-                f"{share:.0%} of the rows checked of one outcome have a near copy, against {usual:.0%} or fewer of the "
-                "other's, as jitter or SMOTE leaves them. Validation rewards that, so fit on the original rows alone."
+                f"{share:.0%} of the rows checked of {some} have a near copy, against {usual:.0%} or fewer of the "
+                f"{rest}, as jitter or SMOTE leaves them. Validation rewards that, so fit on the original rows alone."
             )
             return [Finding("copies", [], message)]
     share = min(np.mean(one.nearest < _TWIN * np.minimum(one.further, one.other)) for one in both)
     # With no outcome to judge by, it takes a third number for closeness to be unnatural.
     if measured < 3 or share < _TWO_SIDED_SHARE:
         return []
+    alike = "a like value of the target" if task == "regression" else "the same outcome"
     message = (
-        f"{share:.0%} of the rows checked have a near copy with the same outcome, which validation rewards. "
+        f"{share:.0%} of the rows checked have a near copy with {alike}, which validation rewards. "
         "Fit on the original rows alone, or name the column that ties them together as the entity (--entity)."
     )
     return [Finding("copies", [], message)]

@@ -5,8 +5,9 @@ from itertools import islice
 
 import numpy as np
 
-from catleaf.audit.finding import SIGMAS, Finding
+from catleaf.audit.finding import SIGMAS, Finding, in_halves
 from catleaf.prepare.rows import Examples
+from catleaf.prepare.seen import surprise
 from catleaf.runtime.errors import listing, quote
 from catleaf.tables.column_types import named_like_id
 from catleaf.tasks.auc import auc
@@ -17,6 +18,11 @@ _MAX_ROWS_PER_LEVEL = 100
 _MOST_TRIES = 40
 _GLANCE_ROWS = 2000
 _GIVEAWAY_AUC = 0.95
+_MOST_CLASSES = 8
+_MIN_ROWS_PER_LEVEL = 4
+# The median of a squared normal deviate.
+_HALF_OF_CHANCE = 0.455
+_SURPRISE = 12
 
 
 def precomputed_rates(training: Examples) -> list[Finding]:
@@ -25,26 +31,43 @@ def precomputed_rates(training: Examples) -> list[Finding]:
     keys = [(one.name, codes + 1) for one, codes in named if one.kind == "code" and one.levels >= _MIN_LEVELS]
     keys += [(one.name, _levels(values)) for one, values in named if one.kind == "number" and named_like_id(one.name)]
 
+    task, y = training.task.name, training.y
+    halves = [] if task == "regression" else [one for _, one in in_halves(training, _MOST_CLASSES)]
+    # The mean of the classes' numbers is a common mistake, and the mean of a price's logarithm a common choice.
+    scales = (
+        [] if task == "binary" else [y.astype(float), *([np.log1p(y)] if task == "regression" and y.min() >= 0 else [])]
+    )
+    ranges = [(one, one.mean(), one.std()) for one in scales]
+
+    def like(values: np.ndarray) -> list[np.ndarray]:
+        return [
+            one
+            for one, mean, spread in ranges
+            if abs(values.mean() - mean) < spread / 4 and values.std() < 1.1 * spread
+        ]
+
     def tries() -> Iterator[tuple[int, str | None, np.ndarray]]:
         for at, (feature, values) in enumerate(named):
             few = values[:_GLANCE_ROWS]
             if feature.kind != "number" or not (np.floor(few) < few).any() or np.isnan(values).any():
                 continue
-            if is_share := values.min() >= 0 and values.max() <= 1:
+            if may_be_mean := (halves and values.min() >= 0 and values.max() <= 1) or like(values):
                 yield at, None, _levels(values)
             for name, levels in keys:
                 # On another scale, such as log odds, it must be the same throughout each level.
-                if is_share or _same_within(few, levels[:_GLANCE_ROWS]):
+                if may_be_mean or (halves and _same_within(few, levels[:_GLANCE_ROWS])):
                     yield at, name, levels
 
     for at, key, levels in islice(tries(), _MOST_TRIES):
         feature, values = named[at]
-        if _holds_own_label(values, levels, training.y):
+        if any(_holds_own_label(values, levels, one) for one in halves) or any(
+            _holds_own_value(values, levels, one) for one in like(values)
+        ):
             among = f"rows with the same {quote(key)}" if key else "rows that share its value"
             message = (
                 f"The column {quote(feature.name)} follows the outcomes of the {among} more closely than any "
                 f"forecast could, so it was computed from them. List {listing(feature.sources)} under drop (--drop); "
-                "catleaf computes such rates without a row's own label."
+                f"catleaf computes such {'means' if task == 'regression' else 'rates'} without a row's own label."
             )
             found[at] = Finding("column", feature.sources, message)
     return list(found.values())
@@ -83,3 +106,28 @@ def _holds_own_label(values: np.ndarray, levels: np.ndarray, y: np.ndarray) -> b
     chi_square = float((sizes * (rates - fitted) ** 2 / (fitted * (1 - fitted)))[telling].sum()) / count
     # Wilson and Hilferty: the cube root of a chi-square is nearly normal.
     return chi_square < 0.5 and 1 - chi_square ** (1 / 3) > SIGMAS * (2 / 9 / count) ** 0.5
+
+
+def _holds_own_value(values: np.ndarray, levels: np.ndarray, y: np.ndarray) -> bool:
+    """The same for a number. Each level casts one vote, so that a long tail cannot decide."""
+    sizes = np.bincount(levels)
+    means, observed = (np.bincount(levels, one) / np.maximum(sizes, 1) for one in (values, y))
+    deviation, spread = values - means[levels], np.bincount(levels, (y - observed[levels]) ** 2)
+    if np.abs(deviation).max() > 1e-9 * np.abs(values).max():
+        # Leaving the row out moves the mean just against the row's own value.
+        together, own = np.bincount(levels, deviation * y), np.bincount(levels, deviation**2)
+        telling = (sizes >= _MIN_ROWS_PER_LEVEL) & (spread > 0) & (own > 0)
+        votes = (together < -0.999 * np.sqrt(own * spread))[telling]
+        return bool(len(votes) >= _MIN_LEVELS / 3 and votes.mean() >= 0.75)
+    telling = sizes >= _MIN_ROWS_PER_LEVEL
+    if (
+        telling.sum() < _MIN_LEVELS
+        or len(y) > _MAX_ROWS_PER_LEVEL * np.count_nonzero(sizes)
+        or not np.ptp(means[telling])
+    ):
+        return False
+    # Even the true means would miss half the levels' own by two thirds of a standard error.
+    sizes, means, observed, spread = sizes[telling], means[telling], observed[telling], spread[telling]
+    misses = observed - np.polyval(np.polyfit(means - means.mean(), observed, 1, w=sizes**0.5), means - means.mean())
+    votes = sizes * misses**2 < _HALF_OF_CHANCE * spread / (sizes - 1)
+    return bool(votes.mean() >= 0.75 and surprise(int(votes.sum()), len(votes), 0.55) > _SURPRISE)

@@ -18,7 +18,6 @@ from catleaf.settings.durations import read_duration
 from catleaf.settings.params import check
 from catleaf.settings.sections import Dataset
 from catleaf.tables.schema import Schema
-from catleaf.tasks.labels import Labels
 
 Duration = str | float | timedelta
 
@@ -44,6 +43,8 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
         The windows. By default they follow the log's time scale.
     positive : optional
         The label whose rate is taken. By default the one that ``catleaf fit`` would choose.
+    task : {"binary", "multiclass", "regression"}, optional
+        Inferred from y by default. Several classes give the rates of the eight commonest, and a number its means.
 
     Examples
     --------
@@ -61,6 +62,7 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
     numbers: Sequence[str] | None = None
     horizons: Sequence[Duration] | None = None
     positive: Any = None
+    task: str | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_history")
@@ -108,11 +110,10 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
             )
         data = resolve_roles(check(Dataset, roles, "HistoryEncoder"), table)
         numbers = None if self.numbers is None else [table.find(name, "a number") for name in self.numbers]
-        given = labelled(table, y, None, self.positive, task="binary")
+        given = labelled(table, y, None, self.positive, task=self.task)
         schema, columns = Schema.fit(given.table, table.names)
         if text := [one.name for one in schema.types if one.name in (numbers or []) and one.kind != "number"]:
             raise CatleafError(f"numbers has {quote(text[0])}, which does not hold numbers. Remove it there.")
-        assert isinstance(given.labels, Labels)
         self._labels = given.labels
         self._history, _, values = learn_history(
             data, given.labels, given.table, schema, columns, given.y, numbers=numbers, horizons=self._horizons()

@@ -16,6 +16,8 @@ from catleaf.runtime.console import log
 from catleaf.tables.column_types import numbers_the_rows
 from catleaf.tables.schema import Columns
 from catleaf.tables.text import is_text
+from catleaf.tasks import Task
+from catleaf.tasks.binary import BINARY
 
 _MIN_ROWS = 50
 _LEAST_SHARE = 0.02
@@ -27,6 +29,7 @@ _MANY_FAMILIES = 20
 # Beyond this many rows per distinct row, a table without a fine-grained column is small categories.
 _MAX_COPIES = 5
 _ALL_DISTINCT = 0.98
+_SAME_OUTCOME = 0.8
 
 
 @dataclass
@@ -81,40 +84,57 @@ def copies_to_keep_together(examples: Examples, columns: Columns, automatic: boo
             compared += [encoded.indices.fill_null(-1).to_numpy()] * (len(encoded.dictionary) < len(values))
         elif not numbers_the_rows(name, numbers := value_hashes(values)):
             compared.append(numbers)
-    copies = find_copies(compared, examples.y, restamped=entities is None)
-    if copies is None or not (automatic or of_one_outcome(copies, examples.y)):
+    copies = find_copies(compared, examples.y, entities is None, examples.task)
+    if copies is None or not (automatic or of_some_outcomes(copies, examples)):
         return None
     log.info("%s rows have a copy, and are held out together with it", f"{np.count_nonzero(copies >= 0):,}")
     return copies
 
 
-def find_copies(columns: Sequence[np.ndarray], y: np.ndarray, restamped: bool = False) -> np.ndarray | None:
+def find_copies(
+    columns: Sequence[np.ndarray], y: np.ndarray, restamped: bool = False, task: Task = BINARY
+) -> np.ndarray | None:
     """For each row, a number that it shares with its copies, or -1. None if the table has no copies to speak of.
 
     With `restamped`, a copy may differ in columns that differ in every row, such as the time of its export.
     """
     if len(y) < _MIN_ROWS or len(columns) < 2 or y.min() == y.max():
         return None
-    members = [np.flatnonzero(y == label) for label in (0, 1)]
-    columns = _without_stamps(columns, members) if restamped else columns
+    halves = task.contrast(y)
+    if restamped and np.ptp(halves):
+        columns = _without_stamps(columns, [np.flatnonzero(halves == label) for label in (0, 1)])
     prints = np.zeros(len(y), np.uint64)
     for at, column in enumerate(columns):
         prints += _term(column, at)
+    labelled = prints + (fingerprints([y]) if task.name == "regression" else y.astype(np.uint64))
+    if task.name == "multiclass":
+        # Oversampling leaves the class with most rows of its own as it was.
+        halves = y != np.bincount(y[np.unique(labelled, return_index=True)[1]]).argmax()
+    members = [np.flatnonzero(halves == label) for label in (0, 1)]
     if all(_distinct_share(prints[rows]) > 1 - _LEAST_SHARE for rows in members):
         return None
-    rare, common = sorted((_Outcome.of(prints, rows) for rows in members), key=lambda one: len(one.counts))
+    outcomes = [_Outcome.of(prints, rows) for rows in members]
+    smaller, larger = sorted(outcomes, key=lambda one: len(one.counts))
+    common, rare = outcomes if task.name == "multiclass" else (larger, smaller)
     if _oversampled(rare, common, columns):
-        copied = y == y[rare.first[0]]
-    elif _repeated(rare, common, columns):
+        copied = halves == halves[rare.first[0]]
+    elif _repeated(smaller, larger, columns):
         copied = np.ones(len(y), bool)
     else:
         return None
-    _, family, sizes = np.unique(prints + y.astype(np.uint64), return_inverse=True, return_counts=True)
+    _, family, sizes = np.unique(labelled, return_inverse=True, return_counts=True)
+    # One product sold at slightly different prices falls in one half too, but a copy has the very same outcome.
+    if len(y) - len(sizes) < _SAME_OUTCOME * (len(y) - len(rare.counts) - len(common.counts)):
+        return None
     return np.where(copied & (sizes[family] > 1), family, -1)
 
 
-def of_one_outcome(copies: np.ndarray, y: np.ndarray) -> bool:
-    return len(np.unique(y[copies >= 0])) == 1
+def of_some_outcomes(copies: np.ndarray, examples: Examples) -> bool:
+    """Whether an outcome or a class has no copies, as oversampling leaves the commonest."""
+    spared = ~np.isin(examples.y, examples.y[copies >= 0])
+    if examples.task.name == "multiclass":
+        return bool(spared.sum() * np.mean(copies[~spared] >= 0) >= _MANY_FAMILIES)
+    return examples.task.name == "binary" and bool(spared.any())
 
 
 def _oversampled(rare: _Outcome, common: _Outcome, columns: Sequence[np.ndarray]) -> bool:

@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 
 from catleaf.prepare.hashing import value_hashes
 from catleaf.prepare.names import IDENTIFIER, WHO, says, words
+from catleaf.prepare.split import middle_ranks
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.keys import as_keys, without_markers
 from catleaf.tables.schema import Columns
 from catleaf.tables.text import is_text
+from catleaf.tasks import Task
 
 NOBODY = -1
 _MIN_PEOPLE = 10
@@ -24,7 +26,9 @@ _SIGMAS = 4
 _UNNAMED_CORRELATION = 0.3
 _UNNAMED_TRIES = 5
 _PERSISTENT = 0.5
+_OWN_OUTCOME = 0.9
 _MOST_FOLLOWED = 4
+_MOST_CLASSES = 12
 # Under 1, since two entities may share a measurement by chance.
 _FIXED_SHARE = 0.8
 
@@ -39,21 +43,30 @@ class Recurrence:
     # Of two outcomes within one entity: 0 if the entity tells nothing, and 1 if it tells all.
     correlation: float
     beyond_chance: bool
+    # The outcome belongs to the entity, so that a known one needs no model.
+    lasting: bool
 
     @classmethod
-    def of(cls, name: str, values: pa.Array, y: np.ndarray) -> "Recurrence":
+    def of(cls, name: str, values: pa.Array, outcomes: np.ndarray) -> "Recurrence":
+        """`outcomes` is from `comparable`."""
         vocabulary, codes = Vocabulary.fit(_known(values))
-        codes, y = codes[codes >= 0], y[codes >= 0]
-        deviation = y - y.mean() if len(y) else y
-        sizes, sums, squares = (np.bincount(codes, amount) for amount in (None, deviation, deviation**2))
+        codes, y = codes[codes >= 0], outcomes[:, codes >= 0]
+        if not len(codes):
+            return cls(name, 0, len(vocabulary), 0.0, False, False)
+        deviations = y - y.mean(axis=1, keepdims=True)
+        sizes, squares = np.bincount(codes), np.bincount(codes, np.square(deviations).sum(axis=0))
         # Each entity counts by its rows, not by its pairs of rows, so that a few large ones do not decide.
-        products = (sums**2 - squares) / np.maximum(sizes - 1, 1)
-        correlation = products.sum() / (squares[sizes > 1].sum() or 1)
-        chance = np.sqrt(2 * (sizes / np.maximum(sizes - 1, 1))[sizes > 1].sum()) * (y.var() if len(y) else 0)
+        products = (sum(np.bincount(codes, one) ** 2 for one in deviations) - squares) / np.maximum(sizes - 1, 1)
+        correlation = float(products.sum() / (squares[sizes > 1].sum() or 1))
+        variance = np.linalg.norm(deviations @ deviations.T) / len(codes)
+        chance = np.sqrt(2 * (sizes / np.maximum(sizes - 1, 1))[sizes > 1].sum()) * variance
         # Every machine may fail once, so that all have one rate, and still its rows are alike in their order.
-        persistence, pairs = persistence_of(codes, y)
-        alike = products.sum() > _SIGMAS * chance or (persistence > _PERSISTENT and pairs * y.var() > _SIGMAS**2)
-        return cls(name, len(y), len(vocabulary), float(correlation), bool(alike))
+        first, second = (y[:, rows] for rows in successions(codes))
+        persistent = _correlation(first, second) > _PERSISTENT and first.shape[1] * variance > _SIGMAS**2
+        # A large shop's sales are always large, and yet no two days' are the same.
+        lasting = correlation >= _OWN_OUTCOME and (y.dtype.kind != "f" or np.mean(first == second) >= _OWN_OUTCOME)
+        alike = products.sum() > _SIGMAS * chance or persistent
+        return cls(name, len(codes), len(vocabulary), correlation, bool(alike), bool(lasting))
 
     @property
     def repeats(self) -> bool:
@@ -68,11 +81,23 @@ def successions(entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return order[:-1][same], order[1:][same]
 
 
-def persistence_of(entities: np.ndarray, y: np.ndarray) -> tuple[float, int]:
+def comparable(task: Task, y: np.ndarray) -> np.ndarray:
+    """Shape (outcomes, rows): 0 and 1 for each common class, or a number's rank, which no outlier can sway."""
+    if task.name == "regression":
+        # With the variance of two even outcomes.
+        return middle_ranks(y)[None] * 3**0.5
+    return np.array(sorted(task.outcomes(y), key=np.count_nonzero)[-_MOST_CLASSES:])
+
+
+def persistence_of(entities: np.ndarray, outcomes: np.ndarray) -> tuple[float, int]:
     """The correlation of an entity's outcome with its next one, and the number of such pairs."""
-    first, second = (y[rows] for rows in successions(entities))
-    spread = first.std() * second.std() if len(first) else 0
-    return float(np.mean((first - first.mean()) * second) / spread) if spread else 0.0, len(first)
+    first, second = (outcomes[:, rows] for rows in successions(entities))
+    return _correlation(first, second), first.shape[1]
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    spread = np.sqrt(first.var(axis=1).sum() * second.var(axis=1).sum()) if first.size else 0
+    return float(((first - first.mean(axis=1, keepdims=True)) * second).mean(axis=1).sum() / spread) if spread else 0.0
 
 
 def entity_codes(values: pa.Array) -> np.ndarray:
@@ -95,7 +120,7 @@ def find_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
         if _recurs(one.entities, one.rows, _MIN_PEOPLE if says(one.name, WHO) else _MIN_THINGS) and one.beyond_chance
     ]
     if not found:
-        unnamed = (Recurrence.of(name, columns[name], y) for name in _with_fixed_numbers(columns, len(y)))
+        unnamed = (Recurrence.of(name, columns[name], y) for name in _with_fixed_numbers(columns, y.shape[1]))
         found = [one for one in unnamed if one.beyond_chance and one.correlation >= _UNNAMED_CORRELATION][:1]
     return sorted(found, key=lambda one: -one.correlation)
 

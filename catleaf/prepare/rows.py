@@ -70,6 +70,10 @@ class Rows:
         return {name: values for name in MARKS if (values := getattr(self, name)) is not None}
 
     @property
+    def numbers(self) -> list[tuple[Feature, np.ndarray]]:
+        return [(one, values) for one, values in zip(self.features, self.columns, strict=True) if one.kind == "number"]
+
+    @property
     def together(self) -> np.ndarray | None:
         """What a group split keeps whole."""
         return self.group if self.entities is None else self.entities

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from catleaf.prepare.entities import Recurrence, find_entities, may_be_entity, worth_following
+from catleaf.prepare.entities import Recurrence, comparable, find_entities, may_be_entity, worth_following
 from catleaf.prepare.moments import Moments, find_time, may_be_time, read_times
 from catleaf.prepare.names import EVENT, says
 from catleaf.prepare.split import MIN_ROWS_TO_VALIDATE, middle_ranks
@@ -19,8 +19,6 @@ from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
 from catleaf.tasks import Task
 
-# Above this correlation the outcome belongs to the entity, and a known one needs no model.
-_OWN_OUTCOME = 0.9
 # With fewer entities, holding out some of half of them would measure nothing.
 _MIN_TO_MIX = 50
 _RANDOM = "--split random (split.by) changes that"
@@ -39,8 +37,8 @@ def choose_validation(
 ) -> tuple[Validation, Dataset, np.ndarray | None]:
     """Also return the data set with the time and entities that were found, and the times. Every row has a label."""
     times = read_times(columns[data.time], table, data.time) if data.time else None
-    contrast = task.contrast(y)
-    ids = Recurrence.of(data.id, table.column(data.id), contrast) if data.id and _is_flat(table, data.id) else None
+    outcomes = comparable(task, y)
+    ids = Recurrence.of(data.id, table.column(data.id), outcomes) if data.id and _is_flat(table, data.id) else None
     repeated = ids if ids and ids.repeats else None
     if asked in ("random", "stratified") and repeated:
         warn(
@@ -60,7 +58,7 @@ def choose_validation(
 
     columns = columns | _set_aside(table, data, columns)
     time = None if data.time or asked == "group" else _usable(find_time(columns), y)
-    entities = _entities(data, columns, contrast, repeated, time)
+    entities = _entities(data, columns, outcomes, repeated, time)
     if asked == "time" and not (time or data.time):
         cause = "label_delay is set" if data.label_delay else "split.by is time"
         raise CatleafError(f"{cause}, but no time column was found. Name one under time (--time).")
@@ -96,7 +94,7 @@ def _choice(
 ) -> tuple[HeldOut, Recurrence | None]:
     """The split, and the entity that it follows."""
     telling = [one for one in entities if one.beyond_chance]
-    lasting = [one for one in telling if one.correlation >= _OWN_OUTCOME]
+    lasting = [one for one in telling if one.lasting]
     if asked == "time" or (timed and asked == "auto" and not lasting):
         return "time", None
     few = [one for one in telling if one.entities < _MIN_TO_MIX]
@@ -121,7 +119,7 @@ def _reason(by: HeldOut, entity: Recurrence | None, found: list[str], data: Data
         why += f" ({listing(found, 3)} seem{'s' * (len(found) == 1)} not to say when a row happened)" * bool(found)
         return f"validating on random rows, as {why}; --time, --entity and --split (split.by) change that"
     if by == "group":
-        why = _recurrence(entity) + ", nearly all with one outcome each" * (entity.correlation >= _OWN_OUTCOME)
+        why = _recurrence(entity) + ", nearly all with one outcome each" * entity.lasting
         return f"validating on rows with a new {quote(entity.name)}, as {why}; {_RANDOM}"
     return (
         f"validating on rows with a new {quote(entity.name)} and with a known one, as {_recurrence(entity)}; "
