@@ -138,6 +138,14 @@ def test_copies_need_the_same_outcome_and_oversampled_classes_stay_together():
     assert "held out together" in finding.message
 
 
+def test_jittered_classes_are_named():
+    X = tickets(random := np.random.RandomState(0)).assign(wind=random.rand(ROWS), rain=random.rand(ROWS))
+    made = X[X.y > "b"].sample(ROWS, replace=True, random_state=random)
+    made[["sun", "wind", "rain"]] += 0.003 * random.randn(ROWS, 3)
+    (finding,) = findings(pd.concat([X, made]))
+    assert "of some classes have a near copy" in finding.message
+
+
 @pytest.mark.parametrize("running", ["cumsum", "mean", "shift"])
 def test_a_running_figure_must_leave_out_the_rows_own_number(running):
     log = sales(ROWS).rename(columns={"takings": "y"})

@@ -78,8 +78,11 @@ def _between(training: Examples) -> list[Finding]:
     for label, (own, other) in enumerate((both, both[::-1]) if task != "regression" else ()):
         limit = np.quantile(other.closeness, 0.25) / 2
         share, usual = np.mean(own.closeness < limit), max(np.mean(other.closeness < limit), 0.03)
-        may_be_made = task == "multiclass" or np.mean(training.y == label) < 0.65
-        sizeable = share >= max(_ONE_SIDED_SHARE, 3 * usual) and may_be_made
+        if task == "multiclass":
+            # Classes honestly differ in how their rows cluster, and the most unlike of several is being tried.
+            sizeable = share >= max(_ONE_SIDED_SHARE, 6 * usual)
+        else:
+            sizeable = share >= max(_ONE_SIDED_SHARE, 3 * usual) and np.mean(training.y == label) < 0.65
         if sizeable and surprise(round(share * len(own.nearest)), len(own.nearest), usual) > _SURPRISE:
             some, rest = ("one outcome", "other's") if task == "binary" else ("some classes", "others'")
             message = (
