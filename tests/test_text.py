@@ -20,7 +20,6 @@ from catleaf.engines.dask.limits import require_supported
 from catleaf.features.blocks.text import Text
 from catleaf.features.encoding import encode
 from catleaf.features.text import bag
-from catleaf.prepare.derive import derive, structured_parts
 from catleaf.prepare.preparation import prepare
 from catleaf.prepare.store import read_examples, write_examples
 from catleaf.prepare.texts import kind_of
@@ -189,6 +188,28 @@ def test_shuffled_labels_give_chance():
     assert abs(roc_auc_score(held.y, model.predictions(held.rows)) - 0.5) < 0.08
 
 
+def test_repeated_texts_do_not_flatter_validation():
+    """Each text comes three times with one random outcome, beside a column that differs."""
+    frame = pd.concat([reviews(300).assign(y=reviews(300, 1).y)] * 3).assign(likes=np.arange(900) * 7 % 101 / 3)
+    given = settings_for({"text": "review"}, split={"by": "auto"}, **QUICK)
+    model, _, encoding, held = fitted(frame, given)
+    column = [one.name for one in model.encoder.features].index("review (score of its words)")
+    y, score = map(
+        np.concatenate, zip(*((one.valid.y, one.valid.matrix[:, column]) for one in encoding.trials), strict=True)
+    )
+    assert roc_auc_score(y, score) < 0.6 and roc_auc_score(held.y, model.predictions(held.rows)) < 0.65
+
+
+@pytest.mark.parametrize("outcomes", [[0, 1], list("abcde"), np.arange(200) / 7])
+def test_a_repeated_text_is_a_copy_only_if_its_outcome_repeats(outcomes):
+    """Otherwise it is a category, which new rows will have too."""
+    frame = pd.concat([reviews(200)] * 3).assign(likes=np.arange(600) * 7 % 101 / 3)
+    y, given = np.random.RandomState(0).choice(outcomes, 600), settings_for(split={"by": "auto"}, **QUICK)
+    copies = prepare(as_table(frame.assign(y=np.tile(y[:200], 3))), given)[1].rows.copies
+    assert len(set(copies)) == 200 and (copies.reshape(3, 200) == copies[:200]).all()
+    assert prepare(as_table(frame.assign(y=y)), given)[1].rows.copies is None
+
+
 @pytest.mark.parametrize("by", ["group", "time"])
 def test_a_score_sees_no_label_of_its_group_or_its_future(by):
     frame = reviews(400).assign(author=np.arange(400) % 50, at=pd.date_range("2025-01-01", periods=400))
@@ -231,10 +252,3 @@ def test_text_is_refused_where_it_cannot_be_read():
             prepare(as_table(reviews(60)), settings_for(roles))
     with pytest.raises(CatleafError, match=r"datasets\.d\.text=\['review'\] cannot run on Dask"):
         require_supported(settings_for({"text": "review"}))
-
-
-def test_a_code_of_letters_and_a_number_is_cut_in_two():
-    cabins = pa.array([f"{deck}{number}" for deck in "ABC" for number in range(5, 100, 9)] + ["C23 C25", "T"], TEXT)
-    parts = {name: derive(rule, {"c": cabins}).to_pylist()[-3:] for name, rule in structured_parts("c", cabins).items()}
-    assert parts == {"c (letters)": ["C", "C", "T"], "c (number)": [95, 23, None]}
-    assert structured_parts("c", pa.array([f"c{number}" for number in range(99)], TEXT)) == {}

@@ -28,6 +28,7 @@ _SMALL_LEVELS = 32
 _MIN_FLAG_WEIGHT = 5
 _RANGES = 16
 _CLOCK_FOLDS = 3
+_PART_TRIES = 60
 _SCREEN_ROWS = (500, 400_000)
 
 
@@ -44,12 +45,13 @@ class Treatment:
     # Stand-ins for the time: numbers that follow a drift or a season, and those that are left out.
     clocks: list[int] = field(default_factory=list)
     passing: list[int] = field(default_factory=list)
+    # Parts of codes that did not help.
+    idle: list[int] = field(default_factory=list)
 
 
 def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
-    rows, treatment = examples.rows, _treat(examples)
-    singles = [Key.of([KeyColumn(at)], rows) for at in (*treatment.large, *treatment.codes)]
-    keys = [*Key.of_groups(rows), *singles, *asked_keys(rows, settings)]
+    rows, treatment = examples.rows, _treat(examples, _idle_parts(examples, settings))
+    keys = _first_keys(rows, treatment, settings)
     if treatment.clocks and not _clocks_help(examples, keys, treatment, settings):
         treatment = replace(treatment, clocks=[], passing=sorted(treatment.passing + treatment.clocks))
     others, choices = _plain_and_flags(examples, treatment), _describe(treatment, rows)
@@ -69,12 +71,47 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     return Encoder("auto", [levels, statistics, *others], choices=choices)
 
 
-def _treat(examples: Examples) -> Treatment:
+def _first_keys(rows: Rows, treatment: Treatment, settings: Settings) -> list[Key]:
+    singles = [Key.of([KeyColumn(at)], rows) for at in (*treatment.large, *treatment.codes)]
+    return [*Key.of_groups(rows), *singles, *asked_keys(rows, settings)]
+
+
+def _idle_parts(examples: Examples, settings: Settings) -> list[int]:
+    """The parts of codes whose other rows do not foretell a row's error, alone or with another part."""
+    if not (offered := [at for at, feature in enumerate(examples.rows.features) if feature.part]):
+        return []
+    treatment, sample = _treat(examples, offered), _sample(examples, settings)
+    blocks = [Statistics(_first_keys(sample.rows, treatment, settings), True), *_plain_and_flags(sample, treatment)]
+    if not any(block.features for block in blocks):
+        return []
+    if not (trials := validation_folds(sample, settings.auto.seed)):
+        return offered
+    parts = [
+        part
+        for at in offered
+        for part in (
+            [KeyColumn(at)] if sample.rows.features[at].kind == "code" else _number_parts(at, sample.rows.columns[at])
+        )
+    ]
+    quick = QuickModel([*blocks, Past(sample.rows.history_features)], sample, settings)
+    screen = _screen(Crossings(parts, sample.rows), quick, sample)
+    found = screen.search(list(range(len(parts))), [], trials[0], len(parts), _PART_TRIES)
+    return sorted(set(offered) - {parts[at].feature for key in found for at in key})
+
+
+def _screen(crossings: Crossings, quick: QuickModel, examples: Examples) -> Screen:
+    screen = Screen(crossings, *quick.residuals(examples))
+    if examples.split_by == "time":
+        screen.periods = list(CrossFit(examples, TargetStatistics()).blocks.values())
+    return screen
+
+
+def _treat(examples: Examples, idle: list[int]) -> Treatment:
     rows, of_the_time, on_a_log = examples.rows, stand_ins(examples), examples.split_by == "time"
-    treatment = Treatment()
+    treatment = Treatment(idle=idle)
     partitions, lengths = set(), {texts.column.length for texts in rows.texts.values()}
     for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True)):
-        if feature.name in rows.texts and rows.texts[feature.name].all_different:
+        if at in idle or (feature.name in rows.texts and rows.texts[feature.name].all_different):
             continue
         constant = bool((values == values[0]).all() or np.isnan(values).all())
         if constant or (feature.name in rows.id_ranks and numbers_the_rows(feature.name, values)):
@@ -145,9 +182,7 @@ def _earned(
         range(len(parts)),
         key=lambda at: -sum(use.get(name, 0) for name in examples.rows.features[parts[at].feature].sources),
     )
-    screen = Screen(crossings, *quick.residuals(examples))
-    if examples.split_by == "time":
-        screen.periods = list(CrossFit(examples, TargetStatistics()).blocks.values())
+    screen = _screen(crossings, quick, examples)
     # Each key makes a feature for each class.
     crowding = (len(examples.task.outcome_names) + 3) // 4
     tries = int(np.clip(effort.screen_cells / len(examples), 150, 1000))
@@ -192,6 +227,7 @@ def _describe(treatment: Treatment, rows: Rows) -> list[str]:
         "codes": "whole numbers taken for categories",
         "clocks": "stand-ins for the time, as numbers only",
         "passing": "left out as stand-ins for the time",
+        "idle": "parts of codes that did not help",
         "ignored": "ignored as constants, repeats or row IDs",
     }
     groups = {title: getattr(treatment, name) for name, title in titles.items()}

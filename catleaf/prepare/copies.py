@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from catleaf.prepare.hashing import fingerprints, value_hashes
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.seen import surprise
+from catleaf.prepare.texts import is_prose
 from catleaf.runtime.console import log
 from catleaf.tables.column_types import numbers_the_rows
 from catleaf.tables.schema import Columns
@@ -30,6 +32,9 @@ _MANY_FAMILIES = 20
 _MAX_COPIES = 5
 _ALL_DISTINCT = 0.98
 _SAME_OUTCOME = 0.8
+# A text that has more rows than this will come again in new rows.
+_STOCK_PHRASE = 20
+_AGREEMENT, _LEAST_DISAGREEMENTS = 5, 8
 
 
 @dataclass
@@ -77,18 +82,37 @@ def copies_to_keep_together(examples: Examples, columns: Columns, automatic: boo
     if examples.split_by in ("time", "group"):
         return None
     entities = examples.rows.entities
-    compared = [] if entities is None else [entities]
+    compared, texts = [] if entities is None else [entities], []
     for name, values in columns.items():
         if is_text(values):
-            encoded = values.dictionary_encode()
+            texts.append(encoded := values.dictionary_encode())
             compared += [encoded.indices.fill_null(-1).to_numpy()] * (len(encoded.dictionary) < len(values))
         elif not numbers_the_rows(name, numbers := value_hashes(values)):
             compared.append(numbers)
     copies = find_copies(compared, examples.y, entities is None, examples.task)
+    if copies is None and automatic:
+        copies = next((found for one in texts if (found := _repeated_texts(one, examples.y)) is not None), None)
     if copies is None or not (automatic or of_some_outcomes(copies, examples)):
         return None
     log.info("%s rows have a copy, and are held out together with it", f"{np.count_nonzero(copies >= 0):,}")
     return copies
+
+
+def _repeated_texts(texts: pa.DictionaryArray, y: np.ndarray) -> np.ndarray | None:
+    """A message that was sent or collected twice has one outcome, and a model that reads it would know it again."""
+    slots = texts.indices.fill_null(-1).to_numpy() + 1
+    sizes = np.bincount(slots)
+    repeated = (sizes > 1) & (sizes <= _STOCK_PHRASE) & (np.arange(len(sizes)) > 0)
+    rows = np.flatnonzero(repeated[slots])
+    if len(rows) < _LEAST_SHARE * len(y) or not is_prose(texts.dictionary.filter(repeated[1:])):
+        return None
+    rows = rows[np.argsort(slots[rows], kind="stable")]
+    # How often a row's outcome differs from that of the text's next row, and how often it would among strangers.
+    differs = (np.diff(y[rows]) != 0)[np.diff(slots[rows]) == 0]
+    by_chance = len(differs) * (1 - np.square(np.unique(y[rows], return_counts=True)[1] / len(rows)).sum())
+    if by_chance < _LEAST_DISAGREEMENTS or differs.sum() > by_chance / _AGREEMENT:
+        return None
+    return np.where(repeated[slots], slots, -1)
 
 
 def find_copies(

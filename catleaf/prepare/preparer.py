@@ -170,7 +170,7 @@ class Preparer:
         values: pa.Array,
         repeats: np.ndarray | None,
         factorize_all: bool,
-        optional: bool,
+        part: bool,
         texts: dict[str, bool],
     ) -> None:
         sources = original_columns([name], self.derived)
@@ -183,7 +183,7 @@ class Preparer:
                 for part in parts or ["days since 1970"]
             ]
         elif pa.types.is_floating(values.type) and not factorize_all:
-            self.makers.append(Maker(Feature(name, sources, "number", optional=optional), name))
+            self.makers.append(Maker(Feature(name, sources, "number", optional=part, part=part), name))
         else:
             vocabulary, codes = Vocabulary.fit(values)
             if len(vocabulary) == 2 and not factorize_all:
@@ -194,7 +194,7 @@ class Preparer:
             if text and len(vocabulary) == sizes.sum() >= MIN_ROWS_TO_TELL_AN_ID:
                 self.ignored[name] = "a different value in every row"
             else:
-                feature = Feature(name, sources, "code", len(vocabulary), optional)
+                feature = Feature(name, sources, "code", len(vocabulary), optional=part, part=part)
                 novelty = float((sizes[1:] == 1).sum() / sizes[1:].sum())
                 self.makers.append(Maker(feature, name, vocabulary=vocabulary, novelty=novelty))
             if text and name in texts:
@@ -218,7 +218,7 @@ class Preparer:
                 *self.schema.names,
             ):
                 self.derived[part] = rule
-                self._add(part, made, repeats, factorize_all=False, optional=True, texts={})
+                self._add(part, made, repeats, factorize_all=False, part=True, texts={})
 
 
 def tally(values: pa.Array, repeats: np.ndarray | None = None) -> tuple[pa.Array, np.ndarray]:

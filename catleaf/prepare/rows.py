@@ -27,6 +27,8 @@ class Feature:
     levels: int = 0
     # Made without being asked for; only the automatic model uses these.
     optional: bool = False
+    # A part of a structured code, which it uses only if that helps.
+    part: bool = False
 
 
 @dataclass

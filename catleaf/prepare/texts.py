@@ -22,6 +22,7 @@ _MIN_LEVELS = 33
 # A category's parts can add to its statistics only for the rows of its rare levels.
 _RARE_ROWS, _MIN_RARE_SHARE = 20, 0.02
 _MIN_WORDS, _MIN_CHARACTERS = 4, 5
+_PROSE_WORDS = 5
 _SEPARATORS = "|;,"
 _MAX_WORDS_IN_A_TAG = 5
 # Of any alphabet and with no digit, or an emoji.
@@ -109,18 +110,33 @@ def kind_of(levels: pa.Array, sizes: np.ndarray, wanted: bool = False) -> tuple[
     """From a column's distinct values and their numbers of rows. None for IDs, hashes, codes and plain categories."""
     if len(levels) < _MIN_LEVELS and not wanted:
         return None
-    spread = np.unique(np.linspace(0, len(levels) - 1, _SAMPLE).astype(int))
-    sample = pc.utf8_slice_codeunits(levels.take(spread).cast(TEXT), 0, _SAMPLE_CHARACTERS)
+    sample = _sample(levels)
     if separator := next((one for one in _SEPARATORS if _lists_tags(sample, one)), None):
         return "tags", separator
     if sizes[sizes < _RARE_ROWS].sum() < _MIN_RARE_SHARE * sizes.sum() and not wanted:
         return None
     pieces = words(sample)
-    real = pieces.filter(as_mask(pc.match_substring_regex(pieces.values, _WORD)))
+    real = _real(pieces)
     all_different = len(levels) > _ALL_DIFFERENT * sizes.sum()
     if not wanted and not _in_words(sample, pieces, real, all_different):
         return None
     return "text" if all_different or len(real.owner) >= _MIN_WORDS * len(sample) else "category", None
+
+
+def is_prose(levels: pa.Array) -> bool:
+    """Whether these distinct values have so many words that two people would hardly write the same."""
+    sample = _sample(levels)
+    wordy = len(_real(words(sample)).owner) >= _PROSE_WORDS * len(sample)
+    return wordy and not any(_lists_tags(sample, one) for one in _SEPARATORS)
+
+
+def _sample(levels: pa.Array) -> pa.Array:
+    spread = np.unique(np.linspace(0, len(levels) - 1, _SAMPLE).astype(int))
+    return pc.utf8_slice_codeunits(levels.take(spread).cast(TEXT), 0, _SAMPLE_CHARACTERS)
+
+
+def _real(pieces: Pieces) -> Pieces:
+    return pieces.filter(as_mask(pc.match_substring_regex(pieces.values, _WORD)))
 
 
 def _lists_tags(sample: pa.Array, separator: str) -> bool:
