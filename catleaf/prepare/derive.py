@@ -20,6 +20,7 @@ _MAX_PARTS = 4
 _MIN_LEVELS = 20
 _MOSTLY = 0.8
 _CODE = r"^[\w./:-]+( [\w./:-]+)?$"
+_URL = r"^\w+://"
 _HASH = r"^[0-9a-fA-F]{8}[0-9a-fA-F-]*$"
 # In a code such as 10.2.3.4 or E11.9, each of these starts a finer level.
 _BETWEEN_LEVELS = "./-:_ "
@@ -61,7 +62,7 @@ def structured_parts(name: str, levels: pa.Array) -> dict[str, Derived]:
     if len(levels) < _MIN_LEVELS:
         return {}
     sample = levels.take(np.unique(np.linspace(0, len(levels) - 1, 2000).astype(int)))
-    rules = _fields(name, sample) or _letters_and_number(name, sample)
+    rules = {} if _share(sample, _URL) >= _MOSTLY else _fields(name, sample) or _letters_and_number(name, sample)
     known = [sample, *(_cut(sample, rule) for rule in rules.values())]
     for title, pattern in (_of_addresses(sample) or _beginnings(sample)).items():
         cut = _cut(sample, rule := Derived(column=name, pattern=pattern))
@@ -97,7 +98,7 @@ def _letters_and_number(name: str, sample: pa.Array) -> dict[str, Derived]:
 def _of_addresses(sample: pa.Array) -> dict[str, str]:
     if _share(sample, r"^\S+@\S+$") >= _MOSTLY:
         return {"after '@'": "@([^@]+)$", "after the last '.'": r"\.([^.@]+)$"}
-    if _share(sample, r"^\w+://") >= _MOSTLY:
+    if _share(sample, _URL) >= _MOSTLY:
         return {"host": r"://([^/?#]+)", "host and first folder": r"://([^/?#]+(?:/[^/?#]+)?)"}
     return {}
 
