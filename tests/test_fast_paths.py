@@ -16,7 +16,7 @@ from catleaf import CatLeafClassifier, CatleafError, GroupLinker, TargetStatsEnc
 from catleaf.evaluate.baselines import _one_tree
 from catleaf.prepare.components import _union_find, components
 from catleaf.prepare.vocabulary import Vocabulary
-from catleaf.settings.sections import Boosting
+from catleaf.settings.sections import Boosting, Train
 from catleaf.solver import newton
 from catleaf.solver.leaf_design import LeafDesign
 from catleaf.solver.newton import Problem, RowsLoss, scores
@@ -150,7 +150,10 @@ def test_a_fault_in_a_late_block_names_its_line(tmp_path, monkeypatch):
 
 def test_the_baseline_tree_is_scikit_learns(boosted):
     X, y = np.random.RandomState(1).randn(8000, 2).astype(np.float32) + np.nan_to_num(boosted[0][:, 1:3]), boosted[1]
-    ours, theirs = _one_tree(X, y, np.ones(len(y)), BINARY), grow_tree(X, y, np.ones(len(y)), 8, 0)
+    ours, theirs = (
+        _one_tree(X, y, np.ones(len(y)), BINARY),
+        grow_tree(X, y, np.ones(len(y)), Train(max_depth=8, seed=0), BINARY),
+    )
     assert np.isclose(ours.score(X), theirs.score(X), atol=1e-5).mean() > 0.99
 
 

@@ -6,7 +6,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from catleaf import CatleafError, CatleafWarning
-from catleaf.settings.sections import Boosting
+from catleaf.settings.sections import Boosting, Train
 from catleaf.solver import newton
 from catleaf.solver.leaf_design import LeafDesign
 from catleaf.solver.newton import Problem, RowsLoss, scores
@@ -59,7 +59,9 @@ def test_converted_trees_score_as_scikit_learn_does(data):
     gaps = np.where(np.random.RandomState(1).rand(*X.shape) < 0.1, np.nan, X.round(1))
     forest = RandomForestClassifier(10, max_depth=9, random_state=3).fit(gaps[:3000], y[:3000], weight[:3000])
     np.testing.assert_allclose(
-        grow_forest(gaps[:3000], y[:3000], weight[:3000], 10, 9, 3).score(gaps),
+        grow_forest(gaps[:3000], y[:3000], weight[:3000], Train(n_estimators=10, max_depth=9, seed=3), BINARY).score(
+            gaps
+        ),
         forest.predict_proba(gaps)[:, 1],
         atol=1e-6,
     )
@@ -77,7 +79,11 @@ def test_a_forest_on_sparse_leaves_scores_as_scikit_learn_does(data):
     trees = boost(X, y, weight, Boosting(n_estimators=5), BINARY)
     matrix = indicators(trees.leaves(X), trees.leaf_counts)
     theirs = RandomForestClassifier(5, max_depth=6, random_state=0).fit(matrix, y, weight).predict_proba(matrix)[:, 1]
-    np.testing.assert_allclose(grow_forest(matrix, y, weight, 5, 6, 0).score(matrix), theirs, atol=1e-6)
+    np.testing.assert_allclose(
+        grow_forest(matrix, y, weight, Train(n_estimators=5, max_depth=6, seed=0), BINARY).score(matrix),
+        theirs,
+        atol=1e-6,
+    )
 
 
 @pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="this machine may have a GPU")

@@ -14,7 +14,7 @@ from catleaf.features.encoding import encode
 from catleaf.model.fit import fit_blend
 from catleaf.prepare.preparation import prepare
 from catleaf.prepare.split import random_split
-from catleaf.settings.sections import Boosting, ReadOptions
+from catleaf.settings.sections import Boosting, ReadOptions, Train
 from catleaf.tables.read import load_table
 from catleaf.tasks.auc import auc
 from catleaf.tasks.binary import BINARY
@@ -50,7 +50,7 @@ def matrix(examples):
 def test_published_tree(classic):
     X, y, weight = matrix(classic[0]), classic[0].y, classic[0].weight
     scores = [
-        auc(y[held], grow_tree(X[fit], y[fit], weight[fit], 8, 0).score(X[held]))
+        auc(y[held], grow_tree(X[fit], y[fit], weight[fit], Train(max_depth=8, seed=0), BINARY).score(X[held]))
         for fit, held in StratifiedKFold(5).split(X, y)
     ]
     assert np.mean(scores) == pytest.approx(0.8821, abs=0.0005)

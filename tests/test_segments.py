@@ -14,6 +14,11 @@ from tests.helpers import churn, fitted, settings_for
 TREES = {"gb": {"n_estimators": 15, "max_leaves": 6, "objective": "auto"}}
 
 
+def same_weekday_near(dates, seconds):
+    dates, week = pd.to_datetime(dates), pd.Timedelta(weeks=1)
+    return (dates + ((pd.Timestamp(seconds, unit="s") - dates) / week).round() * week).astype(str)
+
+
 @pytest.mark.parametrize("target", ["Churn", "plan", "months"])
 def test_dependence_is_the_mean_prediction_with_the_raw_column_set(target):
     frame = churn(150).drop(columns="customer").assign(store=lambda frame: frame.store.str[:2] + "x")
@@ -25,7 +30,7 @@ def test_dependence_is_the_mean_prediction_with_the_raw_column_set(target):
     assert {one.column for one in found} == set(frame) - {target}
     for one in found:
         for at in (0, -1):
-            value = str(np.datetime64(int(one.values[at]), "s")) if one.kind == "date" else one.values[at]
+            value = same_weekday_near(frame[one.column], one.values[at]) if one.kind == "date" else one.values[at]
             means = np.atleast_1d(
                 model.predictions(model.rows(as_table(frame.assign(**{one.column: value})))).mean(axis=0)
             )

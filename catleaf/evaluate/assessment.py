@@ -48,7 +48,7 @@ class Assessment:
     def by_column(self, model: Model, training: Examples, held: Examples) -> "Assessment":
         """With what only the report shows. `held` has the scored rows, or a sample of them."""
         segments = by_segment(model, self.scored, held, self.importance)
-        for fault in segments.faults:
+        for fault in segments.first_faults:
             log.info("%s", fault)
         return replace(self, dependences=dependences(model, training, self.importance), segments=segments)
 
@@ -116,11 +116,13 @@ def assess(
 def figures(
     model: Model, scored: Scored, baselines: Figures | None = None, cross_validated: Scored | None = None
 ) -> Figures:
-    result = model.task.figures(scored, model.base_rate, model.threshold) | {"train_auc": model.train_auc}
+    result: Figures = model.task.figures(scored, model.base_rate, model.threshold) | {"train_auc": model.train_auc}
     if model.task.name == "binary":
         result["decision"] = decision_figures(model, scored)
     if scored.known and len(scored.known.y):
         result["known"] = model.task.figures(scored.known, model.base_rate, model.threshold)
+        if "decision" in result:
+            result["known"]["decision"] = decision_figures(model, scored.known)
     if cross_validated:
         result["cv"] = cross_validated.ranking_and_loss()
     return result | {"baselines": baselines or {}}

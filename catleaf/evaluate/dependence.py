@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from catleaf.evaluate.raw_values import as_numbers, commonest, raw_columns
+from catleaf.evaluate.raw_values import DAY, as_numbers, commonest, raw_columns
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns
@@ -21,7 +21,7 @@ from catleaf.tables.schema import Columns
 _COLUMNS = 6
 _LEAST_IMPORTANCE = 0.01
 _POINTS = 12
-_ROWS_FOR_POINTS, _ROWS_AVERAGED = 5000, 150
+_ROWS_FOR_POINTS, _ROWS_AVERAGED = 2000, 150
 _FEWEST_ROWS = 3
 _CLASSES = 3
 
@@ -41,19 +41,38 @@ def dependences(model: Model, training: Examples, importance: dict[str, float]) 
     """For the strongest columns that can be set: not free text, a group's key or a feature of the history."""
     preparer, found = model.preparation.preparer, list[Dependence]()
     sample = training.take(np.random.RandomState(0).permutation(len(training))[:_ROWS_FOR_POINTS])
-    columns, some = raw_columns(preparer, sample.rows), min(len(sample), _ROWS_AVERAGED)
+    columns, (some, weight) = raw_columns(preparer, sample.rows), _typical(model, sample)
     for name, share in importance.items():
         if len(found) == _COLUMNS or share < _LEAST_IMPORTANCE:
             break
         if not _can_be_set(preparer, sample.rows, columns, name) or len(points := _points(columns[name])) < 2:
             continue
-        each = np.tile(np.arange(some), len(points))
+        each = np.tile(some, len(points))
         changed = {other: values.take(each) for other, values in columns.items()}
-        changed[name] = points.take(np.arange(len(points)).repeat(some))
+        changed[name] = _set_to(points.take(np.arange(len(points)).repeat(len(some))), changed[name])
         predicted = model.predictions(_remade(preparer, sample.rows.take(each), changed, name))
-        means = np.average(predicted.reshape(len(points), some, -1), axis=1, weights=sample.weight[:some]).T
+        means = np.average(predicted.reshape(len(points), len(some), -1), axis=1, weights=weight).T
         found.append(_dependence(model, name, points, means))
     return found
+
+
+def _typical(model: Model, sample: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """A few rows and their weights. Evenly spaced by their predictions, they have nearly the whole sample's mean."""
+    if len(sample) <= _ROWS_AVERAGED:
+        return np.arange(len(sample)), sample.weight
+    predicted = model.predictions(sample.rows)
+    order = np.argsort(predicted.argmax(axis=1) + predicted.max(axis=1) if predicted.ndim > 1 else predicted)
+    passed = np.cumsum(sample.weight[order]) / sample.weight.sum()
+    return order[np.searchsorted(passed, (np.arange(_ROWS_AVERAGED) + 0.5) / _ROWS_AVERAGED)], np.ones(_ROWS_AVERAGED)
+
+
+def _set_to(wanted: pa.Array, own: pa.Array) -> pa.Array:
+    """Dates far apart move by whole weeks or days, or each point's own weekday and hour would hide the trend."""
+    if not pa.types.is_timestamp(own.type):
+        return wanted
+    goal, start = (np.nan_to_num(np.asarray(as_numbers(dates))) for dates in (wanted, own))
+    step = next((size for size in (7 * DAY, DAY) if np.ptp(goal) >= _POINTS * size), 1)
+    return pa.array((start + np.round((goal - start) / step) * step).astype(np.int64), own.type)
 
 
 def _can_be_set(preparer: Preparer, rows: Rows, columns: Columns, name: str) -> bool:

@@ -32,7 +32,7 @@ _FEWEST_ROWS = 30
 # A fault of more rows than this is the whole model's.
 _NEARLY_ALL = 0.8
 _RANGES, _PERIODS, _CATEGORIES = 5, 8, 12
-_ALWAYS_SHOWN, _MOST_NAMED = 3, 6
+_ALWAYS_SHOWN, _MOST_NAMED, _TOLD = 3, 6, 3
 # Two tests for each segment, and a false alarm on one table in a hundred where `margin` allows one in twenty.
 _TESTS = 2 * 5
 _RANKING_GAP, _LOSS_RATIO, _BIAS_IN_DEVIATIONS = 0.05, 1.1, 0.05
@@ -61,12 +61,18 @@ class Segments:
 
     @property
     def faults(self) -> list[str]:
-        return [
-            f"Where {quote(one.column)} is {segment['name']} ({segment['rows']:,} rows), the model {segment['fault']}."
+        """The first of each column comes before the second of any."""
+        found = [
+            (at, f"Where {quote(one.column)} is {own['name']} ({own['rows']:,} rows), the model {own['fault']}.")
             for one in self.shown
-            for segment in one.segments
-            if segment["fault"]
+            for at, own in enumerate(own for own in one.segments if own["fault"])
         ]
+        return [sentence for _, sentence in sorted(found, key=lambda pair: pair[0])]
+
+    @property
+    def first_faults(self) -> list[str]:
+        more = len(self.faults) - _TOLD
+        return self.faults[:_TOLD] + [f"The report's tables mark {more} more."] * (more > 0)
 
 
 def by_segment(model: Model, scored: Scored, held: Examples, importance: dict[str, float]) -> Segments:

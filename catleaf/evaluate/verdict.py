@@ -22,21 +22,25 @@ _COVERAGE_SLACK = 0.02
 
 def account(model: Model, figures: Figures, title: str) -> str:
     """A line of figures or, where new rows may have new entities or known ones, two with the cautious one first."""
+    return "\n".join(f"{title}: {model.task.headline(own)}{case}" for case, own in _cases(model, figures).items())
+
+
+def _cases(model: Model, figures: Figures) -> dict[str, Figures]:
     if "known" not in figures:
-        return f"{title}: {model.task.headline(figures)}"
-    entity, cases = quote(model.preparation.data.entity[0]), {"new": figures, "known": figures["known"]}
-    return "\n".join(f"{title}: {model.task.headline(own)} with a {case} {entity}" for case, own in cases.items())
+        return {"": figures}
+    entity = quote(model.preparation.data.entity[0])
+    return {f" with a new {entity}": figures, f" with a known {entity}": figures["known"]}
 
 
 def say_more(model: Model, figures: Figures) -> None:
     """What follows the line of figures, on standard error."""
-    for line in decision_lines(model, figures["decision"]) if "decision" in figures else []:
-        log.info("%s", line)
-    if "coverage" in figures:
-        held, width = in_words(figures, "coverage", "{:.1%}".format), in_unit(figures["interval_width"])
-        log.info(
-            "its %s prediction intervals hold %s of them, and are %s wide on average", f"{COVERAGE:.0%}", held, width
-        )
+    for case, own in _cases(model, figures).items():
+        for line in decision_lines(model, own["decision"]) if "decision" in own else []:
+            log.info("%s%s", line, case)
+        if "coverage" in own:
+            held, width = in_words(own, "coverage", "{:.1%}".format), in_unit(own["interval_width"])
+            intervals = f"its {COVERAGE:.0%} prediction intervals"
+            log.info("%s hold %s of the rows%s, and are %s wide on average", intervals, held, case, width)
     for caution in cautions(model, figures):
         warn(caution)
 

@@ -20,7 +20,7 @@ class Axis:
         """From a round number below the values to one above them."""
         low, high = min(values), max(values)
         span = (high - low) or abs(high) or 1
-        power = 10 ** math.floor(math.log10(span / 5))
+        power = 10.0 ** math.floor(math.log10(span / 5))
         step = next(size * power for size in (1, 2, 5, 10) if size * power >= span / 5 * (1 - 1e-9))
         first = math.floor(low / step + 1e-9)
         marks = [at * step for at in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]

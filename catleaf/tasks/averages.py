@@ -55,7 +55,7 @@ class Loss(Average):
     def interval(self) -> tuple[float, float]:
         if not self.value > 0:
             return self.value, self.value
-        spread = math.exp(min(self.margin() / self.value, 50))
+        spread = math.exp(reach) if (reach := self.margin() / self.value) < 50 else math.inf
         return self.value / spread, self.value * spread
 
     def root(self) -> Self:
