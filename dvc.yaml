@@ -1,29 +1,21 @@
-# A stage lists the code that it runs locally, so an edit reruns only what it can change. data/engine.json stands
-# for the code that all stages from prepare on share and, under Dask, for that engine's code.
+# A stage runs one or more of the steps in stages/. Steps that rerun together share a stage, since starting one takes
+# longer than most steps' work. data/checked/STEP.json is a checksum of the code that a step runs.
 stages:
   check:
-    cmd: python -m stages.check
+    cmd: python -m catleaf stage check record
     deps:
-      - stages/check.py
-      - catleaf/runtime
-      - catleaf/settings
-      - catleaf/saved
-      - catleaf/tables
-      - catleaf/tasks
-      - catleaf/prepare
-      - catleaf/engines/dask
-    params:
-      - params.yaml:
+      - params.yaml
+      - catleaf
+      - stages
     outs:
       - data/engine.json
+      - data/checked
 
   download:
-    cmd: python -m stages.download
+    cmd: python -m catleaf stage download
     deps:
       - ${input_dir}
       - stages/download.py
-      - catleaf/runtime
-      - catleaf/settings
       - catleaf/sources
     params:
       - dataset
@@ -32,13 +24,11 @@ stages:
       - data/raw
 
   prepare:
-    cmd: python -m stages.prepare
+    cmd: python -m catleaf stage prepare
     deps:
+      - data/checked/prepare.json
       - data/engine.json
       - data/raw
-      - stages/prepare.py
-      - catleaf/engines/__init__.py
-      - catleaf/engines/local/prepare.py
     params:
       - dataset
       - datasets.${dataset}
@@ -47,39 +37,21 @@ stages:
     outs:
       - data/prepared
 
-  encode:
-    cmd: python -m stages.encode
+  baselines:
+    cmd: python -m catleaf stage baselines
     deps:
-      - data/engine.json
-      - data/prepared/train.parquet
-      - stages/encode.py
-      - catleaf/trees
-      - catleaf/features
-      - catleaf/engines/__init__.py
-      - catleaf/engines/local/encode.py
-    params:
-      - encode
-      - gb
-      - loo
-      - auto
+      - data/checked/baselines.json
+      - data/prepared
     outs:
-      - data/encoded
+      - data/baselines.json
 
   train:
-    cmd: python -m stages.train
+    cmd: python -m catleaf stage encode train
     deps:
-      - data/engine.json
+      - data/checked/encode.json
+      - data/checked/train.json
       - data/prepared/preparation.zip
       - data/prepared/train.parquet
-      - data/encoded
-      - stages/train.py
-      - catleaf/trees
-      - catleaf/features
-      - catleaf/solver
-      - catleaf/learners
-      - catleaf/model
-      - catleaf/engines/__init__.py
-      - catleaf/engines/local/train.py
     params:
       - split
       - prepare
@@ -89,51 +61,20 @@ stages:
       - auto
       - train
     outs:
+      - data/encoded
       - data/model.catleaf
 
-  baselines:
-    cmd: python -m stages.baselines
-    deps:
-      - data/engine.json
-      - data/prepared
-      - stages/baselines.py
-      - catleaf/trees
-      - catleaf/features
-      - catleaf/solver
-      - catleaf/learners
-      - catleaf/model
-      - catleaf/evaluate/baselines.py
-      - catleaf/engines/__init__.py
-      - catleaf/engines/local/baselines.py
-    outs:
-      - data/baselines.json
-
   evaluate:
-    cmd: python -m stages.evaluate
+    cmd: python -m catleaf stage evaluate report predict
     deps:
-      - data/engine.json
+      - data/checked/evaluate.json
+      - data/checked/report.json
+      - data/checked/predict.json
+      - data/raw
       - data/prepared
       - data/encoded
       - data/model.catleaf
       - data/baselines.json
-      - stages/evaluate.py
-      - catleaf/trees
-      - catleaf/features
-      - catleaf/solver
-      - catleaf/learners
-      - catleaf/model
-      - catleaf/audit
-      - catleaf/evaluate/assessment.py
-      - catleaf/evaluate/baselines.py
-      - catleaf/evaluate/curves.py
-      - catleaf/engines/__init__.py
-      - catleaf/evaluate/verdict.py
-      - catleaf/evaluate/classes.py
-      - catleaf/evaluate/decision.py
-      - catleaf/evaluate/dependence.py
-      - catleaf/evaluate/raw_values.py
-      - catleaf/evaluate/segments.py
-      - catleaf/engines/local/evaluate.py
     params:
       - dataset
       - cv
@@ -141,55 +82,11 @@ stages:
     outs:
       - data/assessment.zip
       - data/plots
+      - data/report.html
+      - data/predictions
     metrics:
       - metrics/auc.json:
           cache: false
-
-  predict:
-    cmd: python -m stages.predict
-    deps:
-      - data/engine.json
-      - data/raw
-      - data/model.catleaf
-      - stages/predict.py
-      - catleaf/trees
-      - catleaf/features
-      - catleaf/solver
-      - catleaf/learners
-      - catleaf/model
-      - catleaf/engines/__init__.py
-      - catleaf/engines/local/predict.py
-    outs:
-      - data/predictions
-
-  report:
-    cmd: python -m stages.report
-    deps:
-      - data/engine.json
-      - data/prepared/train.parquet
-      - data/encoded
-      - data/model.catleaf
-      - data/assessment.zip
-      - stages/report.py
-      - catleaf/trees
-      - catleaf/features
-      - catleaf/solver
-      - catleaf/learners
-      - catleaf/model
-      - catleaf/audit
-      - catleaf/evaluate/assessment.py
-      - catleaf/evaluate/curves.py
-      - catleaf/report
-      - catleaf/engines/__init__.py
-      - catleaf/evaluate/classes.py
-      - catleaf/evaluate/verdict.py
-      - catleaf/evaluate/decision.py
-      - catleaf/evaluate/dependence.py
-      - catleaf/evaluate/raw_values.py
-      - catleaf/evaluate/segments.py
-      - catleaf/engines/local/report.py
-    outs:
-      - data/report.html
 
 plots:
   - data/plots/roc.json:

@@ -61,6 +61,10 @@ audit:
   on_leak: warn # warn, fail or ignore
   allow: []
 
+predict:
+  refit: false # true predicts with a model refitted on all labelled rows
+  submission: answer # or probability
+
 engine:
   kind: local # or dask
   address: null # of a Dask scheduler; null starts a cluster on this machine

@@ -1,13 +1,9 @@
-"""Check every parameter before work starts, and record the engine and the code that all later stages run.
+"""Check every parameter before work starts, and record the engine.
 
 This stage depends on the whole of params.yaml, where the others name their keys. DVC refuses to run a stage
-whose key is absent, and `engine` is optional.
+whose key is absent, and `engine` and `predict` are optional.
 """
 
-import hashlib
-from pathlib import Path
-
-import catleaf
 from catleaf.engines.dask import limits
 from catleaf.runtime.atomic import to_json, write_text
 from catleaf.runtime.console import program
@@ -20,12 +16,7 @@ with program():
     warn_of_idle(settings)
     # Where the cluster is and how large it is are no reasons to run anything again.
     engine: dict[str, object] = {"kind": settings.engine.kind}
-    folders = list(workspace.COMMON_CODE)
     if settings.engine.kind == "dask":
         limits.require_supported(settings)
         engine["partition_rows"] = settings.engine.partition_rows
-        folders.append("engines/dask")
-    package = Path(catleaf.__file__).parent
-    files = sorted(path for folder in folders for kind in ("*.py", "*.toml") for path in (package / folder).rglob(kind))
-    engine["code"] = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
     write_text(workspace.ENGINE, to_json(engine))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.helpers import ROOT
 
-AFTER_A_MODEL_CHANGE = ["check", "encode", "train", "evaluate", "predict", "report"]
+AFTER_A_MODEL_CHANGE = ["check", "train", "evaluate"]
 IDENTITY = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 

@@ -27,7 +27,7 @@ from catleaf.settings import workspace
 from catleaf.settings.params import merged
 from catleaf.settings.sections import Engine
 from tests.helpers import ROOT, churn, payments, repository_settings
-from tests.projects import Project, stages_run
+from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
 
 STAGES = ["check", "download", "prepare", "encode", "train", "baselines", "evaluate", "predict", "report"]
 LINKED = {"groups": ["card", ["phone", "plan"]], "drop": ["card", "phone"]}
@@ -378,13 +378,15 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
         ".gitignore",
         "input",
         "engine.json",
+        "checked",
         "raw",
         "prepared",
+        "baselines.json",
     }
 
     project.edit("params.yaml", "n_estimators: 1000000", "n_estimators: 20")
     project.edit("params.yaml", "workers: 2", "workers: 1")  # which is no reason to prepare again
-    assert stages_run(project.run("dvc", "repro")) == ["check", *STAGES[3:]]
+    assert stages_run(project.run("dvc", "repro")) == AFTER_A_MODEL_CHANGE
     assert project.metrics["auc"] > 0.7
     project.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")
     project.commit()

@@ -5,16 +5,18 @@ import os
 import shutil
 import signal
 import subprocess
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from catleaf.project import code
 from catleaf import CatLeafClassifier, load, read_table
 from catleaf.settings.params import read_yaml
 from tests.helpers import ROOT, churn
 from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
-from tests.stage_code import code_of
+from tests.stage_code import code_of, modules_of
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 
@@ -26,7 +28,12 @@ def project(tmp_path):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_depends_on_just_the_code_that_it_imports(stage):
-    assert {path for path in STAGES[stage]["deps"] if path.startswith(("catleaf", "stages"))} == code_of(stage)
+    deps, steps = STAGES[stage]["deps"], STAGES[stage]["cmd"].partition(" stage ")[2].split()
+    assert {path for path in deps if path.startswith(("catleaf/", "stages/"))} == code_of(stage)
+    if stage not in ("check", "download"):
+        assert [path for path in deps if "checked" in path] == [f"data/checked/{step}.json" for step in steps]
+        for step, engine in product(steps, ["local", "dask"]):
+            assert code.modules_of(ROOT / f"stages/{step}.py", engine) == modules_of(step, engine)
 
 
 def test_the_experiment_loop_on_adult(project):
@@ -46,14 +53,18 @@ def test_the_experiment_loop_on_adult(project):
     assert project.metrics == first
 
     project.edit("catleaf/report/templates/report.css", "74rem", "70rem")
-    assert stages_run(project.run("dvc", "repro")) == ["report"]
-    for name in "engines/dask/train.py", "audit/checks.py", "evaluate/curves.py":
-        project.edit(f"catleaf/{name}", '"""', '"""Edited. ')
-    assert stages_run(project.run("dvc", "repro")) == ["check", "evaluate", "report"]
-    recorded = (project.folder / "data/engine.json").read_text()
-    project.edit("catleaf/prepare/split.py", '"""', '"""Edited. ')
-    project.run("python", "-m", "stages.check")
-    assert (project.folder / "data/engine.json").read_text() != recorded
+    assert stages_run(project.run("dvc", "repro")) == ["check", "evaluate"]
+
+    def steps_changed_by(*names):
+        before = {path: path.read_text() for path in (project.folder / "data/checked").iterdir()}
+        for name in names:
+            project.edit(f"catleaf/{name}", '"""', '"""Edited. ')
+        project.run("python", "-m", "stages.record")
+        return {path.stem for path in before if path.read_text() != before[path]}
+
+    assert steps_changed_by("engines/dask/train.py", "cli/fit.py") == set()
+    assert steps_changed_by("audit/checks.py", "evaluate/curves.py") == {"evaluate", "report", "predict"}
+    assert len(steps_changed_by("prepare/split.py")) == 7
 
 
 def test_the_first_releases_params_and_project_still_run(project):
@@ -142,7 +153,7 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
         stderr=subprocess.STDOUT,
         **options,
     ) as running:
-        assert any("stages.train" in line for line in running.stdout)
+        assert any("stage encode train" in line for line in running.stdout)
         os.killpg(running.pid, signal.SIGKILL)
     project.run("dvc", "repro")
     assert (project.folder / "data/model.catleaf").is_file()
@@ -151,7 +162,7 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
 
     churn(700).assign(spend=lambda frame: (frame.Churn == "Yes") * 1.5).to_csv(inputs / "train.csv", index=False)
     output = project.experiment("audit.on_leak=fail", "cv.folds=null", fails=True)
-    assert stages_run(output)[:4] == ["check", "download", "prepare", "encode"]
+    assert stages_run(output)[:4] == ["check", "download", "prepare", "baselines"]
     assert "'spend' nearly gives the label away" in output
 
 

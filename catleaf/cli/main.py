@@ -27,8 +27,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         from catleaf.project.run_stage import run_script, stage_script
 
         with program():
-            script = stage_script(options.name)
-        run_script(script)
+            scripts = [stage_script(name) for name in options.steps]
+        for script in scripts:
+            run_script(script)
         return
     with program(verbose=not options.quiet):
         importlib.import_module(f"catleaf.cli.{options.command}").run(options)
@@ -121,8 +122,8 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("--score", metavar="FILE", help="rows to predict")
     add_setting_flags(init, default_method="leaf")
 
-    stage = commands.add_parser("stage", help="run one pipeline stage; a project's dvc.yaml calls this")
-    stage.add_argument("name", metavar="NAME")
+    stage = commands.add_parser("stage", help="run steps of the pipeline; a project's dvc.yaml calls this")
+    stage.add_argument("steps", nargs="+", metavar="STEP")
     return parser
 
 

@@ -65,9 +65,9 @@ def _pipeline() -> Any:
     """Our stages, run from the installed package: the project holds no code that an upgrade could outdate."""
     pipeline = read_with_comments(pipeline_folder() / "dvc.yaml")
     pipeline.ca.comment = None
-    for name, stage in pipeline["stages"].items():
-        stage["cmd"] = f"catleaf stage {name}"
-        stage["deps"] = [path for path in stage["deps"] if not path.startswith(("stages/", "catleaf/"))]
+    for stage in pipeline["stages"].values():
+        stage["cmd"] = stage["cmd"].removeprefix("python -m ")
+        stage["deps"] = [path for path in stage["deps"] if not path.startswith(("stages", "catleaf"))]
     return pipeline
 
 

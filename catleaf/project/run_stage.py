@@ -1,4 +1,4 @@
-"""Finding the pipeline's own files, in a wheel or in a checkout, and running one of its stages."""
+"""Finding the pipeline's own files, in a wheel or in a checkout, and running its steps."""
 
 import runpy
 from pathlib import Path

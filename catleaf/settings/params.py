@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +19,7 @@ S = TypeVar("S", bound=Section)
 def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Read as DVC does, by YAML 1.2: `1e-05` is a number and `no` is text."""
     try:
-        content = YAML(typ="safe").load(Path(path).read_bytes())
+        content = deepcopy(_parsed(Path(path).read_bytes()))
     except OSError as error:
         raise CatleafError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except (YAMLError, ValueError, RecursionError) as error:
@@ -31,6 +33,12 @@ def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not isinstance(content, dict | None):
         raise CatleafError(f"{path} should hold 'name: value' lines, as params.yaml does.")
     return content or {}
+
+
+@lru_cache(maxsize=1)
+def _parsed(content: bytes) -> Any:
+    """Each step of a stage reads params.yaml."""
+    return YAML(typ="safe").load(content)
 
 
 def load_settings(path: str | os.PathLike[str] = "params.yaml") -> Settings:

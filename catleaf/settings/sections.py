@@ -308,6 +308,11 @@ class Audit(Section):
     allow: Texts = []
 
 
+class Predict(Section):
+    refit: bool = False
+    submission: Literal["answer", "probability"] = "answer"
+
+
 class Engine(Section):
     kind: Literal["local", "dask"] = "local"
     address: str | None = None
@@ -335,6 +340,7 @@ class Settings(Section):
     train: Train = Field(default_factory=Train)
     cv: CrossValidation = Field(default_factory=CrossValidation)
     audit: Audit = Field(default_factory=Audit)
+    predict: Predict = Field(default_factory=Predict)
     engine: Engine = Field(default_factory=Engine)
 
     @property

@@ -3,9 +3,7 @@
 from pathlib import Path
 
 ENGINE = Path("data/engine.json")
-# Every stage from prepare on runs these folders of catleaf. ENGINE holds one checksum of them, since DVC parses
-# its lock file twice for each stage, and listing them under every stage would make a run a sixth slower.
-COMMON_CODE = ("runtime", "settings", "saved", "tables", "tasks", "prepare")
+CHECKED = Path("data/checked")
 RAW = Path("data/raw")
 PREPARED = Path("data/prepared")
 PREPARATION = PREPARED / "preparation.zip"
@@ -22,6 +20,8 @@ ASSESSMENT = Path("data/assessment.zip")
 METRICS = Path("metrics/auc.json")
 PLOTS = Path("data/plots")
 PREDICTIONS = Path("data/predictions")
+FINAL_MODEL = PREDICTIONS / "final.catleaf"
+OUT_OF_FOLD = PREDICTIONS / "out_of_fold.csv"
 REPORT = Path("data/report.html")
 
 
