@@ -5,6 +5,7 @@ whose key is absent, and `engine` and `predict` are optional.
 """
 
 from catleaf.engines.dask import limits
+from catleaf.project.run_stage import warn_if_untracked
 from catleaf.runtime.atomic import to_json, write_text
 from catleaf.runtime.console import program
 from catleaf.settings import workspace
@@ -14,6 +15,7 @@ from catleaf.settings.params import load_settings
 with program():
     settings = load_settings()
     warn_of_idle(settings)
+    warn_if_untracked(settings)
     # Where the cluster is and how large it is are no reasons to run anything again.
     engine: dict[str, object] = {"kind": settings.engine.kind}
     if settings.engine.kind == "dask":

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from catleaf.project import code
 from catleaf import CatLeafClassifier, load, read_table
+from catleaf.project import code
 from catleaf.settings.params import read_yaml
 from tests.helpers import ROOT, churn
 from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run

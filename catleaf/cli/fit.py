@@ -1,6 +1,7 @@
 """catleaf fit"""
 
 from argparse import Namespace
+from pathlib import Path
 
 from catleaf.cli.config import configured_table
 from catleaf.cli.flags import check_outputs, flagged_settings, setting_flags
@@ -32,6 +33,7 @@ def run(options: Namespace) -> None:
     model, examples = fit.model, fit.examples
     with after_updates(options.output):
         model.save(options.output)
+        first_saved = _state_of(options.output)
     log.info("saved %s, fitted on all %s", options.output, plural(len(examples), "labelled row"))
     if options.no_validate:
         return
@@ -49,6 +51,11 @@ def run(options: Namespace) -> None:
     results = figures(
         model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings, model.task) if rounds else None
     )
+    model.quality = account(model, results, "validated")
+    with after_updates(options.output):
+        # The model was saved before this slow estimate, and someone may have updated it since.
+        if first_saved and _state_of(options.output) == first_saved:
+            model.save(options.output)
     if options.report:
         from catleaf.report.page import report_page
 
@@ -58,5 +65,10 @@ def run(options: Namespace) -> None:
         assessment = assessment.by_column(model, examples, examples)
         write_text(options.report, report_page(model, examples, fit.matrix, assessment))
         log.info("wrote %s", options.report)
-    print(to_json(results) if options.json else account(model, results, "validated") + "\n", end="", flush=True)
+    print(to_json(results) if options.json else model.quality + "\n", end="", flush=True)
     say_more(model, results)
+
+
+def _state_of(path: str) -> tuple[int, int] | None:
+    """A device or a pipe has none."""
+    return ((stat := Path(path).stat()).st_ino, stat.st_mtime_ns) if Path(path).is_file() else None

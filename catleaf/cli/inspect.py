@@ -1,6 +1,7 @@
 """catleaf inspect"""
 
 from argparse import Namespace
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +10,7 @@ from catleaf.cli.flags import read_options
 from catleaf.prepare.preparation import read_labels
 from catleaf.report.text_table import plain_table
 from catleaf.runtime.errors import plural, quote
+from catleaf.saved.archive import is_archive
 from catleaf.settings.sections import Dataset
 from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID, ColumnType, looks_like_codes, numbers_the_rows
 from catleaf.tables.keys import as_keys
@@ -21,6 +23,11 @@ _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", 
 
 
 def run(options: Namespace) -> None:
+    if is_archive(options.file):
+        from catleaf.cli.inspect_model import describe_model
+
+        print(describe_model(Path(options.file)))
+        return
     table = load_table(options.file, read_options(options))
     categorical = [table.find(name, "categorical") for name in column_names(options.categorical, table)]
     schema, columns = Schema.fit(table, table.names, categorical)

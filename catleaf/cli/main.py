@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from catleaf.cli.parser import Command, Parser
-from catleaf.cli.setting_flags import COLUMNS, add_setting_flags
+from catleaf.cli.setting_flags import COLUMNS, add_pipeline_flags, add_setting_flags
 from catleaf.runtime.console import program
 from catleaf.runtime.version import VERSION
 
@@ -62,7 +62,9 @@ def _parser() -> argparse.ArgumentParser:
         "help": ".csv, .tsv, .csv.gz or .parquet (default: standard output)",
     }
 
-    inspect = command("inspect", "show how a file is read, column by column", file)
+    inspect = command(
+        "inspect", "show how a table is read, or what a saved model is", ("FILE", f"a saved model, or a table: {_FILE}")
+    )
     inspect.add_argument("--target", metavar="COL", help="also show how this column's labels are read")
     inspect.add_argument("--positive", metavar="LABEL", help="the label to predict")
     inspect.add_argument("--categorical", help="columns of digits that are categories", **COLUMNS)
@@ -121,6 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("--test", metavar="FILE", help="labelled rows to evaluate on, in place of a split")
     init.add_argument("--score", metavar="FILE", help="rows to predict")
     add_setting_flags(init, default_method="leaf")
+    add_pipeline_flags(init)
 
     stage = commands.add_parser("stage", help="run steps of the pipeline; a project's dvc.yaml calls this")
     stage.add_argument("steps", nargs="+", metavar="STEP")

@@ -58,3 +58,12 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
         metavar="GOAL",
     )
     flag("--on-leak", "audit.on_leak", "what a leak does (default: warn)", choices=["warn", "fail", "ignore"])
+
+
+def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
+    """Those that only `init` has."""
+    group = parser.add_argument_group("predictions")
+    refit = "predict with a final model that is refitted on all labelled rows"
+    group.add_argument("--refit", dest="predict.refit", action="store_true", default=None, help=refit)
+    holds = "what submission.csv holds (default: answer)"
+    group.add_argument("--submission", dest="predict.submission", choices=["answer", "probability"], help=holds)

@@ -1,6 +1,7 @@
 """The evaluate step: figures, importance and the audit's findings, as data."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from catleaf.prepare.seen import Overlap
 from catleaf.prepare.split import folds
 from catleaf.runtime.console import log, quiet
 from catleaf.runtime.errors import CatleafError, quote, warn
+from catleaf.saved.archive import read_archive
 from catleaf.saved.records import saved
 from catleaf.settings.sections import MODEL_SECTIONS, ReadOptions, Settings
 from catleaf.tables.read import FilePath, load_table
@@ -55,6 +57,16 @@ class Assessment:
     def results(self) -> Results:
         shares = [{"column": name, "importance": share} for name, share in self.importance.items()]
         return self.figures, curves(self.scored) | {"importance": shares}
+
+
+def assessment_of(model: Model, path: Path) -> Assessment | None:
+    """The pipeline's, if `path` has it and it is of this very model."""
+    if not path.is_file() or len(model.preparation.learnt) > 1:
+        return None
+    assessment = read_archive(Assessment, path)
+    recorded = assessment.parameters | {"train_auc": assessment.figures["train_auc"]}
+    own = parameters_of(model, train_auc=model.train_auc)
+    return assessment if all(recorded.get(name, value) == value for name, value in own.items()) else None
 
 
 def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) -> tuple[Scored, str | None]:

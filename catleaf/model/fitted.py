@@ -67,6 +67,8 @@ class Model:
     leaks: list[str] = field(default_factory=list)
     # How many rows' worth of evidence chose the threshold, if its goal is a share.
     threshold_rows: float | None = None
+    # Its figures on rows that were held out, in words, if they were known when it was saved.
+    quality: str | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(self, path)

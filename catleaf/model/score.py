@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from catleaf.model.fitted import Model
 from catleaf.runtime.errors import CatleafError, quote, warn
-from catleaf.settings.sections import ReadOptions
+from catleaf.settings.sections import Predict, ReadOptions
 from catleaf.tables.read import FilePath, load_table, read_batches
 from catleaf.tables.table import Hints, Table, column_names, match
 from catleaf.tables.write import table_writer
@@ -98,15 +98,24 @@ def meaning(model: Model) -> str:
     return f"{quote(labels.target)} is the likeliest of {model.task.width} classes"
 
 
-def write_predictions(batches: Iterable[pa.Table], folder: Path) -> int:
-    """The pipeline's two files: with probabilities, and without as a competition wants it. Returns the rows."""
+def write_predictions(batches: Iterable[pa.Table], folder: Path, asked: Predict) -> int:
+    """The pipeline's two files: with every column, and with just those that a competition wants. Returns the rows."""
     rows = 0
     with table_writer(folder / "predictions.csv") as write, table_writer(folder / "submission.csv") as submit:
         for batch in batches:
             write(batch)
-            submit(batch.select([0, batch.num_columns - 1]))
+            submit(batch.select([0, batch.num_columns - 1]) if asked.submission == "answer" else _probabilities(batch))
             rows += len(batch)
     return rows
+
+
+def _probabilities(batch: pa.Table) -> pa.Table:
+    """Under the target's name or, if there are several, under each class's own."""
+    first, *names, target = batch.column_names
+    if not names:
+        raise CatleafError(f"{quote(target)} is a number, which has no probability. Set predict.submission to answer.")
+    names = [name.removeprefix("probability_") for name in names] if len(names) > 1 else [target]
+    return named_table(list(zip([first, *names], batch.columns[:-1], strict=True)))
 
 
 def named_table(columns: list[tuple[str, Any]]) -> pa.Table:

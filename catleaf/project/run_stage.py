@@ -2,8 +2,12 @@
 
 import runpy
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from catleaf.runtime.errors import CatleafError, quote, suggest
+from catleaf.runtime.errors import CatleafError, quote, suggest, warn
+
+if TYPE_CHECKING:
+    from catleaf.settings.sections import Settings
 
 
 def pipeline_folder() -> Path:
@@ -21,3 +25,13 @@ def stage_script(name: str) -> Path:
 
 def run_script(script: Path) -> None:
     runpy.run_path(str(script), run_name="__main__")
+
+
+def warn_if_untracked(settings: "Settings") -> None:
+    """An older project's dvc.yaml has a predict stage that DVC does not rerun for these settings."""
+    from catleaf.settings.params import read_yaml
+
+    if settings.predict.model_dump(exclude_defaults=True) and Path("dvc.yaml").is_file():
+        stage = read_yaml("dvc.yaml").get("stages", {}).get("predict", {})
+        if "data/model.catleaf" in stage.get("deps", []) and "predict" not in stage.get("params", []):
+            warn("DVC will not notice a change under predict. Add `params: [predict]` to dvc.yaml's predict stage.")

@@ -3,19 +3,19 @@
 import re
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def plain_table(rows: list[list[str]]) -> str:
     from tabulate import tabulate  # slow to import, and no stage needs it
 
-    return tabulate([map(_printable, row) for row in rows], tablefmt="plain", disable_numparse=True)
+    return tabulate([map(printable, row) for row in rows], tablefmt="plain", disable_numparse=True)
 
 
 def markdown_text(text: str) -> str:
     """No markup, link, HTML or mention survives."""
-    return re.sub(r"([\\`*_\[\]<>|~&#!$:@])", r"\\\1", _printable(text)).replace("@", "@\u200b")
+    return re.sub(r"([\\`*_\[\]<>|~&#!$:@])", r"\\\1", printable(text)).replace("@", "@\u200b")
 
 
 def markdown_table(rows: list[list[str]]) -> str:

@@ -44,6 +44,15 @@ def write_archive(state: Any, path: str | os.PathLike[str], compress: bool = Tru
             archive.writestr(zipfile.ZipInfo(name), data, method, compresslevel=1)
 
 
+def is_archive(path: str | os.PathLike[str]) -> bool:
+    """By its first member's name, so that one cut short is still reported as a damaged model."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        start = file.read(30 + len(_MANIFEST))
+    return start.startswith(b"PK\x03\x04") and start.endswith(_MANIFEST.encode())
+
+
 def read_archive(kind: type[T], path: str | os.PathLike[str]) -> T:
     try:
         file = open(path, "rb")  # noqa: PTH123, SIM115

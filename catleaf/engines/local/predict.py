@@ -7,4 +7,5 @@ from catleaf.settings.sections import Settings
 
 
 def predict(model: Model, path: Path, settings: Settings) -> int:
-    return write_predictions(scored_batches(model, path, model.preparation.data.read, path.name), workspace.PREDICTIONS)
+    batches = scored_batches(model, path, model.preparation.data.read, path.name)
+    return write_predictions(batches, workspace.PREDICTIONS, settings.predict)

@@ -7,11 +7,11 @@ from catleaf.runtime.console import log
 from catleaf.settings import workspace
 from catleaf.settings.sections import Settings
 from catleaf.tables.read import load_table
+from catleaf.tables.table import Table
 
 
 def prepare(files: dict[str, Path], settings: Settings) -> preparation.Preparation:
-    data = settings.data
-    tables = {role: load_table(path, data.read, hints_of(data), path.name) for role, path in files.items()}
+    tables = raw_tables(files, settings)
     fitted, training, held = preparation.prepare(
         tables["train"], settings, test=tables.get("test"), unlabelled=tables.get("score"), split=True
     )
@@ -20,3 +20,8 @@ def prepare(files: dict[str, Path], settings: Settings) -> preparation.Preparati
     write_examples(held, workspace.TEST_ROWS)
     log.info("%s", preparation.describe_split(len(training), len(held), training.split_by, settings))
     return fitted
+
+
+def raw_tables(files: dict[str, Path], settings: Settings) -> dict[str, Table]:
+    data = settings.data
+    return {role: load_table(path, data.read, hints_of(data), path.name) for role, path in files.items()}

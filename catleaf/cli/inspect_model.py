@@ -1,0 +1,64 @@
+"""catleaf inspect MODEL: what a saved model is, what it needs, and how good it was."""
+
+from pathlib import Path
+
+from catleaf.evaluate.assessment import assessment_of
+from catleaf.evaluate.verdict import account
+from catleaf.model.fitted import Model
+from catleaf.report.text_table import plain_table, printable
+from catleaf.runtime.errors import listing, plural, quote
+from catleaf.settings import workspace
+from catleaf.settings.effects import dotted, idle_under
+from catleaf.settings.sections import Settings, Split
+
+
+def describe_model(path: Path) -> str:
+    model = Model.load(path)
+    sections = {"What it is": _made_of(model), "What it needs": _needs(model), "How good it was": _quality(model, path)}
+    return "\n\n".join("\n  ".join([title, *(printable(line) for line in lines)]) for title, lines in sections.items())
+
+
+def _made_of(model: Model) -> list[str]:
+    labels, task, updates = model.preparation.labels, model.task, model.preparation.learnt[1:]
+    if task.name == "binary":
+        goal = "" if isinstance(wanted := model.settings.train.threshold, float) else f", which was chosen for {wanted}"
+        answer = f"{quote(labels.positive)} when its probability is above {model.threshold:.4g}{goal}"
+    else:
+        answer = "a number" if task.name == "regression" else f"one of {listing(labels.names)}"
+    usual, own = dotted(Settings(split=Split(by="auto"))), dotted(model.settings)
+    in_force = own | {"data.label_delay": model.preparation.data.label_delay}
+    changed = [f"{name}={own[name]}" for name in own if own[name] != usual[name] and not idle_under(name, in_force)]
+    return [
+        f"predicts {quote(labels.target)}: {answer}",
+        f"features: {plural(len(model.encoder.features), 'feature')} by the method {model.encoder.method}",
+        *(f"  {line}" for line in model.encoder.decisions),
+        f"model: {model.blend.summary}",
+        f"settings: {', '.join(changed) or 'the defaults'}",
+        *(f"made from a table of {plural(one.rows, 'labelled row')}" for one in model.preparation.learnt[:1]),
+        *(f"updated with {plural(one.rows, 'row')} of {one.source}" for one in updates),
+    ]
+
+
+def _needs(model: Model) -> list[str]:
+    preparation = model.preparation
+    types = [[one.name, one.kind] for one in preparation.preparer.schema.types if one.name not in model.unused]
+    lines = plain_table([["column", "type"], *types]).splitlines()
+    if model.unused:
+        lines.append(f"it does not use {listing(sorted(model.unused), 20)}, which may be left out")
+    if preparation.data.id:
+        lines.append(f"{quote(preparation.data.id)} names the rows in the output")
+    if preparation.history:
+        lines.append("it has history features, so give the events since its last with --history")
+    return lines
+
+
+def _quality(model: Model, path: Path) -> list[str]:
+    quality, leaks = model.quality, model.leaks
+    # The pipeline measures its model after saving it.
+    if not quality and (assessment := assessment_of(model, path.with_name(workspace.ASSESSMENT.name))):
+        quality, leaks = account(model, assessment.figures, "held out"), [one.message for one in assessment.findings]
+    if not quality:
+        quality = "it has no record of that; `catleaf evaluate MODEL FILE` measures it on labelled rows"
+    elif len(model.preparation.learnt) > 1:
+        quality += "\nthat was before it was updated"
+    return [*quality.splitlines(), *(f"the audit warned: {leak}" for leak in leaks)]
