@@ -11,3 +11,4 @@ if __name__ == "__main__":
         settings = load_settings()
         encoding = engine_for("encode", xgboost=settings.encode.method in ("leaf", "auto")).encode(settings)
         write_archive(encoding, workspace.ENCODING, compress=False)
+        workspace.mark_done(workspace.ENCODING.parent)

@@ -39,5 +39,5 @@ if __name__ == "__main__":
             rows, submission = engine.predict(model, source, settings), workspace.PREDICTIONS / "submission.csv"
             log.info("scored %s rows of %s into %s; %s", f"{rows:,}", source.name, submission, meaning(model))
         else:
-            workspace.PREDICTIONS.mkdir(parents=True, exist_ok=True)
             log.info("the data set has no score file, so there is nothing to predict")
+        workspace.mark_done(workspace.PREDICTIONS)

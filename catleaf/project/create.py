@@ -27,7 +27,7 @@ def create_project(folder: Path, files: Mapping[str, Path], settings: Settings) 
     if len(copies) < len({path.resolve() for path in files.values()}):
         raise CatleafError(f"The files {listing(files.values())} share a name. Rename one.")
     copies = {copy: path for copy, path in copies.items() if not (copy.exists() and copy.samefile(path))}
-    outputs = [name for stage in pipeline["stages"].values() for name in stage["outs"]]
+    outputs = [name for stage in pipeline["stages"].values() for name in stage.get("outs", [])]
     ours = ["dvc.yaml", "dvc.lock", "params.yaml", ".dvc", "metrics/auc.json", f"{_INPUT}.dvc", *outputs]
     if taken := [path for path in (*(folder / name for name in ours), *copies) if path.exists() or path.is_symlink()]:
         raise CatleafError(f"Nothing was changed, since these exist already: {listing(taken)}. Choose a new folder.")

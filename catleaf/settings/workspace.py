@@ -25,6 +25,12 @@ OUT_OF_FOLD = PREDICTIONS / "out_of_fold.csv"
 REPORT = Path("data/report.html")
 
 
+def mark_done(folder: Path) -> None:
+    """An empty file, which ties a step's name in dvc.yaml to the stage that runs it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".done").touch()
+
+
 def raw_file(role: str) -> Path | None:
     """The downloaded train, test or score file. Each lies in a folder of its own, under its own name."""
     return next((path for path in (RAW / role).glob("*") if path.suffix != ".partial"), None)
