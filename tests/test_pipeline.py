@@ -28,7 +28,7 @@ def project(tmp_path):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_depends_on_just_the_code_that_it_imports(stage):
-    deps, steps = STAGES[stage]["deps"], STAGES[stage]["cmd"].partition(" stage ")[2].split()
+    deps, steps = STAGES[stage]["deps"], STAGES[stage]["cmd"].partition("catleaf stage ")[2].split()
     assert {path for path in deps if path.startswith(("catleaf/", "stages/"))} == code_of(stage)
     if stage not in ("check", "download"):
         assert [path for path in deps if "checked" in path] == [f"data/checked/{step}.json" for step in steps]
