@@ -28,14 +28,18 @@ def require_meaning(task: Task, settings: Settings) -> None:
         raise CatleafError(f"gb.objective={objective} is for a number, and the target has classes. Set it to auto.")
 
 
-def with_objective(blocks: list[Block], examples: Examples, settings: Settings) -> Task:
-    """For a skewed number that is never negative, the deviance under which quick models have the least error."""
+def with_objective(blocks: list[Block], examples: Examples, settings: Settings, lowest: float | None = None) -> Task:
+    """For a skewed number that is never negative, the deviance under which quick models have the least error.
+
+    If the examples are a sample, `lowest` is the least value of all the rows.
+    """
     task, y, asked = examples.task, examples.y, settings.gb.objective
     if not isinstance(task, Regression):
         return task
-    possible = list(POWERS)[: 1 if y.min() < 0 else 3 if y.min() == 0 else 4]
+    lowest = y.min() if lowest is None else lowest
+    possible = list(POWERS)[: 1 if lowest < 0 else 3 if lowest == 0 else 4]
     if asked in POWERS and asked not in possible:
-        raise CatleafError(f"gb.objective={asked} cannot fit the target, which goes down to {y.min():g}. Use auto.")
+        raise CatleafError(f"gb.objective={asked} cannot fit the target, which goes down to {lowest:g}. Use auto.")
     if asked in POWERS:
         return task.with_deviance(asked)
     boosted = settings.gb.engine == "xgboost" and settings.model not in ("forest", "tree")

@@ -12,6 +12,7 @@ from catleaf.prepare.rows import MARKS, Examples, Rows
 from catleaf.prepare.texts import Texts
 from catleaf.runtime.atomic import atomic_write
 from catleaf.saved.records import pack, unpack
+from catleaf.tasks import Task
 
 
 def write_examples(examples: Examples, path: Path) -> None:
@@ -42,13 +43,17 @@ def about(schema: pa.Schema) -> dict[str, Any]:
     return dict(json.loads(schema.metadata[b"catleaf"]))
 
 
+def task_in(facts: dict[str, Any]) -> Task:
+    task: Task = unpack(facts.get("task", {"type": "binary"}), "task", {})
+    return task
+
+
 def read_examples(path: Path) -> Examples:
     table = pq.ParquetFile(path).read()
     facts = about(table.schema)
     arrays = {name: table[name].to_numpy() for name in table.column_names if not name.startswith("text:")}
     # Format 1 named neither the task nor the kind of these records.
     features = unpack([{"type": "feature"} | one for one in facts["features"]], "[feature]", {})
-    task = unpack(facts.get("task", {"type": "binary"}), "task", {})
     if history_features := unpack(facts.get("history_features", []), "[feature]", {}):
         arrays["history"] = np.column_stack([arrays[f"history:{at}"] for at in range(len(history_features))])
     rows = Rows(
@@ -64,4 +69,4 @@ def read_examples(path: Path) -> Examples:
         },
         **{name: arrays.get(name) for name in MARKS},
     )
-    return Examples(rows, arrays["y"], arrays["weight"], arrays["records"], facts["split_by"], task)
+    return Examples(rows, arrays["y"], arrays["weight"], arrays["records"], facts["split_by"], task_in(facts))

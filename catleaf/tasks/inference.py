@@ -36,14 +36,20 @@ _MOST_CODES = 100
 def fit_labels(table: Table, data: Dataset, classes_only: bool = False) -> Target:
     """With `classes_only`, as for a classifier, the target is a number only if the task says so."""
     assert data.target
+    place = partial(place_of_label, table, data.target)
+    number = plainly_a_number(table, data, classes_only)
+    return number or target_of(label_counts(table, data.target), table, data, place, classes_only)
+
+
+def plainly_a_number(table: Table, data: Dataset, classes_only: bool = False) -> Quantity | None:
+    """Counting millions of prices label by label would take longer than reading them."""
+    assert data.target
     may_be_number = data.task == "regression" or (data.task is None and data.positive is None and not classes_only)
     if may_be_number and _has_many_values(table, data.target):
-        # Counting millions of prices label by label would take longer than reading them.
         column = _type_of(table, data.target)
         if data.task or (_holds_numbers(column) and _by_name(data.target) is not False):
             return _quantity(table, column, "as set" if data.task else "it has many values")
-    place = partial(place_of_label, table, data.target)
-    return target_of(label_counts(table, data.target), table, data, place, classes_only)
+    return None
 
 
 def target_of(

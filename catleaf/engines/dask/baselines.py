@@ -17,7 +17,7 @@ def baselines() -> Figures:
 def of_samples(measure: Callable[[Rounds], Figures], root: Path) -> Figures:
     """If rows were left out, each baseline says how many it had."""
     training, held = (read_examples(root / path) for path in (workspace.TRAINING_SAMPLE, workspace.TEST_SAMPLE))
-    if not 0 < training.base_rate < 1:
+    if not len(training) or training.y.min() == training.y.max():
         return {}
     rows = [partitions_of(root / path)[-1].span.stop for path in (workspace.TRAINING_ROWS, workspace.TEST_ROWS)]
     sizes = {} if rows == [len(training), len(held)] else {"training_rows": len(training), "rows": len(held)}

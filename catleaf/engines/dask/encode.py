@@ -7,8 +7,16 @@ import numpy as np
 
 from catleaf.engines.dask.boosting import boost
 from catleaf.engines.dask.dictionaries import Distinct, distinct, indexes_of, merged_distinct
-from catleaf.engines.dask.features import Stored, StoredEncoding, StoredTrial, write_features
-from catleaf.engines.dask.partitions import Partition, outcomes, partitions_of, sample_share, sampled
+from catleaf.engines.dask.features import Stored, StoredEncoding, StoredTrial, joined, write_features
+from catleaf.engines.dask.partitions import (
+    Partition,
+    mean_outcome,
+    outcome_sums,
+    outcomes,
+    partitions_of,
+    sample_share,
+    sampled,
+)
 from catleaf.engines.dask.session import Cluster, Future, connect
 from catleaf.engines.dask.statistics import LEFT_OUT, Fitted, draw_folds, fit_keys, own_rows
 from catleaf.features.blocks.history import Past
@@ -19,6 +27,7 @@ from catleaf.features.encoder import Encoded, Encoder
 from catleaf.features.encoding import Encoding, Trial, report_encoder, with_other_folds
 from catleaf.features.keys import Key
 from catleaf.features.methods import choose_encoder
+from catleaf.features.objective import require_meaning, with_objective
 from catleaf.features.sampling import kept_rows, kept_share, negative_weight
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import validation_folds
@@ -34,7 +43,7 @@ class _Written:
     """What is left of a partition's features once they are on disk."""
 
     rows: int
-    positives: float
+    sums: tuple[np.ndarray, float]
     kept_negatives: float
     negatives: float
     sample: Encoded
@@ -71,9 +80,10 @@ class _Run:
         written = cluster.gather(cluster.map(_write_own, self.parts, *arguments))
         (encoder,), (stored, sample) = cluster.gather([on_workers]), _summed(name, written)
         del folds, fitted, arguments  # xgboost needs the room
-        encoder.kept_negatives = kept_share(
-            *(sum(getattr(one, what) for one in written) for what in ("kept_negatives", "negatives"))
-        )
+        if settings.encode.keep_negatives < 1:
+            encoder.kept_negatives = kept_share(
+                *(sum(getattr(one, what) for one in written) for what in ("kept_negatives", "negatives"))
+            )
         if encoder.leaves:
             trees = boost(cluster, stored.paths(self.folder), settings.gb, self.sample.task)
             encoder.leaves = Leaves(encoder.features, trees)
@@ -94,12 +104,16 @@ class _Run:
 
 def encode(settings: Settings) -> StoredEncoding:
     parts, sample = partitions_of(workspace.TRAINING_ROWS), read_examples(workspace.TRAINING_SAMPLE)
+    require_meaning(sample.task, settings)
     # The sample shows which keys there are, and the partitions what levels they have.
     unfitted = choose_encoder(sample, settings)
     if other := next((block for block in unfitted.blocks if not isinstance(block, Plain | Statistics | Past)), None):
         raise CatleafError(f"The {type(other).__name__} block cannot run on Dask. Set engine.kind to local.")
-    outline = unfitted.statistics.keys = [replace(key, index=None) for key in unfitted.statistics.keys]
     with connect(settings) as cluster, cluster.building(workspace.ENCODING.parent) as folder:
+        if sample.task.name == "regression":
+            lowest = min(cluster.gather(cluster.map(_lowest, parts)))
+            sample.task = with_objective(unfitted.blocks, sample, settings, lowest)
+        outline = unfitted.statistics.keys = [replace(key, index=None) for key in unfitted.statistics.keys]
         levels: Future = cluster.merge(_merged_levels, cluster.map(_levels, parts, outline)) if outline else ([], 0)
         run = _Run(cluster, parts, sample, unfitted, cluster.submit(_keys, outline, levels), folder)
         main = run.fit("training", None, settings)
@@ -109,6 +123,10 @@ def encode(settings: Settings) -> StoredEncoding:
         write_archive(of_sample, folder / workspace.ENCODED_SAMPLE.name, compress=False)
     report_encoder(main.encoder, sample, settings)
     return StoredEncoding(sample.task, main.encoder, main.stored, [one for one, _ in trials if one.valid.rows])
+
+
+def _lowest(part: Partition) -> float:
+    return float(part.read().y.min())
 
 
 def _levels(part: Partition, outline: list[Key]) -> tuple[Distinct, int]:
@@ -143,15 +161,15 @@ def _marked(roles: list[np.ndarray], number: int, role: int) -> np.ndarray:
     return np.asarray(roles[number] == role)
 
 
-def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[Fitted]) -> Encoder:
-    statistics = replace(unfitted.statistics, keys=keys, fitted=[one.statistic for one in fitted])
+def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[list[Fitted]]) -> Encoder:
+    statistics = replace(unfitted.statistics, keys=keys, fitted=[one.statistic for own in fitted for one in own])
     return replace(unfitted, blocks=[statistics if isinstance(one, Statistics) else one for one in unfitted.blocks])
 
 
 def _write_own(
     part: Partition,
     encoder: Encoder,
-    fitted: list[Fitted],
+    fitted: list[list[Fitted]],
     folds: np.ndarray,
     settings: Settings,
     folder: Path,
@@ -160,7 +178,12 @@ def _write_own(
     plan, places = own_rows(part, folds, settings.loo)
     rows, statistics = plan.examples.rows, encoder.statistics
     levels = [key.levels(rows) for key in statistics.keys]
-    values = [one.own_values(plan, statistics.keys[at], levels[at], places) for at, one in enumerate(fitted)]
+    plans = plan.of_each_outcome()
+    values = [
+        one.own_values(plans[outcome], statistics.keys[at], levels[at], places, not outcome)
+        for at, own in enumerate(fitted)
+        for outcome, one in enumerate(own)
+    ]
     outputs = [
         statistics.outputs(values, levels) if one is statistics else one.transform(rows) for one in encoder.blocks
     ]
@@ -183,14 +206,10 @@ def _write(examples: Examples, matrix: np.ndarray, settings: Settings, path: Pat
         write_features(kept, path)
     negatives = negative_weight(examples, rows), negative_weight(examples)
     return _Written(
-        len(kept.y), float(kept.weight[kept.y == 1].sum()), *negatives, encoded(sampled(examples.records, share))
+        len(kept.y), outcome_sums(examples.task, kept.y, kept.weight), *negatives, encoded(sampled(examples.records, share))
     )
 
 
 def _summed(name: str, written: list[_Written]) -> tuple[Stored, Encoded]:
-    positives, negatives = sum(one.positives for one in written), sum(one.kept_negatives for one in written)
-    matrix, y, weight = (
-        np.concatenate([getattr(one.sample, what) for one in written]) for what in ("matrix", "y", "weight")
-    )
-    stored = Stored(name, sum(one.rows for one in written), positives / ((positives + negatives) or 1))
-    return stored, Encoded(matrix, None, y, weight)
+    stored = Stored(name, sum(one.rows for one in written), mean_outcome([one.sums for one in written]))
+    return stored, joined([one.sample for one in written])

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from catleaf.features.encoder import Encoded, Encoder
 from catleaf.runtime.atomic import atomic_write
 from catleaf.saved.records import saved
-from catleaf.tasks import Task
+from catleaf.tasks import Mean, Task
 from catleaf.trees.ensemble import Ensemble
 
 
@@ -21,7 +21,7 @@ class Stored:
 
     name: str
     rows: int
-    base_rate: float
+    base_rate: Mean
 
     def paths(self, folder: Path) -> list[Path]:
         return sorted((folder / self.name).absolute().glob("part-*.parquet"))
@@ -53,3 +53,8 @@ def write_features(rows: Encoded, path: Path) -> None:
 def read_features(path: Path) -> Encoded:
     *features, y, weight = (column.to_numpy() for column in pq.ParquetFile(path).read(use_threads=False).columns)
     return Encoded(np.column_stack(features), None, y, weight)
+
+
+def joined(parts: list[Encoded]) -> Encoded:
+    matrix, y, weight = (np.concatenate([getattr(one, what) for one in parts]) for what in ("matrix", "y", "weight"))
+    return Encoded(matrix, None, y, weight)

@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 
 from catleaf.prepare.hashing import draws
 from catleaf.prepare.rows import MARKS, Examples, Rows
-from catleaf.prepare.store import about, read_examples
+from catleaf.prepare.store import about, read_examples, task_in
 from catleaf.settings.sections import HeldOut
+from catleaf.tasks import Mean, Task
 
 _SAMPLE_ROWS = 300_000
 _SAMPLE_CELLS = 10_000_000
@@ -50,12 +51,24 @@ def outcomes(parts: list[Partition], split_by: HeldOut) -> Examples:
         name: np.concatenate([pq.ParquetFile(part.path).read([name])[name].to_numpy() for part in parts])
         for name in names
     }
-    return bare_examples(columns.pop("y"), Rows([], [], delay=about(schema).get("delay", 0.0), **columns), split_by)
+    y, facts = columns.pop("y"), about(schema)
+    return bare_examples(y, Rows([], [], delay=facts.get("delay", 0.0), **columns), split_by, task_in(facts))
 
 
-def bare_examples(y: np.ndarray, marks: Rows, split_by: HeldOut) -> Examples:
+def bare_examples(y: np.ndarray, marks: Rows, split_by: HeldOut, task: Task) -> Examples:
     ones, zeros = (np.broadcast_to(value, len(y)) for value in (1.0, 0))
-    return Examples(marks, y, ones, zeros, split_by)
+    return Examples(marks, y, ones, zeros, split_by, task)
+
+
+def outcome_sums(task: Task, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
+    """What `mean_outcome` needs of some rows."""
+    sums = np.bincount(y, weight, task.width) if task.width > 1 else np.sum(y * weight)
+    return np.asarray(sums), float(weight.sum())
+
+
+def mean_outcome(parts: list[tuple[np.ndarray, float]]) -> Mean:
+    sums, weights = zip(*parts, strict=True)
+    return (np.sum(sums, axis=0) / (sum(weights) or 1)).tolist()
 
 
 def sample_share(rows: int, features: int) -> float:

@@ -38,8 +38,8 @@ from catleaf.settings import workspace
 from catleaf.settings.sections import Dataset, Settings
 from catleaf.tables.frames import joined
 from catleaf.tables.table import in_one_piece
-from catleaf.tasks.binary import BINARY
-from catleaf.tasks.labels import Labels
+from catleaf.tasks import Mean, Target, Task
+from catleaf.tasks.inference import task_of
 
 # Some sampled rows, and their IDs as a table of one column or none.
 Sample = tuple[Examples, pa.Table]
@@ -56,11 +56,11 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         labels = fit_labels(cluster, train, data)
         candidates, needed, _ = columns_in_use(data, train.head.names)
         schema = fit_schema(cluster, train, needed, data, labels)
-        by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, data, settings.split.by)
-        reading = Reading(data, labels, schema, settings.split, by)
-        slots, positives = _slots(cluster, train, reading)
-        rows = slots[-1].span.stop
-        log.info("%s", labels.describe(positives / rows, rows))
+        slots, outcomes = _slots(cluster, train, labels)
+        (task, mean), rows = cluster.call(_task, outcomes, labels, None), slots[-1].span.stop
+        by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, task, data, settings.split.by)
+        reading = Reading(data, labels, schema, settings.split, by, task)
+        log.info("%s", labels.describe(mean, rows))
 
         everything = [piece for table in tables.values() for piece in table.pieces]
         groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
@@ -72,13 +72,15 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
             log.info("%s", preparer.groups.summary)
         report_ignored(preparer, train.head.origin.name)
 
-        test_slots = _slots(cluster, test, reading)[0] if test else slots
+        test_slots = _slots(cluster, test, labels)[0] if test else slots
         training_rows, held_rows = (rows, test_slots[-1].span.stop) if test else cluster.call(_sizes, held)
         history = None
         past: list[Values | None] = [None, None]
         if data.label_delay:
             history, values = of_training_table(cluster, slots, reading, train.head.names, folder.parent / "history")
             past = [values, cluster.call(of_test_file, test_slots, reading, history, values.folder) if test else values]
+        reading = replace(reading, task=cluster.call(_task, outcomes, labels, held)[0])
+        del outcomes
         for own, count, to_hold in ((slots, training_rows, False), (test_slots, held_rows, True)):
             share = sample_share(count, len(preparer.makers) + len(history.features if history else []))
             _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows, past[to_hold])
@@ -87,30 +89,42 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
     log.info("%s, in %s", describe_split(training_rows, held_rows, by, settings), plural(len(slots), "partition"))
     return replace(
-        Preparation.of(data, BINARY, labels, preparer, rows, digest, Validation(by)), seen=seen, history=history
+        Preparation.of(data, reading.task, labels, preparer, rows, digest, Validation(by)), seen=seen, history=history
     )
 
 
-def _slots(cluster: Cluster, table: RawTable, reading: Reading) -> tuple[list[Slot], int]:
-    """The pieces that have labelled rows, and how many of those are positive."""
-    counts = np.array(cluster.gather(cluster.map(_count, table.pieces, reading.labels)), int).reshape(-1, 3)
+def _slots(cluster: Cluster, table: RawTable, labels: Target) -> tuple[list[Slot], list[Future]]:
+    """The pieces that have labelled rows, and what `_read_target` gives for every piece."""
+    outcomes = cluster.map(_read_target, table.pieces, labels)
+    counts = np.array(cluster.gather(cluster.map(_count, outcomes)), int).reshape(-1, 2)
     if not counts[:, 1].any():
-        raise CatleafError(f"{table.head.origin.name} has no labelled rows. Fill in {quote(reading.labels.target)}.")
+        raise CatleafError(f"{table.head.origin.name} has no labelled rows. Fill in {quote(labels.target)}.")
     firsts = [span.start for span in spans(counts[:, 0].tolist())]
     slots = map(Slot, table.pieces, range(len(counts)), firsts, spans(counts[:, 1].tolist()))
-    return [slot for slot in slots if slot.span.stop > slot.span.start], int(counts[:, 2].sum())
+    return [slot for slot in slots if slot.span.stop > slot.span.start], outcomes
 
 
-def _count(piece: Piece, labels: Labels) -> tuple[int, int, int]:
-    y, _ = read_labels(labels, table := piece.read())
-    return len(table), len(y), int(y.sum())
+def _read_target(piece: Piece, labels: Target) -> tuple[int, np.ndarray]:
+    """The number of rows, and the outcomes of those that have one."""
+    return len(table := piece.read()), read_labels(labels, table)[0]
+
+
+def _count(read: tuple[int, np.ndarray]) -> tuple[int, int]:
+    return read[0], len(read[1])
+
+
+def _task(outcomes: list[tuple[int, np.ndarray]], labels: Target, held: np.ndarray | None) -> tuple[Task, Mean]:
+    """Of the training rows, once some are held out."""
+    y = np.concatenate([own for _, own in outcomes])
+    y = y if held is None else y[held == 0]
+    return (task := task_of(labels, y)), task.mean(y)
 
 
 def _outcomes(slot: Slot, reading: Reading, groups: Groups | None) -> Examples:
     table, y, _ = reading.labelled(slot.piece)
     group = groups.assign(reading.columns(table, groups.columns)) if groups is not None else None
     marks = Rows([], [], group, time=reading.times(table), entities=reading.entities(table), delay=reading.delay)
-    return bare_examples(y, marks, reading.by)
+    return bare_examples(y, marks, reading.by, reading.task)
 
 
 def _held_out(parts: list[Examples], reading: Reading) -> np.ndarray:
@@ -201,7 +215,8 @@ def _write_part(
     rows.entities = None if from_test_file else reading.entities(table)
     if past:
         rows.history, rows.history_features, rows.delay = past.read(slot.span)[own], past.features, reading.delay
-    examples = Examples(rows, y, np.ones(len(y)), places + slot.first_row, "random" if from_test_file else reading.by)
+    by = "random" if from_test_file else reading.by
+    examples = Examples(rows, y, np.ones(len(y)), places + slot.first_row, by, reading.task)
     if len(examples):
         write_examples(examples, folder / part_name(slot.number))
     chosen = sampled(examples.records, share)

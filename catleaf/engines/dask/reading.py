@@ -15,9 +15,8 @@ from catleaf.settings.durations import read_duration
 from catleaf.settings.sections import Dataset, HeldOut, Split
 from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
-from catleaf.tasks import Task
-from catleaf.tasks.binary import BINARY
-from catleaf.tasks.labels import UNLABELLED, Labels
+from catleaf.tasks import Target, Task
+from catleaf.tasks.labels import is_labelled
 
 
 @dataclass
@@ -25,17 +24,17 @@ class Reading:
     """How every piece is read."""
 
     data: Dataset
-    labels: Labels
+    labels: Target
     schema: Schema
     split: Split
     by: HeldOut
-    task: Task = BINARY
+    task: Task
 
     def labelled(self, piece: Piece) -> tuple[Table, np.ndarray, np.ndarray]:
         """The rows that have a label, their outcomes, and their places in the piece."""
         table = piece.read()
         y = self.labels.read(table)
-        known = np.flatnonzero(y != UNLABELLED)
+        known = np.flatnonzero(is_labelled(y))
         return table if len(known) == len(y) else table.take(known), y[known], known
 
     def columns(self, table: Table, names: list[str]) -> Columns:

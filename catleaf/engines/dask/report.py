@@ -22,6 +22,5 @@ def report(model: Model, settings: Settings) -> str:
 def _page(model: Model, root: Path) -> str:
     sample = read_examples(root / workspace.TRAINING_SAMPLE)
     training = outcomes(partitions_of(root / workspace.TRAINING_ROWS), sample.split_by)
-    training.task = sample.task
     matrix = read_archive(Encoding, root / workspace.ENCODED_SAMPLE).training.matrix
     return report_page(model, training, matrix, read_archive(Assessment, root / workspace.ASSESSMENT), sample)

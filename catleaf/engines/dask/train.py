@@ -1,19 +1,23 @@
 """The train step over partitions. It saves the ordinary model."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from catleaf.engines.dask.boosting import boost, grow_forest
-from catleaf.engines.dask.features import Stored, StoredEncoding, read_features
+from catleaf.engines.dask.features import Stored, StoredEncoding, joined, read_features
 from catleaf.engines.dask.loss import PartitionedLoss
-from catleaf.engines.dask.partitions import Partition, partitions_of
+from catleaf.engines.dask.partitions import Partition, mean_outcome, outcome_sums, partitions_of, sample_share, sampled
 from catleaf.engines.dask.session import Cluster, connect
+from catleaf.features.encoder import Encoded
+from catleaf.features.encoding import Encoding, Trial
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.fitted import Model
+from catleaf.model.spread import Spread
 from catleaf.prepare.preparation import Preparation
-from catleaf.runtime.console import log
+from catleaf.runtime.console import log, quiet
 from catleaf.saved.archive import read_archive
 from catleaf.settings import workspace
 from catleaf.settings.sections import Settings
@@ -29,9 +33,11 @@ def train(preparation: Preparation, settings: Settings) -> Model:
     with connect(settings) as cluster:
         trees, summary = _fit_trees(cluster, encoding, settings)
         log.info("%s", summary)
-        base_rate = sum(cluster.gather(cluster.map(_positives, parts))) / parts[-1].span.stop
-        train_auc = cluster.call(_auc, cluster.map(_scores, paths, trees), encoding.task)
-    blend = Blend.of(encoding.task, Trees([trees]), summary)
+        base_rate = mean_outcome(cluster.gather(cluster.map(_outcome_sums, parts)))
+        train_auc = cluster.call(_auc, cluster.map(_scores, paths, encoding.task, trees), encoding.task)
+        blend = Blend.of(encoding.task, Trees([trees]), summary)
+        if encoding.task.name == "regression" and encoding.trials:
+            blend.spread = _spread(cluster, encoding, settings)
     preparation = preparation.only({one.name for one in encoding.encoder.past.features})
     return Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
 
@@ -47,17 +53,41 @@ def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
     paths, summary = encoding.training.paths(folder), LEARNERS[model].describe(settings)
     if model == "xgboost":
         return boost(cluster, paths, settings.gb, task), summary
-    return grow_forest(cluster, paths, settings.train, model == "tree"), summary
+    return grow_forest(cluster, paths, settings.train, task, model == "tree"), summary
 
 
-def _scores(path: Path, trees: Ensemble) -> tuple[np.ndarray, np.ndarray]:
+def _spread(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> Spread:
+    """From a sample of each trial's validation rows, as scored by the learner fitted on its other rows."""
+    task, leaves, trials, predictions = encoding.task, encoding.encoder.leaves, [], []
+    sample = read_archive(Encoding, workspace.ENCODED_SAMPLE)
+    for trial in encoding.trials:
+        encoder = replace(encoding.encoder, leaves=leaves and replace(leaves, trees=trial.trees))
+        with quiet():
+            trees, _ = _fit_trees(cluster, StoredEncoding(task, encoder, trial.fit, [trial]), settings)
+        share = sample_share(trial.valid.rows, len(encoder.features))
+        valid = joined(cluster.gather(cluster.map(_some, trial.valid.paths(workspace.ENCODING.parent), share)))
+        trials.append(Trial(sample.training, valid, None))
+        predictions.append(task.predictions(trees.score(valid.matrix), trees.link))
+    return Spread.fit(replace(sample, trials=trials), np.concatenate(predictions))
+
+
+def _some(path: Path, share: float) -> Encoded:
     rows = read_features(path)
-    return rows.y, trees.score(rows.matrix).astype(np.float32)
+    chosen = sampled(np.arange(len(rows.y)), share)
+    return Encoded(rows.matrix[chosen], None, rows.y[chosen], rows.weight[chosen])
+
+
+def _scores(path: Path, task: Task, trees: Ensemble) -> tuple[np.ndarray, np.ndarray]:
+    """One class's raw score does not rank the rows, since the others' count against it."""
+    rows = read_features(path)
+    score = trees.score(rows.matrix)
+    return rows.y, (task.predictions(score, trees.link) if task.width > 1 else score).astype(np.float32)
 
 
 def _auc(parts: list[tuple[np.ndarray, np.ndarray]], task: Task) -> float:
     return task.auc(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _positives(part: Partition) -> int:
-    return int(part.read().y.sum())
+def _outcome_sums(part: Partition) -> tuple[np.ndarray, float]:
+    rows = part.read()
+    return outcome_sums(rows.task, rows.y, rows.weight)

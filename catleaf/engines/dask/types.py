@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,8 @@ from catleaf.tables.schema import Schema
 from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
 from catleaf.tasks import Target
-from catleaf.tasks.inference import target_of
-from catleaf.tasks.labels import UNLABELLED, label_counts, place_of_label
+from catleaf.tasks.inference import plainly_a_number, target_of
+from catleaf.tasks.labels import is_labelled, label_counts, place_of_label
 
 # The decimal marks and date orders are read off these rows. Every cell is then held to them.
 _SAMPLE_ROWS = 50_000
@@ -32,20 +31,32 @@ class _Look:
     sample: Table
 
 
-def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Any:
+def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Target:
     target = str(data.target)
-    counts = cluster.gather(cluster.map(_label_counts, table.pieces, target))
+    looks = cluster.gather(cluster.map(_look_at_target, table.pieces, target, _sample_rows(table)))
+    counts, sample = [own for own, _ in looks], end_to_end([rows for _, rows in looks] or [table.head])
 
     def place(label: str) -> str:
         piece = next(piece for piece, own in zip(table.pieces, counts, strict=True) if label in own)
         return str(cluster.call(_place_of, piece, target, label))
 
-    return target_of(sum(counts, Counter()), table.head, data, place)
+    return plainly_a_number(sample, data) or target_of(sum(counts, Counter()), sample, data, place)
 
 
-def _label_counts(piece: Piece, target: str) -> Counter[str]:
-    # A wrong target may have a value in every row, and a few of them make the point.
-    return Counter(dict(label_counts(piece.read(), target).most_common(1000)))
+def _look_at_target(piece: Piece, target: str, sample_rows: int) -> tuple[Counter[str], Table]:
+    """The sample keeps the other columns, which may show what the target's decimal mark is."""
+    table = piece.read()
+    # A number, or a wrong target, may have a value in every row, and a few of them make the point.
+    counts = Counter(dict(label_counts(table, target).most_common(1000)))
+    return counts, _sample(table.take(np.flatnonzero(table.column(target).is_valid())), sample_rows)
+
+
+def _sample_rows(table: RawTable) -> int:
+    return _SAMPLE_ROWS // max(1, len(table.pieces)) + 20
+
+
+def _sample(table: Table, rows: int) -> Table:
+    return table.take(np.sort(np.random.RandomState(0).permutation(len(table))[:rows]))
 
 
 def _place_of(piece: Piece, target: str, label: str) -> str:
@@ -53,20 +64,20 @@ def _place_of(piece: Piece, target: str, label: str) -> str:
 
 
 def fit_schema(cluster: Cluster, table: RawTable, names: list[str], data: Dataset, labels: Target) -> Schema:
-    looks = cluster.map(_look, table.pieces, names, data, labels, _SAMPLE_ROWS // len(table.pieces) + 20)
+    looks = cluster.map(_look, table.pieces, names, data, labels, _sample_rows(table))
     schema: Schema = cluster.call(_agreed, looks)
     return schema
 
 
 def _look(piece: Piece, names: list[str], data: Dataset, labels: Target, sample_rows: int) -> _Look:
     table = piece.read()
-    if not data.groups and (unlabelled := labels.read(table) == UNLABELLED).any():
-        table = table.take(np.flatnonzero(~unlabelled))
+    if not data.groups and not (labelled := is_labelled(labels.read(table))).all():
+        table = table.take(np.flatnonzero(labelled))
     texts = {name: cells for name in names if is_text(cells := table.column(name))}
     return _Look(
         [infer_type(table, name, data.categorical) for name in names],
         {name for name, cells in texts.items() if without_markers(cells).null_count == len(cells)},
-        table.take(np.sort(np.random.RandomState(0).permutation(len(table))[:sample_rows])),
+        _sample(table, sample_rows),
     )
 
 

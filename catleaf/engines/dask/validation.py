@@ -10,11 +10,10 @@ from catleaf.runtime.console import quiet
 from catleaf.runtime.errors import CatleafError, listing
 from catleaf.settings.sections import Dataset, HeldOut, SplitBy
 from catleaf.tables.schema import Schema
-from catleaf.tasks.binary import BINARY
-from catleaf.tasks.labels import Labels
+from catleaf.tasks import Target, Task
 
 
-def split_on_dask(first: list[Piece], schema: Schema, labels: Labels, data: Dataset, asked: SplitBy) -> HeldOut:
+def split_on_dask(first: list[Piece], schema: Schema, labels: Target, task: Task, data: Dataset, asked: SplitBy) -> HeldOut:
     if data.label_delay and not data.entity:
         raise CatleafError(
             "On Dask, label_delay needs the data set's entity. Name the customer, card or the like there."
@@ -26,7 +25,7 @@ def split_on_dask(first: list[Piece], schema: Schema, labels: Labels, data: Data
         y, labelled = read_labels(labels, table)
         table = table.take(labelled)
         columns = with_derived(schema.convert(table), columns_in_use(data, table.names)[2])
-        _, found, _ = choose_validation(asked, data, table, columns, y, BINARY)
+        _, found, _ = choose_validation(asked, data, table, columns, y, task)
     signs = [found.time, *found.entity]
     if len(first) > 1:
         signs += [data.id, *(one.name for one in schema.types if one.kind == "date")]
