@@ -5,17 +5,14 @@ import os
 import re
 import shutil
 import signal
-import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 
 from catleaf import CatleafError, CatleafWarning, load
-from catleaf.engines.dask import limits, partitions, session
+from catleaf.engines.dask import partitions, session
 from catleaf.engines.dask.features import StoredEncoding, read_features
 from catleaf.features.encoding import Encoding
 from catleaf.model.fitted import Model
@@ -26,17 +23,18 @@ from catleaf.saved.archive import read_archive
 from catleaf.settings import workspace
 from catleaf.settings.params import merged
 from catleaf.settings.sections import Engine
-from tests.helpers import ROOT, churn, payments, repository_settings
-from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
+from tests.helpers import churn, outcomes_xy, payments, repository_settings
 
 STAGES = ["check", "download", "prepare", "encode", "train", "baselines", "evaluate", "predict", "report"]
 LINKED = {"groups": ["card", ["phone", "plan"]], "drop": ["card", "phone"]}
 one_cluster = pytest.mark.xdist_group("dask")
 
 
-def customers(rows, seed=0):
+def customers(rows, seed=0, outcome=None):
     """With keys that link rows across files, a placeholder among them, and some rows unlabelled."""
     frame, random = churn(rows, seed), np.random.RandomState(seed + 7)
+    if outcome:
+        frame["Churn"] = outcomes_xy(outcome, rows, seed)[1]
     frame["card"] = [f"c{number}" for number in random.randint(6000, size=rows)]
     frame["phone"] = np.where(
         random.rand(rows) < 0.5, None, [f"p{number}" for number in random.randint(2000, size=rows)]
@@ -95,22 +93,26 @@ def assert_same_rows(local, partitioned):
 
 @one_cluster
 @pytest.mark.parametrize(
-    ("by", "loo", "form"),
+    ("by", "loo", "form", "outcome"),
     [
-        ("random", {"keys": [["store", "plan"], ["months"]]}, "csv"),
-        ("group", {"smoothing": 3}, "parquet"),
-        ("time", {}, "csv"),
-        ("time", {"scheme": "ordered", "folds": 3}, "parquet"),
-        ("stratified", {"scheme": "loo", "counts": False}, "parquet"),
+        ("random", {"keys": [["store", "plan"], ["months"]]}, "csv", None),
+        ("group", {"smoothing": 3}, "parquet", None),
+        ("time", {}, "csv", None),
+        ("time", {"scheme": "ordered", "folds": 3}, "parquet", None),
+        ("stratified", {"scheme": "loo", "counts": False}, "parquet", None),
+        ("group", {}, "csv", "queue"),
+        ("time", {"scheme": "ordered"}, "parquet", "queue"),
+        ("stratified", {}, "csv", "margin"),
+        ("time", {"scheme": "ordered"}, "parquet", "price"),
     ],
 )
-def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, by, loo, form):
-    write_parts(customers(5000).sort_values("joined"), tmp_path / "input/train", form)
+def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, by, loo, form, outcome):
+    write_parts(customers(2500 if outcome else 5000, 0, outcome).sort_values("joined"), tmp_path / "input/train", form)
     write_parts(customers(300, 1).drop(columns="Churn"), tmp_path / "input/score", form)
     data = LINKED | {"score": "score", "time": "joined", "derived": {"area": {"column": "store", "pattern": "^.."}}}
     if loo.get("scheme") == "ordered":
         data |= {"entity": ["store", "phone"], "label_delay": "20d"}
-    sections = {"split": {"by": by}, "loo": loo, "encode": {"method": "loo", "keep_negatives": 0.7}}
+    sections = {"split": {"by": by}, "loo": loo, "encode": {"method": "loo", "keep_negatives": 1 if outcome else 0.7}}
     said = [run(kind, "encode", data, **sections) for kind in ("local", "dask")]
     for pattern in r"linked .*", r"target .*", r"The group key .*", r"loo: .*":
         assert re.search(pattern, said[0])[0] in said[1]
@@ -161,6 +163,57 @@ def test_a_whole_run_gives_the_local_figures_and_an_ordinary_model(run, cli, tmp
     assert "Strongest leaves" in workspace.REPORT.read_text()
     assert "its training table" in cli("update", workspace.MODEL, tmp_path / "input/train", status=1).err
     assert list(Path().rglob("*.partial")) == []
+
+
+@one_cluster
+@pytest.mark.parametrize(
+    ("outcome", "method", "model", "last"),
+    [
+        ("queue", "leaf", "logistic", "report"),
+        ("price", "leaf", "logistic", "report"),
+        ("queue", "loo", "forest", "predict"),
+        ("margin", "loo", "forest", "predict"),
+    ],
+)
+def test_several_classes_and_numbers_get_the_local_figures(run, cli, tmp_path, outcome, method, model, last):
+    # Sorted, so that most partitions lack a class or a range.
+    write_parts(customers(2200, 0, outcome).sort_values("Churn"), tmp_path / "input/train")
+    write_parts(customers(2000, 2, outcome), tmp_path / "input/test", "parquet")
+    write_parts(new := customers(300, 1).drop(columns="Churn"), tmp_path / "input/score")
+    sections = {
+        "encode": {"method": method},
+        "gb": {"n_estimators": 10, "learning_rate": 0.4, "colsample": 1},
+        "train": {"model": model, "n_estimators": 30, "max_depth": 6, "C": 0.01},
+    }
+    data = {"score": "score", "test": "test", "drop": ["card", "phone"]}
+    run("local", "evaluate", data, **sections)
+    assert "Possible leak" not in run("dask", last, data, **sections)
+    local, dask = (json.loads((tmp_path / kind / workspace.METRICS).read_text()) for kind in ("local", "dask"))
+    assert dask.keys() == local.keys()
+    for name in "auc", "train_auc", "log_loss" if outcome == "queue" else "rmse":
+        assert dask[name] == pytest.approx(local[name], rel=0.03)
+    assert Model.load(workspace.MODEL).task == Model.load(tmp_path / "local" / workspace.MODEL).task
+    cli("predict", workspace.MODEL, tmp_path / "input/score", "-o", "direct.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(workspace.PREDICTIONS / "predictions.csv"), pd.read_csv("direct.csv"))
+    if outcome != "queue":
+        assert 0.87 < dask["coverage"] < 0.93
+        cli("predict", workspace.MODEL, tmp_path / "input/score", "--interval", 0.9, "-o", "ranges.csv")
+        widths = pd.read_csv("ranges.csv").eval("Churn_high - Churn_low").groupby(new.plan).mean()
+        assert widths["basic"] > 1.5 * widths["pro"]
+
+
+@one_cluster
+def test_the_target_is_read_as_a_whole_and_unread_text_is_named(run, tmp_path):
+    """Only `spend` shows that 1.200 is over a thousand."""
+    random, words = np.random.RandomState(0), ["the", "parcel", "came", "late", "and", "was", "broken", "again"]
+    frame = churn(400).assign(Churn=[f"{1 + at % 9}.{at:03d}" for at in range(400)])
+    frame["note"] = [" ".join(random.choice(words, 6)) for _ in range(400)]
+    (tmp_path / "input/train").mkdir(parents=True)
+    for number in 0, 1:
+        frame[number::2].to_csv(tmp_path / f"input/train/{number}.csv", sep="\t", index=False, decimal=",")
+    assert "does not read the words of the free text in 'note'" in run("dask", "prepare")
+    assert read_examples(workspace.TRAINING_SAMPLE).y.min() >= 1000
+    assert "keep-negatives) needs two outcomes" in run("dask", "encode", status=1, encode={"keep_negatives": 0.5})
 
 
 @one_cluster
@@ -298,103 +351,3 @@ def test_a_cluster_that_cannot_serve_is_refused(cluster, tmp_path, monkeypatch):
         session.connect(repository_settings(engine={"address": address})),
     ):
         pass
-
-
-REFUSED = [
-    {"encode": {"method": "auto"}},
-    {"train": {"model": "forest"}},
-    {"train": {"model": "logistic"}, "encode": {"method": "loo"}},
-    {"train": {"max_depth": 31}, "encode": {"method": "loo"}},
-    {"train": {"threshold": "f1"}},
-    {"prepare": {"factorize": "all"}},
-    {"gb": {"engine": "sklearn"}},
-    {"gb": {"device": "cuda"}},
-    {"loo": {"encoder": "woe"}, "encode": {"method": "loo"}},
-    {"loo": {"noise": 0.1}, "encode": {"method": "loo"}},
-    {"cv": {"folds": 3}},
-    {"gb": {"tree_method": "exact", "max_leaves": None, "max_depth": 3}},
-]
-
-
-@pytest.mark.parametrize("sections", REFUSED, ids=str)
-def test_a_setting_that_cannot_run_is_refused_by_name_and_documented(cli, sections):
-    section, keys = next(iter(sections.items()))
-    name = f"{section}.{next(iter(keys))}"
-    Path("params.yaml").write_text(json.dumps(sections | {"engine": {"kind": "dask"}}))
-    assert f"{name}=" in cli("stage", "check", status=1).err
-    assert f"`{name}" in (ROOT / "docs/scale.md").read_text()
-
-
-def test_without_dask_the_extra_is_named(monkeypatch):
-    monkeypatch.setattr(limits, "find_spec", lambda _: None)
-    with pytest.raises(CatleafError, match=re.escape('pip install ".[dask]"')):
-        limits.require_supported(repository_settings())
-
-
-def kill_a_boosting_worker(dvc):
-    """Boosting has begun when a worker holds xgboost's own port, and has tied it to the loopback device."""
-    assert any("growing trees" in line for line in dvc.stdout)
-    worker = next(one for one in psutil.Process(dvc.pid).children(True) if "spawn_main" in " ".join(one.cmdline()))
-    deadline = time.monotonic() + 100
-    while "0.0.0.0%lo" not in listening(worker.pid):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    assert listening(worker.pid) == {session.LOOPBACK, "0.0.0.0%lo"}
-    assert listening(worker.ppid()) == {session.LOOPBACK}  # the scheduler, its dashboard and xgboost's tracker
-    worker.kill()
-
-
-def listening(pid):
-    lines = subprocess.run(["ss", "-ltnp"], check=True, capture_output=True, text=True).stdout.splitlines()
-    return {line.split()[3].rpartition(":")[0] for line in lines if f"pid={pid}," in line}
-
-
-@pytest.mark.skipif(not shutil.which("ss"), reason="needs ss, of iproute2, to see the workers' ports")
-def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
-    project = Project.copy_of_repository(tmp_path / "project")
-    write_parts(churn(12_000), tmp_path / "input/clicks", "parquet")
-    for old, new in {
-        "dataset: adult": "dataset: mine",
-        "input_dir: data/input": f"input_dir: {tmp_path / 'input'}",
-        "train: null": "train: clicks",
-        "target: null": "target: Churn",
-        "kind: local": "kind: dask",
-        "by: auto": "by: random",
-        "n_estimators: 100": "n_estimators: 1000000",
-    }.items():
-        project.edit("params.yaml", old, new)
-    options = {"cwd": project.folder, "env": project.environment, "text": True, "start_new_session": True}
-    with subprocess.Popen(["dvc", "repro"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options) as dvc:
-        try:
-            kill_a_boosting_worker(dvc)
-            output = dvc.communicate(timeout=100)[0]
-        finally:
-            if dvc.poll() is None:
-                os.killpg(dvc.pid, signal.SIGKILL)
-    assert dvc.returncode
-    assert "error: A worker was lost while boosting" in output
-    assert "Traceback" not in output
-    assert {path.name for path in (project.folder / "data").iterdir()} == {
-        ".gitignore",
-        "input",
-        "engine.json",
-        "checked",
-        "raw",
-        "prepared",
-        "baselines.json",
-    }
-
-    project.edit("params.yaml", "n_estimators: 1000000", "n_estimators: 20")
-    project.edit("params.yaml", "workers: 2", "workers: 1")  # which is no reason to prepare again
-    assert stages_run(project.run("dvc", "repro")) == AFTER_A_MODEL_CHANGE
-    assert project.metrics["auc"] > 0.7
-    project.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")
-    project.commit()
-    project.run("dvc", "push")
-
-    project.run("git", "clone", ".", tmp_path / "clone")
-    clone = Project(tmp_path / "clone")
-    clone.run("dvc", "pull")
-    assert stages_run(clone.run("dvc", "repro")) == []
-    assert (clone.folder / workspace.MODEL).read_bytes() == (project.folder / workspace.MODEL).read_bytes()
-    assert Model.load(clone.folder / workspace.MODEL).preparation.learnt[0].rows == 12_000

@@ -48,7 +48,9 @@ def grow_forest(cluster: Cluster, paths: list[Path], options: Train, task: Task,
     return Ensemble.from_trees(trees, grown.intercept, features, "identity")
 
 
-def _grow(cluster: Cluster, paths: list[Path], task: Task, parameters: dict[str, Any], rounds: int, link: Link) -> Ensemble:
+def _grow(
+    cluster: Cluster, paths: list[Path], task: Task, parameters: dict[str, Any], rounds: int, link: Link
+) -> Ensemble:
     import xgboost
     from xgboost import dask as xgboost_dask
 
@@ -63,7 +65,8 @@ def _grow(cluster: Cluster, paths: list[Path], task: Task, parameters: dict[str,
     cluster.wait([*features, *labels])
 
     def train() -> xgboost.Booster:
-        X, y = frame_of(features, dict.fromkeys(names, np.float32)), frame_of(labels, dict.fromkeys(outputs, np.float32))
+        X = frame_of(features, dict.fromkeys(names, np.float32))
+        y = frame_of(labels, dict.fromkeys(outputs, np.float32))
         with xgboost.config_context(verbosity=0):
             matrix = xgboost_dask.DaskQuantileDMatrix(cluster.client, X, y, max_bin=parameters["max_bin"])
             trained = xgboost_dask.train(

@@ -112,7 +112,7 @@ def encode(settings: Settings) -> StoredEncoding:
     with connect(settings) as cluster, cluster.building(workspace.ENCODING.parent) as folder:
         if sample.task.name == "regression":
             lowest = min(cluster.gather(cluster.map(_lowest, parts)))
-            sample.task = with_objective(unfitted.blocks, sample, settings, lowest)
+            unfitted.statistics.task = sample.task = with_objective(unfitted.blocks, sample, settings, lowest)
         outline = unfitted.statistics.keys = [replace(key, index=None) for key in unfitted.statistics.keys]
         levels: Future = cluster.merge(_merged_levels, cluster.map(_levels, parts, outline)) if outline else ([], 0)
         run = _Run(cluster, parts, sample, unfitted, cluster.submit(_keys, outline, levels), folder)
@@ -205,9 +205,8 @@ def _write(examples: Examples, matrix: np.ndarray, settings: Settings, path: Pat
     if len(kept.y):
         write_features(kept, path)
     negatives = negative_weight(examples, rows), negative_weight(examples)
-    return _Written(
-        len(kept.y), outcome_sums(examples.task, kept.y, kept.weight), *negatives, encoded(sampled(examples.records, share))
-    )
+    sums = outcome_sums(examples.task, kept.y, kept.weight)
+    return _Written(len(kept.y), sums, *negatives, encoded(sampled(examples.records, share)))
 
 
 def _summed(name: str, written: list[_Written]) -> tuple[Stored, Encoded]:

@@ -26,18 +26,20 @@ from catleaf.prepare.preparation import (
     report_ignored,
 )
 from catleaf.prepare.preparer import Preparer, tally
-from catleaf.prepare.roles import hints_of, resolve_roles
+from catleaf.prepare.roles import hints_of, resolve_roles, text_candidates
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
 from catleaf.prepare.split import hold_out
 from catleaf.prepare.store import read_examples, write_examples
+from catleaf.prepare.texts import kind_of
 from catleaf.prepare.validation import Validation
 from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError, plural, quote
+from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
 from catleaf.settings import workspace
 from catleaf.settings.sections import Dataset, Settings
 from catleaf.tables.frames import joined
-from catleaf.tables.table import in_one_piece
+from catleaf.tables.table import as_mask, in_one_piece
+from catleaf.tables.text import is_text
 from catleaf.tasks import Mean, Target, Task
 from catleaf.tasks.inference import task_of
 
@@ -70,6 +72,7 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         (preparer,) = cluster.gather([fitted])
         if preparer.groups is not None:
             log.info("%s", preparer.groups.summary)
+        cluster.call(_warn_of_text, tallies, data)
         report_ignored(preparer, train.head.origin.name)
 
         test_slots = _slots(cluster, test, labels)[0] if test else slots
@@ -153,6 +156,19 @@ def _fitted(tallies: Tallies, reading: Reading, groups: Groups | None, names: li
     return Preparer.fit(
         reading.schema, derived, values, groups, False, repeats, reading.data.time if reading.by == "time" else None
     )
+
+
+def _warn_of_text(tallies: Tallies, data: Dataset) -> None:
+    unread = []
+    for name in text_candidates(data, list(tallies)):
+        levels, rows = tallies[name]
+        found = is_text(levels) and kind_of(levels.drop_null(), rows[as_mask(levels.is_valid())])
+        unread += [name] if found and found[0] == "text" else []
+    if unread:
+        warn(
+            f"The Dask engine does not read the words of the free text in {listing(unread)}. To use them, set "
+            "engine.kind to local and list it under the data set's text. Otherwise list it under drop or categorical."
+        )
 
 
 def _numbering_columns(sample: Path) -> list[str]:

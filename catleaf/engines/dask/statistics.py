@@ -36,7 +36,8 @@ class Fitted:
         if self.values:
             return self.values[0][places], self.values[1][places if counted else slice(0)]
         assert self.totals
-        return plan.rates(levels, self.totals, key.index is None), plan.counts(levels, self.totals) if counted else np.zeros(0)
+        counts = plan.counts(levels, self.totals) if counted else np.zeros(0)
+        return plan.rates(levels, self.totals, key.index is None), counts
 
 
 def draw_folds(

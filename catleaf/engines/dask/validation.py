@@ -13,7 +13,9 @@ from catleaf.tables.schema import Schema
 from catleaf.tasks import Target, Task
 
 
-def split_on_dask(first: list[Piece], schema: Schema, labels: Target, task: Task, data: Dataset, asked: SplitBy) -> HeldOut:
+def split_on_dask(
+    first: list[Piece], schema: Schema, labels: Target, task: Task, data: Dataset, asked: SplitBy
+) -> HeldOut:
     if data.label_delay and not data.entity:
         raise CatleafError(
             "On Dask, label_delay needs the data set's entity. Name the customer, card or the like there."
