@@ -17,8 +17,8 @@ from catleaf.engines.dask import limits, session
 from catleaf.model.fitted import Model
 from catleaf.settings import workspace
 from tests.helpers import ROOT, churn, repository_settings
-from tests.projects import Project, stages_run
-from tests.test_dask import STAGES, write_parts
+from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
+from tests.test_dask import write_parts
 
 REFUSED = [
     {"encode": {"method": "auto"}},
@@ -98,13 +98,15 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
         ".gitignore",
         "input",
         "engine.json",
+        "checked",
         "raw",
         "prepared",
+        "baselines.json",
     }
 
     project.edit("params.yaml", "n_estimators: 1000000", "n_estimators: 20")
     project.edit("params.yaml", "workers: 2", "workers: 1")  # which is no reason to prepare again
-    assert stages_run(project.run("dvc", "repro")) == ["check", *STAGES[3:]]
+    assert stages_run(project.run("dvc", "repro")) == AFTER_A_MODEL_CHANGE
     assert project.metrics["auc"] > 0.7
     project.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")
     project.commit()
