@@ -114,6 +114,12 @@ def test_more_header_rows(read, delimiter):
         read(content, data_row=1)
 
 
+@pytest.mark.parametrize("units", [["", "$", "-"], ["", "[kg]", ""]])
+def test_a_row_with_one_unit_and_nothing_else(read, units):
+    with pytest.warns(CatleafWarning, match="line 2: skipped 1 row"):
+        assert read(lines([NAMES, units, *ROWS])) == EXPECTED
+
+
 def test_a_first_row_with_gaps_or_a_rare_value_is_data(read):
     assert read(lines([NAMES, ["west", "NA", "?"], *ROWS]))["shop"][0] == "west"
     assert read(lines([NAMES, ["west", "unknown", "unknown"], *ROWS]), missing=["unknown"])["shop"][0] == "west"

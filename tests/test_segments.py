@@ -28,6 +28,7 @@ def test_dependence_is_the_mean_prediction_with_the_raw_column_set(target):
     model, training, *_ = fitted(frame, settings, split=False)
     found = dependences(model, training, dict.fromkeys(model.columns, 1))
     assert {one.column for one in found} == set(frame) - {target}
+    assert len({tuple(one.means) for one in found}) == 1
     for one in found:
         for at in (0, -1):
             value = same_weekday_near(frame[one.column], one.values[at]) if one.kind == "date" else one.values[at]

@@ -90,10 +90,9 @@ def goal_line(model: Model, decision: Figures) -> str | None:
     if "goal_low" not in decision:
         return None
     measure, (low, high) = _MEASURES[goal.kind], (_percent(decision[end]) for end in ("goal_low", "goal_high"))
-    reached = _percent(decision[measure.replace(" ", "_")])
-    return (
-        f"{start} {measure} {reached} (95%: {low} to {high}, which also allows for the luck of choosing the threshold)"
-    )
+    key = measure.replace(" ", "_")
+    wider = ", which also allows for the luck of choosing the threshold" * (low != _percent(decision[f"{key}_low"]))
+    return f"{start} {measure} {_percent(decision[key])} (95%: {low} to {high}{wider})"
 
 
 def _cheapest_answer(model: Model, decision: Figures, goal: Goal) -> tuple[float, str]:

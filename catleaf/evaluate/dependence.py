@@ -23,7 +23,7 @@ _LEAST_IMPORTANCE = 0.01
 _POINTS = 12
 _ROWS_FOR_POINTS, _ROWS_AVERAGED = 2000, 150
 _FEWEST_ROWS = 3
-_CLASSES = 3
+_CLASSES = 4
 
 
 @saved("dependence")
@@ -53,7 +53,7 @@ def dependences(model: Model, training: Examples, importance: dict[str, float]) 
         predicted = model.predictions(_remade(preparer, sample.rows.take(each), changed, name))
         means = np.average(predicted.reshape(len(points), len(some), -1), axis=1, weights=weight).T
         found.append(_dependence(model, name, points, means))
-    return found
+    return _classes_that_move_most(found)
 
 
 def _typical(model: Model, sample: Examples) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +107,13 @@ def _remade(preparer: Preparer, rows: Rows, columns: Columns, name: str) -> Rows
 def _dependence(model: Model, name: str, points: pa.Array, means: np.ndarray) -> Dependence:
     labels = model.preparation.labels
     names = labels.names if model.task.width > 1 else [labels.target]
-    moved = {names[at]: means[at].tolist() for at in np.argsort(-np.ptp(means, axis=1), kind="stable")[:_CLASSES]}
+    moved = dict(zip(names, means.tolist(), strict=True))
     if (numbers := as_numbers(points)) is None:
         return Dependence(name, "category", points.to_pylist(), moved)
     return Dependence(name, "date" if pa.types.is_timestamp(points.type) else "number", numbers.tolist(), moved)
+
+
+def _classes_that_move_most(found: list[Dependence]) -> list[Dependence]:
+    """The same for every column, so that a class keeps its colour from chart to chart."""
+    names = sorted(found[0].means if found else [], key=lambda name: -sum(np.ptp(one.means[name]) for one in found))
+    return [replace(one, means={name: one.means[name] for name in names[:_CLASSES]}) for one in found]

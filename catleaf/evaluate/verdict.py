@@ -50,7 +50,7 @@ def cautions(model: Model, figures: Figures) -> list[str]:
     found = decision_cautions(model, figures["decision"]) if "decision" in figures else []
     if figures.get("coverage_high", 1) < COVERAGE - _COVERAGE_SLACK:
         found.append(
-            f"The {COVERAGE:.0%} prediction intervals hold only {figures['coverage']:.1%} of these rows, which so "
+            f"The {COVERAGE:.0%} prediction intervals hold only {figures['coverage']:.1%} of these rows, so they "
             "differ from the rows that calibrated them. Fit on rows like these, or ask for a wider interval."
         )
     return found

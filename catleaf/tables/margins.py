@@ -18,6 +18,7 @@ _CLOSING = re.compile(
     r"|generated|exported|printed|created|copyright|confidential)\b",
     re.IGNORECASE,
 )
+_UNIT = re.compile(r"[$€£¥%]|\(\D+\)|\[\D+\]")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe|ergebnis)?):?", re.IGNORECASE)
 
 
@@ -52,9 +53,10 @@ def _is_rule(row: Row) -> bool:
 
 def _fits_no_column(row: Row, body: list[Row], origin: Origin) -> bool:
     """Words above columns of numbers, as questions and units are, and nothing that its column holds again."""
-    if row.filled < 2 or any(re.fullmatch(r"[\d\W]*\d[\d\W]*", cell) for cell in row.cells):
-        return False
     absent = {"", *MISSING_MARKERS, *map(str.lower, origin.options.missing)}
+    only_units = all(cell.lower() in absent or _UNIT.fullmatch(cell) for cell in row.cells)
+    if (row.filled < 2 and not only_units) or any(re.fullmatch(r"[\d\W]*\d[\d\W]*", cell) for cell in row.cells):
+        return False
     above_numbers = above_levels = 0
     for cell, below in zip(row.cells, columns_of(body, len(row.cells)), strict=False):
         if cell.lower() in absent or cell.startswith("#"):
@@ -69,7 +71,7 @@ def _fits_no_column(row: Row, body: list[Row], origin: Origin) -> bool:
         elif len(below) >= _ROWS_TO_TELL and recurs(below) and len(set(below)) <= _ROWS_TO_TELL:
             above_levels += 1
     # One rare level proves little, so text alone needs more columns.
-    return above_numbers >= 2 or (above_numbers == 1 and above_levels >= 1) or above_levels >= 4
+    return above_numbers >= 2 or (above_numbers == 1 and (only_units or above_levels >= 1)) or above_levels >= 4
 
 
 def as_sentence(row: Row, line: str, width: int) -> Row:
