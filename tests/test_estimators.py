@@ -17,6 +17,7 @@ from catleaf import (
     CatLeafRegressor,
     CatleafWarning,
     GroupLinker,
+    HistoryEncoder,
     LeafEncoder,
     LeafLogisticClassifier,
     TargetStatsEncoder,
@@ -25,6 +26,7 @@ from tests.helpers import churn_xy
 
 pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
 TRANSFORMERS = [LeafEncoder(5, sparse_output=False), TargetStatsEncoder(counts=True), GroupLinker()]
+HISTORY = HistoryEncoder("x0", "x1", label_delay=0.01)
 MODELS = [
     CatLeafClassifier(effort=1, strict_columns=True),
     CatLeafRegressor(effort=1, strict_columns=True),
@@ -32,25 +34,35 @@ MODELS = [
 ]
 
 
+class HistoryOfTheFirstColumns(HistoryEncoder):
+    """For the checks that fit one estimator on arrays and on frames, whose columns have other names."""
+
+    def _fit(self, X, y):
+        self.time, self.entity = list(getattr(X, "columns", ["x0", "x1"]))[:2]
+        return super()._fit(X, y)
+
+
 def expected_failures(estimator):
     names = ["check_transformer_general", "check_transformer_data_not_an_array"]
+    if isinstance(estimator, HistoryEncoder):
+        return dict.fromkeys(names, "transform is for later rows") | {"check_fit2d_1feature": "it takes two columns"}
     return dict.fromkeys(names, "fit_transform is cross-fitted") if isinstance(estimator, TargetStatsEncoder) else {}
 
 
 @estimator_checks.parametrize_with_checks(
-    [*MODELS, LeafEncoder(5), *TRANSFORMERS[1:]], expected_failed_checks=expected_failures
+    [*MODELS, LeafEncoder(5), *TRANSFORMERS[1:], HISTORY], expected_failed_checks=expected_failures
 )
 def test_common_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", MODELS + TRANSFORMERS, ids=type)
+@pytest.mark.parametrize("estimator", [*MODELS, *TRANSFORMERS, HistoryEncoder("col_0", "col_1", 0.01)], ids=type)
 def test_column_name_check(estimator):
     estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-@pytest.mark.parametrize("estimator", TRANSFORMERS, ids=type)
+@pytest.mark.parametrize("estimator", [*TRANSFORMERS, HistoryOfTheFirstColumns(label_delay=0.01)], ids=type)
 @pytest.mark.parametrize(
     "check",
     [

@@ -16,12 +16,15 @@ from catleaf import (
     CatLeafClassifier,
     CatleafError,
     CatLeafRegressor,
+    CatleafWarning,
     LeafEncoder,
     LeafLogisticClassifier,
     TargetStatsEncoder,
     load,
     save,
 )
+from catleaf.evaluate.assessment import figures
+from catleaf.evaluate.verdict import cautions
 from catleaf.model.score import scored_batches, write_predictions
 from catleaf.settings.sections import ReadOptions
 from tests.helpers import churn_xy, fitted, outcomes_xy, settings_for
@@ -149,6 +152,7 @@ def test_intervals_cover_as_asked_and_are_wider_where_the_noise_is(cli, target, 
         ("queue", ["explain", "--class", "legal"], "no class 'legal'"),
         ("price", ["fit", "--keep-negatives", 0.5], "(--keep-negatives) needs two outcomes, not a number"),
         ("queue", ["fit", "--keep-negatives", 0.5], "(--keep-negatives) needs two outcomes, not several classes"),
+        ("queue", ["fit", "--threshold", "f1"], "(--threshold) needs two outcomes, not several classes"),
         ("queue", ["fit", "--task", "multiclass", "--positive", "sales"], "means nothing for the task multiclass"),
     ],
 )
@@ -167,6 +171,46 @@ def test_a_class_that_training_never_had_is_named(cli, command):
     X.assign(queue=y.mask(y.index == 7, "legal")).to_csv("new.csv", index=False)
     save(estimator("queue", "leaf"), "m")
     assert "line 9, column 'queue': 'legal' is none of the classes" in cli(command, "m", "new.csv", status=1).err
+
+
+@pytest.mark.parametrize("method", ["leaf", "loo", "auto"])
+def test_a_class_that_only_held_out_rows_have_is_named_and_counts_as_errors(method):
+    X, y = outcomes_xy("queue", 200)
+    rows = X.assign(day=X.index, y=y.mask(y.index >= 190, "legal"))
+    model, *_, held = fitted(
+        rows, settings_for({"time": "day"}, split={"by": "time"}, encode={"method": method}, **SMALL)
+    )
+    own = figures(model, model.scored(held))
+    assert own["rows"] == 40 and own["accuracy"] <= 0.75 and np.isfinite(own["log_loss"])
+    assert cautions(model, own)[0].startswith("No training row has the class 'legal'")
+
+
+@pytest.mark.parametrize("method", ["leaf", "loo", "auto"])
+def test_a_class_of_one_row_gets_a_warning_and_a_small_probability(method):
+    X, y = outcomes_xy("queue", 200)
+    with pytest.warns(CatleafWarning, match="fewer than 5 rows of 'legal'"):
+        model = CatLeafClassifier(method, config=SMALL).fit(X, y.mask(y.index == 7, "legal"))
+    chances = model.predict_proba(outcomes_xy("queue", 100, 1)[0])
+    assert model.classes_[2] == "legal" and chances[:, 2].mean() < 0.03
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+
+
+def test_a_constant_or_infinite_target_at_evaluation(cli):
+    X, y = outcomes_xy("price", 30, 1)
+    save(model := estimator("price", "leaf"), "m")
+    X.assign(price=5).to_csv("new.csv", index=False)
+    own = json.loads(cli("evaluate", "m", "new.csv", "--json").out)
+    assert (own["auc"], own["r2"], own["mae"]) == (None, None, pytest.approx(abs(model.predict(X) - 5).mean()))
+    X.assign(price=y.mask(y.index == 3, np.inf)).to_csv("new.csv", index=False)
+    assert "line 5, column 'price': the target is infinite" in cli("evaluate", "m", "new.csv", status=1).err
+
+
+def test_inspect_takes_the_task(cli):
+    Path("t.csv").write_text("x,y\n" + "a,1\nb,2\nc,3\n" * 9)
+    assert "3 classes" in cli("inspect", "t.csv", "--target", "y").out
+    assert "a number (as set)" in cli("inspect", "t.csv", "--target", "y", "--task", "regression").out
+    refused = cli("inspect", "t.csv", "--target", "y", "--task", "regression", "--positive", "1", status=1)
+    assert "means nothing for the task" in refused.err
 
 
 def test_output_columns_never_collide(cli):

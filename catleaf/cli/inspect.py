@@ -11,6 +11,7 @@ from catleaf.prepare.preparation import read_labels
 from catleaf.report.text_table import plain_table
 from catleaf.runtime.errors import plural, quote
 from catleaf.saved.archive import is_archive
+from catleaf.settings.params import check
 from catleaf.settings.sections import Dataset
 from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID, ColumnType, looks_like_codes, numbers_the_rows
 from catleaf.tables.keys import as_keys
@@ -38,7 +39,8 @@ def run(options: Namespace) -> None:
     if hints := [hint for column in schema.types if (hint := _hint(column, columns[column.name]))]:
         print("", *hints, sep="\n")
     if options.target:
-        labels = fit_labels(table, Dataset(target=table.find(options.target, "the target"), positive=options.positive))
+        roles = {"target": table.find(options.target, "the target"), "task": options.task, "positive": options.positive}
+        labels = fit_labels(table, check(Dataset, roles, "The flags"))
         y, _ = read_labels(labels, table)
         print(f"\n{labels.describe(task_of(labels, y).mean(y), len(y))}")
 

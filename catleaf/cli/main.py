@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from catleaf.cli.parser import Command, Parser
-from catleaf.cli.setting_flags import COLUMNS, add_pipeline_flags, add_setting_flags
+from catleaf.cli.setting_flags import COLUMNS, TASKS, add_pipeline_flags, add_setting_flags
 from catleaf.runtime.console import program
 from catleaf.runtime.version import VERSION
 
@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
         "inspect", "show how a table is read, or what a saved model is", ("FILE", f"a saved model, or a table: {_FILE}")
     )
     inspect.add_argument("--target", metavar="COL", help="also show how this column's labels are read")
+    inspect.add_argument("--task", choices=TASKS, help="what the target is (default: inferred)")
     inspect.add_argument("--positive", metavar="LABEL", help="the label to predict")
     inspect.add_argument("--categorical", help="columns of digits that are categories", **COLUMNS)
 

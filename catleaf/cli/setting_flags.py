@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
+TASKS = ["binary", "multiclass", "regression"]
 
 
 def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> None:
@@ -12,8 +13,13 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
 
     group = parser.add_argument_group("columns")
     flag("--target", "data.target", "the column to predict", metavar="COL")
-    flag("--task", "data.task", "what is predicted (default: inferred)", choices=["binary", "multiclass", "regression"])
-    flag("--positive", "data.positive", "the label to predict (default: yes, true, 1 or the rarer)", metavar="LABEL")
+    flag("--task", "data.task", "what is predicted (default: inferred)", choices=TASKS)
+    flag(
+        "--positive",
+        "data.positive",
+        "the label to predict against the rest (default, of two: yes, true, 1 or the rarer)",
+        metavar="LABEL",
+    )
     flag("--id", "data.id", "names the rows in the output, and is not learnt from", metavar="COL")
     flag("--weight", "data.weight", "how much each row counts, in fitting and in the figures", metavar="COL")
     flag("--time", "data.time", "when each row happened (default: found)", metavar="COL")
@@ -46,15 +52,15 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
     flag(
         "--keep-negatives",
         "encode.keep_negatives",
-        "train on this share of them (default: 1)",
+        "of two outcomes, train on this share of the negative rows (default: 1)",
         type=float,
         metavar="SHARE",
     )
     flag(
         "--threshold",
         "train.threshold",
-        "flag rows above this probability (default: 0.5), or choose it for a goal: accuracy, f1, recall:0.8, "
-        "precision:0.6, top:0.05, or cost:1:20 where a false alarm costs 1 and a miss 20",
+        "of two outcomes, flag rows above this probability (default: 0.5), or choose it for a goal: accuracy, f1, "
+        "recall:0.8, precision:0.6, top:0.05, or cost:1:20 where a false alarm costs 1 and a miss 20",
         metavar="GOAL",
     )
     flag("--on-leak", "audit.on_leak", "what a leak does (default: warn)", choices=["warn", "fail", "ignore"])

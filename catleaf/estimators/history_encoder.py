@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 
 from catleaf.estimators.inputs import SupervisedEstimator, labelled, log_table
 from catleaf.prepare.history.guards import learnt, told, warn_of_gaps
@@ -66,6 +67,11 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_history")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
     def fit(self, X: Any, y: Any) -> Self:
         self._fit(X, y)

@@ -5,9 +5,10 @@ import math
 from catleaf.evaluate.decision import decision_cautions, decision_lines
 from catleaf.model.fitted import COVERAGE, Model
 from catleaf.runtime.console import log
-from catleaf.runtime.errors import quote, warn
+from catleaf.runtime.errors import listing, quote, warn
 from catleaf.tasks import Figures, Task
 from catleaf.tasks.averages import in_words
+from catleaf.tasks.classes import Classes
 from catleaf.tasks.quantity import in_unit
 
 _BASELINES = {
@@ -48,6 +49,12 @@ def say_more(model: Model, figures: Figures) -> None:
 def cautions(model: Model, figures: Figures) -> list[str]:
     """Faults that a good ranking can hide."""
     found = decision_cautions(model, figures["decision"]) if "decision" in figures else []
+    labels = model.preparation.labels
+    if isinstance(labels, Classes) and (unlearnt := [at for at, share in enumerate(model.base_rate) if not share]):
+        found.append(
+            f"No training row has the class {listing(labels.names[at] for at in unlearnt)}, so the model cannot "
+            "predict it, and each such row counts as an error. Merge it with another, or fit on rows that have it."
+        )
     if figures.get("coverage_high", 1) < COVERAGE - _COVERAGE_SLACK:
         found.append(
             f"The {COVERAGE:.0%} prediction intervals hold only {figures['coverage']:.1%} of these rows, so they "
