@@ -118,7 +118,7 @@ def assert_same_rows(local, partitioned):
     ],
 )
 def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, request, by, loo, form, outcome):
-    if outcome:
+    if outcome or by in ("group", "stratified") or loo.get("scheme") == "ordered":
         request.getfixturevalue("few_trials")
     write_parts(customers(2500 if outcome else 5000, 0, outcome).sort_values("joined"), tmp_path / "input/train", form)
     write_parts(customers(300, 1).drop(columns="Churn"), tmp_path / "input/score", form)
