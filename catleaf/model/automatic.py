@@ -25,7 +25,7 @@ from catleaf.trees.grow import run_xgboost, start_booster
 _MAX_ROUNDS = 5000
 _CHECK_EVERY = 5
 _SMALL_TABLE_ROWS = 10_000
-_UNVALIDATED = {"max_depth": 3, "learning_rate": 0.1, "subsample": 1.0, "colsample_bynode": 1.0}
+_UNVALIDATED = {"max_depth": 3, "learning_rate": 0.1, "subsample": 1.0, "colsample_bynode": 1.0, "merge_copies": True}
 _UNVALIDATED_ROUNDS = 40
 _RARE_SHARE = 0.02
 _MIN_RARE_ROWS = 200

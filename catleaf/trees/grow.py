@@ -14,6 +14,7 @@ from catleaf.trees.tree import Tree
 
 # scikit-learn's boosting takes no NaN, so missing values go below every prepared number.
 _BELOW_ALL = -2e30
+_FEW_ROWS = 200
 
 
 def boost(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting, task: Task) -> Ensemble:
@@ -60,7 +61,12 @@ def run_xgboost(parameters: dict[str, Any], features: Any, y: np.ndarray, weight
 def start_booster(parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray) -> tuple[Any, Any]:
     import xgboost
 
-    parameters, weights = dict(parameters), None if (weight == 1).all() else weight
+    parameters = dict(parameters)
+    if parameters.pop("merge_copies", False) and len(y) <= _FEW_ROWS:
+        # xgboost rounds weight times gradient to float32, so a weight of 3 would differ a little from three copies.
+        rows, copy_of = np.unique(np.column_stack([features, y]), axis=0, return_inverse=True)
+        features, y, weight = rows[:, :-1], rows[:, -1], np.bincount(copy_of.ravel(), weight)
+    weights = None if (weight == 1).all() else weight
     matrix: xgboost.DMatrix
     if parameters.pop("bins_by_outcome", False):
         # xgboost's bins hold equal weight, so with the outcomes weighted alike, half go to where the rare one lies.
