@@ -94,6 +94,14 @@ def test_a_leaking_column_is_named_in_the_tasks_words(table, leak, words):
     assert words in finding.message
 
 
+@pytest.mark.parametrize(("slope", "noise", "named"), [(1, 0.1, True), (-3, 0.3, True), (1, 0.4, False)])
+def test_a_noisy_copy_of_a_rating_is_named_though_it_breaks_the_ties(slope, noise, named):
+    X = homes(random := np.random.RandomState(0))
+    X["y"] = pd.qcut(X.y, 5, labels=False) + 1
+    found = findings(X.assign(leak=slope * X.y + noise * random.randn(ROWS)), {"task": "regression"})
+    assert [one.columns for one in found] == [["leak"]] * named
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_strong_honest_columns_are_left_in_peace(seed):
     X = homes(random := np.random.RandomState(seed))

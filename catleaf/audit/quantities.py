@@ -63,6 +63,15 @@ def rank_correlation(values: np.ndarray, y: np.ndarray) -> float:
     return float(np.corrcoef(middle_ranks(values), middle_ranks(y))[0, 1])
 
 
+def _likeness(values: np.ndarray, y: np.ndarray) -> float:
+    """Noise breaks the ties of a rating or a count, and so lowers the rank correlation. This puts them back."""
+    if not (plain := rank_correlation(values, y)):
+        return 0.0
+    values, y, sign = values[known := ~np.isnan(values)], y[known], np.sign(plain)
+    tied = np.sort(y)[(middle_ranks(sign * values) * len(y)).astype(int)]
+    return float(sign * max(abs(plain), rank_correlation(tied, y)))
+
+
 class _Target:
     def __init__(self, rows: Examples) -> None:
         self.y, halves = rows.y, rows.task.contrast(rows.y)
@@ -80,7 +89,7 @@ class _Target:
         if feature.kind == "number":
             # A few values that most rows share would make any two columns agree.
             usual = (values == _commonest(values)) & (y == _commonest(y))
-            likeness = min((rank_correlation(values, y), rank_correlation(values[~usual], y[~usual])), key=abs)
+            likeness = min((_likeness(values, y), _likeness(values[~usual], y[~usual])), key=abs)
             if abs(likeness) >= (_COPY_OF_THE_PAST if _is_past(feature) else _COPY):
                 subject = f"Where it is filled in, {name}" if missing.mean() > 0.1 else f"The column {name}"
                 yield f"{subject} is nearly the target on another scale: their rank correlation is {likeness:.4f}."
