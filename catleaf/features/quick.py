@@ -3,16 +3,18 @@
 import numpy as np
 
 from catleaf.features.blocks import Block
-from catleaf.features.encoder import Encoder, Inputs
+from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.split import Fold
 from catleaf.settings.sections import Settings
+from catleaf.tasks import Task
 from catleaf.trees.grow import run_xgboost
 
 # Its own statistics must not leak, whichever scheme the user has asked for.
 _SAFE = {"scheme": "kfold", "folds": 5}
 _USUAL_HESSIAN = 0.2
 _SCREENED_CLASSES = 3
+_GAIN_ROWS = 10_000
 
 
 class QuickModel:
@@ -70,3 +72,13 @@ def validation_loss(blocks: list[Block], examples: Examples, folds: list[Fold], 
         model = QuickModel(blocks, fit, settings)
         losses.append(examples.task.loss(valid.y, model.predictions(model.features(valid.rows)), valid.weight))
     return float(np.mean(losses))
+
+
+def gains_of_features(task: Task, features: np.ndarray, rows: Encoded) -> np.ndarray:
+    """What each feature's splits gain in a few small trees, among which a strong feature cannot hide its likes."""
+    some = slice(None, None, len(features) // _GAIN_ROWS + 1)
+    parameters = {**task.objective, "learning_rate": 0.3, "max_depth": 4, "max_bin": 32, "colsample_bynode": 0.5}
+    weight = rows.weight[some] / rows.weight.mean()
+    booster = run_xgboost(parameters, features[some], task.fitted(rows.y[some]), weight, max(4, 15 // task.width))
+    gains = booster.get_score(importance_type="total_gain")
+    return np.array([gains.get(f"f{at}", 0.0) for at in range(features.shape[1])])

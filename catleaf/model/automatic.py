@@ -11,6 +11,7 @@ from catleaf.features.encoding import Encoding, Trial, with_other_folds
 from catleaf.learners import Candidate
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
+from catleaf.model.greedy import greedy_weights
 from catleaf.model.spread import Spread
 from catleaf.prepare.rows import Examples
 from catleaf.runtime.console import progress
@@ -65,11 +66,8 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
         f"depth {best.parameters['max_depth']}, rate {usual['learning_rate']:.2g})"
     )
     blend = Blend.of(encoding.task, Trees([Ensemble.of(booster, encoding.task.link) for booster in boosters]), summary)
-    scores = best.scores
-    for learner in LEARNERS.values():
-        if candidate := learner.candidate(encoding, settings):
-            scores = _blend_in(candidate, blend, scores, encoding)
-    blend.validated = scores
+    offered = [one for learner in LEARNERS.values() if (one := learner.candidate(encoding, settings))]
+    blend.validated = scores = _blend_in(offered, blend, best.scores, encoding)
     if encoding.task.name == "regression":
         blend.spread = Spread.fit(encoding, encoding.task.predictions(scores))
     return blend
@@ -160,20 +158,21 @@ def _refit(
     )
 
 
-def _blend_in(candidate: Candidate, blend: Blend, scores: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """Give it the share that validates best. `scores` are the blend's on the trials; its new ones are returned."""
-    mixes = {share: share * candidate.scores + (1 - share) * scores for share in (np.arange(10) / 10).tolist()}
-    share = min(mixes, key=lambda share: encoding.validation_loss(mixes[share]))
-    if not share:
-        blend.summary += f"; {candidate.summary} did not help"
-        return scores
+def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, encoding: Encoding) -> np.ndarray:
+    """Give each the share that validates best. From the boosters' scores on the trials, return the blend's."""
+    scores = [boosted, *(one.scores for one in candidates)]
+    weights = greedy_weights(scores, encoding.validation_loss)
+    kept = [(one, weight) for one, weight in zip(candidates, weights[1:], strict=True) if weight]
+    blend.learners += [one.finish() for one, _ in kept]
+    blend.weights = [weight for weight in weights if weight]
+    if kept:
+        blend.summary += ", blended with " + " and ".join(f"{weight:.0%} of {one.summary}" for one, weight in kept)
+    if idle := [one.summary for one, weight in zip(candidates, weights[1:], strict=True) if not weight]:
+        blend.summary += f"; {' and '.join(idle)} did not help"
+    mixed = np.asarray(sum(weight * own for weight, own in zip(weights, scores, strict=True)))
     # Sparse indicators, for one, err toward the common label on new rows, and should not move the trees' mean.
-    shift = _shift_to_mean(encoding.task, mixes[share], scores)
-    blend.learners.append(candidate.finish())
-    blend.weights = [*((1 - share) * weight for weight in blend.weights), share]
-    blend.offset = (1 - share) * blend.offset + shift
-    blend.summary += f", blended with {share:.0%} of {candidate.summary}"
-    return mixes[share] + shift
+    blend.offset = _shift_to_mean(encoding.task, mixed, boosted) if kept else 0.0
+    return np.asarray(mixed + blend.offset)
 
 
 def _shift_to_mean(task: Task, scores: np.ndarray, reference: np.ndarray) -> float:

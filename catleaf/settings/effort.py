@@ -17,12 +17,17 @@ class Effort:
     learning_rate: float
     # Tree depths to try, relative to the usual one for the table's size.
     depths: tuple[int, ...]
+    # The fewest networks in the average, their hidden units, the features that each reads, and how long they may train.
+    networks: int = 0
+    hidden: tuple[int, ...] = (64, 32)
+    network_features: int = 96
+    network_checks: int = 50
 
 
 EFFORTS = {
     1: Effort(8, 2e7, 12, 1e6, 2, 5e4, 0.12, (0,)),
-    2: Effort(20, 1.5e8, 56, 2e6, 5, 1.5e5, 0.06, (0,)),
-    3: Effort(30, 3e8, 80, 5e6, 12, 1e6, 0.04, (0, 2)),
-    4: Effort(40, 5e8, 100, 1e7, 18, 3e6, 0.03, (-1, 0, 2)),
-    5: Effort(60, 8e8, 150, 2e7, 25, 1e7, 0.02, (-2, 0, 2, 4)),
+    2: Effort(20, 1.5e8, 56, 2e6, 5, 1.5e5, 0.06, (0,), 1),
+    3: Effort(30, 3e8, 80, 5e6, 12, 1e6, 0.04, (0, 2), 3, (128, 64), 160, 80),
+    4: Effort(40, 5e8, 100, 1e7, 18, 3e6, 0.03, (-1, 0, 2), 8, (128, 64), 256, 100),
+    5: Effort(60, 8e8, 150, 2e7, 25, 1e7, 0.02, (-2, 0, 2, 4), 15, (192, 96), 400, 120),
 }

@@ -1,0 +1,135 @@
+"""The average of a few small neural networks, one or more from each trial."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from catleaf.features.basis import Curve, expanded, features_of, fit_curves
+from catleaf.features.encoder import Encoded, Inputs
+from catleaf.features.encoding import Encoding
+from catleaf.features.quick import gains_of_features
+from catleaf.learners import Candidate, Learner
+from catleaf.runtime.console import progress
+from catleaf.runtime.errors import CatleafError, plural
+from catleaf.saved.records import saved
+from catleaf.settings.effort import EFFORTS
+from catleaf.settings.sections import Settings
+from catleaf.solver.perceptron import Lesson, Perceptron, Training
+
+_MIN_ROWS = 500
+_PIECES = 5
+_MAX_CELLS = 30_000_000
+_BLOCK_ROWS = 4096
+_MIN_STEPS = 25
+_MIN_GAIN = 3e-4
+
+
+@saved("network")
+@dataclass
+class Network(Learner):
+    curves: list[Curve]
+    members: list[Perceptron]
+
+    @classmethod
+    def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
+        if not (candidate := _stopped_early(encoding, settings)):
+            raise CatleafError(
+                "train.model=network needs columns that vary, and enough rows to tell when to stop. Choose another."
+            )
+        return candidate.finish(), candidate.summary
+
+    @classmethod
+    def candidate(cls, encoding: Encoding, settings: Settings) -> Candidate | None:
+        wanted = EFFORTS[settings.auto.effort].networks and len(encoding.training.y) >= _MIN_ROWS
+        return _stopped_early(encoding, settings) if wanted else None
+
+    def score(self, inputs: Inputs) -> np.ndarray:
+        blocks = np.split(inputs.matrix, range(_BLOCK_ROWS, len(inputs.matrix), _BLOCK_ROWS))
+        each = (expanded(self.curves, block).astype(np.float64) for block in blocks)
+        scores = np.concatenate([np.mean([one.layers(own)[-1] for one in self.members], axis=0) for own in each])
+        # Rounded as the trees' are. BLAS sums in another order for another number of rows, which must not show.
+        return (scores if scores.shape[1] > 1 else scores[:, 0]).astype(np.float32).astype(np.float64)
+
+    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
+        from scipy.sparse import eye_array
+
+        own, features = expanded(self.curves, inputs.matrix).astype(np.float64), inputs.matrix.shape[1]
+        of_inputs = np.asarray(sum(one.contributions(own) for one in self.members)) / len(self.members)
+        to_features = eye_array(features + 1, format="csr")[np.append(features_of(self.curves), features)]
+        shares = (of_inputs.reshape(-1, own.shape[1] + 1) @ to_features).reshape(*of_inputs.shape[:2], features + 1)
+        return np.asarray(shares if shares.shape[1] > 1 else shares[:, 0])
+
+
+class _Run:
+    """One trial's networks, on the features that a small booster finds most useful among its rows."""
+
+    def __init__(self, encoding: Encoding, curves: list[Curve], number: int, settings: Settings) -> None:
+        task, trial, effort = encoding.task, encoding.trials[number], EFFORTS[settings.auto.effort]
+        gains = gains_of_features(task, Inputs(encoding.encoder, trial.fit.matrix).for_trees(), trial.fit)
+        useful = np.argsort(-gains[[curve.feature for curve in curves]], kind="stable")[: effort.network_features]
+        self.curves = [curves[at] for at in np.sort(useful)]
+        behind = features_of(self.curves)
+        self.columns = np.flatnonzero(np.isin(features_of(curves), behind))
+        self.lesson, self.valid = self.lesson_of(trial.fit), expanded(self.curves, trial.valid.matrix)
+        self.batch = 128 if len(self.lesson.y) < 10_000 else 256
+        self.steps = max(_MIN_STEPS, len(self.lesson.y) // self.batch // 2)
+        gates = gains[behind] / (gains[np.unique(behind)].mean() or 1) + 0.03
+        start = task.constant_score(task.mean(trial.fit.y, trial.fit.weight))
+        repeats = -(-max(effort.networks, 1) // len(encoding.trials))
+        self.trainings = [
+            Training(task, start, np.sqrt(gates), effort.hidden, settings.auto.seed + 100 * number + repeat)
+            for repeat in range(repeats)
+        ]
+
+    def lesson_of(self, rows: Encoded) -> Lesson:
+        some = slice(None, None, len(rows.y) * len(self.columns) // _MAX_CELLS + 1)
+        return Lesson(expanded(self.curves, rows.matrix[some]), rows.y[some], rows.weight[some])
+
+    def advance(self) -> np.ndarray:
+        """Train on, and score the validation rows."""
+        for training in self.trainings:
+            training.run(self.lesson, self.steps, self.batch)
+        own = np.arange(len(self.columns))
+        return np.asarray(np.mean([one.perceptron(own).layers(self.valid)[-1] for one in self.trainings], axis=0))
+
+
+def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
+    """All trials' networks train in step and stop together, as the boosters do."""
+    effort = EFFORTS[settings.auto.effort]
+    curves = [one for one in fit_curves(encoding.encoder.tree_features, encoding.training.matrix, _PIECES) if one.width]
+    if not curves or not encoding.trials:
+        return None
+    runs = [_Run(encoding, curves, number, settings) for number in range(len(encoding.trials))]
+    least, checks, best, kept = np.inf, 0, np.zeros(0), []
+    # Threads gain nothing on matrices this small, and would make the result depend on their number.
+    with threadpool_limits(1, "blas"):
+        for check in progress(range(1, effort.network_checks + 1), "network", total=float("inf")):
+            scores = np.concatenate([run.advance() for run in runs], dtype=np.float64)
+            scores = scores if encoding.task.width > 1 else scores[:, 0]
+            if (loss := encoding.validation_loss(scores)) < least * (1 - _MIN_GAIN):
+                least, checks, best, kept = loss, check, scores, [deepcopy(run.trainings) for run in runs]
+            elif check - checks >= effort.network_checks // 10:
+                break
+
+    def finish() -> Network:
+        # With few trials, some rows have been in no network's training, and on a log those are the latest.
+        with threadpool_limits(1, "blas"):
+            for run, trainings in zip(runs, kept, strict=True) if encoding.in_time or len(runs) < 3 else []:
+                lesson = run.lesson_of(encoding.training)
+                for training in trainings:
+                    training.run(lesson, run.steps * -(-checks // 3), run.batch)
+        each = zip(runs, kept, strict=True)
+        return _pruned(curves, [one.perceptron(run.columns) for run, trainings in each for one in trainings])
+
+    return Candidate(f"a neural network (the average of {plural(sum(map(len, kept)), 'fit')})", best, finish)
+
+
+def _pruned(curves: list[Curve], members: list[Perceptron]) -> Network:
+    """Without the curves that no member reads."""
+    behind = features_of(curves)
+    read = behind[np.concatenate([one.columns for one in members])]
+    place = np.cumsum(np.isin(behind, read)) - 1
+    moved = [Perceptron(place[one.columns], one.weights, one.biases) for one in members]
+    return Network([curve for curve in curves if curve.feature in read], moved)

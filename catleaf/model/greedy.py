@@ -1,0 +1,34 @@
+"""The blend's weights, by greedy selection with replacement from validation scores (Caruana et al. 2004)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+_PICKS = 20
+# The first learner always has a share: it is the one that an update moves.
+_FIRST_PICKS = 3
+# A learner costs time at every prediction, so it must lower the loss by this share of it.
+_WORTH_KEEPING = 3e-4
+
+
+def greedy_weights(scores: list[np.ndarray], loss: Callable[[np.ndarray], float]) -> list[float]:
+    """One for each learner's raw scores. They sum to 1."""
+    offered = list(range(len(scores)))
+    least, picks = _select(scores, offered, loss)
+    for at in sorted(offered[1:], key=picks.count):
+        offered = [one for one in offered if one in picks]
+        if at in offered:
+            reached, others = _select(scores, [one for one in offered if one != at], loss)
+            if reached <= least * (1 + _WORTH_KEEPING):
+                least, picks = reached, others
+    return [picks.count(at) / _PICKS for at in range(len(scores))]
+
+
+def _select(
+    scores: list[np.ndarray], offered: list[int], loss: Callable[[np.ndarray], float]
+) -> tuple[float, list[int]]:
+    picks, total = [0] * _FIRST_PICKS, _FIRST_PICKS * scores[0]
+    while len(picks) < _PICKS:
+        picks.append(min(offered, key=lambda at: loss((total + scores[at]) / (len(picks) + 1))))
+        total = total + scores[picks[-1]]
+    return loss(total / _PICKS), picks
