@@ -29,6 +29,8 @@ class Cost:
     added: float
     # What the job returned, if that is a number.
     result: float | None
+    # Of all the job's threads together.
+    cpu: float = 0.0
 
 
 def cost_of(setup: Callable[..., Callable[[], Any]], *arguments: Any) -> Cost:
@@ -38,18 +40,19 @@ def cost_of(setup: Callable[..., Callable[[], Any]], *arguments: Any) -> Cost:
 
 
 def _measure(setup: Callable[..., Callable[[], Any]], arguments: tuple) -> Cost:
-    job, times = setup(*arguments), []
+    job, times, cpu = setup(*arguments), [], []
     gc.collect()
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = peak = _megabytes("VmRSS")
     while len(times) < REPEATS and sum(times) < ENOUGH_SECONDS:
-        started = time.perf_counter()
+        started, used = time.perf_counter(), time.process_time()
         result = job()
+        cpu.append(time.process_time() - used)
         times.append(time.perf_counter() - started)
         peak = _megabytes("VmHWM") if len(times) == 1 else peak
         # A job may leave its checking for later, outside the time.
         result = result() if callable(result) else result if isinstance(result, float) else None
-    return Cost(min(times), peak, peak - before, result)
+    return Cost(min(times), peak, peak - before, result, min(cpu))
 
 
 def _megabytes(field: str) -> float:

@@ -16,8 +16,8 @@ from catleaf.settings.params import load_settings
 from catleaf.sources.fetch import package_file
 from tests.projects import Project
 
-# What is compared, our cost, the peer's, and our cost at another scale.
-Line = tuple[str, Cost, Cost, tuple[float, Cost]]
+# What is compared, our cost, the peer's, and our cost at another scale unless benchmarks/tenfold.py has that.
+Line = tuple[str, Cost, Cost, tuple[float, Cost] | None]
 # Each of scikit-learn's solvers starts from too few iterations. Most have lost before they have had enough.
 SOLVERS = {"saga": 6, "sag": 12, "lbfgs": 150, "newton-cg": 9, "liblinear": 10, "newton-cholesky": 1}
 
@@ -39,20 +39,20 @@ def weights(folder: Path) -> Iterator[Line]:
                 break
             iterations = max(iterations + 1, round(iterations * 1.1))
     for tolerance, label in ((near, "within 0.1%"), (1e-6, "at our default tolerance")):
-        ours, larger = (cost_of(jobs.our_weights, folder, scale, tolerance) for scale in (1, 10))
+        ours = cost_of(jobs.our_weights, folder, 1, tolerance)
         gaps = f"{ours.result / optimum - 1:.3%} and {best.result / optimum - 1:.3%} over the optimum"
-        yield f"leaf weights {label}; {name} ({gaps})", ours, best, (10, larger)
+        yield f"leaf weights {label}; {name} ({gaps})", ours, best, None
 
 
 def penalty(folder: Path) -> Iterator[Line]:
-    ours, larger = (cost_of(jobs.our_penalty, folder, scale) for scale in (1, 10))
-    yield "choosing the penalty; LogisticRegressionCV", ours, cost_of(jobs.their_penalty, folder), (10, larger)
+    ours = cost_of(jobs.our_penalty, folder, 1)
+    yield "choosing the penalty; LogisticRegressionCV", ours, cost_of(jobs.their_penalty, folder), None
 
 
 def statistics(_: Path) -> Iterator[Line]:
-    ours, larger = (cost_of(jobs.target_statistics, "catleaf", scale) for scale in (1, 10))
+    ours = cost_of(jobs.target_statistics, "catleaf", 1)
     for peer in ("category_encoders", "scikit-learn"):
-        yield f"target statistics; {peer}", ours, cost_of(jobs.target_statistics, peer, 1), (10, larger)
+        yield f"target statistics; {peer}", ours, cost_of(jobs.target_statistics, peer, 1), None
 
 
 def linking(_: Path) -> Iterator[Line]:
@@ -109,6 +109,11 @@ def _shown(cost: Cost) -> str:
     return f"{cost.seconds:.3g} s" + f", {cost.megabytes:,.0f} MB" * bool(cost.megabytes)
 
 
+def _growth(ours: Cost, scale: float, other: Cost) -> list[str]:
+    memory = f"{other.added / ours.added:.2g}" if ours.added > 5 else "–"
+    return [f"{scale:g}", f"{other.seconds / ours.seconds:.2g}", memory]
+
+
 def main(asked: list[str]) -> None:
     known = {job.__name__: job for job in (weights, penalty, statistics, linking, scoring, row, reading, pipeline)}
     rows = [["job; peer", "catleaf", "peer", "peer ÷ catleaf", "scale", "time ×", "added memory ×"]]
@@ -116,9 +121,8 @@ def main(asked: list[str]) -> None:
         if not asked or {"weights", "penalty", "scoring"} & set(asked):
             jobs.fit_flights(Path(scratch))
         for name in asked or known:
-            for label, ours, theirs, (scale, other) in known[name](Path(scratch)):
-                memory = f"{other.added / ours.added:.2g}" if ours.added > 5 else "–"
-                growth = [f"{scale:g}", f"{other.seconds / ours.seconds:.2g}", memory]
+            for label, ours, theirs, resized in known[name](Path(scratch)):
+                growth = _growth(ours, *resized) if resized else ["–"] * 3
                 rows.append([label, _shown(ours), _shown(theirs), f"{theirs.seconds / ours.seconds:.3g}", *growth])
                 print(*rows[-1], sep=" | ", file=sys.stderr)
     print(markdown_table(rows))

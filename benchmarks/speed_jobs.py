@@ -101,7 +101,7 @@ def our_penalty(folder: Path, scale: float):
     def job():
         trials = []
         for fit, valid in validation_folds(examples, 0):
-            trees = boost(matrix[fit], examples.y[fit], examples.weight[fit], LEAF.gb)
+            trees = boost(matrix[fit], examples.y[fit], examples.weight[fit], LEAF.gb, BINARY)
             trials.append(Trial(encoded(trees, fit), encoded(trees, valid), trees))
         fit_leaf_weights(BINARY, model.encoder.trees, encoded(model.encoder.trees, slice(None)), trials, LEAF.train)
 

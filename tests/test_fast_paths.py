@@ -8,12 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import xgboost
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from catleaf import CatLeafClassifier, CatleafError, GroupLinker, TargetStatsEncoder, read_table
 from catleaf.evaluate.baselines import _one_tree
+from catleaf.prepare import distinct
 from catleaf.prepare.components import _union_find, components
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.settings.sections import Boosting, Train
@@ -161,3 +162,25 @@ def test_a_small_fit_compiles_nothing():
     fit = "import catleaf; catleaf.CatLeafClassifier('leaf', groups=['store', 'months']).fit(*churn_xy(3000))"
     check = "import sys; assert 'numba' not in sys.modules"
     subprocess.run([sys.executable, "-c", f"from tests.helpers import churn_xy; {fit}; {check}"], check=True)
+
+
+def assert_coded_as_by_arrow(ours, values):
+    theirs = values.dictionary_encode()
+    assert ours.dictionary.equals(theirs.dictionary) and ours.indices.equals(theirs.indices)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(st.lists(st.none() | st.text("a\0é好", max_size=3), max_size=40), st.integers(0, 3))
+def test_texts_are_coded_in_batches_as_arrow_codes_them(texts, skipped):
+    values = pa.array(texts, TEXT)[skipped:]
+    assert_coded_as_by_arrow(distinct.in_batches(values), values)
+
+
+def test_many_distinct_texts_are_coded_in_batches(monkeypatch):
+    numbers, taken, in_batches = np.random.RandomState(0).randint(300_000, size=200_000), [], distinct.in_batches
+    monkeypatch.setattr(distinct, "_COMPILED_FROM_ROWS", len(numbers))
+    monkeypatch.setattr(distinct, "in_batches", lambda texts: taken.append(texts) or in_batches(texts))
+    columns = [pa.array(numbers, mask=numbers < 9).cast(TEXT), pa.array(numbers % 99).cast(TEXT), pa.array(numbers)]
+    for values in columns:
+        assert_coded_as_by_arrow(distinct.encoded(values), values)
+    assert taken == columns[:1]

@@ -8,6 +8,7 @@ from sklearn.preprocessing import TargetEncoder
 
 from catleaf import CatleafError, CatleafWarning, TargetStatsEncoder
 from catleaf.features.sums import LevelSums
+from catleaf.runtime import threads
 from tests.helpers import churn, fitted, settings_for
 
 
@@ -32,6 +33,14 @@ def test_smoothing_agrees_with_both_libraries():
     ours = TargetStatsEncoder(smoothing=7).fit(X, y).transform(new)
     np.testing.assert_allclose(ours, category_encoders.MEstimateEncoder(m=7).fit(X, y).transform(new))
     np.testing.assert_allclose(ours, TargetEncoder(smooth=7).fit(X, y).transform(new))
+
+
+@pytest.mark.parametrize("scheme", ["guarded", "loo", "kfold"])
+def test_working_in_slices_changes_no_value(scheme, monkeypatch):
+    (X, y), weight = keys(levels=200), np.random.RandomState(0).rand(600) + 0.5
+    whole = TargetStatsEncoder(scheme=scheme, counts=True).fit_transform(X, y, weight)
+    monkeypatch.setattr(threads, "_SLICE", 7)
+    np.testing.assert_allclose(TargetStatsEncoder(scheme=scheme, counts=True).fit_transform(X, y, weight), whole, 1e-10)
 
 
 def test_automatic_smoothing_recovers_the_true_prior_weight():

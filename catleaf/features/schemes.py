@@ -10,6 +10,7 @@ import numpy as np
 from catleaf.features.sums import LevelSums, smoothed, without_last_bits, without_round_off
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import known_before, middle_ranks, positions
+from catleaf.runtime.threads import slices
 from catleaf.settings.sections import TargetStatistics
 
 _SMALL_LEVEL_ROWS = 10
@@ -167,13 +168,15 @@ class CrossFit:
         return np.where(levels < 0, 1, totals.sums.at(levels)[1])
 
     def _leave_one_out(self, levels: np.ndarray, sums: LevelSums, linked: bool) -> np.ndarray:
-        positives, weights = sums.at(levels)
-        own = self.examples.weight
-        positives, weights = positives - own * self.examples.y, without_round_off(weights - own, weights)
-        if self._unequal_weights:
-            positives, weights = without_last_bits(positives), without_last_bits(weights)
-        # The prior keeps the row's label: one constant for all rows tells a model nothing about any of them.
-        return smoothed(positives, weights, sums.prior, self.smoothing(sums, linked))
+        rates, smoothing = np.empty(len(levels)), self.smoothing(sums, linked)
+        for rows in slices(len(levels)):
+            (positives, weights), own = sums.at(levels[rows]), self.examples.weight[rows]
+            positives, weights = positives - own * self.examples.y[rows], without_round_off(weights - own, weights)
+            if self._unequal_weights:
+                positives, weights = without_last_bits(positives), without_last_bits(weights)
+            # The prior keeps the row's label: one constant for all rows tells a model nothing about any of them.
+            rates[rows] = smoothed(positives, weights, sums.prior, smoothing)
+        return rates
 
     def _out_of_fold(
         self, levels: np.ndarray, totals: Totals, linked: bool, rates: np.ndarray, wanted: np.ndarray | None = None

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from catleaf.runtime.threads import slices
 from catleaf.saved.records import saved
 
 _DEFAULT_SMOOTHING = 10.0
@@ -60,8 +61,11 @@ class LevelSums:
         return float(self.positives.sum() / total) if total else self.first_guess
 
     def at(self, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slots = np.add(levels, 1, dtype=np.intp)
-        positives, weights = self.positives.take(slots, mode="clip"), self.weights.take(slots, mode="clip")
+        positives, weights = np.empty(len(levels), self.positives.dtype), np.empty(len(levels), self.weights.dtype)
+        for block in slices(len(levels)):
+            slots = np.add(levels[block], 1, dtype=np.intp)
+            self.positives.take(slots, out=positives[block], mode="clip")
+            self.weights.take(slots, out=weights[block], mode="clip")
         if len(levels) and not 0 <= levels.min() <= levels.max() < len(self):
             unknown = (levels < 0) | (levels >= len(self))
             positives[unknown] = weights[unknown] = 0
@@ -75,8 +79,11 @@ class LevelSums:
         For a number the same holds with its variance in place of p (1 - p).
         """
         positives, weights = self.positives[1:], self.weights[1:]
-        unseen = weights == 0
-        total, freedom = weights.sum(), len(weights) - np.count_nonzero(unseen) - 1
+        total, freedom, squares = weights.sum(), -1, 0.0
+        for block in slices(len(weights)):
+            unseen = weights[block] == 0
+            freedom += len(unseen) - int(np.count_nonzero(unseen))
+            squares += np.einsum("i,i->", positives[block], positives[block] / (weights[block] + unseen))
         if freedom < 1:
             return _DEFAULT_SMOOTHING
         rate = positives.sum() / total
@@ -84,14 +91,14 @@ class LevelSums:
         variance = rate * (1 - rate) if self.squares is None else self.squares / total - rate**2
         if pairs < 1 or variance < 1e-12:
             return _DEFAULT_SMOOTHING
-        squares = np.einsum("i,i->", positives, positives / (weights + unseen))
         pearson = (squares - total * rate**2) / variance
         return float(np.clip(pairs / max(pearson - freedom, 1e-9) - 1, *_SMOOTHING_RANGE))
 
 
 def without_round_off(rest: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """Subtracting fractional weights leaves 1e-17 where nothing should be, and that would be divided by."""
-    rest *= rest > 1e-9 * whole
+    for block in slices(len(rest)):
+        rest[block] *= rest[block] > 1e-9 * whole[block]
     return rest
 
 

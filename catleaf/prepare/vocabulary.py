@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.prepare.distinct import encoded
 from catleaf.saved.records import saved
 from catleaf.tables.text import is_text
 
@@ -30,8 +31,8 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, values: pa.Array) -> tuple["Vocabulary", np.ndarray]:
-        encoded = _comparable(values).dictionary_encode()
-        return cls(encoded.dictionary), encoded.indices.fill_null(MISSING).to_numpy()
+        coded = encoded(_comparable(values))
+        return cls(coded.dictionary), coded.indices.fill_null(MISSING).to_numpy()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"levels": self.levels}

@@ -12,6 +12,12 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 # On fewer rows, starting threads costs more than they save.
 MANY_ROWS = 100_000
+_SLICE = 65_536
+
+
+def slices(length: int) -> list[slice]:
+    """Work on one slice's temporary arrays stays in the processor's cache, and asks the system for no fresh memory."""
+    return [slice(start, start + _SLICE) for start in range(0, length, _SLICE)]
 
 
 def thread_count() -> int:

@@ -25,6 +25,11 @@ class TextBytes:
         return int(self.all.min(initial=127))
 
     @property
+    def starts(self) -> np.ndarray:
+        """Where each cell starts in `all`, and the last one ends."""
+        return np.asarray(self._offsets - self._offsets[0] if self._offsets[0] else self._offsets)
+
+    @property
     def lengths(self) -> np.ndarray:
         return np.asarray(self._offsets[1:] - self._offsets[:-1])
 

@@ -1,0 +1,38 @@
+"""The leaf weights and the target statistics on ten times the rows: python -m benchmarks.tenfold [JOB ...] (Linux)"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import speed_jobs as jobs
+from benchmarks.measure import cost_of
+from catleaf.report.text_table import markdown_table
+
+MOST_GROWTH = 13
+
+
+def main(asked: list[str]) -> None:
+    rows, over = [["job", "CPU time", "on ten times the rows", "time ×", "added memory ×"]], []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        known = {
+            "rough_weights": lambda scale: cost_of(jobs.our_weights, folder, scale, 1e-2),
+            "weights": lambda scale: cost_of(jobs.our_weights, folder, scale, 1e-6),
+            "penalty": lambda scale: cost_of(jobs.our_penalty, folder, scale),
+            "statistics": lambda scale: cost_of(jobs.target_statistics, "catleaf", scale),
+        }
+        if asked != ["statistics"]:
+            jobs.fit_flights(folder)
+        for name in asked or known:
+            small, large = map(known[name], (1, 10))
+            growth = large.cpu / small.cpu
+            over += [name] * (growth > MOST_GROWTH)
+            rows.append([name, *(f"{one:.3g}" for one in (small.cpu, large.cpu, growth, large.added / small.added))])
+            print(*rows[-1], sep=" | ", file=sys.stderr)
+    print(markdown_table(rows))
+    if over:
+        sys.exit(f"Over {MOST_GROWTH} times the time: {', '.join(over)}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
