@@ -27,7 +27,7 @@ class CatLeafRegressor(RegressorMixin, CatLeafArguments):
     --------
     >>> import pandas as pd
     >>> X = pd.DataFrame({"plan": ["basic", "pro"] * 50})
-    >>> CatLeafRegressor().fit(X, [9, 29, 11, 31] * 25).predict(X[:2]).round().tolist()
+    >>> CatLeafRegressor().fit(X, [0, 20, 20, 40] * 25).predict(X[:2]).round().tolist()
     [10.0, 30.0]
     """
 
