@@ -163,7 +163,7 @@ def test_an_update_takes_new_texts(mixed, tmp_path):
 
 def test_a_dirty_category_carries_over_to_unseen_spellings():
     frame = staff(600)
-    model = CatLeafClassifier(effort=1).fit(frame[["title"]], frame.y)
+    model = CatLeafClassifier(effort=1).fit(frame[["title"]] + ", - (x)", frame.y)
     assert model.predict(pd.DataFrame({"title": ["Acting MANAGER (north)", "senior clerk II"]})).tolist() == [1, 0]
     assert "a category with words in it: raised by 'manager'" in "\n".join(model.decisions_)
 

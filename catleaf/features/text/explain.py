@@ -61,10 +61,14 @@ def _effects(reading: Reading, texts: Texts) -> tuple[Bag, Any]:
     if reading.column.kind != "category":
         return Bag.of(texts), reading.score.of_pieces(Bag.of(texts))
     # A category has only runs of characters, so each of its words is read as if it stood alone.
-    lower = pc.utf8_lower(texts.corpus.encoded.dictionary)
-    bag = texts.corpus.once("words", lambda: Bag.cut(lower, replace(reading.column, kind="tags", separator=" ")))
+    as_list = replace(reading.column, kind="tags", separator=" ")
+    bag = texts.corpus.once("words", lambda: Bag.cut(_bare_words(texts.corpus.encoded.dictionary), as_list))
     alone = Bag.cut(bag.pieces, reading.column)
     return bag, alone.counts @ reading.score.of_pieces(alone)
+
+
+def _bare_words(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.utf8_lower(texts), r"(^|\s)\pP*|\pP+(\s\pP*|$)", " ")
 
 
 def _shown(reading: Reading, piece: str) -> str:
