@@ -26,7 +26,7 @@ from catleaf import (
 from catleaf.evaluate.assessment import figures
 from catleaf.evaluate.verdict import cautions
 from catleaf.model.score import scored_batches, write_predictions
-from catleaf.settings.sections import ReadOptions
+from catleaf.settings.sections import Predict, ReadOptions
 from tests.helpers import churn_xy, fitted, outcomes_xy, settings_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
@@ -79,7 +79,7 @@ def test_every_route_gives_the_same_predictions(cli, target, method):
     if method == "leaf":
         settings = settings_for({"target": target}, split={"by": "auto"}, **SMALL)
         staged, *_ = fitted(pd.read_csv("train.csv", dtype=str), settings, split=False)
-        write_predictions(scored_batches(staged, "new.csv", ReadOptions()), Path())
+        write_predictions(scored_batches(staged, "new.csv", ReadOptions()), Path(), Predict())
         pd.testing.assert_frame_equal(pd.read_csv("predictions.csv"), scored)
         pd.testing.assert_frame_equal(pd.read_csv("submission.csv"), scored[["row", target]])
 
