@@ -65,6 +65,12 @@ predict:
   refit: false # true predicts with a model refitted on all labelled rows
   submission: answer # or probability
 
+tune: # for `catleaf tune`
+  ranges: null # such as {gb.max_leaves: [4, 8, 16], gb.learning_rate: {low: 0.01, high: 0.3, log: true}}
+  defaults: true # false searches only your ranges
+  experiments: 3 # how many of the best trials become DVC experiments
+  seed: 0
+
 engine:
   kind: local # or dask
   address: null # of a Dask scheduler; null starts a cluster on this machine

@@ -15,6 +15,8 @@ IDENTITY = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for
 
 
 class Project:
+    timeout = 400
+
     def __init__(self, folder, **environment):
         self.folder = folder
         # Without bytecode files, a missing line in .dvcignore would go unseen.
@@ -52,7 +54,7 @@ class Project:
             text=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=400,
+            timeout=self.timeout,
         )
         assert bool(done.returncode) == fails, done.stdout
         assert "Traceback" not in done.stdout, done.stdout

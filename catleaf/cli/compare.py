@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections import defaultdict
 from pathlib import Path
 
-from catleaf.cli.flags import check_outputs, read_options
+from catleaf.cli.flags import check_outputs, check_plot, read_options
 from catleaf.evaluate.assessment import parameters_of, score_file
 from catleaf.evaluate.comparison import Comparison, Run, compare
 from catleaf.model.fitted import Model
@@ -16,12 +16,11 @@ from catleaf.settings.effects import without_effect
 
 
 def run(options: Namespace) -> None:
-    if options.plot and not options.plot.lower().endswith(".svg"):
-        raise CatleafError(f"The plot is an SVG picture, so give it a name that ends in .svg, not {options.plot}.")
+    check_plot(options.plot)
     check_outputs([options.markdown, options.plot], [options.data, *options.runs])
     names = list(dict.fromkeys(filter(None, [options.baseline, *options.runs]))) if options.runs else []
     runs, problems = (_models(names, options), []) if options.data else _experiments(names)
-    comparison = compare(runs, options.baseline or next(iter(names), None), problems)
+    comparison = compare(runs, options.baseline or next(iter(names), None), problems, options.by == "loss")
     comparison.caveats += _idle_changes(comparison, runs)
     if options.plot:
         write_text(options.plot, as_svg(comparison))

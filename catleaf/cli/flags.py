@@ -36,6 +36,11 @@ def flagged_settings(options: Namespace, table: Table | None, same_table: bool =
     return settings_for_fit(options.config, data, changes, "the flags", same_table, options.command == "init")
 
 
+def check_plot(path: str | None) -> None:
+    if path and not path.lower().endswith(".svg"):
+        raise CatleafError(f"The plot is an SVG picture, so give it a name that ends in .svg, not {path}.")
+
+
 def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
     """Before any work: each output can be written, and would destroy no input or other output."""
     taken = [Path(path).resolve() for path in inputs if path and path != "-"]

@@ -114,6 +114,7 @@ def _parser() -> argparse.ArgumentParser:
         const="-",
         help="write Markdown (default: to standard output)",
     )
+    compare.add_argument("--by", choices=["auc", "loss"], help="what ranks runs with two outcomes (default: auc)")
     compare.add_argument("--plot", metavar="SVG", help="plot AUC against the swept parameter")
 
     export = command("export", "write a leaf model as an ordinary XGBoost model", model, reads=False)
@@ -125,6 +126,11 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("--score", metavar="FILE", help="rows to predict")
     add_setting_flags(init, default_method="leaf")
     add_pipeline_flags(init)
+
+    tune = command("tune", "search a DVC project's parameters, and keep the best as experiments", reads=False)
+    tune.add_argument("--trials", type=int, metavar="N", help="in all, earlier ones included (default: 40)")
+    tune.add_argument("--minutes", type=float, metavar="M", help="stop searching after this long")
+    tune.add_argument("--plot", metavar="SVG", help="of which parameters mattered (default: under .dvc/tmp/tune)")
 
     stage = commands.add_parser("stage", help="run steps of the pipeline; a project's dvc.yaml calls this")
     stage.add_argument("steps", nargs="+", metavar="STEP")

@@ -76,10 +76,10 @@ def _held_out(encoding: Encoding, trial: Trial, settings: Settings) -> np.ndarra
     return blend.predictions(Inputs(encoder, trial.valid.matrix, trial.valid.leaves))
 
 
-def refitted(fit: Examples, valid: Examples, settings: Settings) -> Scored:
+def refitted(fit: Examples, valid: Examples, settings: Settings, with_trials: bool = True) -> Scored:
     """Score `valid`, having fitted every step that sees labels on `fit` alone."""
     with quiet():
-        encoding = encode(fit, settings)
+        encoding = encode(fit, settings, with_trials)
         return scored_rows(encoding.encoder, fit_blend(fit, encoding, settings), valid)
 
 

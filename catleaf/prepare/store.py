@@ -12,7 +12,7 @@ from catleaf.prepare.rows import MARKS, Examples, Rows
 from catleaf.prepare.texts import Texts
 from catleaf.runtime.atomic import atomic_write
 from catleaf.saved.records import pack, unpack
-from catleaf.tasks import Task
+from catleaf.tasks import Task, inference  # noqa: F401  (it imports every task, so that any can be unpacked)
 
 
 def write_examples(examples: Examples, path: Path) -> None:

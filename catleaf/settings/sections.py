@@ -313,6 +313,36 @@ class Predict(Section):
     submission: Literal["answer", "probability"] = "answer"
 
 
+class Range(Section):
+    low: Real
+    high: Real
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("should have low below high, and above 0 with log")
+        return self
+
+
+def _choices(value: Any) -> Any:
+    """A range, or values. A union would report a faulty range as a faulty list."""
+    if isinstance(value, dict):
+        return Range.model_validate(value)
+    if value == []:
+        raise ValueError("should list one value or more")
+    return value if isinstance(value, list | Range) else [value]
+
+
+class Tune(Section):
+    ranges: Annotated[
+        dict[Text, Annotated[Range | list[Any], BeforeValidator(_choices)]], BeforeValidator(lambda value: value or {})
+    ] = {}
+    defaults: bool = True
+    experiments: Annotated[Whole, Field(ge=1, le=20)] = 3
+    seed: Seed = 0
+
+
 class Engine(Section):
     kind: Literal["local", "dask"] = "local"
     address: str | None = None
@@ -341,6 +371,7 @@ class Settings(Section):
     cv: CrossValidation = Field(default_factory=CrossValidation)
     audit: Audit = Field(default_factory=Audit)
     predict: Predict = Field(default_factory=Predict)
+    tune: Tune = Field(default_factory=Tune)
     engine: Engine = Field(default_factory=Engine)
 
     @property

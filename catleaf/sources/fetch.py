@@ -4,19 +4,36 @@ import hashlib
 import importlib.metadata
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from urllib.parse import unquote, urlsplit
 
 from catleaf.runtime.atomic import atomic_folder, atomic_write
+from catleaf.runtime.console import log
 from catleaf.runtime.errors import CatleafError, warn
-from catleaf.settings.sections import Source
+from catleaf.settings.sections import Settings, Source
 
 _PACKAGE = "package:"
 _LINKED = (
     "is a link to a folder outside input_dir, and DVC would not notice edits behind it. "
     "Copy the folder there, link its files one by one, or set input_dir to a folder that really holds them."
 )
+
+
+def fetch_all(settings: Settings, folder: Path, roles: Sequence[str] = ("train", "test", "score")) -> dict[str, Path]:
+    """Those of the data set's files that it has, each in a folder named for its role."""
+    for parameter, what in (("train", "the file to learn from"), ("target", "the column to predict")):
+        if getattr(settings.data, parameter) is None:
+            raise CatleafError(f"params.yaml: datasets.{settings.dataset}.{parameter} is not set. Name {what}.")
+    copies = {}
+    for role in roles:
+        if source := getattr(settings.data, role):
+            copies[role], place = fetch(source, Path(settings.input_dir), folder / role)
+            size = sum(path.stat().st_size for path in (copies[role], *copies[role].rglob("*")) if path.is_file())
+            checked = ", checksum verified" if source.sha256 else ""
+            log.info("%s %s: %s bytes from %s%s", settings.dataset, role, f"{size:,}", place, checked)
+    return copies
 
 
 def fetch(source: Source, input_dir: Path, folder: Path) -> tuple[Path, str]:

@@ -1,0 +1,1 @@
+"""The search for better parameters, on training rows alone."""
