@@ -66,7 +66,7 @@ predict:
   submission: answer # or probability
 
 tune: # for `catleaf tune`
-  ranges: null # such as {gb.max_leaves: [4, 8, 16], gb.learning_rate: {low: 0.01, high: 0.3, log: true}}
+  ranges: {} # such as {gb.max_leaves: [4, 8, 16], gb.learning_rate: {low: 0.01, high: 0.3, log: true}}
   defaults: true # false searches only your ranges
   experiments: 3 # how many of the best trials become DVC experiments
   seed: 0

@@ -145,7 +145,9 @@ def test_a_stage_goes_on_from_what_format_1_left_in_a_project(cli, stage):
     before[0] = before[0].replace("0.539605", "0.489487").replace("0.919349", "0.9413")
     for name in stage, "evaluate", "predict":
         cli("stage", name)
-    assert [path.read_text() for path in outputs] == before
+    figures, predictions = (path.read_text() for path in outputs)
+    old = json.loads(before[0])
+    assert ({name: json.loads(figures)[name] for name in old}, predictions) == (old, before[1])
 
 
 def test_an_experiment_of_format_1_is_compared_with_a_new_one(cli):

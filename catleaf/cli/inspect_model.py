@@ -43,8 +43,8 @@ def _needs(model: Model) -> list[str]:
     preparation = model.preparation
     types = [[one.name, one.kind] for one in preparation.preparer.schema.types if one.name not in model.unused]
     lines = plain_table([["column", "type"], *types]).splitlines()
-    if model.unused:
-        lines.append(f"it does not use {listing(sorted(model.unused), 20)}, which may be left out")
+    if unused := model.unused | (preparation.preparer.ignored.keys() - {name for name, _ in types}):
+        lines.append(f"it does not use {listing(sorted(unused), 20)}, which may be left out")
     if preparation.data.id:
         lines.append(f"{quote(preparation.data.id)} names the rows in the output")
     if preparation.history:

@@ -128,6 +128,8 @@ def _check_range(name: str, choices: Choices, start: Settings) -> None:
         raise CatleafError(f"tune.ranges: {quote(name)} is not a parameter of the model. {suggest(name, known)}")
     if reason := next((why for prefix, why in _FIXED.items() if name.startswith(prefix)), None):
         raise CatleafError(f"tune.ranges: {name} cannot be searched, as {reason}. Remove it.")
+    if isinstance(choices, Range) and not _types(name) & {"integer", "number"}:
+        raise CatleafError(f"tune.ranges: {name} is no number, so it has no low and high. List its values.")
     for value in _ends(choices):
         try:
             changed(start, {name: value})
@@ -144,16 +146,16 @@ def _ends(choices: Choices) -> list[Any]:
 def _distribution(name: str, choices: Choices) -> BaseDistribution:
     if isinstance(choices, list):
         return CategoricalDistribution(range(len(choices)))
-    if _is_whole(name):
+    if "integer" in _types(name):
         return IntDistribution(int(choices.low), int(choices.high), log=choices.log)
     return FloatDistribution(choices.low, choices.high, log=choices.log)
 
 
 @cache
-def _is_whole(name: str) -> bool:
+def _types(name: str) -> set[str]:
     section, key = name.split(".")
     schema = type(getattr(Settings(), section)).model_json_schema()["properties"][key]
-    return any(one.get("type") == "integer" for one in schema.get("anyOf", [schema]))
+    return {one.get("type") for one in schema.get("anyOf", [schema])}
 
 
 def _value(choices: Choices, drawn: Any) -> Any:
