@@ -106,7 +106,8 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
 
     project.edit("params.yaml", "n_estimators: 1000000", "n_estimators: 20")
     project.edit("params.yaml", "workers: 2", "workers: 1")  # which is no reason to prepare again
-    assert stages_run(project.run("dvc", "repro")) == AFTER_A_MODEL_CHANGE
+    # The stages that only lend their names to `dvc repro` have not had their first run yet.
+    assert set(stages_run(project.run("dvc", "repro"))) == {*AFTER_A_MODEL_CHANGE, "encode", "predict", "report"}
     assert project.metrics["auc"] > 0.7
     project.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")
     project.commit()
