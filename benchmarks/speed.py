@@ -22,13 +22,18 @@ Line = tuple[str, Cost, Cost, tuple[float, Cost] | None]
 SOLVERS = {"saga": 6, "sag": 12, "lbfgs": 150, "newton-cg": 9, "liblinear": 10, "newton-cholesky": 1}
 
 
-def weights(folder: Path) -> Iterator[Line]:
+def optimum_and_tolerance(folder: Path) -> tuple[float, float]:
+    """The leaf weights' best objective, and the loosest tolerance that brings ours within 0.1% of it."""
     optimum = cost_of(jobs.our_weights, folder, 1, 1e-10).result
-    near = next(
+    return optimum, next(
         tolerance
         for tolerance in (1e-2, 3e-3, 1e-3, 3e-4, 1e-4)
         if cost_of(jobs.our_weights, folder, 1, tolerance).result <= 1.001 * optimum
     )
+
+
+def weights(folder: Path) -> Iterator[Line]:
+    optimum, near = optimum_and_tolerance(folder)
     best, name = Cost(math.inf, 0, 0, None), ""
     for solver, iterations in SOLVERS.items():
         # More iterations, until the objective is near enough or the solver has lost the race.

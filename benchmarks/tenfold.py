@@ -2,10 +2,12 @@
 
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from benchmarks import speed_jobs as jobs
 from benchmarks.measure import cost_of
+from benchmarks.speed import optimum_and_tolerance
 from catleaf.report.text_table import markdown_table
 
 MOST_GROWTH = 13
@@ -15,8 +17,9 @@ def main(asked: list[str]) -> None:
     rows, over = [["job", "CPU time", "on ten times the rows", "time ×", "added memory ×"]], []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
+        near = cache(lambda: optimum_and_tolerance(folder)[1])
         known = {
-            "rough_weights": lambda scale: cost_of(jobs.our_weights, folder, scale, 1e-2),
+            "rough_weights": lambda scale: cost_of(jobs.our_weights, folder, scale, near()),
             "weights": lambda scale: cost_of(jobs.our_weights, folder, scale, 1e-6),
             "penalty": lambda scale: cost_of(jobs.our_penalty, folder, scale),
             "statistics": lambda scale: cost_of(jobs.target_statistics, "catleaf", scale),

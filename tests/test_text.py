@@ -188,6 +188,15 @@ def test_shuffled_labels_give_chance():
     assert abs(roc_auc_score(held.y, model.predictions(held.rows)) - 0.5) < 0.08
 
 
+@pytest.mark.parametrize("outcomes", [list("abc"), np.arange(200) / 7])
+def test_scores_of_random_classes_and_numbers_say_nothing(outcomes):
+    frame, given = reviews(1500).assign(y=np.random.RandomState(1).choice(outcomes, 1500)), settings_for(**QUICK)
+    examples = prepare(as_table(frame), given)[1].inside
+    _, values = Text.offer(examples, given).fit(examples, given)
+    for score, outcome in zip(values, examples.task.outcomes(examples.y), strict=False):
+        assert abs(np.corrcoef(score, outcome)[0, 1]) < 0.1
+
+
 def test_repeated_texts_do_not_flatter_validation():
     """Each text comes three times with one random outcome, beside a column that differs."""
     frame = pd.concat([reviews(300).assign(y=reviews(300, 1).y)] * 3).assign(likes=np.arange(900) * 7 % 101 / 3)
