@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -100,18 +101,17 @@ def test_a_queued_sweep_of_the_group_recipe_and_its_comparison(project):
     assert (project.folder / "sweep.md").read_text().startswith("| run |")
 
 
-def test_kaggles_files_give_a_submission(project, public_data):
-    assert "titanic/train.csv: no such file" in project.experiment(
-        "dataset=titanic_kaggle", "encode.method=loo", fails=True
-    )
-    (project.folder / "data/input/titanic").mkdir()
-    for name in ("train.csv", "test.csv"):
-        shutil.copyfile(public_data / "titanic" / name, project.folder / "data/input/titanic" / name)
-    project.experiment("dataset=titanic_kaggle", "encode.method=loo")
-    submission, truth = (
-        pd.read_csv(project.folder / "data/predictions/submission.csv"),
-        pd.read_csv(public_data / "titanic/test_labels.csv"),
-    )
+def titanic_parameters(dataset="titanic"):
+    return (ROOT / "params.yaml").read_text().replace("dataset: adult", f"dataset: {dataset}")
+
+
+def test_kaggles_files_give_a_submission(cli, public_data):
+    Path("params.yaml").write_text(titanic_parameters("titanic_kaggle").replace("method: leaf", "method: loo"))
+    assert "titanic/train.csv: no such file" in cli("stage", "download", status=1).err
+    shutil.copytree(public_data / "titanic", "data/input/titanic")
+    cli("stage", "download", "prepare", "encode", "train", "predict")
+    submission = pd.read_csv("data/predictions/submission.csv")
+    truth = pd.read_csv(public_data / "titanic/test_labels.csv")
     assert (list(submission), submission.PassengerId.tolist()) == (list(truth), truth.PassengerId.tolist())
     assert (submission.Survived == truth.Survived).mean() >= 0.79
 
@@ -164,7 +164,8 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
     churn(700).assign(spend=lambda frame: (frame.Churn == "Yes") * 1.5).to_csv(inputs / "train.csv", index=False)
     output = project.experiment("audit.on_leak=fail", "cv.folds=null", fails=True)
     assert stages_run(output)[:4] == ["check", "download", "prepare", "baselines"]
-    assert "'spend' nearly gives the label away" in output
+    (error,) = [line for line in output.splitlines() if line.startswith("error:")]
+    assert "'spend' nearly gives the label away" in output[output.index(error) :]
 
 
 @pytest.mark.parametrize(
@@ -172,12 +173,12 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
     [
         ("n_estimators: 100", "n_estimator: 100", "gb.n_estimator is not a parameter"),
         ("sha256: c617", "sha256: 0617", "wrong checksum"),
-        ("target: survived", "target: pclass", "has 3 values"),
+        ("target: survived", "target: pclass\n    task: binary", "has 3 values"),
         ("target: survived", "target: null", "datasets.titanic.target is not set"),
     ],
 )
-def test_bad_parameters_stop_the_pipeline_with_one_message(project, old, new, message):
-    project.edit("params.yaml", "dataset: adult", "dataset: titanic")
-    project.edit("params.yaml", old, new)
-    (error,) = [line for line in project.run("dvc", "repro", fails=True).splitlines() if line.startswith("error:")]
+def test_bad_parameters_stop_the_pipeline_with_one_message(cli, old, new, message):
+    Path("params.yaml").write_text(titanic_parameters().replace(old, new, 1))
+    output = cli("stage", "check", "download", "prepare", status=1).err
+    (error,) = [line for line in output.splitlines() if line.startswith("error:")]
     assert message in error
