@@ -12,10 +12,12 @@ import pandas as pd
 import pytest
 
 from catleaf.features.blocks import as_matrix
+from catleaf.features.blocks.arithmetic import Arithmetic, Formula
 from catleaf.features.blocks.flags import Flags
 from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.plain import Plain
+from catleaf.features.blocks.relative import Relative, ToMean
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.blocks.text import Text
 from catleaf.features.encoder import BLOCKS, Inputs
@@ -40,6 +42,8 @@ UNFITTED = {
     "statistics": lambda rows: Statistics(
         [*Key.of_groups(rows), Key.of([KeyColumn(0), KeyColumn(1)], rows)], True, True
     ),
+    "arithmetic": lambda rows: Arithmetic.of(rows, [Formula([2, 3, 2], ["-", "/"])]),
+    "relative": lambda rows: Relative.of(rows, [ToMean(2, Key.of([KeyColumn(1)], rows), one) for one in ("/", None)]),
     "leaves": lambda rows: Leaves([]),
     "history": lambda rows: Past(rows.history_features[::2]),
 }

@@ -11,6 +11,7 @@ from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import Encoder
 from catleaf.features.keys import Key, KeyColumn, asked_keys
+from catleaf.features.made import Search
 from catleaf.features.quick import QuickModel, validation_loss
 from catleaf.features.schemes import CrossFit
 from catleaf.features.screen import Combination, Crossings, Screen, finer_combinations
@@ -58,9 +59,13 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     if len(examples) >= _SCREEN_ROWS[0]:
         # A key must add to what the rows' history says.
         known = [*others, Past(rows.history_features)]
-        found = [
-            Key.of(parts, rows) for parts in _earned(_sample(examples, settings), keys, known, treatment, settings)
-        ]
+        sample = _sample(examples, settings)
+        quick = QuickModel([Statistics(keys, settings.loo.counts), *known], sample, settings)
+        if made := _made(sample, rows, quick, treatment, settings):
+            others += made
+            names = (feature.name for block in made for feature in block.features)
+            choices.append(f"made features that held on other rows: {listing(names, 12, WHOLE)}")
+        found = [Key.of(parts, rows) for parts in _earned(sample, keys, known, quick, treatment, settings)]
         if found := [key for key in found if key.name not in {key.name for key in keys}]:
             keys += found
             choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6, WHOLE)}")
@@ -166,8 +171,29 @@ def _plain_and_flags(examples: Examples, treatment: Treatment) -> list[Block]:
     return [Plain.of(rows, plain), Flags.of(rows, flags)]
 
 
+def _made(sample: Examples, rows: Rows, quick: QuickModel, treatment: Treatment, settings: Settings) -> list[Block]:
+    effort, features = EFFORTS[settings.auto.effort], rows.features
+    if not effort.made or not (parts := folds(sample, 3, settings.auto.seed)):
+        return []
+    # Nobody would divide by a weekday, so only the user's own columns take part.
+    own = {at for at, feature in enumerate(features) if feature.sources == [feature.name]}
+    numbers, categories = (
+        sorted((at for at in columns if at in own), key=lambda at: -quick.use_of(features[at]))
+        for columns in (treatment.numbers, [*treatment.large, *treatment.codes, *treatment.small])
+    )
+    keys = [Key.of([KeyColumn(at)], rows) for at in categories[: effort.made_categories]]
+    # The later trees would follow a formula by steps, and so hide the need for it.
+    search = Search(sample.rows, *quick.residuals(sample, share_of_trees=0.5), parts[0])
+    return search.run(numbers[: effort.made_numbers], keys, effort.made)
+
+
 def _earned(
-    examples: Examples, keys: list[Key], others: list[Block], treatment: Treatment, settings: Settings
+    examples: Examples,
+    keys: list[Key],
+    others: list[Block],
+    quick: QuickModel,
+    treatment: Treatment,
+    settings: Settings,
 ) -> list[list[KeyColumn]]:
     effort, trials = EFFORTS[settings.auto.effort], validation_folds(examples, settings.auto.seed)
     if not trials:
@@ -176,12 +202,7 @@ def _earned(
     parts = [KeyColumn(at) for at in (*many_levels, *treatment.small)]
     parts += [part for at in treatment.numbers for part in _number_parts(at, examples.rows.columns[at])]
     crossings = Crossings(parts, examples.rows)
-    quick = QuickModel([Statistics(keys, settings.loo.counts), *others], examples, settings)
-    use = quick.use_of_columns()
-    order = sorted(
-        range(len(parts)),
-        key=lambda at: -sum(use.get(name, 0) for name in examples.rows.features[parts[at].feature].sources),
-    )
+    order = sorted(range(len(parts)), key=lambda at: -quick.use_of(examples.rows.features[parts[at].feature]))
     screen = _screen(crossings, quick, examples)
     # Each key makes a feature for each class.
     crowding = (len(examples.task.outcome_names) + 3) // 4

@@ -1,10 +1,12 @@
 """A small booster, by which features are chosen."""
 
+from functools import cached_property
+
 import numpy as np
 
 from catleaf.features.blocks import Block
 from catleaf.features.encoder import Encoded, Encoder, Inputs
-from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.rows import Examples, Feature, Rows
 from catleaf.prepare.split import Fold
 from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
@@ -43,12 +45,13 @@ class QuickModel:
     def predictions(self, features: np.ndarray) -> np.ndarray:
         return self.task.predictions(self.score(features))
 
-    def residuals(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    def residuals(self, examples: Examples, share_of_trees: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """The weighted residuals and Hessians of the rows that it was fitted on, each of shape (scores, rows).
 
         A residual's variance is its Hessian, as it is by nature for a class. Of many classes, the least certain count.
         """
-        own = self.task.derivatives(examples.y, self.score(self.matrix))
+        first = self.booster[: round(share_of_trees * self.booster.num_boosted_rounds())]
+        own = self.task.derivatives(examples.y, first.inplace_predict(self.matrix, predict_type="margin").astype(float))
         residual, hessian = (np.atleast_2d(one.T) * examples.weight for one in (-own.gradient, own.hessian))
         if self.task.name == "regression":
             # As much as a row with two outcomes has, so that the screens' constants mean the same.
@@ -58,7 +61,12 @@ class QuickModel:
         kept = np.argsort(-hessian.sum(axis=1), kind="stable")[:_SCREENED_CLASSES]
         return residual[kept], hessian[kept]
 
-    def use_of_columns(self) -> dict[str, float]:
+    def use_of(self, feature: Feature) -> float:
+        """What the splits on all features of its columns gain."""
+        return sum(self._use_of_columns.get(name, 0) for name in feature.sources)
+
+    @cached_property
+    def _use_of_columns(self) -> dict[str, float]:
         use: dict[str, float] = {}
         for name, gain in self.booster.get_score(importance_type="total_gain").items():
             for source in self.encoder.features[int(name[1:])].sources:

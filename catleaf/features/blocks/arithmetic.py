@@ -1,0 +1,66 @@
+"""Sums, differences, products and ratios of numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catleaf.features.blocks import Block, Outputs
+from catleaf.prepare.preparer import LARGEST_NUMBER
+from catleaf.prepare.rows import Feature, Rows
+from catleaf.saved.records import saved
+
+OPERATORS: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+
+
+def applied(operator: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """A ratio to zero is missing."""
+    if operator == "/":
+        right = np.where(right == 0, np.nan, right)
+    with np.errstate(over="ignore"):
+        return np.asarray(np.clip(OPERATORS[operator](left, right), -LARGEST_NUMBER, LARGEST_NUMBER))
+
+
+@saved("formula")
+@dataclass
+class Formula:
+    """Prepared columns, joined from left to right by the operators between them."""
+
+    columns: list[int]
+    operators: list[str]
+
+    def then(self, operator: str, column: int) -> "Formula":
+        return Formula([*self.columns, column], [*self.operators, operator])
+
+    def values(self, rows: Rows) -> np.ndarray:
+        result = rows.columns[self.columns[0]]
+        for operator, at in zip(self.operators, self.columns[1:], strict=True):
+            result = applied(operator, result, rows.columns[at])
+        return result
+
+    def feature(self, rows: Rows) -> Feature:
+        first, *others = parts = [rows.features[at] for at in self.columns]
+        name, is_sum = operand(first), False
+        for operator, other in zip(self.operators, others, strict=True):
+            name = f"{f'({name})' if is_sum and operator in '*/' else name} {operator} {operand(other)}"
+            is_sum = operator in "+-"
+        return Feature(name, list(dict.fromkeys(source for part in parts for source in part.sources)), "number")
+
+
+def operand(feature: Feature) -> str:
+    """In brackets, if the name could pass for a formula."""
+    return f"[{feature.name}]" if set(feature.name) & set("+-*/()") else feature.name
+
+
+@saved("arithmetic")
+@dataclass
+class Arithmetic(Block):
+    formulas: list[Formula]
+    features: list[Feature]
+
+    @classmethod
+    def of(cls, rows: Rows, formulas: list[Formula]) -> "Arithmetic":
+        return cls(formulas, [formula.feature(rows) for formula in formulas])
+
+    def transform(self, rows: Rows) -> Outputs:
+        return [formula.values(rows) for formula in self.formulas]

@@ -1,0 +1,68 @@
+"""A number against the mean of its category, or that mean itself."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from catleaf.features.blocks import Block, Outputs
+from catleaf.features.blocks.arithmetic import applied, operand
+from catleaf.features.keys import Key
+from catleaf.prepare.rows import Examples, Feature, Rows
+from catleaf.saved.records import saved
+from catleaf.settings.sections import Settings
+
+
+@saved("comparison_to_mean")
+@dataclass
+class ToMean:
+    column: int
+    key: Key
+    # "-" or "/", or None for the mean alone.
+    operator: str | None
+    # For each of the key's levels, and then a missing one for unknown levels.
+    means: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def feature(self, rows: Rows) -> Feature:
+        own = rows.features[self.column]
+        mean = f"mean({own.name} by {self.key.name})"
+        name = f"{operand(own)} {self.operator} {mean}" if self.operator else mean
+        return Feature(name, list(dict.fromkeys([*own.sources, *self.key.sources])), "number")
+
+    def fit(self, values: np.ndarray, levels: np.ndarray) -> tuple["ToMean", np.ndarray]:
+        """Also return the training rows' feature."""
+        means, of_others = level_means(values, levels, self.key.size)
+        fitted = replace(self, means=means)
+        # Alone, the others' mean would show the row's own number to the trees, which a new row's mean does not.
+        return fitted, applied(self.operator, values, of_others) if self.operator else fitted.transform(values, levels)
+
+    def transform(self, values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        means = self.means[levels]
+        return applied(self.operator, values, means) if self.operator else np.where(levels < 0, values, means)
+
+
+def level_means(values: np.ndarray, levels: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each level's mean, and for each row that of its level's other rows: a new row is no part of its mean either."""
+    known = ~np.isnan(values) & (levels >= 0)
+    own = np.where(known, values, 0)
+    sums, counts = (np.bincount(levels % (size + 1), one, size + 1) for one in (own, known))
+    return applied("/", sums, counts), applied("/", sums[levels] - own, counts[levels] - known)
+
+
+@saved("relative")
+@dataclass
+class Relative(Block):
+    comparisons: list[ToMean]
+    features: list[Feature]
+
+    @classmethod
+    def of(cls, rows: Rows, comparisons: list[ToMean]) -> "Relative":
+        return cls(comparisons, [one.feature(rows) for one in comparisons])
+
+    def fit(self, examples: Examples, settings: Settings) -> tuple[Self, Outputs]:
+        rows = examples.rows
+        fits = [one.fit(rows.columns[one.column], one.key.levels(rows)) for one in self.comparisons]
+        return replace(self, comparisons=[fitted for fitted, _ in fits]), [values for _, values in fits]
+
+    def transform(self, rows: Rows) -> Outputs:
+        return [one.transform(rows.columns[one.column], one.key.levels(rows)) for one in self.comparisons]
