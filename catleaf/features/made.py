@@ -79,7 +79,7 @@ class Search:
         # What a number explains alone would otherwise be credited to every formula that it is in.
         for one in (Formula([at], []) for at in numbers):
             self._take_out(one, self._steps(one), _ALONE)
-        offered = [*self._pairs(numbers), *self._comparisons(numbers, keys)]
+        offered: list[Made] = [*self._pairs(numbers), *self._comparisons(numbers, keys)]
         queue = [(-self._steps(one).gain, at) for at, one in enumerate(offered)]
         heapq.heapify(queue)
         kept: list[Made] = []
