@@ -94,6 +94,8 @@ datasets:
     drop: []
     categorical: []
     text: []
+    increasing: []
+    decreasing: []
     derived: null
     groups: []
     read:
@@ -124,6 +126,8 @@ datasets:
     drop: []
     categorical: []
     text: []
+    increasing: []
+    decreasing: []
     read:
       names: [age, workclass, fnlwgt, education, education_num, marital_status, occupation,
         relationship, race, sex, capital_gain, capital_loss, hours_per_week, native_country, income]
@@ -139,6 +143,8 @@ datasets:
     drop: [boat, body, name, surname, ticket, fare, age, cabin, embarked, home.dest]
     categorical: []
     text: []
+    increasing: []
+    decreasing: []
     derived:
       surname: {column: name, separator: ",", part: 0}
     groups: [[ticket], [surname, fare]]
@@ -154,6 +160,8 @@ datasets:
     drop: [Name, Surname, Ticket, Fare, Age, Cabin, Embarked]
     categorical: []
     text: []
+    increasing: []
+    decreasing: []
     derived:
       Surname: {column: Name, separator: ",", part: 0}
     groups: [[Ticket], [Surname, Fare]]

@@ -33,6 +33,8 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
     flag("--drop", "data.drop", "columns not to learn from", **COLUMNS)
     flag("--categorical", "data.categorical", "columns of digits that are categories", **COLUMNS)
     flag("--text", "data.text", "columns to read by their words or tags; found by default", **COLUMNS)
+    flag("--increasing", "data.increasing", "numbers that the prediction may only rise with", **COLUMNS)
+    flag("--decreasing", "data.decreasing", "numbers that the prediction may only fall with", **COLUMNS)
 
     group = parser.add_argument_group("the model")
     group.add_argument("--config", metavar="FILE", help="settings laid out as in params.yaml; flags override them")

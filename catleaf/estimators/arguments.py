@@ -26,6 +26,8 @@ _DATA_KEYS = (
     "drop",
     "categorical",
     "text",
+    "increasing",
+    "decreasing",
     "derived",
     "groups",
 )
@@ -53,6 +55,8 @@ class CatLeafArguments(WholeModel):
     drop: Sequence[str] | None = None
     categorical: Sequence[str] | None = None
     text: str | Sequence[str] | None = None
+    increasing: str | Sequence[str] | None = None
+    decreasing: str | Sequence[str] | None = None
     derived: Mapping[str, Mapping[str, Any]] | None = None
     groups: Sequence[str | Sequence[str]] | None = None
     split: str | None = None

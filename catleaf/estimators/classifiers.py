@@ -114,7 +114,7 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
         "recall:0.8", "precision:0.6", "top:0.05", or "cost:1:20" where a false alarm costs 1 and a miss 20.
     positive : optional
         Of two labels, the one to predict. Of several, the one to predict against the rest, which are named "not LABEL".
-    id, weight, time, entity, label_delay, drop, categorical, text, derived, groups
+    id, weight, time, entity, label_delay, drop, categorical, text, increasing, decreasing, derived, groups
         As under ``datasets.NAME``. The columns of an array are named x0, x1 and so on.
     split : {"auto", "random", "stratified", "group", "time"}, default: "auto"
         How rows are held out in cross-fitting and validation. "auto" follows the time and the entities,

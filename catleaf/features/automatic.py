@@ -46,6 +46,8 @@ class Treatment:
     # Stand-ins for the time: numbers that follow a drift or a season, and those that are left out.
     clocks: list[int] = field(default_factory=list)
     passing: list[int] = field(default_factory=list)
+    # Numbers with a direction to keep, which are part of no key and no formula.
+    directed: list[int] = field(default_factory=list)
     # Parts of codes that did not help.
     idle: list[int] = field(default_factory=list)
 
@@ -121,6 +123,8 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
         constant = bool((values == values[0]).all() or np.isnan(values).all())
         if constant or (feature.name in rows.id_ranks and numbers_the_rows(feature.name, values)):
             treatment.ignored.append(at)
+        elif feature.direction:
+            treatment.directed.append(at)
         elif at in of_the_time:
             (treatment.passing if feature.kind == "code" else treatment.clocks).append(at)
         elif feature.name in lengths or (
@@ -135,7 +139,8 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
             partitions.add(partition)
             kind = "codes" if feature.kind != "code" else "small" if feature.levels <= _SMALL_LEVELS else "large"
             getattr(treatment, kind).append(at)
-    if not (treatment.numbers or treatment.small or treatment.large or treatment.codes) and rows.group is None:
+    used = treatment.numbers or treatment.directed or treatment.small or treatment.large or treatment.codes
+    if not used and rows.group is None:
         # Trees need some feature, if only to answer with the base rate.
         return Treatment(numbers=sorted(treatment.ignored + treatment.passing + treatment.clocks))
     return treatment
@@ -160,7 +165,7 @@ def _sample(examples: Examples, settings: Settings) -> Examples:
 
 def _plain_and_flags(examples: Examples, treatment: Treatment) -> list[Block]:
     rows = examples.rows
-    plain, flags = [*treatment.numbers, *treatment.codes, *treatment.clocks], []
+    plain, flags = [*treatment.numbers, *treatment.codes, *treatment.clocks, *treatment.directed], []
     for at in treatment.small:
         weights = np.bincount(rows.columns[at] + 1, examples.weight)
         common = np.flatnonzero(weights >= _MIN_FLAG_WEIGHT * min(1, examples.weight.mean())) - 1
@@ -243,6 +248,7 @@ def _number_parts(at: int, values: np.ndarray) -> list[KeyColumn]:
 def _describe(treatment: Treatment, rows: Rows) -> list[str]:
     titles = {
         "numbers": "numbers",
+        "directed": "numbers that the prediction follows in one direction",
         "small": "small categories, as flags",
         "large": "large categories, as statistics",
         "codes": "whole numbers taken for categories",

@@ -63,6 +63,10 @@ class Encoder:
         return [feature for feature in self.features if feature.kind != "level"]
 
     @property
+    def directions(self) -> list[int]:
+        return [feature.direction for feature in self.tree_features]
+
+    @property
     def statistics(self) -> Statistics:
         return next((block for block in self.blocks if isinstance(block, Statistics)), Statistics([], False))
 

@@ -8,6 +8,7 @@ from catleaf.features.blocks.history import Past
 from catleaf.features.encoder import Encoder
 from catleaf.features.quick import QuickModel
 from catleaf.features.stand_ins import rises_with_time
+from catleaf.prepare.directions import is_free
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.prepare.split import folds
 from catleaf.runtime.errors import WHOLE, listing
@@ -54,4 +55,4 @@ def _lasting(examples: Examples) -> list[Feature]:
     rows = examples.rows
     assert rows.history is not None and rows.time is not None
     pairs = zip(rows.history_features, rows.history.T, strict=True)
-    return [feature for feature, values in pairs if not rises_with_time(values, rows.time)]
+    return [one for one, values in pairs if not rises_with_time(values, rows.time) and is_free(one, rows.features)]

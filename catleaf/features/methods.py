@@ -12,6 +12,7 @@ from catleaf.features.keys import Key, KeyColumn, asked_keys
 from catleaf.features.stand_ins import stand_ins
 from catleaf.features.statistic import warn_if_greedy
 from catleaf.features.text.choice import with_text
+from catleaf.prepare.directions import require_directions_hold
 from catleaf.prepare.rows import Examples
 from catleaf.runtime.errors import CatleafError
 from catleaf.settings.sections import Settings
@@ -25,6 +26,7 @@ def choose_encoder(examples: Examples, settings: Settings) -> Encoder:
     encoder = with_history(encoder, examples, settings)
     if not encoder.features:
         raise CatleafError(f"encode.method={method} finds no column to learn from. Drop fewer, or use auto.")
+    require_directions_hold(encoder.features, examples.rows.features)
     if encoder.statistics.keys:
         warn_if_greedy(settings.loo)
     return encoder

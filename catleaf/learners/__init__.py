@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from catleaf.tasks import Link
 
 
 class Learner(ABC):
+    # Whether its score moves only the way that each feature's `direction` allows. Others are not used with those.
+    keeps_directions: ClassVar[bool] = False
+
     @property
     def link(self) -> Link | None:
         """None stands for the task's own."""

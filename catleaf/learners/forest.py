@@ -12,7 +12,8 @@ from catleaf.trees.grow import grow_forest
 class Forest(Trees):
     @staticmethod
     def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
-        return grow_forest(features, encoding.training.y, encoding.training.weight, settings.train, encoding.task)
+        rows = encoding.training
+        return grow_forest(features, rows.y, rows.weight, settings.train, encoding.task, encoding.encoder.directions)
 
     @staticmethod
     def describe(settings: Settings) -> str:

@@ -1,6 +1,6 @@
 """The task's linear model: on the leaves if there are any, or else on standardised numbers and on indicators."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from catleaf.learners.xgboost import Trees
 from catleaf.prepare.rows import Feature
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Settings
+from catleaf.solver.held import Held
 from catleaf.solver.leaf_weights import fit_leaf_weights, linear_model_name
 from catleaf.solver.newton import Problem, RowsLoss, SparseDesign, scores
 from catleaf.solver.penalty import Choice, choose_penalty
@@ -65,6 +66,7 @@ class Term:
 @saved("linear")
 @dataclass
 class Linear(Learner):
+    keeps_directions = True
     terms: list[Term]
     # The intercept comes last. With several classes, each is as many side by side.
     coefficients: np.ndarray
@@ -76,7 +78,14 @@ class Linear(Learner):
     @classmethod
     def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
         if trees := encoding.encoder.trees:
-            trees, summary = fit_leaf_weights(encoding.task, trees, encoding.training, encoding.trials, settings.train)
+            trees, summary = fit_leaf_weights(
+                encoding.task,
+                trees,
+                encoding.training,
+                encoding.trials,
+                settings.train,
+                directions=encoding.encoder.directions,
+            )
             return Trees([trees]), summary
         fit = _LinearFit(encoding, ("number", "code", "rate", "mean", "count", "flag"))
         c, start, how = settings.train.C, None, "as set"
@@ -99,10 +108,7 @@ class Linear(Learner):
         return Candidate(
             f"a {linear_model_name(encoding.task)} on the raw indicators (C={choice.c:g})",
             np.concatenate(
-                [
-                    Linear(fit.terms, solution).score(Inputs(encoding.encoder, one.valid.matrix))
-                    for solution, one in pairs
-                ]
+                [fit.clipped(solution).score(Inputs(encoding.encoder, one.valid.matrix)) for solution, one in pairs]
             ),
             lambda: fit.finish(choice.c, choice.solutions[0], tolerance=1e-3),
         )
@@ -134,7 +140,21 @@ class _LinearFit:
         return choose_penalty([self._problem(trial.fit) for trial in trials], valid, _PATH)
 
     def finish(self, c: float, start: np.ndarray | None = None, tolerance: float = 1e-6) -> Linear:
-        return Linear(self.terms, self._problem(self.encoding.training).solve(c, start, tolerance))
+        """A slope that goes against its direction is held at zero, and the others are fitted again."""
+        problem = self._problem(self.encoding.training)
+        solution, held = problem.solve(c, start, tolerance), np.zeros(len(problem.centre), bool)
+        while (wrong := self._against_direction(solution)).any():
+            held |= wrong
+            solution = replace(problem, loss=Held(problem.loss, held)).solve(c, np.where(held, 0, solution), tolerance)
+        return Linear(self.terms, solution)
+
+    def clipped(self, solution: np.ndarray) -> Linear:
+        return Linear(self.terms, np.where(self._against_direction(solution), 0, solution))
+
+    def _against_direction(self, solution: np.ndarray) -> np.ndarray:
+        signs, starts = np.zeros(len(solution)), np.cumsum([0, *(term.width for term in self.terms)])[:-1]
+        signs[starts] = [self.encoding.encoder.features[term.feature].direction for term in self.terms]
+        return np.asarray(signs * solution < 0)
 
     def _problem(self, rows: Encoded) -> Problem:
         task = self.encoding.task

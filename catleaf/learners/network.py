@@ -29,11 +29,15 @@ _MIN_GAIN = 3e-4
 @saved("network")
 @dataclass
 class Network(Learner):
+    # By being blind to those features.
+    keeps_directions = True
     curves: list[Curve]
     members: list[Perceptron]
 
     @classmethod
     def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
+        if any(encoding.encoder.directions):
+            raise CatleafError("train.model=network cannot keep a column increasing or decreasing. Choose another.")
         if not (candidate := _stopped_early(encoding, settings)):
             raise CatleafError(
                 "train.model=network needs columns that vary, and enough rows to tell when to stop. Choose another."
@@ -98,7 +102,9 @@ class _Run:
 def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
     """All trials' networks train in step and stop together, as the boosters do."""
     effort = EFFORTS[settings.auto.effort]
-    curves = [one for one in fit_curves(encoding.encoder.tree_features, encoding.training.matrix, _PIECES) if one.width]
+    features = encoding.encoder.tree_features
+    curves = fit_curves(features, encoding.training.matrix, _PIECES)
+    curves = [curve for curve in curves if curve.width and not features[curve.feature].direction]
     if not curves or not encoding.trials:
         return None
     runs = [_Run(encoding, curves, number, settings) for number in range(len(encoding.trials))]

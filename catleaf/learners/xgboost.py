@@ -7,6 +7,7 @@ import numpy as np
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding
 from catleaf.learners import Learner
+from catleaf.runtime.errors import CatleafError
 from catleaf.saved.records import saved
 from catleaf.settings.sections import Boosting, Settings
 from catleaf.tasks import Link
@@ -19,6 +20,7 @@ from catleaf.trees.grow import boost, describe_boosting
 class Trees(Learner):
     """The average of one or more ensembles."""
 
+    keeps_directions = True
     ensembles: list[Ensemble]
     # They were grown on the encoder's leaf indicators, not on its features.
     on_leaves: bool = False
@@ -32,12 +34,17 @@ class Trees(Learner):
     @classmethod
     def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
         on_leaves = encoding.encoder.leaves is not None
+        if on_leaves and any(encoding.encoder.directions):
+            raise CatleafError(
+                f"train.model={settings.model} on leaves cannot keep a column increasing or decreasing. Use logistic."
+            )
         ensemble = cls.grow(encoding.inputs.for_trees(on_leaves), encoding, settings)
         return Trees([ensemble], on_leaves), cls.describe(settings)
 
     @staticmethod
     def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
-        return boost(features, encoding.training.y, encoding.training.weight, _by_xgboost(settings), encoding.task)
+        rows = encoding.training
+        return boost(features, rows.y, rows.weight, _by_xgboost(settings), encoding.task, encoding.encoder.directions)
 
     @staticmethod
     def describe(settings: Settings) -> str:

@@ -21,7 +21,7 @@ from catleaf.settings.effort import EFFORTS
 from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble
-from catleaf.trees.grow import run_xgboost, start_booster
+from catleaf.trees.grow import constraints, run_xgboost, start_booster
 
 _MAX_ROUNDS = 5000
 _CHECK_EVERY = 5
@@ -66,7 +66,8 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
         f"depth {best.parameters['max_depth']}, rate {usual['learning_rate']:.2g})"
     )
     blend = Blend.of(encoding.task, Trees([Ensemble.of(booster, encoding.task.link) for booster in boosters]), summary)
-    offered = [one for learner in LEARNERS.values() if (one := learner.candidate(encoding, settings))]
+    learners = [one for one in LEARNERS.values() if one.keeps_directions or not any(encoding.encoder.directions)]
+    offered = [one for learner in learners if (one := learner.candidate(encoding, settings))]
     blend.validated = scores = _blend_in(offered, blend, best.scores, encoding)
     if encoding.task.name == "regression":
         blend.spread = Spread.fit(encoding, encoding.task.predictions(scores))
@@ -88,6 +89,7 @@ def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
         "reg_lambda": 2,
         "subsample": 0.8,
         "colsample_bynode": float(np.clip(2.5 / len(encoding.encoder.tree_features) ** 0.5, 0.2, 1)),
+        **constraints(encoding.encoder.directions),
         "device": settings.gb.device,
         "seed": settings.auto.seed,
         **({"max_bin": 512, "bins_by_outcome": True} if task.name == "binary" and _is_rare(rows.y) else {}),

@@ -17,6 +17,7 @@ from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import Fold, divided
 from catleaf.runtime.console import log, progress, quiet
+from catleaf.runtime.errors import CatleafError
 from catleaf.settings.sections import Settings
 from catleaf.tasks import Scored
 
@@ -49,6 +50,10 @@ def _train_auc(blend: Blend, encoding: Encoding) -> float:
 
 def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Blend:
     if settings.model in LEARNERS:
+        if any(encoding.encoder.directions) and not LEARNERS[settings.model].keeps_directions:
+            raise CatleafError(
+                f"train.model={settings.model} cannot keep a column increasing or decreasing. Use another."
+            )
         blend = Blend.of(encoding.task, *LEARNERS[settings.model].fit(encoding, settings))
         if encoding.task.name == "regression" and encoding.trials:
             blend.spread = Spread.fit(encoding, _validated(blend, encoding, settings))

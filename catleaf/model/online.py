@@ -44,6 +44,9 @@ def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, 
     else:
         squares = trees.squared_gradients.copy()
     counts = np.concatenate([one.leaf_counts for one in ensembles])
+    free = ~np.concatenate([one.splitting_on(encoder.directions) for one in ensembles])
+    if not free.any():
+        return blend
     change, lag = np.zeros(len(squares)), np.zeros(len(squares))
     task, width = blend.task, blend.task.width
     power = POWERS[task.deviance] if isinstance(task, Regression) else -1.0
@@ -54,7 +57,7 @@ def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, 
         inputs = Inputs(encoder, encoder.transform(batch.rows))
         features = inputs.for_trees(trees.on_leaves)
         leaves = np.add(np.hstack([one.leaves(features) for one in ensembles]), np.cumsum(counts) - counts, order="C")
-        by_class = np.ascontiguousarray(leaves.reshape(len(batch), -1, width).transpose(0, 2, 1))
+        by_class = np.ascontiguousarray(leaves[:, free].reshape(len(batch), -1, width).transpose(0, 2, 1))
         scores = blend.score(inputs).reshape(len(batch), width)
         descend(by_class, scores, task.fitted(batch.y), batch.weight, change, lag, squares, done, alpha, power)
     at, learners = [one is trees for one in blend.learners].index(True), list(blend.learners)

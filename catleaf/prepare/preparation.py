@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.prepare.copies import copies_to_keep_together
+from catleaf.prepare.directions import with_directions
 from catleaf.prepare.entities import entity_codes
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.history.guards import warn_of_gaps
@@ -154,6 +155,7 @@ def prepare(
     coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
     clock, texts = data.time if validation.by == "time" else None, text_candidates(data, candidates)
     preparer = Preparer.fit(schema, derived, coded, groups, classic, time=clock, texts=texts)
+    preparer = with_directions(preparer, data, task)
     report_ignored(preparer, table.origin.name)
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))

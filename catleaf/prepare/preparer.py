@@ -26,9 +26,10 @@ from catleaf.tables.table import Table
 # Trees work in float32, so infinities and the numbers near them are held at this bound.
 LARGEST_NUMBER = 1e30
 _MAX_DATES = 5
+DAYS = "days since 1970"
 
 _DATE_PARTS: dict[str, Callable[[pa.Array], pa.Array]] = {
-    "days since 1970": lambda dates: pc.divide(dates.cast(pa.int64()), 86400),
+    DAYS: lambda dates: pc.divide(dates.cast(pa.int64()), 86400),
     "month": pc.month,
     "day of month": pc.day,
     "weekday": pc.day_of_week,
@@ -179,8 +180,7 @@ class Preparer:
         elif pa.types.is_timestamp(values.type):
             parts = [part for part, take in _DATE_PARTS.items() if len(take(values).drop_null().unique()) > 1]
             self.makers += [
-                Maker(Feature(f"{name} ({part})", sources, "number"), name, part)
-                for part in parts or ["days since 1970"]
+                Maker(Feature(f"{name} ({part})", sources, "number"), name, part) for part in parts or [DAYS]
             ]
         elif pa.types.is_floating(values.type) and not factorize_all:
             self.makers.append(Maker(Feature(name, sources, "number", optional=part, part=part), name))

@@ -8,6 +8,7 @@ from catleaf.tables.table import Hints, Table, match, require
 def hints_of(data: Dataset) -> Hints:
     """The names that the data set mentions help to find its header below a title."""
     names = [data.target, data.id, data.weight, data.time, *data.entity, *data.drop, *data.categorical, *data.text]
+    names += data.directions
     return Hints([name for name in dict.fromkeys(names) if name and name not in data.derived], data.target)
 
 
@@ -40,6 +41,9 @@ def resolve_roles(data: Dataset, table: Table) -> Dataset:
         sources = [column(source, f"a source of the derived column {quote(name)}") for source in rule.sources]
         derived[name] = rule.model_copy(update={"join": sources} if rule.join else {"column": sources[0]})
         known = [*known, name]
+    rising, falling = ([column(name, role) for name in getattr(data, role)] for role in ("increasing", "decreasing"))
+    if both := [name for name in rising if name in falling]:
+        raise CatleafError(f"{where}: {quote(both[0])} is listed as increasing and as decreasing. Remove one.")
     return data.model_copy(
         update={
             "target": target,
@@ -50,6 +54,8 @@ def resolve_roles(data: Dataset, table: Table) -> Dataset:
             "drop": [require(name, known, "a column to drop", where) for name in data.drop],
             "categorical": [require(name, known, "categorical", where) for name in data.categorical],
             "text": [text(name) for name in data.text],
+            "increasing": rising,
+            "decreasing": falling,
             "groups": [[column(name, "a group key") for name in key] for key in data.groups],
             "derived": derived,
         }

@@ -29,6 +29,8 @@ class Feature:
     optional: bool = False
     # A part of a structured code, which it uses only if that helps.
     part: bool = False
+    # 1 if the prediction may only rise with it, and -1 if it may only fall.
+    direction: int = 0
 
 
 @dataclass

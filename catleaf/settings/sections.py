@@ -218,9 +218,15 @@ class Dataset(Section):
     drop: Texts = []
     categorical: Texts = []
     text: Texts = []
+    increasing: Texts = []
+    decreasing: Texts = []
     derived: Annotated[dict[Text, Derived], BeforeValidator(lambda value: value or {})] = {}
     groups: Keys = []
     read: ReadOptions = Field(default_factory=ReadOptions)
+
+    @property
+    def directions(self) -> dict[str, int]:
+        return dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

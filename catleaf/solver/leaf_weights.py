@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from catleaf.settings.sections import Train
+from catleaf.solver.held import Held
 from catleaf.solver.leaf_design import design_of
 from catleaf.solver.newton import Loss, Problem, RowsLoss
 from catleaf.solver.penalty import choose_penalty
@@ -37,8 +38,12 @@ def fit_leaf_weights(
     trials: Sequence[LeafTrial],
     train: Train,
     loss_of: Callable[[Task, Ensemble, Any], Loss] = loss_on_leaves,
+    directions: Sequence[int] = (),
 ) -> tuple[Ensemble, str]:
-    """Return the trees with their new leaf values, and what was done. `loss_of` knows where the rows lie."""
+    """Return the trees with their new leaf values, and what was done. `loss_of` knows where the rows lie.
+
+    A tree that splits on a feature with a direction keeps its values.
+    """
     # Squared-error leaves are not log odds, so they are no centre for a logistic model.
     to_trees = train.shrink_to == "trees" and trees.link == task.link
     width, name = task.width, f"{linear_model_name(task)} on the leaves"
@@ -48,6 +53,11 @@ def fit_leaf_weights(
         if not to_trees:
             centre[:-width] = 0
             centre[-width:] = own.intercept if width > 1 else task.constant_score(fit.base_rate)
+        if any(directions):
+            held = np.append(np.repeat(own.splitting_on(directions), own.leaf_counts), False)
+            # Near one half, log odds move four times as fast as a probability.
+            centre[held] = own.leaf_values[held[:-1]] * (1 if own.link == task.link else 4)
+            return Problem(Held(loss_of(task, own, fit), held), centre)
         return Problem(loss_of(task, own, fit), centre, indicators=width == 1, intercepts=width)
 
     c, how = train.C, "as set"

@@ -1,6 +1,7 @@
 """A sum of trees, stored and scored as a native xgboost model."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -112,6 +113,13 @@ class Ensemble:
     @property
     def leaf_values(self) -> np.ndarray:
         return np.concatenate([tree.threshold[tree.leaves] for tree in self.trees]).astype(np.float64)
+
+    def splitting_on(self, directions: Sequence[int]) -> np.ndarray:
+        """For each tree, whether it splits on a feature with a direction. Its leaves must then keep their order."""
+        directed = np.flatnonzero(directions)
+        return np.array(
+            [len(directed) and np.isin(one.feature[one.left >= 0], directed).any() for one in self.trees], bool
+        )
 
     def score(self, features: Any) -> np.ndarray:
         if not features.shape[0]:

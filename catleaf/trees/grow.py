@@ -1,6 +1,7 @@
 """Growing boosted trees, forests and single trees."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,21 @@ _BELOW_ALL = -2e30
 _FEW_ROWS = 200
 
 
-def boost(features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting, task: Task) -> Ensemble:
+def boost(
+    features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting, task: Task, directions: Sequence[int] = ()
+) -> Ensemble:
+    if gb.engine == "sklearn" and any(directions):
+        raise CatleafError("gb.engine=sklearn cannot keep a column increasing or decreasing. Use xgboost.")
+    if gb.tree_method == "exact" and any(directions):
+        raise CatleafError("gb.tree_method=exact cannot keep a column increasing or decreasing. Use hist.")
     if gb.engine == "sklearn":
         return _boost_with_sklearn(features, y, weight, gb, task)
-    return Ensemble.of(
-        run_xgboost(boosting_parameters(gb, task), features, task.fitted(y), weight, gb.n_estimators), link_of(gb, task)
-    )
+    parameters = boosting_parameters(gb, task) | constraints(directions)
+    return Ensemble.of(run_xgboost(parameters, features, task.fitted(y), weight, gb.n_estimators), link_of(gb, task))
+
+
+def constraints(directions: Sequence[int]) -> dict[str, Any]:
+    return {"monotone_constraints": tuple(directions)} if any(directions) else {}
 
 
 def describe_boosting(gb: Boosting) -> str:
@@ -123,28 +133,37 @@ def _boost_with_sklearn(features: Any, y: np.ndarray, weight: np.ndarray, gb: Bo
     return Ensemble.from_trees(trees, task.constant_score(task.mean(y, weight)), features.shape[1], task.link)
 
 
-def grow_forest(features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task) -> Ensemble:
+def grow_forest(
+    features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task, directions: Sequence[int] = ()
+) -> Ensemble:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     kind = RandomForestRegressor if task.name == "regression" else RandomForestClassifier
     forest = kind(train.n_estimators, max_depth=train.max_depth, random_state=train.seed, n_jobs=-1)
-    forest.fit(features, task.fitted(y), sample_weight=None if (weight == 1).all() else weight)
-    return _averaged(forest.estimators_, features, y, task)
+    return _averaged(forest, features, y, None if (weight == 1).all() else weight, task, directions)
 
 
-def grow_tree(features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task) -> Ensemble:
+def grow_tree(
+    features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task, directions: Sequence[int] = ()
+) -> Ensemble:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     kind = DecisionTreeRegressor if task.name == "regression" else DecisionTreeClassifier
-    tree = kind(max_depth=train.max_depth, random_state=train.seed).fit(features, task.fitted(y), weight)
-    return _averaged([tree], features, y, task)
+    return _averaged(kind(max_depth=train.max_depth, random_state=train.seed), features, y, weight, task, directions)
 
 
-def _averaged(fitted: list[Any], features: Any, y: np.ndarray, task: Task) -> Ensemble:
+def _averaged(
+    model: Any, features: Any, y: np.ndarray, weight: np.ndarray | None, task: Task, directions: Sequence[int]
+) -> Ensemble:
     """A tree of several classes becomes one tree for each, all of the same shape."""
     # To xgboost, an entry absent from a sparse matrix is missing; to scikit-learn it is zero.
-    missing_as, trees = None if isinstance(features, np.ndarray) else 0, []
-    present = np.unique(y)
+    missing_as: float | None = None if isinstance(features, np.ndarray) else 0
+    if any(directions):
+        # Under constraints, scikit-learn's trees take no NaN.
+        features, missing_as = np.nan_to_num(features, nan=_BELOW_ALL), _BELOW_ALL
+        model.set_params(monotonic_cst=list(directions))
+    model.fit(features, task.fitted(y), sample_weight=weight)
+    fitted, present, trees = getattr(model, "estimators_", [model]), np.unique(y), []
     for one in fitted:
         values = one.tree_.value[:, 0] / len(fitted)
         if task.name != "regression":

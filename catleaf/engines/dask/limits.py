@@ -42,6 +42,10 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
         (statistics and loo.encoder is not None, "loo.encoder", loo.encoder, "Set it to null"),
         (statistics and loo.noise > 0, "loo.noise", loo.noise, "Set it to 0"),
         (bool(settings.data.text), f"datasets.{settings.dataset}.text", settings.data.text, "Set it to []"),
+        *(
+            (bool(columns), f"datasets.{settings.dataset}.{name}", columns, "Set it to []")
+            for name, columns in (("increasing", settings.data.increasing), ("decreasing", settings.data.decreasing))
+        ),
         (bool(settings.data.weight), f"datasets.{settings.dataset}.weight", settings.data.weight, "Set it to null"),
         (settings.predict.refit, "predict.refit", "true", "Set it to false, and lower split.test_size"),
         (settings.cv.folds is not None, "cv.folds", settings.cv.folds, "Set it to null"),
