@@ -72,7 +72,9 @@ def test_the_column_still_counts_and_a_saved_model_keeps_its_promise(name, tmp_p
     save(model(name, False), tmp_path / "m")
     loaded = load(tmp_path / "m")
     assert scores(loaded, X.assign(debt=24)).mean() > scores(loaded, X.assign(debt=1)).mean() + 0.02
-    assert loaded.get_params()["increasing"] == DIRECTIONS["increasing"]
+    if name != "tree":
+        loaded.partial_fit(X, np.sin(X.debt) > 0, rate=1, force=True)
+    assert (scores(loaded, X.assign(debt=X.debt + 1)) >= scores(loaded, X)).all()
 
 
 def test_without_the_setting_these_rows_would_break_it():

@@ -1,6 +1,7 @@
 """What each value of auto.effort buys. Budgets in cells (rows times things) let small tables have more."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -18,20 +19,32 @@ class Effort:
     # Tree depths to try, relative to the usual one for the table's size.
     depths: tuple[int, ...]
     # The fewest networks in the average, their hidden units, the features that each reads, and how long they may train.
-    networks: int = 0
-    hidden: tuple[int, ...] = (64, 32)
-    network_features: int = 96
-    network_checks: int = 50
+    networks: int
+    hidden: tuple[int, ...]
+    network_features: int
+    network_checks: int
     # Made features to keep, and the numbers and categories that they may be made from.
-    made: int = 0
-    made_numbers: int = 16
-    made_categories: int = 6
+    made: int
+    made_numbers: int
+    made_categories: int
 
 
-EFFORTS = {
-    1: Effort(8, 2e7, 12, 1e6, 2, 5e4, 0.12, (0,)),
-    2: Effort(20, 1.5e8, 56, 2e6, 5, 1.5e5, 0.06, (0,), 1, made=12),
-    3: Effort(30, 3e8, 80, 5e6, 12, 1e6, 0.04, (0, 2), 3, (128, 64), 160, 80),
-    4: Effort(40, 5e8, 100, 1e7, 18, 3e6, 0.03, (-1, 0, 2), 8, (128, 64), 256, 100),
-    5: Effort(60, 8e8, 150, 2e7, 25, 1e7, 0.02, (-2, 0, 2, 4), 15, (192, 96), 400, 120),
+# One column for each effort, from 1 to 5.
+_BUDGETS: dict[str, tuple[Any, ...]] = {
+    "keys": (8, 20, 30, 40, 60),
+    "screen_cells": (2e7, 1.5e8, 3e8, 5e8, 8e8),
+    "crosses": (12, 56, 80, 100, 150),
+    "cross_cells": (1e6, 2e6, 5e6, 1e7, 2e7),
+    "boosters": (2, 5, 12, 18, 25),
+    "booster_rows": (5e4, 1.5e5, 1e6, 3e6, 1e7),
+    "learning_rate": (0.12, 0.06, 0.04, 0.03, 0.02),
+    "depths": ((0,), (0,), (0, 2), (-1, 0, 2), (-2, 0, 2, 4)),
+    "networks": (0, 1, 3, 8, 15),
+    "hidden": ((64, 32), (64, 32), (128, 64), (128, 64), (192, 96)),
+    "network_features": (96, 96, 160, 256, 400),
+    "network_checks": (50, 50, 80, 100, 120),
+    "made": (0, 12, 20, 24, 30),
+    "made_numbers": (0, 16, 24, 32, 40),
+    "made_categories": (0, 6, 10, 14, 20),
 }
+EFFORTS = {at + 1: Effort(**{name: values[at] for name, values in _BUDGETS.items()}) for at in range(5)}
