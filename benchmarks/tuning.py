@@ -1,6 +1,7 @@
 """`catleaf tune --trials 40` from the defaults of `init`: python -m benchmarks.tuning [TABLE ...]
 
-On the table QUEUED, a sample of the same trials also goes through `dvc exp run --queue`.
+On the table QUEUED, a sample of the same trials also goes through `dvc exp run --queue`. The projects and their
+logs are kept in the folder that the variable KEEP_IN names, if it is set.
 """
 
 import json

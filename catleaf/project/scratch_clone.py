@@ -28,6 +28,7 @@ class ScratchClone:
     # The clone's root, and the project's place in it.
     root: Path
     folder: Path
+    commit: str
     parameters: bytes
 
     def experiment(self, name: str, changes: Mapping[str, Any]) -> Assessment:
@@ -57,6 +58,8 @@ def require_commit(project: Path, input_dir: Path) -> None:
     tracked = git_or_none(project, "ls-files", "--error-unmatch", "dvc.yaml", "params.yaml", ".dvc/config")
     if tracked is None or git_or_none(project, "rev-parse", "--verify", "HEAD") is None:
         raise CatleafError("Experiments start from a commit of the project. Run: git add --all && git commit -m Start")
+    if project.resolve().is_relative_to(input_dir.resolve()):
+        raise CatleafError(f"input_dir is {input_dir}, which holds the project. Give the data its own folder.")
     top = Path(git(project, "rev-parse", "--show-toplevel"))
     if not input_dir.is_absolute() and not Path(os.path.normpath(project.resolve() / input_dir)).is_relative_to(top):
         raise CatleafError(f"input_dir is {input_dir}, outside the git repository. Give it as an absolute path.")
@@ -73,7 +76,7 @@ def scratch_clone(project: Path, input_dir: Path, parent: Path) -> Iterator[Scra
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as scratch:
         root, patch = Path(scratch, "clone").resolve(), Path(scratch, "changes.patch").resolve()
         git(top, "clone", "--quiet", "--shared", "--no-checkout", ".", str(root))
-        git(root, "checkout", "--quiet", "--detach", git(top, "rev-parse", "HEAD"))
+        git(root, "checkout", "--quiet", "--detach", commit := git(top, "rev-parse", "HEAD"))
         git(top, "diff-index", "--patch", "--binary", "--ignore-submodules", f"--output={patch}", "HEAD")
         if patch.stat().st_size:
             git(root, "apply", "--index", "--whitespace=nowarn", str(patch))
@@ -83,9 +86,11 @@ def scratch_clone(project: Path, input_dir: Path, parent: Path) -> Iterator[Scra
         cache = Config(str(project / ".dvc"))["cache"].get("dir") or project.resolve() / ".dvc/cache"
         with Config(str(folder / ".dvc")).edit("local") as local:
             local["cache"]["dir"], local["exp"]["auto_push"] = str(cache), False
+            # DVC would otherwise leave an index of each clone under /var/tmp.
+            local["core"]["site_cache_dir"] = str(root.with_name("site"))
         if not input_dir.is_absolute():
             _copy_inputs(project / input_dir, folder / input_dir)
-        yield ScratchClone(project, root, folder, (folder / "params.yaml").read_bytes())
+        yield ScratchClone(project, root, folder, commit, (folder / "params.yaml").read_bytes())
 
 
 def _copy_inputs(inputs: Path, copy: Path) -> None:

@@ -55,7 +55,9 @@ def open_search(settings: Settings) -> Search:
 
 def run_experiment(clone: ScratchClone, search: Search, number: int, changes: Changes) -> Run:
     """Of the trial with that number."""
-    name = f"tune-{search.trials.path.parent.name}-{number or 'start'}"
+    # A name that the experiments of two commits share can be ambiguous to DVC.
+    mark = hashlib.sha256(f"{search.trials.path.parent.name} {clone.commit}".encode()).hexdigest()[:6]
+    name = f"tune-{mark}-{number or 'start'}"
     log.info("running the experiment %s", name)
     assessment = clone.experiment(name, changes)
     return Run(name, assessment.parameters, assessment.scored)
