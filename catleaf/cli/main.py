@@ -1,6 +1,8 @@
 """The commands and their flags."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -26,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # A stage sets up its own messages.
         from catleaf.project.run_stage import run_script, stage_script
 
+        # Most objects here are imported ones, which live to the end. Searching them for cycles took a tenth of a stage.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         with program():
             scripts = [stage_script(name) for name in options.steps]
         for script in scripts:
