@@ -23,7 +23,7 @@ class Totals:
     """One key's sums over all the training rows, wherever those lie."""
 
     sums: LevelSums
-    # The number of rows in each slot, and the sums of one fold's rows.
+    # The number of rows in each slot, and the sums of one fold's rows, made anew at each call.
     rows: Callable[[], np.ndarray]
     of_fold: Callable[[int], LevelSums]
 
@@ -96,7 +96,7 @@ class CrossFit:
         """For examples that are the whole table."""
         return Totals(
             LevelSums.of(levels, self.examples.y, self.examples.weight, size),
-            lambda: np.bincount(levels + 1, minlength=size + 1),
+            lambda: np.bincount(np.add(levels, 1, dtype=np.intp), minlength=size + 1),
             lambda k: LevelSums.of(levels.take(self.blocks[k]), *self._outcomes[k], size),
         )
 
@@ -114,10 +114,12 @@ class CrossFit:
         known = [known_before(self.examples, everyone[self.folds < k], rows) for k, rows in blocks]
         return [np.setdiff1d(now, before, True) for before, now in pairwise([everyone[:0], *known])]
 
+    def _no_sums(self, size: int) -> LevelSums:
+        return LevelSums.of(np.zeros(0, int), self.examples.y[:0], self.examples.weight[:0], size)
+
     def _pasts(self, levels: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, LevelSums]]:
         """Each block, with the sums that a model fitted at its start would have."""
-        past = LevelSums.of(levels[:0], self.examples.y[:0], self.examples.weight[:0], size)
-        past.positives, past.weights = np.zeros((2, size + 1))
+        past = self._no_sums(size)
         for rows, known in zip(self.blocks.values(), self._newly_known, strict=True):
             past += LevelSums.of(levels[known], self.examples.y[known], self.examples.weight[known], size)
             yield rows, past
@@ -146,7 +148,7 @@ class CrossFit:
         if self.scheme == "loo":
             return self._leave_one_out(levels, sums, linked)
         if self.scheme == "guarded" and (hidden := _hidden_in_a_crowd(totals.rows())).any():
-            exposed = ~hidden.take(levels + 1)
+            exposed = np.roll(~hidden, -1)[levels]
             return self._out_of_fold(levels, totals, linked, self._leave_one_out(levels, sums, linked), exposed)
         return self._out_of_fold(levels, totals, linked, np.empty(len(levels)))
 
@@ -163,7 +165,7 @@ class CrossFit:
         if self._in_whole_units or self._unequal_weights:
             counts = np.empty(len(levels))
             for k, rows in self.blocks.items():
-                counts[rows] = (totals.sums - totals.of_fold(k)).at(levels[rows])[1] + 1
+                counts[rows] = totals.of_fold(k).rest_of(totals.sums).at(levels[rows])[1] + 1
             return without_last_bits(counts)
         return np.where(levels < 0, 1, totals.sums.at(levels)[1])
 
@@ -183,13 +185,13 @@ class CrossFit:
     ) -> np.ndarray:
         for k, block in self.blocks.items():
             if len(rows := block if wanted is None else block[wanted.take(block)]):
-                rest = totals.sums - totals.of_fold(k)
+                rest = totals.of_fold(k).rest_of(totals.sums)
                 rates[rows] = smoothed(*rest.at(levels.take(rows)), rest.prior, self.smoothing(rest, linked))
         return rates
 
     def _ordered(self, levels: np.ndarray, totals: Totals, linked: bool) -> np.ndarray:
         smoothing = np.empty(len(levels))
-        past = totals.sums - totals.sums
+        past = self._no_sums(len(totals.sums))
         for k, rows in self.blocks.items():
             smoothing[rows] = self.smoothing(past, linked)
             past += totals.of_fold(k)

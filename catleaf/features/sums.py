@@ -24,10 +24,14 @@ class LevelSums:
 
     @classmethod
     def of(cls, levels: np.ndarray, y: np.ndarray, weight: np.ndarray, size: int) -> "LevelSums":
-        slots = np.add(levels, 1, dtype=np.intp)
-        weighted = y * weight
-        squares = float(np.einsum("i,i->", weighted, y * (slots > 0))) if y.dtype.kind == "f" else None
-        return cls(np.bincount(slots, weighted, size + 1), np.bincount(slots, weight, size + 1), squares)
+        positives, weights, squares = np.zeros(size + 1), np.zeros(size + 1), 0.0
+        for rows in slices(len(levels)):
+            slots, own = np.add(levels[rows], 1, dtype=np.intp), np.asarray(weight[rows], np.float64)
+            np.add.at(positives, slots, weighted := y[rows] * own)
+            np.add.at(weights, slots, own)
+            if y.dtype.kind == "f":
+                squares += float(np.einsum("i,i->", weighted, y[rows] * (slots > 0)))
+        return cls(positives, weights, squares if y.dtype.kind == "f" else None)
 
     def __len__(self) -> int:
         return len(self.weights) - 1
@@ -41,11 +45,12 @@ class LevelSums:
             self._squares_with(other, 1),
         )
 
-    def __sub__(self, part: "LevelSums") -> "LevelSums":
+    def rest_of(self, whole: "LevelSums") -> "LevelSums":
+        """What the whole has beyond this part. It takes over the part's arrays, which may be large."""
         return LevelSums(
-            self.positives - part.positives,
-            without_round_off(self.weights - part.weights, self.weights),
-            self._squares_with(part, -1),
+            np.subtract(whole.positives, self.positives, out=self.positives),
+            without_round_off(np.subtract(whole.weights, self.weights, out=self.weights), whole.weights),
+            whole._squares_with(self, -1),
         )
 
     def _squares_with(self, other: "LevelSums", sign: int) -> float | None:

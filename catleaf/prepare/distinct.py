@@ -46,7 +46,7 @@ def _look_up(
         count = min(_BATCH, len(codes) - start)
         for at in range(count):
             bits = _ODD
-            for place in range(starts[start + at], starts[start + at + 1]):
+            for place in range(np.uint64(starts[start + at]), np.uint64(starts[start + at + 1])):
                 bits = (bits ^ (bits >> _HALF) ^ np.uint64(data[place])) * _ODD
             bits = (bits ^ (bits >> _HALF)) * _ODD
             tags[at], slots[at] = (np.int64(bits) & (low >> 1)) << 32, ((bits >> _HALF) * size) >> _HALF

@@ -142,7 +142,8 @@ class _Merged:
     def of_fold(self, fold: int) -> LevelSums:
         own = self.by_fold[fold]
         positives, weights = (np.bincount(own.slots, one, len(self.counts)) for one in (own.positives, own.weights))
-        return LevelSums(positives, weights, own.squares)
+        # An empty fold's are whole numbers.
+        return LevelSums(np.asarray(positives, float), np.asarray(weights, float), own.squares)
 
 
 def _fit_in_order(
