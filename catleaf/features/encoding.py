@@ -1,12 +1,14 @@
 """The encode step: an encoder, the training rows' features, and trials for the learners' own choices."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.methods import choose_encoder
 from catleaf.features.objective import require_meaning, with_objective
+from catleaf.features.quick import gains_of_features
 from catleaf.features.sampling import down_sampled
 from catleaf.features.schemes import CrossFit
 from catleaf.prepare.rows import Examples
@@ -46,6 +48,14 @@ class Encoding:
     @property
     def inputs(self) -> Inputs:
         return Inputs(self.encoder, self.training.matrix, self.training.leaves)
+
+    @cached_property
+    def gains(self) -> list[np.ndarray]:
+        """For each trial, what each of the trees' features is worth among its own rows."""
+        return [
+            gains_of_features(self.task, Inputs(self.encoder, one.fit.matrix).for_trees(), one.fit)
+            for one in self.trials
+        ]
 
     def validation_loss(self, score: np.ndarray) -> float:
         """Of raw scores for the trials' validation rows, end to end."""

@@ -87,6 +87,8 @@ def gains_of_features(task: Task, features: np.ndarray, rows: Encoded) -> np.nda
     some = slice(None, None, len(features) // _GAIN_ROWS + 1)
     parameters = {**task.objective, "learning_rate": 0.3, "max_depth": 4, "max_bin": 32, "colsample_bynode": 0.5}
     weight = rows.weight[some] / rows.weight.mean()
-    booster = run_xgboost(parameters, features[some], task.fitted(rows.y[some]), weight, max(4, 15 // task.width))
+    booster = run_xgboost(
+        parameters, features[some], task.fitted(rows.y[some]), weight, int(np.clip(45 // task.width, 4, 15))
+    )
     gains = booster.get_score(importance_type="total_gain")
     return np.array([gains.get(f"f{at}", 0.0) for at in range(features.shape[1])])

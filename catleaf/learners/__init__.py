@@ -48,3 +48,5 @@ class Candidate:
     scores: np.ndarray
     # Fits it on all training rows, once it has earned a weight.
     finish: Callable[[], Learner]
+    # It costs time at every prediction, so it must lower the loss by this share of it.
+    worth_keeping: float = 3e-4

@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 from catleaf.features.basis import Curve, expanded, features_of, fit_curves
 from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding
-from catleaf.features.quick import gains_of_features
 from catleaf.learners import Candidate, Learner
 from catleaf.runtime.console import progress
 from catleaf.runtime.errors import CatleafError, plural
@@ -71,7 +70,7 @@ class _Run:
 
     def __init__(self, encoding: Encoding, curves: list[Curve], number: int, settings: Settings) -> None:
         task, trial, effort = encoding.task, encoding.trials[number], EFFORTS[settings.auto.effort]
-        gains = gains_of_features(task, Inputs(encoding.encoder, trial.fit.matrix).for_trees(), trial.fit)
+        gains = encoding.gains[number]
         useful = np.argsort(-gains[[curve.feature for curve in curves]], kind="stable")[: effort.network_features]
         self.curves = [curves[at] for at in np.sort(useful)]
         behind = features_of(self.curves)

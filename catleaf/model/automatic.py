@@ -163,7 +163,7 @@ def _refit(
 def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, encoding: Encoding) -> np.ndarray:
     """Give each the share that validates best. From the boosters' scores on the trials, return the blend's."""
     scores = [boosted, *(one.scores for one in candidates)]
-    weights = greedy_weights(scores, encoding.validation_loss)
+    weights = greedy_weights(scores, [0, *(one.worth_keeping for one in candidates)], encoding.validation_loss)
     kept = [(one, weight) for one, weight in zip(candidates, weights[1:], strict=True) if weight]
     blend.learners += [one.finish() for one, _ in kept]
     blend.weights = [weight for weight in weights if weight]

@@ -7,19 +7,19 @@ import numpy as np
 _PICKS = 20
 # The first learner always has a share: it is the one that an update moves.
 _FIRST_PICKS = 3
-# A learner costs time at every prediction, so it must lower the loss by this share of it.
-_WORTH_KEEPING = 3e-4
 
 
-def greedy_weights(scores: list[np.ndarray], loss: Callable[[np.ndarray], float]) -> list[float]:
-    """One for each learner's raw scores. They sum to 1."""
+def greedy_weights(
+    scores: list[np.ndarray], worth_keeping: list[float], loss: Callable[[np.ndarray], float]
+) -> list[float]:
+    """One for each learner's raw scores. They sum to 1. A learner that lowers the loss by too small a share gets 0."""
     offered = list(range(len(scores)))
     least, picks = _select(scores, offered, loss)
     for at in sorted(offered[1:], key=picks.count):
         offered = [one for one in offered if one in picks]
         if at in offered:
             reached, others = _select(scores, [one for one in offered if one != at], loss)
-            if reached <= least * (1 + _WORTH_KEEPING):
+            if reached <= least * (1 + worth_keeping[at]):
                 least, picks = reached, others
     return [picks.count(at) / _PICKS for at in range(len(scores))]
 

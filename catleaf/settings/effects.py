@@ -40,7 +40,7 @@ def idle_under(name: str, parameters: Mapping[str, Any]) -> str | None:
     readers = {
         "train.C": ["logistic"],
         "train.shrink_to": ["logistic"] * (method == "leaf"),
-        "train.n_estimators": ["forest"],
+        "train.n_estimators": ["forest", "extra_trees"],
         "train.max_depth": ["forest", "tree"],
     }
     return by_model if model in (*USUAL_MODELS.values(), "tree") and model not in readers.get(name, [model]) else None

@@ -23,6 +23,7 @@ class Effort:
     hidden: tuple[int, ...]
     network_features: int
     network_checks: int
+    extra_trees: int
     # Made features to keep, and the numbers and categories that they may be made from.
     made: int
     made_numbers: int
@@ -43,6 +44,7 @@ _BUDGETS: dict[str, tuple[Any, ...]] = {
     "hidden": ((64, 32), (64, 32), (128, 64), (128, 64), (192, 96)),
     "network_features": (96, 96, 160, 256, 400),
     "network_checks": (50, 50, 80, 100, 120),
+    "extra_trees": (0, 75, 150, 240, 300),
     "made": (0, 12, 20, 24, 30),
     "made_numbers": (0, 16, 24, 32, 40),
     "made_categories": (0, 6, 10, 14, 20),

@@ -1,10 +1,11 @@
-"""The network, its inputs, and the greedy blend."""
+"""The network, the extra trees, and the greedy blend."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.ensemble import ExtraTreesRegressor
 
 from catleaf import CatLeafClassifier, CatLeafRegressor
 from catleaf.features.basis import Curve, expanded
@@ -14,6 +15,7 @@ from catleaf.solver.perceptron import Lesson, Training, backpropagate
 from catleaf.tasks.binary import BINARY
 from catleaf.tasks.multiclass import Multiclass
 from catleaf.tasks.regression import Regression
+from catleaf.trees.averaged import AveragedTrees
 
 
 @pytest.mark.parametrize(
@@ -48,12 +50,17 @@ def test_inputs_are_bounded_and_keep_a_number_s_order(values):
     assert (np.diff(inputs[~np.isnan(new)], axis=0) >= -1e-6).all()
 
 
+def squares(errors):
+    return np.square(errors).mean()
+
+
 def test_greedy_weights_mix_those_that_err_differently_and_drop_the_rest():
     random = np.random.RandomState(0)
     first, second, poor = random.randn(3, 5000)
-    weights = greedy_weights([first, 2 * second, first + 3 * poor, first], lambda errors: np.square(errors).mean())
+    weights = greedy_weights([first, 2 * second, first + 3 * poor, first], [1e-3] * 4, squares)
     assert weights == [0.8, 0.2, 0, 0]
-    assert greedy_weights([first, 0 * first], lambda errors: np.square(errors).mean()) == [0.15, 0.85]
+    assert greedy_weights([first, 0 * first], [0, 0], squares) == [0.15, 0.85]
+    assert greedy_weights([first, 2 * second], [0, 0.5], squares) == [1, 0]
 
 
 def slanted(rows, seed):
@@ -78,3 +85,27 @@ def test_a_network_alone_follows_the_rows_weights():
     y = np.arange(900) % 3
     model = CatLeafClassifier("none", model="network").fit(X, y, sample_weight=np.where(y == 2, 8, 1))
     assert model.predict_proba(X).mean(axis=0) == pytest.approx([0.1, 0.1, 0.8], abs=0.03)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 99), st.integers(1, 3))
+def test_averaged_trees_predict_as_scikit_learn_does(seed, outcomes):
+    random = np.random.RandomState(seed)
+    X, new = np.where(random.rand(2, 60, 4) < 0.1, np.nan, random.randn(2, 60, 4).round(1)).astype(np.float32)
+    forest = ExtraTreesRegressor(4, random_state=0).fit(X[:, [3, 1]], random.randn(60, outcomes).squeeze())
+    trees = AveragedTrees.from_sklearn(forest, np.array([3, 1]))
+    expected, shares = forest.predict(new[:, [3, 1]]).reshape(60, -1), trees.contributions(new)
+    np.testing.assert_allclose(trees.predict(new), expected, atol=1e-6)
+    np.testing.assert_allclose(shares.sum(axis=2) + trees.baseline, expected, atol=1e-6)
+    assert not shares[..., [0, 2]].any()
+
+
+@pytest.mark.parametrize("model", ["extra_trees", "network"])
+def test_a_learner_s_shares_add_up_for_several_classes_and_for_counts(model):
+    X, y = slanted(300, 0)
+    classes = CatLeafClassifier("none", model=model).fit(X, np.digitize(y, [1, 2]))
+    logs = np.log(classes.predict_proba(X))
+    np.testing.assert_allclose(classes.explain(X, label=2).sum(axis=1), logs[:, 2] - logs.mean(axis=1), atol=1e-5)
+    counts = CatLeafRegressor("none", model=model, config={"gb": {"objective": "poisson"}}).fit(X, np.abs(y).round())
+    np.testing.assert_allclose(counts.explain(X).sum(axis=1), counts.predict(X), atol=1e-4)
+    assert counts.score(X, np.abs(y).round()) > 0.3

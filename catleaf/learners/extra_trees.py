@@ -1,0 +1,97 @@
+"""Extremely randomised trees, grown deep. They answer with the outcomes of a row's near neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.features.encoder import Encoded, Inputs
+from catleaf.features.encoding import Encoding
+from catleaf.learners import Candidate, Learner
+from catleaf.runtime.threads import thread_count
+from catleaf.saved.records import saved
+from catleaf.settings.effort import EFFORTS
+from catleaf.settings.sections import Settings
+from catleaf.tasks import Task
+from catleaf.trees.averaged import AveragedTrees
+
+_ROWS = (500, 100_000)
+_FEATURES = 40
+# Leaves times classes in one tree, about. This bounds the saved model.
+_LEAF_CELLS = 15_000
+_BLOCK_ROWS = 2048
+# A rate of 0 has no log odds, so this share of each prediction is the training rows' mean.
+_SMOOTHING = 0.05
+# They weigh megabytes, so they must lower the loss by more than other learners.
+_WORTH_KEEPING = 2e-3
+
+
+@saved("extra_trees")
+@dataclass
+class ExtraTrees(Learner):
+    task: Task
+    trees: AveragedTrees
+
+    @classmethod
+    def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
+        columns, count = np.arange(len(encoding.encoder.tree_features)), settings.train.n_estimators
+        return cls.grown(encoding.task, encoding.training, columns, count, settings.train.seed), f"{count} extra trees"
+
+    @classmethod
+    def candidate(cls, encoding: Encoding, settings: Settings) -> Candidate | None:
+        count, task, seed = EFFORTS[settings.auto.effort].extra_trees, encoding.task, settings.auto.seed
+        # The statistics of crossed keys would lead them to the boosters' errors.
+        plain = np.flatnonzero(
+            [one.kind == "number" or len(one.sources) == 1 for one in encoding.encoder.tree_features]
+        )
+        if not count or not len(plain) or not _ROWS[0] <= len(encoding.training.y) <= _ROWS[1]:
+            return None
+
+        def grown(rows: Encoded, gains: np.ndarray, count: int) -> ExtraTrees:
+            return cls.grown(task, rows, plain[np.argsort(-gains[plain], kind="stable")[:_FEATURES]], count, seed)
+
+        scores = [
+            grown(trial.fit, gains, count // 3).score(Inputs(encoding.encoder, trial.valid.matrix))
+            for trial, gains in zip(encoding.trials, encoding.gains, strict=True)
+        ]
+        return Candidate(
+            f"{count} extra trees",
+            np.concatenate(scores),
+            lambda: grown(encoding.training, np.sum(encoding.gains, axis=0), count),
+            _WORTH_KEEPING,
+        )
+
+    @classmethod
+    def grown(cls, task: Task, rows: Encoded, columns: np.ndarray, count: int, seed: int) -> "ExtraTrees":
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        # Squared error on the classes' indicators makes Gini's splits.
+        y = np.eye(task.width)[rows.y] if task.width > 1 else task.fitted(rows.y)
+        forest = ExtraTreesRegressor(
+            count,
+            min_samples_leaf=y.size // _LEAF_CELLS + 1,
+            max_features=0.35,
+            random_state=seed,
+            n_jobs=thread_count(),
+        )
+        forest.fit(rows.matrix[:, columns], y, sample_weight=rows.weight)
+        return cls(task, AveragedTrees.from_sklearn(forest, columns))
+
+    def score(self, inputs: Inputs) -> np.ndarray:
+        blocks = np.split(inputs.matrix, range(_BLOCK_ROWS, len(inputs.matrix), _BLOCK_ROWS))
+        scores = self._raw(np.concatenate(list(map(self.trees.predict, blocks))))
+        return scores if self.task.width > 1 else scores[:, 0]
+
+    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
+        """Those to the mean outcome, stretched alike to sum to the raw score."""
+        shares, baseline = self.trees.contributions(inputs.matrix), self.trees.baseline
+        moved = shares.sum(axis=2)
+        rise = self._raw(baseline + moved) - self._raw(baseline)
+        shares *= np.divide(rise, moved, np.ones_like(moved), where=abs(moved) > 1e-9)[..., None]
+        shares = np.dstack([shares, np.broadcast_to(self._raw(baseline), moved.shape)])
+        return shares if self.task.width > 1 else shares[:, 0]
+
+    def _raw(self, means: np.ndarray) -> np.ndarray:
+        if self.task.link == "identity":
+            return means
+        means = (1 - _SMOOTHING) * means + _SMOOTHING * np.maximum(self.trees.baseline, 1e-6)
+        return np.asarray(np.log(means / np.maximum(1 - means, 1e-9) if self.task.link == "logit" else means))

@@ -1,0 +1,71 @@
+"""An average of deep trees, as flat arrays. As an xgboost model, each class would need its own copy of every tree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catleaf.saved.records import saved
+from catleaf.trees.tree import Tree
+
+
+@saved("averaged_trees")
+@dataclass
+class AveragedTrees:
+    """All trees' nodes, end to end. A row goes left if its value is below the threshold, as in `Tree`."""
+
+    roots: np.ndarray
+    # Shape (nodes, 2): left and right, or -1 in a leaf.
+    children: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    # Shape (nodes, outcomes): the mean of the training rows that reach the node.
+    means: np.ndarray
+
+    @classmethod
+    def from_sklearn(cls, forest: Any, columns: np.ndarray) -> "AveragedTrees":
+        """Of a regressor that was fitted on these columns."""
+        fitted = [one.tree_ for one in forest.estimators_]
+        trees = [Tree.from_sklearn(one, np.zeros(one.node_count)) for one in fitted]
+        sizes = [one.node_count for one in fitted]
+        roots = np.cumsum(sizes) - sizes
+        left, right, feature, threshold, missing_left = (
+            np.concatenate([getattr(tree, name) for tree in trees])
+            for name in ("left", "right", "feature", "threshold", "missing_left")
+        )
+        children = np.where(left[:, None] < 0, -1, np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None])
+        means = np.concatenate([one.value.reshape(one.node_count, -1) for one in fitted], dtype=np.float32)
+        return cls(
+            roots, children.astype(np.int32), columns[feature].astype(np.int32), threshold, missing_left > 0, means
+        )
+
+    @property
+    def baseline(self) -> np.ndarray:
+        return np.asarray(self.means[self.roots].mean(axis=0, dtype=np.float64))
+
+    def _steps(self, features: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Level by level: the pairs of a row and a tree not yet in a leaf, their nodes, and their next ones."""
+        pairs, nodes = np.arange(len(features) * len(self.roots)), np.tile(self.roots, len(features))
+        while len(moving := np.flatnonzero(self.children[nodes, 0] >= 0)):
+            pairs, nodes = pairs[moving], nodes[moving]
+            values = features[pairs // len(self.roots), self.feature[nodes]]
+            right = np.where(np.isnan(values), ~self.missing_left[nodes], values >= self.threshold[nodes])
+            yield pairs, nodes, (nodes := self.children[nodes, right.view(np.int8)])
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """Shape (rows, outcomes)."""
+        reached = np.tile(self.roots, len(features))
+        for pairs, _, nodes in self._steps(features):
+            reached[pairs] = nodes
+        return np.asarray(self.means[reached.reshape(-1, len(self.roots))].mean(axis=1, dtype=np.float64))
+
+    def contributions(self, features: np.ndarray) -> np.ndarray:
+        """Shape (rows, outcomes, features). Each split on a row's path is credited with the change in the mean."""
+        shares = np.zeros((self.means.shape[1], features.size))
+        for pairs, nodes, after in self._steps(features):
+            cells = pairs // len(self.roots) * features.shape[1] + self.feature[nodes]
+            for own, change in zip(shares, (self.means[after].astype(np.float64) - self.means[nodes]).T, strict=True):
+                own += np.bincount(cells, change, features.size)
+        return shares.reshape(len(shares), *features.shape).transpose(1, 0, 2) / len(self.roots)
