@@ -216,7 +216,7 @@ def _earned(
         order,
         [(at,) for at in range(len(many_levels))],
         trials[0],
-        max(2, effort.keys // crowding),
+        min(effort.keys, max(2, effort.keys // crowding)),
         tries // len(screen.residual),
     )
 

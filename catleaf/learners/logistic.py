@@ -100,7 +100,9 @@ class Linear(Learner):
     def candidate(cls, encoding: Encoding, settings: Settings) -> Candidate | None:
         """On the raw indicators, which the boosters see only through statistics and flags."""
         # On a log the trees stop early, so it also gets the rates, which add up well on the scale of log odds.
-        fit = _LinearFit(encoding, ("number", "level", "rate", "mean") if encoding.in_time else ("number", "level"))
+        kinds = ("level", "rate", "mean") if encoding.in_time else ("level",)
+        # Under the log link, slopes multiply. One row that is large in every way would get a wild prediction.
+        fit = _LinearFit(encoding, kinds if encoding.task.link == "log" else ("number", *kinds))
         if not fit.terms:
             return None
         choice = fit.validate()
