@@ -1,6 +1,8 @@
 """The search, in this process. test_tutorial.py runs it with the real dvc."""
 
 import json
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -61,7 +63,6 @@ def test_a_trial_has_the_loss_that_the_pipeline_cross_validates_and_poor_ones_st
     stopped = [one for one in trials if not one.finished]
     assert stopped and all(one.folds < 3 and one.loss > search.trials.ranked[1].loss for one in stopped)
     shares = importance(search.methods, trials)
-    assert sum(shares.values()) == pytest.approx(1)
     assert next(iter(shares)) in ElementTree.fromstring(as_svg(search, shares)).itertext()
 
 
@@ -110,7 +111,12 @@ def test_the_search_homes_in_and_names_the_parameter_that_mattered():
     first, last = (np.median([one.loss for one in part]) for part in (trials[4:14], trials[-10:]))
     assert last < first / 2
     assert {name for one in trials if one.method == "auto" for name in one.changes} <= {"encode.method", "auto.effort"}
-    assert next(iter(importance(methods_of(settings), trials))) == "gb.min_child_weight"
+    shares = importance(methods_of(settings), trials)
+    assert next(iter(shares)) == "gb.min_child_weight" and sum(shares.values()) == pytest.approx(1, abs=0.05)
+    # Here the two methods do equally well, and one draw of each cannot tell which parameter made the difference.
+    few = [replace(one, loss=float(one.number > 3)) for one in trials[2:] if one.method in ("none", "loo")]
+    few = [next(one for one in few if (one.method, one.loss) == kind) for kind in product(["none", "loo"], [0, 1])]
+    assert importance(methods_of(settings), few) == {}
 
 
 def test_the_users_ranges_hold_in_every_trial_and_run_out():

@@ -28,7 +28,8 @@ def importance(methods: list[Method], trials: list[Trial]) -> dict[str, float]:
         if method := next((method for method in methods if method.name == name), None):
             for parameter, share in _within(method, own).items():
                 shares[parameter] += share * len(own) * losses.var()
-    total = sum(shares.values())
+    # A method with too few draws has variance that goes to no parameter, so the shares may add up to less than 1.
+    total = len(ranks) * ranks.var()
     return {
         name: shares[name] / total for name in sorted(shares, key=lambda name: -shares[name]) if shares[name] > 1e-9
     }
