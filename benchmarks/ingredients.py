@@ -1,98 +1,174 @@
 """What each ingredient of the automatic model contributes: python -m benchmarks.ingredients [TABLE ...]
 
-Each row leaves one ingredient out, or adds one that was left out, and gives the change in log loss.
-Only training rows are used, so these figures may guide the design without touching the held-out ones.
+Each row leaves one ingredient out, adds one that was left out, or spoils the table, and gives the change in the loss.
+Only the arena's training rows are used, so these figures may guide the design without touching the held-out ones.
 """
 
 import sys
+import time
 import warnings
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
+import pandas as pd
+from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
-from benchmarks import tables
-from benchmarks.accuracy import measure
-from catleaf import CatLeafClassifier
+from benchmarks.arena import fitted, predicted
+from benchmarks.arena_tables import ArenaTable, load, loss
 from catleaf.features import automatic as automatic_features
+from catleaf.features.basis import expanded, fit_curves
+from catleaf.features.blocks.text import Text
 from catleaf.features.encoder import Inputs
+from catleaf.learners import Candidate
 from catleaf.learners.logistic import Linear
 from catleaf.model import automatic
-from catleaf.prepare import preparer
+from catleaf.model.blend import LEARNERS
 from catleaf.report.text_table import markdown_table
 from catleaf.settings.effort import EFFORTS
 from catleaf.solver.leaf_weights import loss_on_leaves
-from catleaf.solver.newton import Problem
+from catleaf.solver.newton import Problem, RowsLoss, SparseDesign, scores
 from catleaf.solver.penalty import choose_penalty
-from catleaf.tasks.binary import BINARY
 from catleaf.trees.ensemble import Ensemble
 
+# The quickest twelve, of all three tasks.
+TABLES = [
+    *("bank_customer_churn", "heloc", "lending_club", "marketing_campaign", "mlc_churn", "open_payments"),
+    *("student_answers", "hpc_job_class", "splice", "airbnb_nyc", "diamonds", "movielens"),
+]
+NOISE_COLUMNS = 50
 _stop_early = automatic._stop_early
+
+
+class Splines:
+    """An additive model on the network's inputs, offered to the blend like any learner."""
+
+    def __init__(self, encoding) -> None:
+        self.task, self.curves = encoding.task, fit_curves(encoding.encoder.tree_features, encoding.training.matrix, 6)
+
+    def design(self, matrix: np.ndarray) -> SparseDesign:
+        return SparseDesign(csr_array(expanded(self.curves, matrix).astype(float)), self.task.width)
+
+    def problem(self, rows) -> Problem:
+        design, task = self.design(rows.matrix), self.task
+        centre = np.append(np.zeros(design.matrix.shape[1] * task.width), task.constant_score(task.mean(rows.y)))
+        return Problem(RowsLoss(task, design, rows.y, rows.weight), centre, intercepts=task.width)
+
+    def score(self, inputs: Inputs) -> np.ndarray:
+        return scores(self.design(inputs.matrix), self.coefficients)
+
+    keeps_directions = False
+
+    @classmethod
+    def candidate(cls, encoding, _) -> Candidate:
+        model = cls(encoding)
+        valid = [model.problem(trial.valid).loss for trial in encoding.trials]
+        problems = [model.problem(trial.fit) for trial in encoding.trials]
+        choice = choose_penalty(problems, valid, (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1))
+        model.coefficients = model.problem(encoding.training).solve(choice.c, choice.solutions[0], 1e-3)
+        each = [scores(rows.design, solution) for rows, solution in zip(valid, choice.solutions, strict=True)]
+        return Candidate("splines", np.concatenate(each), lambda: model)
+
+
+def stop_then_reweight(encoding, parameters):
+    """Refit the trial boosters' leaves as the leaf method does, with the penalty that validates best."""
+    stopped, task, problems, valid = _stop_early(encoding, parameters), encoding.task, [], []
+    ensembles = [Ensemble.of(booster, task.link) for booster in stopped.boosters]
+    for trees, trial in zip(ensembles, encoding.trials, strict=True):
+        fit, held = (
+            loss_on_leaves(
+                task, trees, replace(rows, leaves=trees.leaves(Inputs(encoding.encoder, rows.matrix).for_trees()))
+            )
+            for rows in (trial.fit, trial.valid)
+        )
+        problems.append(Problem(fit, np.append(trees.leaf_values, trees.intercept), intercepts=task.width))
+        valid.append(held)
+    if (choice := choose_penalty(problems, valid, (0, 0.001, 0.003, 0.01, 0.03, 0.1))).c:
+        solved = list(zip(ensembles, valid, choice.solutions, strict=True))
+        stopped.boosters = [
+            trees.with_leaf_values(b[: -task.width], b[-task.width :]).booster for trees, _, b in solved
+        ]
+        stopped.scores = np.concatenate([scores(rows.design, b) for _, rows, b in solved])
+    return stopped
 
 
 def with_effort(**changes: float) -> AbstractContextManager:
     return patch.dict(EFFORTS, {2: replace(EFFORTS[2], **changes)})
 
 
-def stop_then_reweight(encoding, parameters):
-    """Refit the trial boosters' leaves as the leaf method does, with the penalty that validates best."""
-    stopped, problems, valid = _stop_early(encoding, parameters), [], []
-    ensembles = [Ensemble.of(booster, "logit") for booster in stopped.boosters]
-    for trees, trial in zip(ensembles, encoding.trials, strict=True):
-        fit, held = (
-            loss_on_leaves(
-                BINARY, trees, replace(rows, leaves=trees.leaves(Inputs(encoding.encoder, rows.matrix).for_trees()))
-            )
-            for rows in (trial.fit, trial.valid)
-        )
-        problems.append(Problem(fit, np.append(trees.leaf_values, trees.intercept)))
-        valid.append(held)
-    if c := choose_penalty(problems, valid, (0, 0.001, 0.003, 0.01, 0.03, 0.1)).c:
-        solutions = [problem.solve(c) for problem in problems]
-        stopped.boosters = [
-            trees.with_leaf_values(b[:-1], b[-1]).booster for trees, b in zip(ensembles, solutions, strict=True)
-        ]
-    return stopped
-
-
-CHANGES: dict[str, tuple[AbstractContextManager, dict]] = {
-    "without screened keys": (with_effort(keys=0), {}),
-    "without the block of large-category combinations": (with_effort(crosses=0), {}),
-    "without counts": (nullcontext(), {"loo": {"counts": False}}),
-    "without finding integer codes": (patch.object(automatic_features, "looks_like_codes", lambda *_: False), {}),
-    "without parts of structured text": (patch.object(preparer, "structured_parts", lambda *_: {}), {}),
-    "without further boosters": (with_effort(boosters=1), {}),
-    "without the logistic blend": (patch.object(Linear, "candidate", lambda *_: None), {}),
-    "with re-weighted leaves": (patch.object(automatic, "_stop_early", stop_then_reweight), {}),
+CHANGES = {
+    "without the network": with_effort(networks=0),
+    "without extra trees": with_effort(extra_trees=0),
+    "without the linear model": patch.object(Linear, "candidate", lambda *_: None),
+    "without further boosters": with_effort(boosters=1),
+    "without made features": with_effort(made=0),
+    "without text": patch.object(Text, "offer", lambda *_: None),
+    "without screened keys": with_effort(keys=0),
+    "without combinations of large categories": with_effort(crosses=0),
+    "without finding integer codes": patch.object(automatic_features, "looks_like_codes", lambda *_: False),
+    "with a spline model": patch.dict(LEARNERS, {"splines": Splines}),
+    "with re-weighted leaves": patch.object(automatic, "_stop_early", stop_then_reweight),
 }
 
 
-def training_rows_only(table: tables.Benchmark) -> tables.Benchmark:
-    rows = table.splits[0][0]
-    inner = [
-        (rows[fit], rows[held])
-        for fit, held in StratifiedKFold(5, shuffle=True, random_state=1).split(rows, table.y[rows])
-    ]
-    return replace(table, splits=inner[: 1 if len(rows) > 100_000 else 2 if len(rows) > 10_000 else 5])
+def with_noise(table: ArenaTable) -> ArenaTable:
+    """Half numbers, and half categories of 2 to 500 levels."""
+    random, rows = np.random.RandomState(0), len(table.y)
+    columns = [random.randn(rows) for _ in range(NOISE_COLUMNS // 2)]
+    columns += [random.randint(size, size=rows).astype(str) for size in np.geomspace(2, 500, NOISE_COLUMNS // 2)]
+    noise = {f"noise_{at}": np.char.add("v", one) if one.dtype.kind == "U" else one for at, one in enumerate(columns)}
+    return replace(table, X=table.X.assign(**noise))
+
+
+def inner_split(table: ArenaTable) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.random.RandomState(1).permutation(table.splits[0][0])
+    return np.sort(rows[len(rows) // 3 :]), np.sort(rows[: len(rows) // 3])
+
+
+def inner_loss(table: ArenaTable) -> float:
+    fit, held = inner_split(table)
+    return loss(table.task, table.y[held], predicted(fitted(table, fit), table, held))
+
+
+def shuffled_over_constant(table: ArenaTable) -> float:
+    """With the labels shuffled: the loss over that of always answering with the training rows' mean."""
+    table = replace(table, y=np.random.RandomState(0).permutation(table.y))
+    fit, held = inner_split(table)
+    mean = table.y[fit].mean() if table.task == "regression" else np.bincount(table.y[fit]) / len(fit)
+    return inner_loss(table) / loss(table.task, table.y[held], np.broadcast_to(mean, (len(held), *np.shape(mean))))
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    loaded = {name: training_rows_only(tables.load(name)) for name in sys.argv[1:] or (*tables.LARGE, *tables.SMALL)}
+    tables = {name: load(name) for name in sys.argv[1:] or TABLES}
+    rows = [["", "mean change in loss", "least", "most", "CPU time"]]
 
-    def losses(config: dict) -> np.ndarray:
-        model = CatLeafClassifier(config=config, split="random")
-        return np.array([measure(lambda one: (model, one.X), table)["loss"] for table in loaded.values()])
+    def run(job: Callable[[ArenaTable], float]) -> pd.DataFrame:
+        found = {}
+        for name, table in tables.items():
+            started = time.process_time()
+            found[name] = {"loss": job(table), "seconds": time.process_time() - started}
+        return pd.DataFrame(found).T
 
-    whole = losses({})
-    rows = [["log loss of the whole model", *(f"{loss:.4f}" for loss in whole)]]
-    for name, (change, config) in CHANGES.items():
+    def add(title: str, ratios: pd.DataFrame) -> None:
+        mean, own = np.exp(np.log(ratios).mean()) - 1, ratios.loss - 1
+        ends = (f"{own[name]:+.1%} ({name})" if abs(own[name]) > 5e-4 else "0" for name in (own.idxmin(), own.idxmax()))
+        rows.append([title, f"{mean.loss:+.2%}", *ends, f"{mean.seconds:+.0%}"])
+        print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
+
+    inner_loss(next(iter(tables.values())))  # imports belong to no row
+    whole = run(inner_loss)
+    add(f"with {NOISE_COLUMNS} columns of noise", run(lambda table: inner_loss(with_noise(table))) / whole)
+    add("shuffled labels, against a constant answer", run(shuffled_over_constant) / whole.assign(loss=1.0))
+    for title, change in CHANGES.items():
         with change:
-            rows.append([name, *(f"{ratio - 1:+.2%}" for ratio in losses(config) / whole)])
-    print(markdown_table([["", *loaded], *rows]))
+            add(title, run(inner_loss) / whole)
+    print(markdown_table(rows))
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

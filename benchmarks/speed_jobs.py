@@ -168,3 +168,17 @@ def one_row(side: str, calls: int):
 
 def reading(side: str, path: Path):
     return (lambda: read_table(path)) if side == "catleaf" else lambda: pa.csv.read_csv(path)
+
+
+def automatic_model(rows: int, columns: int):
+    """Half numbers and half categories of 3 to 3,000 levels, ever weaker, with a product and a cross among them."""
+    random, pairs = np.random.RandomState(0), columns // 2
+    numbers, sizes = random.randn(pairs, rows), np.resize([3, 10, 30, 300, 3000], pairs)
+    codes = [random.randint(size, size=rows) for size in sizes]
+    effects = [np.sin(number) + random.randn(3000)[code] for number, code in zip(numbers, codes, strict=True)]
+    score = effects / np.arange(1, pairs + 1)[:, None]
+    score = score.sum(axis=0) + numbers[0] * numbers[1] + random.randn(10, 30)[codes[1], codes[2]]
+    X = pd.DataFrame(numbers.T).add_prefix("x").assign(**{f"c{at}": named("v", one) for at, one in enumerate(codes)})
+    y = score + random.logistic(size=rows) > 0
+    CatLeafClassifier(split="random").fit(X.iloc[:600, [0, -1]], y[:600])  # imports are no part of the growth
+    return lambda: CatLeafClassifier(split="random").fit(X, y) and None

@@ -1,4 +1,4 @@
-"""The leaf weights and the target statistics on ten times the rows: python -m benchmarks.tenfold [JOB ...] (Linux)"""
+"""Ten times the rows, or the columns, for each costly step: python -m benchmarks.tenfold [JOB ...] (Linux)"""
 
 import sys
 import tempfile
@@ -14,7 +14,7 @@ MOST_GROWTH = 13
 
 
 def main(asked: list[str]) -> None:
-    rows, over = [["job", "CPU time", "on ten times the rows", "time ×", "added memory ×"]], []
+    rows, over = [["job", "CPU time", "at ten times the size", "time ×", "added memory ×"]], []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         near = cache(lambda: optimum_and_tolerance(folder)[1])
@@ -23,8 +23,10 @@ def main(asked: list[str]) -> None:
             "weights": lambda scale: cost_of(jobs.our_weights, folder, scale, 1e-6),
             "penalty": lambda scale: cost_of(jobs.our_penalty, folder, scale),
             "statistics": lambda scale: cost_of(jobs.target_statistics, "catleaf", scale),
+            "auto_rows": lambda scale: cost_of(jobs.automatic_model, 20_000 * scale, 20),
+            "auto_columns": lambda scale: cost_of(jobs.automatic_model, 20_000, 20 * scale),
         }
-        if asked != ["statistics"]:
+        if not asked or {"rough_weights", "weights", "penalty"} & set(asked):
             jobs.fit_flights(folder)
         for name in asked or known:
             small, large = map(known[name], (1, 10))

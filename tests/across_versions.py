@@ -16,6 +16,7 @@ MODELS = {name: (None, parameters) for name, parameters in KINDS.items()} | {
     for name in ("leaf_logistic", "loo_groups_forest", "auto")
     for target in ("queue", "price")
 }
+MODELS |= {f"{name}_queue": ("queue", {"method": "none", "model": name}) for name in ("network", "extra_trees")}
 
 
 def rows(count, seed):

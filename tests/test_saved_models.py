@@ -20,6 +20,7 @@ from catleaf.saved import archive, records
 from catleaf.settings import workspace
 from catleaf.settings.params import load_settings
 from tests.helpers import ROOT, churn_xy
+from tests.saved.write_blends import answers
 from tests.saved.write_examples import KINDS
 
 SAVED = ROOT / "tests/saved"
@@ -35,6 +36,14 @@ def test_models_of_every_release_still_predict_the_same(path):
     # The first set was written when a tree could still answer exactly 1.
     tolerance = 1e-6 if path.parent.name == "format1" else 1e-9
     np.testing.assert_allclose(load(path).predict_proba(rows)[:, 1], expected, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("blends*/*.catleaf")), ids=lambda path: path.stem)
+def test_blends_of_every_release_still_predict_the_same(path):
+    expected, model = json.loads(path.with_name("expected.json").read_text())[path.stem], load(path)
+    assert {one.record for one in model._model.blend.learners} == {"trees", "linear", "network", "extra_trees"}
+    assert {one.record for one in model._model.encoder.blocks} >= {"arithmetic", "relative", "text"}
+    np.testing.assert_allclose(answers(model, read_table(path.with_name("rows.csv"), as_text=True)), expected, 1e-6)
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("format*/params.yaml")), ids=lambda path: path.parent.name)
