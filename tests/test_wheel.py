@@ -33,5 +33,6 @@ def test_a_wheel_makes_and_runs_a_project(tmp_path):
     assert "my churn.csv" not in project.run("git", "ls-files")
     # A temporary run sees only what git and DVC track, so this also shows that the data is tracked.
     output = project.experiment("gb.n_estimators=200", flags=["--temp"])
-    assert stages_run(output) == AFTER_A_MODEL_CHANGE
+    # With no committed dvc.lock, the stages that only name a step print their line again.
+    assert stages_run(output) == [*AFTER_A_MODEL_CHANGE, "encode", "predict", "report"]
     assert "gb.n_estimators" in project.run("catleaf", "compare")
