@@ -135,7 +135,7 @@ def test_help_imports_nothing_heavy():
     [
         ("fit gone.csv --target y -o m", "gone.csv does not exist"),
         ("fit churn.csv -o m", "No target is set"),
-        ("fit churn.csv --target plan -o m", "has 3 values"),
+        ("fit churn.csv --target plan --task binary -o m", "has 3 values"),
         ("fit churn.csv --target Churn -o churn.csv", "would overwrite"),
         ("fit churn.csv --target Churn -o churn.csv/m", "not a writable folder"),
         ("fit churn.csv --target Churn -o m --effort 9", "auto.effort is 9"),

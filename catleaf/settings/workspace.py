@@ -26,9 +26,9 @@ REPORT = Path("data/report.html")
 
 
 def mark_done(folder: Path) -> None:
-    """An empty file, which ties a step's name in dvc.yaml to the stage that runs it."""
+    """A file that never changes, which ties a step's name in dvc.yaml to the stage that runs it."""
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".done").touch()
+    (folder / ".done").write_text("done\n")
 
 
 def raw_file(role: str) -> Path | None:

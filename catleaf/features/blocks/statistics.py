@@ -17,6 +17,8 @@ from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 from catleaf.tasks.binary import BINARY
 
+_COMMON_SHARE = 0.1
+
 
 @saved("statistics")
 @dataclass
@@ -58,8 +60,16 @@ class Statistics(Block):
         keys = [key.extended(examples.rows) for key in self.keys]
         levels, outcomes = [key.levels(examples.rows) for key in keys], self.task.outcomes(examples.y)
         more = [
-            LevelSums.of(own, y, examples.weight, key.size)
-            for key, own in zip(keys, levels, strict=True)
+            LevelSums.of(own, y, examples.weight * self._may_move(at, own), key.size)
+            for at, (key, own) in enumerate(zip(keys, levels, strict=True))
             for y in outcomes
         ]
         return replace(self, keys=keys, fitted=list(map(Statistic.refreshed, self.fitted, more)))
+
+    def _may_move(self, key: int, levels: np.ndarray) -> np.ndarray | bool:
+        """Trees know a common level by its classes' rates. If those all moved, it would pass for another level."""
+        if self.task.width == 1:
+            return True
+        statistic = self.fitted[key * len(self.task.outcome_names)]
+        sums = statistic.sums if statistic.trained is None else statistic.trained
+        return np.asarray(sums.at(levels)[1] <= _COMMON_SHARE * sums.weights.sum())
