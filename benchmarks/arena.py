@@ -65,15 +65,18 @@ def show(found: pd.DataFrame, parts: dict[str, list[str]]) -> None:
     rows = [["loss (CPU seconds)", "catleaf", *PEERS, "ours ÷ best peer's"]]
     for name, own in found.iterrows():
         cells = [f"{own.loss[one]:#.5g} ({own.seconds[one]:.3g})".replace(". ", " ") for one in (DEFAULT, *PEERS)]
+        cells = ["" if "nan" in cell else cell for cell in cells]
         rows.append([name, *cells, f"{own.loss[DEFAULT] / own.loss[PEERS].min():.3f}"])
     print(markdown_table(rows), end="\n\n")
-    rows = [["geometric mean", "tables", "loss ÷ AutoGluon's", "÷ CatBoost's", "time ÷ AutoGluon's", "÷ CatBoost's"]]
-    for effort in (one for one in found.loss if one not in PEERS):
-        for title, names in parts.items() if effort == DEFAULT else list(parts.items())[:1]:
-            ratios = [
-                mean_ratio(found[one].loc[names], effort, peer) for one in ("loss", "seconds") for peer in PEERS[:2]
-            ]
-            rows.append([f"{effort}, {title}", str(len(names)), *(f"{ratio:.3f}" for ratio in ratios)])
+    rows = [["geometric mean (tables)", "loss ÷ AutoGluon's", "÷ CatBoost's", "time ÷ AutoGluon's", "÷ CatBoost's"]]
+    for title, names in parts.items():
+        each = [(found[one].loc[names], peer) for one in ("loss", "seconds") for peer in PEERS[:2]]
+        rows.append([title, *(f"{mean_ratio(own, DEFAULT, peer):.3f} ({own[peer].count()})" for own, peer in each)])
+    print(markdown_table(rows), end="\n\n")
+    rows = [["against the default", "tables", "loss", "time"]]
+    for effort in (one for one in found.loss if one not in (*PEERS, DEFAULT)):
+        ratios = (f"{mean_ratio(found[one], effort, DEFAULT):.3f}" for one in ("loss", "seconds"))
+        rows.append([effort, str(found.loss[effort].count()), *ratios])
     print(markdown_table(rows), end="\n\n")
     print("90% intervals cover:", found.coverage[DEFAULT].dropna().round(3).to_dict())
 
@@ -81,6 +84,7 @@ def show(found: pd.DataFrame, parts: dict[str, list[str]]) -> None:
 def plot(found: pd.DataFrame, parts: dict[str, list[str]]) -> None:
     figure = Figure(figsize=(11, 4.4), layout="constrained")
     for axes, (title, names) in zip(figure.subplots(1, 2), list(parts.items())[:2], strict=True):
+        names = list(found.loss.loc[names].dropna().index)  # those that every contender has
         seconds, loss = (partial(mean_ratio, found[one].loc[names], other="AutoGluon") for one in ("seconds", "loss"))
         points = {one: (seconds(one), loss(one)) for one in found.loss}
         axes.plot(*np.transpose([points[one] for one in points if one not in PEERS]), "o-", color="#15803d")
@@ -104,12 +108,16 @@ def main() -> None:
         for name in (name for name in index() if not result_path(f"effort {effort}", name).exists()):
             with threadpool_limits(1):
                 record(f"effort {effort}", name, run(load(name), effort))
+    report()
+
+
+def report() -> None:
     found, tasks = results(), pd.Series({name: entry["task"] for name, entry in index().items()})
     # Where AutoGluon fails outright, the mean says more about that than about catleaf.
     failed = found.loss.AutoGluon > 1.1 * found.loss.min(axis=1)
     print("AutoGluon is over 10% behind on:", list(found.index[failed]), end="\n\n")
     parts = {
-        "all tables": list(found.index),
+        "all": list(found.index),
         "where AutoGluon is within 10% of the best": list(found.index[~failed]),
         "two outcomes": list(tasks.index[tasks == "binary"]),
         "several classes and numbers": list(tasks.index[tasks != "binary"]),

@@ -34,10 +34,10 @@ from catleaf.solver.newton import Problem, RowsLoss, SparseDesign, scores
 from catleaf.solver.penalty import choose_penalty
 from catleaf.trees.ensemble import Ensemble
 
-# The quickest twelve, of all three tasks.
+# Nine quick ones, of all three tasks.
 TABLES = [
-    *("bank_customer_churn", "heloc", "lending_club", "marketing_campaign", "mlc_churn", "open_payments"),
-    *("student_answers", "hpc_job_class", "splice", "airbnb_nyc", "diamonds", "movielens"),
+    *("bank_customer_churn", "heloc", "marketing_campaign", "mlc_churn", "open_payments"),
+    *("student_answers", "hpc_job_class", "splice", "movielens"),
 ]
 NOISE_COLUMNS = 50
 _stop_early = automatic._stop_early

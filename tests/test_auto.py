@@ -106,3 +106,10 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         results.append(CatLeafClassifier().fit(X, y).predict_proba(X).tobytes())
     assert len(set(results)) == 1
+
+
+def test_on_a_small_table_the_trees_find_a_small_cross_by_themselves():
+    random = np.random.RandomState(0)
+    frame = pd.DataFrame(random.choice(list("xyz"), (900, 4)), columns=list("abcd"))
+    _, score, keys = automatic(frame.assign(y=outcome(random, 6 * (frame.a == frame.b) - 3)), auto={"effort": 1})
+    assert (keys, score > 0.9) == ([], True)

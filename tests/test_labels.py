@@ -1,4 +1,5 @@
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -216,3 +217,9 @@ def test_numbers_in_any_spelling(tmp_path, content, values):
 def test_targets_that_cannot_be_learnt(labels, data, message):
     with pytest.raises(CatleafError, match=message):
         inferred(labels, **data)
+
+
+def test_abbreviated_amounts_do_not_become_classes(cli):
+    Path("rows.csv").write_text("x,price\n" + "".join(f"{row},${100 + row % 20}K\n" for row in range(200)))
+    assert "holds amounts such as '$100K'" in cli("inspect", "rows.csv", "--target", "price", status=1).err
+    assert "20 classes" in cli("inspect", "rows.csv", "--target", "price", "--task", "multiclass").out

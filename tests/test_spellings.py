@@ -47,6 +47,8 @@ def scored(training, later, **options):
         (["1", "#DIV/0!", "#VALUE!", "#NAME?", "#¡REF!", "#wert!", "#NV", "####", "Err:502"], [1, *[None] * 8]),
         (["+ £9.50", "- £2", "£-3", "-£4", "£(5.25)", "(£6)", "£ -", "7"], [9.5, -2, -3, -4, -5.25, -6, 0, 7]),
         (["(5,50 €)", "3,00 €-", "– 2,5 EUR", "1.200,5€"], [-5.5, -3, -2.5, 1200.5]),
+        (["194000,-", "1.200,-", "5,--", "kr 7,–", "-3,-", "2,50", "4-"], [194000, 1200, 5, 7, -3, 2.5, -4]),
+        (["CHF 1'200.-", "CHF 8.–", "CHF 0.50"], [1200, 8, 0.5]),
         (["US$1", "$ (2)", "usd 3"], [1, -2, 3]),
         (["74 bhp", "103.5 BHP", "NA", "-2bhp", "1,200 bhp"], [74, 103.5, None, -2, 1200]),
         (["1 year", "2 years"], [1, 2]),
@@ -258,3 +260,10 @@ def test_a_named_month_with_its_year_is_its_first_day(column):
         datetime(2013, 1, 1),
     ]
     assert column(["Dec-11", "Mar-12"]) == ["Dec-11", "Mar-12"]
+
+
+def test_money_with_three_decimals_in_every_cell_draws_a_warning(column):
+    with pytest.warns(CatleafWarning, match="'194.000 €' is read with three decimals"):
+        assert column(["194.000 €", "85.500 €"]) == [194, 85.5]
+    assert column(["194.000 €", "85.500 €"], decimal=",") == [194_000, 85_500]
+    assert column(["1.459 €", "1.5 €"]) == [1.459, 1.5]

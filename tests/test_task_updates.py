@@ -92,3 +92,21 @@ def test_a_batch_that_lacks_a_common_class_draws_a_warning():
     X, y = outcomes_xy("queue", 300, 1)
     with pytest.warns(CatleafWarning, match="away from 'Tech'"):
         copy.deepcopy(estimator("queue", "leaf")).partial_fit(X[y != "Tech"], y[y != "Tech"])
+
+
+@pytest.mark.parametrize(
+    ("target", "spoilt", "said"),
+    [
+        ("price", lambda y: y / 1000, "another unit"),
+        ("price", lambda y: y * 100, "another unit"),
+        ("margin", lambda y: y * 100, "another unit"),
+        ("margin", lambda y: -y, "upside down"),
+        ("queue", lambda y: y.map({"billing": "sales", "sales": "Tech", "Tech": "billing"}), "upside down"),
+    ],
+)
+def test_outcomes_in_another_unit_or_under_other_names_are_not_learnt(target, spoilt, said):
+    model, (X, y) = copy.deepcopy(estimator(target, "leaf")), outcomes_xy(target, 900, 1)
+    before = model.predict(X)
+    with pytest.warns(CatleafWarning, match=f"stays as it was.*{said}"):
+        np.testing.assert_array_equal(model.partial_fit(X, spoilt(y)).predict(X), before)
+    assert (model.partial_fit(X, spoilt(y), force=True).predict(X) != before).any()

@@ -241,6 +241,7 @@ def test_other_methods_read_text_only_when_told(tmp_path):
     frame = reviews(400).assign(stars=np.arange(400) % 5)
     plain = fitted(frame, settings_for(gb={"n_estimators": 10}))[0]
     assert [one.name for one in plain.encoder.features] == ["stars"] and plain.unused == {"review"}
+    assert "free text that is not read: 'review'" in plain.encoder.decisions[0]
     model, _, _, held = fitted(frame, settings_for({"text": "REVIEW"}, gb={"n_estimators": 10}))
     write_examples(held, tmp_path / "held.parquet")
     stored = model.predictions(read_examples(tmp_path / "held.parquet").rows)
@@ -261,3 +262,9 @@ def test_text_is_refused_where_it_cannot_be_read():
             prepare(as_table(reviews(60)), settings_for(roles))
     with pytest.raises(CatleafError, match=r"datasets\.d\.text=\['review'\] cannot run on Dask"):
         require_supported(settings_for({"text": "review"}))
+
+
+def test_inspect_does_not_take_free_text_for_an_id(cli):
+    reviews(200).to_csv("rows.csv", index=False)
+    said = cli("inspect", "rows.csv").out
+    assert "'review' looks like free text" in said and "--id" not in said

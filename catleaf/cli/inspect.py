@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from catleaf.cli.flags import read_options
 from catleaf.prepare.preparation import read_labels
+from catleaf.prepare.texts import kind_of
 from catleaf.report.text_table import plain_table
 from catleaf.runtime.errors import plural, quote
 from catleaf.saved.archive import is_archive
@@ -67,5 +68,13 @@ def _hint(column: ColumnType, values: pa.Array) -> str | None:
             )
         is_id = numbers_the_rows(column.name, numbers)
     else:
+        if column.kind == "category" and not column.digits and (reading := _reading(values)):
+            return f"{quote(column.name)} looks like {reading}. The automatic model tries it so; --text insists."
         is_id = column.kind == "category" and len(values.unique()) == len(values) >= MIN_ROWS_TO_TELL_AN_ID
     return f"{quote(column.name)} is different in every row. If it is the row's ID, pass --id." if is_id else None
+
+
+def _reading(values: pa.Array) -> str | None:
+    counts = values.drop_null().value_counts()
+    found = kind_of(counts.field("values"), counts.field("counts").to_numpy())
+    return {"text": "free text", "tags": "a list of tags"}.get(found[0]) if found else None

@@ -30,7 +30,7 @@ def _made_of(model: Model) -> list[str]:
     changed = [f"{name}={own[name]}" for name in own if own[name] != usual[name] and not idle_under(name, in_force)]
     return [
         f"predicts {quote(labels.target)}: {answer}",
-        f"features: {plural(len(model.encoder.features), 'feature')} by the method {model.encoder.method}",
+        f"features: {plural(len(model.encoder.tree_features), 'feature')} by the method {model.encoder.method}",
         *(f"  {line}" for line in model.encoder.decisions),
         f"model: {model.blend.summary}",
         f"settings: {', '.join(changed) or 'the defaults'}",

@@ -27,6 +27,7 @@ from catleaf.tables.column_types import looks_like_codes, numbers_the_rows
 
 _SMALL_LEVELS = 32
 _MIN_FLAG_WEIGHT = 5
+_FEW_ROWS = 10_000
 _RANGES = 16
 _CLOCK_FOLDS = 3
 _PART_TRIES = 60
@@ -220,6 +221,11 @@ def _earned(
         tries // len(screen.residual),
     )
 
+    if len(examples) < _FEW_ROWS:
+        # Trees can find so few levels by themselves. On few rows, their rates differ enough from fold to fold for the
+        # trees to learn the folds.
+        found = [key for key in found if len(crossings.sizes(key)) > _SMALL_LEVELS]
+
     # Among large categories the worth lies in many sparse combinations and their counts, each too weak
     # for the screen. They are tried as one block instead.
     room = min(effort.crosses, int(effort.cross_cells / len(examples))) // len(examples.task.outcome_names)
@@ -248,7 +254,7 @@ def _number_parts(at: int, values: np.ndarray) -> list[KeyColumn]:
 def _describe(treatment: Treatment, rows: Rows) -> list[str]:
     titles = {
         "numbers": "numbers",
-        "directed": "numbers that the prediction follows in one direction",
+        "directed": "monotone numbers, kept out of keys and formulas",
         "small": "small categories, as flags",
         "large": "large categories, as statistics",
         "codes": "whole numbers taken for categories",

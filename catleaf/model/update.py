@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from catleaf.features.encoder import Inputs
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights, refreshed
+from catleaf.model.plausible import doubt_about
 from catleaf.model.recalibration import Check
 from catleaf.model.score import ids_of
 from catleaf.model.spread import MOST_ROWS
@@ -102,6 +103,12 @@ class Update:
         if count < TELLING_ROWS:
             log.info("%s cannot test an update, which takes %d", plural(count, "row"), TELLING_ROWS)
             return updated
+        if doubt := doubt_about(self.model.scored(self.before)):
+            warn(
+                f"The model stays as it was, and learns nothing from the rows of {self.table.origin.name}: {doubt}. "
+                f"Correct them, or insist with {insist}."
+            )
+            return self.model
         self._warn_of_missing_outcomes()
         trial, held, columns = self._trial(rate)
         # The second has learnt these rows too, and fails only if its steps overshoot.

@@ -27,7 +27,8 @@ class Goal:
                 raise ValueError("should have two costs above 0, of a false alarm and then of a miss, as in cost:1:20")
             return cls(kind, None, *numbers)
         if numbers and not 0 < numbers[0] <= 1:
-            raise ValueError(f"should have a share above 0 and up to 1, as in {kind}:0.2")
+            meant = numbers[0] / 100 if 1 < numbers[0] <= 100 else 0.2
+            raise ValueError(f"should have a share above 0 and up to 1, as in {kind}:{meant:g}")
         return cls(kind, *numbers)
 
 

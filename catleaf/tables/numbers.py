@@ -34,6 +34,8 @@ _REWRITES = [
     (rf"{_GAP}*{_AFTER}([)-]?)$", r"\1"),
     (rf"^\({_GAP}*(.*\d[.,]?){_GAP}*\)$", r"-\1"),
     (rf"^[-−–]{_GAP}*", "-"),
+    # In a price, 120,- and 120.- say that there are no cents.
+    (r"(\d[.,])[-–—]{1,2}$", r"\100"),
     (r"^([\d.,]+)-$", r"-\1"),
     (rf"^\+{_GAP}*", ""),
 ]

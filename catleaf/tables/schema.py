@@ -15,8 +15,8 @@ from catleaf.saved.records import saved
 from catleaf.tables.column_types import ColumnType, infer_type
 from catleaf.tables.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_stand_ins
 from catleaf.tables.keys import as_keys, local_times, without_markers
-from catleaf.tables.numbers import NumberSpellings, plain_numbers
-from catleaf.tables.table import Table, first_true, match
+from catleaf.tables.numbers import NumberSpellings, is_sign, plain_numbers
+from catleaf.tables.table import Table, as_mask, first_true, match
 from catleaf.tables.text import TEXT, is_text
 
 # Numbers as float64, categories as text and dates as timestamps, by column name.
@@ -163,7 +163,19 @@ class _Reader:
                 "could hold a decimal mark or a thousands separator. Set decimal (--decimal) to '.' or ','.",
             )
         mark = self.conventions[column.name] = marks.pop() if len(marks) == 1 else None
+        if self.training and mark == "." and not stated:
+            self._warn_of_three_decimals(column, numbers)
         return numbers.values(mark or ".")
+
+    def _warn_of_three_decimals(self, column: ColumnType, numbers: NumberSpellings) -> None:
+        """Money has two decimals, as a rule."""
+        money = column.unit and column.unit != "%" and is_sign(column.unit)
+        dotted = numbers.ambiguous & as_mask(pc.match_substring(numbers.plain, "."))
+        if money and not numbers.proven_marks and (row := first_true(numbers.per_row(dotted))) is not None:
+            warn(
+                f"{self.table.place(row, self.spelling[column.name])}: {quote(self._cells(column)[row])} is read with "
+                "three decimals. If the point marks thousands, set decimal (--decimal) to ','; if not, to '.'."
+            )
 
     def _check_units(self, column: ColumnType, numbers: NumberSpellings) -> None:
         marked = numbers.numbers & (numbers.units != "")

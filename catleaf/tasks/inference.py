@@ -31,6 +31,7 @@ _CLASS = {"class", "category", "type", "kind", "species", "group", "segment", "c
 _COUNT = {"count", "counts", "n", "num", "number", "quantity", "qty", "total"}
 _AMOUNT = {"rating", "stars", "score", "price", "amount", "cost", "sales", "age", "size", "hours", "days", "years"}
 _MOST_CODES = 100
+_ABBREVIATED = re.compile(r"[$€£¥₹]? ?\d[\d.,]* ?(?:k|m|mn|b|bn|million|billion) ?[$€£¥₹]?", re.IGNORECASE)
 
 
 def fit_labels(table: Table, data: Dataset, classes_only: bool = False) -> Target:
@@ -124,6 +125,11 @@ def _quantity(table: Table, column: ColumnType, reason: str) -> Quantity:
 
 def _number_or_classes(found: Distinct, column: ColumnType) -> tuple[bool, str]:
     many = len(found.counts) > _FEW_VALUES
+    if column.kind == "category" and many and all(map(_ABBREVIATED.fullmatch, found.counts)):
+        raise CatleafError(
+            f"{found.where} holds amounts such as {listing(list(found.spellings.values())[:2])}. Write them out in "
+            "full to predict a number, or set task (--task) to multiclass if they are classes."
+        )
     if column.kind == "category":
         return _holds_numbers(column) and many, "its labels are codes" if column.digits else "its labels are text"
     if not all(map(WHOLE.fullmatch, found.counts)):

@@ -26,6 +26,12 @@ _KINDS = {"text": "free text", "category": "a category with words in it", "tags"
 
 
 def with_text(encoder: Encoder, examples: Examples, settings: Settings) -> Encoder:
+    unread = [name for name, texts in examples.rows.texts.items() if texts.all_different and not texts.column.wanted]
+    if unread and encoder.method != "auto":
+        hint = (
+            f"free text that is not read: {listing(unread, 6, WHOLE)}; text (--text) or the method auto would read it"
+        )
+        encoder = replace(encoder, choices=[*encoder.choices, hint])
     if not (offered := encoder.text.readings):
         return encoder
     others = [block for block in encoder.blocks if block is not encoder.text]
