@@ -14,7 +14,7 @@ from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 from catleaf.trees.averaged import AveragedTrees
 
-_ROWS = (500, 100_000)
+_MIN_ROWS = 500
 _FEATURES = 40
 # Leaves times classes in one tree, about. This bounds the saved model.
 _LEAF_CELLS = 15_000
@@ -38,12 +38,13 @@ class ExtraTrees(Learner):
 
     @classmethod
     def candidate(cls, encoding: Encoding, settings: Settings) -> Candidate | None:
-        count, task, seed = EFFORTS[settings.auto.effort].extra_trees, encoding.task, settings.auto.seed
+        effort = EFFORTS[settings.auto.effort]
+        count, task, seed = effort.extra_trees, encoding.task, settings.auto.seed
         # The statistics of crossed keys would lead them to the boosters' errors.
         plain = np.flatnonzero(
             [one.kind == "number" or len(one.sources) == 1 for one in encoding.encoder.tree_features]
         )
-        if not count or not len(plain) or not _ROWS[0] <= len(encoding.training.y) <= _ROWS[1]:
+        if not count or not len(plain) or not _MIN_ROWS <= len(encoding.training.y) <= effort.extra_tree_rows:
             return None
 
         def grown(rows: Encoded, gains: np.ndarray, count: int) -> ExtraTrees:

@@ -23,7 +23,9 @@ class Effort:
     hidden: tuple[int, ...]
     network_features: int
     network_checks: int
+    # Extra trees, and the most rows on which they are tried.
     extra_trees: int
+    extra_tree_rows: float
     # Made features to keep, and the numbers and categories that they may be made from.
     made: int
     made_numbers: int
@@ -45,6 +47,7 @@ _BUDGETS: dict[str, tuple[Any, ...]] = {
     "network_features": (96, 96, 160, 256, 400),
     "network_checks": (50, 50, 80, 100, 120),
     "extra_trees": (0, 75, 150, 240, 300),
+    "extra_tree_rows": (0, 1e4, 1e5, 2e5, 5e5),
     "made": (0, 12, 20, 24, 30),
     "made_numbers": (0, 16, 24, 32, 40),
     "made_categories": (0, 6, 10, 14, 20),
