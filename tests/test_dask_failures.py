@@ -121,8 +121,10 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
     assert Model.load(clone.folder / workspace.MODEL).preparation.learnt[0].rows == 12_000
 
 
-@pytest.mark.parametrize(("key", "value"), [("text", ["note"]), ("weight", "size")])
-def test_text_and_weights_are_refused_by_name_and_documented(cli, key, value):
+@pytest.mark.parametrize(
+    ("key", "value"), [("text", ["note"]), ("weight", "size"), ("increasing", ["size"]), ("decreasing", ["size"])]
+)
+def test_text_weights_and_directions_are_refused_by_name_and_documented(cli, key, value):
     data = {"train": "t.csv", "target": "y", key: value}
     Path("params.yaml").write_text(json.dumps({"dataset": "d", "datasets": {"d": data}, "engine": {"kind": "dask"}}))
     assert f"datasets.d.{key}=" in cli("stage", "check", status=1).err
