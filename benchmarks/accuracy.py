@@ -4,13 +4,11 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
-from matplotlib.figure import Figure
 from sklearn.metrics import log_loss, roc_auc_score
 from skrub import tabular_pipeline
 from xgboost import XGBClassifier
@@ -19,8 +17,6 @@ from benchmarks import tables
 from benchmarks.tables import Benchmark
 from catleaf import CatLeafClassifier
 from catleaf.report.text_table import markdown_table
-
-PLOT = Path("docs/accuracy.png")
 
 
 def as_text(table: Benchmark) -> pd.DataFrame:
@@ -60,21 +56,6 @@ def measure(make: Callable[[Benchmark], tuple], table: Benchmark) -> dict[str, f
     return pd.DataFrame(results).mean().to_dict()
 
 
-def plot(results: dict[str, dict[str, dict[str, float]]]) -> None:
-    figure = Figure(figsize=(11, 6.4), layout="constrained")
-    panels = figure.subplots(2, 3).ravel()
-    for axes, (name, by_model) in zip(panels, results.items(), strict=False):
-        ours = sorted((one["seconds"], one["loss"]) for model, one in by_model.items() if model.startswith("catleaf"))
-        axes.plot(*zip(*ours, strict=True), "o-", color="#15803d", label="catleaf, effort 1 to 3")
-        for model, marker in zip(list(MODELS)[3:], "sD^v", strict=True):
-            axes.plot(by_model[model]["seconds"], by_model[model]["loss"], marker, label=model)
-        axes.set(title=name, xscale="log", xlabel="seconds to fit", ylabel="held-out log loss")
-        axes.grid(alpha=0.3)
-    panels[-1].axis("off")
-    panels[-1].legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False, title="Lower left is better")
-    figure.savefig(PLOT, dpi=90)
-
-
 def main() -> None:
     warnings.simplefilter("ignore")
     names = sys.argv[1:] or [*tables.LARGE, *tables.SMALL]
@@ -90,8 +71,6 @@ def main() -> None:
     rows.append(["our calibration", *(f"{results[name]['catleaf']['calibration']:.3f}" for name in names)])
     print(markdown_table([["log loss / AUC / fit", *names], *rows]))
     print(f"\nGeometric mean of the time ratios: {np.exp(np.mean(np.log(speedups))):.1f}")
-    if not sys.argv[1:]:
-        plot(results)
 
 
 if __name__ == "__main__":

@@ -64,7 +64,10 @@ def mean_ratio(figures: pd.DataFrame, one: str, other: str) -> float:
 def show(found: pd.DataFrame, parts: dict[str, list[str]]) -> None:
     rows = [["loss (CPU seconds)", "catleaf", *PEERS, "ours ÷ best peer's"]]
     for name, own in found.iterrows():
-        cells = [f"{own.loss[one]:#.5g} ({own.seconds[one]:.3g})".replace(". ", " ") for one in (DEFAULT, *PEERS)]
+        cells = [
+            f"{own.loss[one]:#.5g} ({float(f'{own.seconds[one]:.3g}'):,g})".replace(". ", " ")
+            for one in (DEFAULT, *PEERS)
+        ]
         cells = ["" if "nan" in cell else cell for cell in cells]
         rows.append([name, *cells, f"{own.loss[DEFAULT] / own.loss[PEERS].min():.3f}"])
     print(markdown_table(rows), end="\n\n")
@@ -81,18 +84,18 @@ def show(found: pd.DataFrame, parts: dict[str, list[str]]) -> None:
     print("90% intervals cover:", found.coverage[DEFAULT].dropna().round(3).to_dict())
 
 
-def plot(found: pd.DataFrame, parts: dict[str, list[str]]) -> None:
+def plot(found: pd.DataFrame) -> None:
     figure = Figure(figsize=(11, 4.4), layout="constrained")
-    for axes, (title, names) in zip(figure.subplots(1, 2), list(parts.items())[:2], strict=True):
-        names = list(found.loss.loc[names].dropna().index)  # those that every contender has
+    panels = {"tables": found.loss[PEERS].dropna().index, "of them, with the higher efforts": found.loss.dropna().index}
+    for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         seconds, loss = (partial(mean_ratio, found[one].loc[names], other="AutoGluon") for one in ("seconds", "loss"))
-        points = {one: (seconds(one), loss(one)) for one in found.loss}
+        points = {one: (seconds(one), loss(one)) for one in sorted(found.loss.loc[names].dropna(axis=1))}
         axes.plot(*np.transpose([points[one] for one in points if one not in PEERS]), "o-", color="#15803d")
         axes.plot(*np.transpose([points[one] for one in PEERS]), "s", color="#475569")
         for name, point in points.items():
-            axes.annotate(name, point, xytext=(0, 7), textcoords="offset points", ha="center")
+            axes.annotate(name, point, xytext=(0, 7 if name in PEERS else -14), textcoords="offset points", ha="center")
         axes.set(
-            title=f"{title} ({len(names)})", xscale="log", xlabel="CPU time ÷ AutoGluon's", ylabel="loss ÷ AutoGluon's"
+            title=f"{len(names)} {title}", xscale="log", xlabel="CPU time ÷ AutoGluon's", ylabel="loss ÷ AutoGluon's"
         )
         axes.margins(0.12)
         axes.grid(alpha=0.3)
@@ -124,7 +127,7 @@ def report() -> None:
         "the same, where AutoGluon is within 10%": list(found.index[~failed & (tasks != "binary")]),
     }
     show(found, parts)
-    plot(found, parts)
+    plot(found[~failed])
 
 
 if __name__ == "__main__":

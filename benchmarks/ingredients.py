@@ -5,7 +5,6 @@ Only the arena's training rows are used, so these figures may guide the design w
 """
 
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -144,25 +143,20 @@ def shuffled_over_constant(table: ArenaTable) -> float:
 def main() -> None:
     warnings.simplefilter("ignore")
     tables = {name: load(name) for name in sys.argv[1:] or TABLES}
-    rows = [["", "mean change in loss", "least", "most", "CPU time"]]
+    rows = [["", "mean change in loss", "least", "most"]]
 
-    def run(job: Callable[[ArenaTable], float]) -> pd.DataFrame:
-        found = {}
-        for name, table in tables.items():
-            started = time.process_time()
-            found[name] = {"loss": job(table), "seconds": time.process_time() - started}
-        return pd.DataFrame(found).T
+    def run(job: Callable[[ArenaTable], float]) -> pd.Series:
+        return pd.Series({name: job(table) for name, table in tables.items()})
 
-    def add(title: str, ratios: pd.DataFrame) -> None:
-        mean, own = np.exp(np.log(ratios).mean()) - 1, ratios.loss - 1
+    def add(title: str, ratios: pd.Series) -> None:
+        mean, own = np.exp(np.log(ratios).mean()) - 1, ratios - 1
         ends = (f"{own[name]:+.1%} ({name})" if abs(own[name]) > 5e-4 else "0" for name in (own.idxmin(), own.idxmax()))
-        rows.append([title, f"{mean.loss:+.2%}", *ends, f"{mean.seconds:+.0%}"])
+        rows.append([title, f"{mean:+.2%}", *ends])
         print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
 
-    inner_loss(next(iter(tables.values())))  # imports belong to no row
     whole = run(inner_loss)
     add(f"with {NOISE_COLUMNS} columns of noise", run(lambda table: inner_loss(with_noise(table))) / whole)
-    add("shuffled labels, against a constant answer", run(shuffled_over_constant) / whole.assign(loss=1.0))
+    add("shuffled labels, against a constant answer", run(shuffled_over_constant))
     for title, change in CHANGES.items():
         with change:
             add(title, run(inner_loss) / whole)
