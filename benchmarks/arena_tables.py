@@ -61,6 +61,26 @@ def load(name: str) -> ArenaTable:
     return ArenaTable(name, entry["task"], X, y, entry["id"], entry["time"], entry["int_categories"])
 
 
+def typed(table: ArenaTable) -> pd.DataFrame:
+    """The table without its row ID, with its date as a date and its categories as text."""
+    X = table.X.drop(columns=[table.id] if table.id else [])
+    if table.time:
+        X[table.time] = pd.to_datetime(X[table.time])
+    return X.assign(**{name: X[name].astype("string").astype(object).where(X[name].notna()) for name in table.codes})
+
+
+def for_boosters(table: ArenaTable) -> tuple[pd.DataFrame, list[str]]:
+    """These take no dates, so a date is given as a number and as its calendar parts."""
+    X = typed(table)
+    if table.time:
+        dates = X.pop(table.time)
+        for part in ("year", "month", "day", "dayofweek", "hour"):
+            X[f"{table.time}_{part}"] = getattr(dates.dt, part)
+        X[table.time] = (dates - dates.min()).dt.total_seconds()
+    categories = [name for name in X if not pd.api.types.is_numeric_dtype(X[name])]
+    return X.assign(**{name: X[name].fillna("missing").astype(str) for name in categories}), categories
+
+
 def loss(task: str, y: np.ndarray, predicted: np.ndarray) -> float:
     if task == "regression":
         return float(np.sqrt(np.mean((y - predicted) ** 2)))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from catleaf.estimators.persistence import load, save
     from catleaf.estimators.regressor import CatLeafRegressor
     from catleaf.estimators.target_stats_encoder import TargetStatsEncoder
-    from catleaf.runtime.errors import CatleafError, CatleafWarning
+    from catleaf.runtime.errors import CatleafError, CatleafWarning, RecordError
     from catleaf.tables.read import read_table
 
 __version__ = VERSION
@@ -29,6 +29,7 @@ __all__ = [
     "HistoryEncoder",
     "LeafEncoder",
     "LeafLogisticClassifier",
+    "RecordError",
     "TargetStatsEncoder",
     "load",
     "read_table",
@@ -45,6 +46,7 @@ _HOMES = {
     "HistoryEncoder": "estimators.history_encoder",
     "LeafEncoder": "estimators.leaf_encoder",
     "LeafLogisticClassifier": "estimators.classifiers",
+    "RecordError": "runtime.errors",
     "TargetStatsEncoder": "estimators.target_stats_encoder",
     "load": "estimators.persistence",
     "read_table": "tables.read",

@@ -1,5 +1,6 @@
 """What the classifiers and the regressor share: fitting, refreshing and explaining a whole model."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import pandas as pd
@@ -9,6 +10,7 @@ from catleaf.engines.local.fit import fit_table
 from catleaf.estimators.inputs import Labelled, TableEstimator, labelled, log_table
 from catleaf.model.explain import class_asked_for, shares_of_rows
 from catleaf.model.fitted import Interface, Model
+from catleaf.model.records import RecordScorer
 from catleaf.model.score import options_for
 from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
 from catleaf.prepare.rows import Rows
@@ -62,9 +64,29 @@ class WholeModel(TableEstimator):
 
     def _adopt(self, model: Model) -> Self:
         self._model: Model = model
+        self._records = RecordScorer(model)
         validation = filter(None, [model.preparation.validation.reason])
         self.decisions_, self.leaks_ = [*model.encoder.decisions, *validation, model.blend.summary], model.leaks
         return self
+
+    def predict_records(
+        self, records: Sequence[Mapping[str, Any]], *, interval: float | None = None, reasons: int = 0
+    ) -> list[dict[str, Any]]:
+        """Score a list of dicts from column name to value, with no data frame. This is the quick way for one row.
+
+        Each answer is a dict with the columns and the numbers of ``catleaf predict``. None is a missing value.
+        A record that cannot be read raises a ``RecordError``, which has its ``index`` and the ``field``.
+
+        Parameters
+        ----------
+        interval : float, optional
+            For a number: add the ends of the prediction interval that covers this share.
+        reasons : int
+            Add ``explanation``, a dict with this many reasons, in the columns of ``catleaf explain``.
+        """
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._records.score(records, interval, reasons)
 
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
         return self._new_table(X, options)

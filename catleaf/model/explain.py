@@ -16,6 +16,7 @@ from catleaf.runtime.errors import CatleafError, listing, quote
 from catleaf.settings.sections import ReadOptions
 from catleaf.tables.keys import as_keys
 from catleaf.tables.read import FilePath
+from catleaf.tables.schema import Columns
 from catleaf.tasks.classes import Classes
 from catleaf.tasks.labels import Labels, fold
 
@@ -30,37 +31,38 @@ def reasons(
 
     With several classes the score is that of `label`, or else of the row's likeliest class.
     """
-    preparer, text = model.preparation.preparer, model.encoder.text
-    asked, step = class_asked_for(model, label, "--class"), _STEP_SCORES // model.task.width + 1
+    asked = class_asked_for(model, label, "--class")
     with progress(None, "explaining", unit="row") as bar:
         for batch, ids in new_batches(model, source, options):
-            rows, columns = model.rows(batch), preparer.columns(batch.with_blank(model.unused))
-            for start in range(0, max(len(batch), 1), step):
-                at = np.arange(start, min(start + step, len(batch)))
-                inputs = Inputs(model.encoder, model.encoder.transform(part := rows.take(at)))
-                classes, result, shares = _explained(model, inputs, asked)
-                order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
-                largest = np.take_along_axis(shares, order, axis=1)
-                past = [
-                    pa.array(np.round(np.float64(one), 4), from_pandas=True)
-                    for one in model.encoder.past.transform(part)
-                ]
-                cells = pa.concat_arrays(
-                    list(map(as_keys, [*(columns[name].take(at) for name in model.columns), *past]))
-                )
-                result |= {"score": shares.sum(axis=1), "baseline": shares[:, -1]}
-                for rank, column in enumerate(order.T):
-                    result[f"reason_{rank + 1}"] = pa.array(model.reasons).take(column)
-                    result[f"value_{rank + 1}"] = cells.take(column * len(at) + np.arange(len(at)))
-                    if text.readings:
-                        direction = toward_the_class(model.task, classes) * largest[:, [rank]]
-                        result[f"words_{rank + 1}"] = words_of_reasons(
-                            text, part, result[f"reason_{rank + 1}"], direction
-                        )
-                    result[f"contribution_{rank + 1}"] = largest[:, rank]
-                result["other"] = shares[:, :-1].sum(axis=1) - largest.sum(axis=1)
+            rows, columns = model.rows(batch), model.preparation.preparer.columns(batch.with_blank(model.unused))
+            for at, result in reasons_of_rows(model, rows, columns, top, asked):
                 yield named_table([*((name, values.take(at)) for name, values in ids.items()), *result.items()])
                 bar.update(len(at))
+
+
+def reasons_of_rows(
+    model: Model, rows: Rows, columns: Columns, top: int, asked: int | None
+) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
+    """In steps: some rows' positions, and the columns that explain them."""
+    text, step = model.encoder.text, _STEP_SCORES // model.task.width + 1
+    for start in range(0, max(len(rows), 1), step):
+        at = np.arange(start, min(start + step, len(rows)))
+        inputs = Inputs(model.encoder, model.encoder.transform(part := rows.take(at)))
+        classes, result, shares = _explained(model, inputs, asked)
+        order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
+        largest = np.take_along_axis(shares, order, axis=1)
+        past = [pa.array(np.round(np.float64(one), 4), from_pandas=True) for one in model.encoder.past.transform(part)]
+        cells = pa.concat_arrays(list(map(as_keys, [*(columns[name].take(at) for name in model.columns), *past])))
+        result |= {"score": shares.sum(axis=1), "baseline": shares[:, -1]}
+        for rank, column in enumerate(order.T):
+            result[f"reason_{rank + 1}"] = pa.array(model.reasons).take(column)
+            result[f"value_{rank + 1}"] = cells.take(column * len(at) + np.arange(len(at)))
+            if text.readings:
+                direction = toward_the_class(model.task, classes) * largest[:, [rank]]
+                result[f"words_{rank + 1}"] = words_of_reasons(text, part, result[f"reason_{rank + 1}"], direction)
+            result[f"contribution_{rank + 1}"] = largest[:, rank]
+        result["other"] = shares[:, :-1].sum(axis=1) - largest.sum(axis=1)
+        yield at, result
 
 
 def class_asked_for(model: Model, label: str | None, argument: str) -> int | None:

@@ -119,9 +119,13 @@ def _probabilities(batch: pa.Table) -> pa.Table:
 
 
 def named_table(columns: list[tuple[str, Any]]) -> pa.Table:
+    return pa.table([values for _, values in columns], distinct_names([name for name, _ in columns]))
+
+
+def distinct_names(names: list[str]) -> list[str]:
     """Where a user's column has the name of one of ours, the earlier of the two gets an underscore."""
-    names = [name for name, _ in columns]
+    names = list(names)
     for at in reversed(range(len(names))):
         while names[at] in names[at + 1 :]:
             names[at] += "_"
-    return pa.table([values for _, values in columns], names)
+    return names

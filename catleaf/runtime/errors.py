@@ -13,6 +13,25 @@ class CatleafError(ValueError):
     """Bad input. The message names the file, column, row or parameter, and the remedy."""
 
 
+class CellError(CatleafError):
+    """A cell that cannot be read. The defaults let it be copied from one process to another."""
+
+    def __init__(self, message: str, column: str = "", problem: str = "") -> None:
+        super().__init__(message)
+        self.column, self.problem = column, problem
+
+
+class RecordError(CatleafError):
+    """A record that cannot be scored: its `index` in the list, from 0, and the `field` at fault, if there is one."""
+
+    def __init__(self, index: int, field: str | None, problem: str) -> None:
+        super().__init__(index, field, problem)
+        self.index, self.field, self.problem = index, field, problem
+
+    def __str__(self) -> str:
+        return f"records[{self.index}]{'' if self.field is None else f'[{quote(self.field)}]'}: {self.problem}"
+
+
 class CatleafWarning(UserWarning):
     """The work went on, but its result may not be what the user wants."""
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from catleaf.runtime.errors import CatleafError, listing, quote
 from catleaf.settings.sections import ReadOptions
-from catleaf.tables.keys import as_keys, local_times, tidy
+from catleaf.tables.keys import as_keys, local_times, numbers_among, tidy
 from catleaf.tables.table import Origin, Table, in_one_piece
 from catleaf.tables.text import TEXT, is_text
 
@@ -145,7 +145,7 @@ def simplest(cells: pa.Array, missing: list[str]) -> pa.Array:
             # float32 stays so: widened, the key 0.1 would be 0.10000000149.
             cells = cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells
             cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)
-        markers = [float(text) for text in missing if text.lstrip("-").replace(".", "", 1).isdecimal()]
+        markers = numbers_among(missing)
         return pc.if_else(np.isin(cells.to_numpy(zero_copy_only=False), markers), None, cells) if markers else cells
     if pa.types.is_boolean(kind) or pa.types.is_nested(kind):
         return cells

@@ -12,7 +12,7 @@ from catleaf.tables.text import TEXT, TextBytes, is_text
 
 _SPACE = ord(" ")
 _NULL = pa.nulls(1, TEXT)[0]  # pa.scalar and pa.array import pandas, which no module may do as it loads
-_BOOLEANS = ["True", "TRUE", "False", "FALSE"]
+BOOLEANS = ["True", "TRUE", "False", "FALSE"]
 # These mean "missing" among numbers, dates and labels. Among other text, NA is Namibia.
 MISSING_MARKERS = [
     "na",
@@ -51,11 +51,17 @@ def tidy(values: pa.Array, missing: list[str]) -> pa.Array:
         text = TextBytes(values)
     if values.null_count or not text.lengths.all():
         values = blank_where(values, pc.equal(pc.binary_length(values), 0))
-    # -999 is also written -999.0 or -999,00.
-    spellings = [
-        text + zeros for text in missing for zeros in ("", ".0", ",0", ".00", ",00") if not zeros or text[-1:].isdigit()
-    ]
-    return blank_where(values, pc.is_in(values, pa.array(spellings, TEXT))) if missing else values
+    return blank_where(values, pc.is_in(values, pa.array(spellings_of(missing), TEXT))) if missing else values
+
+
+def spellings_of(missing: list[str]) -> list[str]:
+    """-999 is also written -999.0 or -999,00."""
+    endings = ("", ".0", ",0", ".00", ",00")
+    return [text + zeros for text in missing for zeros in endings if not zeros or text[-1:].isdigit()]
+
+
+def numbers_among(missing: list[str]) -> list[float]:
+    return [float(text) for text in missing if text.lstrip("-").replace(".", "", 1).isdecimal()]
 
 
 def without_markers(values: pa.Array, keep: str = "") -> pa.Array:
@@ -103,7 +109,7 @@ def as_keys(values: pa.Array) -> pa.Array:
         keys = normalized(keys, "NFC")
     if not text.has("TF"):
         return keys
-    booleans = pc.is_in(keys, pa.array(_BOOLEANS, TEXT))
+    booleans = pc.is_in(keys, pa.array(BOOLEANS, TEXT))
     return pc.if_else(booleans, pc.ascii_lower(keys), keys) if booleans.true_count else keys
 
 

@@ -108,7 +108,7 @@ def _records(path: Path, origin: Origin) -> Iterator[tuple[int, dict[str, Any]]]
                 raise _too_long(origin, line, first)
             if not isinstance(record, dict) or (first and not text[end:].strip() and _is_whole_table(record)):
                 raise CatleafError(f"{origin.name}, from line {line:,}, {_NOT_RECORDS}")
-            yield line, _flat(record) if dict in map(type, record.values()) else record
+            yield line, flattened(record) if dict in map(type, record.values()) else record
             at, first = end, False
     if in_list:
         raise damaged(origin, "JSON", f"line {line:,}: the list is never closed")
@@ -125,9 +125,9 @@ def _is_whole_table(only: dict[str, Any]) -> bool:
     return holds_rows or all(isinstance(cell, dict | list) for cell in only.values())
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"user": {"age": 3}} has the column user.age, as in pandas' json_normalize."""
     flat: dict[str, Any] = {}
     for name, cell in record.items():
-        flat |= _flat(cell, f"{prefix}{name}.") if isinstance(cell, dict) else {prefix + name: cell}
+        flat |= flattened(cell, f"{prefix}{name}.") if isinstance(cell, dict) else {prefix + name: cell}
     return flat

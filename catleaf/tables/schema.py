@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.runtime.errors import CatleafError, listing, quote, warn
+from catleaf.runtime.errors import CatleafError, CellError, listing, quote, warn
 from catleaf.runtime.threads import MANY_ROWS, in_threads
 from catleaf.saved.records import saved
 from catleaf.tables.column_types import ColumnType, infer_type
@@ -116,7 +116,8 @@ class _Reader:
     def _refuse(self, column: ColumnType, rows: pa.Array, problem: str) -> None:
         if (row := first_true(rows)) is not None:
             place = self.table.place(row, self.spelling[column.name])
-            raise CatleafError(f"{place}: {quote(self._cells(column)[row])} {problem}")
+            problem = f"{quote(self._cells(column)[row])} {problem}"
+            raise CellError(f"{place}: {problem}", column.name, problem)
 
     def _keys(self, column: ColumnType) -> pa.Array:
         cells = self._cells(column)
