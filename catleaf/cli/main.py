@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from catleaf.cli.parser import Command, Parser
-from catleaf.cli.setting_flags import COLUMNS, TASKS, add_pipeline_flags, add_setting_flags
+from catleaf.cli.setting_flags import COLUMNS, ON_DRIFT, TASKS, add_pipeline_flags, add_setting_flags
 from catleaf.runtime.console import program
 from catleaf.runtime.version import VERSION
 
@@ -89,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
         "--interval", type=float, metavar="SHARE", help="for a number, add a range that covers this share, such as 0.9"
     )
     predict.add_argument("--keep", default=[], help="columns of FILE to copy into the output", **COLUMNS)
+    predict.add_argument("--on-drift", default="warn", **ON_DRIFT)
 
     evaluate = command("evaluate", "measure a model on labelled rows", model, file)
     evaluate.add_argument("--json", action="store_true", help="print the keys of metrics/auc.json")

@@ -12,10 +12,10 @@ from catleaf.tables.write import table_writer
 def run(options: Namespace) -> None:
     check_outputs([options.output], [options.file, options.model, options.history])
     model, rows = model_with_history(options.model, options.history, read_options(options)), 0
-    with table_writer(options.output) as write, progress(None, "scoring", unit="row", unit_scale=True) as bar:
-        for batch in scored_batches(
-            model, options.file, read_options(options), keep=options.keep, coverage=options.interval
-        ):
+    asked = {"keep": options.keep, "coverage": options.interval, "on_drift": options.on_drift}
+    writer = table_writer(options.output, whole=options.on_drift == "fail")
+    with writer as write, progress(None, "scoring", unit="row", unit_scale=True) as bar:
+        for batch in scored_batches(model, options.file, read_options(options), **asked):
             write(batch)
             bar.update(len(batch))
             rows += len(batch)

@@ -4,6 +4,10 @@ import argparse
 from typing import Any
 
 COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
+ON_DRIFT: dict[str, Any] = {
+    "choices": ["warn", "fail", "ignore"],
+    "help": "if the rows to score are unlike the training rows; fail writes no output (default: warn)",
+}
 TASKS = ["binary", "multiclass", "regression"]
 
 
@@ -75,3 +79,4 @@ def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--refit", dest="predict.refit", action="store_true", default=None, help=refit)
     holds = "what submission.csv holds (default: answer)"
     group.add_argument("--submission", dest="predict.submission", choices=["answer", "probability"], help=holds)
+    group.add_argument("--on-drift", dest="predict.on_drift", **ON_DRIFT)

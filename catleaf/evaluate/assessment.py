@@ -173,7 +173,4 @@ def cross_validate(examples: Examples, settings: Settings) -> Scored | None:
 def importance(model: Model, examples: Examples) -> dict[str, float]:
     """Each original column's share of how far the rows' scores move, largest first."""
     rows = examples.rows.take(np.random.RandomState(0).permutation(len(examples))[:_IMPORTANCE_ROWS])
-    shares = model.contributions(rows, exact=False)[..., :-1]
-    spread = np.abs(shares - shares.mean(axis=0)).reshape(-1, shares.shape[-1]).mean(axis=0)
-    spread /= spread.sum() or 1
-    return {model.reasons[at]: float(spread[at]) for at in np.argsort(-spread, kind="stable")}
+    return model.importance(model.contributions(rows, exact=False))

@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from catleaf.features.encoder import Inputs
+from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding, Trial, encode
 from catleaf.features.sampling import corrected
 from catleaf.features.text.choice import without_unread_text
 from catleaf.model.automatic import automatic_blend
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.fitted import Model, scored_rows
+from catleaf.model.profiling import profiled
 from catleaf.model.spread import Spread
 from catleaf.model.threshold import choose_threshold
 from catleaf.prepare.preparation import Preparation
+from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.split import Fold, divided
 from catleaf.runtime.console import log, progress, quiet
@@ -21,14 +23,18 @@ from catleaf.runtime.errors import CatleafError
 from catleaf.settings.sections import Settings
 from catleaf.tasks import Scored
 
+# On a large table, the learner behind the profile's scores has this many rows, or an eighth of them.
+_SIBLING_ROWS = 50_000
+
 
 def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings) -> Model:
     blend = fit_blend(examples, encoding, settings)
     threshold, rows = choose_threshold(
         settings.train.threshold, encoding, lambda: _validated(blend, encoding, settings)
     )
-    preparation = replace(preparation, preparer=without_unread_text(preparation.preparer, examples, encoding.encoder))
-    return Model(
+    coder = preparation.preparer
+    preparation = replace(preparation, preparer=without_unread_text(coder, examples, encoding.encoder))
+    model = Model(
         settings.of_model,
         preparation.only({one.name for one in encoding.encoder.past.features}),
         encoding.encoder,
@@ -38,6 +44,23 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
         _train_auc(blend, encoding),
         threshold_rows=rows,
     )
+    return with_profile(model, coder, examples, encoding, settings, len(examples))
+
+
+def with_profile(
+    model: Model, coder: Preparer, examples: Examples, encoding: Encoding, settings: Settings, rows: int
+) -> Model:
+    """Its scores must be of rows that it has not learnt. Unless it has such, a learner is fitted once more for them."""
+    if not encoding.trials:
+        return model
+    if model.blend.validated is not None:
+        return profiled(model, coder, examples, encoding, _validated(model.blend, encoding, settings), rows)
+    trial = encoding.trials[0]
+    if (count := len(trial.fit.y)) > (most := max(_SIBLING_ROWS, rows // 8)):
+        some, fit = np.sort(np.random.RandomState(0).permutation(count)[:most]), trial.fit
+        leaves = None if fit.leaves is None else fit.leaves[some]
+        trial = replace(trial, fit=Encoded(fit.matrix[some], leaves, fit.y[some], fit.weight[some]))
+    return profiled(model, coder, examples, encoding, _held_out(encoding, trial, settings), rows)
 
 
 def _train_auc(blend: Blend, encoding: Encoding) -> float:

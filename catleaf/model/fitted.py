@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from catleaf.drift.profile import Profile
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
 from catleaf.prepare.history.guards import told
@@ -69,6 +70,8 @@ class Model:
     threshold_rows: float | None = None
     # Its figures on rows that were held out, in words, if they were known when it was saved.
     quality: str | None = None
+    # Of its training rows, to notice drift by. An older model has none, nor has one of very few rows.
+    profile: Profile | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(self, path)
@@ -154,6 +157,13 @@ class Model:
             names = [feature.name] if feature in self.encoder.past.features else feature.sources
             parts[at, [position[name] for name in names]] = 1 / len(names)
         return np.asarray(self.blend.contributions(inputs, exact) @ parts)
+
+    def importance(self, contributions: np.ndarray) -> dict[str, float]:
+        """From some rows' contributions: each of `reasons`' share of how far their scores move, largest first."""
+        shares = contributions[..., :-1]
+        spread = np.abs(shares - shares.mean(axis=0)).reshape(-1, shares.shape[-1]).mean(axis=0)
+        spread /= spread.sum() or 1
+        return {self.reasons[at]: float(spread[at]) for at in np.argsort(-spread, kind="stable")}
 
 
 def predictions(encoder: Encoder, blend: Blend, rows: Rows) -> np.ndarray:

@@ -6,9 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from catleaf.drift.findings import Drift
+from catleaf.drift.watcher import Watcher
 from catleaf.model.fitted import Model
+from catleaf.model.watch import NO_PROFILE, raise_or_warn, typed_columns, watcher_for, watcher_of
 from catleaf.runtime.errors import CatleafError, quote, warn
-from catleaf.settings.sections import Predict, ReadOptions
+from catleaf.settings.sections import OnDrift, Predict, ReadOptions
 from catleaf.tables.read import FilePath, load_table, read_batches
 from catleaf.tables.table import Hints, Table, column_names, match
 from catleaf.tables.write import table_writer
@@ -62,10 +65,23 @@ def scored_batches(
     name: str | None = None,
     keep: Sequence[str] = (),
     coverage: float | None = None,
+    on_drift: OnDrift = "warn",
 ) -> Iterator[pa.Table]:
-    """In the file's order. The columns to `keep` follow the ID."""
+    """In the file's order. The columns to `keep` follow the ID. Drift is known only after the last batch."""
+    watcher = watcher_for(model, on_drift)
     for table, ids in new_batches(model, source, options, name):
-        yield predicted(model, table, ids | _kept(table, keep, ids), coverage)
+        yield predicted(model, table, ids | _kept(table, keep, ids), coverage, watcher, on_drift)
+    if watcher:
+        raise_or_warn(watcher.drift(), table.origin.name, on_drift)
+
+
+def drift_of(model: Model, tables: Iterable[Table]) -> Drift:
+    """The whole picture."""
+    if (watcher := watcher_of(model)) is None:
+        raise CatleafError(f"{NO_PROFILE}.")
+    for table in tables:
+        predicted(model, table, {}, watcher=watcher)
+    return watcher.drift(detail=True)
 
 
 def _kept(table: Table, keep: Sequence[str], ids: dict[str, pa.Array]) -> dict[str, pa.Array]:
@@ -78,10 +94,23 @@ def _kept(table: Table, keep: Sequence[str], ids: dict[str, pa.Array]) -> dict[s
     return {f"{name}_" if name in ids else name: cells for name, cells in own.items()}
 
 
-def predicted(model: Model, table: Table, ids: dict[str, pa.Array], coverage: float | None = None) -> pa.Table:
+def predicted(
+    model: Model,
+    table: Table,
+    ids: dict[str, pa.Array],
+    coverage: float | None = None,
+    watcher: Watcher | None = None,
+    on_drift: OnDrift = "warn",
+) -> pa.Table:
     """With a `coverage`, the ends of a number's prediction interval follow the answer."""
-    rows, labels = model.rows(table), model.preparation.labels
-    answers = model.task.answers(labels, model.predictions(rows), model.threshold)
+    preparation, labels, columns = model.preparation, model.preparation.labels, typed_columns(model, table)
+    # `transform` warns of unseen categories, which is the watcher's job if there is one.
+    quietly = watcher or on_drift == "ignore"
+    rows = preparation.preparer.rows(columns) if quietly else preparation.preparer.transform(table, columns)
+    predictions = model.predictions(rows := preparation.with_history(rows, table))
+    if watcher:
+        watcher.add(columns, predictions, table.records)
+    answers = model.task.answers(labels, predictions, model.threshold)
     if coverage is not None:
         answers += zip(
             [f"{labels.target}_low", f"{labels.target}_high"], model.intervals(rows, coverage).T, strict=True

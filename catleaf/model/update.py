@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.features.encoder import Inputs
-from catleaf.model.fitted import Model
+from catleaf.model.fitted import Model, predictions
 from catleaf.model.online import has_leaf_weights, refreshed
 from catleaf.model.plausible import doubt_about
 from catleaf.model.recalibration import Check
@@ -154,7 +154,12 @@ class Update:
             names = known.columns if known else self.grown.schema.names
             more = Seen.of(names, self.columns, self.before.y, ids_of(model, self.table))
             preparation.learnt, preparation.seen = [*preparation.learnt, self.record], known + more if known else more
-        return replace(model, preparation=preparation, encoder=model.encoder.updated(self.after), blend=blend)
+        encoder, profile = model.encoder.updated(self.after), model.profile
+        if profile:
+            # The old statistics hold none of these rows' labels, so these scores are like those of later rows.
+            old, new = (predictions(model.encoder, one, self.before.rows) for one in (model.blend, blend))
+            profile = profile.plus(self.columns, self.grown, old, new)
+        return replace(model, preparation=preparation, encoder=encoder, blend=blend, profile=profile)
 
     def _trial(self, rate: float) -> tuple[Model, Examples, Columns]:
         """A model that has learnt the earlier rows, and the newest rows."""
@@ -213,8 +218,8 @@ def _check(model: Model, held: Examples, columns: Columns) -> Check | None:
         return None
     some = np.random.RandomState(0).permutation(len(held))[:MOST_ROWS]
     inputs = Inputs(model.encoder, model.encoder.transform(_rows(model, held, columns).take(some)))
-    y, predictions = held.y[some], model.blend.predictions(inputs)
-    return Check(spread, y, (y - predictions) / spread.sizes(inputs, predictions))
+    y, predicted = held.y[some], model.blend.predictions(inputs)
+    return Check(spread, y, (y - predicted) / spread.sizes(inputs, predicted))
 
 
 def _recalibrated(updated: Model, trial: Model, held: Examples, columns: Columns) -> Model:

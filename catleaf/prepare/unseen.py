@@ -17,20 +17,26 @@ def warn_of_unseen(where: str, vocabulary: Vocabulary, novelty: float, values: p
     unseen = np.flatnonzero(codes == len(vocabulary))
     if not len(unseen):
         return
-    examples = as_keys(values.take(unseen[:_SAMPLE]))
-    known = as_keys(vocabulary.levels[: 50 * _SAMPLE])
-    twins = pc.index_in(_loosely(examples), _loosely(known))
-    if twins.null_count < len(twins) / 2:
-        example, twin = examples.filter(twins.is_valid())[0], known.take(twins.drop_null())[0]
+    if twins := twins_of(values.take(unseen[:_SAMPLE]), vocabulary):
+        example, twin = twins
         warn(
             f"{where}: values such as {quote(example)} are scored as unseen, though training had {quote(twin)}. "
             "If they are the same, restore their case or leading zeros."
         )
     elif len(unseen) >= _MIN_ROWS and len(unseen) / np.count_nonzero(codes >= 0) > novelty + _EXCESS_SHARE:
         warn(
-            f"{where}: most values are not like training's, such as {quote(known[0])}, "
+            f"{where}: most values are not like training's, such as {quote(as_keys(vocabulary.levels[:1])[0])}, "
             "and are scored as unseen. Check their spelling."
         )
+
+
+def twins_of(unseen: pa.Array, vocabulary: Vocabulary) -> tuple[str, str] | None:
+    """An unseen value and the known one that it resembles, if most of them resemble one."""
+    examples, known = as_keys(unseen[:_SAMPLE]), as_keys(vocabulary.levels[: 50 * _SAMPLE])
+    twins = pc.index_in(_loosely(examples), _loosely(known))
+    if twins.null_count >= len(twins) / 2:
+        return None
+    return examples.filter(twins.is_valid())[0].as_py(), known.take(twins.drop_null())[0].as_py()
 
 
 def _loosely(keys: pa.Array) -> pa.Array:

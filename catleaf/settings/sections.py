@@ -314,9 +314,13 @@ class Audit(Section):
     allow: Texts = []
 
 
+OnDrift = Literal["warn", "fail", "ignore"]
+
+
 class Predict(Section):
     refit: bool = False
     submission: Literal["answer", "probability"] = "answer"
+    on_drift: OnDrift = "warn"
 
 
 class Range(Section):

@@ -1,11 +1,13 @@
 """Writing results in batches, as CSV, TSV or Parquet, so that text stays text in a spreadsheet."""
 
 import gzip
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,14 +21,19 @@ _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".json")
 
 
 @contextmanager
-def table_writer(target: str | Path) -> Iterator[Callable[[pa.Table], None]]:
-    """A function that appends a batch: to a file, whole or not at all, or to standard output for `-`."""
+def table_writer(target: str | Path, whole: bool = False) -> Iterator[Callable[[pa.Table], None]]:
+    """A function that appends a batch: to a file, whole or not at all, or to standard output for `-`.
+
+    With `whole`, standard output or a pipe also gets all or nothing.
+    """
     name = str(target).lower()
     if name.endswith(_UNSUPPORTED):
         raise CatleafError(f"Cannot write {target}: choose a name that ends in .csv, .tsv, .csv.gz or .parquet.")
     delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with ExitStack() as stack:
         file: Any = sys.stdout.buffer if target == "-" else stack.enter_context(atomic_write(target))
+        if whole and (target == "-" or not file.seekable()):
+            file = stack.enter_context(_held_back(file))
         if name.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0))
         started = False
@@ -45,6 +52,14 @@ def table_writer(target: str | Path) -> Iterator[Callable[[pa.Table], None]]:
             started = True
 
         yield write
+
+
+@contextmanager
+def _held_back(file: BinaryIO) -> Iterator[BinaryIO]:
+    with tempfile.TemporaryFile() as held:
+        yield held
+        held.seek(0)
+        shutil.copyfileobj(held, file)
 
 
 def _lines(columns: list[pa.Array], delimiter: str) -> pa.Buffer:

@@ -3,10 +3,12 @@
 import shutil
 from pathlib import Path
 
+from catleaf.drift.sample import Sample
 from catleaf.engines.dask.pieces import Piece, cut_table
 from catleaf.engines.dask.session import connect
 from catleaf.model.fitted import Model
 from catleaf.model.score import hints_for, identifiers, options_for, predicted, scored_batches, write_predictions
+from catleaf.model.watch import raise_or_warn, watcher_for, watcher_of
 from catleaf.settings import workspace
 from catleaf.settings.sections import Predict, Settings
 
@@ -19,13 +21,16 @@ def predict(model: Model, path: Path, settings: Settings) -> int:
             return int(
                 cluster.call(_predict_whole, workspace.MODEL.absolute(), path.absolute(), folder, settings.predict)
             )
+        watcher = watcher_for(model, on_drift := settings.predict.on_drift)
         options, scratch = options_for(model, model.preparation.data.read), folder.parent
         table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", settings.engine.partition_rows)
-        write_predictions(
-            [predicted(model, table.head, identifiers(model, table.head, first=True))], folder, settings.predict
-        )
+        head = predicted(model, table.head, identifiers(model, table.head, first=True), on_drift="ignore")
+        write_predictions([head], folder, settings.predict)
         on_workers = cluster.submit(Model.load, workspace.MODEL.absolute())
-        rows = cluster.gather(cluster.map(_predict, table.pieces, on_workers, settings.predict))
+        scored = cluster.map(_predict, table.pieces, on_workers, settings.predict)
+        rows, sample = cluster.gather([cluster.merge(_merged, scored)])[0] if scored else (0, None)
+        if watcher and sample is not None:
+            raise_or_warn(watcher.drift_of(sample, rows), path.name, on_drift)
         for output in list(folder.iterdir()):
             header = output.stat().st_size
             with output.open("ab") as whole:
@@ -33,19 +38,25 @@ def predict(model: Model, path: Path, settings: Settings) -> int:
                     with (_folder_for(piece) / output.name).open("rb") as lines:
                         lines.seek(header)
                         shutil.copyfileobj(lines, whole)
-    return int(sum(rows))
+    return int(rows)
 
 
 def _folder_for(piece: Piece) -> Path:
     return piece.path.with_suffix("")
 
 
-def _predict(piece: Piece, model: Model, asked: Predict) -> int:
-    table = piece.read()
-    batch = predicted(model, table, identifiers(model, table, first=False))
-    return write_predictions([batch], _folder_for(piece), asked)
+def _predict(piece: Piece, model: Model, asked: Predict) -> tuple[int, Sample | None]:
+    table, watcher = piece.read(), None if asked.on_drift == "ignore" else watcher_of(model)
+    batch = predicted(model, table, identifiers(model, table, first=False), None, watcher, asked.on_drift)
+    return write_predictions([batch], _folder_for(piece), asked), watcher.sample() if watcher else None
+
+
+def _merged(parts: list[tuple[int, Sample | None]]) -> tuple[int, Sample | None]:
+    samples = [sample for _, sample in parts if sample is not None]
+    return sum(rows for rows, _ in parts), Sample.joined(samples) if samples else None
 
 
 def _predict_whole(model_path: Path, path: Path, folder: Path, asked: Predict) -> int:
     model = Model.load(model_path)
-    return write_predictions(scored_batches(model, path, model.preparation.data.read, path.name), folder, asked)
+    batches = scored_batches(model, path, model.preparation.data.read, path.name, on_drift=asked.on_drift)
+    return write_predictions(batches, folder, asked)

@@ -5,18 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
+from catleaf.drift.profile import Profile
 from catleaf.engines.dask.boosting import boost, grow_forest
-from catleaf.engines.dask.features import Stored, StoredEncoding, joined, read_features
+from catleaf.engines.dask.features import Stored, StoredEncoding, StoredTrial, joined, read_features
 from catleaf.engines.dask.loss import PartitionedLoss
 from catleaf.engines.dask.partitions import Partition, mean_outcome, outcome_sums, partitions_of, sample_share, sampled
 from catleaf.engines.dask.session import Cluster, connect
-from catleaf.features.encoder import Encoded
+from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding, Trial
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
+from catleaf.model.fit import with_profile
 from catleaf.model.fitted import Model
 from catleaf.model.spread import Spread
 from catleaf.prepare.preparation import Preparation
+from catleaf.prepare.store import read_examples
 from catleaf.runtime.console import log, quiet
 from catleaf.saved.archive import read_archive
 from catleaf.settings import workspace
@@ -38,8 +41,23 @@ def train(preparation: Preparation, settings: Settings) -> Model:
         blend = Blend.of(encoding.task, Trees([trees]), summary)
         if encoding.task.name == "regression" and encoding.trials:
             blend.spread = _spread(cluster, encoding, settings)
-    preparation = preparation.only({one.name for one in encoding.encoder.past.features})
-    return Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
+        preparation = preparation.only({one.name for one in encoding.encoder.past.features})
+        model = Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
+        model.profile = cluster.call(_profile, model, Path.cwd(), encoding.trials[:1], settings, parts[-1].span.stop)
+    return model
+
+
+def _profile(model: Model, root: Path, trials: list[StoredTrial], settings: Settings, rows: int) -> Profile | None:
+    """From the sample, which has no leaves."""
+    sample = read_archive(Encoding, root / workspace.ENCODED_SAMPLE)
+    sample.trials = [own for own in sample.trials[: len(trials)] if len(own.valid.y) and np.ptp(own.fit.y)]
+    for own, stored in zip(sample.trials, trials, strict=False):
+        if trees := stored.trees:
+            own.trees = trees
+            for part in (own.fit, own.valid):
+                part.leaves = trees.leaves(Inputs(sample.encoder, part.matrix).for_trees())
+    examples = read_examples(root / workspace.TRAINING_SAMPLE)
+    return with_profile(model, model.preparation.preparer, examples, sample, settings, rows).profile
 
 
 def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> tuple[Ensemble, str]:

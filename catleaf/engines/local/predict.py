@@ -7,5 +7,5 @@ from catleaf.settings.sections import Settings
 
 
 def predict(model: Model, path: Path, settings: Settings) -> int:
-    batches = scored_batches(model, path, model.preparation.data.read, path.name)
+    batches = scored_batches(model, path, model.preparation.data.read, path.name, on_drift=settings.predict.on_drift)
     return write_predictions(batches, workspace.PREDICTIONS, settings.predict)

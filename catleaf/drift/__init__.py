@@ -1,0 +1,1 @@
+"""Noticing that new rows are unlike those that a model learnt from."""

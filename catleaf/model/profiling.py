@@ -1,0 +1,58 @@
+"""Giving a fitted model the profile by which it notices drift."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from catleaf.drift.profiling import Fitted, profile_of
+from catleaf.features.encoder import Inputs
+from catleaf.features.encoding import Encoding
+from catleaf.model.fitted import Model
+from catleaf.prepare.preparer import Preparer
+from catleaf.prepare.rows import Examples
+from catleaf.runtime.errors import quote
+
+_RELIANCE_SCORES = 500
+_MOST_SCORES = 50_000
+
+
+def profiled(
+    model: Model, coder: Preparer, examples: Examples, encoding: Encoding, held_out: np.ndarray, rows: int
+) -> Model:
+    """`held_out` has predictions for the validation rows of the first trials, by models that had not learnt them.
+
+    `coder` prepared the `examples`, which may be a sample of the `rows` that the model has learnt.
+    """
+    labels, random = model.preparation.labels, np.random.RandomState(0)
+    if (kept := encoding.encoder.kept_negatives) < 1:
+        # Down-sampling has thinned the negatives, so the positives are thinned alike.
+        y = np.concatenate([one.valid.y for one in encoding.trials])[: len(held_out)]
+        held_out = held_out[(y == 0) | (random.rand(len(y)) < kept)]
+    if model.task.name == "regression":
+        names = [f"the predicted {quote(labels.target)}"]
+    else:
+        classes = labels.names if model.task.width > 1 else [labels.positive]
+        names = [f"the probability of {quote(name)}" for name in classes]
+    fitted = Fitted(
+        model.preparation.data,
+        model.preparation.preparer,
+        coder,
+        model.unused,
+        _reliance(model, encoding.training.matrix),
+        held_out[random.permutation(len(held_out))[:_MOST_SCORES]],
+        names,
+        model.predictions,
+        model.threshold if model.task.name == "binary" else None,
+    )
+    return replace(model, profile=profile_of(fitted, examples, rows))
+
+
+def _reliance(model: Model, matrix: np.ndarray) -> dict[str, float]:
+    """As the report's importance, but a feature of the history counts for the columns that it is made from."""
+    some = np.random.RandomState(0).permutation(len(matrix))[: max(_RELIANCE_SCORES // model.task.width, 100)]
+    shares = model.importance(model.contributions_of(Inputs(model.encoder, matrix[some]), exact=False))
+    for feature in model.encoder.past.features:
+        share = shares.pop(feature.name, 0.0)
+        for name in feature.sources:
+            shares[name] = shares.get(name, 0.0) + share / len(feature.sources)
+    return shares
