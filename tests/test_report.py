@@ -1,7 +1,5 @@
-import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +7,7 @@ import pandas as pd
 import pytest
 
 from catleaf.report.rules import Choice, RuleBook
-from tests.helpers import churn, fitted, outcomes_xy, settings_for
+from tests.helpers import churn, dom_in_chromium, fitted, outcomes_xy, settings_for
 
 ATTACK = "<script>document.title='broken'</script>"
 
@@ -119,17 +117,7 @@ def test_the_page_fits_a_desktop_and_a_phone_in_chromium(awkward_report, cli, tm
         page.documentElement.scrollWidth <= page.documentElement.clientWidth,
         page.querySelector(".rules").innerText.includes("<scr" + "ipt>")].join()).join("|")"""
     (tmp_path / "wrapper.html").write_text(f"<meta charset=utf-8>{frames}<script>{measure}</script>")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    flags += "--disable-component-update --disable-sync --allow-file-access-from-files --dump-dom"
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [
-        "chromium",
-        *flags.split(),
-        *as_root,
-        f"--user-data-dir={tmp_path / 'profile'}",
-        (tmp_path / "wrapper.html").as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=120, encoding="utf-8").stdout
+    dom = dom_in_chromium((tmp_path / "wrapper.html").as_uri(), tmp_path, "--allow-file-access-from-files")
     seen = re.search("<title>(.*?)</title>", dom)[1].split("|")
     assert seen[:2] == ["解約: catleaf report,0,12,true,true"] * 2
     for page, target in zip(seen[2:], ["queue", "queue", "price", "price"], strict=True):

@@ -126,6 +126,13 @@ def _parser() -> argparse.ArgumentParser:
     export = command("export", "write a leaf model as an ordinary XGBoost model", model, reads=False)
     export.add_argument("-o", "--output", required=True, metavar="DIR", help="for model.json and features.json")
 
+    serve = command("serve", "answer requests for predictions over HTTP", model, reads=False)
+    serve.add_argument("--host", default="127.0.0.1", help="any but loopback needs a token (default: 127.0.0.1)")
+    serve.add_argument("--port", type=int, default=8000, help="0 for any free one (default: 8000)")
+    serve.add_argument("--token-file", metavar="FILE", help="what callers must send (default: $CATLEAF_TOKEN, if set)")
+    serve.add_argument("--max-body", type=int, default=1_000_000, metavar="BYTES", help="default: 1000000")
+    serve.add_argument("--history", metavar="LOG", help="events since the model's last; read again when it changes")
+
     init = command("init", "make a DVC project for your own file", ("DIR", "a new or existing folder"))
     init.add_argument("--data", required=True, metavar="FILE", help="the labelled table")
     init.add_argument("--test", metavar="FILE", help="labelled rows to evaluate on, in place of a split")

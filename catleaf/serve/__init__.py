@@ -1,0 +1,1 @@
+"""`catleaf serve`: a model behind HTTP. It needs the extra `serve`."""

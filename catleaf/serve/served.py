@@ -1,0 +1,45 @@
+"""One loaded model, and its answer to a request."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from catleaf.model.fitted import Model
+from catleaf.model.records import RecordScorer
+from catleaf.runtime.console import quiet
+from catleaf.runtime.errors import RecordError, warning_listener
+from catleaf.serve.body import records_in
+from catleaf.serve.query import Query
+from catleaf.serve.recent import Recent
+
+
+class Served:
+    def __init__(self, model: Model, version: str) -> None:
+        self.model, self.version, self.scorer = model, version, RecordScorer(model)
+        self.recent = Recent(self.scorer)
+        # The first call is slow, and a model that cannot score must never take a working one's place.
+        with quiet():
+            self.scorer.score([dict.fromkeys(self.fields)])
+
+    @cached_property
+    def fields(self) -> list[str]:
+        return [field.name for field in self.scorer.fields]
+
+    def answer(self, body: bytes, query: Query) -> dict[str, Any]:
+        """Warnings go to the caller, whose records they are about."""
+        warnings: list[str] = []
+        token = warning_listener.set(warnings.append)
+        try:
+            predictions = self.scorer.score(records_in(body), query.interval, query.reasons, query.label)
+        finally:
+            warning_listener.reset(token)
+        # Each begins with its record's ID, and then has one number for each of the model's scores.
+        width, scores = self.model.task.width, []
+        for index, (name, *keys) in enumerate(predictions):
+            if type(predictions[index][name]) is list:
+                raise RecordError(index, self.model.preparation.data.id, "a list is not an ID. Give one value.")
+            scores.append([predictions[index][key] for key in keys[:width]])
+        if scores:
+            self.recent.add(body, np.array(scores) if width > 1 else np.ravel(scores))
+        return {"predictions": predictions} | ({"warnings": warnings} if warnings else {})

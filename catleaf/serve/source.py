@@ -1,0 +1,97 @@
+"""The model's file, which is read again whenever it changes."""
+
+import hashlib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from catleaf.model.score import model_with_history
+from catleaf.runtime.console import log
+from catleaf.runtime.errors import CatleafError, listing, quote
+from catleaf.serve.served import Served
+from catleaf.settings.sections import ReadOptions
+
+POLL_SECONDS = 1.0
+Stamp = tuple[int, ...] | None
+
+
+class Source:
+    """`served` is replaced whole, so a request that has taken it has one model from start to end."""
+
+    def __init__(self, model: str, history: str | None = None) -> None:
+        self._model, self._history = model, history
+        self._seen = self._tried = self._stamps()
+        self.served = self._load()
+        # Why the model that is served is not the one in the file.
+        self.problem: str | None = None
+        self.reloads = self.failures = 0
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        stopped = threading.Event()
+
+        def watch() -> None:
+            while not stopped.wait(POLL_SECONDS):
+                self.look()
+
+        (thread := threading.Thread(target=watch, name="model watcher")).start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            thread.join()
+
+    def look(self) -> None:
+        """A file is read once it is the same at two looks, since it may still be being written."""
+        earlier, self._seen = self._seen, self._stamps()
+        if self._seen != earlier or self._seen == self._tried:
+            return
+        self._tried = self._seen
+        try:
+            served = self._load()
+        except Exception as error:  # whatever is wrong with the new model, the old one works
+            self.problem = str(error) if isinstance(error, CatleafError | OSError) else repr(error)
+            self.failures += 1
+            log.warning("warning: still serving model %s. %s", self.served.version, self.problem)
+            return
+        if self._stamps() == self._tried:  # or else the version may be another file's, and a later look will tell
+            self._take(served)
+
+    def _take(self, new: Served) -> None:
+        self.problem, old = None, self.served
+        if new.version == old.version:
+            return
+        self.served = new
+        self.reloads += 1
+        log.info("now serving model %s", new.version)
+        if added := [name for name in new.fields if name not in old.fields]:
+            log.warning("warning: the new model also needs %s, and refuses records without.", listing(added))
+        if (target := new.model.preparation.labels.target) != old.model.preparation.labels.target:
+            log.warning("warning: the new model predicts another column, %s.", quote(target))
+
+    def _load(self) -> Served:
+        for path in self._paths:
+            if path == Path("-") or (path.exists() and not path.is_file()):
+                raise CatleafError(f"{path} is not a plain file, which the server could read again. Give one.")
+        model, digests = model_with_history(self._model, self._history, ReadOptions()), []
+        for path in self._paths:
+            with path.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest()[:12])
+        return Served(model, "+".join(digests))
+
+    @property
+    def _paths(self) -> list[Path]:
+        return [Path(path) for path in (self._model, self._history) if path is not None]
+
+    def _stamps(self) -> list[Stamp]:
+        return list(map(_stamp, self._paths))
+
+
+def _stamp(path: Path) -> Stamp:
+    """A copy may keep its size and its time of modification, but not its time of change."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
