@@ -104,7 +104,11 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("--top", type=int, default=3, metavar="N", help="reasons for each row (default: 3)")
     explain.add_argument("--class", dest="label", help="of several, the one to explain (default: each row's likeliest)")
 
-    for scoring in predict, evaluate, explain:
+    drift = command("drift", "show how new rows differ from those that a model learnt from", model, file)
+    drift.add_argument("--json", action="store_true", help="print it as JSON")
+    drift.add_argument("--report", metavar="HTML", help="also write it as a page")
+
+    for scoring in predict, evaluate, explain, drift:
         scoring.add_argument("--history", metavar="LOG", help="events since the model's last, with any known outcomes")
 
     compare = command("compare", "rank DVC experiments or saved models, and tell real differences from noise")

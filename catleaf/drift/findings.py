@@ -71,6 +71,12 @@ class Drift:
     scores: list[Compared]
     # Whether the rows are from another stretch of time, so that columns may move as far as they did in training.
     time_has_moved: bool = False
+    # Worth a warning, but of too few rows to be drift.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def drifted(self) -> bool:
+        return bool(self.findings)
 
 
 def percent(share: float) -> str:

@@ -6,12 +6,13 @@ from typing import Any, Self
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from catleaf.drift.findings import Drift
 from catleaf.engines.local.fit import fit_table
 from catleaf.estimators.inputs import Labelled, TableEstimator, labelled, log_table
 from catleaf.model.explain import class_asked_for, shares_of_rows
 from catleaf.model.fitted import Interface, Model
 from catleaf.model.records import RecordScorer
-from catleaf.model.score import options_for
+from catleaf.model.score import drift_of, options_for
 from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
 from catleaf.prepare.rows import Rows
 from catleaf.prepare.weights import weighed
@@ -88,14 +89,26 @@ class WholeModel(TableEstimator):
             check_is_fitted(self)
         return self._records.score(records, interval, reasons)
 
+    def drift(self, X: Any, history: Any = None) -> Drift:
+        """Compare new rows with the training rows, as ``catleaf drift`` does. ``predict`` does not.
+
+        The result has ``drifted``, and ``findings``, each with a ``column``, a ``kind`` and a ``message``.
+        """
+        model, table = self._told(X, history)
+        return drift_of(model, [table])
+
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
         return self._new_table(X, options)
 
     def _rows(self, X: Any, history: Any = None) -> Rows:
+        model, table = self._told(X, history)
+        return model.rows(table)
+
+    def _told(self, X: Any, history: Any) -> tuple[Model, Table]:
         check_is_fitted(self)
         model, options = self._model, options_for(self._model, ReadOptions())
         model = model if history is None else model.told(log_table(history, options))
-        return model.rows(self._scoring_table(X, options))
+        return model, self._scoring_table(X, options)
 
     def _explain(self, X: Any, history: Any, label: Any = None) -> pd.DataFrame:
         rows, model = self._rows(X, history), self._model

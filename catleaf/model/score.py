@@ -34,12 +34,16 @@ def model_with_history(path: FilePath, log: FilePath | None, options: ReadOption
     return model if log is None else model.told(load_table(log, options_for(model, options), hints_for(model)))
 
 
+def new_tables(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[Table]:
+    """Rows with a history need one another, in whatever order they come, so they are one batch."""
+    arguments = source, options_for(model, options), hints_for(model), name
+    yield from [load_table(*arguments)] if model.preparation.history else read_batches(*arguments)
+
+
 def new_batches(
     model: Model, source: FilePath, options: ReadOptions, name: str | None = None
 ) -> Iterator[tuple[Table, dict[str, pa.Array]]]:
-    """Rows with a history need one another, in whatever order they come, so they are one batch."""
-    arguments = source, options_for(model, options), hints_for(model), name
-    for number, table in enumerate([load_table(*arguments)] if model.preparation.history else read_batches(*arguments)):
+    for number, table in enumerate(new_tables(model, source, options, name)):
         yield table, identifiers(model, table, first=not number)
 
 

@@ -1,0 +1,202 @@
+"""Planted drift, false alarms, later rows and the check's cost: python -m benchmarks.drift [PART ...]
+
+The models are fitted at effort 1 on the arena's training rows, and are kept in benchmarks/results/drift/.
+"""
+
+import sys
+import tempfile
+import time
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+import catleaf
+from benchmarks.arena import fitted
+from benchmarks.arena_tables import ArenaTable, index, load
+from catleaf.cli.main import main as command
+from catleaf.drift.watcher import Watcher
+from catleaf.model.watch import typed_columns, watcher_of
+from catleaf.report.text_table import markdown_table
+from catleaf.tables.frames import as_table
+
+MODELS = Path("benchmarks/results/drift")
+BATCH = 500
+Plant = Callable[[pd.Series], pd.Series]
+
+
+def some(values: pd.Series, share: float) -> np.ndarray:
+    return np.random.RandomState(0).rand(len(values)) < share
+
+
+def exchanged(values: pd.Series) -> pd.Series:
+    """The commonest category and the rarest."""
+    order = values.value_counts().index
+    return values.replace({order[0]: order[-1], order[-1]: order[0]})
+
+
+def rounded(values: pd.Series) -> pd.Series:
+    """To the power of ten above half their interquartile range."""
+    return values.round(-int(np.ceil(np.log10((values.quantile(0.75) - values.quantile(0.25)) / 2))))
+
+
+# What is done, to which sort of column, and the kinds of finding that describe it.
+PLANTS: dict[str, tuple[str, Plant, set[str]]] = {
+    "a unit a hundred times as large": ("number", lambda x: x / 100, {"scale"}),
+    "miles to kilometres": ("number", lambda x: x * 1.609, {"scale"}),
+    "another unit in the last quarter": (
+        "number",
+        lambda x: x.where(np.arange(len(x)) < 0.75 * len(x), x * 1000),
+        {"scale"},
+    ),
+    "the sign flipped": ("number", lambda x: -x, {"sign"}),
+    "one standard deviation higher": ("number", lambda x: x + x.std(), {"shift"}),
+    "rounded coarsely": ("number", rounded, {"rounded"}),
+    "clipped at the upper quartile": ("number", lambda x: x.clip(upper=x.quantile(0.75)), {"clipped"}),
+    "-999 in a tenth of the rows": ("number", lambda x: x.mask(some(x, 0.1), -999), {"sentinel"}),
+    "a number gone constant": ("number", lambda x: x * 0 + x.median(), {"constant"}),
+    "a number gone missing": ("number", lambda x: x * np.nan, {"missing"}),
+    "a category missing in a third": ("category", lambda x: x.mask(some(x, 1 / 3)), {"missing"}),
+    "a category gone constant": ("category", lambda x: x.mask(x.notna(), x.mode()[0]), {"constant"}),
+    "unseen categories in a third": ("category", lambda x: x.mask(some(x, 1 / 3), "new " + x), {"unseen"}),
+    "another case": ("category", lambda x: x.str.swapcase(), {"spelling"}),
+    "two categories exchanged": ("category", exchanged, {"recoded"}),
+    "a text cut to a third": ("text", lambda x: x.str[: int(x.str.len().median() / 3)], {"length"}),
+    "a text in other words": ("text", lambda x: x.str[::-1], {"words"}),
+}
+
+
+def model_path(table: ArenaTable, rows: np.ndarray, suffix: str = "") -> Path:
+    if not (path := MODELS / f"{table.name}{suffix}.catleaf").exists():
+        catleaf.save(fitted(table, rows, effort=1), path)
+    return path
+
+
+def arena() -> Iterator[tuple[str, Path, pd.DataFrame]]:
+    """Each table's model, and its held-out rows in a random order."""
+    for table in map(load, index()):
+        fit, held = table.splits[0]
+        yield table.name, model_path(table, fit), table.X.iloc[np.random.RandomState(0).permutation(held)]
+
+
+def columns_to_plant_in(model, X: pd.DataFrame) -> dict[str, list[str]]:
+    """By reliance. A number has over 20 values and is not mostly one, and a category has 2 to 50 with letters."""
+    found = defaultdict(list)
+    for column in (one for one in model.drift(X).columns if one.name in X):
+        values = X[column.name].dropna()
+        levels, top = values.nunique(), values.value_counts(normalize=True).max()
+        if column.kind == "number" and values.dtype.kind in "if" and levels > 20 and top < 0.5:
+            found["number"].append(column.name)
+        elif column.kind == "category" and values.dtype.kind == "O" and 1 < levels <= 50 and top < 0.8:
+            found["category"] += [column.name] * (values.astype(str).str.contains("[A-Za-z]").mean() > 0.9)
+        elif column.kind == "text":
+            found["text"].append(column.name)
+    return found
+
+
+def trials(model, X: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, list[str | None], set[str]]]:
+    """Each plant's name, the changed rows, and the columns and kinds that should be named."""
+    batch, columns = X[:BATCH], columns_to_plant_in(model, X)
+    for title, (sort, plant, kinds) in PLANTS.items():
+        for name in columns[sort][:1]:
+            yield title, batch.assign(**{name: plant(batch[name])}), [name], kinds
+    if len(pair := columns["number"][:2]) == 2:
+        yield "two columns swapped", batch.rename(columns=dict([pair, pair[::-1]]))[list(X)], pair, {"swapped"}
+    scores = model.predict_proba(X)[:, -1] if hasattr(model, "classes_") else model.predict(X)
+    yield "only the higher half of the scores", X[scores > np.median(scores)][:BATCH], [None], {"scores"}
+
+
+def planted() -> None:
+    counts: dict[str, Counter] = defaultdict(Counter)
+    for name, path, X in arena():
+        model = catleaf.load(path)
+        for title, rows, columns, kinds in trials(model, X):
+            found = {one.column: one.kind for one in model.drift(rows).findings}
+            named, described = set(columns) <= found.keys(), all(found.get(one) in kinds for one in columns)
+            blamed = None not in columns and bool(found.keys() - {*columns, None})
+            counts[title].update(tables=1, named=named, described=described, blamed=blamed)
+            if not described or blamed:
+                print(name, title, columns, found, file=sys.stderr)
+    head = [f"planted in {BATCH} rows", "tables", "named", "as that kind", "another column named"]
+    counts["all"] = sum(counts.values(), Counter())
+    keys = "tables", "named", "described", "blamed"
+    print(markdown_table([head, *([title, *(str(own[key]) for key in keys)] for title, own in counts.items())]))
+
+
+def in_batches(path: Path, X: pd.DataFrame, sizes: list[int | None]) -> Iterator[tuple[int | None, list]]:
+    """The findings of every whole batch of each size. The rows are scored once."""
+    model, table = catleaf.load(path)._model, as_table(X)
+    columns, predictions = typed_columns(model, table), model.predictions(model.rows(table))
+    for size in sizes:
+        step = size or len(X)
+        for rows in (slice(start, start + step) for start in range(0, len(X) - step + 1, step)):
+            watcher = watcher_of(model)
+            watcher.add({name: cells[rows] for name, cells in columns.items()}, predictions[rows])
+            yield size, watcher.drift().findings
+
+
+def alarms() -> None:
+    batches, alarmed = Counter(), Counter()
+    for name, path, X in arena():
+        for size, findings in in_batches(path, X, [20, BATCH, None]):
+            batches[size] += 1
+            alarmed[size] += bool(findings)
+            for one in findings:
+                print(name, size, one.message, file=sys.stderr)
+    rows = [[str(size or "all"), f"{count:,}", str(alarmed[size])] for size, count in batches.items()]
+    print(markdown_table([["held-out rows at a time", "batches", "false alarms"], *rows]))
+
+
+def later() -> None:
+    """Real logs do drift, so these alarms are not all false."""
+    rows = [["later rows", "batches of 20 named", f"of {BATCH}", "named in all the rows"]]
+    for table in (load(name) for name, entry in index().items() if entry["time"]):
+        order = np.argsort(pd.to_datetime(table.X[table.time]).to_numpy(), kind="stable")
+        fit, held = np.split(order, [2 * len(order) // 3])
+        found = defaultdict(list)
+        for size, findings in in_batches(model_path(table, fit, ".earlier"), table.X.iloc[held], [20, BATCH, None]):
+            found[size].append(findings)
+        shares = [f"{sum(map(bool, found[size]))} of {len(found[size])}" for size in (20, BATCH)]
+        rows.append([table.name, *shares, ", ".join(one.column or "the scores" for one in found[None][0])])
+    print(markdown_table(rows))
+
+
+def seconds_of_predict(model: Path, file: Path) -> tuple[float, float]:
+    """CPU seconds of the command, without starting Python, and those of them that are spent on drift."""
+    spent = []
+
+    def timed(method):
+        def run(*arguments):
+            started = time.process_time()
+            result = method(*arguments)
+            spent.append(time.process_time() - started)
+            return result
+
+        return run
+
+    with patch.object(Watcher, "add", timed(Watcher.add)), patch.object(Watcher, "drift", timed(Watcher.drift)):
+        started = time.process_time()
+        command(["predict", str(model), str(file), "-o", str(file.with_name("scores.csv")), "-q"])
+        return time.process_time() - started, sum(spent)
+
+
+def cost() -> None:
+    rows = [["table", "rows", "predict", "the check", "share"]]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, path, X in arena():
+            X.to_csv(file := Path(folder, "new.csv"), index=False)
+            whole, check = np.median([seconds_of_predict(path, file) for _ in range(5)], axis=0)
+            rows.append([name, f"{len(X):,}", f"{whole:.3f}", f"{check:.4f}", f"{check / whole:.1%}"])
+    print(markdown_table(rows))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (planted, alarms, later, cost)}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
+        print()

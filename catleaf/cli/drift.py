@@ -1,0 +1,21 @@
+"""catleaf drift"""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from catleaf.cli.flags import check_outputs, read_options
+from catleaf.model.score import drift_of, model_with_history, new_tables
+from catleaf.report.drift import as_page, as_text
+from catleaf.runtime.atomic import to_json, write_text
+from catleaf.runtime.console import log
+
+
+def run(options: Namespace) -> None:
+    check_outputs([options.report], [options.file, options.model, options.history])
+    model = model_with_history(options.model, options.history, read_options(options))
+    drift = drift_of(model, new_tables(model, options.file, read_options(options)))
+    source = "standard input" if options.file == "-" else options.file
+    if options.report:
+        write_text(options.report, as_page(drift, source, options.model))
+        log.info("wrote %s", options.report)
+    print(to_json({"drifted": drift.drifted, **asdict(drift)}) if options.json else as_text(drift, source), end="")
