@@ -43,20 +43,20 @@ def _measure(setup: Callable[..., Callable[[], Any]], arguments: tuple) -> Cost:
     job, times, cpu = setup(*arguments), [], []
     gc.collect()
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before = peak = _megabytes("VmRSS")
+    before = peak = megabytes("VmRSS")
     while len(times) < REPEATS and sum(times) < ENOUGH_SECONDS:
         started, used = time.perf_counter(), time.process_time()
         result = job()
         cpu.append(time.process_time() - used)
         times.append(time.perf_counter() - started)
-        peak = _megabytes("VmHWM") if len(times) == 1 else peak
+        peak = megabytes("VmHWM") if len(times) == 1 else peak
         # A job may leave its checking for later, outside the time.
         result = result() if callable(result) else result if isinstance(result, float) else None
     return Cost(min(times), peak, peak - before, result, min(cpu))
 
 
-def _megabytes(field: str) -> float:
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+def megabytes(field: str, process: int | str = "self") -> float:
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024
 
 
 def seconds_and_megabytes(command: list[str | os.PathLike[str]]) -> tuple[float, float]:

@@ -19,7 +19,9 @@ class Metrics(Collector):
         own = self.registry
         self.requests = Counter("catleaf_requests", "Requests answered.", ["route", "status"], registry=own)
         self.records = Counter("catleaf_records", "Records scored.", registry=own)
-        self.seconds = Histogram("catleaf_predict_seconds", "Time to answer /predict.", buckets=_SECONDS, registry=own)
+        self.seconds = Histogram(
+            "catleaf_predict_seconds", "Once a request's turn has come.", buckets=_SECONDS, registry=own
+        )
         ProcessCollector(registry=own)
         own.register(self)
 

@@ -16,7 +16,8 @@ const plain = (markdown) => markdown.replace(/\\(.)/g, "$1");
 
 function row(name, schema, description = schema.description) {
   const values = schema.enum ?? schema.examples;
-  const listed = values ? ` Values: ${values.map((value) => JSON.stringify(value)).join(", ")}.` : "";
+  const lead = schema.enum ? "One of" : "For example,";
+  const listed = values ? ` ${lead} ${values.map((value) => JSON.stringify(value)).join(", ")}.` : "";
   return [name, [schema.type].flat().filter((type) => type !== "null").join(" or "), plain(description) + listed];
 }
 
