@@ -1,5 +1,6 @@
 """The automatic model's features: how each column is treated, and which keys earn statistics."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from catleaf.features.encoder import Encoder
 from catleaf.features.keys import Key, KeyColumn, asked_keys
 from catleaf.features.made import Search
 from catleaf.features.quick import QuickModel, validation_loss
+from catleaf.features.relevance import irrelevant_columns
 from catleaf.features.schemes import CrossFit
 from catleaf.features.screen import Combination, Crossings, Screen, finer_combinations
 from catleaf.features.stand_ins import stand_ins
@@ -51,32 +53,52 @@ class Treatment:
     directed: list[int] = field(default_factory=list)
     # Parts of codes that did not help.
     idle: list[int] = field(default_factory=list)
+    # Numbers and categories that say nothing of the outcome.
+    irrelevant: list[int] = field(default_factory=list)
+
+    def without(self, irrelevant: Collection[int]) -> "Treatment":
+        kinds = ("numbers", "small", "large", "codes")
+        kept = {kind: [at for at in getattr(self, kind) if at not in irrelevant] for kind in kinds}
+        return replace(self, irrelevant=sorted(irrelevant), **kept)
 
 
 def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     rows, treatment = examples.rows, _treat(examples, _idle_parts(examples, settings))
-    keys = _first_keys(rows, treatment, settings)
-    if treatment.clocks and not _clocks_help(examples, keys, treatment, settings):
+    if treatment.clocks and not _clocks_help(examples, treatment, settings):
         treatment = replace(treatment, clocks=[], passing=sorted(treatment.passing + treatment.clocks))
-    others, choices = _plain_and_flags(examples, treatment), _describe(treatment, rows)
-    if len(examples) >= _SCREEN_ROWS[0]:
+    treatment, made, found = _searched(examples, treatment, settings)
+    keys, choices = _first_keys(rows, treatment, settings), _describe(treatment, rows)
+    if made:
+        names = (feature.name for block in made for feature in block.features)
+        choices.append(f"made features that held on other rows: {listing(names, 12, WHOLE)}")
+    if found := [key for key in found if key.name not in {key.name for key in keys}]:
+        choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6, WHOLE)}")
+    levels = Plain.of(rows, treatment.small, as_levels=True)
+    statistics = Statistics(keys + found, settings.loo.counts, True, task=examples.task)
+    return Encoder("auto", [levels, statistics, *_plain_and_flags(examples, treatment), *made], choices=choices)
+
+
+def _searched(examples: Examples, treatment: Treatment, settings: Settings) -> tuple[Treatment, list[Block], list[Key]]:
+    """The treatment without the irrelevant columns, the made features, and the keys that earn statistics."""
+    if len(examples) < _SCREEN_ROWS[0]:
+        return treatment, [], []
+    rows, sample = examples.rows, _sample(examples, settings)
+
+    def blocks_without(columns: list[int]) -> list[Block]:
+        own = treatment.without(columns)
         # A key must add to what the rows' history says.
-        known = [*others, Past(rows.history_features)]
-        sample = _sample(examples, settings)
-        quick = QuickModel([Statistics(keys, settings.loo.counts), *known], sample, settings)
-        if made := _made(sample, rows, quick, treatment, settings):
-            others += made
-            names = (feature.name for block in made for feature in block.features)
-            choices.append(f"made features that held on other rows: {listing(names, 12, WHOLE)}")
-        found = [Key.of(parts, rows) for parts in _earned(sample, keys, known, quick, treatment, settings)]
-        if found := [key for key in found if key.name not in {key.name for key in keys}]:
-            keys += found
-            choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6, WHOLE)}")
-    levels, statistics = (
-        Plain.of(rows, treatment.small, as_levels=True),
-        Statistics(keys, settings.loo.counts, True, task=examples.task),
-    )
-    return Encoder("auto", [levels, statistics, *others], choices=choices)
+        others = [*_plain_and_flags(examples, own), Past(rows.history_features)]
+        return [Statistics(_first_keys(rows, own, settings), settings.loo.counts), *others]
+
+    categories = [*treatment.small, *treatment.large, *treatment.codes]
+    irrelevant = irrelevant_columns(sample, treatment.numbers, categories, blocks_without, settings)
+    # Those columns are still searched, since one may count only together with another.
+    blocks, searched = blocks_without(irrelevant), replace(treatment, irrelevant=irrelevant)
+    quick = QuickModel(blocks, sample, settings)
+    made = _made(sample, rows, quick, searched, settings)
+    found = [Key.of(parts, rows) for parts in _earned(sample, blocks, quick, searched, settings)]
+    used = {name for one in (*found, *(one for block in made for one in block.features)) for name in one.sources}
+    return treatment.without([at for at in irrelevant if used.isdisjoint(rows.features[at].sources)]), made, found
 
 
 def _first_keys(rows: Rows, treatment: Treatment, settings: Settings) -> list[Key]:
@@ -147,9 +169,9 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
     return treatment
 
 
-def _clocks_help(examples: Examples, keys: list[Key], treatment: Treatment, settings: Settings) -> bool:
+def _clocks_help(examples: Examples, treatment: Treatment, settings: Settings) -> bool:
     """With them, trees follow a drift up to its latest level. They may also learn single days by heart."""
-    sample = _sample(examples, settings)
+    sample, keys = _sample(examples, settings), _first_keys(examples.rows, treatment, settings)
     if not (parts := folds(sample, 5, 0)[:_CLOCK_FOLDS]):
         return False
     losses = [
@@ -195,8 +217,7 @@ def _made(sample: Examples, rows: Rows, quick: QuickModel, treatment: Treatment,
 
 def _earned(
     examples: Examples,
-    keys: list[Key],
-    others: list[Block],
+    blocks: list[Block],
     quick: QuickModel,
     treatment: Treatment,
     settings: Settings,
@@ -204,8 +225,9 @@ def _earned(
     effort, trials = EFFORTS[settings.auto.effort], validation_folds(examples, settings.auto.seed)
     if not trials:
         return []
-    many_levels = [*treatment.large, *treatment.codes]
-    parts = [KeyColumn(at) for at in (*many_levels, *treatment.small)]
+    many_levels = [at for at in (*treatment.large, *treatment.codes) if at not in treatment.irrelevant]
+    categories = dict.fromkeys([*many_levels, *treatment.small, *treatment.large, *treatment.codes])
+    parts = [KeyColumn(at) for at in categories]
     parts += [part for at in treatment.numbers for part in _number_parts(at, examples.rows.columns[at])]
     crossings = Crossings(parts, examples.rows)
     order = sorted(range(len(parts)), key=lambda at: -quick.use_of(examples.rows.features[parts[at].feature]))
@@ -233,8 +255,8 @@ def _earned(
     block = [key for key in block if set(key) not in map(set, found) and crossings.recurs(key, trials[0])]
 
     def loss_with(more: list[Combination]) -> float:
-        made = [Key.of([parts[at] for at in key], examples.rows) for key in more]
-        return validation_loss([Statistics(keys + made, settings.loo.counts), *others], examples, trials[:1], settings)
+        keys = quick.encoder.statistics.keys + [Key.of([parts[at] for at in key], examples.rows) for key in more]
+        return validation_loss([Statistics(keys, settings.loo.counts), *blocks[1:]], examples, trials[:1], settings)
 
     if block and loss_with(found + block) < loss_with(found):
         found += block
@@ -261,6 +283,7 @@ def _describe(treatment: Treatment, rows: Rows) -> list[str]:
         "clocks": "stand-ins for the time, as numbers only",
         "passing": "left out as stand-ins for the time",
         "idle": "parts of codes that did not help",
+        "irrelevant": "left out, since no test links them to the outcome",
         "ignored": "ignored as constants, repeats or row IDs",
     }
     groups = {title: getattr(treatment, name) for name, title in titles.items()}

@@ -65,11 +65,19 @@ class QuickModel:
         """What the splits on all features of its columns gain."""
         return sum(self._use_of_columns.get(name, 0) for name in feature.sources)
 
+    def used_features(self, feature: Feature) -> list[int]:
+        """Those that the trees split on, and that are made from just its columns."""
+        return [at for at in self._gains if self.encoder.features[at].sources == feature.sources]
+
+    @cached_property
+    def _gains(self) -> dict[int, float]:
+        return {int(name[1:]): gain for name, gain in self.booster.get_score(importance_type="total_gain").items()}
+
     @cached_property
     def _use_of_columns(self) -> dict[str, float]:
         use: dict[str, float] = {}
-        for name, gain in self.booster.get_score(importance_type="total_gain").items():
-            for source in self.encoder.features[int(name[1:])].sources:
+        for at, gain in self._gains.items():
+            for source in self.encoder.features[at].sources:
                 use[source] = use.get(source, 0) + gain
         return use
 
