@@ -12,12 +12,13 @@ from itertools import combinations, permutations, product
 
 import numpy as np
 
+from catleaf.features.association import Errors
 from catleaf.features.blocks import Block
 from catleaf.features.blocks.arithmetic import OPERATORS, Arithmetic, Formula
 from catleaf.features.blocks.relative import Relative, ToMean
 from catleaf.features.keys import Key
 from catleaf.prepare.rows import Rows
-from catleaf.prepare.split import Fold
+from catleaf.prepare.split import Fold, middle_ranks
 from catleaf.solver.sketch import spaced_rows
 
 _RANGES = 16
@@ -39,6 +40,8 @@ _STEP = 0.7
 _ALONE = 0.6
 # A number that is zero more often than this divides nothing.
 _MAX_ZEROS = 0.2
+# The p-value under which a number is taken to differ between the levels of a category.
+_DIFFERENT = 1e-4
 
 Made = Formula | ToMean
 
@@ -117,9 +120,15 @@ class Search:
 
     def _comparisons(self, numbers: list[int], keys: list[Key]) -> Iterator[ToMean]:
         for at, key in product(numbers, keys):
-            if not set(self.rows.features[at].sources) & set(key.sources):
+            if not set(self.rows.features[at].sources) & set(key.sources) and self._differs_by(at, key):
                 signed = (self.sample.columns[at] < 0).any()
                 yield from (ToMean(at, key, operator) for operator in (None, "-" if signed else "/"))
+
+    def _differs_by(self, number: int, key: Key) -> bool:
+        """Means that differ only by chance would be no more than new names for the key's levels."""
+        values, levels = self.sample.columns[number], self.levels[key.name][self.searched]
+        known = ~np.isnan(values)
+        return known.any() and Errors(middle_ranks(values[known])[None]).p_value(levels[known], True) < _DIFFERENT
 
     def _lengthened(self, made: Made, steps: _Steps, numbers: list[int]) -> tuple[Made, _Steps]:
         while isinstance(made, Formula) and len(made.columns) < _MAX_TERMS:
