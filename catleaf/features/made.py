@@ -25,8 +25,8 @@ _RANGES = 16
 _EDGE_ROWS = 2000
 _SEARCH_ROWS = 12_000
 _RIDGE = 2.0
-# In nats, beyond what chance gives.
-_MIN_GAIN = 3.0
+# In nats, beyond what chance gives. It is low, since a pair may show only a trace of a longer formula.
+_MIN_GAIN = 0.5
 # In standard errors. One candidate in 160 would pass by chance.
 _CONFIRMED = 2.5
 _MAX_REFUSALS = 8

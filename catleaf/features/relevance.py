@@ -1,9 +1,9 @@
 """Finding the columns that say nothing of the outcome. Where there are many, every learner fits their noise.
 
 A column has three chances: against the outcome, by what a quick booster makes of it in rows that it has not seen, which
-shows interactions, and against the errors of a booster on the columns that have passed. The cut-off is that of Benjamini
-and Hochberg, with Storey's estimate of how many columns are useless. So a table whose columns mostly matter keeps its
-doubtful ones, and a table full of noise does not.
+shows interactions, and against the errors of a booster on the columns that have passed. The cut-off is that of
+Benjamini and Hochberg, with Storey's estimate of how many columns are useless. So a table whose columns mostly matter
+keeps its doubtful ones, and a table full of noise does not.
 """
 
 from collections.abc import Callable, Collection
