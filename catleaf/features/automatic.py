@@ -97,7 +97,8 @@ def _searched(examples: Examples, treatment: Treatment, settings: Settings) -> t
     quick = QuickModel(blocks, sample, settings)
     made = _made(sample, rows, quick, searched, settings)
     found = [Key.of(parts, rows) for parts in _earned(sample, blocks, quick, searched, settings)]
-    used = {name for one in (*found, *(one for block in made for one in block.features)) for name in one.sources}
+    used = {name for key in found for name in key.sources}
+    used |= {name for block in made for feature in block.features for name in feature.sources}
     return treatment.without([at for at in irrelevant if used.isdisjoint(rows.features[at].sources)]), made, found
 
 

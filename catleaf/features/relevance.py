@@ -58,7 +58,7 @@ def irrelevant_columns(
 def _discoveries(least: np.ndarray) -> np.ndarray:
     """Which columns pass, from the least of each one's p-values."""
     p = 1 - (1 - least) ** _CHANCES
-    useless, ordered = min(len(p), 2 * np.count_nonzero(p > 0.5) + 1), np.sort(p)
+    useless, ordered = min(len(p), 2 * int(np.count_nonzero(p > 0.5)) + 1), np.sort(p)
     passing = ordered[ordered <= _FALSE_DISCOVERIES * np.arange(1, len(p) + 1) / useless]
     return np.asarray(p <= passing.max(initial=-1))
 
