@@ -4,13 +4,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from catleaf.cli.flags import check_outputs
-from catleaf.export.xgboost_json import export
+from catleaf.export.formats import Request, export
 from catleaf.model.fitted import Model
 from catleaf.runtime.console import log
 
 
 def run(options: Namespace) -> None:
-    paths = [Path(options.output, name) for name in ("model.json", "features.json")]
-    check_outputs(list(map(str, paths)), [options.model])
-    export(Model.load(options.model), *paths)
-    log.info("wrote %s and %s", *paths)
+    request, folder = Request(options.format, options.dialect, options.name, options.interval), Path(options.output)
+    check_outputs(list(map(str, request.paths(folder))), [options.model])
+    log.info("wrote %s and %s", *export(Model.load(options.model), folder, request))

@@ -127,8 +127,12 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--by", choices=["auc", "loss"], help="what ranks runs with two outcomes (default: auc)")
     compare.add_argument("--plot", metavar="SVG", help="plot AUC against the swept parameter")
 
-    export = command("export", "write a leaf model as an ordinary XGBoost model", model, reads=False)
-    export.add_argument("-o", "--output", required=True, metavar="DIR", help="for model.json and features.json")
+    export = command("export", "write a model as ONNX or SQL, or a leaf model as XGBoost", model, reads=False)
+    export.add_argument("-o", "--output", required=True, metavar="DIR", help="for the model and a list of its inputs")
+    export.add_argument("--format", choices=["xgboost", "onnx", "sql"], default="xgboost", help="default: xgboost")
+    export.add_argument("--dialect", choices=["duckdb", "postgres"], help="of the SQL (default: duckdb)")
+    export.add_argument("--name", help="begins the names of the SQL function and its tables (default: catleaf)")
+    export.add_argument("--interval", type=float, metavar="SHARE", help="for a number, add a prediction interval")
 
     serve = command("serve", "answer requests for predictions over HTTP", model, reads=False)
     serve.add_argument("--host", default="127.0.0.1", help="any but loopback needs a token (default: 127.0.0.1)")

@@ -23,7 +23,8 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
     if obstacle := _obstacle(model):
         raise CatleafError(
             f"This model cannot be one XGBoost model, because {obstacle}. "
-            "Fit it with encode.method=leaf (--method leaf) and the default train.model, or score with catleaf."
+            "Export it whole with --format onnx or --format sql, or fit it with encode.method=leaf (--method leaf) "
+            "and the default train.model."
         )
     preparer = model.preparation.preparer
     columns = [one for block in model.encoder.blocks if isinstance(block, Plain) for one in block.with_knots]

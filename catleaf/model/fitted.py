@@ -11,6 +11,7 @@ import numpy as np
 from catleaf.drift.profile import Profile
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
+from catleaf.model.spread import Spread
 from catleaf.prepare.history.guards import told
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.roles import original_columns
@@ -123,8 +124,8 @@ class Model:
     def predictions(self, rows: Rows) -> np.ndarray:
         return predictions(self.encoder, self.blend, rows)
 
-    def intervals(self, rows: Rows, coverage: float) -> np.ndarray:
-        """Shape (rows, 2)."""
+    def calibrated(self, coverage: float) -> Spread:
+        """What gives prediction intervals, if the model has any."""
         if self.task.name != "regression":
             raise CatleafError("A prediction interval (--interval) is for a number, and this model predicts classes.")
         if not 0 < coverage < 1:
@@ -136,7 +137,11 @@ class Model:
                 "The model was updated with too few rows to check its prediction intervals, so they may cover less "
                 "than asked. Update it with 100 rows or more at once, or fit it again."
             )
-        batches = _batches(self.encoder, rows)
+        return spread
+
+    def intervals(self, rows: Rows, coverage: float) -> np.ndarray:
+        """Shape (rows, 2)."""
+        spread, batches = self.calibrated(coverage), _batches(self.encoder, rows)
         return np.concatenate([spread.interval(one, self.blend.predictions(one), coverage) for one in batches])
 
     def scored(self, examples: Examples) -> Scored:

@@ -67,14 +67,18 @@ class Spread:
         features = _features(inputs, predictions)
         return np.asarray(np.exp(np.mean([one.score(features) for one in self.ensembles], axis=0)))
 
-    def interval(self, inputs: Inputs, predictions: np.ndarray, coverage: float) -> np.ndarray:
-        """Shape (rows, 2). Each end is missed equally often."""
+    def ends(self, coverage: float) -> np.ndarray:
+        """The two errors between which this share lies. Each end is missed equally often."""
         if not (outside := int((len(self.errors) + 1) * (1 - coverage) / 2 + 1e-9)):
             raise CatleafError(
                 f"The model was calibrated on {len(self.errors):,} rows, too few for an interval that covers "
                 f"{coverage:g}. Ask for less, or fit it on more rows."
             )
-        ends = predictions[:, None] + self.sizes(inputs, predictions)[:, None] * self.errors[[outside - 1, -outside]]
+        return self.errors[[outside - 1, -outside]]
+
+    def interval(self, inputs: Inputs, predictions: np.ndarray, coverage: float) -> np.ndarray:
+        """Shape (rows, 2)."""
+        ends = predictions[:, None] + self.sizes(inputs, predictions)[:, None] * self.ends(coverage)
         low, high = self.bounds
         return np.asarray(np.clip(ends, -np.inf if low is None else low, high))
 

@@ -1,0 +1,128 @@
+"""The exports against catleaf on ten arena tables: python -m benchmarks.exports [TABLE ...]
+
+It needs the extras onnx and duckdb, and PostgreSQL's server. Models in benchmarks/results/exports/ are reused.
+"""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from benchmarks.arena import fitted
+from benchmarks.arena_tables import ArenaTable, load
+from catleaf import save
+from catleaf.export.check import TOLERANCE, differences, own_answers
+from catleaf.export.formats import Exported, Request
+from catleaf.export.lowering import ENGINES
+from catleaf.export.postgres_server import Server, private_server, programs
+from catleaf.export.probes import around, split_edges
+from catleaf.model.fitted import Model
+from catleaf.report.text_table import markdown_table
+from catleaf.tables.text import TEXT
+
+# With the columns whose words the default model would read, as the export's refusal names them.
+TABLES: dict[str, list[str]] = {
+    "hotel_bookings": [],
+    "marketing_campaign": [],
+    "mlc_churn": [],
+    "talkingdata_clicks": [],
+    "bird_strikes": [],
+    "hpc_job_class": [],
+    "splice": [],
+    "ames": [],
+    "bike_sharing": [],
+    "insteval": [],
+}
+REQUESTS = [Request("onnx"), Request("sql", "duckdb"), Request("sql", "postgres")]
+MODELS = Path("benchmarks/results/exports")
+# Of each of the four kinds.
+ROWS = 500
+CHANGED = 0.2
+
+
+def model_of(table: ArenaTable) -> Model:
+    if not (path := MODELS / f"{table.name}.catleaf").exists():
+        save(fitted(table, table.splits[0][0], categorical=TABLES.get(table.name) or None), path)
+    return Model.load(path)
+
+
+def rows_of(table: ArenaTable, model: Model, kinds: dict[str, str]) -> pa.Table:
+    """Held-out rows four times: as they are, with cells blanked, with new categories, and with numbers on splits."""
+    random, edges = np.random.default_rng(0), split_edges(model)
+    plain = table.X.iloc[random.permutation(table.splits[0][1])[:ROWS]][list(kinds)]
+    plain = plain.astype({name: float if kind == "number" else "string" for name, kind in kinds.items()})
+    missing, unseen, on_edges = plain.mask(random.random(plain.shape) < CHANGED), plain.copy(), plain.copy()
+    for name, kind in kinds.items():
+        if kind == "category":
+            unseen[name] = plain[name].mask(random.random(len(plain)) < CHANGED, plain[name] + "90210")
+        elif kind == "number" and edges[name, None]:
+            on_edges[name] = around(random.choice(edges[name, None], len(plain)), random)
+    rows = pd.concat([plain, missing, unseen, on_edges])
+    return pa.table({name: pa.array(rows[name], pa.float64() if kinds[name] == "number" else TEXT) for name in kinds})
+
+
+def cpu_seconds(server: Server) -> float:
+    """Of this process, and of the server's sessions that have ended."""
+    time.sleep(0.3)
+    times = psutil.Process(int((server.folder / "data/postmaster.pid").read_text().split()[0])).cpu_times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def timed(score: Callable[[pa.Table], pa.Table], rows: pa.Table, server: Server) -> tuple[pa.Table, float, float]:
+    """The answers, and the milliseconds for one row and for each further row. PostgreSQL opens a session each time."""
+    score(rows[:20])
+    marks = [cpu_seconds(server)]
+    for some in (rows[:1], rows):
+        answers = score(some)
+        marks.append(cpu_seconds(server))
+    first, whole = 1000 * np.diff(marks)
+    return answers, first, (whole - first) / (len(rows) - 1)
+
+
+def measure(table: ArenaTable, server: Server) -> dict[str, dict[str, float]]:
+    model, figures = model_of(table), {}
+    exports = [Exported.of(model, request) for request in REQUESTS]
+    rows = rows_of(table, model, exports[0].program.inputs)
+    own, first, each = timed(lambda some: own_answers(model, some, None), rows, server)
+    figures["catleaf"] = {"first": first, "each": each}
+    for exported in exports:
+        theirs, first, each = timed(exported.scorer(server), rows, server)
+        figures[ENGINES[exported.request.engine]] = {
+            "apart": differences(model, own, theirs).max(),
+            "first": first,
+            "each": each,
+            "size": len(exported.content) / 1e6,
+        }
+    print(table.name, model.blend.summary, pd.DataFrame(figures).T, sep="\n", file=sys.stderr, flush=True)
+    return figures
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    if not (folder := programs()):
+        sys.exit("Install PostgreSQL's server.")
+    with private_server(folder) as server, threadpool_limits(1):
+        found = {name: measure(load(name), server) for name in sys.argv[1:] or TABLES}
+    engines = list(ENGINES.values())
+    rows = [["largest difference (ms a row)", *engines, "catleaf's ms a row", "MB of ONNX"]]
+    for name, own in found.items():
+        cells = [f"{own[one]['apart']:.0e} ({own[one]['each']:.2g})" for one in engines]
+        rows.append([name, *cells, f"{own['catleaf']['each']:.2g}", f"{own['ONNX']['size']:.1f}"])
+    print(markdown_table(rows), end="\n\n")
+    for one in engines:
+        ratio = np.median([own[one]["each"] / own["catleaf"]["each"] for own in found.values()])
+        first = np.median([own[one]["first"] for own in found.values()])
+        print(f"{one}, as medians: {ratio:.1f} times catleaf's time for each row, and {first:.1f} ms for one row")
+    if not all(own[one]["apart"] <= TOLERANCE for own in found.values() for one in engines):
+        sys.exit(f"An export differs from catleaf by more than {TOLERANCE:g}.")
+
+
+if __name__ == "__main__":
+    main()

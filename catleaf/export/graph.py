@@ -1,0 +1,328 @@
+"""A row's way from raw cells to its answer, as a graph of small operations that each format then spells.
+
+A node holds one value for each row: a number (a double, or missing), a text (empty if missing), a flag, or a list of
+numbers with none missing. Arithmetic on a missing number is missing, and a comparison with one is false. An engine may
+work out both sides of a `where`, so neither side may fail.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Union
+
+import numpy as np
+
+Kind = Literal["number", "text", "flag", "list"]
+Value = Union["Node", float, str]
+# Beyond every feature and every threshold, and still a float32. It stands for a missing number in a list.
+FAR = float(np.float32(3e38))
+
+
+class Node:
+    """Equal nodes are one node, so whatever is asked for twice is worked out once."""
+
+    def __init__(self, op: str, kind: Kind, args: Sequence[Value] = (), data: Sequence[Any] = ()) -> None:
+        self.op, self.kind, self.args, self.data = op, kind, tuple(map(as_node, args)), tuple(data)
+        digest = hashlib.sha256(f"{op} {kind}".encode())
+        for one in (*self.args, *self.data):
+            digest.update(hashlib.sha256(_as_bytes(one)).digest())
+        self.digest = digest.digest()
+        self.may_miss: bool = kind == "number" and any(one.may_miss for one in self.args)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self.digest == other.digest
+
+    def missing_if(self, possible: bool) -> "Node":
+        self.may_miss = possible
+        return self
+
+    def __add__(self, other: Value) -> "Node":
+        return self if other == 0 else Node("add", "number", [self, other])
+
+    def __sub__(self, other: Value) -> "Node":
+        return self if other == 0 else Node("subtract", "number", [self, other])
+
+    def __mul__(self, other: Value) -> "Node":
+        return self if other == 1 else Node("multiply", "number", [self, other])
+
+    def __truediv__(self, other: Value) -> "Node":
+        """`other` is never zero."""
+        return self if other == 1 else Node("divide", "number", [self, other])
+
+    def __floordiv__(self, other: float) -> "Node":
+        return floor(self / other)
+
+    def __mod__(self, other: float) -> "Node":
+        return self - self // other * other
+
+    def __lt__(self, other: Value) -> "Node":
+        return Node("less", "flag", [self, other])
+
+    def __gt__(self, other: Value) -> "Node":
+        return Node("less", "flag", [other, self])
+
+    def __and__(self, other: "Node") -> "Node":
+        return Node("and", "flag", [self, other])
+
+    def __or__(self, other: "Node") -> "Node":
+        return Node("or", "flag", [self, other])
+
+
+def _as_bytes(value: Any) -> bytes:
+    if isinstance(value, Node):
+        return value.digest
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype} {value.shape}".encode() + value.tobytes()
+    return repr(value).encode()
+
+
+def as_node(value: Value) -> Node:
+    if isinstance(value, Node):
+        return value
+    if isinstance(value, str):
+        return Node("constant", "text", data=[value])
+    return Node("constant", "number", data=[float(value)]).missing_if(math.isnan(value))
+
+
+def in_order(outputs: Iterable[Node]) -> list[Node]:
+    """All that the outputs need, each node after its arguments."""
+    done: dict[Node, None] = {}
+    waiting = list(outputs)[::-1]
+    while waiting:
+        if waiting[-1] not in done and (first := [one for one in waiting[-1].args if one not in done]):
+            waiting += first[::-1]
+        else:
+            done[waiting.pop()] = None
+    return list(done)
+
+
+def column(name: str, kind: Kind) -> Node:
+    return Node("input", kind, data=[name]).missing_if(kind == "number")
+
+
+def refused(kind: Kind, what: str, remedy: str, columns: Sequence[str] = ()) -> Node:
+    """What cannot be exported. That matters only if an answer depends on it."""
+    return Node("refused", kind, data=[what, remedy, tuple(columns)]).missing_if(kind == "number")
+
+
+def required(value: Node, holds: Node, message: str) -> Node:
+    """A number that stops the engine with the message, in a row where `holds` is false."""
+    return Node("required", "number", [value, holds], [message])
+
+
+# Numbers
+
+
+def equal(left: Node, right: Value) -> Node:
+    return Node("equal", "flag", [left, right])
+
+
+def where(flag: Node, then: Value, otherwise: Value) -> Node:
+    return Node("where", as_node(then).kind, [flag, then, otherwise])
+
+
+def if_missing(number: Node, then: Value, otherwise: Value) -> Node:
+    return where(Node("missing", "flag", [number]), then, otherwise) if number.may_miss else as_node(otherwise)
+
+
+def filled(number: Node, filling: Value) -> Node:
+    return (
+        Node("filled", "number", [number, filling]).missing_if(as_node(filling).may_miss) if number.may_miss else number
+    )
+
+
+def at_least(number: Node, low: Value) -> Node:
+    return where(number < low, low, number)
+
+
+def clipped(number: Node, low: float, high: float) -> Node:
+    return where(number < low, low, where(number > high, high, number))
+
+
+def floor(number: Node) -> Node:
+    return Node("floor", "number", [number])
+
+
+def log(number: Node) -> Node:
+    return Node("log", "number", [number])
+
+
+def exp(number: Node, most: float = 300) -> Node:
+    """Bounded, since PostgreSQL stops at an overflow and at an underflow."""
+    return Node("exp", "number", [clipped(number, -300, most)])
+
+
+def float32(number: Node) -> Node:
+    if number.op == "take":
+        return mapped(number, lambda values: values.astype(np.float32))
+    return Node("float32", "number", [number])
+
+
+def folded(values: Sequence[Any], join: Callable[[Any, Any], Any]) -> Any:
+    """In pairs, so that no expression grows deep."""
+    if len(values) == 1:
+        return values[0]
+    return join(folded(values[: len(values) // 2], join), folded(values[len(values) // 2 :], join))
+
+
+def total(numbers: Sequence[Node]) -> Node:
+    return folded(numbers, Node.__add__)
+
+
+# Texts
+
+
+def trimmed(text: Node) -> Node:
+    return Node("trim", "text", [text])
+
+
+def composed(text: Node) -> Node:
+    return Node("compose", "text", [text])
+
+
+def matches(text: Node, pattern: str) -> Node:
+    """The whole text. The pattern must mean the same to RE2 and to PostgreSQL."""
+    return Node("matches", "flag", [text], [pattern])
+
+
+def field(text: Node, separator: str, at: int) -> Node:
+    """Counted from the end if negative, and empty if there are too few."""
+    return Node("field", "text", [text], [separator, at])
+
+
+def after(text: Node, separator: str) -> Node:
+    """All that follows the first separator."""
+    return Node("after", "text", [text], [separator])
+
+
+def joined(*texts: Value) -> Node:
+    return folded(texts, lambda left, right: Node("join", "text", [left, right]))
+
+
+def number_in(text: Node, pattern: str, otherwise: Value = math.nan) -> Node:
+    """Of the texts that match, all of which must be plain numbers."""
+    fits = matches(text, pattern)
+    return where(fits, Node("to_number", "number", [where(fits, text, "0")]), otherwise)
+
+
+def digits_of(whole: Node) -> Node:
+    return Node("to_text", "text", [whole])
+
+
+# Dictionaries. Each is one `find`, with a `take` for each of its columns.
+
+
+def lookup(key: Node, keys: Sequence[Any] | np.ndarray, values: Sequence[float] | np.ndarray, other: float) -> Node:
+    """`keys` are distinct, and `key` is never missing. A lookup in another's result shares its dictionary."""
+    values = np.append(np.asarray(values, np.float64), other)
+    if key.op == "take":
+        position = {one: at for at, one in enumerate(np.asarray(keys).tolist())}
+        return mapped(key, lambda own: values[[position.get(one, -1) for one in own.tolist()]])
+    keys = list(keys) if key.kind == "text" else np.asarray(keys, np.float64)
+    return _take(Node("find", "number", [key], [keys]), values) if len(keys) else _take(_nowhere(key), values[[0, 0]])
+
+
+def _nowhere(key: Node) -> Node:
+    """Engines refuse an empty dictionary."""
+    return Node("find", "number", [key], [[""] if key.kind == "text" else np.zeros(1)])
+
+
+def _take(position: Node, values: np.ndarray) -> Node:
+    """The last value is for a key that was not found."""
+    return Node("take", "number", [position], [values]).missing_if(bool(np.isnan(values).any()))
+
+
+def mapped(found: Node, function: Callable[[np.ndarray], np.ndarray]) -> Node:
+    """Any function of a lookup's result, worked out now for each of its values."""
+    assert found.op == "take"
+    return _take(found.args[0], np.asarray(function(found.data[0]), np.float64))
+
+
+def picked(found: Node, values: np.ndarray) -> Node:
+    """The values at the positions that a lookup gives, where -1 is the last."""
+    return mapped(found, lambda positions: values[positions.astype(np.int64)])
+
+
+# Lists
+
+
+@dataclass
+class Forest:
+    """Splits are numbered from 0, and the leaves follow. A row goes left if its value is below the threshold."""
+
+    roots: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    # Shape (splits, 2).
+    children: np.ndarray
+
+    @property
+    def depth(self) -> int:
+        nodes, depth = self.roots, 0
+        while len(nodes := nodes[nodes < len(self.feature)]):
+            nodes, depth = self.children[nodes].ravel(), depth + 1
+        return depth
+
+
+def _list(op: str, args: Sequence[Value], width: int, *data: Any) -> Node:
+    return Node(op, "list", args, [width, *data])
+
+
+def width_of(numbers: Node) -> int:
+    return int(numbers.data[0])
+
+
+def packed(numbers: Sequence[Node]) -> Node:
+    assert not any(one.may_miss for one in numbers)
+    return _list("pack", numbers or [0], len(numbers) or 1)
+
+
+def items(numbers: Node) -> list[Node]:
+    return [Node("item", "number", [numbers], [at]) for at in range(width_of(numbers))]
+
+
+def leaves(numbers: Node, forest: Forest) -> Node:
+    """The leaf that the row reaches in each tree, counted from 0 through the whole forest."""
+    return _list("leaves", [numbers], len(forest.roots), *vars(forest).values())
+
+
+def sums(positions: Node, values: np.ndarray, turns: int = 1) -> Node:
+    """The sum of these rows of `values`, in order and in their precision. With turns, that many sums side by side."""
+    return _list("sums", [positions], turns * values.shape[1], values, turns)
+
+
+def dense(numbers: Node, weights: np.ndarray, biases: np.ndarray, rectified: bool = False) -> Node:
+    """A matrix product. `weights` has the shape (inputs, outputs)."""
+    return _list("dense", [numbers], len(biases), weights, biases, rectified)
+
+
+def lines(
+    numbers: Node,
+    pieces: Node,
+    source: np.ndarray,
+    shift: np.ndarray,
+    knot: np.ndarray,
+    value: np.ndarray,
+    slope: np.ndarray,
+) -> Node:
+    """For each source and shift: with p = pieces[source] + shift, value[p] + slope[p] * (numbers[source] - knot[p]).
+
+    The results are rounded to float32.
+    """
+    return _list("lines", [numbers, pieces], len(source), source, shift, knot, value, slope)
+
+
+@dataclass
+class Program:
+    """`inputs` has each raw column that the outputs need, with its kind: number, category or date."""
+
+    inputs: dict[str, str]
+    outputs: list[tuple[str, Node]]
+
+    @property
+    def nodes(self) -> list[Node]:
+        return in_order(node for _, node in self.outputs)
