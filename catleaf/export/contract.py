@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from catleaf.export.dates import minutes_east
-from catleaf.export.graph import Program
+from catleaf.graph.dates import minutes_east
+from catleaf.graph.nodes import Program
 from catleaf.model.fitted import Model
 from catleaf.model.score import meaning
 from catleaf.tables.column_types import ColumnType

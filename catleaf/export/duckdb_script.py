@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from catleaf.export.graph import Forest, Node, Program, width_of
 from catleaf.export.sql import TEMPLATES, Script, identifier, spelt
+from catleaf.graph.nodes import Forest, Node, Program, width_of
 
 
 @dataclass
@@ -56,7 +56,7 @@ class DuckDB(Script):
                 select.columns[one] = f"CASE WHEN {table}.key IS NULL THEN {other} ELSE {table}.c{at} END"
         elif stored:
             select.columns[node], lists = getattr(self, f"_{node.op}")(node, *args)
-            table = self.new_table(node.op, node)
+            table = self.new_table(node.op)
             self.tables.append(
                 f"CREATE TABLE {table} AS SELECT\n"
                 + ",\n".join(f"  {sql} AS {name}" for name, sql in lists.items())

@@ -40,14 +40,15 @@ def in_duckdb(script: bytes, name: str) -> Scorer:
 
     def score(rows: pa.Table) -> pa.Table:
         connection.register("given_rows", rows)
-        result = connection.execute(f"FROM {name}_predict('given_rows')").arrow()
-        return pa.table(result).select(range(rows.num_columns, len(result.schema)))
+        result = connection.sql(f"FROM {name}_predict('given_rows')").to_arrow_table()
+        return result.select(range(rows.num_columns, result.num_columns))
 
     return score
 
 
 def in_postgres(server: Server, script: bytes, name: str) -> Scorer:
-    server.query(script.decode())
+    """The server is our own, and holds one model at a time."""
+    server.query("DROP SCHEMA public CASCADE; CREATE SCHEMA public;\n" + script.decode())
 
     def score(rows: pa.Table) -> pa.Table:
         answers = f"LATERAL (SELECT * FROM {name}_predict(t.*)) AS answer"

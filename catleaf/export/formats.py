@@ -9,15 +9,15 @@ from pathlib import Path
 
 from catleaf.export import engines, xgboost_json
 from catleaf.export.check import TOLERANCE, differences, own_answers
-from catleaf.export.columns import Columns
 from catleaf.export.contract import contract
 from catleaf.export.duckdb_script import DuckDB
-from catleaf.export.graph import Program
 from catleaf.export.lowering import ENGINES, lowered
 from catleaf.export.names import with_usable_names
 from catleaf.export.postgres_script import Postgres
 from catleaf.export.postgres_server import PostgresError, Server, private_server, programs
 from catleaf.export.probes import probe_rows
+from catleaf.graph.columns import Columns
+from catleaf.graph.nodes import Program
 from catleaf.model.fitted import Model
 from catleaf.runtime.atomic import atomic_write, write_text
 from catleaf.runtime.console import log

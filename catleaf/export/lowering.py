@@ -5,10 +5,10 @@ import shlex
 
 import numpy as np
 
-from catleaf.export.columns import Columns
-from catleaf.export.features import features_of
-from catleaf.export.graph import Node, Program, as_node, at_least, clipped, exp, float32, folded, in_order, total, where
-from catleaf.export.learners import boosted, mean, scores_of
+from catleaf.graph.columns import Columns
+from catleaf.graph.features import features_of
+from catleaf.graph.learners import boosted, mean, scores_of
+from catleaf.graph.nodes import Node, Program, as_node, at_least, clipped, exp, float32, folded, in_order, total, where
 from catleaf.model.fitted import Model
 from catleaf.runtime.errors import WHOLE, CatleafError, listing
 from catleaf.tasks import binary, multiclass, regression
@@ -63,7 +63,7 @@ def _answers(model: Model, scores: list[Node]) -> list[tuple[str, Node]]:
         return [
             (
                 labels.target,
-                (scores[0] if link == "identity" else exp(scores[0], regression._LARGEST_LOG)) * task.centre,
+                (scores[0] if link == "identity" else exp(scores[0], regression.LARGEST_LOG)) * task.centre,
             )
         ]
     if isinstance(labels, Labels):
@@ -74,7 +74,7 @@ def _answers(model: Model, scores: list[Node]) -> list[tuple[str, Node]]:
         ]
     assert isinstance(task, multiclass.Multiclass)
     if link == "identity":
-        odds = [at_least(one, multiclass._RAREST_SHARE) for one in scores]
+        odds = [at_least(one, multiclass.RAREST_SHARE) for one in scores]
     else:
         largest = folded(scores, at_least)
         odds = [exp(one - largest) for one in scores]
@@ -100,9 +100,9 @@ def _probability(score: Node, link: str, kept_negatives: float) -> Node:
 
 
 def _squeezed(score: Node) -> Node:
-    inside = clipped(score, binary._MARGIN, 1 - binary._MARGIN)
+    inside = clipped(score, binary.MARGIN, 1 - binary.MARGIN)
     tanh = as_node(1) - as_node(2) / (exp((score - inside) * 2) + 1)
-    return inside + tanh * binary._MARGIN
+    return inside + tanh * binary.MARGIN
 
 
 def _interval(model: Model, features: list[Node], prediction: Node, coverage: float) -> list[tuple[str, Node]]:

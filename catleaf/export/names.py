@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from catleaf.export.graph import Program
 from catleaf.export.lowering import ENGINES
+from catleaf.graph.nodes import Program
 from catleaf.runtime.errors import WHOLE, CatleafError, listing, quote, warn
 
 _POSTGRES_BYTES = 63

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from catleaf.export.graph import Forest, Node, Program, width_of
+from catleaf.graph.nodes import Forest, Node, Program, width_of
 from catleaf.runtime.errors import CatleafError
 from catleaf.runtime.version import VERSION
 

@@ -8,8 +8,8 @@ import re
 
 import numpy as np
 
-from catleaf.export.graph import Forest, Node, Program, folded, width_of
 from catleaf.export.sql import TEMPLATES, Script, identifier, spelt
+from catleaf.graph.nodes import Forest, Node, Program, folded, width_of
 
 _TYPES = {"number": "float8", "text": "text", "flag": "boolean", "list": "float8[]"}
 # PostgreSQL stops where a result is too small or too large for its type.

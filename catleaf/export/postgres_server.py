@@ -72,7 +72,10 @@ def private_server(programs: Path) -> Iterator[Server]:
         (password := server.folder / "password").write_text(server.password)
         for path in (server.folder, password) if os.geteuid() == 0 else ():
             os.chown(path, _NOBODY, _NOBODY)
-        server.run("initdb", *["-U", "catleaf", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-locale", "--no-sync"])
+        server.run(
+            "initdb",
+            *["-U", "catleaf", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-locale", "--no-sync"],
+        )
         with (server.folder / "data/postgresql.conf").open("a") as settings:
             settings.write(f"listen_addresses = '{_HOST}'\nunix_socket_directories = ''\nfsync = off\n")
         try:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catleaf.export.columns import Columns
 from catleaf.features.blocks.plain import Plain
+from catleaf.graph.columns import Columns
 from catleaf.learners.extra_trees import ExtraTrees
 from catleaf.learners.logistic import Linear
 from catleaf.learners.network import Network

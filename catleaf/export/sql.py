@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from catleaf.export.graph import Node, Program
+from catleaf.graph.nodes import Node, Program
 from catleaf.runtime.version import VERSION
 
 _ROWS_IN_AN_INSERT = 20_000
@@ -61,6 +61,7 @@ class Script(ABC):
     def __init__(self, program: Program, name: str) -> None:
         self.program, self.name = program, name
         self.tables: list[str] = []
+        self.made: Counter[str] = Counter()
         self.sql: dict[Node, str] = {}
         # The named nodes that each node's SQL mentions.
         self.reads: dict[Node, set[Node]] = {}
@@ -140,15 +141,20 @@ class Script(ABC):
             return f"coalesce(CAST({cell} AS text), '')"
         return f"nullif(CAST({cell} AS float8), CAST('NaN' AS float8))"
 
-    def new_table(self, kind: str, node: Node) -> str:
-        table = f"{self.name}_{kind}_{self.sql[node][1:]}"
+    def new_table(
+        self,
+        kind: str,
+    ) -> str:
+        """Numbered in turn, so that a later export takes the place of this one's tables."""
+        self.made[kind] += 1
+        table = f"{self.name}_{kind}_{self.made[kind]}"
         self.tables.append(f"DROP TABLE IF EXISTS {table};")
         return table
 
     def dictionary(self, find: Node, usable: np.ndarray | None = None) -> str:
         """A table with the column `key`, and then c0, c1 and so on for the takes."""
         table, keys = (
-            self.new_table("dictionary", find),
+            self.new_table("dictionary"),
             np.array(find.data[0], object if find.args[0].kind == "text" else float),
         )
         columns = [one.data[0][:-1] for one in self.takes[find]]

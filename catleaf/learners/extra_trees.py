@@ -20,7 +20,7 @@ _FEATURES = 40
 _LEAF_CELLS = 15_000
 _BLOCK_ROWS = 2048
 # A rate of 0 has no log odds, so this share of each prediction is the training rows' mean.
-_SMOOTHING = 0.05
+SMOOTHING = 0.05
 # They weigh megabytes, so they must lower the loss by more than other learners.
 _WORTH_KEEPING = 2e-3
 
@@ -94,5 +94,5 @@ class ExtraTrees(Learner):
     def _raw(self, means: np.ndarray) -> np.ndarray:
         if self.task.link == "identity":
             return means
-        means = (1 - _SMOOTHING) * means + _SMOOTHING * np.maximum(self.trees.baseline, 1e-6)
+        means = (1 - SMOOTHING) * means + SMOOTHING * np.maximum(self.trees.baseline, 1e-6)
         return np.asarray(np.log(means / np.maximum(1 - means, 1e-9) if self.task.link == "logit" else means))

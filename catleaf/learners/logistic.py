@@ -18,7 +18,7 @@ from catleaf.solver.newton import Problem, RowsLoss, SparseDesign, scores
 from catleaf.solver.penalty import Choice, choose_penalty
 
 _PATH = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-_MAX_DEVIATIONS = 5.0
+MAX_DEVIATIONS = 5.0
 _UNVALIDATED_C = 1.0
 
 
@@ -60,7 +60,7 @@ class Term:
             return np.clip(matrix[:, self.feature].astype(np.int64) + 1, 0, self.width - 1), np.ones(len(matrix))
         values = (self._straightened(matrix) - self.centre) / self.scale
         missing = np.isnan(values)
-        return missing, np.where(missing, 1.0, np.clip(values, -_MAX_DEVIATIONS, _MAX_DEVIATIONS))
+        return missing, np.where(missing, 1.0, np.clip(values, -MAX_DEVIATIONS, MAX_DEVIATIONS))
 
 
 @saved("linear")

@@ -16,7 +16,7 @@ from catleaf.tables.text import is_text
 MISSING = -1
 _FEW_VALUES = 16
 # An odd multiplier above every code keeps pairs distinct and spreads them over the hash table.
-_PAIRING = 2**31 + 11
+PAIRING = 2**31 + 11
 
 
 @saved("vocabulary")
@@ -118,7 +118,7 @@ class KeyIndex:
         """The columns' values behind one code."""
         codes: list[int] = []
         for join in reversed(self.joins):
-            code, last = divmod(join.levels[code].as_py(), _PAIRING)
+            code, last = divmod(join.levels[code].as_py(), PAIRING)
             codes.insert(0, last)
         own = [one - self.missing_is_level for one in (code, *codes)]
         return [part.levels[one].as_py() if one >= 0 else None for part, one in zip(self.parts, own, strict=True)]
@@ -130,4 +130,4 @@ class KeyIndex:
 
 def _paired(left: np.ndarray, right: np.ndarray) -> pa.Array:
     unknown = (left < 0) | (right < 0)
-    return pa.array(left.astype(np.int64) * _PAIRING + right, mask=unknown if unknown.any() else None)
+    return pa.array(left.astype(np.int64) * PAIRING + right, mask=unknown if unknown.any() else None)

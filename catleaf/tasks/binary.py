@@ -14,7 +14,7 @@ from catleaf.tasks.auc import Estimate, above_each_score, auc, auc_estimate
 from catleaf.tasks.classification import Classification
 from catleaf.tasks.labels import Labels
 
-_MARGIN = 1e-6
+MARGIN = 1e-6
 
 
 @saved("binary")
@@ -47,8 +47,8 @@ class Binary(Classification):
         if link != "identity":
             return np.asarray(1 / (1 + np.exp(np.minimum(-score, 700))))
         # Squared-error scores stray beyond 0 and 1. Squeezed into a thin margin, not clipped, they keep their order.
-        inside = np.clip(score, _MARGIN, 1 - _MARGIN)
-        return np.asarray(inside + _MARGIN * np.tanh(score - inside))
+        inside = np.clip(score, MARGIN, 1 - MARGIN)
+        return np.asarray(inside + MARGIN * np.tanh(score - inside))
 
     def constant_score(self, mean: float) -> float:
         rate = min(max(mean, 1e-9), 1 - 1e-9)

@@ -17,7 +17,7 @@ from catleaf.tasks.classification import Classification
 
 # Each key has a rate for each of this many classes, the commonest.
 MAX_FOLLOWED = 32
-_RAREST_SHARE = 1e-6
+RAREST_SHARE = 1e-6
 
 
 @saved("multiclass")
@@ -58,11 +58,11 @@ class Multiclass(Classification):
 
     def predictions(self, score: np.ndarray, link: Link | None = None) -> np.ndarray:
         score = np.asarray(score, np.float64).reshape(-1, self.width)
-        odds = np.maximum(score, _RAREST_SHARE) if link == "identity" else np.exp(score - score.max(axis=1)[:, None])
+        odds = np.maximum(score, RAREST_SHARE) if link == "identity" else np.exp(score - score.max(axis=1)[:, None])
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def constant_score(self, mean: list[float]) -> np.ndarray:
-        return np.asarray(np.log(np.maximum(mean, _RAREST_SHARE)))
+        return np.asarray(np.log(np.maximum(mean, RAREST_SHARE)))
 
     def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
         shifted = score - score.max(axis=1, keepdims=True)

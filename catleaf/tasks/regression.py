@@ -21,7 +21,7 @@ from catleaf.tasks.quantity import Quantity, in_unit
 
 POWERS = {"squared": 0.0, "poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
 _STRATA = 10
-_LARGEST_LOG = 50
+LARGEST_LOG = 50
 _RANKED_ROWS = 200_000
 
 
@@ -83,7 +83,7 @@ class Regression:
         score = np.asarray(score, np.float64)
         if self.link == "identity":
             return self.centre + self.scale * score
-        return self.centre * (score if link == "identity" else np.exp(np.minimum(score, _LARGEST_LOG)))
+        return self.centre * (score if link == "identity" else np.exp(np.minimum(score, LARGEST_LOG)))
 
     def constant_score(self, mean: float) -> float:
         fitted = float(self.fitted(np.array(mean)))
@@ -96,7 +96,7 @@ class Regression:
         y, power = self.fitted(y), POWERS[self.deviance]
         if not power:
             return np.asarray(np.square(score - y) / 2)
-        score = np.clip(score, -_LARGEST_LOG, _LARGEST_LOG)
+        score = np.clip(score, -LARGEST_LOG, LARGEST_LOG)
         if power == 1:
             return np.asarray(xlogy(y, y) - y * score - y + np.exp(score))
         if power == 2:
@@ -107,7 +107,7 @@ class Regression:
         y, power = self.fitted(y), POWERS[self.deviance]
         if not power:
             return Derivatives(score - y, np.ones_like(score))
-        score = np.clip(score, -_LARGEST_LOG, _LARGEST_LOG)
+        score = np.clip(score, -LARGEST_LOG, LARGEST_LOG)
         pull, push = y * np.exp((1 - power) * score), np.exp((2 - power) * score)
         return Derivatives(push - pull, (power - 1) * pull + (2 - power) * push)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from catleaf.export.graph import FAR, Forest, Node, filled, items, leaves, packed
+from catleaf.graph.nodes import FAR, Forest, Node, filled, items, leaves, packed
 from catleaf.trees.averaged import AveragedTrees
 from catleaf.trees.tree import Tree
 

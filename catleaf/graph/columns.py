@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from catleaf.export.cells import as_key, codes, number_cell, text_cell
-from catleaf.export.dates import date_cell, date_part, from_numbers
-from catleaf.export.graph import (
+from catleaf.graph.cells import as_key, codes, number_cell, text_cell
+from catleaf.graph.dates import date_cell, date_part, from_numbers
+from catleaf.graph.nodes import (
     Kind,
     Node,
     clipped,
@@ -29,12 +29,12 @@ from catleaf.export.graph import (
     trimmed,
     where,
 )
-from catleaf.export.patterns import UnportableError, captured, plain_number
+from catleaf.graph.patterns import UnportableError, captured, plain_number
 from catleaf.prepare.derive import derive
 from catleaf.prepare.groups import ALONE
 from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.preparer import LARGEST_NUMBER, Maker
-from catleaf.prepare.vocabulary import _PAIRING, MISSING, KeyIndex, Vocabulary
+from catleaf.prepare.vocabulary import MISSING, PAIRING, KeyIndex, Vocabulary
 from catleaf.runtime.errors import quote
 from catleaf.settings.sections import Derived
 from catleaf.tables.text import TEXT
@@ -163,7 +163,7 @@ def key_codes(index: KeyIndex, values: list[Node]) -> Node:
     key = parts[0]
     for part, vocabulary, join in zip(parts[1:], index.parts[1:], index.joins, strict=True):
         # Paired anew, since catleaf's own pairs are too long for a double.
-        (left, right), width = np.divmod(join.levels.to_numpy(), _PAIRING), len(vocabulary) + 2
+        (left, right), width = np.divmod(join.levels.to_numpy(), PAIRING), len(vocabulary) + 2
         key = lookup(key * width + part, left * width + right, np.arange(len(join)), MISSING)
     return key
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from catleaf.export.graph import (
+from catleaf.graph.nodes import (
     FAR,
     Node,
     Value,
@@ -21,7 +21,7 @@ from catleaf.export.graph import (
     where,
 )
 from catleaf.prepare.vocabulary import MISSING, Vocabulary
-from catleaf.tables.keys import MISSING_MARKERS
+from catleaf.tables.keys import MISSING_MARKERS, numbers_among, spellings_of
 from catleaf.tables.text import is_text
 
 _WHOLE = "-?(?:0|[1-9][0-9]*)"
@@ -46,15 +46,14 @@ def among(value: Node, options: Iterable[Value]) -> Node:
 
 
 def number_cell(number: Node, missing: list[str]) -> Node:
-    markers = [float(text) for text in missing if text.lstrip("-").replace(".", "", 1).isdecimal()]
+    markers = numbers_among(missing)
     return where(among(number, markers), math.nan, number) if markers else number
 
 
 def text_cell(text: Node, missing: list[str], markers: bool) -> Node:
     """`missing` has the user's own words. With `markers`, NA and its like are missing too."""
     text = trimmed(text)
-    zeros = ("", ".0", ",0", ".00", ",00")
-    if words := [word + end for word in missing for end in zeros if not end or word[-1:].isdigit()]:
+    if words := spellings_of(missing):
         text = where(among(text, words), "", text)
     return where(matches(text, MARKERS), "", text) if markers else text
 

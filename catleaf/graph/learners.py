@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
-from catleaf.export.forests import averaged_leaves, boosted_leaves, ranges
-from catleaf.export.graph import (
+from catleaf.features.basis import Curve
+from catleaf.features.encoder import Encoder
+from catleaf.graph.forests import averaged_leaves, boosted_leaves, ranges
+from catleaf.graph.nodes import (
     FAR,
     Node,
     as_node,
@@ -25,8 +27,6 @@ from catleaf.export.graph import (
     total,
     where,
 )
-from catleaf.features.basis import Curve
-from catleaf.features.encoder import Encoder
 from catleaf.learners import Learner, extra_trees, logistic
 from catleaf.learners.network import Network
 from catleaf.learners.xgboost import Trees
@@ -67,7 +67,7 @@ def _indicators(ensemble: Ensemble, features: list[Node]) -> list[Node]:
 
 
 def _extra_trees(learner: extra_trees.ExtraTrees, features: list[Node]) -> list[Node]:
-    trees, smoothing = learner.trees, extra_trees._SMOOTHING
+    trees, smoothing = learner.trees, extra_trees.SMOOTHING
     values = trees.means[trees.children[:, 0] < 0].astype(np.float64)
     means = [one / len(trees.roots) for one in items(sums(averaged_leaves(features, trees), values))]
     if learner.task.link == "identity":
@@ -91,7 +91,7 @@ def _linear(learner: logistic.Linear, features: list[Node]) -> list[Node]:
                 value = log(value / (as_node(1) - value))
             value = ((log(value + 1) if term.kind == "count" else value) - term.centre) / term.scale
             numbers += [
-                filled(clipped(value, -logistic._MAX_DEVIATIONS, logistic._MAX_DEVIATIONS), 0),
+                filled(clipped(value, -logistic.MAX_DEVIATIONS, logistic.MAX_DEVIATIONS), 0),
                 if_missing(value, 1, 0),
             ]
             of_numbers += [start, start + 1]

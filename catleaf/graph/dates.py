@@ -3,8 +3,8 @@
 import math
 import re
 
-from catleaf.export.cells import among, in_any_case
-from catleaf.export.graph import (
+from catleaf.graph.cells import among, in_any_case
+from catleaf.graph.nodes import (
     Node,
     Value,
     after,

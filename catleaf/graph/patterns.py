@@ -11,8 +11,8 @@ from functools import cache
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from catleaf.export.cells import literal
-from catleaf.export.graph import Node, after, field, joined, matches, number_in, total, where
+from catleaf.graph.cells import literal
+from catleaf.graph.nodes import Node, after, field, joined, matches, number_in, total, where
 
 # A longer pattern may not fit RE2's memory.
 _TEXTS_IN_A_PATTERN = 2000

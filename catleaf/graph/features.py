@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from catleaf.export.columns import Columns, free_text, key_codes
-from catleaf.export.forests import range_of
-from catleaf.export.graph import Node, clipped, equal, float32, if_missing, lookup, mapped, picked, refused, where
 from catleaf.features.blocks import Block
 from catleaf.features.blocks.arithmetic import Arithmetic
 from catleaf.features.blocks.flags import Flags
@@ -20,18 +17,32 @@ from catleaf.features.blocks.text import Text
 from catleaf.features.encoder import Encoder
 from catleaf.features.keys import Key
 from catleaf.features.statistic import Statistic
+from catleaf.graph.columns import free_text, key_codes
+from catleaf.graph.forests import range_of
+from catleaf.graph.nodes import Node, clipped, equal, float32, if_missing, lookup, mapped, picked, refused, where
 from catleaf.prepare.preparer import LARGEST_NUMBER
 
 
-def features_of(encoder: Encoder, columns: Columns) -> list[Node]:
+class Prepared(Protocol):
+    """As in `Rows`."""
+
+    @property
+    def features(self) -> list[Node]: ...
+
+    @property
+    def group(self) -> Node: ...
+
+
+def features_of(encoder: Encoder, prepared: Prepared) -> list[Node]:
     """The columns of the encoder's matrix."""
-    outputs = [_BLOCKS.get(type(block), _unknown)(block, columns) for block in encoder.blocks]
+    outputs = [BLOCKS.get(type(block), _unknown)(block, prepared) for block in encoder.blocks]
     return [float32(outputs[number][at]) for number, at in encoder.origins]
 
 
-def _plain(block: Plain, columns: Columns) -> list[Node]:
+def _plain(block: Plain, prepared: Prepared) -> list[Node]:
     return [
-        columns.features[at] if knots is None else _rank(columns.features[at], knots) for at, knots in block.with_knots
+        prepared.features[at] if knots is None else _rank(prepared.features[at], knots)
+        for at, knots in block.with_knots
     ]
 
 
@@ -51,66 +62,66 @@ def _applied(operator: str, left: Node, right: Node) -> Node:
     return clipped(function(left, right), -LARGEST_NUMBER, LARGEST_NUMBER)
 
 
-def _arithmetic(block: Arithmetic, columns: Columns) -> list[Node]:
+def _arithmetic(block: Arithmetic, prepared: Prepared) -> list[Node]:
     results = []
     for formula in block.formulas:
-        result, *others = (columns.features[at] for at in formula.columns)
+        result, *others = (prepared.features[at] for at in formula.columns)
         for operator, other in zip(formula.operators, others, strict=True):
             result = _applied(operator, result, other)
         results.append(result)
     return results
 
 
-def _flags(block: Flags, columns: Columns) -> list[Node]:
-    return [where(equal(columns.features[at], code), 1, 0) for at, code in block.flags]
+def _flags(block: Flags, prepared: Prepared) -> list[Node]:
+    return [where(equal(prepared.features[at], code), 1, 0) for at, code in block.flags]
 
 
-def _levels(key: Key, columns: Columns) -> Node:
+def _levels(key: Key, prepared: Prepared) -> Node:
     if key.index is None:
-        return lookup(columns.group, np.arange(key.size), np.arange(key.size), -1)
+        return lookup(prepared.group, np.arange(key.size), np.arange(key.size), -1)
     values = []
     for part in key.parts:
-        value = columns.features[part.feature]
+        value = prepared.features[part.feature]
         values.append(value if part.edges is None else if_missing(value, -1, range_of(value, part.edges)))
     return key_codes(key.index, values)
 
 
-def _relative(block: Relative, columns: Columns) -> list[Node]:
+def _relative(block: Relative, prepared: Prepared) -> list[Node]:
     results = []
     for one in block.comparisons:
-        value, level = columns.features[one.column], _levels(one.key, columns)
+        value, level = prepared.features[one.column], _levels(one.key, prepared)
         mean = picked(level, one.means)
         results.append(_applied(one.operator, value, mean) if one.operator else where(level < 0, value, mean))
     return results
 
 
-def _statistics(block: Statistics, columns: Columns) -> list[Node]:
+def _statistics(block: Statistics, prepared: Prepared) -> list[Node]:
     def of_levels(level: Node, statistic: Statistic, which: int) -> Node:
         return mapped(level, lambda own: statistic.for_new_rows(own.astype(np.int64))[which])
 
-    levels, outcomes, results = [_levels(key, columns) for key in block.keys], len(block.task.outcome_names), []
+    levels, outcomes, results = [_levels(key, prepared) for key in block.keys], len(block.task.outcome_names), []
     for at, level in enumerate(levels):
         own = block.fitted[at * outcomes : (at + 1) * outcomes]
         results += [of_levels(level, own[0], 1)] * block.counts + [of_levels(level, one, 0) for one in own]
     return results + levels * block.levels
 
 
-def _text(block: Text, columns: Columns) -> list[Node]:
+def _text(block: Text, prepared: Prepared) -> list[Node]:
     return [free_text(feature.sources) for feature in block.features]
 
 
-def _past(block: Past, columns: Columns) -> list[Node]:
+def _past(block: Past, prepared: Prepared) -> list[Node]:
     return [refused("number", "the history of earlier events", "no --label-delay")] * len(block.features)
 
 
-def _unknown(block: Block, columns: Columns) -> list[Node]:
+def _unknown(block: Block, prepared: Prepared) -> list[Node]:
     return [
         refused("number", f"the features of {type(block).__name__}, made from", "--drop", one.sources)
         for one in block.features
     ]
 
 
-_BLOCKS: dict[type, Callable[[Any, Columns], list[Node]]] = {
+BLOCKS: dict[type, Callable[[Any, Prepared], list[Node]]] = {
     Plain: _plain,
     Arithmetic: _arithmetic,
     Flags: _flags,
