@@ -2,14 +2,20 @@
 
 import os
 import subprocess
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
+from catleaf import CatLeafClassifier, CatLeafRegressor
 from catleaf.features.encoding import encode
+from catleaf.model import automatic
 from catleaf.model.fit import fit_model
 from catleaf.prepare.preparation import prepare
+from catleaf.settings.effort import EFFORTS
 from catleaf.settings.params import check, merged, read_yaml
 from catleaf.settings.sections import Settings
 from catleaf.sources.fetch import package_file
@@ -87,6 +93,52 @@ def outcomes_xy(target, rows, seed=0):
         "price": (1000 * np.exp(basic + store / 2 + X.months / 40) * random.gamma(12, 1 / 12, rows)).round(2),
     }
     return X, pd.Series(y[target], name=target)
+
+
+def every_kind(rows, seed=0, spoilt=False):
+    """A column of each kind that an export carries, and a score that needs them all. Spoilt rows have gaps and news."""
+    random, X = np.random.RandomState(seed), churn_xy(rows, seed)[0]
+    deck, card = random.randint(5, size=rows), random.randint(400, size=rows)
+    X = X.assign(
+        cabin=[f"{'ABCDE'[at]}/{random.randint(99)}" for at in deck],
+        card=[f"c{at}" for at in card],
+        phone=[f"p{at // 3}" for at in card],
+        serial=4e9 + random.randint(40, size=rows),
+        a=random.lognormal(size=rows),
+        b=random.lognormal(size=rows),
+        price=random.lognormal(0, 0.5, rows) * (1 + X.store.astype(int) % 7) ** 2,
+    )
+    score = (
+        1.0 * (X.plan == "pro")
+        + np.sin(X.store.astype(int) * 7.0)
+        + deck / 2
+        + np.sin(card // 3)
+        + (X.serial % 40 > 20)
+    )
+    score += 2 * (X.a > X.b) + 2 * (X.price > X.groupby("store").price.transform("mean"))
+    score += pd.to_datetime(X.joined).dt.day_of_week / 4 + 0.3 * random.randn(rows)
+    if spoilt:
+        new = {
+            name: X[name].mask(random.rand(rows) < 0.15, X[name] + "9") for name in ("plan", "store", "cabin", "card")
+        }
+        X = X.assign(**new, b=X.b.mask(random.rand(rows) < 0.1, 0), a=X.a.mask(random.rand(rows) < 0.05, 1e38))
+        X = X.mask(random.rand(*X.shape) < 0.1)
+    return X, score - score.median()
+
+
+def _favouring_none(scores, *_):
+    return [1 / len(scores)] * len(scores)
+
+
+@cache
+def every_kind_model(task):
+    """The automatic model, made to keep every learner."""
+    X, score = every_kind(1500)
+    y = {"binary": score > 0, "multiclass": pd.qcut(score, 3, ["low", "it's", "high"]), "regression": np.exp(score / 2)}
+    settings = {"groups": ["card", ["phone", "plan"]], "split": "random"}
+    smaller = replace(EFFORTS[2], boosters=2, learning_rate=0.3, extra_trees=9, network_checks=10)
+    with patch.dict(EFFORTS, {2: smaller}), patch.object(automatic, "greedy_weights", _favouring_none):
+        return (CatLeafRegressor if task == "regression" else CatLeafClassifier)(**settings).fit(X, y[task])
 
 
 def settings_for(data=None, **sections):

@@ -90,6 +90,10 @@ class CatLeafArguments(WholeModel):
             warn(f"The automatic model chooses {' and '.join(unused)} itself. Set method='leaf' to use yours.")
         return settings
 
+    def _takes_columns(self, names: list[Any]) -> bool:
+        by_name = hasattr(self, "feature_names_in_") and not self.strict_columns
+        return by_name or super()._takes_columns(names)
+
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
         by_name = is_frame(X) and hasattr(self, "feature_names_in_") and not self.strict_columns
         return as_table(X, options=options) if by_name else self._new_table(X, options)

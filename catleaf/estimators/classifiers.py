@@ -64,14 +64,12 @@ class _Classifier(ClassifierMixin, WholeModel):
         For a model with a ``label_delay``, ``history`` is a data frame or a file of the events since its last.
         Their outcomes, where known, go in a column named as y was, or ``target`` if it had no name.
         """
-        rows = self._rows(X, history)
-        chances = self._model.predictions(rows)
+        chances = self._predictions(X, history)
         return (chances if chances.ndim > 1 else np.column_stack([1 - chances, chances])).take(self._order, axis=1)
 
     def predict(self, X: Any, *, history: Any = None) -> np.ndarray:
         """The likeliest class or, of two, the positive one where its probability is above ``threshold_``."""
-        rows = self._rows(X, history)
-        chances = self._model.predictions(rows)
+        chances = self._predictions(X, history)
         return self._outcomes.take(chances.argmax(axis=1) if self.threshold_ is None else chances > self.threshold_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -42,8 +42,7 @@ class CatLeafRegressor(RegressorMixin, CatLeafArguments):
 
     def predict(self, X: Any, *, history: Any = None) -> np.ndarray:
         """Each row's expected value. ``history`` is as in ``CatLeafClassifier.predict_proba``."""
-        rows = self._rows(X, history)
-        return self._model.predictions(rows)
+        return self._predictions(X, history)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, history: Any = None) -> np.ndarray:
         """Low and high ends, of shape (rows, 2), between which this share of the true values should lie.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,7 +12,7 @@ from catleaf.engines.local.fit import fit_table
 from catleaf.estimators.inputs import Labelled, TableEstimator, labelled, log_table
 from catleaf.model.explain import class_asked_for, shares_of_rows
 from catleaf.model.fitted import Interface, Model
-from catleaf.model.records import RecordScorer
+from catleaf.model.records import FEW_RECORDS, RecordScorer
 from catleaf.model.score import drift_of, options_for
 from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
 from catleaf.prepare.rows import Rows
@@ -99,6 +100,19 @@ class WholeModel(TableEstimator):
 
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
         return self._new_table(X, options)
+
+    def _takes_columns(self, names: list[Any]) -> bool:
+        """Whether a data frame's columns are read by these names, with nothing to check or to warn of."""
+        return hasattr(self, "feature_names_in_") and names == self.feature_names_in_.tolist()
+
+    def _predictions(self, X: Any, history: Any) -> np.ndarray:
+        asked_before = self.__sklearn_is_fitted__() and self._records.compiled.was_asked
+        if asked_before and history is None and isinstance(X, pd.DataFrame) and 0 < len(X) <= FEW_RECORDS:
+            names, cells = X.columns.tolist(), X.to_numpy(object).tolist()
+            if self._takes_columns(names) and (few := self._records.of_cells(names, cells, "X")) is not None:
+                return few
+        rows = self._rows(X, history)
+        return self._records.compiled.if_worthwhile(rows)
 
     def _rows(self, X: Any, history: Any = None) -> Rows:
         model, table = self._told(X, history)

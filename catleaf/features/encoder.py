@@ -121,6 +121,10 @@ class Inputs:
     # Given if they are at hand.
     leaves: np.ndarray | None = None
 
+    @property
+    def by_feature(self) -> np.ndarray:
+        return np.ascontiguousarray(self.matrix.T)
+
     def for_trees(self, on_leaves: bool = False) -> Any:
         """The features that trees can use, or else a sparse matrix of the leaves that those reach."""
         dense, trees = np.ascontiguousarray(self.matrix[:, : len(self.encoder.tree_features)]), self.encoder.trees

@@ -35,7 +35,7 @@ class Prepared(Protocol):
 
 def features_of(encoder: Encoder, prepared: Prepared) -> list[Node]:
     """The columns of the encoder's matrix."""
-    outputs = [BLOCKS.get(type(block), _unknown)(block, prepared) for block in encoder.blocks]
+    outputs = [_BLOCKS.get(type(block), _unknown)(block, prepared) for block in encoder.blocks]
     return [float32(outputs[number][at]) for number, at in encoder.origins]
 
 
@@ -121,7 +121,7 @@ def _unknown(block: Block, prepared: Prepared) -> list[Node]:
     ]
 
 
-BLOCKS: dict[type, Callable[[Any, Prepared], list[Node]]] = {
+_BLOCKS: dict[type, Callable[[Any, Prepared], list[Node]]] = {
     Plain: _plain,
     Arithmetic: _arithmetic,
     Flags: _flags,

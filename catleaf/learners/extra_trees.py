@@ -78,9 +78,12 @@ class ExtraTrees(Learner):
         return cls(task, AveragedTrees.from_sklearn(forest, columns))
 
     def score(self, inputs: Inputs) -> np.ndarray:
-        blocks = np.split(inputs.matrix, range(_BLOCK_ROWS, len(inputs.matrix), _BLOCK_ROWS))
-        scores = self._raw(np.concatenate(list(map(self.trees.predict, blocks))))
+        scores = self._raw(self._means(inputs))
         return scores if self.task.width > 1 else scores[:, 0]
+
+    def _means(self, inputs: Inputs) -> np.ndarray:
+        blocks = np.split(inputs.matrix, range(_BLOCK_ROWS, len(inputs.matrix), _BLOCK_ROWS))
+        return np.concatenate(list(map(self.trees.predict, blocks)))
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         """Those to the mean outcome, stretched alike to sum to the raw score."""

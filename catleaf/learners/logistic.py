@@ -22,6 +22,14 @@ MAX_DEVIATIONS = 5.0
 _UNVALIDATED_C = 1.0
 
 
+def straightened(values: np.ndarray, kind: str) -> np.ndarray:
+    """A rate's log odds, and a count's logarithm."""
+    if kind == "rate":
+        values = np.clip(values, 1e-3, 1 - 1e-3)
+        return np.asarray(np.log(values / (1 - values)))
+    return np.asarray(np.log1p(values)) if kind == "count" else values
+
+
 @saved("term")
 @dataclass
 class Term:
@@ -48,11 +56,7 @@ class Term:
         return term
 
     def _straightened(self, matrix: np.ndarray) -> np.ndarray:
-        values = matrix[:, self.feature].astype(np.float64)
-        if self.kind == "rate":
-            values = np.clip(values, 1e-3, 1 - 1e-3)
-            return np.asarray(np.log(values / (1 - values)))
-        return np.asarray(np.log1p(values)) if self.kind == "count" else values
+        return straightened(matrix[:, self.feature].astype(np.float64), self.kind)
 
     def entries(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row has one entry in the term: its column, and its value."""

@@ -51,8 +51,14 @@ class Network(Learner):
     def score(self, inputs: Inputs) -> np.ndarray:
         blocks = np.split(inputs.matrix, range(_BLOCK_ROWS, len(inputs.matrix), _BLOCK_ROWS))
         each = (expanded(self.curves, block).astype(np.float64) for block in blocks)
-        scores = np.concatenate([np.mean([one.layers(own)[-1] for one in self.members], axis=0) for own in each])
-        # Rounded as the trees' are. BLAS sums in another order for another number of rows, which must not show.
+        return self._rounded(np.concatenate(list(map(self._mean, each))))
+
+    def _mean(self, inputs: np.ndarray) -> np.ndarray:
+        return np.asarray(np.mean([one.layers(inputs)[-1] for one in self.members], axis=0))
+
+    @staticmethod
+    def _rounded(scores: np.ndarray) -> np.ndarray:
+        """As the trees' are. BLAS sums in another order for another number of rows, which must not show."""
         return (scores if scores.shape[1] > 1 else scores[:, 0]).astype(np.float32).astype(np.float64)
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:

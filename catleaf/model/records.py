@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from catleaf.model.compiled import Compiled
 from catleaf.model.explain import class_asked_for, reasons_of_rows
 from catleaf.model.fitted import Model
 from catleaf.model.score import distinct_names, options_for
 from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.rows import Rows
 from catleaf.runtime.errors import CatleafError, RecordError
+from catleaf.scoring.record import RecordEncoder
 from catleaf.settings.sections import ReadOptions
 from catleaf.tables.cells import NAME, Record, RecordReader, Values
 from catleaf.tables.column_types import ColumnType
@@ -20,17 +22,19 @@ from catleaf.tables.frames import mixed_column
 from catleaf.tables.schema import Columns
 from catleaf.tables.table import Origin, Table, loosely
 
-__all__ = ["RecordError", "RecordScorer"]
+__all__ = ["FEW_RECORDS", "RecordError", "RecordScorer"]
+# More are quicker as a table.
+FEW_RECORDS = 100
 
 
 class RecordScorer:
     """It changes nothing as it scores, so threads may share one. Its first call takes longer than the rest."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self.compiled = model, Compiled(model)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.model}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RecordScorer, (self.model,)
 
     @property
     def fields(self) -> list[ColumnType]:
@@ -46,6 +50,24 @@ class RecordScorer:
         schemas += [history.schema] if history else []
         return [RecordReader(schema, options_for(model, ReadOptions())) for schema in schemas]
 
+    @cached_property
+    def _one_by_one(self) -> RecordEncoder | None:
+        encoder = self.compiled.encoder
+        if self.model.preparation.history or not RecordEncoder.suits(encoder):
+            return None
+        return RecordEncoder(self.model.preparation.preparer, self._readers[0].names, encoder)
+
+    def of_cells(self, names: list[Any], rows: list[list[Any]], source: str) -> np.ndarray | None:
+        """The predictions for a few rows under these column names, unless they need a table's reader."""
+        reader, place = self._readers[0], {name: at for at, name in enumerate(names)}
+        if self._one_by_one is None or len(place) < len(names) or not all(name in place for name in reader.names):
+            return None
+        places = [place[name] for name in reader.names]
+        values = [own for cells in rows if (own := reader.plain_values([cells[at] for at in places])) is not None]
+        if len(values) < len(rows):
+            return None
+        return self.compiled.of_features(self._one_by_one.by_feature(values, source))
+
     def score(
         self, records: Sequence[Record], interval: float | None = None, reasons: int = 0, label: str | None = None
     ) -> list[dict[str, Any]]:
@@ -60,10 +82,13 @@ class RecordScorer:
             raise CatleafError(f"reasons is {reasons}, but it should be 0 or more.")
         model, values = self.model, self._values(records)
         ids = [self._id(record, at) for at, record in enumerate(records)]
-        columns = self._columns(values[0])
-        rows = self._rows(columns, values, ids)
+        if 0 < len(records) <= FEW_RECORDS and interval is None and not reasons and self._one_by_one:
+            predictions = self.compiled.of_features(self._one_by_one.by_feature(values[0]))
+        else:
+            columns = self._columns(values[0])
+            predictions = self.compiled.predictions(rows := self._rows(columns, values, ids))
         labels = model.preparation.labels
-        answers = model.task.answers(labels, model.predictions(rows), model.threshold)
+        answers = model.task.answers(labels, predictions, model.threshold)
         if interval is not None:
             ends = model.intervals(rows, interval).T
             answers += zip([f"{labels.target}_low", f"{labels.target}_high"], ends, strict=True)

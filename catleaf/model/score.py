@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from catleaf.drift.findings import Drift
 from catleaf.drift.watcher import Watcher
+from catleaf.model.compiled import Compiled
 from catleaf.model.fitted import Model
 from catleaf.model.watch import NO_PROFILE, raise_or_warn, typed_columns, watcher_for, watcher_of
 from catleaf.runtime.errors import CatleafError, quote, warn
@@ -72,9 +73,9 @@ def scored_batches(
     on_drift: OnDrift = "warn",
 ) -> Iterator[pa.Table]:
     """In the file's order. The columns to `keep` follow the ID. Drift is known only after the last batch."""
-    watcher = watcher_for(model, on_drift)
+    watcher, compiled = watcher_for(model, on_drift), Compiled(model)
     for table, ids in new_batches(model, source, options, name):
-        yield predicted(model, table, ids | _kept(table, keep, ids), coverage, watcher, on_drift)
+        yield predicted(model, table, ids | _kept(table, keep, ids), coverage, watcher, on_drift, compiled)
     if watcher:
         raise_or_warn(watcher.drift(), table.origin.name, on_drift)
 
@@ -83,8 +84,9 @@ def drift_of(model: Model, tables: Iterable[Table]) -> Drift:
     """The whole picture."""
     if (watcher := watcher_of(model)) is None:
         raise CatleafError(f"{NO_PROFILE}.")
+    compiled = Compiled(model)
     for table in tables:
-        predicted(model, table, {}, watcher=watcher)
+        predicted(model, table, {}, watcher=watcher, compiled=compiled)
     return watcher.drift(detail=True)
 
 
@@ -105,16 +107,21 @@ def predicted(
     coverage: float | None = None,
     watcher: Watcher | None = None,
     on_drift: OnDrift = "warn",
+    compiled: Compiled | None = None,
 ) -> pa.Table:
     """With a `coverage`, the ends of a number's prediction interval follow the answer."""
     preparation, labels, columns = model.preparation, model.preparation.labels, typed_columns(model, table)
     # `transform` warns of unseen categories, which is the watcher's job if there is one.
     quietly = watcher or on_drift == "ignore"
     rows = preparation.preparer.rows(columns) if quietly else preparation.preparer.transform(table, columns)
-    predictions = model.predictions(rows := preparation.with_history(rows, table))
+    rows = preparation.with_history(rows, table)
+    predictions = compiled.if_worthwhile(rows) if compiled else model.predictions(rows)
     if watcher:
         watcher.add(columns, predictions, table.records)
-    answers = model.task.answers(labels, predictions, model.threshold)
+    answers = [
+        (name, pa.array(values, pa.string() if values.dtype == object else None))
+        for name, values in model.task.answers(labels, predictions, model.threshold)
+    ]
     if coverage is not None:
         answers += zip(
             [f"{labels.target}_low", f"{labels.target}_high"], model.intervals(rows, coverage).T, strict=True

@@ -85,17 +85,21 @@ class Preparer:
         """Give the table's `columns` if they are at hand."""
         columns = columns or self.columns(table)
         rows = self.rows(columns)
-        read = {one.name for one in self.texts if one.wanted or one.kind == "text"}
-        for maker, codes in zip(self.makers, rows.columns, strict=True):
-            if maker.vocabulary is not None and not maker.feature.optional and maker.column not in read:
-                warn_of_unseen(
-                    f"{table.origin.name}, column {quote(maker.column)}",
-                    maker.vocabulary,
-                    maker.novelty,
-                    columns[maker.column],
-                    codes,
-                )
+        for at, vocabulary in self.watched:
+            maker = self.makers[at]
+            where = f"{table.origin.name}, column {quote(maker.column)}"
+            warn_of_unseen(where, vocabulary, maker.novelty, columns[maker.column], rows.columns[at])
         return rows
+
+    @property
+    def watched(self) -> list[tuple[int, Vocabulary]]:
+        """The features whose unseen values deserve a warning."""
+        read = {one.name for one in self.texts if one.wanted or one.kind == "text"}
+        return [
+            (at, maker.vocabulary)
+            for at, maker in enumerate(self.makers)
+            if maker.vocabulary is not None and not maker.feature.optional and maker.column not in read
+        ]
 
     def rows(self, columns: Columns) -> Rows:
         rows = Rows([maker.feature for maker in self.makers], [maker.make(columns) for maker in self.makers])

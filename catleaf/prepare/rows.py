@@ -60,7 +60,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.columns[0] if self.group is None else self.group)
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> "Rows":
         return replace(
             self,
             columns=[column[rows] for column in self.columns],

@@ -85,7 +85,7 @@ class Texts:
     def joined(cls, parts: list["Texts"]) -> "Texts":
         return cls.of(parts[0].column, pa.concat_arrays([one.cells for one in parts]))
 
-    def take(self, rows: np.ndarray) -> "Texts":
+    def take(self, rows: np.ndarray | slice) -> "Texts":
         return replace(self, places=self.places[rows])
 
     @property

@@ -1,5 +1,8 @@
 """Noticing when new rows spell a category differently, which would otherwise score as unseen in silence."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +13,7 @@ from catleaf.tables.keys import as_keys
 
 _MIN_ROWS = 10
 _EXCESS_SHARE = 0.5
-_SAMPLE = 200
+_SAMPLE, _KNOWN = 200, 10_000
 
 
 def warn_of_unseen(where: str, vocabulary: Vocabulary, novelty: float, values: pa.Array, codes: np.ndarray) -> None:
@@ -18,11 +21,7 @@ def warn_of_unseen(where: str, vocabulary: Vocabulary, novelty: float, values: p
     if not len(unseen):
         return
     if twins := twins_of(values.take(unseen[:_SAMPLE]), vocabulary):
-        example, twin = twins
-        warn(
-            f"{where}: values such as {quote(example)} are scored as unseen, though training had {quote(twin)}. "
-            "If they are the same, restore their case or leading zeros."
-        )
+        _warn_of_twins(where, *twins)
     elif len(unseen) >= _MIN_ROWS and len(unseen) / np.count_nonzero(codes >= 0) > novelty + _EXCESS_SHARE:
         warn(
             f"{where}: most values are not like training's, such as {quote(as_keys(vocabulary.levels[:1])[0])}, "
@@ -30,9 +29,33 @@ def warn_of_unseen(where: str, vocabulary: Vocabulary, novelty: float, values: p
         )
 
 
+class Twins:
+    """The same warning for single records."""
+
+    def __init__(self, column: str, vocabulary: Vocabulary) -> None:
+        self.column, self.unseen, self._known = column, len(vocabulary), as_keys(vocabulary.levels[:_KNOWN])
+
+    @cached_property
+    def _twin_of(self) -> dict[str, str]:
+        return dict(zip(_loosely(self._known).to_pylist()[::-1], self._known.to_pylist()[::-1], strict=True))
+
+    def warn(self, unseen: Any, source: str) -> bool:
+        """Whether it did."""
+        if twin := isinstance(unseen, str) and self._twin_of.get(unseen.lower().lstrip("0")):
+            _warn_of_twins(f"{source}, column {quote(self.column)}", unseen, twin)
+        return bool(twin)
+
+
+def _warn_of_twins(where: str, example: str, twin: str) -> None:
+    warn(
+        f"{where}: values such as {quote(example)} are scored as unseen, though training had {quote(twin)}. "
+        "If they are the same, restore their case or leading zeros."
+    )
+
+
 def twins_of(unseen: pa.Array, vocabulary: Vocabulary) -> tuple[str, str] | None:
     """An unseen value and the known one that it resembles, if most of them resemble one."""
-    examples, known = as_keys(unseen[:_SAMPLE]), as_keys(vocabulary.levels[: 50 * _SAMPLE])
+    examples, known = as_keys(unseen[:_SAMPLE]), as_keys(vocabulary.levels[:_KNOWN])
     twins = pc.index_in(_loosely(examples), _loosely(known))
     if twins.null_count >= len(twins) / 2:
         return None

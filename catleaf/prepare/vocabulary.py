@@ -42,6 +42,14 @@ class Vocabulary:
         """For scoring row by row: Arrow would hash every level again at each call."""
         return {None: MISSING} | {level: code for code, level in enumerate(self.levels.to_pylist())}
 
+    def code(self, value: Any) -> int:
+        """Of one value, where None and NaN are missing."""
+        if (code := self._code_of.get(value)) is not None:
+            return code
+        if _may_be_respelt(value):
+            return int(self.codes(pa.array([value], self.levels.type))[0])
+        return len(self.levels) if value == value else MISSING
+
     def codes(self, values: pa.Array) -> np.ndarray:
         if len(values) <= _FEW_VALUES:
             few = values.to_pylist()
@@ -103,6 +111,17 @@ class KeyIndex:
         for position, join in enumerate(self.joins, 1):
             key = join.codes(_paired(key, self._part_codes(position, columns[position])))
             key = np.where(key == len(join), MISSING, key)
+        return key
+
+    def code(self, values: Sequence[Any]) -> int:
+        """Of one combination."""
+        key = MISSING
+        for at, (part, value) in enumerate(zip(self.parts, values, strict=True)):
+            if (own := part.code(value)) == len(part) or (own := own + self.missing_is_level) < 0:
+                return MISSING
+            key = self.joins[at - 1].code(key * PAIRING + own) if at else own
+            if at and key == len(self.joins[at - 1]):
+                return MISSING
         return key
 
     def extended(self, columns: Sequence[pa.Array]) -> "KeyIndex":

@@ -13,7 +13,7 @@ from catleaf.tables.text import TEXT, TextBytes
 _SPACE, _LETTER, _MARK, _ALONE = range(4)
 # Chinese and Japanese put no space between words, so each character is one, and pairs make up the longer ones.
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "IDEOGRAPHIC")
-_AROUND_A_TAG = " \t\r\n[]{}'\""
+AROUND_A_TAG = " \t\r\n[]{}'\""
 _BLOCK_BYTES = 2_000_000
 
 
@@ -82,7 +82,7 @@ def tags(texts: pa.Array, separator: str) -> Pieces:
     ['Sci-Fi', 'Film noir']
     """
     lists = pc.split_pattern(texts, separator)
-    found = Pieces(pc.utf8_trim(lists.flatten(), _AROUND_A_TAG), pc.list_parent_indices(lists).to_numpy())
+    found = Pieces(pc.utf8_trim(lists.flatten(), AROUND_A_TAG), pc.list_parent_indices(lists).to_numpy())
     return found.filter(pc.binary_length(found.values).to_numpy() > 0)
 
 

@@ -30,12 +30,18 @@ Record = Mapping[str, Any]
 Values = list[Any]
 NAME = "records"
 _UNUSUAL: Any = object()
+# pandas' own, which is not imported for them.
+_BLANKS = ("NAType", "NaTType")
 _EXACT = 2**53
 # Not 1.234, which could be a thousand and more.
 _PLAIN_NUMBER = re.compile(r"-?\d{1,15}(?:\.(?!\d{3}$)\d{1,20})?", re.ASCII).fullmatch
 _ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII).fullmatch
 _OFFSET = re.compile(r"([+-])(\d\d):(\d\d)").fullmatch
 _TYPES = {"number": pa.float64(), "date": DATE}
+
+
+def as_array(values: Values, kind: str) -> pa.Array:
+    return pa.array(values, _TYPES.get(kind, TEXT), from_pandas=True)
 
 
 class RecordReader:
@@ -52,10 +58,13 @@ class RecordReader:
         return self._read_closely(cells, values, index) if _UNUSUAL in values else values
 
     def columns(self, records: Sequence[Values]) -> Columns:
-        return {
-            column.name: pa.array([one[at] for one in records], _TYPES.get(column.kind, TEXT), from_pandas=True)
-            for at, column in enumerate(self.schema.types)
-        }
+        each = enumerate(self.schema.types)
+        return {column.name: as_array([one[at] for one in records], column.kind) for at, column in each}
+
+    def plain_values(self, cells: list[Any]) -> Values | None:
+        """Of cells in the order of the schema, if all are in their plainest spelling."""
+        values = [read(cell) for read, cell in zip(self._readers, cells, strict=True)]
+        return None if _UNUSUAL in values else values
 
     def _cells(self, record: Record, index: int) -> list[Any]:
         if type(record) is not dict:
@@ -104,7 +113,7 @@ class RecordReader:
 
     def _date(self, cell: Any, east: timedelta | None) -> Any:
         """`east` is the training zone's offset, if it has just one."""
-        if cell is None or (type(cell) is float and cell != cell):
+        if cell is None or (type(cell) is float and cell != cell) or type(cell).__name__ in _BLANKS:
             return None
         text = cell.isoformat() if isinstance(cell, date) else cell
         if type(text) is not str or not (found := _ISO_DATE(text)) or text in self._respelt:
@@ -119,6 +128,8 @@ class RecordReader:
 
     @staticmethod
     def _unwrapped(read: Callable[[Any], Any], cell: Any) -> Any:
+        if type(cell).__name__ in _BLANKS:
+            return read(None)
         return read(cell.item()) if isinstance(cell, np.integer | np.float64 | np.bool_ | np.str_) else _UNUSUAL
 
     def _read_closely(self, cells: list[Any], values: Values, index: int) -> Values:

@@ -164,8 +164,8 @@ class Labels:
         warn(f"{place}: {quote(label)} is a class that training did not have. It counts as {quote(self.negative)}.")
         return 0
 
-    def name(self, positive: np.ndarray) -> pa.Array:
-        return pa.array(self.names).take(positive.astype(np.int8))
+    def name(self, positive: np.ndarray) -> np.ndarray:
+        return np.array(self.names, object).take(positive.astype(np.int8))
 
     def renamed(self, target: str) -> Self:
         return replace(self, target=target)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-import pyarrow as pa
 
 from catleaf.saved.records import saved
 from catleaf.settings.sections import TaskName
@@ -85,7 +84,7 @@ class Multiclass(Classification):
 
     def answers(self, labels: Classes, prediction: np.ndarray, threshold: float) -> list[tuple[str, Any]]:
         each = [(f"probability_{name}", prediction[:, at]) for at, name in enumerate(self.classes)]
-        return [*each, (labels.target, pa.array(self.classes).take(prediction.argmax(axis=1)))]
+        return [*each, (labels.target, np.array(self.classes, object).take(prediction.argmax(axis=1)))]
 
     def auc(self, y: np.ndarray, score: np.ndarray) -> float:
         each = [auc((y == at).view(np.int8), score[:, at]) for at in np.unique(y)]

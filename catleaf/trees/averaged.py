@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class AveragedTrees:
             roots, children.astype(np.int32), columns[feature].astype(np.int32), threshold, missing_left > 0, means
         )
 
-    @property
+    @cached_property
     def baseline(self) -> np.ndarray:
         return np.asarray(self.means[self.roots].mean(axis=0, dtype=np.float64))
 
@@ -59,7 +60,11 @@ class AveragedTrees:
         reached = np.tile(self.roots, len(features))
         for pairs, _, nodes in self._steps(features):
             reached[pairs] = nodes
-        return np.asarray(self.means[reached.reshape(-1, len(self.roots))].mean(axis=1, dtype=np.float64))
+        return self.mean_of(reached.reshape(-1, len(self.roots)))
+
+    def mean_of(self, leaves: np.ndarray) -> np.ndarray:
+        """`leaves` has the shape (rows, trees)."""
+        return np.asarray(self.means.take(leaves, axis=0).sum(axis=1, dtype=np.float64) / len(self.roots))
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         """Shape (rows, outcomes, features). Each split on a row's path is credited with the change in the mean."""

@@ -12,6 +12,7 @@ from catleaf.saved.records import saved
 from catleaf.tasks import Link
 from catleaf.trees.lookup import find_leaves
 from catleaf.trees.tree import Tree
+from catleaf.trees.ubjson import parsed
 
 if TYPE_CHECKING:
     import xgboost
@@ -86,10 +87,9 @@ class Ensemble:
 
     @cached_property
     def _structure(self) -> tuple[list[Tree], np.ndarray]:
-        learner = json.loads(self.booster.save_raw("json"))["learner"]
+        learner = parsed(self.native)["learner"]
         sizes = learner["learner_model_param"]
         base = np.array(sizes["base_score"].strip("[]").split(","), float)
-        base = np.log(base / (1 - base)) if self.link == "logit" else np.log(base) if self.link == "log" else base
         trees = [Tree.from_xgboost(tree) for tree in learner["gradient_booster"]["model"]["trees"]]
         return trees, np.resize(base, max(int(sizes["num_class"]), int(sizes["num_target"])))
 
@@ -99,12 +99,19 @@ class Ensemble:
 
     @property
     def width(self) -> int:
-        return len(self._structure[1])
+        return len(self.base_scores)
+
+    @property
+    def base_scores(self) -> np.ndarray:
+        """For each class, the intercept as xgboost keeps it: a prediction, unless the link is softmax."""
+        return self._structure[1]
 
     @property
     def intercept(self) -> Any:
         """A number, or one for each class."""
-        return self._structure[1] if self.width > 1 else float(self._structure[1][0])
+        base = self.base_scores
+        base = np.log(base / (1 - base)) if self.link == "logit" else np.log(base) if self.link == "log" else base
+        return base if self.width > 1 else float(base[0])
 
     @property
     def leaf_counts(self) -> np.ndarray:

@@ -2,8 +2,7 @@
 
 Free text has words and pairs of words, and each word has its runs of characters. The matrix of texts by terms is kept
 as two factors, texts by pieces and pieces by terms, which together have a fifth of its entries.
-A dirty category has only its runs of characters and a list only its tags, each counted once, so that a query can do
-the same with LIKE.
+A dirty category has only its runs of characters and a list only its tags, each counted once.
 """
 
 from dataclasses import dataclass
@@ -18,13 +17,13 @@ from catleaf.prepare.words import Pieces, pairs, runs, tags, words
 from catleaf.saved.records import saved
 from catleaf.tables.text import TEXT
 
-_RUNS_IN_A_WORD, _RUNS_IN_A_CATEGORY = (3, 4), (3, 4)
+RUNS_IN_A_WORD, RUNS_IN_A_CATEGORY = (3, 4), (3, 4)
 # A word has a dozen runs, which would drown it at full weight.
-_RUN_WEIGHT = 1 / 3
+RUN_WEIGHT = 1 / 3
 # Between a sum of the terms and their mean: more words are more evidence, though not in proportion.
-_LENGTH_POWER = 1 / 3
+LENGTH_POWER = 1 / 3
 # Before a run, to tell it from a word of the same letters. No word has a tab.
-_RUN_MARK = "\t"
+RUN_MARK = "\t"
 
 
 @dataclass
@@ -46,20 +45,20 @@ class Bag:
         if column.kind == "text":
             single = words(texts)
             (counts, terms), (paired, more) = _counted(single, len(texts)), _counted(pairs(single), len(texts))
-            spelt, parts = _counted(runs(terms, _RUNS_IN_A_WORD), len(terms) + len(more))
-            marked = pc.binary_join_element_wise(pa.scalar("", TEXT), parts, pa.scalar(_RUN_MARK, TEXT))
+            spelt, parts = _counted(runs(terms, RUNS_IN_A_WORD), len(terms) + len(more))
+            marked = pc.binary_join_element_wise(pa.scalar("", TEXT), parts, pa.scalar(RUN_MARK, TEXT))
             counts, terms = sparse.hstack([counts, paired], "csr"), pa.concat_arrays([terms, more, marked])
             counts.data = 1 + np.log(counts.data)
-            spelling = sparse.hstack([sparse.eye_array(counts.shape[1]), _RUN_WEIGHT * spelt], "csr")
+            spelling = sparse.hstack([sparse.eye_array(counts.shape[1]), RUN_WEIGHT * spelt], "csr")
         else:
             pieces = (
-                tags(texts, column.separator) if column.separator else runs(pc.utf8_lower(texts), _RUNS_IN_A_CATEGORY)
+                tags(texts, column.separator) if column.separator else runs(pc.utf8_lower(texts), RUNS_IN_A_CATEGORY)
             )
             counts, terms = _counted(pieces, len(texts))
             counts.data[:] = 1
             spelling = sparse.eye_array(len(terms), format="csr")
         lengths = np.diff(counts.indptr)
-        counts.data /= np.repeat(lengths**_LENGTH_POWER, lengths)
+        counts.data /= np.repeat(lengths**LENGTH_POWER, lengths)
         return cls(counts, spelling, terms)
 
     @property
