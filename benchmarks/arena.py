@@ -15,11 +15,12 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from benchmarks.arena_tables import RESULTS, ArenaTable, index, load, measure, record, result_path
-from catleaf import CatLeafClassifier, CatLeafRegressor
+from catleaf import CatLeafClassifier, CatLeafRegressor, save
 from catleaf.report.text_table import markdown_table
 
 PEERS = ["AutoGluon", "CatBoost", "LightGBM", "skrub"]
 DEFAULT = "effort 2"
+MODELS = RESULTS.with_name("models")
 PLOT = Path("docs/arena.png")
 
 
@@ -27,6 +28,13 @@ def fitted(table: ArenaTable, fit: np.ndarray, **arguments):
     """It is told the row ID, and that the rows are shuffled."""
     kind = CatLeafRegressor if table.task == "regression" else CatLeafClassifier
     return kind(id=table.id, split="random", **arguments).fit(table.X.iloc[fit], table.y[fit])
+
+
+def saved_model(table: ArenaTable, fit: np.ndarray | None = None, label: str = "", **arguments) -> Path:
+    """On the training rows unless told. It is fitted once for all benchmarks; `label` tells variants apart."""
+    if not (path := MODELS / f"{table.name}.{arguments.get('effort', 2)}{label}.catleaf").exists():
+        save(fitted(table, table.splits[0][0] if fit is None else fit, **arguments), path)
+    return path
 
 
 def predicted(model, table: ArenaTable, held: np.ndarray) -> np.ndarray:

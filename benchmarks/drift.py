@@ -1,6 +1,6 @@
 """Planted drift, false alarms, later rows and the check's cost: python -m benchmarks.drift [PART ...]
 
-The models are fitted at effort 1 on the arena's training rows, and are kept in benchmarks/results/drift/.
+The models are fitted at effort 1 on the arena's training rows, and are kept in benchmarks/results/models/.
 """
 
 import sys
@@ -16,15 +16,14 @@ import numpy as np
 import pandas as pd
 
 import catleaf
-from benchmarks.arena import fitted
-from benchmarks.arena_tables import ArenaTable, index, load
+from benchmarks.arena import saved_model
+from benchmarks.arena_tables import index, load
 from catleaf.cli.main import main as command
 from catleaf.drift.watcher import Watcher
 from catleaf.model.watch import typed_columns, watcher_of
 from catleaf.report.text_table import markdown_table
 from catleaf.tables.frames import as_table
 
-MODELS = Path("benchmarks/results/drift")
 BATCH = 500
 Plant = Callable[[pd.Series], pd.Series]
 
@@ -70,17 +69,11 @@ PLANTS: dict[str, tuple[str, Plant, set[str]]] = {
 }
 
 
-def model_path(table: ArenaTable, rows: np.ndarray, suffix: str = "") -> Path:
-    if not (path := MODELS / f"{table.name}{suffix}.catleaf").exists():
-        catleaf.save(fitted(table, rows, effort=1), path)
-    return path
-
-
 def arena() -> Iterator[tuple[str, Path, pd.DataFrame]]:
     """Each table's model, and its held-out rows in a random order."""
     for table in map(load, index()):
-        fit, held = table.splits[0]
-        yield table.name, model_path(table, fit), table.X.iloc[np.random.RandomState(0).permutation(held)]
+        held = table.splits[0][1]
+        yield table.name, saved_model(table, effort=1), table.X.iloc[np.random.RandomState(0).permutation(held)]
 
 
 def columns_to_plant_in(model, X: pd.DataFrame) -> dict[str, list[str]]:
@@ -158,7 +151,9 @@ def later() -> None:
         order = np.argsort(pd.to_datetime(table.X[table.time]).to_numpy(), kind="stable")
         fit, held = np.split(order, [2 * len(order) // 3])
         found = defaultdict(list)
-        for size, findings in in_batches(model_path(table, fit, ".earlier"), table.X.iloc[held], [20, BATCH, None]):
+        for size, findings in in_batches(
+            saved_model(table, fit, ".earlier", effort=1), table.X.iloc[held], [20, BATCH, None]
+        ):
             found[size].append(findings)
         shares = [f"{sum(map(bool, found[size]))} of {len(found[size])}" for size in (20, BATCH)]
         rows.append([table.name, *shares, ", ".join(one.column or "the scores" for one in found[None][0])])

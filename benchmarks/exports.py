@@ -1,13 +1,12 @@
 """The exports against catleaf on ten arena tables: python -m benchmarks.exports [TABLE ...]
 
-It needs the extras onnx and duckdb, and PostgreSQL's server. Models in benchmarks/results/exports/ are reused.
+It needs the extras onnx and duckdb, and PostgreSQL's server. Models in benchmarks/results/models/ are reused.
 """
 
 import sys
 import time
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,8 @@ import psutil
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from benchmarks.arena import fitted
+from benchmarks.arena import saved_model
 from benchmarks.arena_tables import ArenaTable, load
-from catleaf import save
 from catleaf.export.check import TOLERANCE, differences, own_answers
 from catleaf.export.formats import Exported, Request
 from catleaf.export.lowering import ENGINES
@@ -27,30 +25,23 @@ from catleaf.model.fitted import Model
 from catleaf.report.text_table import markdown_table
 from catleaf.tables.text import TEXT
 
-# With the columns whose words the default model would read, as the export's refusal names them.
-TABLES: dict[str, list[str]] = {
-    "hotel_bookings": [],
-    "marketing_campaign": [],
-    "mlc_churn": [],
-    "talkingdata_clicks": [],
-    "bird_strikes": [],
-    "hpc_job_class": [],
-    "splice": [],
-    "ames": [],
-    "bike_sharing": [],
-    "insteval": [],
-}
+TABLES = [
+    *("hotel_bookings", "marketing_campaign", "mlc_churn", "talkingdata_clicks"),
+    *("bird_strikes", "hpc_job_class", "splice", "ames", "bike_sharing", "movielens"),
+]
 REQUESTS = [Request("onnx"), Request("sql", "duckdb"), Request("sql", "postgres")]
-MODELS = Path("benchmarks/results/exports")
 # Of each of the four kinds.
 ROWS = 500
 CHANGED = 0.2
 
 
 def model_of(table: ArenaTable) -> Model:
-    if not (path := MODELS / f"{table.name}.catleaf").exists():
-        save(fitted(table, table.splits[0][0], categorical=TABLES.get(table.name) or None), path)
-    return Model.load(path)
+    """If the default model reads text, it is fitted again as the export's refusal says."""
+    model = Model.load(saved_model(table))
+    if texts := [name for one in model.preparation.preparer.texts for name in one.sources]:
+        print(table.name, "with --categorical", *texts, file=sys.stderr)
+        return Model.load(saved_model(table, label=".no_text", categorical=texts))
+    return model
 
 
 def rows_of(table: ArenaTable, model: Model, kinds: dict[str, str]) -> pa.Table:

@@ -152,11 +152,11 @@ def _run(
                     values[k, row] = filling if np.isnan(own) else own
             elif op == _RANGE:
                 for row in range(rows):
-                    low, high = np.int64(0), c
+                    low, high = 0, int(c)
                     while low < high:
                         middle = (low + high) // 2
                         low, high = (low, middle) if values[a, row] < numbers[b + middle] else (middle + 1, high)
                     values[k, row] = low
-        for at in range(len(results)):
+        for output in range(len(results)):
             for row in range(rows):
-                outputs[at, np.uint64(start + row)] = values[results[at], row]
+                outputs[output, np.uint64(start + row)] = values[results[output], row]
