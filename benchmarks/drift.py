@@ -85,7 +85,7 @@ def columns_to_plant_in(model, X: pd.DataFrame) -> dict[str, list[str]]:
         if column.kind == "number" and values.dtype.kind in "if" and levels > 20 and top < 0.5:
             found["number"].append(column.name)
         elif column.kind == "category" and values.dtype.kind == "O" and 1 < levels <= 50 and top < 0.8:
-            found["category"] += [column.name] * (values.astype(str).str.contains("[A-Za-z]").mean() > 0.9)
+            found["category"] += [column.name] * bool(values.astype(str).str.contains("[A-Za-z]").mean() > 0.9)
         elif column.kind == "text":
             found["text"].append(column.name)
     return found

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from catleaf.estimators.group_linker import GroupLinker
     from catleaf.estimators.history_encoder import HistoryEncoder
     from catleaf.estimators.leaf_encoder import LeafEncoder
-    from catleaf.estimators.persistence import load, save
+    from catleaf.estimators.persistence import export_model, load, save
     from catleaf.estimators.regressor import CatLeafRegressor
     from catleaf.estimators.target_stats_encoder import TargetStatsEncoder
     from catleaf.runtime.errors import CatleafError, CatleafWarning, RecordError
@@ -31,6 +31,7 @@ __all__ = [
     "LeafLogisticClassifier",
     "RecordError",
     "TargetStatsEncoder",
+    "export_model",
     "load",
     "read_table",
     "save",
@@ -48,6 +49,7 @@ _HOMES = {
     "LeafLogisticClassifier": "estimators.classifiers",
     "RecordError": "runtime.errors",
     "TargetStatsEncoder": "estimators.target_stats_encoder",
+    "export_model": "estimators.persistence",
     "load": "estimators.persistence",
     "read_table": "tables.read",
     "save": "estimators.persistence",

@@ -124,7 +124,8 @@ class _Column:
         left, shifted = self._distance(others / factor), self._distance(others - np.median(now - before))
         if factor == 1 or not (left < min(distance / 2, shifted + 0.02) or (size >= _FACTORS[1] and left < shifted)):
             return None
-        ratio = f"{figure(factor)} times" if factor > 1 else f"1/{figure(1 / factor)} of"
+        about = figure(float(f"{max(factor, 1 / factor):.2g}"))
+        ratio = f"{about} times" if factor > 1 else f"1/{about} of"
         what = f"has changed scale, to about {ratio} what it was: it is {against}"
         return Change("scale", what, "If its unit has changed, convert it back")
 

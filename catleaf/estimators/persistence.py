@@ -1,13 +1,15 @@
-"""Saving and loading estimators in the format that the command line and the pipeline share."""
+"""Saving, loading and exporting estimators, in the formats of the command line and the pipeline."""
 
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
 from catleaf.estimators.regressor import CatLeafRegressor
+from catleaf.export.formats import Request, export
 from catleaf.model.fitted import Interface, Model
 from catleaf.runtime.errors import CatleafError
 from catleaf.tasks.classes import Classes
@@ -18,13 +20,39 @@ Savable = CatLeafClassifier | CatLeafRegressor | LeafLogisticClassifier
 
 def save(estimator: Savable, path: str | os.PathLike[str]) -> None:
     """Write a fitted classifier or regressor to one file, atomically and without pickle."""
+    _model_of(estimator, "save").save(path)
+
+
+def export_model(
+    estimator: Savable,
+    folder: str | os.PathLike[str],
+    format: str = "xgboost",
+    *,
+    dialect: str | None = None,
+    name: str | None = None,
+    interval: float | None = None,
+) -> list[Path]:
+    """Write the model as "onnx", "sql" or "xgboost", as ``catleaf export`` does, and return its two files.
+
+    Parameters
+    ----------
+    dialect : "duckdb" or "postgres"
+    name : str
+        What the names of the SQL function and its tables begin with.
+    interval : float
+        For a number: add the ends of the prediction interval that covers this share.
+    """
+    return export(_model_of(estimator, "export_model"), Path(folder), Request(format, dialect, name, interval))
+
+
+def _model_of(estimator: Savable, caller: str) -> Model:
     if not isinstance(estimator, Savable):
         raise CatleafError(
-            f"save takes a CatLeafClassifier, a CatLeafRegressor or a LeafLogisticClassifier, and then a path, "
+            f"{caller} takes a CatLeafClassifier, a CatLeafRegressor or a LeafLogisticClassifier, and then a path, "
             f"not a {type(estimator).__name__}. After a search, pass its best_estimator_."
         )
     check_is_fitted(estimator)
-    estimator._model.save(path)
+    return estimator._model
 
 
 def load(path: str | os.PathLike[str]) -> CatLeafClassifier | CatLeafRegressor:

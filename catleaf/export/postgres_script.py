@@ -159,5 +159,7 @@ class Postgres(Script):
         answers = ", ".join(f"{identifier(name)} {_TYPES[node.kind]}" for name, node in outputs)
         return (
             f"CREATE OR REPLACE FUNCTION {self.name}_predict(anyelement) RETURNS TABLE ({answers})\n"
-            f"LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1 SET search_path FROM CURRENT AS {quote}\n{body}\n{quote};"
+            f"LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1\n"
+            # Dates are read through their text, whose order the session's own style could change.
+            f"SET search_path FROM CURRENT SET DateStyle = 'ISO' AS {quote}\n{body}\n{quote};"
         )
