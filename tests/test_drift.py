@@ -113,6 +113,12 @@ def test_predict_warns_and_fails_as_asked(cli, model):
     assert {path.name for path in Path().iterdir()} == {model, "same.csv", "days.csv", "kept.csv"}
 
 
+def test_a_few_respelt_values_get_a_warning_and_no_failure(cli, model):
+    X = churn(500, seed=1)
+    X.assign(plan=X.plan.mask(X.index == 7, "PRO")).to_csv("new.csv", index=False)
+    assert "'PRO' are scored as unseen" in cli("predict", model, "new.csv", "--on-drift", "fail").err
+
+
 def test_the_whole_picture_as_text_json_and_a_page(cli, model, tmp_path):
     X, hostile = churn(500, seed=1), "<script>document.title='run'</script>"
     X.assign(plan=X.plan.mask(some(X, 0.4), hostile)).to_csv("new.csv", index=False)

@@ -23,7 +23,7 @@ from catleaf.export.postgres_server import PostgresError, private_server, progra
 from catleaf.model.fitted import Model
 from tests.helpers import ROOT, churn, every_kind, every_kind_model
 
-pytestmark = [pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning"), pytest.mark.xdist_group("every kind")]
+pytestmark = pytest.mark.xdist_group("every kind")
 SAVED = ROOT / "tests/saved"
 AUTO = SAVED / "format2/auto.catleaf"
 
@@ -131,6 +131,7 @@ TEXTS = st.lists(st.sampled_from(HOSTILE), min_size=1, max_size=3).map(lambda pa
 @given(st.lists(TEXTS, min_size=3, max_size=3, unique=True), st.lists(TEXTS, min_size=3, max_size=3, unique=True))
 @example(["given", "probability", "found"], ["x'); DROP TABLE given_rows; --", "\\'", "$body$"])
 @example(['a"; DROP TABLE given_rows; --', "$1", "order"], ["E'\\n'", "a\\", "{}"])
+@pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
 def test_names_and_values_stay_text(engine, names, values):
     random = np.random.RandomState(0)
     level, number = random.randint(3, size=90), random.randn(90)
@@ -234,7 +235,6 @@ def test_an_export_that_differs_is_not_written(cli, monkeypatch):
     assert not Path("out").exists()
 
 
-@pytest.mark.filterwarnings("always::catleaf.CatleafWarning")
 def test_without_its_engine_an_export_says_that_it_is_unchecked(cli, monkeypatch):
     monkeypatch.setattr(formats, "programs", lambda: None)
     assert "was not checked" in cli("export", AUTO, "-o", "out", "--format", "sql", "--dialect", "postgres").err

@@ -9,7 +9,7 @@ from catleaf.drift.findings import Change, percent
 from catleaf.drift.profile import UNSEEN
 from catleaf.drift.sighting import MIN_ROWS, REFIT, STRAYS, Sighting
 from catleaf.drift.tallies import Levels
-from catleaf.prepare.unseen import twins_of
+from catleaf.prepare.unseen import about_twins, twins_of
 from catleaf.runtime.errors import listing, quote
 
 # A column with fewer new values than this is a closed list, where even one that is respelt is no accident.
@@ -21,6 +21,15 @@ _OPEN = 0.02
 
 def category_change(seen: Sighting) -> Change | None:
     return (_unseen(seen) or _other_mix(seen)) if seen.present else None
+
+
+def respelling(seen: Sighting) -> str | None:
+    """Too few to be drift, such values still get the wrong scores."""
+    if seen.view.measure != "category" or not seen.counts[-2]:
+        return None
+    assert seen.cells is not None and seen.vocabulary is not None
+    twins = twins_of(seen.cells.filter(seen.values == UNSEEN), seen.vocabulary)
+    return f"In {quote(seen.view.name)}, {about_twins(*twins)}" if twins else None
 
 
 def level_names(seen: Sighting) -> list[str]:

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from catleaf.drift.categories import category_change
+from catleaf.drift.categories import category_change, respelling
 from catleaf.drift.evidence import SURE, evidence, shares
 from catleaf.drift.findings import Change, Compared, Drift, Finding
 from catleaf.drift.numbers import number_change, text_change
@@ -57,7 +57,8 @@ def compare(
         if seen.view.measure == "words":
             columns[first.name] = replace(first, distance=max(first.distance, seen.distance))
     scored = [pictured(seen, None, detail) for seen in scores]
-    return Drift(rows, len(sample.records), findings, list(columns.values()), scored, span is not None)
+    notes = [note for seen in sightings if seen.view.name not in changes and (note := respelling(seen))]
+    return Drift(rows, len(sample.records), findings, list(columns.values()), scored, span is not None, notes)
 
 
 def _span(profile: Profile, sightings: list[Sighting]) -> int | None:

@@ -50,5 +50,5 @@ def raise_or_warn(drift: Drift, source: str, on_drift: OnDrift) -> None:
     if lines and on_drift == "fail":
         head = f"{source} is unlike the training rows, so no predictions are written."
         raise CatleafError("\n  ".join([f"{head} To score it anyway, set on_drift (--on-drift) to warn.", *lines]))
-    for line in lines:
+    for line in lines + drift.notes:
         warn(f"{source}: {line}")

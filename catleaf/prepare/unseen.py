@@ -21,7 +21,7 @@ def warn_of_unseen(where: str, vocabulary: Vocabulary, novelty: float, values: p
     if not len(unseen):
         return
     if twins := twins_of(values.take(unseen[:_SAMPLE]), vocabulary):
-        _warn_of_twins(where, *twins)
+        warn(f"{where}: {about_twins(*twins)}")
     elif len(unseen) >= _MIN_ROWS and len(unseen) / np.count_nonzero(codes >= 0) > novelty + _EXCESS_SHARE:
         warn(
             f"{where}: most values are not like training's, such as {quote(as_keys(vocabulary.levels[:1])[0])}, "
@@ -42,13 +42,13 @@ class Twins:
     def warn(self, unseen: Any, source: str) -> bool:
         """Whether it did."""
         if twin := isinstance(unseen, str) and self._twin_of.get(unseen.lower().lstrip("0")):
-            _warn_of_twins(f"{source}, column {quote(self.column)}", unseen, twin)
+            warn(f"{source}, column {quote(self.column)}: {about_twins(unseen, twin)}")
         return bool(twin)
 
 
-def _warn_of_twins(where: str, example: str, twin: str) -> None:
-    warn(
-        f"{where}: values such as {quote(example)} are scored as unseen, though training had {quote(twin)}. "
+def about_twins(example: str, twin: str) -> str:
+    return (
+        f"values such as {quote(example)} are scored as unseen, though training had {quote(twin)}. "
         "If they are the same, restore their case or leading zeros."
     )
 
