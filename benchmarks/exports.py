@@ -81,8 +81,7 @@ def measure(table: ArenaTable, server: Server) -> dict[str, dict[str, float]]:
     model, figures = model_of(table), {}
     exports = [Exported.of(model, request) for request in REQUESTS]
     rows = rows_of(table, model, exports[0].program.inputs)
-    own, first, each = timed(lambda some: own_answers(model, some, None), rows, server)
-    figures["catleaf"] = {"first": first, "each": each}
+    own = own_answers(model, rows, None)
     for exported in exports:
         theirs, first, each = timed(exported.scorer(server), rows, server)
         figures[ENGINES[exported.request.engine]] = {
@@ -102,15 +101,14 @@ def main() -> None:
     with private_server(folder) as server, threadpool_limits(1):
         found = {name: measure(load(name), server) for name in sys.argv[1:] or TABLES}
     engines = list(ENGINES.values())
-    rows = [["largest difference (ms a row)", *engines, "catleaf's ms a row", "MB of ONNX"]]
+    rows = [["largest difference (ms a row)", *engines, "MB of ONNX"]]
     for name, own in found.items():
         cells = [f"{own[one]['apart']:.0e} ({own[one]['each']:.2g})" for one in engines]
-        rows.append([name, *cells, f"{own['catleaf']['each']:.2g}", f"{own['ONNX']['size']:.1f}"])
+        rows.append([name, *cells, f"{own['ONNX']['size']:.1f}"])
     print(markdown_table(rows), end="\n\n")
     for one in engines:
-        ratio = np.median([own[one]["each"] / own["catleaf"]["each"] for own in found.values()])
         first = np.median([own[one]["first"] for own in found.values()])
-        print(f"{one}, as medians: {ratio:.1f} times catleaf's time for each row, and {first:.1f} ms for one row")
+        print(f"{one}, as a median: {first:.1f} ms for a single row")
     if not all(own[one]["apart"] <= TOLERANCE for own in found.values() for one in engines):
         sys.exit(f"An export differs from catleaf by more than {TOLERANCE:g}.")
 
