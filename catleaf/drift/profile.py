@@ -69,7 +69,7 @@ class Profile:
     views: list[View]
     # For each column, its share of how far the model's scores move.
     reliance: dict[str, float]
-    # Of rows that the model had not learnt: one view, or one for each class.
+    # Such as new rows should get: one view, or one for each class.
     scores: list[View]
     # The column by which the swings were measured, if the rows had a time.
     clock: str | None = None

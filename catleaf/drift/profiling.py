@@ -36,7 +36,7 @@ class Fitted:
     unused: Collection[str]
     # By the user's column.
     reliance: dict[str, float]
-    # Predictions for rows that the model had not learnt, and the scores' names.
+    # Predictions such as new rows should get, and the scores' names.
     held_out: np.ndarray
     score_names: list[str]
     predict: Callable[[Rows], np.ndarray]

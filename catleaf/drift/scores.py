@@ -9,7 +9,7 @@ from catleaf.drift.sighting import CLEAR, MIN_ROWS, Sighting
 from catleaf.drift.tallies import Numbers
 
 _LEVELS = np.linspace(0.005, 0.995, 100)
-# The known scores are those of a sibling model, fitted without some rows. Its ranks may differ where its scores
+# The known scores may be those of a sibling model, fitted without some rows. Its ranks may differ where its scores
 # hardly do, so the scores must also have moved by this share of their own spread.
 _MOVED = 0.3
 _FLAGGED_FACTOR = 3
@@ -34,7 +34,7 @@ def score_change(seen: Sighting, threshold: float | None) -> Change | None:
     before, now = tally.quantiles(_LEVELS), tally.quantiles(_LEVELS, seen.counts)
     if not flags_differ and abs(now - before).mean() < _MOVED * abs(before - np.median(before)).mean():
         return None
-    what = f"have shifted: {seen.view.name} is {usual(tally, seen.values)}, against {usual(tally)} in validation"
+    what = f"have shifted: {seen.view.name} is {usual(tally, seen.values)}, against {usual(tally)} before"
     if threshold is not None:
         share, known_share = percent(flagged / rows), percent(known_flagged / known_rows)
         what += f", and {share} of the rows are flagged, against {known_share}"

@@ -8,6 +8,9 @@ from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding, Trial, encode
 from catleaf.features.sampling import corrected
 from catleaf.features.text.choice import without_unread_text
+from catleaf.learners import Learner
+from catleaf.learners.logistic import Linear
+from catleaf.learners.xgboost import Trees
 from catleaf.model.automatic import automatic_blend
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.fitted import Model, scored_rows
@@ -25,6 +28,9 @@ from catleaf.tasks import Scored
 
 # On a large table, the learner behind the profile's scores has this many rows, or an eighth of them.
 _SIBLING_ROWS = 50_000
+# With so many, a learner's scores on its own rows are spread as those on new rows are.
+_ROWS_FOR_EACH_WEIGHT = 4
+_SCORED_ROWS = 20_000
 
 
 def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings) -> Model:
@@ -50,17 +56,28 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
 def with_profile(
     model: Model, coder: Preparer, examples: Examples, encoding: Encoding, settings: Settings, rows: int
 ) -> Model:
-    """Its scores must be of rows that it has not learnt. Unless it has such, a learner is fitted once more for them."""
+    """Its scores must be like those of new rows. If the learner may know its own rows by heart, a sibling is fitted."""
     if not encoding.trials:
         return model
     if model.blend.validated is not None:
-        return profiled(model, coder, examples, encoding, _validated(model.blend, encoding, settings), rows)
+        y = np.concatenate([one.valid.y for one in encoding.trials])
+        return profiled(model, coder, examples, encoding, y, _validated(model.blend, encoding, settings), rows)
+    if _ROWS_FOR_EACH_WEIGHT * _weights_in(model.blend.learners[0]) <= rows * encoding.encoder.kept_negatives:
+        some = np.random.RandomState(0).permutation(len(encoding.training.y))[:_SCORED_ROWS]
+        own = model.blend.predictions(Inputs(encoding.encoder, encoding.training.matrix[some]))
+        return profiled(model, coder, examples, encoding, encoding.training.y[some], own, rows)
     trial = encoding.trials[0]
     if (count := len(trial.fit.y)) > (most := max(_SIBLING_ROWS, rows // 8)):
         some, fit = np.sort(np.random.RandomState(0).permutation(count)[:most]), trial.fit
         leaves = None if fit.leaves is None else fit.leaves[some]
         trial = replace(trial, fit=Encoded(fit.matrix[some], leaves, fit.y[some], fit.weight[some]))
-    return profiled(model, coder, examples, encoding, _held_out(encoding, trial, settings), rows)
+    return profiled(model, coder, examples, encoding, trial.valid.y, _held_out(encoding, trial, settings), rows)
+
+
+def _weights_in(learner: Learner) -> float:
+    if isinstance(learner, Trees):
+        return sum(one.leaf_counts.sum() for one in learner.ensembles)
+    return len(learner.coefficients) if isinstance(learner, Linear) else np.inf
 
 
 def _train_auc(blend: Blend, encoding: Encoding) -> float:

@@ -17,16 +17,21 @@ _MOST_SCORES = 50_000
 
 
 def profiled(
-    model: Model, coder: Preparer, examples: Examples, encoding: Encoding, held_out: np.ndarray, rows: int
+    model: Model,
+    coder: Preparer,
+    examples: Examples,
+    encoding: Encoding,
+    y: np.ndarray,
+    held_out: np.ndarray,
+    rows: int,
 ) -> Model:
-    """`held_out` has predictions for the validation rows of the first trials, by models that had not learnt them.
+    """`held_out` has predictions such as new rows would get, for encoded rows whose outcomes are `y`.
 
     `coder` prepared the `examples`, which may be a sample of the `rows` that the model has learnt.
     """
     labels, random = model.preparation.labels, np.random.RandomState(0)
     if (kept := encoding.encoder.kept_negatives) < 1:
         # Down-sampling has thinned the negatives, so the positives are thinned alike.
-        y = np.concatenate([one.valid.y for one in encoding.trials])[: len(held_out)]
         held_out = held_out[(y == 0) | (random.rand(len(y)) < kept)]
     if model.task.name == "regression":
         names = [f"the predicted {quote(labels.target)}"]
