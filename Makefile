@@ -5,18 +5,25 @@ IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 # The quick tests that meet the libraries most, and need neither DVC nor Dask.
 ON_LOWEST := reader layouts spellings formats folders labels prepare settings sources surroundings report validation
 
-.PHONY: run test test-lowest benchmark
+.PHONY: run test lint pytest test-lowest benchmark
 
 run: .venv/installed
 	$(IN_VENV) dvc repro
 	@cat metrics/auc.json
 
+# Side by side, since the checks alone would leave a core idle.
 test: .venv/installed
+	$(MAKE) --jobs 2 --no-print-directory lint pytest
+
+lint: .venv/installed
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) mypy
 	$(IN_VENV) lint-imports
-	@# More workers than two cores have, since DVC's and Dask's tests often wait.
+
+# More workers than two cores have, since DVC's and Dask's tests often wait. Their processes share the bytecode.
+pytest: .venv/installed
+	$(IN_VENV) python -m compileall -q catleaf stages
 	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses 4 --dist loadgroup
 
 test-lowest: .venv/installed .venv/lowest/installed
