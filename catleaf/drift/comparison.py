@@ -49,7 +49,7 @@ def compare(
         Finding.of(name, swapped.get(name, change), reliance[name], row) for name, (_, change, row) in changes.items()
     ]
     by_distance = sorted(scores, key=lambda seen: -seen.change[0])
-    if change := next(filter(None, (score_change(seen, threshold) for seen in by_distance)), None):
+    if change := next(filter(None, (score_change(seen, threshold, len(scores)) for seen in by_distance)), None):
         findings.append(Finding.of(None, change, None))
     columns: dict[str, Compared] = {}
     for seen in sorted(sightings, key=lambda seen: -reliance[seen.view.name]):

@@ -86,6 +86,8 @@ class _Column:
             # Gaps that have been filled with the value show twice.
             filled = shares(self.seen.known)[-1] - shares(self.seen.counts)[-1]
             least = STRAYS if self._took_the_gaps(size, before, filled) else STRAYS + min(2 * before, CLEAR - STRAYS)
+            if max(self._beyond(value).values()) >= 2 * STRAYS:
+                least = min(least, 2 * STRAYS)
             if len(self.values) < MIN_ROWS:
                 return False
             least = self.seen.allowing_for_time(least)
@@ -94,6 +96,14 @@ class _Column:
         if size == len(self.values) and before < 0.9 and not self.seen.swing:
             least = 0
         return rose(size, len(self.values), known, self.known.sum(), least)
+
+    def _beyond(self, value: float) -> dict[str, float]:
+        """On each side of the value where no new one lies: the share of the known ones that did."""
+        at, known = int(self.tally.bins(np.array([value]))[0]), shares(self.known)
+        return {
+            "above": known[at + 1 :].sum() * (value == self.values.max()),
+            "below": known[:at].sum() * (value == self.values.min()),
+        }
 
     def _took_the_gaps(self, size: int, before: float, filled: float) -> bool:
         return not self.seen.counts[-1] and filled >= STRAYS and size / len(self.values) - before >= filled / 3
@@ -138,16 +148,13 @@ class _Column:
         if not self.piled:
             return None
         value, size, known = self.pile
-        step, at = step_of(self.values[self.values != 0]), int(self.tally.bins(np.array([value]))[0])
+        step = step_of(self.values[self.values != 0])
         if step > self.tally.step and len(np.unique(self.values)) > 1:
             what = f"has been rounded to multiples of {figure(step)}, where training had finer values"
             return Change("rounded", what, "Export it with all its digits")
         gained = size / len(self.values) - known / self.known.sum()
-        for end, beyond, side in (
-            (self.values.max(), self.known[at + 1 :], "above"),
-            (self.values.min(), self.known[:at], "below"),
-        ):
-            if value == end and (lost := beyond.sum() / self.known.sum()) > gained / 2:
+        for side, lost in self._beyond(value).items():
+            if lost > gained / 2:
                 what = (
                     f"has been clipped at {figure(value)}: {percent(size / len(self.values))} of its values are that "
                     f"and none is {side} it, where {percent(lost)} were in training"

@@ -12,10 +12,12 @@ _LEVELS = np.linspace(0.005, 0.995, 100)
 # The known scores may be those of a sibling model, fitted without some rows. Its ranks may differ where its scores
 # hardly do, so the scores must also have moved by this share of their own spread.
 _MOVED = 0.3
+# Among several classes, a rare one's probability may double and change no answer.
+_MOVED_AMONG_CLASSES = 0.01
 _FLAGGED_FACTOR = 3
 
 
-def score_change(seen: Sighting, threshold: float | None) -> Change | None:
+def score_change(seen: Sighting, threshold: float | None, classes: int) -> Change | None:
     tally = seen.view.tally
     assert isinstance(tally, Numbers)
     if seen.present < MIN_ROWS or not seen.known[:-1].sum():
@@ -32,7 +34,8 @@ def score_change(seen: Sighting, threshold: float | None) -> Change | None:
     if not flags_differ and not seen.is_clear(*seen.change, 0.75 * CLEAR):
         return None
     before, now = tally.quantiles(_LEVELS), tally.quantiles(_LEVELS, seen.counts)
-    if not flags_differ and abs(now - before).mean() < _MOVED * abs(before - np.median(before)).mean():
+    least = max(_MOVED * abs(before - np.median(before)).mean(), _MOVED_AMONG_CLASSES * (classes > 1))
+    if not flags_differ and abs(now - before).mean() < least:
         return None
     what = f"have shifted: {seen.view.name} is {usual(tally, seen.values)}, against {usual(tally)} before"
     if threshold is not None:
