@@ -11,6 +11,7 @@ from catleaf.features.blocks.relative import level_means
 from catleaf.features.methods import choose_encoder
 from catleaf.prepare.preparation import prepare
 from catleaf.prepare.rows import Feature, Rows
+from catleaf.tables.column_types import looks_like_codes
 from catleaf.tables.frames import as_table
 from tests.helpers import settings_for
 
@@ -45,6 +46,14 @@ def test_a_planted_formula_is_found_and_named(formula, task, parts):
     score = noisy(frame.eval(formula))
     y = {"binary": score > 0, "multiclass": pd.qcut(score, 3, list("xyz")), "regression": score}[task]
     assert parts in ["".join(sorted(name.replace(" ", ""))) for name in made_names(frame, y)]
+
+
+def test_whole_prices_that_heap_like_codes_still_enter_formulas():
+    random = np.random.RandomState(0)
+    listed = random.choice(random.randint(3000, 9000, 900), 3000, p=random.dirichlet(np.full(900, 0.15)))
+    frame = pd.DataFrame({"listed": listed, "paid": listed + random.normal(0, 200, 3000)})
+    assert looks_like_codes("listed", listed.astype(float))
+    assert any("listed" in name and "mean" not in name for name in made_names(frame, noisy(frame.paid - listed) > 0))
 
 
 def test_a_price_against_its_shop_s_mean_is_found():

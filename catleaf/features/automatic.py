@@ -25,7 +25,7 @@ from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.runtime.errors import WHOLE, listing
 from catleaf.settings.effort import EFFORTS
 from catleaf.settings.sections import Settings, TargetStatistics
-from catleaf.tables.column_types import looks_like_codes, numbers_the_rows
+from catleaf.tables.column_types import looks_like_codes, named_like_id, numbers_the_rows
 
 _SMALL_LEVELS = 32
 _MIN_FLAG_WEIGHT = 5
@@ -206,9 +206,11 @@ def _made(sample: Examples, rows: Rows, quick: QuickModel, treatment: Treatment,
         return []
     # Nobody would divide by a weekday, so only the user's own columns take part.
     own = {at for at, feature in enumerate(features) if feature.sources == [feature.name]}
+    # Prices from a list heap as codes do.
+    heaped = [at for at in treatment.codes if not (named_like_id(name := features[at].name) or may_be_entity(name))]
     numbers, categories = (
         sorted((at for at in columns if at in own), key=lambda at: -quick.use_of(features[at]))
-        for columns in (treatment.numbers, [*treatment.large, *treatment.codes, *treatment.small])
+        for columns in ([*treatment.numbers, *heaped], [*treatment.large, *treatment.codes, *treatment.small])
     )
     keys = [Key.of([KeyColumn(at)], rows) for at in categories[: effort.made_categories]]
     # The later trees would follow a formula by steps, and so hide the need for it.
