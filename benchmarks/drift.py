@@ -3,6 +3,7 @@
 The models are fitted at effort 1 on the arena's training rows, and are kept in benchmarks/results/models/.
 """
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -17,14 +18,14 @@ import pandas as pd
 
 import catleaf
 from benchmarks.arena import saved_model
-from benchmarks.arena_tables import index, load
+from benchmarks.arena_tables import cpu_seconds, index, load
 from catleaf.cli.main import main as command
 from catleaf.drift.watcher import Watcher
 from catleaf.model.watch import typed_columns, watcher_of
 from catleaf.report.text_table import markdown_table
 from catleaf.tables.frames import as_table
 
-BATCH = 500
+BATCH, MANY_ROWS = 500, 200_000
 Plant = Callable[[pd.Series], pd.Series]
 
 
@@ -180,13 +181,22 @@ def seconds_of_predict(model: Path, file: Path) -> tuple[float, float]:
 
 
 def cost() -> None:
-    rows = [["table", "rows", "predict", "the check", "share"]]
+    shares = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        for name, path, X in arena():
+        for _, path, X in arena():
             X.to_csv(file := Path(folder, "new.csv"), index=False)
             whole, check = np.median([seconds_of_predict(path, file) for _ in range(5)], axis=0)
-            rows.append([name, f"{len(X):,}", f"{whole:.3f}", f"{check:.4f}", f"{check / whole:.1%}"])
-    print(markdown_table(rows))
+            started = cpu_seconds()
+            subprocess.run(
+                [sys.executable, "-m", "catleaf", "predict", path, file, "-q"], check=True, capture_output=True
+            )
+            shares["the held-out rows"].append(check / (cpu_seconds() - started))
+            shares["the same, without starting Python"].append(check / whole)
+            X.sample(MANY_ROWS, replace=True, random_state=0).to_csv(file, index=False)
+            whole, check = seconds_of_predict(path, file)
+            shares[f"{MANY_ROWS:,} rows, without starting Python"].append(check / whole)
+    rows = [[title, f"{np.median(own):.1%}", f"{max(own):.1%}"] for title, own in shares.items()]
+    print(markdown_table([["the check's share of predict", "median", "largest"], *rows]))
 
 
 if __name__ == "__main__":

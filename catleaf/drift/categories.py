@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.drift.evidence import rose, shares
+from catleaf.drift.evidence import SURE, rose, shares
 from catleaf.drift.findings import Change, percent
 from catleaf.drift.profile import UNSEEN
 from catleaf.drift.sighting import MIN_ROWS, REFIT, STRAYS, Sighting
@@ -78,6 +78,8 @@ def _commonest(values: pa.Array) -> list[str]:
 
 def _other_mix(seen: Sighting) -> Change | None:
     distance, proof = seen.change
+    if proof < SURE:
+        return None
     before, now = shares(Levels.mix(seen.known)), shares(Levels.mix(seen.counts))
     up, down = int((now - before).argmax()), int((now - before).argmin())
     names = [*map(quote, level_names(seen)), "the rarer values"]
