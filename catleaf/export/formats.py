@@ -78,7 +78,7 @@ class Exported:
     @classmethod
     def of(cls, model: Model, request: Request) -> "Exported":
         if (engine := request.engine) == "onnx" and not find_spec("onnx"):
-            raise CatleafError("Exporting to ONNX needs the onnx package. Install it: pip install 'catleaf[onnx]'")
+            raise CatleafError("Exporting to ONNX needs the onnx package. Run: pip install onnx onnxruntime")
         columns = Columns(model.preparation, engine)
         program = with_usable_names(lowered(model, columns, request.interval), engine, request.prefix)
         if engine == "onnx":
@@ -158,7 +158,7 @@ def _started(engine: str, stack: ExitStack) -> Server | None:
     """Only PostgreSQL needs a server."""
     if engine != "postgres":
         if not find_spec(package := "onnxruntime" if engine == "onnx" else engine):
-            raise _NoEngineError(f"{package} is not installed. For a check: pip install 'catleaf[{engine}]'")
+            raise _NoEngineError(f"{package} is not installed. For a check: pip install {package}")
         return None
     if not (folder := programs()):
         raise _NoEngineError("PostgreSQL's server is not installed. For a check, put its initdb on the PATH.")
