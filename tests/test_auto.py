@@ -45,7 +45,7 @@ def test_it_finds_codes_parts_dates_and_row_ids():
     )
     model, score, keys = automatic(frame)
     decisions = "\n".join(model.encoder.choices)
-    assert "taken for categories: 'shop'" in decisions
+    assert "may be codes, as numbers and as statistics: 'shop'" in decisions
     assert "row IDs: 'row', 'constant'" in decisions
     assert "seat (part 1)" in keys
     assert score > 0.8

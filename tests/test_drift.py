@@ -52,6 +52,8 @@ def some(values, share):
         ("months", lambda x: x * 0 + 12, "constant", "it is 12 in every row"),
         ("months", lambda x: x * np.nan, "missing", "empty in 100%"),
         ("plan", lambda x: x.mask(some(x, 0.3)), "missing", "gone missing"),
+        ("joined", lambda x: "1970-01-01", "range", "100% of its dates long before training's, such as 1970-01-01"),
+        ("joined", lambda x: x.mask(some(x, 0.3), "1900-01-01"), "range", "such as 1900-01-01"),
         ("plan", lambda x: "pro", "constant", "every row has 'pro'"),
         ("plan", lambda x: x.mask(some(x, 0.3), "gold"), "unseen", "such as 'gold'"),
         ("plan", lambda x: x.str.upper(), "spelling", "spelt another way"),

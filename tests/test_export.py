@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from catleaf import CatLeafClassifier, CatleafError, export_model, load, read_table
 from catleaf.export import formats
 from catleaf.export.check import TOLERANCE, differences, own_answers
-from catleaf.export.formats import Exported, Request, largest_difference
+from catleaf.export.formats import DIALECTS, Exported, Request, largest_difference
 from catleaf.export.postgres_server import PostgresError, private_server, programs
 from catleaf.model.fitted import Model
 from tests.helpers import ROOT, churn, every_kind, every_kind_model
@@ -186,6 +186,37 @@ def test_postgres_scores_a_typed_table_whatever_the_session_s_settings(postgres,
     np.testing.assert_allclose(np.array(found.split(), float), load(AUTO).predict_proba(frame)[:, 1], atol=1e-6)
     with pytest.raises(PostgresError, match="months"):
         postgres.query(script + "ALTER TABLE t DROP months; SELECT p.* FROM t, churn_predict(t.*) AS p;")
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "holds"),
+    [
+        ("member", "boolean", True),
+        ("shop", "integer", True),
+        ("shop", "float8", True),
+        ("slot", "time", False),
+        ("version", "float8", False),
+        ("version", "decimal(5, 3)", False),
+        ("zip", "bigint", False),
+    ],
+)
+def test_a_category_in_another_sql_type_scores_the_same_or_stops(postgres, column, kind, holds):
+    levels = {"member": ["yes", "no"], "shop": ["7", "12"], "slot": ["08:00", "09:30"]}
+    levels |= {"version": ["1.1", "1.10"], "zip": ["007", "120"]}
+    X = pd.DataFrame({column: levels[column] * 40})
+    model = CatLeafClassifier("none", model="logistic", C=1, categorical=[column], on_leak="ignore")
+    model.fit(X, np.arange(80) % 2 * (np.arange(80) < 60))
+    table = f"CREATE TEMP TABLE t AS SELECT CAST('{levels[column][1]}' AS {kind}) AS {column};"
+    scripts = [Exported.of(model._model, Request("sql", one, "typed")).content.decode() + table for one in DIALECTS]
+    for run in (
+        lambda: duckdb.connect().execute(scripts[0] + "SELECT probability FROM typed_predict('t')").fetchone()[0],
+        lambda: float(postgres.query(scripts[1] + "SELECT p.probability FROM t, typed_predict(t.*) AS p;")),
+    ):
+        if holds:
+            assert run() == pytest.approx(model.predict_proba(X[1:2])[0, 1])
+        else:
+            with pytest.raises((duckdb.Error, PostgresError), match=f"column '{column}' is a category"):
+                run()
 
 
 def test_text_is_refused_by_name_with_a_flag_that_works(cli):

@@ -14,8 +14,9 @@ import pytest
 
 from catleaf import CatleafError, CatleafWarning, RecordError, load, read_table
 from catleaf.model.records import RecordScorer
+from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.settings.sections import ReadOptions
-from catleaf.tables.cells import RecordReader
+from catleaf.tables.cells import RecordReader, as_array
 from catleaf.tables.column_types import ColumnType
 from catleaf.tables.frames import as_column, typed_table
 from catleaf.tables.schema import Schema
@@ -43,6 +44,7 @@ CELLS = [
     *(date(2024, 1, 2), datetime(2024, 1, 2, 3, 4, 5, 6), datetime(2024, 1, 2, 3, tzinfo=UTC), datetime.max),
     *(pd.Timestamp("1960-01-02 03:04:05.5"), pd.NaT, pd.NA, Decimal("1.50")),
     *(np.int8(7), np.float32(0.1), np.float64(0.1), np.True_, np.str_("7.0"), np.datetime64("2024-01-02T03:04:05")),
+    np.datetime64("2024-01-02"),
 ]
 
 
@@ -141,6 +143,14 @@ def test_a_category_in_another_case_draws_a_warning():
     model, records = example(AUTO)
     with pytest.warns(CatleafWarning, match="'PRO' are scored as unseen, though training had 'pro'"):
         model.predict_records([records[0] | {"plan": "PRO"}])
+
+
+@pytest.mark.parametrize("levels", [["yes", "no"], ["T", "F"], ["Y", "N", "unknown"], ["1", "0"]])
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_a_boolean_stands_for_a_flag_s_own_words(levels, repeats):
+    vocabulary = Vocabulary(as_array(levels, "category"))
+    codes = vocabulary.codes(as_array(["true", "false", "maybe", None] * repeats, "category"))
+    assert codes.tolist() == [0, 1, len(levels), -1] * repeats
 
 
 def test_threads_share_a_scorer():

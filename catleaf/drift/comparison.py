@@ -8,7 +8,7 @@ import numpy as np
 from catleaf.drift.categories import category_change, respelling
 from catleaf.drift.evidence import SURE, evidence, shares
 from catleaf.drift.findings import Change, Compared, Drift, Finding
-from catleaf.drift.numbers import number_change, text_change
+from catleaf.drift.numbers import number_change, text_change, too_early
 from catleaf.drift.pictures import pictured
 from catleaf.drift.profile import Profile, by_class
 from catleaf.drift.sample import Sample
@@ -64,6 +64,8 @@ def compare(
 def _span(profile: Profile, sightings: list[Sighting]) -> int | None:
     """Which of the swings applies: 0 for a few days and 1 for longer, or None for rows of the training rows' times."""
     clocks = [seen for seen in sightings if seen.view.role == "clock" and seen.present]
+    if any(seen.view.measure == "date" and too_early(seen) for seen in clocks):
+        return None
     main = next((seen for seen in clocks if seen.view.name == profile.clock), None)
     if main is None and profile.clock is not None:  # the model does not read it, so the rows may be of any time
         return 0
@@ -82,6 +84,8 @@ def _change(seen: Sighting, time_has_moved: bool) -> Change | None:
     view = seen.view
     if view.measure != "words" and (change := gone_missing(seen)):
         return change
+    if view.measure == "date":
+        return too_early(seen)
     if view.role in ("clock", "id") or (view.role == "dated" and time_has_moved):
         return None
     return _CHECKS[view.measure](seen) or (None if view.measure == "words" else filled_in(seen))

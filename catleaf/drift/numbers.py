@@ -17,6 +17,7 @@ _FAR = 0.02
 # A smaller factor is called a shift. A larger one is another unit, even if the shape has changed as well.
 _FACTORS = (1.3, 5.0)
 _NEARLY_ALL = 0.99
+_LONG_AGO_DAYS = 365
 
 
 def number_change(seen: Sighting) -> Change | None:
@@ -28,6 +29,18 @@ def number_change(seen: Sighting) -> Change | None:
         return None
     change = column.constant() or (column.transformed() if moved else None) or column.flattened() or column.sentinel()
     return change or (column.shifted() if moved else None)
+
+
+def too_early(seen: Sighting) -> Change | None:
+    """Time moves on, but not back. A default such as 1970-01-01 or 1900-01-01 is the usual cause."""
+    tally, known = seen.view.tally, seen.known[:-1].sum()
+    assert isinstance(tally, Numbers)
+    early = seen.values[seen.values < min(tally.edges[0], tally.edges[1] - _LONG_AGO_DAYS)]
+    if not rose(len(early), seen.present, seen.known[0], known, STRAYS):
+        return None
+    example = np.datetime64(int(np.quantile(early, 0.5, method="lower")), "D")
+    what = f"has {percent(len(early) / seen.present)} of its dates long before training's, such as {example}"
+    return Change("range", what, "If that stands for no date, empty those cells")
 
 
 def text_change(seen: Sighting) -> Change | None:

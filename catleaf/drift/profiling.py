@@ -92,7 +92,7 @@ def _views(fitted: Fitted, at: int, sample: Examples, novelty: dict[int, float])
     name, vocabulary = maker.column, vocabularies(fitted.preparer).get(maker.column)
     if maker.date_part:
         days = values if maker.date_part == DAYS else np.where(np.isnan(values), np.nan, 0)
-        return [(View(name, "date", Numbers.of(days), "clock"), days)]
+        return [(View(name, "date", Numbers.of(days, ()), "clock"), days)]
     read_by_words = any(one.name == name and one.kind == "text" for one in fitted.preparer.texts)
     if read_by_words or maker.length or (vocabulary is not None and not len(vocabulary)):
         return _text_views(name, sample.rows.texts[name].cells) if name in sample.rows.texts else []
@@ -164,7 +164,7 @@ def _is_dated(view: View, values: np.ndarray, calendar: _Calendar) -> bool:
 
 
 def _scores(fitted: Fitted, sample: Examples, calendar: _Calendar) -> list[View]:
-    also = () if fitted.threshold is None else (fitted.threshold,)
+    also = (0.0,) if fitted.threshold is None else (0.0, fitted.threshold)
     pairs = zip(fitted.score_names, by_class(fitted.held_out), strict=True)
     views = [View(name, "score", Numbers.of(values, also)) for name, values in pairs]
     if calendar.long:

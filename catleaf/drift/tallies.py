@@ -62,7 +62,7 @@ class Numbers(Tally):
     step: float
 
     @classmethod
-    def of(cls, values: np.ndarray, also: tuple[float, ...] = ()) -> "Numbers":
+    def of(cls, values: np.ndarray, also: tuple[float, ...] = (0,)) -> "Numbers":
         present = np.sort(values[~np.isnan(values)])
         # A column that is mostly zeros has its unit in the others.
         others = present[present != 0]
@@ -70,7 +70,7 @@ class Numbers(Tally):
         if not len(inner):
             return cls([0] * 4, [0.0], 0.0).plus(values)
         reach = np.ptp(inner) or abs(inner[0]) or 1.0
-        edges = np.unique([inner[0] - reach, *inner, 0, *also, inner[-1] + reach])
+        edges = np.unique([inner[0] - reach, *inner, *also, inner[-1] + reach])
         return cls([0] * (2 * len(edges) + 2), edges.tolist(), step_of(others)).plus(values)
 
     @cached_property

@@ -25,7 +25,7 @@ _ONNX = {
 }
 _SQL = {
     "number": ("any type of number", "NULL or NaN"),
-    "category": ("text, a whole number or a boolean", "NULL or the empty string"),
+    "category": ("text; a whole number or a boolean only where training had such", "NULL or the empty string"),
     "date": ("date, timestamp or text", "NULL or the empty string"),
 }
 

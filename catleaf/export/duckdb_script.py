@@ -20,6 +20,7 @@ class _Select:
 
 
 class DuckDB(Script):
+    type_of = "lower(typeof({}))"
     templates = TEMPLATES | {
         "float32": "CAST(CAST({0} AS float4) AS float8)",
         "compose": "nfc_normalize({0})",
@@ -28,8 +29,8 @@ class DuckDB(Script):
         "required": "(CASE WHEN {1} THEN {0} ELSE error({2}) END)",
     }
 
-    def __init__(self, program: Program, name: str) -> None:
-        super().__init__(program, name)
+    def __init__(self, program: Program, name: str, wrong_types: dict[str, str]) -> None:
+        super().__init__(program, name, wrong_types)
         self.depth: dict[Node, int] = {}
         # By depth. A table of lists has a SELECT to itself, lest the planner copy its row into a join's hash table.
         self.selects: dict[tuple[int, int], _Select] = defaultdict(_Select)
@@ -64,9 +65,11 @@ class DuckDB(Script):
             )
             select.joins.append(f"CROSS JOIN {table}")
         else:
-            select.columns[node] = expression or (
-                self.cell(node, "given") if node.op == "input" else f"[{', '.join(args)}]"
-            )
+            select.columns[node] = expression or (self._input(node) if node.op == "input" else f"[{', '.join(args)}]")
+
+    def _input(self, node: Node) -> str:
+        cell, check = self.cell(node, "given"), self.type_check(node, "given")
+        return f"CASE WHEN {check[0]} THEN error({check[1]}) ELSE {cell} END" if check else cell
 
     def _leaves(self, node: Node, numbers: str) -> tuple[str, dict[str, str]]:
         """Beyond the splits, the lists give NULL, so a row stays in its leaf."""

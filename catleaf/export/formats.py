@@ -16,6 +16,7 @@ from catleaf.export.names import with_usable_names
 from catleaf.export.postgres_script import Postgres
 from catleaf.export.postgres_server import PostgresError, Server, private_server, programs
 from catleaf.export.probes import probe_rows
+from catleaf.export.sql_types import respelling_types
 from catleaf.graph.columns import Columns
 from catleaf.graph.nodes import Program
 from catleaf.model.fitted import Model
@@ -85,7 +86,8 @@ class Exported:
             from catleaf.export.onnx_model import as_onnx
 
             return cls(request, columns, program, as_onnx(program))
-        script = (DuckDB if engine == "duckdb" else Postgres)(program, request.prefix)
+        wrong = {name: respelling_types(columns, name) for name, kind in program.inputs.items() if kind == "category"}
+        script = (DuckDB if engine == "duckdb" else Postgres)(program, request.prefix, wrong)
         return cls(request, columns, program, script.written().encode())
 
     def scorer(self, server: Server | None) -> engines.Scorer:

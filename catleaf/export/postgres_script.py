@@ -23,6 +23,7 @@ _GUARDED = {
 
 
 class Postgres(Script):
+    type_of = "CAST(pg_typeof({}) AS text)"
     templates = TEMPLATES | {
         "float32": _FLOAT32,
         "compose": "normalize({0}, NFC)",
@@ -30,8 +31,8 @@ class Postgres(Script):
         "capture": "coalesce(substring({0} FROM {1}), '')",
     }
 
-    def __init__(self, program: Program, name: str) -> None:
-        super().__init__(program, name)
+    def __init__(self, program: Program, name: str, wrong_types: dict[str, str]) -> None:
+        super().__init__(program, name, wrong_types)
         self.variables = {"i": "int4", "j": "int4", "n": "int4", "x": "float8", "sum4": "float4", "sum8": "float8"}
         self.body: list[str] = []
 
@@ -57,7 +58,9 @@ class Postgres(Script):
         self.body += [f"{name} := {expression};"] if expression else getattr(self, f"_{node.op}")(node, name, *args)
 
     def _input(self, node: Node, name: str) -> list[str]:
-        return [f"{name} := {self.cell(node, 'given')};"]
+        check = self.type_check(node, "given")
+        checks = ["IF {} THEN RAISE EXCEPTION USING MESSAGE = {}; END IF;".format(*check)] if check else []
+        return [*checks, f"{name} := {self.cell(node, 'given')};"]
 
     def _required(self, node: Node, name: str, value: str, holds: str) -> list[str]:
         stop = f"RAISE EXCEPTION USING MESSAGE = {self.text(node.data[0])}"

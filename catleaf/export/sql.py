@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from catleaf.graph.nodes import Node, Program
+from catleaf.runtime.errors import quote
 from catleaf.runtime.version import VERSION
 
 _ROWS_IN_AN_INSERT = 20_000
@@ -57,9 +58,11 @@ class Script(ABC):
     """Each node is either spelt where it is used, or worked out in a step of its own and then called by a name."""
 
     templates: ClassVar[dict[str, str]]
+    type_of: ClassVar[str]
 
-    def __init__(self, program: Program, name: str) -> None:
-        self.program, self.name = program, name
+    def __init__(self, program: Program, name: str, wrong_types: dict[str, str]) -> None:
+        """`wrong_types` has a pattern for each category."""
+        self.program, self.name, self.wrong_types = program, name, wrong_types
         self.tables: list[str] = []
         self.made: Counter[str] = Counter()
         self.sql: dict[Node, str] = {}
@@ -140,6 +143,18 @@ class Script(ABC):
         if node.kind == "text":
             return f"coalesce(CAST({cell} AS text), '')"
         return f"nullif(CAST({cell} AS float8), CAST('NaN' AS float8))"
+
+    def type_check(self, node: Node, row: str) -> tuple[str, str] | None:
+        """When the input has a wrong type, and the message."""
+        if (name := node.data[0]) not in self.wrong_types:
+            return None
+        cell = f"{row}.{identifier(name)}"
+        wrong = self.templates["matches"].format(self.type_of.format(cell), self.text(self.wrong_types[name]))
+        message = (
+            f"column {quote(name)} is a category, and its type here spells values otherwise than training did. "
+            "Load it as text, as the training file had it."
+        )
+        return f"{cell} IS NOT NULL AND {wrong}", self.text(message)
 
     def new_table(
         self,

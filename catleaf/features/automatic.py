@@ -282,7 +282,7 @@ def _describe(treatment: Treatment, rows: Rows) -> list[str]:
         "directed": "monotone numbers, kept out of keys and formulas",
         "small": "small categories, as flags",
         "large": "large categories, as statistics",
-        "codes": "whole numbers taken for categories",
+        "codes": "whole numbers that may be codes, as numbers and as statistics",
         "clocks": "stand-ins for the time, as numbers only",
         "passing": "left out as stand-ins for the time",
         "idle": "parts of codes that did not help",

@@ -14,6 +14,7 @@ _MIN_VISITS = 6
 _MIN_ROWS_A_VISIT = 5
 _MANY_LEVELS = 32
 _RECURRING_SHARE = 0.03
+_NEARLY_CONSTANT = 0.99
 
 
 def stand_ins(examples: Examples) -> set[int]:
@@ -41,7 +42,8 @@ def stand_ins(examples: Examples) -> set[int]:
             visits = np.bincount(level[np.append(True, level[1:] != level[:-1])])
             in_long_visits = visits.sum() * _MIN_ROWS_A_VISIT <= len(values)
             mostly_filled = len(values) > len(order) / 2
-            passing = visits[level].mean() < _MIN_VISITS and in_long_visits and mostly_filled
+            varies = np.bincount(level).max() < _NEARLY_CONSTANT * len(values)
+            passing = visits[level].mean() < _MIN_VISITS and in_long_visits and mostly_filled and varies
             passing |= feature.kind != "code" and rises_with_time(values, when)
         if passing:
             found.add(at)

@@ -71,8 +71,7 @@ def codes(value: Node, vocabulary: Vocabulary) -> Node:
         gap = float(np.nextafter(FAR, 0))
         return lookup(filled(value, gap), [*levels, gap], [*range(unseen), MISSING], unseen)
     known = dict(zip(levels, range(unseen), strict=True)) | {"": MISSING}
-    if unseen <= 2 and levels[:1] in (["false"], ["true"]):
-        known = {digit: known[word] for digit, word in (("1", "true"), ("0", "false")) if word in known} | known
+    known |= {alias: known[level] for alias, level in vocabulary.aliases.items()}
     if any(re.fullmatch(_WHOLE, one) for one in known):
         whole = where(matches(value, _RESPELT), field(field(value, ".", 0), ",", 0), value)
         # An exact match comes first.

@@ -276,5 +276,7 @@ def report_ignored(preparer: Preparer, source: str) -> None:
     if not preparer.makers and preparer.groups is None:
         reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
         raise CatleafError(f"{source} has no column to learn from{reasons}. Add some, or drop fewer.")
-    for reason in dict.fromkeys(preparer.ignored.values()):
-        log.info("ignored %s: %s", listing(name for name, why in preparer.ignored.items() if why == reason), reason)
+    cut = {name for rule in preparer.derived.values() for name in rule.sources}
+    reasons_of = {name: why + "; its parts may still count" * (name in cut) for name, why in preparer.ignored.items()}
+    for reason in dict.fromkeys(reasons_of.values()):
+        log.info("ignored %s: %s", listing(name for name, why in reasons_of.items() if why == reason), reason)

@@ -1,5 +1,6 @@
 """Factorizing: values to codes in order of first appearance, the same codes for later rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,10 @@ from catleaf.tables.text import is_text
 
 MISSING = -1
 _FEW_VALUES = 16
+# Such as yes, no and unknown.
+_FLAG_LEVELS = 8
+# A spreadsheet may write the key 1 as 1.00 or 1,0.
+_RESPELT = r"^(-?(?:0|[1-9][0-9]*))[.,]0{1,2}$"
 # An odd multiplier above every code keeps pairs distinct and spreads them over the hash table.
 PAIRING = 2**31 + 11
 
@@ -46,23 +51,34 @@ class Vocabulary:
         """Of one value, where None and NaN are missing."""
         if (code := self._code_of.get(value)) is not None:
             return code
-        if _may_be_respelt(value):
-            return int(self.codes(pa.array([value], self.levels.type))[0])
-        return len(self.levels) if value == value else MISSING
+        if isinstance(value, str) and (found := re.fullmatch(_RESPELT, value)):
+            value = found[1]
+        return self._code_of.get(self.aliases.get(value, value), len(self.levels) if value == value else MISSING)
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """Other spellings of a flag's levels. A spreadsheet writes true as 1, and a database reads yes as true."""
+        if not is_text(self.levels) or len(self) > _FLAG_LEVELS:
+            return {}
+        levels, found = self.levels.to_pylist(), {}
+        for word, digit, others in (("true", "1", ("yes", "y", "t")), ("false", "0", ("no", "n", "f"))):
+            if word in levels and len(levels) <= 2:
+                found[digit] = word
+            elif len(same := [one for one in levels if one.lower() in (digit, *others)]) == 1:
+                found[word] = same[0]
+        return {alias: level for alias, level in found.items() if alias not in levels}
 
     def codes(self, values: pa.Array) -> np.ndarray:
         if len(values) <= _FEW_VALUES:
-            few = values.to_pylist()
-            if not any(value not in self._code_of and _may_be_respelt(value) for value in few):
-                return np.array([self._code_of.get(value, len(self)) for value in few], np.int32)
+            return np.array(list(map(self.code, values.to_pylist())), np.int32)
         codes = pc.index_in(_comparable(values), self.levels)
         if is_text(values) and codes.null_count > values.null_count:
-            # A spreadsheet may write the key 1 as 1.00 or 1,0, and true as 1. An exact match still comes first.
+            # An exact match comes first.
             unseen = pc.and_(codes.is_null(), values.is_valid())
             written = values.filter(unseen)
-            whole = pc.replace_substring_regex(written, r"^(-?(?:0|[1-9]\d*))[.,]0{1,2}$", r"\1")
-            if len(self) <= 2 and self.levels[:1].to_pylist() in (["false"], ["true"]):
-                whole = pc.replace_substring_regex(pc.replace_substring_regex(whole, "^1$", "true"), "^0$", "false")
+            whole = pc.replace_substring_regex(written, _RESPELT, r"\1")
+            for alias, level in self.aliases.items():
+                whole = pc.replace_substring_regex(whole, f"^{alias}$", level)
             if not whole.equals(written):
                 codes = pc.replace_with_mask(codes, unseen, pc.index_in(whole, self.levels))
         return np.asarray(
@@ -73,10 +89,6 @@ class Vocabulary:
         """With the new values after the known ones, whose codes stay."""
         unseen = values.filter(self.codes(values) == len(self))
         return Vocabulary(pa.concat_arrays([self.levels, _comparable(unseen).unique()]))
-
-
-def _may_be_respelt(value: Any) -> bool:
-    return isinstance(value, str) and (value in ("0", "1") or value.endswith((".0", ",0", ".00", ",00")))
 
 
 def _comparable(values: pa.Array) -> pa.Array:

@@ -23,12 +23,14 @@ def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
     class Lines(tqdm):
         # tqdm would start a thread for each such class, and never end it.
         monitor_interval = 0
+        # Not by a longer `mininterval`, whose change in mid-loop makes tqdm count items twice.
+        next_line = 0.0
 
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
-            if msg is None:
+            if msg is None and (elapsed := self.format_dict["elapsed"]) >= self.next_line:
                 done = f"{self.n:,} of {self.total:,}" if self.total else f"{self.n:,}"
-                log.info("%s: %s after %s", label, done, self.format_interval(self.format_dict["elapsed"]))
-                self.mininterval *= 2
+                log.info("%s: %s after %s", label, done, self.format_interval(elapsed))
+                self.next_line = 2 * elapsed
 
     kind, interval = (tqdm, 0.2) if sys.stderr.isatty() else (Lines, _FIRST_LINE_SECONDS)
     disable = silenced.get() or not log.isEnabledFor(logging.INFO)

@@ -145,6 +145,9 @@ class RecordReader:
             columns = self.schema.only(arrays).convert(Table(pa.table(arrays), origin, np.array([index])))
         except CellError as error:
             problem = re.sub(r", empty the cell, or list .*\(--missing\)\.$", ", or give null.", error.problem)
+            # The caller of a service has no flags to set.
+            problem = re.sub(r"Set date_order \(--date-order\).*", "Write it as 2024-12-31.", problem)
+            problem = re.sub(r"Set decimal \(--decimal\).*", "Give it as a number, not as text.", problem)
             raise RecordError(index, error.column, problem) from None
         for at in chosen:
             try:

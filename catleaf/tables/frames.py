@@ -118,7 +118,7 @@ def as_column(values: Any) -> pa.Array:
         values = getattr(values, "values", values) if hasattr(type(values), "iloc") and _is_simple(dtype) else values
         try:
             array = pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except (pa.ArrowException, OverflowError, TypeError):
             return mixed_column(list(values))
     return in_one_piece(array)
 
