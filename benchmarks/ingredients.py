@@ -59,6 +59,10 @@ class Splines:
     def score(self, inputs: Inputs) -> np.ndarray:
         return scores(self.design(inputs.matrix), self.coefficients)
 
+    def contributions(self, inputs: Inputs, exact: bool) -> float:
+        """Only the drift profile asks, and this benchmark does not use it."""
+        return 0.0
+
     keeps_directions = False
 
     @classmethod

@@ -9,9 +9,11 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from catleaf import CatLeafClassifier, CatLeafRegressor
 from catleaf.features.basis import Curve, expanded
+from catleaf.features.encoder import Inputs
 from catleaf.learners.network import Network
 from catleaf.model.greedy import greedy_weights
 from catleaf.solver.perceptron import Lesson, Training, backpropagate
+from catleaf.tables.frames import as_table
 from catleaf.tasks.binary import BINARY
 from catleaf.tasks.multiclass import Multiclass
 from catleaf.tasks.regression import Regression
@@ -57,10 +59,10 @@ def squares(errors):
 def test_greedy_weights_mix_those_that_err_differently_and_drop_the_rest():
     random = np.random.RandomState(0)
     first, second, poor = random.randn(3, 5000)
-    weights = greedy_weights([first, 2 * second, first + 3 * poor, first], [1e-3] * 4, squares)
+    weights = greedy_weights([first, 2 * second, first + 3 * poor, first], [1e-3] * 4, squares, 0.15)
     assert weights == [0.8, 0.2, 0, 0]
-    assert greedy_weights([first, 0 * first], [0, 0], squares) == [0.15, 0.85]
-    assert greedy_weights([first, 2 * second], [0, 0.5], squares) == [1, 0]
+    assert greedy_weights([first, 0 * first], [0, 0], squares, 0.15) == [0.15, 0.85]
+    assert greedy_weights([first, 2 * second], [0, 0.5], squares, 0.15) == [1, 0]
 
 
 def slanted(rows, seed):
@@ -78,6 +80,15 @@ def test_the_blend_takes_a_network_where_trees_are_weak_and_its_shares_add_up():
     np.testing.assert_allclose(shares.sum(axis=1), model.predict(new[:50]), atol=1e-4)
     assert shares.iloc[:, 6:12].abs().to_numpy().mean() < shares.iloc[:, :6].abs().to_numpy().mean() / 10
     np.testing.assert_array_equal(model.predict(new[7:8]), model.predict(new)[7:8])
+
+
+def test_on_a_log_the_boosters_keep_half_and_set_the_level():
+    X, y = slanted(1200, 0)
+    X = X.assign(at=pd.Timestamp("2025-01-01") + pd.to_timedelta(np.arange(1200), "h"))
+    model = CatLeafRegressor(time="at", split="time").fit(X, y)._model
+    assert model.blend.weights[0] == 0.5
+    latest = Inputs(model.encoder, model.encoder.transform(model.rows(as_table(X[-200:]))))
+    assert model.blend.score(latest).mean() == pytest.approx(model.blend.learners[0].score(latest).mean(), abs=0.02)
 
 
 def test_a_network_alone_follows_the_rows_weights():

@@ -267,3 +267,9 @@ def test_money_with_three_decimals_in_every_cell_draws_a_warning(column):
         assert column(["194.000 €", "85.500 €"]) == [194, 85.5]
     assert column(["194.000 €", "85.500 €"], decimal=",") == [194_000, 85_500]
     assert column(["1.459 €", "1.5 €"]) == [1.459, 1.5]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_few_levels_that_begin_with_digits_are_plain_categories(read):
+    styles = ["1Story", "2Story", "1.5Fin"] * 30 + ["SLvl"]
+    assert read("\n".join(["style,n", *(f"{one},1" for one in styles)]))["style"] == styles

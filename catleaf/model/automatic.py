@@ -30,6 +30,8 @@ _UNVALIDATED = {"max_depth": 3, "learning_rate": 0.1, "subsample": 1.0, "colsamp
 _UNVALIDATED_ROUNDS = 40
 _RARE_SHARE = 0.02
 _MIN_RARE_ROWS = 200
+# The least in the blend. What won in one period of a log may not win in the next.
+_BOOSTERS_SHARE, _BOOSTERS_SHARE_ON_A_LOG = 0.15, 0.5
 T = TypeVar("T")
 
 
@@ -163,7 +165,8 @@ def _refit(
 def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, encoding: Encoding) -> np.ndarray:
     """Give each the share that validates best. From the boosters' scores on the trials, return the blend's."""
     scores = [boosted, *(one.scores for one in candidates)]
-    weights = greedy_weights(scores, [0, *(one.worth_keeping for one in candidates)], encoding.validation_loss)
+    least = _BOOSTERS_SHARE_ON_A_LOG if encoding.in_time else _BOOSTERS_SHARE
+    weights = greedy_weights(scores, [0, *(one.worth_keeping for one in candidates)], encoding.validation_loss, least)
     kept = [(one, weight) for one, weight in zip(candidates, weights[1:], strict=True) if weight]
     blend.learners += [one.finish() for one, _ in kept]
     blend.weights = [weight for weight in weights if weight]
@@ -174,7 +177,13 @@ def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, en
     mixed = np.asarray(sum(weight * own for weight, own in zip(weights, scores, strict=True)))
     # Sparse indicators, for one, err toward the common label on new rows, and should not move the trees' mean.
     blend.offset = _shift_to_mean(encoding.task, mixed, boosted) if kept else 0.0
-    return np.asarray(mixed + blend.offset)
+    validated = np.asarray(mixed + blend.offset)
+    if kept and encoding.in_time:
+        # The finished learners have learnt the latest rows too, and so stand at another level than those validated.
+        latest = Inputs(encoding.encoder, encoding.trials[0].valid.matrix)
+        own = [one.score(latest) for one in blend.learners]
+        blend.offset = _shift_to_mean(encoding.task, np.tensordot(blend.weights, own, 1), own[0])
+    return validated
 
 
 def _shift_to_mean(task: Task, scores: np.ndarray, reference: np.ndarray) -> float:

@@ -5,29 +5,31 @@ from collections.abc import Callable
 import numpy as np
 
 _PICKS = 20
-# The first learner always has a share: it is the one that an update moves.
-_FIRST_PICKS = 3
 
 
 def greedy_weights(
-    scores: list[np.ndarray], worth_keeping: list[float], loss: Callable[[np.ndarray], float]
+    scores: list[np.ndarray], worth_keeping: list[float], loss: Callable[[np.ndarray], float], first: float
 ) -> list[float]:
-    """One for each learner's raw scores. They sum to 1. A learner that lowers the loss by too small a share gets 0."""
+    """One for each learner's raw scores. They sum to 1. A learner that lowers the loss by too small a share gets 0.
+
+    The first learner is the one that an update moves, so it has the share `first` at least.
+    """
     offered = list(range(len(scores)))
-    least, picks = _select(scores, offered, loss)
+    least, picks = _select(scores, offered, loss, first)
     for at in sorted(offered[1:], key=picks.count):
         offered = [one for one in offered if one in picks]
         if at in offered:
-            reached, others = _select(scores, [one for one in offered if one != at], loss)
+            reached, others = _select(scores, [one for one in offered if one != at], loss, first)
             if reached <= least * (1 + worth_keeping[at]):
                 least, picks = reached, others
     return [picks.count(at) / _PICKS for at in range(len(scores))]
 
 
 def _select(
-    scores: list[np.ndarray], offered: list[int], loss: Callable[[np.ndarray], float]
+    scores: list[np.ndarray], offered: list[int], loss: Callable[[np.ndarray], float], first: float
 ) -> tuple[float, list[int]]:
-    picks, total = [0] * _FIRST_PICKS, _FIRST_PICKS * scores[0]
+    picks = [0] * round(first * _PICKS)
+    total = len(picks) * scores[0]
     while len(picks) < _PICKS:
         picks.append(min(offered, key=lambda at: loss((total + scores[at]) / (len(picks) + 1))))
         total = total + scores[picks[-1]]

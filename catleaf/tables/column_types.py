@@ -93,6 +93,9 @@ def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
             return ColumnType(name, "category", "text")
         if not strays.true_count:
             return _measured_type(table, name, numbers, warn_of_strays)
+        # A few levels with different endings, such as 1Story and 1.5Fin, are plain categories.
+        if len(numbers.units) <= _FEW_LEVELS and len(set(filter(None, numbers.rows_by_unit()))) > 1:
+            return ColumnType(name, "category", "text")
         if found := _mostly(table, name, strays, "numbers", warn_of_strays):
             return found
     if not len(glance) or not DateSpellings.of(glance).strangers.all():
