@@ -108,7 +108,8 @@ class WholeModel(TableEstimator):
     def _predictions(self, X: Any, history: Any) -> np.ndarray:
         asked_before = self.__sklearn_is_fitted__() and self._records.compiled.was_asked
         if asked_before and history is None and isinstance(X, pd.DataFrame) and 0 < len(X) <= FEW_RECORDS:
-            names, cells = X.columns.tolist(), X.to_numpy(object).tolist()
+            # pandas takes one row out several times faster than it converts every column.
+            names, cells = X.columns.tolist(), [X.iloc[0].tolist()] if len(X) == 1 else X.to_numpy(object).tolist()
             if self._takes_columns(names) and (few := self._records.of_cells(names, cells, "X")) is not None:
                 return few
         rows = self._rows(X, history)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.runtime.errors import quote, warn
 from catleaf.tables.keys import as_keys
+from catleaf.tables.text import is_text
 
 _MIN_ROWS = 10
 _EXCESS_SHARE = 0.5
@@ -55,7 +56,7 @@ def about_twins(example: str, twin: str) -> str:
 
 def twins_of(unseen: pa.Array, vocabulary: Vocabulary) -> tuple[str, str] | None:
     """An unseen value and the known one that it resembles, if most of them resemble one."""
-    examples, known = as_keys(unseen[:_SAMPLE]), as_keys(vocabulary.levels[:_KNOWN])
+    examples, known = (one if is_text(one) else as_keys(one) for one in (unseen[:_SAMPLE], vocabulary.levels[:_KNOWN]))
     twins = pc.index_in(_loosely(examples), _loosely(known))
     if twins.null_count >= len(twins) / 2:
         return None

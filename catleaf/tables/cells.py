@@ -97,7 +97,8 @@ class RecordReader:
     def _key(self, cell: Any) -> Any:
         kind = type(cell)
         if kind is str:
-            if cell in self._respelt or cell[-2:] == ".0" or cell.strip() != cell or not cell.isprintable():
+            cell = cell.strip(" ")
+            if cell in self._respelt or cell[-2:] == ".0" or not cell.isprintable():
                 return _UNUSUAL if cell else None
             return cell if cell.isascii() or unicodedata.is_normalized("NFC", cell) else _UNUSUAL
         if (kind is int or (kind is float and cell.is_integer())) and -_EXACT < cell < _EXACT:
