@@ -67,6 +67,14 @@ def test_planted_drift_is_named_and_no_other_column_is(column, change, kind, wor
     assert (finding.column, finding.kind) == (column, kind) and words in finding.message
 
 
+def test_a_limit_at_a_value_that_was_common_is_named():
+    random = np.random.RandomState(0)
+    X = pd.DataFrame({"days": np.where(random.rand(2500) < 0.25, 30, random.randint(36, size=2500))})
+    model = CatLeafClassifier("none", n_estimators=5).fit(X[:2000], random.rand(2000) < 0.5)
+    assert not model.drift(X[2000:]).drifted
+    assert model.drift(X[2000:].clip(upper=30)).findings[0].kind == "clipped"
+
+
 def test_findings_are_ranked_by_reliance_and_the_scores_come_last():
     X = churn(800, seed=1)
     findings = fitted().drift(X.assign(spend=X.spend * 100, months=X.months * 30)).findings
@@ -87,7 +95,7 @@ def test_time_moving_on_is_no_drift():
     )
     later["at"] += pd.Timedelta(days=240)
     assert [one for one in model.drift(later).findings if one.column] == []
-    assert model.drift(later.assign(amount=later.amount * 100)).findings[0].column == "amount"
+    assert [one.column for one in model.drift(later.assign(amount=later.amount * 100)).findings] == ["amount", None]
 
 
 @pytest.mark.parametrize(("target", "method"), [("queue", "auto"), ("price", "leaf")])

@@ -48,6 +48,8 @@ def compare(
     findings = [
         Finding.of(name, swapped.get(name, change), reliance[name], row) for name, (_, change, row) in changes.items()
     ]
+    for seen in scores if changes else []:
+        seen.swing = 0.0  # time is no longer the likely cause
     by_distance = sorted(scores, key=lambda seen: -seen.change[0])
     if change := next(filter(None, (score_change(seen, threshold, len(scores)) for seen in by_distance)), None):
         findings.append(Finding.of(None, change, None))

@@ -99,16 +99,22 @@ class _Column:
             # Gaps that have been filled with the value show twice.
             filled = shares(self.seen.known)[-1] - shares(self.seen.counts)[-1]
             least = STRAYS if self._took_the_gaps(size, before, filled) else STRAYS + min(2 * before, CLEAR - STRAYS)
-            if max(self._beyond(value).values()) >= 2 * STRAYS:
-                least = min(least, 2 * STRAYS)
             if len(self.values) < MIN_ROWS:
                 return False
+            if self._took_a_tail(value, size / len(self.values) - before):
+                return True
             least = self.seen.allowing_for_time(least)
         else:
             least = self.seen.allowing_for_time(_FAR) if value > 0 else _FAR
         if size == len(self.values) and before < 0.9 and not self.seen.swing:
             least = 0
         return rose(size, len(self.values), known, self.known.sum(), least)
+
+    def _took_a_tail(self, value: float, gained: float) -> bool:
+        """Where the value was common already, the rows that are gone from beyond it say more than its own rise."""
+        lost, rows = max(self._beyond(value).values()), self.known.sum()
+        least = self.seen.allowing_for_time(2 * STRAYS)
+        return gained > lost / 2 and rose(lost * rows, rows, 0, len(self.values), least)
 
     def _beyond(self, value: float) -> dict[str, float]:
         """On each side of the value where no new one lies: the share of the known ones that did."""
