@@ -5,7 +5,7 @@ IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 # The quick tests that meet the libraries most, and need neither DVC nor Dask.
 ON_LOWEST := reader layouts spellings formats folders labels prepare settings sources surroundings report validation
 
-.PHONY: run test lint pytest test-lowest benchmark
+.PHONY: run test lint pytest test-long test-lowest benchmark
 
 run: .venv/installed
 	$(IN_VENV) dvc repro
@@ -24,7 +24,10 @@ lint: .venv/installed
 # More workers than two cores have, since DVC's and Dask's tests often wait. Their processes share the bytecode.
 pytest: .venv/installed
 	$(IN_VENV) python -m compileall -q catleaf stages
-	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses 4 --dist loadgroup
+	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses 4 --dist loadgroup -m 'not long'
+
+test-long: .venv/installed
+	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses 4 --dist loadgroup -m long
 
 test-lowest: .venv/installed .venv/lowest/installed
 	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest $(ON_LOWEST:%=tests/test_%.py)

@@ -159,6 +159,7 @@ def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, reque
     ],
     ids=["leaf", "loo"],
 )
+@pytest.mark.long
 def test_a_whole_run_gives_the_local_figures_and_an_ordinary_model(run, cli, tmp_path, sections):
     write_parts(customers(9000), tmp_path / "input/train")
     write_parts(customers(6000, 2), tmp_path / "input/test", "parquet")

@@ -70,6 +70,7 @@ def listening(pid):
 
 
 @pytest.mark.skipif(not shutil.which("ss"), reason="needs ss, of iproute2, to see the workers' ports")
+@pytest.mark.long
 def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
     project = Project.copy_of_repository(tmp_path / "project")
     write_parts(churn(12_000), tmp_path / "input/clicks", "parquet")

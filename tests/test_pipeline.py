@@ -69,6 +69,7 @@ def test_the_experiment_loop_on_adult(project):
     assert len(steps_changed_by("prepare/split.py")) == 7
 
 
+@pytest.mark.long
 def test_the_first_releases_params_and_project_still_run(project):
     """Neither has heard of the engine."""
     shutil.copyfile(ROOT / "tests/saved/format1/params.yaml", project.folder / "params.yaml")
@@ -83,6 +84,7 @@ def test_the_first_releases_params_and_project_still_run(project):
     assert project.metrics == first
 
 
+@pytest.mark.long
 def test_a_queued_sweep_of_the_group_recipe_and_its_comparison(project):
     project.edit("params.yaml", "dataset: adult", "dataset: titanic")
     project.edit("params.yaml", "method: leaf", "method: loo")
@@ -116,6 +118,7 @@ def test_kaggles_files_give_a_submission(cli, public_data):
     assert (submission.Survived == truth.Survived).mean() >= 0.79
 
 
+@pytest.mark.long
 def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
     inputs = project.folder / "data/input"
     for name, frame in {

@@ -34,6 +34,7 @@ def tune_until_killed(project, at):
         os.killpg(running.pid, signal.SIGKILL)
 
 
+@pytest.mark.long
 def test_the_tutorial_with_a_kill_in_the_middle_of_tune(project):
     names = {"customer": "loan", "Churn": "default"}
     churn(600).rename(columns=names).to_csv(project.folder / "loans.csv", index=False)
@@ -81,6 +82,7 @@ def test_the_tutorial_with_a_kill_in_the_middle_of_tune(project):
     assert (list(submission), len(submission), set(submission.default)) == (["loan", "default"], 40, {"Yes", "No"})
 
 
+@pytest.mark.long
 def test_the_loop_for_several_classes_and_for_a_number_in_a_subfolder_whose_data_git_ignores(project, cli):
     # So few bins and leaves keep 200 trees quick.
     Path("quick.yaml").write_text("gb: {n_estimators: 10, max_leaves: 3, max_bin: 16}\ntrain: {C: 0.01}")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from catleaf.features.encoder import Inputs
-from catleaf.model.fitted import Model
+from catleaf.model.fitted import Model, in_batches
 from catleaf.prepare.rows import Rows
 from catleaf.runtime.threads import in_threads
 from catleaf.scoring.encoder import CompiledEncoder
@@ -39,14 +39,13 @@ class Compiled:
 
     def predictions(self, rows: Rows) -> np.ndarray:
         """Exactly those of the model."""
-        encoder = self.encoder
-
-        def of_block(start: int) -> np.ndarray:
-            return self.of_features(encoder.by_feature(rows.take(slice(start, start + _BLOCK_ROWS))))
-
-        starts = range(0, max(len(rows), 1), _BLOCK_ROWS)
-        # The first block packs the learners, which the threads then share.
-        return np.concatenate([of_block(0), *in_threads(of_block, starts[1:], len(starts) > 2)])
+        parts = []
+        # Text is read in large batches, since each one looks up all of the column's terms.
+        for features in map(self.encoder.by_feature, in_batches(self.model.encoder, rows)):
+            first, *others = np.split(features, range(_BLOCK_ROWS, features.shape[1], _BLOCK_ROWS), axis=1)
+            # The first block packs the learners, which the threads then share.
+            parts += [self.of_features(first), *in_threads(self.of_features, others, len(others) > 1)]
+        return np.concatenate(parts)
 
     def of_features(self, by_feature: np.ndarray) -> np.ndarray:
-        return self._blend.predictions(Inputs(self.model.encoder, by_feature.T))
+        return self._blend.predictions(Inputs(self.model.encoder, np.ascontiguousarray(by_feature).T))

@@ -185,8 +185,11 @@ def scored_rows(encoder: Encoder, blend: Blend, examples: Examples) -> Scored:
     return examples.scored(np.concatenate(predicted), np.concatenate(intervals) if intervals else None)
 
 
-def _batches(encoder: Encoder, rows: Rows) -> Iterator[Inputs]:
+def in_batches(encoder: Encoder, rows: Rows) -> Iterator[Rows]:
+    """So that the features of each fit in memory."""
     step = _BATCH_CELLS // len(encoder.features) + 1
-    for start in range(0, max(len(rows), 1), step):
-        batch = rows if len(rows) <= step else rows.take(np.arange(start, min(start + step, len(rows))))
-        yield Inputs(encoder, encoder.transform(batch))
+    return (rows.take(slice(start, start + step)) for start in range(0, max(len(rows), 1), step))
+
+
+def _batches(encoder: Encoder, rows: Rows) -> Iterator[Inputs]:
+    return (Inputs(encoder, encoder.transform(batch)) for batch in in_batches(encoder, rows))
