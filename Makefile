@@ -3,7 +3,8 @@ PYTHON ?= python3
 IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
 # The quick tests that meet the libraries most, and need neither DVC nor Dask.
-ON_LOWEST := reader layouts spellings formats folders labels prepare settings sources surroundings report validation
+ON_LOWEST := tests/tables tests/validation tests/tasks/test_labels.py tests/prepare/test_prepare.py \
+	tests/core/test_settings.py tests/core/test_surroundings.py tests/evaluate/test_report.py
 
 .PHONY: run test lint pytest test-long test-lowest benchmark
 
@@ -30,8 +31,8 @@ test-long: .venv/installed
 	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses 4 --dist loadgroup -m long
 
 test-lowest: .venv/installed .venv/lowest/installed
-	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest $(ON_LOWEST:%=tests/test_%.py)
-	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest tests/test_saved_models.py -k 'every_release or round_trip'
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest $(ON_LOWEST)
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest tests/core/test_saved_models.py -k 'every_release or round_trip'
 	.venv/lowest/bin/python -m tests.across_versions .venv/bin/python
 
 benchmark: .venv/installed

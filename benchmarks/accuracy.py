@@ -16,7 +16,7 @@ from xgboost import XGBClassifier
 from benchmarks import tables
 from benchmarks.tables import Benchmark
 from catleaf import CatLeafClassifier
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 
 
 def as_text(table: Benchmark) -> pd.DataFrame:

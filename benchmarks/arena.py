@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.arena_tables import RESULTS, ArenaTable, index, load, measure, record, result_path
 from catleaf import CatLeafClassifier, CatLeafRegressor, save
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 
 PEERS = ["AutoGluon", "CatBoost", "LightGBM", "skrub"]
 DEFAULT = "effort 2"

@@ -13,8 +13,8 @@ import numpy as np
 import psutil
 
 from benchmarks import clicks, tables
-from catleaf.report.text_table import markdown_table
-from catleaf.settings.params import merged, read_yaml
+from catleaf.core.settings.params import merged, read_yaml
+from catleaf.evaluate.report.text_table import markdown_table
 from tests.projects import Project
 
 ENGINE = {"workers": 2, "memory": "3GB"}

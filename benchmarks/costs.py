@@ -8,12 +8,12 @@ from pathlib import Path
 
 from benchmarks import clicks, tables
 from benchmarks.measure import seconds_and_megabytes
-from catleaf.audit.checks import audit
+from catleaf.core.settings.params import settings_for_fit
+from catleaf.evaluate.audit.checks import audit
+from catleaf.evaluate.report.text_table import markdown_table
 from catleaf.features.encoding import encode
 from catleaf.model.fit import fit_model
-from catleaf.prepare.preparation import prepare
-from catleaf.report.text_table import markdown_table
-from catleaf.settings.params import settings_for_fit
+from catleaf.model.preparation import prepare
 from catleaf.tables.frames import as_table
 
 CATLEAF = [sys.executable, "-m", "catleaf"]

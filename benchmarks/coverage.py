@@ -14,7 +14,7 @@ import pandas as pd
 
 from catleaf import load
 from catleaf.cli.main import main
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 from catleaf.tasks.auc import auc, auc_estimate
 
 DRAWS, FITS = 2000, 100

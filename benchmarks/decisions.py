@@ -11,12 +11,12 @@ import pandas as pd
 from scipy.special import expit
 
 from benchmarks.arena_tables import index, load
-from catleaf.engines.local.fit import fit_table
+from catleaf.core.console import quiet
+from catleaf.core.settings.params import settings_for_fit
 from catleaf.evaluate.assessment import figures, importance
 from catleaf.evaluate.segments import by_segment
-from catleaf.prepare.preparation import labelled_examples
-from catleaf.runtime.console import quiet
-from catleaf.settings.params import settings_for_fit
+from catleaf.model.preparation import labelled_examples
+from catleaf.pipeline.local.fit import fit_table
 from catleaf.tables.frames import as_table
 
 TASKS = ["binary", "multiclass", "regression"]

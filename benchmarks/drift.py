@@ -20,9 +20,9 @@ import catleaf
 from benchmarks.arena import saved_model
 from benchmarks.arena_tables import cpu_seconds, index, load
 from catleaf.cli.main import main as command
-from catleaf.drift.watcher import Watcher
-from catleaf.model.watch import typed_columns, watcher_of
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
+from catleaf.inference.monitoring import typed_columns, watcher_of
+from catleaf.model.drift.monitor import Watcher
 from catleaf.tables.frames import as_table
 
 BATCH, MANY_ROWS = 500, 200_000

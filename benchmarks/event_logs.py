@@ -17,7 +17,7 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 from benchmarks import logs
 from benchmarks.logs import LOGS, Log
 from benchmarks.tables import data_file
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 
 
 def catleaf(*arguments: object) -> str:

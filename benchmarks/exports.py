@@ -16,13 +16,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.arena import saved_model
 from benchmarks.arena_tables import ArenaTable, load
-from catleaf.export.check import TOLERANCE, differences, own_answers
-from catleaf.export.formats import Exported, Request
-from catleaf.export.lowering import ENGINES
-from catleaf.export.postgres_server import Server, private_server, programs
-from catleaf.export.probes import around, split_edges
+from catleaf.evaluate.report.text_table import markdown_table
+from catleaf.inference.export.check import TOLERANCE, differences, own_answers
+from catleaf.inference.export.formats import Exported, Request
+from catleaf.inference.export.lowering import ENGINES
+from catleaf.inference.export.postgres_server import Server, private_server, programs
+from catleaf.inference.export.probes import around, split_edges
 from catleaf.model.fitted import Model
-from catleaf.report.text_table import markdown_table
 from catleaf.tables.text import TEXT
 
 TABLES = [

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.measure import cost_of
 from catleaf import HistoryEncoder
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 
 DELAY, HORIZONS = pd.Timedelta("7D"), [pd.Timedelta("1D"), pd.Timedelta("7D")]
 

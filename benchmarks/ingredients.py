@@ -18,19 +18,19 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.arena import fitted, predicted
 from benchmarks.arena_tables import ArenaTable, load, loss
+from catleaf.core.settings.effort import EFFORTS
+from catleaf.evaluate.report.text_table import markdown_table
 from catleaf.features import automatic as automatic_features
 from catleaf.features.basis import expanded, fit_curves
 from catleaf.features.blocks.text import Text
 from catleaf.features.encoder import Inputs
 from catleaf.learners import Candidate
 from catleaf.learners.logistic import Linear
+from catleaf.learners.solvers.leaf_weights import loss_on_leaves
+from catleaf.learners.solvers.newton import Problem, RowsLoss, SparseDesign, scores
+from catleaf.learners.solvers.penalty import choose_penalty
 from catleaf.model import automatic
 from catleaf.model.blend import LEARNERS
-from catleaf.report.text_table import markdown_table
-from catleaf.settings.effort import EFFORTS
-from catleaf.solver.leaf_weights import loss_on_leaves
-from catleaf.solver.newton import Problem, RowsLoss, SparseDesign, scores
-from catleaf.solver.penalty import choose_penalty
 from catleaf.trees.ensemble import Ensemble
 
 # Nine quick ones, of all three tasks.

@@ -23,7 +23,7 @@ from benchmarks.honest import honest_tables
 from benchmarks.planted import COLUMNS, ROWS, Leak, ordinary
 from catleaf import CatLeafClassifier, TargetStatsEncoder, load
 from catleaf.cli.main import main
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 from catleaf.tasks.auc import auc, auc_estimate
 
 SEEDS, TRAINING_ROWS, FRESH_ROWS, TOLERANCE = (0, 1, 2), 3000, 10_000, 0.03

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.tables import data_file
-from catleaf.sources.fetch import package_file
+from catleaf.tables.sources.fetch import package_file
 
 
 @dataclass

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import tables
 from benchmarks.clicks import clicks
 from catleaf import CatLeafClassifier
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 from catleaf.tasks import Scored
 from catleaf.tasks.binary import BINARY
 

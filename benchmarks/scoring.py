@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import catleaf
 from benchmarks.arena import MODELS, saved_model
 from benchmarks.arena_tables import ArenaTable, for_boosters, load
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 
 # Of all three tasks, narrow and wide, with dates, text and tags.
 TABLES = [

@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.arena_tables import load
 from benchmarks.measure import megabytes
 from catleaf import CatLeafClassifier, save
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 
 CLIENTS, PERIODS, MOST_REQUESTS = 32, 6, 100_000
 # Prometheus commonly asks a third as often.

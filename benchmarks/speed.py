@@ -11,9 +11,9 @@ from pathlib import Path
 from benchmarks import clicks
 from benchmarks import speed_jobs as jobs
 from benchmarks.measure import Cost, cost_of
-from catleaf.report.text_table import markdown_table
-from catleaf.settings.params import load_settings
-from catleaf.sources.fetch import package_file
+from catleaf.core.settings.params import load_settings
+from catleaf.evaluate.report.text_table import markdown_table
+from catleaf.tables.sources.fetch import package_file
 from tests.projects import Project
 
 # What is compared, our cost, the peer's, and our cost at another scale unless benchmarks/tenfold.py has that.

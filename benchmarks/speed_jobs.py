@@ -16,19 +16,19 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from benchmarks import tables
 from benchmarks.clicks import named
 from catleaf import CatLeafClassifier, GroupLinker, TargetStatsEncoder, read_table
+from catleaf.core.settings.params import settings_for_fit
 from catleaf.features.encoder import Encoded
 from catleaf.features.encoding import Trial, encode
+from catleaf.learners.solvers.leaf_weights import fit_leaf_weights, loss_on_leaves
+from catleaf.learners.solvers.newton import Problem
 from catleaf.model.fit import fit_model
 from catleaf.model.fitted import Model
-from catleaf.prepare.preparation import prepare
-from catleaf.prepare.split import validation_folds
+from catleaf.model.preparation import prepare
 from catleaf.prepare.store import read_examples, write_examples
-from catleaf.settings.params import settings_for_fit
-from catleaf.solver.leaf_weights import fit_leaf_weights, loss_on_leaves
-from catleaf.solver.newton import Problem
 from catleaf.tables.frames import as_table
 from catleaf.tasks.binary import BINARY
 from catleaf.trees.grow import boost
+from catleaf.validation.split import validation_folds
 
 LEAF = settings_for_fit(
     None,

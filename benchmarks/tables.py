@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import RepeatedStratifiedKFold
 
-from catleaf.settings.params import load_settings
-from catleaf.sources.fetch import package_file
+from catleaf.core.settings.params import load_settings
+from catleaf.tables.sources.fetch import package_file
 
 LARGE = ["adult", "amazon", "flights"]
 SMALL = ["titanic", "german"]

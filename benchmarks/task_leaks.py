@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.arena_tables import index
-from catleaf.audit.checks import audit
-from catleaf.audit.finding import Finding
+from catleaf.core.settings.sections import Settings
+from catleaf.evaluate.audit.checks import audit
+from catleaf.evaluate.audit.finding import Finding
 from catleaf.features.encoding import encode
-from catleaf.prepare.preparation import prepare
-from catleaf.settings.sections import Settings
+from catleaf.model.preparation import prepare
 from catleaf.tables.frames import as_table
 
 ROWS = 3000

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import speed_jobs as jobs
 from benchmarks.measure import cost_of
 from benchmarks.speed import optimum_and_tolerance
-from catleaf.report.text_table import markdown_table
+from catleaf.evaluate.report.text_table import markdown_table
 
 MOST_GROWTH = 13
 

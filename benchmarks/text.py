@@ -13,8 +13,8 @@ from sklearn.pipeline import make_union
 import catleaf
 from benchmarks import arena_tables
 from benchmarks.arena_tables import ArenaTable
-from catleaf.report.text_table import plain_table
-from catleaf.sources.fetch import package_file
+from catleaf.evaluate.report.text_table import plain_table
+from catleaf.tables.sources.fetch import package_file
 
 TABLES = ("tweets", "food_reviews", "chinese_reviews", "bird_strikes", "airbnb_nyc")
 

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from benchmarks.arena_tables import cpu_seconds, index
-from catleaf.project.experiments import assessment_at
+from catleaf.pipeline.project.experiments import assessment_at
 from tests.projects import Project
 
 TABLES = ["marketing_campaign", "amazon", "mlc_churn", "ames", "lending_club", "hpc_job_class"]

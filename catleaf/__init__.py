@@ -6,9 +6,10 @@ The names in ``__all__`` are public. Everything in the subpackages is private an
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from catleaf.runtime.version import VERSION
+from catleaf.core.version import VERSION
 
 if TYPE_CHECKING:
+    from catleaf.core.errors import CatleafError, CatleafWarning, RecordError
     from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
     from catleaf.estimators.group_linker import GroupLinker
     from catleaf.estimators.history_encoder import HistoryEncoder
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from catleaf.estimators.persistence import export_model, load, save
     from catleaf.estimators.regressor import CatLeafRegressor
     from catleaf.estimators.target_stats_encoder import TargetStatsEncoder
-    from catleaf.runtime.errors import CatleafError, CatleafWarning, RecordError
     from catleaf.tables.read import read_table
 
 __version__ = VERSION
@@ -41,13 +41,13 @@ __all__ = [
 _HOMES = {
     "CatLeafClassifier": "estimators.classifiers",
     "CatLeafRegressor": "estimators.regressor",
-    "CatleafError": "runtime.errors",
-    "CatleafWarning": "runtime.errors",
+    "CatleafError": "core.errors",
+    "CatleafWarning": "core.errors",
     "GroupLinker": "estimators.group_linker",
     "HistoryEncoder": "estimators.history_encoder",
     "LeafEncoder": "estimators.leaf_encoder",
     "LeafLogisticClassifier": "estimators.classifiers",
-    "RecordError": "runtime.errors",
+    "RecordError": "core.errors",
     "TargetStatsEncoder": "estimators.target_stats_encoder",
     "export_model": "estimators.persistence",
     "load": "estimators.persistence",

@@ -1,10 +1,10 @@
 """Fit the baselines that no model parameter touches, so that a sweep fits them once."""
 
-from catleaf.engines import engine_for
+from catleaf.core.atomic import to_json, write_text
+from catleaf.core.console import log, program
+from catleaf.core.settings import workspace
 from catleaf.evaluate.baselines import baselines_in_words
-from catleaf.runtime.atomic import to_json, write_text
-from catleaf.runtime.console import log, program
-from catleaf.settings import workspace
+from catleaf.pipeline import engine_for
 
 if __name__ == "__main__":
     with program():

@@ -4,13 +4,13 @@ This stage depends on the whole of params.yaml, where the others name their keys
 whose key is absent, and `engine` and `predict` are optional.
 """
 
-from catleaf.engines.dask import limits
-from catleaf.project.run_stage import warn_if_untracked
-from catleaf.runtime.atomic import to_json, write_text
-from catleaf.runtime.console import program
-from catleaf.settings import workspace
-from catleaf.settings.effects import warn_of_idle
-from catleaf.settings.params import load_settings
+from catleaf.core.atomic import to_json, write_text
+from catleaf.core.console import program
+from catleaf.core.settings import workspace
+from catleaf.core.settings.effects import warn_of_idle
+from catleaf.core.settings.params import load_settings
+from catleaf.pipeline.dask import limits
+from catleaf.pipeline.project.run_stage import warn_if_untracked
 
 with program():
     settings = load_settings()

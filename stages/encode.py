@@ -1,10 +1,10 @@
 """Turn the training rows into leaves or target statistics. Held-out rows are not even read."""
 
-from catleaf.engines import engine_for
-from catleaf.runtime.console import program
-from catleaf.saved.archive import write_archive
-from catleaf.settings import workspace
-from catleaf.settings.params import load_settings
+from catleaf.core.console import program
+from catleaf.core.saved.archive import write_archive
+from catleaf.core.settings import workspace
+from catleaf.core.settings.params import load_settings
+from catleaf.pipeline import engine_for
 
 if __name__ == "__main__":
     with program():

@@ -2,13 +2,13 @@
 
 import json
 
-from catleaf.engines import engine_for
+from catleaf.core.atomic import to_json, write_text
+from catleaf.core.console import log, program
+from catleaf.core.settings import workspace
+from catleaf.core.settings.params import load_settings
 from catleaf.evaluate.verdict import account, say_more
 from catleaf.model.fitted import Model
-from catleaf.runtime.atomic import to_json, write_text
-from catleaf.runtime.console import log, program
-from catleaf.settings import workspace
-from catleaf.settings.params import load_settings
+from catleaf.pipeline import engine_for
 
 if __name__ == "__main__":
     with program():

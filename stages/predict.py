@@ -1,19 +1,19 @@
 """Write what was asked for: out-of-fold predictions, a model of all labelled rows, and the `score` file's scores."""
 
-from catleaf.engines import engine_for
+from catleaf.core.console import log, program
+from catleaf.core.settings import workspace
+from catleaf.core.settings.params import load_settings
+from catleaf.core.settings.sections import Settings
+from catleaf.inference.score import meaning
 from catleaf.model.fitted import Model
-from catleaf.model.score import meaning
-from catleaf.runtime.console import log, program
-from catleaf.settings import workspace
-from catleaf.settings.params import load_settings
-from catleaf.settings.sections import Settings
+from catleaf.pipeline import engine_for
 
 
 def final_model(settings: Settings) -> Model:
     """The Dask engine refuses both settings."""
-    from catleaf.engines.local.final import refit, write_out_of_fold
     from catleaf.evaluate.assessment import assessment_of
     from catleaf.evaluate.verdict import account
+    from catleaf.pipeline.local.final import refit, write_out_of_fold
 
     model, files = Model.load(workspace.MODEL), workspace.raw_files(linking=bool(settings.data.groups))
     assessment = assessment_of(model, workspace.ASSESSMENT)

@@ -3,12 +3,12 @@
 Listing the files in dvc.yaml would do the same, but DVC reads and writes its whole lock file after each stage.
 """
 
-from catleaf.project.code import checksum
-from catleaf.project.run_stage import stage_script
-from catleaf.runtime.atomic import to_json, write_text
-from catleaf.runtime.console import program
-from catleaf.settings import workspace
-from catleaf.settings.params import load_settings
+from catleaf.core.atomic import to_json, write_text
+from catleaf.core.console import program
+from catleaf.core.settings import workspace
+from catleaf.core.settings.params import load_settings
+from catleaf.pipeline.project.code import checksum
+from catleaf.pipeline.project.run_stage import stage_script
 
 with program():
     settings = load_settings()

@@ -1,11 +1,11 @@
 """Fit the learners, and save the whole model as `catleaf fit` does."""
 
-from catleaf.engines import engine_for
-from catleaf.prepare.preparation import Preparation
-from catleaf.runtime.console import program
-from catleaf.saved.archive import read_archive
-from catleaf.settings import workspace
-from catleaf.settings.params import load_settings
+from catleaf.core.console import program
+from catleaf.core.saved.archive import read_archive
+from catleaf.core.settings import workspace
+from catleaf.core.settings.params import load_settings
+from catleaf.model.preparation import Preparation
+from catleaf.pipeline import engine_for
 
 if __name__ == "__main__":
     with program():

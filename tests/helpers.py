@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 
 from catleaf import CatLeafClassifier, CatLeafRegressor
+from catleaf.core.settings.effort import EFFORTS
+from catleaf.core.settings.params import check, merged, read_yaml
+from catleaf.core.settings.sections import Settings
 from catleaf.features.encoding import encode
 from catleaf.model import automatic
 from catleaf.model.fit import fit_model
-from catleaf.prepare.preparation import prepare
-from catleaf.settings.effort import EFFORTS
-from catleaf.settings.params import check, merged, read_yaml
-from catleaf.settings.sections import Settings
-from catleaf.sources.fetch import package_file
+from catleaf.model.preparation import prepare
 from catleaf.tables.frames import as_table
 from catleaf.tables.read import load_table
+from catleaf.tables.sources.fetch import package_file
 
 ROOT = Path(__file__).parents[1]
 

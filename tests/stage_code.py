@@ -20,7 +20,7 @@ def modules_of(step, engine):
     script = ast.parse((ROOT / f"stages/{step}.py").read_text())
     imports = [node for node in ast.walk(script) if isinstance(node, ast.ImportFrom)]
     named = {name for node in imports for name in (node.module, *(f"{node.module}.{one.name}" for one in node.names))}
-    modules, before = (named | {f"catleaf.engines.{engine}.{step}"}) & graph.modules, None
+    modules, before = (named | {f"catleaf.pipeline.{engine}.{step}"}) & graph.modules, None
     while modules != before:
         before = set(modules)
         modules |= {child for package in FOUND_BY_PLACE if package in modules for child in graph.find_children(package)}

@@ -5,14 +5,14 @@ from collections import defaultdict
 from pathlib import Path
 
 from catleaf.cli.flags import check_outputs, check_plot, read_options
+from catleaf.core.atomic import write_text
+from catleaf.core.errors import CatleafError, quote, suggest
+from catleaf.core.settings.effects import without_effect
 from catleaf.evaluate.assessment import parameters_of, score_file
 from catleaf.evaluate.comparison import Comparison, Run, compare
+from catleaf.evaluate.report.sweep import as_markdown, as_svg, as_text
 from catleaf.model.fitted import Model
-from catleaf.project.experiments import read_runs
-from catleaf.report.sweep import as_markdown, as_svg, as_text
-from catleaf.runtime.atomic import write_text
-from catleaf.runtime.errors import CatleafError, quote, suggest
-from catleaf.settings.effects import without_effect
+from catleaf.pipeline.project.experiments import read_runs
 
 
 def run(options: Namespace) -> None:

@@ -1,9 +1,9 @@
 """Whether the data set of `--config` describes the file at hand, when `--target` names another column."""
 
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing, quote, warn
+from catleaf.core.settings.sections import Dataset
 from catleaf.prepare.roles import hints_of, resolve_roles
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError, listing, quote, warn
-from catleaf.settings.sections import Dataset
 from catleaf.tables.read import load_table
 from catleaf.tables.table import Table, match
 

@@ -4,10 +4,10 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.model.score import drift_of, model_with_history, new_tables
-from catleaf.report.drift import as_page, as_text
-from catleaf.runtime.atomic import to_json, write_text
-from catleaf.runtime.console import log
+from catleaf.core.atomic import to_json, write_text
+from catleaf.core.console import log
+from catleaf.evaluate.report.drift import as_page, as_text
+from catleaf.inference.score import drift_of, model_with_history, new_tables
 
 
 def run(options: Namespace) -> None:

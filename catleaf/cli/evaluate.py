@@ -3,12 +3,12 @@
 from argparse import Namespace
 
 from catleaf.cli.flags import read_options
+from catleaf.core.atomic import to_json
 from catleaf.evaluate.assessment import figures, score_file
 from catleaf.evaluate.classes import class_figures
+from catleaf.evaluate.report.text_table import plain_table
 from catleaf.evaluate.verdict import say_more
-from catleaf.model.score import model_with_history
-from catleaf.report.text_table import plain_table
-from catleaf.runtime.atomic import to_json
+from catleaf.inference.score import model_with_history
 from catleaf.tasks.quantity import in_unit
 
 _OF_A_CLASS = ("rows", "recall", "precision", "f1", "auc")

@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.model.explain import reasons, scale_of_scores
-from catleaf.model.score import model_with_history
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError
+from catleaf.inference.explain import reasons, scale_of_scores
+from catleaf.inference.score import model_with_history
 from catleaf.tables.write import table_writer
 
 

@@ -4,9 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from catleaf.cli.flags import check_outputs
-from catleaf.export.formats import Request, export
+from catleaf.core.console import log
+from catleaf.inference.export.formats import Request, export
 from catleaf.model.fitted import Model
-from catleaf.runtime.console import log
 
 
 def run(options: Namespace) -> None:

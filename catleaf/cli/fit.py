@@ -5,17 +5,17 @@ from pathlib import Path
 
 from catleaf.cli.config import configured_table
 from catleaf.cli.flags import check_outputs, flagged_settings, setting_flags
-from catleaf.engines.local.fit import fit_table
+from catleaf.core.atomic import after_updates, to_json, write_text
+from catleaf.core.console import log, quiet
+from catleaf.core.errors import CatleafError, plural, warn
+from catleaf.core.settings.effects import warn_of_idle
 from catleaf.evaluate.assessment import Assessment, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, trees_alone
 from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.evaluate.verdict import account, say_more
 from catleaf.model.fit import out_of_fold
-from catleaf.prepare.split import divided, folds, validation_folds
-from catleaf.runtime.atomic import after_updates, to_json, write_text
-from catleaf.runtime.console import log, quiet
-from catleaf.runtime.errors import CatleafError, plural, warn
-from catleaf.settings.effects import warn_of_idle
+from catleaf.pipeline.local.fit import fit_table
+from catleaf.validation.split import divided, folds, validation_folds
 
 
 def run(options: Namespace) -> None:
@@ -57,7 +57,7 @@ def run(options: Namespace) -> None:
         if first_saved and _state_of(options.output) == first_saved:
             model.save(options.output)
     if options.report:
-        from catleaf.report.page import report_page
+        from catleaf.evaluate.report.page import report_page
 
         method = f"{kind_of_rows(model)}, each scored by a model refitted without it"
         parameters = parameters_of(model) | {"audit.on_leak": settings.audit.on_leak}

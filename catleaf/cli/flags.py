@@ -5,9 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from catleaf.runtime.errors import CatleafError
-from catleaf.settings.params import check, settings_for_fit
-from catleaf.settings.sections import ReadOptions, Settings
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.params import check, settings_for_fit
+from catleaf.core.settings.sections import ReadOptions, Settings
 from catleaf.tables.table import Table, column_names
 
 

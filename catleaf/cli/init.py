@@ -5,11 +5,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from catleaf.cli.flags import flagged_settings, setting_flags
-from catleaf.prepare.preparation import prepare
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.effects import warn_of_idle
+from catleaf.model.preparation import prepare
+from catleaf.pipeline.project.create import create_project
 from catleaf.prepare.roles import hints_of, resolve_roles
-from catleaf.project.create import create_project
-from catleaf.runtime.errors import CatleafError
-from catleaf.settings.effects import warn_of_idle
 from catleaf.tables.read import load_table, read_batches
 
 _EXPERIMENTS = {

@@ -7,18 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.cli.flags import read_options
-from catleaf.prepare.preparation import read_labels
+from catleaf.core.errors import plural, quote
+from catleaf.core.saved.archive import is_archive
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import Dataset
+from catleaf.evaluate.report.text_table import plain_table
+from catleaf.model.preparation import read_labels
 from catleaf.prepare.texts import kind_of
-from catleaf.report.text_table import plain_table
-from catleaf.runtime.errors import plural, quote
-from catleaf.saved.archive import is_archive
-from catleaf.settings.params import check
-from catleaf.settings.sections import Dataset
-from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID, ColumnType, looks_like_codes, numbers_the_rows
-from catleaf.tables.keys import as_keys
 from catleaf.tables.read import load_table
-from catleaf.tables.schema import Schema
 from catleaf.tables.table import column_names
+from catleaf.tables.types.inference import MIN_ROWS_TO_TELL_AN_ID, ColumnType, looks_like_codes, numbers_the_rows
+from catleaf.tables.types.keys import as_keys
+from catleaf.tables.types.schema import Schema
 from catleaf.tasks.inference import fit_labels, task_of
 
 _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}

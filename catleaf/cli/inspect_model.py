@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from catleaf.core.errors import listing, plural, quote
+from catleaf.core.settings import workspace
+from catleaf.core.settings.effects import dotted, idle_under
+from catleaf.core.settings.sections import Settings, Split
 from catleaf.evaluate.assessment import assessment_of
+from catleaf.evaluate.report.text_table import plain_table, printable
 from catleaf.evaluate.verdict import account
 from catleaf.model.fitted import Model
-from catleaf.report.text_table import plain_table, printable
-from catleaf.runtime.errors import listing, plural, quote
-from catleaf.settings import workspace
-from catleaf.settings.effects import dotted, idle_under
-from catleaf.settings.sections import Settings, Split
 
 
 def describe_model(path: Path) -> str:

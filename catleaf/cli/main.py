@@ -11,8 +11,8 @@ from typing import Any
 
 from catleaf.cli.parser import Command, Parser
 from catleaf.cli.setting_flags import COLUMNS, ON_DRIFT, TASKS, add_pipeline_flags, add_setting_flags
-from catleaf.runtime.console import program
-from catleaf.runtime.version import VERSION
+from catleaf.core.console import program
+from catleaf.core.version import VERSION
 
 _FILE = (
     "CSV, TSV, Parquet, Feather, xlsx, JSON, Stata, SAS or SPSS, also gzipped or zipped; "
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     if options.command == "stage":
         # A stage sets up its own messages.
-        from catleaf.project.run_stage import run_script, stage_script
+        from catleaf.pipeline.project.run_stage import run_script, stage_script
 
         # Most objects here are imported ones, which live to the end. Searching them for cycles took a tenth of a stage.
         gc.set_threshold(50_000)

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from catleaf.cli.flags import check_outputs, read_options
-from catleaf.model.score import meaning, model_with_history, scored_batches
-from catleaf.runtime.console import log, progress
-from catleaf.runtime.errors import plural
+from catleaf.core.console import log, progress
+from catleaf.core.errors import plural
+from catleaf.inference.score import meaning, model_with_history, scored_batches
 from catleaf.tables.write import table_writer
 
 

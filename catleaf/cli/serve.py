@@ -3,8 +3,8 @@
 import importlib.util
 from argparse import Namespace
 
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError
 from catleaf.serve.access import listen, read_token
 
 _NEEDED = ("anyio", "prometheus_client", "starlette", "uvicorn")
@@ -16,7 +16,7 @@ def run(options: Namespace) -> None:
     if options.max_body < 1:
         raise CatleafError(f"--max-body is {options.max_body}, but it should be a number of bytes, such as 1000000.")
     # The extra is optional, so these come after the check.
-    from catleaf.model.watch import NO_PROFILE
+    from catleaf.inference.monitoring import NO_PROFILE
     from catleaf.serve.server import server_of
     from catleaf.serve.source import Source
 

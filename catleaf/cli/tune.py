@@ -6,13 +6,13 @@ from argparse import Namespace
 from pathlib import Path
 
 from catleaf.cli.flags import check_outputs, check_plot
-from catleaf.project.scratch_clone import require_commit, scratch_clone
-from catleaf.project.shell import require_dvc_and_git
-from catleaf.runtime.atomic import write_text
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError, plural
-from catleaf.settings.params import load_settings
-from catleaf.settings.sections import Settings
+from catleaf.core.atomic import write_text
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, plural
+from catleaf.core.settings.params import load_settings
+from catleaf.core.settings.sections import Settings
+from catleaf.pipeline.project.scratch_clone import require_commit, scratch_clone
+from catleaf.pipeline.project.shell import require_dvc_and_git
 
 _TRIALS = 40
 
@@ -20,9 +20,9 @@ _TRIALS = 40
 def run(options: Namespace) -> None:
     settings = _checked(options)
     # Optuna is optional, so these come after the checks.
-    from catleaf.project.tuning import SEARCHES, only_search, open_search, run_experiment
-    from catleaf.report.tuning import as_svg, as_text
-    from catleaf.tuning.importance import importance
+    from catleaf.pipeline.project.tuning import SEARCHES, only_search, open_search, run_experiment
+    from catleaf.pipeline.tuning.importance import importance
+    from catleaf.pipeline.tuning.report import as_svg, as_text
 
     with only_search():
         search = open_search(settings)

@@ -4,17 +4,17 @@ from argparse import Namespace
 from pathlib import Path
 
 from catleaf.cli.flags import check_outputs, read_options
+from catleaf.core.atomic import one_writer
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, plural
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import Refresh
 from catleaf.evaluate.assessment import figures
+from catleaf.inference.score import hints_for, options_for
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights
-from catleaf.model.score import hints_for, options_for
+from catleaf.model.preparation import labelled_rows
 from catleaf.model.update import AlreadyLearntError, Update
-from catleaf.prepare.preparation import labelled_rows
-from catleaf.runtime.atomic import one_writer
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError, plural
-from catleaf.settings.params import check
-from catleaf.settings.sections import Refresh
 from catleaf.tables.read import load_table
 
 

@@ -6,11 +6,11 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from typing import Any, Self
 
+from catleaf.core.errors import warn
+from catleaf.core.settings.params import settings_for_fit
+from catleaf.core.settings.sections import ReadOptions, Settings
 from catleaf.estimators.inputs import seed_of
 from catleaf.estimators.whole_model import WholeModel
-from catleaf.runtime.errors import warn
-from catleaf.settings.params import settings_for_fit
-from catleaf.settings.sections import ReadOptions, Settings
 from catleaf.tables.frames import as_table, is_frame
 from catleaf.tables.table import Table
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
 
+from catleaf.core.errors import CatleafError, listing
+from catleaf.core.settings.sections import Settings
 from catleaf.estimators.arguments import CatLeafArguments
 from catleaf.estimators.inputs import Labelled, labelled
 from catleaf.estimators.leaf_encoder import TreeParameters
 from catleaf.estimators.whole_model import WholeModel
 from catleaf.model.fitted import Interface, Model
-from catleaf.runtime.errors import CatleafError, listing
-from catleaf.settings.sections import Settings
 from catleaf.tables.frames import as_table
 from catleaf.tasks.labels import Labels
 

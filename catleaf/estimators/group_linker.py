@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import Dataset, Prepare
 from catleaf.estimators.inputs import TableEstimator
 from catleaf.prepare.groups import ALONE, Groups
-from catleaf.settings.params import check
-from catleaf.settings.sections import Dataset, Prepare
-from catleaf.tables.schema import Schema
+from catleaf.tables.types.schema import Schema
 
 
 class GroupLinker(TransformerMixin, TableEstimator):

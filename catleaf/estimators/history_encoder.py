@@ -9,16 +9,16 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
+from catleaf.core.errors import CatleafError, quote
+from catleaf.core.settings.durations import read_duration
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import Dataset
 from catleaf.estimators.inputs import SupervisedEstimator, labelled, log_table
-from catleaf.prepare.history.guards import learnt, told, warn_of_gaps
-from catleaf.prepare.history.plan import learn_history
-from catleaf.prepare.history.state import History
 from catleaf.prepare.roles import resolve_roles
-from catleaf.runtime.errors import CatleafError, quote
-from catleaf.settings.durations import read_duration
-from catleaf.settings.params import check
-from catleaf.settings.sections import Dataset
-from catleaf.tables.schema import Schema
+from catleaf.tables.types.schema import Schema
+from catleaf.temporal.guards import learnt, told, warn_of_gaps
+from catleaf.temporal.plan import learn_history
+from catleaf.temporal.state import History
 
 Duration = str | float | timedelta
 

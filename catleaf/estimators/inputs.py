@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from catleaf.runtime.console import quiet
-from catleaf.runtime.errors import CatleafError, quote, warn
-from catleaf.settings.params import check
-from catleaf.settings.sections import Dataset, ReadOptions
+from catleaf.core.console import quiet
+from catleaf.core.errors import CatleafError, quote, warn
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import Dataset, ReadOptions
 from catleaf.tables.frames import as_column, as_table, is_frame, simplest
 from catleaf.tables.read import load_table
 from catleaf.tables.table import Table

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import Dataset, Settings
 from catleaf.estimators.inputs import SupervisedEstimator, labelled, seed_of
 from catleaf.features.encoding import encode
-from catleaf.prepare.preparation import prepare
-from catleaf.settings.params import check
-from catleaf.settings.sections import Dataset, Settings
+from catleaf.model.preparation import prepare
 from catleaf.trees.ensemble import indicators
 
 

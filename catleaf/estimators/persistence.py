@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from catleaf.core.errors import CatleafError
 from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
 from catleaf.estimators.regressor import CatLeafRegressor
-from catleaf.export.formats import Request, export
+from catleaf.inference.export.formats import Request, export
 from catleaf.model.fitted import Interface, Model
-from catleaf.runtime.errors import CatleafError
 from catleaf.tasks.classes import Classes
 from catleaf.tasks.labels import Labels
 

@@ -8,22 +8,22 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.estimators.inputs import SupervisedEstimator, labelled, seed_of
 from catleaf.features.schemes import CrossFit
 from catleaf.features.statistic import feature_columns, fit_statistics, warn_if_greedy
 from catleaf.features.sums import LevelSums
 from catleaf.prepare.groups import Groups
-from catleaf.prepare.moments import read_times
 from catleaf.prepare.roles import resolve_roles
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.prepare.validation import named_split
 from catleaf.prepare.vocabulary import KeyIndex
-from catleaf.runtime.errors import CatleafError
-from catleaf.runtime.threads import MANY_ROWS, in_threads
-from catleaf.settings.params import check
-from catleaf.settings.sections import Settings
-from catleaf.tables.schema import Columns, Schema
+from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tasks.regression import Regression
+from catleaf.validation.choice import named_split
+from catleaf.validation.times import read_times
 
 
 @dataclass(eq=False, repr=False)

@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from catleaf.drift.findings import Drift
-from catleaf.engines.local.fit import fit_table
+from catleaf.core.errors import warn
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import ReadOptions, Refresh, Settings
 from catleaf.estimators.inputs import Labelled, TableEstimator, labelled, log_table
-from catleaf.model.explain import class_asked_for, shares_of_rows
+from catleaf.inference.explain import class_asked_for, shares_of_rows
+from catleaf.inference.records import FEW_RECORDS, RecordScorer
+from catleaf.inference.score import drift_of, options_for
+from catleaf.model.drift.findings import Drift
 from catleaf.model.fitted import Interface, Model
-from catleaf.model.records import FEW_RECORDS, RecordScorer
-from catleaf.model.score import drift_of, options_for
 from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
+from catleaf.pipeline.local.fit import fit_table
 from catleaf.prepare.rows import Rows
 from catleaf.prepare.weights import weighed
-from catleaf.runtime.errors import warn
-from catleaf.settings.params import check
-from catleaf.settings.sections import ReadOptions, Refresh, Settings
 from catleaf.tables.frames import as_table
 from catleaf.tables.table import Table
 

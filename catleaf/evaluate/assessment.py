@@ -6,26 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.audit.finding import Finding
+from catleaf.core.console import log, quiet
+from catleaf.core.errors import CatleafError, quote, warn
+from catleaf.core.saved.archive import read_archive
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import MODEL_SECTIONS, ReadOptions, Settings
+from catleaf.evaluate.audit.finding import Finding
 from catleaf.evaluate.curves import curves
 from catleaf.evaluate.decision import decision_figures
 from catleaf.evaluate.dependence import Dependence, dependences
 from catleaf.evaluate.segments import Segments, by_segment
+from catleaf.inference.score import hints_for, options_for
 from catleaf.model.fit import out_of_fold
-from catleaf.model.fitted import Model
-from catleaf.model.score import hints_for, ids_of, options_for
-from catleaf.prepare.preparation import labelled_examples, labelled_rows
+from catleaf.model.fitted import Model, ids_of
+from catleaf.model.preparation import labelled_examples, labelled_rows
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.seen import Overlap
-from catleaf.prepare.split import folds
-from catleaf.runtime.console import log, quiet
-from catleaf.runtime.errors import CatleafError, quote, warn
-from catleaf.saved.archive import read_archive
-from catleaf.saved.records import saved
-from catleaf.settings.sections import MODEL_SECTIONS, ReadOptions, Settings
 from catleaf.tables.read import FilePath, load_table
 from catleaf.tables.table import Table
 from catleaf.tasks import Figures, Scored
+from catleaf.validation.split import folds
 
 _IMPORTANCE_ROWS = 2000
 # The figures of metrics/auc.json, and the points of each plot.

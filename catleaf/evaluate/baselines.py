@@ -6,6 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from catleaf.core.console import progress, quiet
+from catleaf.core.settings.sections import Encode, Settings, Train
 from catleaf.features.encoder import Encoder
 from catleaf.features.encoding import encode
 from catleaf.features.methods import plain_encoder
@@ -13,13 +15,11 @@ from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.fitted import scored_rows
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import divided, folds
-from catleaf.runtime.console import progress, quiet
-from catleaf.settings.sections import Encode, Settings, Train
 from catleaf.tasks import Figures, Scored, Task
 from catleaf.tasks.quantity import in_unit
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import boost, plain_tree_parameters, run_xgboost
+from catleaf.validation.split import divided, folds
 
 # Pairs of rows to fit and rows to score: one held-out set, or several folds.
 Rounds = list[tuple[Examples, Examples]]

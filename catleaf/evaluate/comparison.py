@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from catleaf.core.errors import CatleafError, listing, quote, suggest
 from catleaf.evaluate.assessment import Assessment
-from catleaf.runtime.errors import CatleafError, listing, quote, suggest
 from catleaf.tasks import Scored, Task
 from catleaf.tasks.labels import fold
 from catleaf.tasks.multiclass import Multiclass

@@ -2,10 +2,10 @@
 
 import math
 
+from catleaf.core.errors import quote
+from catleaf.core.settings.goals import Goal
 from catleaf.evaluate.classes import confusion
 from catleaf.model.fitted import Model
-from catleaf.runtime.errors import quote
-from catleaf.settings.goals import Goal
 from catleaf.tasks import Figures, Scored
 from catleaf.tasks.averages import in_words, wilson, with_interval
 from catleaf.tasks.cuts import costs, shares

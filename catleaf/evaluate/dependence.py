@@ -9,14 +9,14 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.saved.records import saved
 from catleaf.evaluate.raw_values import DAY, as_numbers, commonest, raw_columns
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.texts import Texts
-from catleaf.saved.records import saved
-from catleaf.tables.schema import Columns
+from catleaf.tables.types.schema import Columns
 
 _COLUMNS = 6
 _LEAST_IMPORTANCE = 0.01

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Rows
-from catleaf.tables.schema import Columns
+from catleaf.tables.types.schema import Columns
 
 DAY = 86400
 

@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.errors import quote
+from catleaf.core.saved.records import saved
 from catleaf.evaluate.curves import promised
 from catleaf.evaluate.raw_values import as_numbers, commonest, date_text, raw_columns
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.runtime.errors import quote
-from catleaf.saved.records import saved
-from catleaf.tables.schema import Columns
+from catleaf.tables.types.schema import Columns
 from catleaf.tasks import Figures, Scored
 from catleaf.tasks.auc import Estimate
 from catleaf.tasks.averages import Average, with_interval

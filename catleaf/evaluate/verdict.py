@@ -2,10 +2,10 @@
 
 import math
 
+from catleaf.core.console import log
+from catleaf.core.errors import listing, quote, warn
 from catleaf.evaluate.decision import decision_cautions, decision_lines
 from catleaf.model.fitted import COVERAGE, Model
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import listing, quote, warn
 from catleaf.tasks import Figures, Task
 from catleaf.tasks.averages import in_words
 from catleaf.tasks.classes import Classes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from catleaf.prepare.split import middle_ranks
+from catleaf.validation.split import middle_ranks
 
 # A rare outcome may lie in a tail, so the ranges are narrow there.
 _RANGES = (0.01, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.99)

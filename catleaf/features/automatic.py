@@ -5,27 +5,27 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from catleaf.core.errors import WHOLE, listing
+from catleaf.core.settings.effort import EFFORTS
+from catleaf.core.settings.sections import Settings, TargetStatistics
 from catleaf.features.blocks import Block
 from catleaf.features.blocks.flags import Flags
 from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import Encoder
+from catleaf.features.interactions import Search
 from catleaf.features.keys import Key, KeyColumn, asked_keys
-from catleaf.features.made import Search
 from catleaf.features.quick import QuickModel, validation_loss
 from catleaf.features.relevance import irrelevant_columns
 from catleaf.features.schemes import CrossFit
 from catleaf.features.screen import Combination, Crossings, Screen, finer_combinations
-from catleaf.features.stand_ins import stand_ins
-from catleaf.prepare.entities import may_be_entity
+from catleaf.features.time_proxies import stand_ins
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.prepare.split import folds, validation_folds
 from catleaf.prepare.vocabulary import Vocabulary
-from catleaf.runtime.errors import WHOLE, listing
-from catleaf.settings.effort import EFFORTS
-from catleaf.settings.sections import Settings, TargetStatistics
-from catleaf.tables.column_types import looks_like_codes, named_like_id, numbers_the_rows
+from catleaf.tables.types.inference import looks_like_codes, named_like_id, numbers_the_rows
+from catleaf.validation.entities import may_be_entity
+from catleaf.validation.split import folds, validation_folds
 
 _SMALL_LEVELS = 32
 _MIN_FLAG_WEIGHT = 5

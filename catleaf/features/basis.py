@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
 from catleaf.prepare.rows import Feature
-from catleaf.saved.records import saved
 
 _SAMPLE_ROWS = 20_000
 _KNOTS = np.union1d(np.linspace(0, 1, 33), [0.005, 0.995])

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from catleaf.core.imports import classes_by_file
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs, as_matrix
 from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
@@ -13,9 +16,6 @@ from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.blocks.text import Text
 from catleaf.features.sampling import kept_rows, kept_share, negative_weight
 from catleaf.prepare.rows import Examples, Feature, Rows
-from catleaf.runtime.imports import classes_by_file
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Settings
 from catleaf.trees.ensemble import Ensemble, indicators
 
 BLOCKS = classes_by_file("catleaf.features.blocks", Block)

@@ -5,6 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from catleaf.core.console import log, quiet
+from catleaf.core.errors import plural
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.methods import choose_encoder
 from catleaf.features.objective import require_meaning, with_objective
@@ -12,15 +16,11 @@ from catleaf.features.quick import gains_of_features
 from catleaf.features.sampling import down_sampled
 from catleaf.features.schemes import CrossFit
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import validation_folds
-from catleaf.runtime.console import log, quiet
-from catleaf.runtime.errors import plural
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 from catleaf.tasks.regression import Regression
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import describe_boosting
+from catleaf.validation.split import validation_folds
 
 
 @saved("trial")

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from catleaf.core.errors import WHOLE, listing
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks.history import Past
 from catleaf.features.encoder import Encoder
 from catleaf.features.quick import QuickModel
-from catleaf.features.stand_ins import rises_with_time
-from catleaf.prepare.directions import is_free
+from catleaf.features.time_proxies import rises_with_time
+from catleaf.prepare.monotone import is_free
 from catleaf.prepare.rows import Examples, Feature
-from catleaf.prepare.split import folds
-from catleaf.runtime.errors import WHOLE, listing
-from catleaf.settings.sections import Settings
+from catleaf.validation.split import folds
 
 _FOLDS = 2
 _MOST_ROWS = 300_000

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Settings
 from catleaf.prepare.rows import Rows
 from catleaf.prepare.vocabulary import KeyIndex
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Settings
 from catleaf.tables.table import require
 
 

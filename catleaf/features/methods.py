@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.sections import Settings
 from catleaf.features.automatic import automatic_encoder
 from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.plain import Plain
@@ -9,13 +11,11 @@ from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import BLOCKS, Encoder
 from catleaf.features.history_choice import with_history
 from catleaf.features.keys import Key, KeyColumn, asked_keys
-from catleaf.features.stand_ins import stand_ins
 from catleaf.features.statistic import warn_if_greedy
 from catleaf.features.text.choice import with_text
-from catleaf.prepare.directions import require_directions_hold
+from catleaf.features.time_proxies import stand_ins
+from catleaf.prepare.monotone import require_directions_hold
 from catleaf.prepare.rows import Examples
-from catleaf.runtime.errors import CatleafError
-from catleaf.settings.sections import Settings
 
 
 def choose_encoder(examples: Examples, settings: Settings) -> Encoder:

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block
 from catleaf.features.quick import validation_loss
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import validation_folds
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError
-from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 from catleaf.tasks.regression import POWERS, Regression
+from catleaf.validation.split import validation_folds
 
 _SKEWED = 0.75
 _SAMPLE_ROWS = 20_000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from catleaf.core.errors import CatleafError
 from catleaf.features.schemes import CrossFit
-from catleaf.runtime.errors import CatleafError
 
 _CLASSES = {
     "catboost": "CatBoostEncoder",

@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block
 from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.prepare.rows import Examples, Feature, Rows
-from catleaf.prepare.split import Fold
-from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 from catleaf.trees.grow import run_xgboost
+from catleaf.validation.split import Fold
 
 # Its own statistics must not leak, whichever scheme the user has asked for.
 _SAFE = {"scheme": "kfold", "folds": 5}

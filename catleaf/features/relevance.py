@@ -10,12 +10,12 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
+from catleaf.core.settings.sections import Settings
 from catleaf.features.association import Errors
 from catleaf.features.blocks import Block
 from catleaf.features.quick import QuickModel
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import folds
-from catleaf.settings.sections import Settings
+from catleaf.validation.split import folds
 
 _FALSE_DISCOVERIES = 0.05
 # Fewer do little harm, and among so few the learners may find an interaction that no test here would.

@@ -6,10 +6,10 @@ That is the same as p / (p + (1 - p) / w).
 
 import numpy as np
 
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.sections import Settings
 from catleaf.prepare.hashing import draws
 from catleaf.prepare.rows import Examples
-from catleaf.runtime.errors import CatleafError
-from catleaf.settings.sections import Settings
 
 
 def kept_rows(examples: Examples, settings: Settings) -> np.ndarray | None:
@@ -38,3 +38,9 @@ def kept_share(kept: float, everyone: float) -> float:
 
 def corrected(probability: np.ndarray, share: float) -> np.ndarray:
     return np.asarray(probability / (probability + (1 - probability) / share))
+
+
+def spaced_rows(hessians: np.ndarray, spacing: float) -> np.ndarray:
+    """Rows drawn in proportion to their Hessians, so that each stands for the same amount."""
+    running = np.cumsum(hessians)
+    return np.searchsorted(running, np.arange(spacing / 2, running[-1:].sum(), spacing))

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from catleaf.core.settings.sections import TargetStatistics
+from catleaf.core.threads import slices
 from catleaf.features.sums import LevelSums, smoothed, without_last_bits, without_round_off
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import known_before, middle_ranks, positions
-from catleaf.runtime.threads import slices
-from catleaf.settings.sections import TargetStatistics
+from catleaf.validation.split import known_before, middle_ranks, positions
 
 _SMALL_LEVEL_ROWS = 10
 _CROWD_LEVELS_PER_ROW = 5

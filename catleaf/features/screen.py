@@ -16,8 +16,8 @@ import pyarrow as pa
 
 from catleaf.features.keys import KeyColumn
 from catleaf.prepare.rows import Rows
-from catleaf.prepare.split import Fold
 from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.validation.split import Fold
 
 # Indexes into the list of parts.
 Combination = tuple[int, ...]

@@ -5,14 +5,14 @@ from itertools import product
 
 import numpy as np
 
+from catleaf.core.console import progress
+from catleaf.core.errors import warn
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import TargetStatistics
+from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.features.plugins import fit_plugin
 from catleaf.features.schemes import CrossFit
 from catleaf.features.sums import LevelSums, smoothed
-from catleaf.runtime.console import progress
-from catleaf.runtime.errors import warn
-from catleaf.runtime.threads import MANY_ROWS, in_threads
-from catleaf.saved.records import saved
-from catleaf.settings.sections import TargetStatistics
 
 # Some rows' rates and counts under one key.
 Values = tuple[np.ndarray, np.ndarray]

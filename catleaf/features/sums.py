@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from catleaf.runtime.threads import slices
-from catleaf.saved.records import saved
+from catleaf.core.saved.records import saved
+from catleaf.core.threads import slices
 
 _DEFAULT_SMOOTHING = 10.0
 _SMOOTHING_RANGE = (1.0, 1000.0)

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding
-from catleaf.settings.sections import Settings
 from catleaf.tasks import Link
 
 

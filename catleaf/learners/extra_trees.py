@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.effort import EFFORTS
+from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import thread_count
 from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding
 from catleaf.learners import Candidate, Learner
-from catleaf.runtime.threads import thread_count
-from catleaf.saved.records import saved
-from catleaf.settings.effort import EFFORTS
-from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 from catleaf.trees.averaged import AveragedTrees
 

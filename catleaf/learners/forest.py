@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from catleaf.core.settings.sections import Settings
 from catleaf.features.encoding import Encoding
 from catleaf.learners.xgboost import Trees
-from catleaf.settings.sections import Settings
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import grow_forest
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding
 from catleaf.learners import Candidate, Learner
+from catleaf.learners.solvers.fixed_coefficients import Held
+from catleaf.learners.solvers.leaf_weights import fit_leaf_weights, linear_model_name
+from catleaf.learners.solvers.newton import Problem, RowsLoss, SparseDesign, scores
+from catleaf.learners.solvers.penalty import Choice, choose_penalty
 from catleaf.learners.xgboost import Trees
 from catleaf.prepare.rows import Feature
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Settings
-from catleaf.solver.held import Held
-from catleaf.solver.leaf_weights import fit_leaf_weights, linear_model_name
-from catleaf.solver.newton import Problem, RowsLoss, SparseDesign, scores
-from catleaf.solver.penalty import Choice, choose_penalty
 
 _PATH = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 MAX_DEVIATIONS = 5.0

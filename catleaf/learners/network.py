@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from catleaf.core.console import progress
+from catleaf.core.errors import CatleafError, plural
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.effort import EFFORTS
+from catleaf.core.settings.sections import Settings
 from catleaf.features.basis import Curve, expanded, features_of, fit_curves
 from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding
 from catleaf.learners import Candidate, Learner
-from catleaf.runtime.console import progress
-from catleaf.runtime.errors import CatleafError, plural
-from catleaf.saved.records import saved
-from catleaf.settings.effort import EFFORTS
-from catleaf.settings.sections import Settings
-from catleaf.solver.perceptron import Lesson, Perceptron, Training
+from catleaf.learners.solvers.perceptron import Lesson, Perceptron, Training
 
 _MIN_ROWS = 500
 _PIECES = 5

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.core.errors import CatleafError
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Boosting, Settings
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding
 from catleaf.learners import Learner
-from catleaf.runtime.errors import CatleafError
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Boosting, Settings
 from catleaf.tasks import Link
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import boost, describe_boosting

@@ -6,19 +6,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from catleaf.core.console import progress
+from catleaf.core.errors import plural
+from catleaf.core.settings.effort import EFFORTS
+from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import in_threads
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding, Trial, with_other_folds
 from catleaf.learners import Candidate
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
+from catleaf.model.conformal import Spread
 from catleaf.model.greedy import greedy_weights
-from catleaf.model.spread import Spread
 from catleaf.prepare.rows import Examples
-from catleaf.runtime.console import progress
-from catleaf.runtime.errors import plural
-from catleaf.runtime.threads import in_threads
-from catleaf.settings.effort import EFFORTS
-from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import constraints, run_xgboost, start_booster

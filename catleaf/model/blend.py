@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from catleaf.core.imports import classes_by_file
+from catleaf.core.saved.records import saved
 from catleaf.features.encoder import Inputs
 from catleaf.features.sampling import corrected
 from catleaf.learners import Learner
 from catleaf.learners.xgboost import Trees
-from catleaf.model.spread import Spread
-from catleaf.runtime.imports import classes_by_file
-from catleaf.saved.records import saved
+from catleaf.model.conformal import Spread
 from catleaf.tasks import Link, Task
 
 LEARNERS = classes_by_file("catleaf.learners", Learner)

@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from catleaf.core.console import log, progress, quiet
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding, Trial, encode
 from catleaf.features.sampling import corrected
@@ -13,18 +16,15 @@ from catleaf.learners.logistic import Linear
 from catleaf.learners.xgboost import Trees
 from catleaf.model.automatic import automatic_blend
 from catleaf.model.blend import LEARNERS, Blend
+from catleaf.model.conformal import Spread
 from catleaf.model.fitted import Model, scored_rows
+from catleaf.model.preparation import Preparation
 from catleaf.model.profiling import profiled
-from catleaf.model.spread import Spread
 from catleaf.model.threshold import choose_threshold
-from catleaf.prepare.preparation import Preparation
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import Fold, divided
-from catleaf.runtime.console import log, progress, quiet
-from catleaf.runtime.errors import CatleafError
-from catleaf.settings.sections import Settings
 from catleaf.tasks import Scored
+from catleaf.validation.split import Fold, divided
 
 # On a large table, the learner behind the profile's scores has this many rows, or an eighth of them.
 _SIBLING_ROWS = 50_000

@@ -8,20 +8,20 @@ from functools import cached_property
 
 import numpy as np
 
-from catleaf.drift.profile import Profile
+from catleaf.core.errors import CatleafError, warn
+from catleaf.core.saved.archive import read_archive, write_archive
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
-from catleaf.model.spread import Spread
-from catleaf.prepare.history.guards import told
-from catleaf.prepare.preparation import Preparation
+from catleaf.model.conformal import Spread
+from catleaf.model.drift.profile import Profile
+from catleaf.model.preparation import Preparation
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.runtime.errors import CatleafError, warn
-from catleaf.saved.archive import read_archive, write_archive
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Settings
 from catleaf.tables.table import Table, match
 from catleaf.tasks import Mean, Scored, Task
+from catleaf.temporal.guards import told
 
 _BATCH_CELLS = 8_000_000
 # Of the prediction interval that evaluation checks.
@@ -193,3 +193,9 @@ def in_batches(encoder: Encoder, rows: Rows) -> Iterator[Rows]:
 
 def _batches(encoder: Encoder, rows: Rows) -> Iterator[Inputs]:
     return (Inputs(encoder, encoder.transform(batch)) for batch in in_batches(encoder, rows))
+
+
+def ids_of(model: Model, table: Table) -> pa.Array | None:
+    wanted = model.preparation.data.id
+    name = wanted and match(wanted, table.names, table.origin.name)
+    return table.column(name) if name else None

@@ -11,10 +11,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from catleaf.core.threads import compiled
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
 from catleaf.prepare.rows import Examples
-from catleaf.runtime.threads import compiled
 from catleaf.tasks.regression import POWERS, Regression
 from catleaf.trees.ensemble import Ensemble
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from catleaf.drift.profiling import Fitted, profile_of
+from catleaf.core.errors import quote
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding
+from catleaf.model.drift.profiling import Fitted, profile_of
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
-from catleaf.runtime.errors import quote
 
 _RELIANCE_SCORES = 500
 _MOST_SCORES = 50_000

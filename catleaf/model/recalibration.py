@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from catleaf.model.spread import MOST_ROWS, Spread
-from catleaf.runtime.console import log
+from catleaf.core.console import log
+from catleaf.model.conformal import MOST_ROWS, Spread
 
 _ENOUGH_ROWS = 50
 _LEVEL = 0.01

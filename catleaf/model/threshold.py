@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from catleaf.core.console import log
+from catleaf.core.errors import warn
+from catleaf.core.settings.goals import Goal
 from catleaf.features.encoding import Encoding
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import warn
-from catleaf.settings.goals import Goal
 from catleaf.tasks import Scored
 from catleaf.tasks.cuts import best_threshold, break_even, shares
 

@@ -9,27 +9,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.console import log, quiet
+from catleaf.core.errors import CatleafError, listing, plural, warn
 from catleaf.features.encoder import Inputs
-from catleaf.model.fitted import Model, predictions
+from catleaf.model.conformal import MOST_ROWS
+from catleaf.model.fitted import Model, ids_of, predictions
+from catleaf.model.label_checks import doubt_about
 from catleaf.model.online import has_leaf_weights, refreshed
-from catleaf.model.plausible import doubt_about
+from catleaf.model.preparation import Learnt, entities_of, some_columns
 from catleaf.model.recalibration import Check
-from catleaf.model.score import ids_of
-from catleaf.model.spread import MOST_ROWS
-from catleaf.prepare.history.guards import learnt, warn_of_gaps
-from catleaf.prepare.preparation import Learnt, entities_of, some_columns
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
-from catleaf.runtime.console import log, quiet
-from catleaf.runtime.errors import CatleafError, listing, plural, warn
-from catleaf.tables.keys import as_keys
-from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
+from catleaf.tables.types.keys import as_keys
+from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tasks.classes import Classes
 from catleaf.tasks.labels import Labels
 from catleaf.tasks.quantity import in_unit
+from catleaf.temporal.guards import learnt, warn_of_gaps
 
 # Fewer rows may equal earlier ones by chance, and cannot test an update.
 TELLING_ROWS = 20

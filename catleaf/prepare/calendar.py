@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from catleaf.tables.dates import DATE
 from catleaf.tables.text import is_text
+from catleaf.tables.types.dates import DATE
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # For a month and a day with no year. It has a 29 February.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from catleaf.runtime.threads import compiled
+from catleaf.core.threads import compiled
 
 _COMPILED_FROM_EDGES = 2_000_000
 

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.settings.sections import Derived
 from catleaf.prepare.calendar import as_dates
-from catleaf.settings.sections import Derived
-from catleaf.tables.keys import as_keys, tidy
-from catleaf.tables.numbers import NumberSpellings
-from catleaf.tables.schema import Columns
 from catleaf.tables.table import as_mask
 from catleaf.tables.text import TEXT
+from catleaf.tables.types.keys import as_keys, tidy
+from catleaf.tables.types.numbers import NumberSpellings
+from catleaf.tables.types.schema import Columns
 
 _SEPARATORS = "/_-|:,.@ "
 _MAX_PARTS = 4

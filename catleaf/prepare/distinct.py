@@ -7,7 +7,7 @@ of rows, all that their look-ups will need. Those reads do not depend on one ano
 import numpy as np
 import pyarrow as pa
 
-from catleaf.runtime.threads import compiled
+from catleaf.core.threads import compiled
 from catleaf.tables.table import as_mask
 from catleaf.tables.text import TextBytes, is_text
 

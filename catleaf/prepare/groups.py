@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.errors import plural, quote, warn
+from catleaf.core.saved.records import saved
+from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.prepare.components import components
 from catleaf.prepare.vocabulary import KeyIndex
-from catleaf.runtime.errors import plural, quote, warn
-from catleaf.runtime.threads import MANY_ROWS, in_threads
-from catleaf.saved.records import saved
 from catleaf.tables.frames import cell_text
-from catleaf.tables.keys import without_markers
-from catleaf.tables.schema import Columns
 from catleaf.tables.text import is_text
+from catleaf.tables.types.keys import without_markers
+from catleaf.tables.types.schema import Columns
 
 ALONE = -1
 _NEW = -2

@@ -8,6 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.errors import quote
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Derived
 from catleaf.prepare.derive import derive, structured_parts
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.hashing import digest
@@ -16,12 +19,9 @@ from catleaf.prepare.rows import Feature, Rows
 from catleaf.prepare.texts import TextColumn, Texts, kind_of
 from catleaf.prepare.unseen import warn_of_unseen
 from catleaf.prepare.vocabulary import Vocabulary
-from catleaf.runtime.errors import quote
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Derived
-from catleaf.tables.column_types import MIN_ROWS_TO_TELL_AN_ID
-from catleaf.tables.schema import Columns, Schema
 from catleaf.tables.table import Table
+from catleaf.tables.types.inference import MIN_ROWS_TO_TELL_AN_ID
+from catleaf.tables.types.schema import Columns, Schema
 
 # Trees work in float32, so infinities and the numbers near them are held at this bound.
 LARGEST_NUMBER = 1e30

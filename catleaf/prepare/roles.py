@@ -1,7 +1,7 @@
 """Checking a data set's column names against its table."""
 
-from catleaf.runtime.errors import CatleafError, quote
-from catleaf.settings.sections import Dataset, Derived
+from catleaf.core.errors import CatleafError, quote
+from catleaf.core.settings.sections import Dataset, Derived
 from catleaf.tables.table import Hints, Table, match, require
 
 

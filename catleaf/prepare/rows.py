@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import HeldOut
 from catleaf.prepare.texts import Texts
-from catleaf.saved.records import saved
-from catleaf.settings.sections import HeldOut
 from catleaf.tasks import Mean, Scored, Task
 from catleaf.tasks.binary import BINARY
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.saved.records import saved
 from catleaf.prepare.hashing import row_hashes
-from catleaf.saved.records import saved
-from catleaf.tables.keys import as_keys
-from catleaf.tables.schema import Columns
+from catleaf.tables.types.keys import as_keys
+from catleaf.tables.types.schema import Columns
 
 _SIZE = 2**16
 # Forty bits tell a billion rows apart, and the rest compress to nothing.

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from catleaf.core.atomic import atomic_write
+from catleaf.core.saved.records import pack, unpack
 from catleaf.prepare.rows import MARKS, Examples, Rows
 from catleaf.prepare.texts import Texts
-from catleaf.runtime.atomic import atomic_write
-from catleaf.saved.records import pack, unpack
 from catleaf.tasks import Task, inference  # noqa: F401  (it imports every task, so that any can be unpacked)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.saved.records import saved
 from catleaf.prepare.words import Pieces, tags, words
-from catleaf.saved.records import saved
 from catleaf.tables.table import as_mask
 from catleaf.tables.text import TEXT
 

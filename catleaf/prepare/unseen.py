@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.errors import quote, warn
 from catleaf.prepare.vocabulary import Vocabulary
-from catleaf.runtime.errors import quote, warn
-from catleaf.tables.keys import as_keys
 from catleaf.tables.text import is_text
+from catleaf.tables.types.keys import as_keys
 
 _MIN_ROWS = 10
 _EXCESS_SHARE = 0.5

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.saved.records import saved
 from catleaf.prepare.distinct import encoded
-from catleaf.saved.records import saved
 from catleaf.tables.text import is_text
 
 MISSING = -1

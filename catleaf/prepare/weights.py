@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError, plural, quote, warn
-from catleaf.saved.records import saved
-from catleaf.tables.column_types import ColumnType
-from catleaf.tables.schema import Schema
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, plural, quote, warn
+from catleaf.core.saved.records import saved
 from catleaf.tables.table import Table, match
+from catleaf.tables.types.inference import ColumnType
+from catleaf.tables.types.schema import Schema
 
 # Fitting counts a weight as so many rows. With a mean beyond this they are amounts or a survey's weights, and taking
 # them for rows would make one row look like overwhelming evidence.

@@ -9,7 +9,7 @@ import socket
 from collections.abc import Mapping
 from pathlib import Path
 
-from catleaf.runtime.errors import CatleafError, quote
+from catleaf.core.errors import CatleafError, quote
 from catleaf.serve.refusal import Refusal
 
 TOKEN_VARIABLE = "CATLEAF_TOKEN"

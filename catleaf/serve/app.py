@@ -14,8 +14,8 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from catleaf.model.watch import NO_PROFILE
-from catleaf.runtime.errors import CatleafError, RecordError
+from catleaf.core.errors import CatleafError, RecordError
+from catleaf.inference.monitoring import NO_PROFILE
 from catleaf.serve.body import read_body
 from catleaf.serve.gate import Gate
 from catleaf.serve.metrics import Metrics

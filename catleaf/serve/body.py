@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 from starlette.requests import ClientDisconnect, Request
 
-from catleaf.runtime.errors import RecordError, quote
+from catleaf.core.errors import RecordError, quote
 from catleaf.serve.refusal import Refusal
 
 Record = dict[str, Any]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.drift.profile import vocabularies
-from catleaf.drift.tallies import Levels, Numbers
+from catleaf.model.drift.histograms import Levels, Numbers
+from catleaf.model.drift.profile import vocabularies
 from catleaf.model.fitted import Model
 
 _LEVELS = 5

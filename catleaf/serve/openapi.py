@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from catleaf.model.explain import scale_of_scores
-from catleaf.model.score import distinct_names, meaning
-from catleaf.runtime.console import quiet
-from catleaf.runtime.errors import plural
+from catleaf.core.console import quiet
+from catleaf.core.errors import plural
+from catleaf.inference.explain import scale_of_scores
+from catleaf.inference.score import distinct_names, meaning
 from catleaf.serve.body import BODY_SECONDS
 from catleaf.serve.examples import examples_of
 from catleaf.serve.served import Served
-from catleaf.tables.column_types import ColumnType
+from catleaf.tables.types.inference import ColumnType
 from catleaf.tasks.classes import Classes
 
 Json = dict[str, Any]

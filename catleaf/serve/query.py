@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from catleaf.model.explain import class_asked_for
+from catleaf.core.errors import quote, suggest
+from catleaf.inference.explain import class_asked_for
 from catleaf.model.fitted import Model
-from catleaf.runtime.errors import quote, suggest
 from catleaf.serve.refusal import Refusal
 
 _KINDS = {"reasons": (int, "a whole number, such as 3"), "interval": (float, "a share, such as 0.9")}

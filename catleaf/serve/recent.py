@@ -5,11 +5,11 @@ from collections import deque
 
 import numpy as np
 
-from catleaf.drift.findings import Drift
-from catleaf.drift.sample import SAMPLE_ROWS
-from catleaf.model.records import RecordScorer
-from catleaf.model.watch import watcher_of
-from catleaf.runtime.console import quiet
+from catleaf.core.console import quiet
+from catleaf.inference.monitoring import watcher_of
+from catleaf.inference.records import RecordScorer
+from catleaf.model.drift.findings import Drift
+from catleaf.model.drift.sample import SAMPLE_ROWS
 from catleaf.serve.body import records_in
 
 MOST_BYTES = 16_000_000

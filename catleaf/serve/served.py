@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from catleaf.core.console import quiet
+from catleaf.core.errors import RecordError, warning_listener
+from catleaf.inference.records import RecordScorer
 from catleaf.model.fitted import Model
-from catleaf.model.records import RecordScorer
-from catleaf.runtime.console import quiet
-from catleaf.runtime.errors import RecordError, warning_listener
 from catleaf.serve.body import records_in
 from catleaf.serve.query import Query
 from catleaf.serve.recent import Recent

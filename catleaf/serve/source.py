@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from catleaf.model.score import model_with_history
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import CatleafError, listing, quote
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.core.settings.sections import ReadOptions
+from catleaf.inference.score import model_with_history
 from catleaf.serve.served import Served
-from catleaf.settings.sections import ReadOptions
 
 POLL_SECONDS = 1.0
 Stamp = tuple[int, ...] | None

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.runtime.errors import CatleafError, listing, quote
-from catleaf.settings.sections import ReadOptions
-from catleaf.tables.keys import as_keys, local_times, numbers_among, tidy
+from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.core.settings.sections import ReadOptions
 from catleaf.tables.table import Origin, Table, in_one_piece
 from catleaf.tables.text import TEXT, is_text
+from catleaf.tables.types.keys import as_keys, local_times, numbers_among, tidy
 
 
 def is_frame(data: Any) -> bool:

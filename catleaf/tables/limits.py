@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.runtime.errors import CatleafError, quote
+from catleaf.core.errors import CatleafError, quote
 from catleaf.tables.text import is_text
 
 MAX_COLUMNS = 20_000

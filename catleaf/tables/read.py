@@ -12,28 +12,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.runtime.console import log
-from catleaf.runtime.errors import plural, warn
-from catleaf.runtime.threads import MANY_ROWS, in_threads
-from catleaf.settings.params import check
-from catleaf.settings.sections import ReadOptions
-from catleaf.tables.column_types import ColumnType
-from catleaf.tables.decode import as_utf8
-from catleaf.tables.delimited import DelimitedFile
-from catleaf.tables.feather import read_feather
-from catleaf.tables.folder import Folder
+from catleaf.core.console import log
+from catleaf.core.errors import plural, warn
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import ReadOptions
+from catleaf.core.threads import MANY_ROWS, in_threads
+from catleaf.tables.formats.decode import as_utf8
+from catleaf.tables.formats.delimited import DelimitedFile
+from catleaf.tables.formats.feather import read_feather
+from catleaf.tables.formats.folder import Folder
+from catleaf.tables.formats.header import unnamed
+from catleaf.tables.formats.json_records import is_json, read_records
+from catleaf.tables.formats.parquet import read_parquet
+from catleaf.tables.formats.statistical import read_statistical
+from catleaf.tables.formats.stored import Batches
+from catleaf.tables.formats.unpack import Format, Scratch, unpack
+from catleaf.tables.formats.workbook import read_workbook
 from catleaf.tables.frames import end_to_end, typed_table
-from catleaf.tables.header import unnamed
-from catleaf.tables.numbers import as_plain_integers
-from catleaf.tables.parquet import read_parquet
-from catleaf.tables.records import is_json, read_records
-from catleaf.tables.schema import Schema
-from catleaf.tables.statistical import read_statistical
-from catleaf.tables.stored import Batches
 from catleaf.tables.table import Hints, Origin, Table, as_mask, require
 from catleaf.tables.text import TextBytes, is_text
-from catleaf.tables.unpack import Format, Scratch, unpack
-from catleaf.tables.workbook import read_workbook
+from catleaf.tables.types.inference import ColumnType
+from catleaf.tables.types.numbers import as_plain_integers
+from catleaf.tables.types.schema import Schema
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catleaf.runtime.errors import CatleafError, listing, quote, suggest
-from catleaf.settings.sections import ReadOptions
+from catleaf.core.errors import CatleafError, listing, quote, suggest
+from catleaf.core.settings.sections import ReadOptions
 from catleaf.tables.text import TEXT
 
 

@@ -12,10 +12,10 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.runtime.atomic import atomic_write
-from catleaf.runtime.errors import CatleafError
-from catleaf.tables.keys import as_keys
+from catleaf.core.atomic import atomic_write
+from catleaf.core.errors import CatleafError
 from catleaf.tables.text import TEXT, is_text
+from catleaf.tables.types.keys import as_keys
 
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".json")
 

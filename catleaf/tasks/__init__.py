@@ -5,8 +5,8 @@ from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
-from catleaf.saved.records import saved
-from catleaf.settings.sections import TaskName
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import TaskName
 from catleaf.tables.table import Table
 from catleaf.tasks.auc import Estimate
 from catleaf.tasks.averages import Loss, Share, in_words, with_interval

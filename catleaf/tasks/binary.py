@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from catleaf.saved.records import saved
-from catleaf.settings.goals import Goal
-from catleaf.settings.sections import TaskName
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.goals import Goal
+from catleaf.core.settings.sections import TaskName
 from catleaf.tasks import Derivatives, Figures, Link, Scored, cuts
 from catleaf.tasks.auc import Estimate, above_each_score, auc, auc_estimate
 from catleaf.tasks.classification import Classification

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
-from catleaf.saved.records import saved
+from catleaf.core.errors import CatleafError, listing, plural, quote, warn
+from catleaf.core.saved.records import saved
 from catleaf.tables.table import Table
 from catleaf.tasks.labels import NUMBER, Distinct, fold, is_misspelt, outcomes_of
 

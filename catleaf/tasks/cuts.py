@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from catleaf.settings.goals import Goal
+from catleaf.core.settings.goals import Goal
 from catleaf.tasks import Scored
 from catleaf.tasks.auc import above_each_score
 from catleaf.tasks.averages import Average, Share, wilson

@@ -8,22 +8,22 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from catleaf.runtime.console import quiet
-from catleaf.runtime.errors import CatleafError, listing
-from catleaf.settings.sections import Dataset
-from catleaf.tables.column_types import ColumnType, infer_type
-from catleaf.tables.numbers import NumberSpellings
-from catleaf.tables.schema import Schema
+from catleaf.core.console import quiet
+from catleaf.core.errors import CatleafError, listing
+from catleaf.core.settings.sections import Dataset
 from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
+from catleaf.tables.types.inference import ColumnType, infer_type
+from catleaf.tables.types.numbers import NumberSpellings
+from catleaf.tables.types.schema import Schema
 from catleaf.tasks import Target, Task
 from catleaf.tasks.binary import BINARY
 from catleaf.tasks.classes import MAX_CLASSES, Classes
 from catleaf.tasks.labels import Distinct, Labels, label_counts, place_of_label
 from catleaf.tasks.multiclass import Multiclass
 from catleaf.tasks.quantity import Quantity
+from catleaf.tasks.rare_labels import WHOLE, counts_something, has_strays
 from catleaf.tasks.regression import Regression
-from catleaf.tasks.strays import WHOLE, counts_something, has_strays
 
 # Up to this many whole numbers are taken for classes, unless their name or their counts say otherwise.
 _FEW_VALUES = 10

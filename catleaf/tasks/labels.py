@@ -11,10 +11,10 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from catleaf.runtime.errors import CatleafError, listing, plural, quote, warn
-from catleaf.saved.records import saved
-from catleaf.tables.keys import MISSING_MARKERS, as_keys
+from catleaf.core.errors import CatleafError, listing, plural, quote, warn
+from catleaf.core.saved.records import saved
 from catleaf.tables.table import Table
+from catleaf.tables.types.keys import MISSING_MARKERS, as_keys
 
 UNLABELLED = -1
 _YES = {

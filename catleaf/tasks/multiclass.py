@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from catleaf.saved.records import saved
-from catleaf.settings.sections import TaskName
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import TaskName
 from catleaf.tasks import Derivatives, Figures, Link, Scored
 from catleaf.tasks.auc import Estimate, auc
 from catleaf.tasks.averages import with_interval

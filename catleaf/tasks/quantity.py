@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from catleaf.runtime.errors import CatleafError, plural, quote
-from catleaf.saved.records import saved
-from catleaf.tables.schema import Schema
+from catleaf.core.errors import CatleafError, plural, quote
+from catleaf.core.saved.records import saved
 from catleaf.tables.table import Table
+from catleaf.tables.types.schema import Schema
 
 # Its square must still be a number.
 _LARGEST = 1e100

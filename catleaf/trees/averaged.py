@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.saved.records import saved
+from catleaf.core.saved.records import saved
 from catleaf.trees.tree import Tree
 
 

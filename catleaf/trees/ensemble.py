@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from catleaf.saved.records import saved
+from catleaf.core.saved.records import saved
 from catleaf.tasks import Link
 from catleaf.trees.lookup import find_leaves
 from catleaf.trees.tree import Tree

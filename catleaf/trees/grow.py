@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.runtime.console import progress
-from catleaf.runtime.errors import CatleafError
-from catleaf.settings.sections import Boosting, Train
+from catleaf.core.console import progress
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.sections import Boosting, Train
 from catleaf.tasks import Link, Task
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.tree import Tree

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.runtime.threads import in_threads
+from catleaf.core.threads import in_threads
 from catleaf.trees.tree import Tree
 
 _BLOCK_ROWS = 131_072

@@ -10,13 +10,13 @@ from unittest.mock import patch
 import numpy as np
 
 from catleaf import CatLeafClassifier, CatLeafRegressor, read_table, save
+from catleaf.core.saved.records import FORMAT_VERSION
 from catleaf.features import automatic
 from catleaf.features.blocks.arithmetic import Arithmetic, Formula
 from catleaf.features.blocks.relative import Relative, ToMean
 from catleaf.features.keys import Key, KeyColumn
 from catleaf.learners import extra_trees
 from catleaf.model import automatic as blending
-from catleaf.saved.records import FORMAT_VERSION
 from tests.helpers import churn_xy, outcomes_xy
 
 

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from catleaf import CatLeafClassifier, read_table, save
-from catleaf.saved.records import FORMAT_VERSION
+from catleaf.core.saved.records import FORMAT_VERSION
 from tests.helpers import ROOT, churn, churn_xy
 
 FEW = {"gb": {"n_estimators": 4}, "train": {"n_estimators": 4}}

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
 from catleaf.features.encoder import Inputs
 from catleaf.learners import Candidate, Learner
-from catleaf.saved.records import saved
 
 
 @saved("slope", {"feature": "json", "slope": "json"})

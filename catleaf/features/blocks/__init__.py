@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from catleaf.core.settings.sections import Settings
 from catleaf.prepare.rows import Examples, Feature, Rows
-from catleaf.settings.sections import Settings
 
 # One array of shape (rows,) for each feature.
 Outputs = Sequence[np.ndarray] | np.ndarray

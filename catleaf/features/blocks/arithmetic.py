@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
 from catleaf.features.blocks import Block, Outputs
 from catleaf.prepare.preparer import LARGEST_NUMBER
 from catleaf.prepare.rows import Feature, Rows
-from catleaf.saved.records import saved
 
 OPERATORS: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from catleaf.core.saved.records import saved
 from catleaf.features.blocks import Block, Outputs
 from catleaf.prepare.rows import Feature, Rows
-from catleaf.saved.records import saved
 
 
 @saved("flags")

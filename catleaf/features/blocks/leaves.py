@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs, as_matrix
 from catleaf.prepare.rows import Examples, Feature, Rows
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Settings
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import boost
 

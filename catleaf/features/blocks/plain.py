@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
 from catleaf.features.blocks import Block, Outputs
 from catleaf.prepare.rows import Feature, Rows
-from catleaf.saved.records import saved
 
 _SAMPLE_ROWS = 1000
 _MAX_KNOTS = 4096

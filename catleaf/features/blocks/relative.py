@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs
 from catleaf.features.blocks.arithmetic import applied, operand
 from catleaf.features.keys import Key
 from catleaf.prepare.rows import Examples, Feature, Rows
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Settings
 
 
 @saved("comparison_to_mean")

@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs
 from catleaf.features.keys import Key
 from catleaf.features.schemes import CrossFit
 from catleaf.features.statistic import Statistic, Values, feature_columns, fit_statistics
 from catleaf.features.sums import LevelSums
 from catleaf.prepare.rows import Examples, Feature, Rows
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 from catleaf.tasks.binary import BINARY
 

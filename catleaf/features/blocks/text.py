@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs
 from catleaf.features.text.reading import Reading
 from catleaf.prepare.rows import Examples, Feature, Rows
-from catleaf.saved.records import saved
-from catleaf.settings.sections import Settings
 
 
 @saved("text")

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.saved.records import saved
 from catleaf.prepare.texts import TextColumn, Texts
 from catleaf.prepare.words import Pieces, pairs, runs, tags, words
-from catleaf.saved.records import saved
 from catleaf.tables.text import TEXT
 
 RUNS_IN_A_WORD, RUNS_IN_A_CATEGORY = (3, 4), (3, 4)

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from catleaf.core.errors import WHOLE, listing, quote
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block
 from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.plain import Plain
@@ -15,8 +17,6 @@ from catleaf.features.text.explain import telling_words
 from catleaf.features.text.reading import Reading
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
-from catleaf.runtime.errors import WHOLE, listing, quote
-from catleaf.settings.sections import Settings
 from catleaf.tasks import Task
 
 _MOST_ROWS = 50_000

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.saved.records import saved
 from catleaf.features.text.bag import Bag, TermWeights
 from catleaf.features.text.score import choose_penalty, fit_score
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.prepare.texts import TextColumn, Texts
 from catleaf.prepare.words import as_written
-from catleaf.saved.records import saved
 from catleaf.tables.text import TEXT
 
 _COMPONENTS = 6

@@ -17,12 +17,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.core.settings.sections import TargetStatistics
 from catleaf.features.schemes import CrossFit
 from catleaf.features.text.bag import Bag, TermWeights
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.split import Fold
 from catleaf.prepare.texts import Texts
-from catleaf.settings.sections import TargetStatistics
+from catleaf.validation.split import Fold
 
 _PENALTIES = (1.0, 2.5, 6.0, 20.0)
 _FEW_ROWS = 4000

@@ -1,0 +1,47 @@
+"""Finding modules by their place, and keeping a stage from importing what it does not use."""
+
+import importlib
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def files_of(package: str) -> list[str]:
+    """The names of a subpackage's modules, without importing any."""
+    folder = Path(__file__).parents[2].joinpath(*package.split("."))
+    return [module.name for module in pkgutil.iter_modules([str(folder)]) if not module.ispkg]
+
+
+def classes_by_file(package: str, base: type) -> dict[str, Any]:
+    """The subclass of `base` that each of a subpackage's modules defines."""
+    modules = {name: importlib.import_module(f"{package}.{name}") for name in files_of(package)}
+    return {
+        name: value
+        for name, module in modules.items()
+        for value in vars(module).values()
+        if isinstance(value, type) and value.__module__ == module.__name__ and issubclass(value, base)
+    }
+
+
+class _Absent:
+    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        if name in ("pandas", "sklearn"):
+            raise ModuleNotFoundError(name, name=name)
+
+
+def import_lightly(xgboost: bool) -> None:
+    """xgboost imports scikit-learn, and pyarrow imports pandas, which takes longer than most stages' work.
+
+    Afterwards both can be imported as usual, but xgboost's scikit-learn classes and Dask module fail. So only a
+    process of our own may be treated this way.
+    """
+    sys.meta_path.insert(0, absent := _Absent())
+    try:
+        import pyarrow
+
+        pyarrow.array([0])
+        if xgboost:
+            import xgboost as _  # noqa: F401
+    finally:
+        sys.meta_path.remove(absent)

@@ -1,0 +1,123 @@
+"""Turning params.yaml, flags and keyword arguments into checked settings."""
+
+import os
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from catleaf.core.errors import CatleafError, warn
+from catleaf.core.settings.sections import Section, Settings, UnknownKeyError
+
+S = TypeVar("S", bound=Section)
+
+
+def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Read as DVC does, by YAML 1.2: `1e-05` is a number and `no` is text."""
+    try:
+        content = deepcopy(_parsed(Path(path).read_bytes()))
+    except OSError as error:
+        raise CatleafError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except (YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or getattr(error, "reason", None) or error
+        raise CatleafError(
+            f"{path}{where} is not valid YAML: {problem}. Save it as UTF-8, indent with spaces, "
+            "and quote values such as '>50K'."
+        ) from error
+    if not isinstance(content, dict | None):
+        raise CatleafError(f"{path} should hold 'name: value' lines, as params.yaml does.")
+    return content or {}
+
+
+@lru_cache(maxsize=1)
+def _parsed(content: bytes) -> Any:
+    """Each step of a stage reads params.yaml."""
+    return YAML(typ="safe").load(content)
+
+
+def load_settings(path: str | os.PathLike[str] = "params.yaml") -> Settings:
+    return check(Settings, read_yaml(path), str(path))
+
+
+def check(kind: type[S], values: Mapping[str, Any], where: str) -> S:
+    try:
+        return kind.model_validate(_plain(values))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        path = [str(part) for part in error["loc"]]
+        cause = error.get("ctx", {}).get("error")
+        if isinstance(cause, UnknownKeyError):
+            problem = f"{'.'.join([*path, cause.args[0]])} is not a parameter. {cause.args[1]}"
+        elif error["type"] == "missing":
+            problem = f"{'.'.join(path)} is missing. Add it."
+        elif not path:
+            problem = str(cause)
+        else:
+            rule = str(cause) if cause else error["msg"].split(" ", 1)[1].split(" or instance of")[0]
+            given = error["input"]
+            shown = (
+                "" if isinstance(given, dict) and cause else f" is {'null' if given is None else repr(given)}, but it"
+            )
+            problem = f"{'.'.join(path)}{shown} {rule}."
+        raise CatleafError(f"{where}: {problem}") from None
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it, section by section. None changes nothing."""
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            result[key] = merged(base[key] if isinstance(base.get(key), Mapping) else {}, value)
+        elif value is not None:
+            result[key] = value
+    return result
+
+
+def settings_for_fit(
+    config: str | os.PathLike[str] | Mapping[str, Any] | None,
+    data: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    where: str,
+    same_table: bool = True,
+    for_project: bool = False,
+) -> Settings:
+    """Settings outside the pipeline: the automatic model and split, then `config`, then explicit arguments.
+
+    Another target than the configured one keeps the rest of the data set, if that describes the `same_table`.
+    Those `for_project` start from the pipeline's own method, and may name an engine.
+    """
+    given = {} if config is None else dict(config) if isinstance(config, Mapping) else read_yaml(config)
+    configured = check(Settings, given, "config" if isinstance(config, Mapping) else str(config))
+    if configured.engine.kind != "local" and not for_project:
+        warn("engine.kind applies to the pipeline alone, so this fit runs in memory. Use `dvc repro` for Dask.")
+    dataset = configured.data
+    if data.get("target") and dataset.target and data["target"].casefold() != dataset.target.casefold():
+        others = [name for name in dataset.drop if name.casefold() != data["target"].casefold()]
+        dataset = (
+            dataset.model_copy(update={"task": None, "positive": None, "drop": others})
+            if same_table
+            else type(dataset)()
+        )
+    roles = dataset.model_dump(exclude={"train", "test", "score"})
+    given |= {"dataset": "data", "datasets": {"data": merged(roles, data)}}
+    given["encode"] = {"method": "leaf" if for_project else "auto", **(given.get("encode") or {})}
+    given["split"] = {"by": "auto", **(given.get("split") or {})}
+    try:
+        return check(Settings, merged(given, changes), where)
+    except CatleafError as error:
+        raise CatleafError(str(error).replace("datasets.data.", "")) from None
+
+
+def _plain(value: Any) -> Any:
+    """Grid searches pass numpy scalars and arrays."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -1,0 +1,66 @@
+"""New rows beside a model's training rows, as text and as a page."""
+
+import textwrap
+
+from catleaf.core.errors import plural
+from catleaf.evaluate.report.page import render
+from catleaf.evaluate.report.text_table import plain_table, printable
+from catleaf.model.drift.column_sample import MIN_ROWS
+from catleaf.model.drift.findings import Compared, Drift, percent
+
+_WIDTH, _CELL = 110, 36
+_MOST_LISTED = 25
+_DISTANCE = "A distance runs from 0, for the same distribution, to 1. Few rows give some by luck."
+
+
+def verdict(drift: Drift) -> str:
+    named = sum(one.column is not None for one in drift.findings)
+    changed = [plural(named, "column")] * bool(named) + ["the scores"] * (len(drift.findings) > named)
+    if not changed:
+        return f"No drift was found in {plural(len(drift.columns), 'column')} or in the scores."
+    return f"Drift was found in {' and in '.join(changed)}."
+
+
+def caveats(drift: Drift) -> list[str]:
+    lines = []
+    if drift.sampled < drift.rows:
+        lines.append(f"An even sample of {drift.sampled:,} of them was compared.")
+    if drift.rows < MIN_ROWS:
+        lines.append(f"With under {MIN_ROWS} rows, only values that training hardly had can count as drift.")
+    if drift.time_has_moved:
+        lines.append("They may be of another time, so each column may move as far as it did during training.")
+    return lines
+
+
+def as_text(drift: Drift, source: str) -> str:
+    kinds = _kinds(drift)
+    head = " ".join([f"{source} has {plural(drift.rows, 'row')}.", *caveats(drift), verdict(drift)])
+    messages = [one.message for one in drift.findings] + drift.notes
+    listed = [one for at, one in enumerate(drift.columns) if at < _MOST_LISTED or one.name in kinds]
+    rows = [["column", "reliance", "distance", "drift", "training", "now"]]
+    rows += [_cells(one, kinds.get(one.name, "")) for one in listed]
+    rows += [_cells(one, kinds.get(None, "")) for one in drift.scores]
+    more = len(drift.columns) - len(listed)
+    foot = f"{plural(more, 'more column')} did not drift; --json and --report have all. " * bool(more) + _DISTANCE
+    parts = [_wrapped(head), "\n".join(_wrapped(one, "- ") for one in messages), plain_table(rows), _wrapped(foot)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def as_page(drift: Drift, source: str, model: str) -> str:
+    words = {"verdict": verdict(drift), "caveats": caveats(drift), "on_distance": _DISTANCE}
+    return render("drift.html", drift=drift, kinds=_kinds(drift), source=source, model=model, percent=percent, **words)
+
+
+def _kinds(drift: Drift) -> dict[str | None, str]:
+    return {one.column: one.kind for one in drift.findings}
+
+
+def _cells(one: Compared, kind: str) -> list[str]:
+    reliance = "" if one.reliance is None else f"{one.reliance:.1%}"
+    cells = [one.name, reliance, f"{one.distance:.2f}", kind, one.before, one.now]
+    return [cell if len(cell) <= _CELL else f"{cell[: _CELL - 1]}…" for cell in cells]
+
+
+def _wrapped(text: str, mark: str = "") -> str:
+    indent = " " * len(mark)
+    return textwrap.fill(printable(text), _WIDTH, initial_indent=mark, subsequent_indent=indent, break_on_hyphens=False)

@@ -1,0 +1,41 @@
+"""Rendering templates. Every value is escaped, so users' text stays text."""
+
+from dataclasses import replace
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from catleaf.evaluate.assessment import Assessment, figures
+from catleaf.evaluate.report.rules import RuleBook
+from catleaf.evaluate.report.summary import summarise
+from catleaf.evaluate.report.tiles import sentence, show
+from catleaf.model.fitted import Model
+from catleaf.prepare.rows import Examples
+
+
+def render(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("catleaf.evaluate.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["show"] = show
+    environment.filters["sentence"] = sentence
+    return environment.get_template(template).render(values)
+
+
+def report_page(
+    model: Model, training: Examples, matrix: np.ndarray, assessment: Assessment, sample: Examples | None = None
+) -> str:
+    """`matrix` has the features that the model was trained on: of `training`, or of a `sample` of it.
+
+    Given a sample, `training` needs only its labels and groups.
+    """
+    if "log_loss_low" not in (old := assessment.figures) and model.task.name == "binary":
+        # An older release's evaluate stage recorded fewer figures, and DVC may rerun the report alone.
+        assessment = replace(assessment, figures=figures(model, assessment.scored) | old)
+    book = RuleBook(model, training if sample is None else sample, matrix)
+    return render("report.html", summary=summarise(model, training, assessment, book))

@@ -1,0 +1,209 @@
+"""Leaves as rules in the user's own column names and values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.features.blocks.flags import Flags
+from catleaf.features.blocks.plain import Plain
+from catleaf.features.blocks.statistics import Statistics
+from catleaf.features.sampling import corrected, down_sampled
+from catleaf.model.fitted import Model
+from catleaf.prepare.rows import Examples
+from catleaf.tables.types.keys import as_keys
+from catleaf.tasks.multiclass import Multiclass
+from catleaf.trees.tree import Tree
+
+_TREES_SEARCHED = 60
+_ROWS_SEARCHED = 20_000
+_RULES_EACH_WAY = 4
+_MAX_OVERLAP = 0.5
+_STATISTICS = {
+    "count": "number of rows",
+    "rate": "outcome rate",
+    "mean": "standardised mean outcome",
+    "number": "encoded outcome",
+}
+# A split on the way to a leaf: the column of the matrix, the node, and whether the way goes left.
+Step = tuple[int, int, bool]
+
+
+@dataclass
+class Range:
+    """low <= value < high, where either bound may be absent."""
+
+    name: str
+    low: float | None
+    high: float | None
+    or_missing: bool
+    only_missing: bool = False
+
+    @property
+    def text(self) -> str:
+        if self.only_missing:
+            return "is missing"
+        bounds = [
+            f"{sign} {self._show(bound)}" for sign, bound in (("≥", self.low), ("<", self.high)) if bound is not None
+        ]
+        return (" and ".join(bounds) or "is not missing") + (", or is missing" if self.or_missing else "")
+
+    def _show(self, bound: float) -> str:
+        return np.format_float_positional(bound, trim="-") if abs(bound) < 1e16 else repr(bound)
+
+
+@dataclass
+class Choice:
+    """The value is among `values` or, if negated, is not. None stands for a missing value."""
+
+    name: str
+    values: list[str | None]
+    negated: bool
+
+    @property
+    def text(self) -> str:
+        if len(self.values) == 1:
+            return "is not" if self.negated else "is"
+        return "is none of" if self.negated else "is one of"
+
+
+@dataclass
+class Rule:
+    conditions: list[Range | Choice]
+    rows: int
+    # The mean outcome there or, with several classes, the share of the class `label`.
+    rate: float
+    label: str | None = None
+
+
+class RuleBook:
+    """Turns the model's leaves into rules, measured on the training rows as the model saw them."""
+
+    def __init__(self, model: Model, examples: Examples, matrix: np.ndarray) -> None:
+        self.model, self.examples, self.matrix, self.kept_negatives = model, examples, matrix, 1.0
+        if len(matrix) < len(examples):
+            self.examples, self.kept_negatives = down_sampled(examples, model.settings), model.encoder.kept_negatives
+        trees = model.blend.trees
+        self.ensemble = model.encoder.trees or (trees.ensembles[0] if trees else None)
+
+    def strongest(self) -> list[Rule]:
+        """The leaves that lie furthest from the base rate for their size, without near repeats."""
+        trees = self.ensemble.trees[:_TREES_SEARCHED] if self.ensemble else []
+        sample = np.random.RandomState(0).permutation(len(self.matrix))[:_ROWS_SEARCHED]
+        matrix = np.asfortranarray(self.matrix[sample])
+        y, weight, task = self.examples.y[sample], self.examples.weight[sample], self.examples.task
+        usual = task.mean(y, weight)
+        candidates = []
+        for tree in trees:
+            for leaf in tree.leaves[np.argsort(-tree.cover[tree.leaves], kind="stable")[:32]]:
+                members = reaches(tree, leaf, matrix)
+                if leaf and members.any():
+                    excess = np.subtract(task.mean(y[members], weight[members]), usual).max()
+                    strength = excess * members.sum() ** 0.5
+                    candidates.append((strength, np.packbits(members), tree, leaf))
+        candidates.sort(key=lambda candidate: -candidate[0])
+        rules = []
+        for sign in (1, -1) if task.width == 1 else (1,):
+            chosen: list[np.ndarray] = []
+            for strength, members, tree, leaf in candidates[::sign]:
+                if (
+                    len(chosen) < _RULES_EACH_WAY * min(task.width, 2)
+                    and strength * sign > 0
+                    and all(_overlap(members, other) < _MAX_OVERLAP for other in chosen)
+                ):
+                    chosen.append(members)
+                    rules.append(self.rule(tree, leaf))
+        return sorted(rules, key=lambda rule: -rule.rate)
+
+    def rule(self, tree: Tree, leaf: int) -> Rule:
+        # A category's flags are tested one by one, and make one condition together.
+        splits: dict[tuple[bool, int], list[Step]] = {}
+        for node, left in tree.path(leaf):
+            at = int(tree.feature[node])
+            prepared, _ = self._prepared(at)
+            splits.setdefault((prepared is None, at if prepared is None else prepared), []).append((at, node, left))
+        conditions: list[Range | Choice] = []
+        rows = self.examples.rows
+        for (is_made, at), steps in splits.items():
+            seen = self.matrix[:, steps[0][0]]
+            if is_made:
+                conditions.append(_range(self._title(at), seen, seen, tree, steps))
+            elif rows.features[at].kind == "code":
+                conditions.append(self._choice(at, tree, steps))
+            else:
+                conditions.append(_range(rows.features[at].name, rows.columns[at], seen, tree, steps))
+        members, task = reaches(tree, leaf, self.matrix), self.examples.task
+        if not (count := int(members.sum())):
+            return Rule(conditions, 0, float("nan"))
+        mean = task.mean(self.examples.y[members], self.examples.weight[members])
+        if isinstance(task, Multiclass):
+            at = int(np.subtract(mean, self.model.base_rate).argmax())
+            return Rule(conditions, count, mean[at], task.classes[at])
+        return Rule(conditions, count, float(corrected(mean, self.kept_negatives)) if self.kept_negatives < 1 else mean)
+
+    def _prepared(self, column: int) -> tuple[int | None, int | None]:
+        """The prepared column that a column of the matrix repeats, if any, and the code that it flags."""
+        number, at = self.model.encoder.origins[column]
+        block = self.model.encoder.blocks[number]
+        if isinstance(block, Flags):
+            return block.flags[at][0], block.flags[at][1]
+        return block.columns[at] if isinstance(block, Plain) else None, None
+
+    def _title(self, column: int) -> str:
+        number, at = self.model.encoder.origins[column]
+        block, feature = self.model.encoder.blocks[number], self.model.encoder.features[column]
+        if isinstance(block, Statistics):
+            key = block.keys[at // (len(block.task.outcome_names) + block.counts)].name
+            if block.task.width > 1 and feature.kind != "count":
+                return f"share of {feature.name.removeprefix(f'{key} target ')} with the same {key}"
+            return f"{_STATISTICS[feature.kind]} with the same {key}"
+        return feature.name
+
+    def _choice(self, prepared: int, tree: Tree, steps: list[Step]) -> Choice:
+        maker = self.model.preparation.preparer.makers[prepared]
+        assert maker.vocabulary is not None
+        codes = np.arange(-1, len(maker.vocabulary) + 1)
+        allowed = np.ones(len(codes), bool)
+        for at, node, left in steps:
+            values = codes if (flagged := self._prepared(at)[1]) is None else codes == flagged
+            allowed &= (values < tree.threshold[node]) == left
+        # Unseen values cannot be listed, so the list is of the side that they do not take.
+        negated = bool(allowed[-1])
+        listed = codes[allowed != negated]
+        known = as_keys(maker.vocabulary.levels.take(listed[listed >= 0])).to_pylist()
+        has_missing = bool((self.examples.rows.columns[prepared] < 0).any())
+        return Choice(maker.feature.name, known + [None] * (-1 in listed and (has_missing or not known)), negated)
+
+
+def reaches(tree: Tree, leaf: int, matrix: np.ndarray) -> np.ndarray:
+    members = np.ones(len(matrix), bool)
+    for node, left in tree.path(leaf):
+        values = matrix[:, tree.feature[node]]
+        members &= (
+            ~(values >= tree.threshold[node]) if tree.missing_left[node] else values < tree.threshold[node]
+        ) == left
+    return members
+
+
+def _overlap(one: np.ndarray, other: np.ndarray) -> float:
+    return float(np.unpackbits(one & other).sum() / np.unpackbits(one | other).sum())
+
+
+def _range(name: str, values: np.ndarray, seen: np.ndarray, tree: Tree, steps: list[Step]) -> Range:
+    """`seen` is what the tree got for each of the user's `values`."""
+    known, narrow = values[~np.isnan(values)].astype(np.float64), seen[~np.isnan(values)]
+    low = max((tree.threshold[node] for _, node, left in steps if not left), default=-np.inf)
+    high = min((tree.threshold[node] for _, node, left in steps if left), default=np.inf)
+    or_missing = len(known) < len(values) and all(bool(tree.missing_left[node]) == left for _, node, left in steps)
+    if not ((narrow >= low) & (narrow < high)).any():
+        return Range(name, None, None, or_missing, only_missing=True)
+    return Range(name, _bound(low, known, narrow), _bound(high, known, narrow), or_missing)
+
+
+def _bound(threshold: float, known: np.ndarray, narrow: np.ndarray) -> float | None:
+    """The shortest number that cuts the column's own values just as the tree's float32 threshold does."""
+    below, above = known[narrow < threshold], known[narrow >= threshold]
+    if not len(below) or not len(above):
+        return None
+    last, first = below.max(), above.min()
+    roundings = (float(f"{value:.{digits}g}") for digits in range(1, 18) for value in (first, (last + first) / 2))
+    return next((bound for bound in roundings if last < bound <= first), float(first))

@@ -1,0 +1,57 @@
+"""On a log, the columns that mostly say when a row happened. Their levels will not come again, so they are no keys."""
+
+import numpy as np
+
+from catleaf.prepare.rows import Examples
+from catleaf.tables.types.inference import named_like_id
+from catleaf.validation.entities import may_be_entity
+from catleaf.validation.split import middle_ranks
+
+_SAMPLE_ROWS = 50_000
+_RANK_CORRELATION = 0.9
+# A season must come round this often before its rate says more than how those few days went.
+_MIN_VISITS = 6
+_MIN_ROWS_A_VISIT = 5
+_MANY_LEVELS = 32
+_RECURRING_SHARE = 0.03
+_NEARLY_CONSTANT = 0.99
+
+
+def stand_ins(examples: Examples) -> set[int]:
+    """Such as the date itself, a running number, a batch's name, or the month in a log of one year."""
+    time = examples.rows.time
+    if examples.split_by != "time" or time is None:
+        return set()
+    order = np.argsort(time, kind="stable")[:: len(time) // _SAMPLE_ROWS + 1]
+    moments, found = middle_ranks(time[order]), set()
+    for at, feature in enumerate(examples.rows.features):
+        values = examples.rows.columns[at][order]
+        # Among a few levels, being missing is one more.
+        known = (values >= 0) | (feature.levels <= _MANY_LEVELS) if feature.kind == "code" else ~np.isnan(values)
+        values, when = values[known], moments[known]
+        levels, level = np.unique(values, return_inverse=True)
+        if len(levels) < 2 or np.ptp(when) == 0:
+            continue
+        if len(levels) > _MANY_LEVELS and (
+            feature.kind == "code" or named_like_id(feature.name) or may_be_entity(feature.name)
+        ):
+            # Customers come in bursts too, but some return.
+            late = when > 0.8
+            passing = late.any() and np.isin(values[late], values[~late]).mean() < _RECURRING_SHARE
+        else:
+            visits = np.bincount(level[np.append(True, level[1:] != level[:-1])])
+            in_long_visits = visits.sum() * _MIN_ROWS_A_VISIT <= len(values)
+            mostly_filled = len(values) > len(order) / 2
+            varies = np.bincount(level).max() < _NEARLY_CONSTANT * len(values)
+            passing = visits[level].mean() < _MIN_VISITS and in_long_visits and mostly_filled and varies
+            passing |= feature.kind != "code" and rises_with_time(values, when)
+        if passing:
+            found.add(at)
+    return found
+
+
+def rises_with_time(values: np.ndarray, time: np.ndarray) -> bool:
+    """Or falls with it."""
+    known = np.flatnonzero(~np.isnan(values))[:: len(time) // _SAMPLE_ROWS + 1]
+    ranks = np.array([middle_ranks(one[known]) for one in (values, time)])
+    return len(known) > 1 and all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(ranks)[0, 1]) > _RANK_CORRELATION)

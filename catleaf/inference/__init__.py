@@ -1,0 +1,1 @@
+"""Using a fitted model: scoring, explaining, compiled loops and exports."""

@@ -1,0 +1,51 @@
+"""Each learner, with a compiled loop behind its `score`. They are quickest on a matrix that is stored by feature."""
+
+from functools import cached_property
+
+import numpy as np
+
+from catleaf.features.encoder import Inputs
+from catleaf.inference.compiled.linear import CompiledLinear
+from catleaf.inference.compiled.network import CompiledNetwork
+from catleaf.inference.compiled.packed import Packed
+from catleaf.inference.compiled.walk import Nodes
+from catleaf.learners import Learner
+from catleaf.learners.extra_trees import ExtraTrees
+from catleaf.learners.logistic import Linear
+from catleaf.learners.network import Network
+from catleaf.learners.xgboost import Trees
+
+
+class CompiledTrees(Trees):
+    @cached_property
+    def _packed(self) -> Packed:
+        return Packed.of(self.ensembles)
+
+    def score(self, inputs: Inputs) -> np.ndarray:
+        if self.on_leaves:
+            return super().score(inputs)
+        scores = self._packed.mean(inputs.by_feature)
+        return scores if scores.shape[1] > 1 else scores[:, 0]
+
+
+class CompiledExtraTrees(ExtraTrees):
+    @cached_property
+    def _nodes(self) -> Nodes:
+        trees = self.trees
+        return Nodes.of(trees.roots, trees.children, trees.feature, trees.threshold, trees.missing_left)
+
+    def _means(self, inputs: Inputs) -> np.ndarray:
+        return self.trees.mean_of(self._nodes.source.take(self._nodes.walk(inputs.by_feature)[0]))
+
+
+_COMPILED: dict[type, type] = {
+    Trees: CompiledTrees,
+    ExtraTrees: CompiledExtraTrees,
+    Linear: CompiledLinear,
+    Network: CompiledNetwork,
+}
+
+
+def compiled_learner(learner: Learner) -> Learner:
+    """A kind that has no compiled loop stays as it is."""
+    return _COMPILED[type(learner)](**vars(learner)) if type(learner) in _COMPILED else learner

@@ -1,0 +1,65 @@
+"""Some ensembles, packed once for the compiled loops, which give xgboost's scores to the last bit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catleaf.core.threads import compiled
+from catleaf.inference.compiled.sweep import Sweep
+from catleaf.inference.compiled.walk import Nodes
+from catleaf.trees.ensemble import Ensemble
+
+# A sweep takes as long for one row as for some hundreds.
+_SWEPT_FROM_ROWS = 48
+
+
+@dataclass
+class Packed:
+    """Each ensemble has one sum of trees for each class."""
+
+    nodes: Nodes
+    # For each sum, the tree at which it ends, and the value at which it starts.
+    ends: np.ndarray
+    starts: np.ndarray
+    width: int
+
+    @classmethod
+    def of(cls, ensembles: list[Ensemble]) -> "Packed":
+        width = ensembles[0].width
+        groups = [one.trees[at::width] for one in ensembles for at in range(width)]
+        trees = [tree for group in groups for tree in group]
+        left, right, feature, threshold, missing_left = (
+            np.concatenate([getattr(tree, name) for tree in trees])
+            for name in ("left", "right", "feature", "threshold", "missing_left")
+        )
+        sizes = [len(tree.left) for tree in trees]
+        roots = np.cumsum(sizes) - sizes
+        children = np.where(left[:, None] < 0, -1, np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None])
+        nodes = Nodes.of(roots, children, feature, threshold, missing_left)
+        starts = [_margin(np.float32(base), one.link) for one in ensembles for base in one.base_scores]
+        return cls(nodes, np.cumsum(list(map(len, groups))), np.array(starts, np.float32), width)
+
+    @cached_property
+    def sweep(self) -> Sweep | None:
+        return Sweep.of(self.nodes, self.ends)
+
+    def mean(self, by_feature: np.ndarray) -> np.ndarray:
+        """The ensembles' average, of shape (rows, classes), from the shape (features, rows)."""
+        rows, count = by_feature.shape[1], len(self.ends) // self.width
+        if rows >= _SWEPT_FROM_ROWS and self.sweep and len(by_feature) >= self.nodes.features:
+            sums = self.sweep.sums(by_feature, self.starts)
+        else:
+            sums = self.nodes.walk(by_feature, (self.ends, self.starts))[1]
+        return np.ascontiguousarray((sums.reshape(count, self.width, rows).sum(axis=0, dtype=np.float64) / count).T)
+
+
+def _margin(base: np.float32, link: str) -> float:
+    if link == "logit":
+        return -compiled(_log)(np.float32(1) / base - np.float32(1))
+    return compiled(_log)(base) if link == "log" else float(base)
+
+
+def _log(value: np.float32) -> float:
+    """Compiled, this is the C library's logf, which xgboost calls. numpy's own rounds otherwise."""
+    return np.log(value)

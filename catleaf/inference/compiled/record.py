@@ -1,0 +1,146 @@
+"""One record's way to its features in plain Python, where Arrow would take longer to start than to finish."""
+
+import math
+import re
+from collections.abc import Callable
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from catleaf.core.settings.sections import Derived
+from catleaf.features.blocks.text import Text
+from catleaf.inference.compiled.encoder import CompiledEncoder
+from catleaf.inference.compiled.text import TextReader
+from catleaf.prepare.derive import derive
+from catleaf.prepare.groups import ALONE, Groups
+from catleaf.prepare.preparer import DAYS, LARGEST_NUMBER, Maker, Preparer
+from catleaf.prepare.roles import with_sources
+from catleaf.prepare.unseen import Twins
+from catleaf.tables.types.cells import NAME, Values, as_array
+from catleaf.tables.types.keys import BOOLEANS
+
+# Each column's value, by name.
+Cells = dict[str, Any]
+_EPOCH = datetime(1970, 1, 1)
+_DATE_PARTS: dict[str, Callable[[datetime], float]] = {
+    DAYS: lambda moment: math.trunc((moment - _EPOCH).total_seconds() / 86400),
+    "month": lambda moment: moment.month,
+    "day of month": lambda moment: moment.day,
+    "weekday": datetime.weekday,
+    "hour": lambda moment: moment.hour,
+}
+# Text that is a key as it stands.
+_PLAIN_KEY = re.compile(r"(?:[!-~][ -~]*)?[!-~](?<!\.0)").fullmatch
+# Of the values that had to go through Arrow, for each column.
+_REMEMBERED = 10_000
+
+
+class RecordEncoder:
+    """For values in the order of `names`. The schema's other columns are blank."""
+
+    def __init__(self, preparer: Preparer, names: list[str], encoder: CompiledEncoder) -> None:
+        self.names, self.encoder = names, encoder
+        self.blanks = {one.name: math.nan if one.kind == "number" else None for one in preparer.schema.types}
+        self.blanks = {name: blank for name, blank in self.blanks.items() if name not in names}
+        kinds: dict[str, str] = {one.name: one.kind for one in preparer.schema.types}
+        kinds |= {name: rule.kind for name, rule in preparer.derived.items()}
+        makers = {at: one for at, one in enumerate(preparer.makers) if at in encoder.read}
+        self.makers = [_making(makers[at]) if at in makers else _nothing for at in range(len(preparer.makers))]
+        self.makers.append(_grouping(preparer.groups) if preparer.groups else _nothing)
+        self.texts: list[tuple[str, TextReader, np.ndarray]] = []
+        for block, places in encoder.others:
+            assert isinstance(block, Text)
+            for one in block.readings:
+                own, places = places[: len(one.features)], places[len(one.features) :]
+                self.texts.append((one.column.name, TextReader(one), np.array(own)))
+        read = [name for one in makers.values() for name in (one.column, one.since) if name]
+        read += [*(preparer.groups.columns if preparer.groups else []), *(name for name, _, _ in self.texts)]
+        needed = with_sources(read, preparer.derived)
+        self.derived = {name: _deriving(rule, kinds) for name, rule in preparer.derived.items() if name in needed}
+        self.watched = [(at, Twins(makers[at].column, own)) for at, own in preparer.watched if at in makers]
+
+    @staticmethod
+    def suits(encoder: CompiledEncoder) -> bool:
+        """History, and blocks of other kinds, need whole rows."""
+        return all(type(block) is Text for block, _ in encoder.others)
+
+    def by_feature(self, records: list[Values], source: str = NAME) -> np.ndarray:
+        """Shape (features, records)."""
+        each = [self._cells(values) for values in records]
+        prepared = [[make(cells) for make in self.makers] for cells in each]
+        for at, twins in self.watched:
+            for own, cells in zip(prepared, each, strict=True):
+                if own[at] == twins.unseen and twins.warn(cells[twins.column], source):
+                    break
+        features = self.encoder.arithmetic.run(np.ascontiguousarray(np.array(prepared, float).T))
+        for name, reader, places in self.texts:
+            for row, cells in enumerate(each):
+                features[places, row] = reader.features(cells[name])
+        return features
+
+    def _cells(self, values: Values) -> Cells:
+        cells = dict(zip(self.names, values, strict=True)) | self.blanks
+        for name, make in self.derived.items():
+            cells[name] = make(cells)
+        return cells
+
+
+def _nothing(cells: Cells) -> float:
+    return 0.0
+
+
+def _making(maker: Maker) -> Callable[[Cells], float]:
+    """As `Maker.make`."""
+    name, since = maker.column, maker.since
+    if maker.vocabulary is not None:
+        code = maker.vocabulary.code
+        return lambda cells: code(cells[name])
+    if since:
+        return lambda cells: (
+            (cells[name] - cells[since]).total_seconds() / 86400 if cells[name] and cells[since] else math.nan
+        )
+    if maker.length or maker.date_part:
+        take: Callable[[Any], float] = _DATE_PARTS[maker.date_part] if maker.date_part else len
+        return lambda cells: math.nan if cells[name] is None else take(cells[name])
+    return lambda cells: math.copysign(LARGEST_NUMBER, own) if abs(own := cells[name]) > LARGEST_NUMBER else own
+
+
+def _grouping(groups: Groups) -> Callable[[Cells], float]:
+    """As `Groups.assign`."""
+
+    def group(cells: Cells) -> float:
+        codes = ((link, link.index.code([cells[name] for name in link.columns])) for link in groups.links)
+        found = [link.groups[code] for link, code in codes if code >= 0 and link.groups[code] != ALONE]
+        return max(found, key=groups.sizes.__getitem__, default=ALONE)
+
+    return group
+
+
+def _deriving(rule: Derived, kinds: dict[str, str]) -> Callable[[Cells], Any]:
+    """As `derive`, which gets all but the plain pieces of plain text."""
+    sources, pattern = rule.sources, re.compile(rule.pattern or "")
+    cuts = rule.kind != "date" and not rule.join
+
+    @lru_cache(_REMEMBERED)
+    def by_arrow(*values: Any) -> Any:
+        columns = {name: as_array([one], kinds[name]) for name, one in zip(sources, values, strict=True)}
+        made = derive(rule, columns)[0].as_py()
+        return math.nan if made is None and rule.kind == "number" else made
+
+    def derived(cells: Cells) -> Any:
+        if cuts and type(text := cells[sources[0]]) is str:
+            if rule.pattern is None:
+                parts = text.split(rule.separator)
+                piece = parts[rule.part] if -len(parts) <= rule.part < len(parts) else None
+            else:
+                piece = found[min(1, pattern.groups)] if (found := pattern.search(text)) else None
+            if piece and _PLAIN_KEY(piece) and piece not in BOOLEANS and _PLAIN_KEY(text):
+                if rule.kind == "category":
+                    return piece
+                if piece.isdigit() and len(piece) < 16:
+                    return float(piece)
+        return by_arrow(*(cells[name] for name in sources))
+
+    return derived

@@ -1,0 +1,106 @@
+"""Many trees in one array, and a compiled loop that walks a row down them all.
+
+One step down a tree waits for the last, so the loop takes a step in each of many trees before it takes the next.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catleaf.core.threads import compiled
+
+# A leaf is its own `left`, and nothing reaches its threshold. A right child follows the left one.
+# `column` is twice the feature, plus one if a missing value goes right.
+_NODE = np.dtype([("column", "u4"), ("threshold", "f4"), ("left", "u4"), ("value", "f4")])
+_ABREAST = 64
+_NO_SUMS = np.zeros(0, np.int64), np.zeros(0, np.float32)
+
+
+@dataclass
+class Nodes:
+    """All roots, then all their children, and so on."""
+
+    packed: np.ndarray
+    # Where each level starts, and the last one ends.
+    levels: np.ndarray
+    # For each node, its tree, and its place in the arrays that it came from.
+    tree: np.ndarray
+    source: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        roots: np.ndarray,
+        children: np.ndarray,
+        feature: np.ndarray,
+        threshold: np.ndarray,
+        missing_left: np.ndarray,
+    ) -> "Nodes":
+        """From arrays as in `AveragedTrees`. In a leaf, `threshold` is taken for the value."""
+        levels, trees = [roots], [np.arange(len(roots), dtype=np.int32)]
+        while (splits := children[levels[-1], 0] >= 0).any():
+            levels.append(children[levels[-1][splits]].ravel())
+            trees.append(trees[-1][splits].repeat(2))
+        source = np.concatenate(levels)
+        splits, packed = children[source, 0] >= 0, np.zeros(len(source), _NODE)
+        packed["column"] = (2 * feature[source] + (missing_left[source] == 0)) * splits
+        packed["threshold"], packed["value"] = np.where(splits, threshold[source], np.nan), threshold[source]
+        packed["left"] = np.where(splits, len(roots) + 2 * (np.cumsum(splits) - 1), np.arange(len(source)))
+        return cls(packed, np.cumsum([0, *map(len, levels)]), np.concatenate(trees), source)
+
+    @cached_property
+    def features(self) -> int:
+        """How many a row must have. The compiled loops check no index."""
+        return int(self.packed["column"].max()) // 2 + 1
+
+    def walk(
+        self, by_feature: np.ndarray, sums: tuple[np.ndarray, np.ndarray] = _NO_SUMS
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The leaves reached, of shape (rows, trees), and their values' sums, of shape (sums, rows).
+
+        `by_feature` has the shape (features, rows). `sums` has the tree at which each ends, and its first value.
+        """
+        rows, (ends, starts) = by_feature.shape[1], sums
+        reached, totals = np.empty((rows, self.levels[1]), np.uint32), np.empty((len(ends), rows), np.float32)
+        if len(by_feature) < self.features:
+            raise IndexError(f"The trees read {self.features} features, and the rows have {len(by_feature)}.")
+        compiled(_walk)(by_feature, self.features, self.packed, len(self.levels) - 2, ends, starts, reached, totals)
+        return reached, totals
+
+
+def _walk(
+    by_feature: np.ndarray,
+    features: int,
+    nodes: np.ndarray,
+    depth: int,
+    ends: np.ndarray,
+    starts: np.ndarray,
+    reached: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    rows, trees = reached.shape
+    columns = np.empty(2 * features, np.float32)
+    for row in range(rows):
+        for feature in range(features):
+            value = by_feature[feature, row]
+            columns[2 * feature], columns[2 * feature + 1] = value, value if value == value else np.inf
+        for first in range(0, trees, _ABREAST):
+            at = reached[row, first : first + _ABREAST]
+            for tree in range(len(at)):
+                at[tree] = first + tree
+            for _ in range(depth):
+                moved = np.uint32(0)
+                for tree in range(len(at)):
+                    node = nodes[at[tree]]
+                    after = np.uint32(node["left"] + (columns[node["column"]] >= node["threshold"]))
+                    moved |= after ^ at[tree]
+                    at[tree] = after
+                if not moved:
+                    break
+        first = 0
+        for group in range(len(ends)):
+            total, at = starts[group], reached[row, first : ends[group]]
+            for tree in range(len(at)):
+                total += nodes[at[tree]]["value"]
+            totals[group, row], first = total, ends[group]

@@ -1,0 +1,104 @@
+"""Each row's top reasons, with contributions that sum to its score."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.console import progress
+from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.core.settings.sections import ReadOptions
+from catleaf.features.encoder import Inputs
+from catleaf.features.text.explain import toward_the_class, words_of_reasons
+from catleaf.inference.score import named_table, new_batches
+from catleaf.model.fitted import Model
+from catleaf.prepare.rows import Rows
+from catleaf.tables.read import FilePath
+from catleaf.tables.types.keys import as_keys
+from catleaf.tables.types.schema import Columns
+from catleaf.tasks.classes import Classes
+from catleaf.tasks.labels import Labels, fold
+
+# SHAP values are slow, and small steps keep the progress bar moving.
+_STEP_SCORES = 2000
+
+
+def reasons(
+    model: Model, source: FilePath, options: ReadOptions, top: int, label: str | None = None
+) -> Iterator[pa.Table]:
+    """In each row, baseline + contribution_1 + ... + other = score.
+
+    With several classes the score is that of `label`, or else of the row's likeliest class.
+    """
+    asked = class_asked_for(model, label, "--class")
+    with progress(None, "explaining", unit="row") as bar:
+        for batch, ids in new_batches(model, source, options):
+            rows, columns = model.rows(batch), model.preparation.preparer.columns(batch.with_blank(model.unused))
+            for at, result in reasons_of_rows(model, rows, columns, top, asked):
+                yield named_table([*((name, values.take(at)) for name, values in ids.items()), *result.items()])
+                bar.update(len(at))
+
+
+def reasons_of_rows(
+    model: Model, rows: Rows, columns: Columns, top: int, asked: int | None
+) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
+    """In steps: some rows' positions, and the columns that explain them."""
+    text, step = model.encoder.text, _STEP_SCORES // model.task.width + 1
+    for start in range(0, max(len(rows), 1), step):
+        at = np.arange(start, min(start + step, len(rows)))
+        inputs = Inputs(model.encoder, model.encoder.transform(part := rows.take(at)))
+        classes, result, shares = _explained(model, inputs, asked)
+        order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
+        largest = np.take_along_axis(shares, order, axis=1)
+        past = [pa.array(np.round(np.float64(one), 4), from_pandas=True) for one in model.encoder.past.transform(part)]
+        cells = pa.concat_arrays(list(map(as_keys, [*(columns[name].take(at) for name in model.columns), *past])))
+        result |= {"score": shares.sum(axis=1), "baseline": shares[:, -1]}
+        for rank, column in enumerate(order.T):
+            result[f"reason_{rank + 1}"] = pa.array(model.reasons).take(column)
+            result[f"value_{rank + 1}"] = cells.take(column * len(at) + np.arange(len(at)))
+            if text.readings:
+                direction = toward_the_class(model.task, classes) * largest[:, [rank]]
+                result[f"words_{rank + 1}"] = words_of_reasons(text, part, result[f"reason_{rank + 1}"], direction)
+            result[f"contribution_{rank + 1}"] = largest[:, rank]
+        result["other"] = shares[:, :-1].sum(axis=1) - largest.sum(axis=1)
+        yield at, result
+
+
+def class_asked_for(model: Model, label: str | None, argument: str) -> int | None:
+    """Its position among the model's classes."""
+    if label is None:
+        return None
+    if not isinstance(labels := model.preparation.labels, Classes):
+        raise CatleafError(f"{argument} chooses among several classes, and this model has one score. Leave it out.")
+    if fold(label) not in (known := list(map(fold, labels.names))):
+        raise CatleafError(f"The model has no class {quote(label)}. Set {argument} to one of {listing(labels.names)}.")
+    return known.index(fold(label))
+
+
+def shares_of_rows(model: Model, rows: Rows, asked: int | None) -> np.ndarray:
+    """Shape (rows, reasons + 1). In steps, since every class's shares are worked out before one's are kept."""
+    steps = np.array_split(np.arange(len(rows)), len(rows) * model.task.width // _STEP_SCORES + 1)
+    each = (Inputs(model.encoder, model.encoder.transform(rows.take(at))) for at in steps)
+    return np.concatenate([_explained(model, inputs, asked)[-1] for inputs in each])
+
+
+def _explained(model: Model, inputs: Inputs, asked: int | None) -> tuple[np.ndarray, dict[str, Any], np.ndarray]:
+    """Which of each row's scores is explained, the columns that say so, and its shares."""
+    labels, predictions = model.preparation.labels, model.blend.predictions(inputs)
+    shares = model.contributions_of(inputs)
+    if not isinstance(labels, Classes):
+        name = "prediction" if model.task.name == "regression" else "probability"
+        return np.zeros(len(shares), int), {name: predictions}, shares
+    classes = predictions.argmax(axis=1) if asked is None else np.full(len(shares), asked)
+    own = np.arange(len(shares)), classes
+    return classes, {"class": pa.array(labels.names).take(classes), "probability": predictions[own]}, shares[own]
+
+
+def scale_of_scores(model: Model) -> str:
+    labels, averaged = model.preparation.labels, model.blend.link == "identity"
+    if isinstance(labels, Labels):
+        return f"the {'probability' if averaged else 'log odds'} of {quote(labels.positive)}"
+    if isinstance(labels, Classes):
+        return "the class's probability" if averaged else "the class's log probability less the mean of all classes'"
+    return f"the prediction, in the unit of {quote(labels.target)}"

@@ -1,0 +1,76 @@
+"""What an export takes and gives, for whoever gets the file without catleaf or its manual."""
+
+from typing import Any
+
+from catleaf.core.graph import Program
+from catleaf.inference.graph.dates import minutes_east
+from catleaf.inference.score import meaning
+from catleaf.model.fitted import Model
+from catleaf.tables.types.inference import ColumnType
+
+_NEEDS = {
+    "onnx": "onnxruntime 1.23 or later",
+    "duckdb": "DuckDB 1.4 or later",
+    "postgres": "PostgreSQL 14 or later, in UTF8",
+}
+_CALLS = {
+    "onnx": "InferenceSession('model.onnx').run(None, inputs), where each input and output has the shape (rows, 1)",
+    "duckdb": "Run model.sql once. Then: SELECT * FROM {}_predict('your_table')",
+    "postgres": "Run model.sql once. Then: SELECT p.* FROM your_table AS t, {}_predict(t.*) AS p",
+}
+_ONNX = {
+    "number": ("double", "NaN"),
+    "category": ("string", "the empty string"),
+    "date": ("string", "the empty string"),
+}
+_SQL = {
+    "number": ("any type of number", "NULL or NaN"),
+    "category": ("text; a whole number or a boolean only where training had such", "NULL or the empty string"),
+    "date": ("date, timestamp or text", "NULL or the empty string"),
+}
+
+
+def contract(model: Model, program: Program, engine: str, name: str, coverage: float | None) -> dict[str, Any]:
+    types = {one.name: one for one in model.preparation.preparer.schema.types}
+    inputs = []
+    for own, kind in program.inputs.items():
+        stored, missing = (_ONNX if engine == "onnx" else _SQL)[kind]
+        inputs.append({"name": own, "kind": kind, "type": stored, "missing": missing} | _written(types[own]))
+    about = {
+        "needs": _NEEDS[engine],
+        "call": _CALLS[engine].format(name),
+        "inputs": inputs,
+        "also_missing": model.preparation.data.read.missing,
+        "outputs": [
+            {"name": own, "type": "text" if node.kind == "text" else "double"} for own, node in program.outputs
+        ],
+        "meaning": meaning(model),
+    }
+    if model.task.name == "regression":
+        about["interval"] = "absent; export with --interval for one" if coverage is None else f"covers {coverage:g}"
+    left = [
+        "Numbers come as numbers. Currency signs, units, percent signs and separators of thousands are not read.",
+        "A number that is cut from a text is missing, unless it is plain, such as -12.5, or was seen in training.",
+        "Columns match by their exact names.",
+        "Nothing warns of unseen categories or of drift.",
+    ]
+    if engine == "onnx":
+        left.append("Only spaces are trimmed, not tabs or line ends, and accents must be composed (Unicode's NFC).")
+    return about | {"unlike_catleaf": left}
+
+
+def _written(column: ColumnType) -> dict[str, str]:
+    if column.kind == "date":
+        own = {"dmy": ", or 31/12/2024", "mdy": ", or 12/31/2024"}.get(column.convention or "", "")
+        zone = "An offset such as +01:00 is passed over."
+        if column.zone:
+            stated = (
+                "must state no offset" if minutes_east(column.zone) is None else "is moved there if it states an offset"
+            )
+            zone = f"A time is in the zone {column.zone}, and {stated}."
+        return {
+            "written": f"2024-12-31{own}, with or without a time such as 23:59:00. {zone} Anything else is an error."
+        }
+    if column.kind == "number" and column.unit:
+        return {"written": "as a share: 12% is 0.12" if column.unit == "%" else f"in {column.unit}, without the unit"}
+    return {"written": "as in training, with any leading zeros"} if column.digits else {}

@@ -1,0 +1,70 @@
+"""Loading an export into its own engine. Each gives a function from a table of inputs to one of outputs."""
+
+import json
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.threads import thread_count
+from catleaf.inference.export.postgres_server import Server
+from catleaf.inference.export.sql import identifier
+
+Scorer = Callable[[pa.Table], pa.Table]
+_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+
+
+def in_onnxruntime(model: bytes) -> Scorer:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count()
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    def score(rows: pa.Table) -> pa.Table:
+        results = session.run(None, {one.name: _as_onnx_input(rows[one.name]) for one in session.get_inputs()})
+        return pa.table([one.ravel() for one in results], [one.name for one in session.get_outputs()])
+
+    return score
+
+
+def _as_onnx_input(cells: pa.ChunkedArray) -> np.ndarray:
+    return np.asarray((cells if pa.types.is_floating(cells.type) else cells.fill_null("")).to_numpy()[:, None])
+
+
+def in_duckdb(script: bytes, name: str) -> Scorer:
+    import duckdb
+
+    connection = duckdb.connect(":memory:", config={"autoinstall_known_extensions": False, "threads": thread_count()})
+    connection.execute(script.decode())
+
+    def score(rows: pa.Table) -> pa.Table:
+        connection.register("given_rows", rows)
+        result = connection.sql(f"FROM {name}_predict('given_rows')").to_arrow_table()
+        return result.select(range(rows.num_columns, result.num_columns))
+
+    return score
+
+
+def in_postgres(server: Server, script: bytes, name: str) -> Scorer:
+    """The server is our own, and holds one model at a time."""
+    server.query("DROP SCHEMA public CASCADE; CREATE SCHEMA public;\n" + script.decode())
+
+    def score(rows: pa.Table) -> pa.Table:
+        answers = f"LATERAL (SELECT * FROM {name}_predict(t.*)) AS answer"
+        query = f"SELECT to_json(answer.*) FROM given_rows AS t, {answers} ORDER BY t.{name}_row;"
+        lines = server.query(_postgres_table(rows, f"{name}_row") + query).split("\n")[:-1]
+        return pa.Table.from_pylist([json.loads(line, parse_int=float) for line in lines])
+
+    return score
+
+
+def _postgres_table(rows: pa.Table, order: str) -> str:
+    """Statements that make the table given_rows, with the rows' numbers in the column `order`."""
+    kinds = ["float8" if pa.types.is_floating(one.type) else "text" for one in rows.columns]
+    columns = "".join(f", {identifier(name)} {kind}" for name, kind in zip(rows.column_names, kinds, strict=True))
+    cells = [
+        ["\\N" if cell is None else str(cell).translate(_ESCAPES) for cell in one.to_pylist()] for one in rows.columns
+    ]
+    lines = "".join("\t".join([str(at), *row]) + "\n" for at, row in enumerate(zip(*cells, strict=True)))
+    return f"CREATE TEMP TABLE given_rows ({order} int4{columns});\nCOPY given_rows FROM STDIN;\n{lines}\\.\n"

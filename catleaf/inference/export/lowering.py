@@ -1,0 +1,114 @@
+"""A whole model as one graph: its features, its learners' blend, the link and the answer."""
+
+import math
+import shlex
+
+import numpy as np
+
+from catleaf.core.errors import WHOLE, CatleafError, listing
+from catleaf.core.graph import Node, Program, as_node, at_least, clipped, exp, float32, folded, in_order, total, where
+from catleaf.inference.graph.columns import Columns
+from catleaf.inference.graph.features import features_of
+from catleaf.inference.graph.learners import boosted, mean, scores_of
+from catleaf.model.fitted import Model
+from catleaf.tasks import binary, multiclass, regression
+from catleaf.tasks.labels import Labels
+
+ENGINES = {"onnx": "ONNX", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
+
+
+def lowered(model: Model, columns: Columns, coverage: float | None) -> Program:
+    """With only what the answers depend on."""
+    features, blend = features_of(model.encoder, columns), model.blend
+    each = [scores_of(one, model.encoder, features, model.task.width) for one in blend.learners]
+    scores = [
+        total([score * weight for score, weight in zip(own, blend.weights, strict=True)]) + offset
+        for own, offset in zip(zip(*each, strict=True), np.broadcast_to(blend.offset, model.task.width), strict=True)
+    ]
+    outputs = _answers(model, scores)
+    if coverage is not None:
+        outputs += _interval(model, features, outputs[0][1], coverage)
+    nodes = in_order(node for _, node in outputs)
+    _refuse([node for node in nodes if node.op == "refused"], ENGINES[columns.engine])
+    # A model that reads nothing still takes a column, to tell the number of rows.
+    read = {node.data[0] for node in nodes if node.op == "input"} or model.columns[:1]
+    return Program({name: columns.kinds[name] for name in model.columns if name in read}, outputs)
+
+
+def _refuse(obstacles: list[Node], engine: str) -> None:
+    reasons: dict[str, dict[str, None]] = {}
+    remedies: dict[str, dict[str, None]] = {}
+    for what, remedy, names in (node.data for node in obstacles):
+        reasons.setdefault(what, {}).update(dict.fromkeys(names))
+        remedies.setdefault(remedy, {}).update(dict.fromkeys(names))
+    if obstacles:
+        said = [f"{what} {listing(names, len(names), WHOLE)}".strip() for what, names in reasons.items()]
+        flags = [" ".join([flag, *map(_as_argument, names)]) for flag, names in remedies.items()]
+        notes = {"--categorical": ", and without --text", "--drop": ", and in no group key or other derived column"}
+        raise CatleafError(
+            f"This model cannot be exported to {engine}, which lacks {'; '.join(said)}. Fit it again with "
+            f"{' and '.join(flags)}{''.join(notes.get(flag, '') for flag in remedies)}. Or score it with catleaf."
+        )
+
+
+def _as_argument(name: str) -> str:
+    return shlex.quote(name) if name.isprintable() else repr(name)
+
+
+def _answers(model: Model, scores: list[Node]) -> list[tuple[str, Node]]:
+    task, link, labels = model.task, model.blend.link, model.preparation.labels
+    if isinstance(task, regression.Regression):
+        if task.link == "identity":
+            return [(labels.target, scores[0] * task.scale + task.centre)]
+        return [
+            (
+                labels.target,
+                (scores[0] if link == "identity" else exp(scores[0], regression.LARGEST_LOG)) * task.centre,
+            )
+        ]
+    if isinstance(labels, Labels):
+        probability = _probability(scores[0], link, model.encoder.kept_negatives)
+        return [
+            ("probability", probability),
+            (labels.target, where(probability > model.threshold, labels.positive, labels.negative)),
+        ]
+    assert isinstance(task, multiclass.Multiclass)
+    if link == "identity":
+        odds = [at_least(one, multiclass.RAREST_SHARE) for one in scores]
+    else:
+        largest = folded(scores, at_least)
+        odds = [exp(one - largest) for one in scores]
+    whole = total(odds)
+    chances = [(one / whole, as_node(name)) for one, name in zip(odds, task.classes, strict=True)]
+    _, likeliest = folded(chances, lambda a, b: (at_least(a[0], b[0]), where(a[0] < b[0], b[1], a[1])))
+    return [
+        *((f"probability_{name}", one / whole) for one, name in zip(odds, task.classes, strict=True)),
+        (labels.target, likeliest),
+    ]
+
+
+def _probability(score: Node, link: str, kept_negatives: float) -> Node:
+    one = as_node(1)
+    if link != "identity":
+        return one / (exp((score + math.log(kept_negatives)) * -1) + 1)
+    probability = _squeezed(score)
+    return (
+        probability
+        if kept_negatives == 1
+        else _squeezed(probability / (probability + (one - probability) / kept_negatives))
+    )
+
+
+def _squeezed(score: Node) -> Node:
+    inside = clipped(score, binary.MARGIN, 1 - binary.MARGIN)
+    tanh = as_node(1) - as_node(2) / (exp((score - inside) * 2) + 1)
+    return inside + tanh * binary.MARGIN
+
+
+def _interval(model: Model, features: list[Node], prediction: Node, coverage: float) -> list[tuple[str, Node]]:
+    spread = model.calibrated(coverage)
+    read = [*features[: len(model.encoder.tree_features)], float32(clipped(prediction, -1e30, 1e30))]
+    size, (low, high) = exp(mean([boosted(one, read) for one in spread.ensembles])[0]), spread.bounds
+    ends = [prediction + size * error for error in spread.ends(coverage)]
+    ends = [clipped(end, -math.inf if low is None else low, math.inf if high is None else high) for end in ends]
+    return [(f"{model.preparation.labels.target}_{name}", end) for name, end in zip(("low", "high"), ends, strict=True)]

@@ -1,0 +1,243 @@
+"""The graph in ONNX's standard operators. Every value has the shape (rows, 1), and a list (rows, width)."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from catleaf.core.errors import CatleafError
+from catleaf.core.graph import Forest, Node, Program, width_of
+from catleaf.core.version import VERSION
+
+_ML = "ai.onnx.ml"
+_OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
+_TYPES = {"number": TensorProto.DOUBLE, "text": TensorProto.STRING}
+_BRANCH_IF_LESS = 1
+_PLAIN = {
+    "add": "Add",
+    "subtract": "Sub",
+    "multiply": "Mul",
+    "divide": "Div",
+    "less": "Less",
+    "equal": "Equal",
+    "and": "And",
+    "or": "Or",
+    "where": "Where",
+    "missing": "IsNaN",
+    "floor": "Floor",
+    "log": "Log",
+    "exp": "Exp",
+    "join": "StringConcat",
+}
+
+
+def as_onnx(program: Program) -> bytes:
+    writer = _Writer(program)
+    for node in program.nodes:
+        writer.write(node)
+    for name, node in program.outputs:
+        writer.nodes.append(helper.make_node("Identity", [writer.for_each_row(node)], [name]))
+    inputs = [(name, "number" if kind == "number" else "text") for name, kind in program.inputs.items()]
+    ends = (
+        [helper.make_tensor_value_info(name, _TYPES[kind], ["rows", 1]) for name, kind in own]
+        for own in (inputs, [(name, node.kind) for name, node in program.outputs])
+    )
+    model = helper.make_model(
+        helper.make_graph(writer.nodes, "catleaf", next(ends), next(ends), writer.constants),
+        opset_imports=_OPSETS,
+        ir_version=helper.find_min_ir_version_for(_OPSETS),
+        producer_name="catleaf",
+        producer_version=VERSION,
+    )
+    if model.ByteSize() > onnx.checker.MAXIMUM_PROTOBUF:
+        raise CatleafError("This model is larger than the 2 GB that an ONNX file holds. Export it as SQL.")
+    onnx.checker.check_model(model, full_check=True)
+    return bytes(model.SerializeToString())
+
+
+class _Writer:
+    def __init__(self, program: Program) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.names: dict[Node, str] = {}
+        self.varying: set[Node] = set()
+        self.made: dict[tuple, str] = {}
+        self.first_input, self.prefix = next(iter(program.inputs)), "~"
+        while any(name.startswith(self.prefix) for name in [*program.inputs, *dict(program.outputs)]):
+            self.prefix += "~"
+
+    def fresh(self) -> str:
+        return f"{self.prefix}{len(self.nodes) + len(self.constants)}"
+
+    def tensor(self, values: Any, dtype: Any = None) -> str:
+        array = np.asarray(values, dtype)
+        key = (array.dtype.str, array.shape, repr(array.tolist()) if array.dtype == object else array.tobytes())
+        if key not in self.made:
+            self.made[key] = self.fresh()
+            self.constants.append(numpy_helper.from_array(array, self.made[key]))
+        return self.made[key]
+
+    def whole(self, values: Any) -> str:
+        return self.tensor(values, np.int64)
+
+    def op(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        self.nodes.append(helper.make_node(operator, inputs, [name := self.fresh()], **attributes))
+        return name
+
+    def cast(self, value: str, to: int = TensorProto.DOUBLE) -> str:
+        return self.op("Cast", value, to=to)
+
+    def doubles(self, values: np.ndarray) -> str:
+        """Stored in float32 if that loses nothing."""
+        with np.errstate(over="ignore"):
+            short = values.astype(np.float32)
+        exact = np.array_equal(short, values, equal_nan=True)
+        return self.cast(self.tensor(short)) if exact else self.tensor(values, np.float64)
+
+    def spread(self, value: str) -> str:
+        return self.op("Expand", value, self.op("Shape", self.first_input))
+
+    def for_each_row(self, node: Node) -> str:
+        return self.names[node] if node in self.varying else self.spread(self.names[node])
+
+    def write(self, node: Node) -> None:
+        if node.op in _PLAIN:
+            self.names[node] = self.op(_PLAIN[node.op], *(self.names[one] for one in node.args))
+        else:
+            self.names[node] = getattr(self, f"_{node.op}")(node, *map(self.for_each_row, node.args))
+        if node.op != "constant" and (node.op not in _PLAIN or self.varying.intersection(node.args)):
+            self.varying.add(node)
+
+    def _input(self, node: Node) -> str:
+        return str(node.data[0])
+
+    def _constant(self, node: Node) -> str:
+        return self.tensor(node.data[0], object if node.kind == "text" else np.float64)
+
+    def _filled(self, node: Node, number: str, filling: str) -> str:
+        return self.op("Where", self.op("IsNaN", number), filling, number)
+
+    def _float32(self, node: Node, number: str) -> str:
+        return self.cast(self.cast(number, TensorProto.FLOAT))
+
+    def _required(self, node: Node, value: str, holds: str) -> str:
+        """ONNX has no assertion. An index out of range stops it, and the error quotes the name of its operator."""
+        index, name = self.cast(self.op("Not", holds), TensorProto.INT64), f"{node.data[0]} ({self.fresh()})"
+        return self.op("Add", value, self.op("Gather", self.tensor([0.0]), index, name=name))
+
+    def _split(self, text: str, **how: Any) -> tuple[str, str]:
+        """Shape (rows, 1, fields) with an empty field after each row's last, and each row's number of fields."""
+        if (key := (text, *how.items())) not in self.made:
+            self.made[key] = name = self.fresh()
+            self.nodes.append(helper.make_node("StringSplit", [text], [f"{name}a", f"{name}b"], **how))
+            empty = self.op("Unsqueeze", self.spread(self.tensor("", object)), self.whole([2]))
+            self.nodes.append(helper.make_node("Concat", [f"{name}a", empty], [name], axis=2))
+        return self.made[key], f"{self.made[key]}b"
+
+    def _nth(self, text: str, at: int, **how: Any) -> str:
+        fields, count = self._split(text, **how)
+        if at < 0:
+            index = self.op("Add", count, self.whole(at))
+            index = self.op("Where", self.op("Less", index, self.whole(0)), count, index)
+        elif at:
+            index = self.op("Min", count, self.whole(at))
+        else:
+            return self.op("Gather", fields, self.whole(0), axis=2)
+        found = self.op("GatherElements", fields, self.op("Unsqueeze", index, self.whole([2])), axis=2)
+        return self.op("Squeeze", found, self.whole([2]))
+
+    def _trim(self, node: Node, text: str) -> str:
+        return self._nth(text, 0, maxsplit=0)
+
+    def _compose(self, node: Node, text: str) -> str:
+        """No operator composes accents, so the caller must."""
+        return text
+
+    def _field(self, node: Node, text: str) -> str:
+        separator, at = node.data
+        return self._nth(text, at, delimiter=separator, **({} if at < 0 else {"maxsplit": at + 1}))
+
+    def _after(self, node: Node, text: str) -> str:
+        return self._nth(text, 1, delimiter=node.data[0], maxsplit=1)
+
+    def _matches(self, node: Node, text: str) -> str:
+        return self.op("RegexFullMatch", text, pattern=node.data[0])
+
+    def _to_number(self, node: Node, text: str) -> str:
+        return self.cast(text)
+
+    def _to_text(self, node: Node, number: str) -> str:
+        return self.cast(self.cast(number, TensorProto.INT64), TensorProto.STRING)
+
+    def _label(self, node: Node, position: str) -> str:
+        return self.op("Gather", self.tensor(node.data[0], object), self.cast(position, TensorProto.INT64))
+
+    def _find(self, node: Node, key: str) -> str:
+        (keys,) = node.data
+        given = {"keys_strings": keys} if isinstance(keys, list) else {"keys_tensor": numpy_helper.from_array(keys)}
+        return self.op(
+            "LabelEncoder", key, domain=_ML, values_int64s=range(len(keys)), default_int64=len(keys), **given
+        )
+
+    def _take(self, node: Node, position: str) -> str:
+        return self.op("Gather", self.doubles(node.data[0]), position)
+
+    def _pack(self, node: Node, *numbers: str) -> str:
+        return self.op("Concat", *numbers, axis=1)
+
+    def _item(self, node: Node, numbers: str) -> str:
+        return self.op("Gather", numbers, self.whole(node.data), axis=1)
+
+    def _leaves(self, node: Node, numbers: str) -> str:
+        """Each tree is a target of its own, and a leaf's weight is its number."""
+        forest = Forest(*node.data[1:])
+        splits, trees = len(forest.feature), len(forest.roots)
+        # A tree that is one leaf needs a split all the same.
+        alone = forest.roots[forest.roots >= splits]
+        roots, children = forest.roots.copy(), np.vstack([forest.children, np.column_stack([alone, alone])])
+        roots[roots >= splits] = splits + np.arange(len(alone))
+        tree_of, nodes, owners = np.zeros(splits + trees, np.int64), forest.roots, np.arange(trees)
+        while len(nodes):
+            inner = nodes < splits
+            tree_of[nodes[~inner] - splits] = owners[~inner]
+            nodes, owners = forest.children[nodes[inner]].ravel(), owners[inner].repeat(2)
+        ends = children >= splits
+        ways = {
+            f"nodes_{side}{name}": values[:, at].tolist()
+            for at, side in enumerate(("true", "false"))
+            for name, values in (("nodeids", children - splits * ends), ("leafs", ends.astype(int)))
+        }
+        return self.op(
+            "TreeEnsemble",
+            numbers,
+            domain=_ML,
+            n_targets=trees,
+            tree_roots=roots.tolist(),
+            nodes_featureids=np.pad(forest.feature, (0, len(alone))).tolist(),
+            nodes_splits=numpy_helper.from_array(np.pad(forest.threshold, (0, len(alone))).astype(np.float64)),
+            nodes_modes=numpy_helper.from_array(np.full(len(children), _BRANCH_IF_LESS, np.uint8)),
+            leaf_targetids=tree_of.tolist(),
+            leaf_weights=numpy_helper.from_array(np.arange(len(tree_of), dtype=np.float64)),
+            **ways,
+        )
+
+    def _sums(self, node: Node, positions: str) -> str:
+        _, values, turns = node.data
+        table = self.tensor(values) if values.dtype == np.float32 else self.doubles(values)
+        rows = self.op("Gather", table, self.cast(positions, TensorProto.INT64))
+        rows = self.op("Reshape", rows, self.whole([0, width_of(node.args[0]) // turns, width_of(node)]))
+        # Unlike ReduceSum, this adds in order.
+        return self.cast(self.op("Gather", self.op("CumSum", rows, self.whole(1)), self.whole(-1), axis=1))
+
+    def _dense(self, node: Node, numbers: str) -> str:
+        _, weights, biases, rectified = node.data
+        result = self.op("Add", self.op("MatMul", numbers, self.doubles(weights)), self.doubles(biases))
+        return self.op("Max", result, self.tensor(0.0)) if rectified else result
+
+    def _lines(self, node: Node, numbers: str, pieces: str) -> str:
+        _, source, shift, *tables = node.data
+        numbers, pieces = (self.op("Gather", one, self.whole(source), axis=1) for one in (numbers, pieces))
+        pieces = self.op("Add", self.cast(pieces, TensorProto.INT64), self.whole(shift))
+        knot, value, slope = (self.op("Gather", self.doubles(one), pieces) for one in tables)
+        return self._float32(node, self.op("Add", value, self.op("Mul", slope, self.op("Sub", numbers, knot))))

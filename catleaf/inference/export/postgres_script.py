@@ -1,0 +1,168 @@
+"""The graph as a PL/pgSQL function of one row.
+
+As one query, a large model would pass the limit of 1,664 columns, and be planned and compiled to machine code at each
+call. A function's expressions are planned once in a session, and never compiled.
+"""
+
+import re
+
+import numpy as np
+
+from catleaf.core.graph import Forest, Node, Program, folded, width_of
+from catleaf.inference.export.sql import TEMPLATES, Script, identifier, spelt
+
+_TYPES = {"number": "float8", "text": "text", "flag": "boolean", "list": "float8[]"}
+# PostgreSQL stops where a result is too small or too large for its type.
+_FLOAT32 = "(CASE WHEN abs({0}) < 7.1e-46 THEN 0 ELSE CAST(CAST({0} AS float4) AS float8) END)"
+_GUARDED = {
+    "multiply": "(CASE WHEN {0} = 0 OR {1} = 0 THEN {0} * {1} "
+    "WHEN ln(abs({0})) + ln(abs({1})) < -700 THEN 0 ELSE {0} * {1} END)",
+    "divide": "(CASE WHEN {0} = 0 THEN {0} / {1} WHEN ln(abs({0})) - ln(abs({1})) < -700 THEN 0 "
+    "WHEN ln(abs({0})) - ln(abs({1})) > 700 THEN sign({0}) * sign({1}) * 1e300 ELSE {0} / {1} END)",
+}
+
+
+class Postgres(Script):
+    type_of = "CAST(pg_typeof({}) AS text)"
+    templates = TEMPLATES | {
+        "float32": _FLOAT32,
+        "compose": "normalize({0}, NFC)",
+        "matches": "({0} ~ ('^(?:' || {1} || ')$'))",
+        "capture": "coalesce(substring({0} FROM {1}), '')",
+    }
+
+    def __init__(self, program: Program, name: str, wrong_types: dict[str, str]) -> None:
+        super().__init__(program, name, wrong_types)
+        self.variables = {"i": "int4", "j": "int4", "n": "int4", "x": "float8", "sum4": "float4", "sum8": "float8"}
+        self.body: list[str] = []
+
+    def template(self, node: Node) -> str:
+        varying = all(one.op != "constant" for one in node.args)
+        return _GUARDED[node.op] if node.op in _GUARDED and varying else super().template(node)
+
+    def text(self, value: str) -> str:
+        """Escaped so that it reads the same whatever the session's settings."""
+        return "E'" + re.sub(r"[\0-\x1f'\\\x7f]", lambda found: f"\\x{ord(found[0]):02x}", value) + "'"
+
+    def array(self, values: np.ndarray) -> str:
+        numbers, kind = spelt(values)
+        return f"(CAST('{{{numbers}}}' AS {kind}[]))"
+
+    def opening(self) -> list[str]:
+        return ["SET LOCAL client_encoding = 'UTF8';", "SET LOCAL client_min_messages = warning;"]
+
+    def step(self, node: Node, expression: str | None) -> None:
+        name, args = self.sql[node], [self.sql[one] for one in node.args]
+        if node.op != "find":
+            self.variables[name] = "int4[]" if node.op == "leaves" else _TYPES[node.kind]
+        self.body += [f"{name} := {expression};"] if expression else getattr(self, f"_{node.op}")(node, name, *args)
+
+    def _input(self, node: Node, name: str) -> list[str]:
+        check = self.type_check(node, "given")
+        checks = ["IF {} THEN RAISE EXCEPTION USING MESSAGE = {}; END IF;".format(*check)] if check else []
+        return [*checks, f"{name} := {self.cell(node, 'given')};"]
+
+    def _required(self, node: Node, name: str, value: str, holds: str) -> list[str]:
+        stop = f"RAISE EXCEPTION USING MESSAGE = {self.text(node.data[0])}"
+        return [f"IF {holds} IS NOT TRUE THEN {stop}; END IF;", f"{name} := {value};"]
+
+    def _find(self, node: Node, name: str, key: str) -> list[str]:
+        # No text in PostgreSQL holds a NUL, so none could match such a key.
+        table = self.dictionary(node, np.array(["\0" not in str(one) for one in node.data[0]]))
+        # A B-tree refuses long keys.
+        self.tables += [f"CREATE INDEX ON {table} USING hash (key);", f"ANALYZE {table};"]
+        names = [self.sql[one] for one in self.takes[node]]
+        self.variables |= dict.fromkeys(names, "float8")
+        columns = ", ".join(f"d.c{at}" for at in range(len(names)))
+        others = " ".join(f"{self.sql[one]} := {self.number(one.data[0][-1])};" for one in self.takes[node])
+        return [
+            f"SELECT {columns} INTO {', '.join(names)} FROM {table} AS d WHERE d.key = {key} LIMIT 1;",
+            f"IF NOT FOUND THEN {others} END IF;",
+        ]
+
+    def _pack(self, node: Node, name: str, *numbers: str) -> list[str]:
+        return [f"{name} := ARRAY[{', '.join(numbers)}];"]
+
+    def _each(self, node: Node, name: str, *statements: str) -> list[str]:
+        """For each place i in a new list."""
+        zeros = f"array_fill(CAST(0 AS {self.variables[name][:-2]}), ARRAY[{width_of(node)}])"
+        return [
+            f"{name} := {zeros};",
+            f"FOR i IN 1..{width_of(node)} LOOP",
+            *(f"  {one}" for one in statements),
+            "END LOOP;",
+        ]
+
+    def _leaves(self, node: Node, name: str, numbers: str) -> list[str]:
+        forest = Forest(*node.data[1:])
+        left = f"{numbers}[{self.array(forest.feature + 1)}[n]] < {self.array(forest.threshold)}[n]"
+        return self._each(
+            node,
+            name,
+            f"n := {self.array(forest.roots + 1)}[i];",
+            f"WHILE n <= {len(forest.feature)} LOOP",
+            f"  n := {self.array(forest.children + 1)}[2 * n - CAST({left} AS int4)];",
+            "END LOOP;",
+            f"{name}[i] := n - {len(forest.feature) + 1};",
+        )
+
+    def _sums(self, node: Node, name: str, positions: str) -> list[str]:
+        _, values, turns = node.data
+        width, total = values.shape[1], f"sum{values.dtype.itemsize}"
+        return self._each(
+            node,
+            name,
+            f"{total} := 0; n := (i - 1) % {width} + 1;",
+            f"FOR j IN (i - 1) / {width} + 1..{width_of(node.args[0])} BY {turns} LOOP",
+            f"  {total} := {total} + {self.array(values)}[CAST({positions}[j] AS int4) * {width} + n];",
+            "END LOOP;",
+            f"{name}[i] := {total};",
+        )
+
+    def _dense(self, node: Node, name: str, numbers: str) -> list[str]:
+        """Written out, which is several times quicker than a loop."""
+        _, weights, biases, rectified = node.data
+        # Products this small count for nothing, and could underflow.
+        weights = np.where(np.abs(weights) < 1e-30, 0, weights)
+        read = np.flatnonzero(weights.any(axis=1)).tolist()
+        self.variables |= {f"x{at}": "float8" for at in read}
+        units, kind = [], f"float{weights.dtype.itemsize}"
+        for own, bias in zip(weights.T.astype(str), biases, strict=True):
+            terms = [self.number(bias), *(f"x{at}*{kind}'{own[at]}'" for at in read)]
+            units.append(folded(terms, "({}+{})".format))
+        units = [f"greatest({one}, 0)" for one in units] if rectified else units
+        return [" ".join(f"x{at} := {numbers}[{at + 1}];" for at in read), f"{name} := ARRAY[", ",\n".join(units), "];"]
+
+    def _lines(self, node: Node, name: str, numbers: str, pieces: str) -> list[str]:
+        _, source, shift, *tables = node.data
+        knot, value, slope = (f"{self.array(one)}[n]" for one in tables)
+        return self._each(
+            node,
+            name,
+            f"j := {self.array(source + 1)}[i];",
+            f"n := {pieces}[j] + {self.array(shift + 1)}[i];",
+            f"x := {value} + {slope} * ({numbers}[j] - {knot});",
+            f"{name}[i] := {_FLOAT32.format('x')};",
+        )
+
+    def scorer(self) -> str:
+        outputs = self.program.outputs
+        lines = [
+            "DECLARE",
+            "given ALIAS FOR $1;",
+            *(f"{name} {kind};" for name, kind in self.variables.items()),
+            "BEGIN",
+            *self.body,
+            f"RETURN QUERY SELECT {', '.join(self.sql[node] for _, node in outputs)};",
+            "END",
+        ]
+        body, quote = "\n".join(lines), "$body$"
+        while quote in body:
+            quote = f"$_{quote[1:]}"
+        answers = ", ".join(f"{identifier(name)} {_TYPES[node.kind]}" for name, node in outputs)
+        return (
+            f"CREATE OR REPLACE FUNCTION {self.name}_predict(anyelement) RETURNS TABLE ({answers})\n"
+            f"LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1\n"
+            # Dates are read through their text, whose order the session's own style could change.
+            f"SET search_path FROM CURRENT SET DateStyle = 'ISO' AS {quote}\n{body}\n{quote};"
+        )

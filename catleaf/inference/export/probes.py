@@ -1,0 +1,159 @@
+"""Rows to check an export on, made from the model alone: known, unseen and missing values, and those on its edges."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.features.blocks.plain import Plain
+from catleaf.inference.graph.columns import Columns
+from catleaf.learners.extra_trees import ExtraTrees
+from catleaf.learners.logistic import Linear
+from catleaf.learners.network import Network
+from catleaf.learners.xgboost import Trees
+from catleaf.model.fitted import Model
+from catleaf.prepare.preparer import DAYS
+from catleaf.tables.text import TEXT
+
+_MISSING, _ODD = 0.07, 0.1
+_ODD_NUMBERS = [0.0, -1.0, 1e-300, 1e35, np.inf, -np.inf]
+_ODD_TEXTS = ["", "N/A", "TRUE", "1", "7.0", "never seen", "é'\"\\"]
+_SPELLINGS = [" {} ", "{}.0", "{},00", "{}9", "{}x", "Z{}"]
+
+
+def probe_rows(model: Model, columns: Columns, names: dict[str, str], count: int) -> pa.Table:
+    """These columns, as doubles and text."""
+    random, edges = np.random.default_rng(0), split_edges(model)
+    makers = {"number": _numbers, "date": _dates, "category": _texts}
+    cells = {name: makers[kind](name, columns, edges, random, count) for name, kind in names.items()}
+    # Drawn one by one, the columns would seldom form a combination that the model knows.
+    for own, known in _combinations(model, random, count // 4):
+        row = int(random.integers(count))
+        for name, value in zip(own, known, strict=True):
+            if names.get(name) in ("number", "category"):
+                cells[name][row] = value
+    cells = {name: [None if random.random() < _MISSING else one for one in own] for name, own in cells.items()}
+    if columns.engine == "postgres":  # which cannot hold a NUL
+        cells = {name: [None if "\0" in str(one) else one for one in own] for name, own in cells.items()}
+    return pa.table(
+        {name: pa.array(own, pa.float64() if names[name] == "number" else TEXT) for name, own in cells.items()}
+    )
+
+
+def _thresholds(model: Model) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Some of the encoder's features, and for each a value at which the model bends or splits."""
+    ensembles = [model.encoder.trees] if model.encoder.trees else []
+    for learner in model.blend.learners:
+        if isinstance(learner, Trees) and not learner.on_leaves:
+            ensembles += learner.ensembles[:1]
+        elif isinstance(learner, ExtraTrees):
+            splits = np.flatnonzero(learner.trees.children[:5000, 0] >= 0)
+            yield learner.trees.feature[splits], learner.trees.threshold[splits]
+        elif isinstance(learner, Network):
+            yield from ((np.full(len(one.knots), one.feature), one.knots) for one in learner.curves)
+        elif isinstance(learner, Linear):
+            yield from ((np.full(3, one.feature), one.centre + one.scale * np.arange(-1, 2)) for one in learner.terms)
+    yield from (
+        (tree.feature[tree.left >= 0], tree.threshold[tree.left >= 0]) for one in ensembles for tree in one.trees
+    )
+
+
+def split_edges(model: Model) -> dict[tuple[str, str | None], list[float]]:
+    """For each column and part of a date, the values at which the model splits it."""
+    makers = model.preparation.preparer.makers
+    edges: dict[tuple[str, str | None], list[float]] = defaultdict(list)
+    features, thresholds = map(np.concatenate, zip((np.zeros(0, int), np.zeros(0)), *_thresholds(model), strict=True))
+    for feature, (number, at) in enumerate(model.encoder.origins):
+        if isinstance(block := model.encoder.blocks[number], Plain):
+            (prepared, knots), own = block.with_knots[at], thresholds[features == feature]
+            if (maker := makers[prepared]).vocabulary is None and not maker.since:
+                own = own if knots is None else np.interp(own, np.arange(len(knots)), knots)
+                edges[maker.column, maker.date_part] += own.tolist()
+    for part in (part for key in model.encoder.statistics.keys for part in key.parts):
+        if part.edges is not None and not (maker := makers[part.feature]).since:
+            edges[maker.column, maker.date_part] += part.edges.tolist()
+    return edges
+
+
+def around(edges: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Each edge, or a neighbour: the next double below, the next float32, or either side of halfway to that."""
+    with np.errstate(over="ignore"):
+        below = np.nextafter(edges.astype(np.float32), np.float32(-np.inf)).astype(np.float64)
+    half = (edges + below) / 2
+    options = [
+        edges,
+        edges,
+        np.nextafter(edges, -np.inf),
+        below,
+        np.nextafter(half, np.inf),
+        np.nextafter(half, -np.inf),
+    ]
+    return np.asarray(np.choose(random.integers(len(options), size=len(edges)), options))
+
+
+def _numbers(name: str, columns: Columns, edges: dict, random: np.random.Generator, count: int) -> list[Any]:
+    rules = [rule for rule in columns.preparer.derived.values() if name in rule.sources]
+    usual = [*edges[name, None], *columns.levels(name)] or [0.0, 1.0]
+    if any(rule.kind == "date" for rule in rules):
+        usual = [*usual[:50], 2, 11, 29, 2024, 202402, 20240229, 1.7e9, 1.6e12]
+    values = random.choice(usual, count)
+    values = np.where(random.random(count) < 0.4, values, around(values, random))
+    values = np.where(random.random(count) < _ODD / 2, random.choice(_ODD_NUMBERS, count), values)
+    # What is cut or joined as text must be whole.
+    return list((values.clip(-1e15, 1e15).round() if any(rule.kind != "date" for rule in rules) else values).tolist())
+
+
+def _dates(name: str, columns: Columns, edges: dict, random: np.random.Generator, count: int) -> list[Any]:
+    days = np.round(random.choice(edges[name, DAYS] or [19_000], count)).clip(-300_000, 300_000)
+    days += random.choice([0, 0, -1, 1], count) * random.choice([1, 1, 40, 400], count)
+    seconds = 86400 * days + random.choice([0, 1], count) * random.integers(86400, size=count)
+    texts = seconds.astype(np.int64).astype("M8[s]").astype(str).tolist()
+    odd = random.choice(["9999-12-31", "1969-12-31 23:59:59", "2024-02-29", "N/A"], count).tolist()
+    return [
+        own if random.random() < _ODD / 2 else one.removesuffix("T00:00:00")
+        for one, own in zip(texts, odd, strict=True)
+    ]
+
+
+def _texts(name: str, columns: Columns, edges: dict, random: np.random.Generator, count: int) -> list[Any]:
+    def some(values: list[Any]) -> list[Any]:
+        return [values[at] for at in random.integers(len(values), size=count)]
+
+    known = columns.levels(name)
+    # A column whose own values the model did not keep is rebuilt from those of its parts.
+    rules = {part: rule for part, rule in columns.preparer.derived.items() if name in rule.sources}
+    parts = {
+        part: some([str(one) for one in columns.levels(part) or np.round(edges[part, None] or [1]).astype(int)])
+        for part in rules
+    }
+    if fields := sorted((rule.part, part) for part, rule in rules.items() if rule.separator and not rule.join):
+        separator = rules[fields[0][1]].separator or ""
+        known = [*some(known or [""]), *map(separator.join, zip(*(parts[part] for _, part in fields), strict=True))]
+    for part in (part for part, rule in rules.items() if rule.pattern):
+        known = [*some(known or [""]), *map(str.format, some(["{}", "{}12", "A{}", "a@{}", "http://{}/"]), parts[part])]
+    if any(rule.kind == "date" for rule in rules.values()):
+        known = [*some(known or [""]), *some(["2024-02", "March", "07", "20240229"])]
+    values = some(known or [""])
+    odd = [form.format(one) for form, one in zip(some(_SPELLINGS + _ODD_TEXTS), values, strict=True)]
+    return [own if random.random() < 2 * _ODD else one for one, own in zip(values, odd, strict=True)]
+
+
+def _combinations(model: Model, random: np.random.Generator, count: int) -> Iterator[tuple[list[str], list[Any]]]:
+    """Columns, and values that they had together in training."""
+    preparer = model.preparation.preparer
+    for link in preparer.groups.links if preparer.groups else []:
+        for code in random.integers(len(link.index), size=count) if len(link.index) else []:
+            yield link.columns, link.index.values(int(code))
+    for key in model.encoder.statistics.keys:
+        if key.index is not None and len(key.parts) > 1:
+            makers = [preparer.makers[part.feature] for part in key.parts]
+            for code in random.integers(len(key.index), size=count // 8):
+                pairs = zip(makers, key.index.values(int(code)), strict=True)
+                known = {
+                    maker.column: maker.vocabulary.levels[own].as_py()
+                    for maker, own in pairs
+                    if maker.vocabulary is not None and 0 <= own < len(maker.vocabulary)
+                }
+                yield list(known), list(known.values())

@@ -1,0 +1,25 @@
+"""The SQL types in which a category may not come, since their text is not the one that the model knows."""
+
+import re
+
+from catleaf.inference.graph.columns import Columns
+
+# Each engine's names for them, in lower case.
+_WHOLE = "u?(?:tiny|small|big|huge)?int(?:eger)?"
+_FLOATING = "float|real|double(?: precision)?"
+_ALWAYS = "date|time(?:stamp)?(?:[ _].*)?|interval|money|numeric|decimal.*"
+
+
+def respelling_types(columns: Columns, name: str) -> str:
+    """A pattern. The time 08:00 would become 08:00:00, the version 1.10 would become 1.1, and 007 would become 7."""
+    levels = [one for one in columns.levels(name) if isinstance(one, str)]
+    aliases = [alias for one in columns.vocabularies(name) for alias in one.aliases]
+    padded = any(re.fullmatch(r"\+[0-9]+|-?0[0-9]+", one) for one in levels)
+    inexact = any(re.fullmatch(r"[+-]?(?:[0-9]*[.eE][0-9]+|[0-9]{15,})", one) for one in levels)
+    refused = {
+        _ALWAYS: True,
+        _WHOLE: padded,
+        _FLOATING: padded or inexact,
+        "boolean": {"true", "false"}.isdisjoint([*levels, *aliases]),
+    }
+    return "|".join(pattern for pattern, holds in refused.items() if holds)

@@ -1,0 +1,54 @@
+"""Comparing the rows that a model scores with those that it learnt from, and acting on the result."""
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, warn
+from catleaf.core.settings.sections import OnDrift
+from catleaf.model.drift.findings import Drift
+from catleaf.model.drift.monitor import Watcher
+from catleaf.model.drift.profile import vocabularies
+from catleaf.model.fitted import Model
+from catleaf.tables.table import Table
+from catleaf.tables.types.schema import Columns
+from catleaf.validation.split import MIN_ROWS_TO_VALIDATE
+
+NO_PROFILE = (
+    "The model has no profile of its training rows, so drift cannot be checked. It was fitted by an older catleaf, "
+    f"or on too few rows. Fit it again, on {MIN_ROWS_TO_VALIDATE} rows or more"
+)
+_MOST_NAMED = 5
+
+
+def watcher_of(model: Model) -> Watcher | None:
+    """None if the model has no profile."""
+    if model.profile is None:
+        return None
+    threshold = model.threshold if model.task.name == "binary" else None
+    return Watcher(model.profile, vocabularies(model.preparation.preparer), threshold)
+
+
+def typed_columns(model: Model, table: Table) -> Columns:
+    """What a watcher takes."""
+    return model.preparation.preparer.columns(table.with_blank(model.unused))
+
+
+def watcher_for(model: Model, on_drift: OnDrift) -> Watcher | None:
+    """Before any row is scored."""
+    watcher = None if on_drift == "ignore" else watcher_of(model)
+    if on_drift == "fail" and watcher is None:
+        raise CatleafError(f"{NO_PROFILE}, or set on_drift (--on-drift) to warn.")
+    if on_drift == "warn" and watcher is None:
+        log.info("%s.", NO_PROFILE)
+    return watcher
+
+
+def raise_or_warn(drift: Drift, source: str, on_drift: OnDrift) -> None:
+    """The columns that the model relies on most are named, and the scores."""
+    of_columns = [one.message for one in drift.findings if one.column is not None]
+    lines = of_columns[:_MOST_NAMED] + [one.message for one in drift.findings if one.column is None]
+    if (more := len(of_columns) - _MOST_NAMED) > 0:
+        lines.append(f"{more:,} more of its columns changed, on which the model relies less. See catleaf drift.")
+    if lines and on_drift == "fail":
+        head = f"{source} is unlike the training rows, so no predictions are written."
+        raise CatleafError("\n  ".join([f"{head} To score it anyway, set on_drift (--on-drift) to warn.", *lines]))
+    for line in lines + drift.notes:
+        warn(f"{source}: {line}")

@@ -1,0 +1,51 @@
+"""A model's predictions by compiled loops, and when those are worth setting up."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from catleaf.core.threads import in_threads
+from catleaf.features.encoder import Inputs
+from catleaf.inference.compiled.encoder import CompiledEncoder
+from catleaf.inference.compiled.learners import compiled_learner
+from catleaf.model.fitted import Model, in_batches
+from catleaf.prepare.rows import Rows
+
+# Loading numba and packing the trees take about as long as scoring so many rows without them.
+_WORTH_COMPILING = 50_000
+_BLOCK_ROWS = 4096
+
+
+class Compiled:
+    """Nothing is set up until it is used."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.was_asked = model, False
+        self._blend = replace(model.blend, learners=list(map(compiled_learner, model.blend.learners)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.model,)
+
+    @cached_property
+    def encoder(self) -> CompiledEncoder:
+        return CompiledEncoder(self.model.encoder, [one.feature for one in self.model.preparation.preparer.makers])
+
+    def if_worthwhile(self, rows: Rows) -> np.ndarray:
+        """A model that is asked twice is likely to be asked again. A first small job is done without compiling."""
+        worthwhile, self.was_asked = self.was_asked or len(rows) >= _WORTH_COMPILING, True
+        return (self if worthwhile else self.model).predictions(rows)
+
+    def predictions(self, rows: Rows) -> np.ndarray:
+        """Exactly those of the model."""
+        parts = []
+        # Text is read in large batches, since each one looks up all of the column's terms.
+        for features in map(self.encoder.by_feature, in_batches(self.model.encoder, rows)):
+            first, *others = np.split(features, range(_BLOCK_ROWS, features.shape[1], _BLOCK_ROWS), axis=1)
+            # The first block packs the learners, which the threads then share.
+            parts += [self.of_features(first), *in_threads(self.of_features, others, len(others) > 1)]
+        return np.concatenate(parts)
+
+    def of_features(self, by_feature: np.ndarray) -> np.ndarray:
+        return self._blend.predictions(Inputs(self.model.encoder, np.ascontiguousarray(by_feature).T))

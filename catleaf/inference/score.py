@@ -1,0 +1,165 @@
+"""Scoring a file in batches, so that memory does not grow with it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from catleaf.core.errors import CatleafError, quote, warn
+from catleaf.core.settings.sections import OnDrift, Predict, ReadOptions
+from catleaf.inference.monitoring import NO_PROFILE, raise_or_warn, typed_columns, watcher_for, watcher_of
+from catleaf.inference.predictor import Compiled
+from catleaf.model.drift.findings import Drift
+from catleaf.model.drift.monitor import Watcher
+from catleaf.model.fitted import Model, ids_of
+from catleaf.tables.read import FilePath, load_table, read_batches
+from catleaf.tables.table import Hints, Table, column_names
+from catleaf.tables.write import table_writer
+from catleaf.tasks.labels import Labels
+
+
+def options_for(model: Model, given: ReadOptions) -> ReadOptions:
+    """The options that still hold for a later file, under those that the user gives now."""
+    kept = model.preparation.data.read.model_dump(include={"names", "encoding", "missing", "short_rows"})
+    return ReadOptions(**kept | given.model_dump(exclude_defaults=True))
+
+
+def hints_for(model: Model) -> Hints:
+    read = model.preparation.data.read
+    return Hints(model.columns, model.preparation.labels.target, read.sheet, read.delimiter)
+
+
+def model_with_history(path: FilePath, log: FilePath | None, options: ReadOptions) -> Model:
+    model = Model.load(path)
+    return model if log is None else model.told(load_table(log, options_for(model, options), hints_for(model)))
+
+
+def new_tables(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[Table]:
+    """Rows with a history need one another, in whatever order they come, so they are one batch."""
+    arguments = source, options_for(model, options), hints_for(model), name
+    yield from [load_table(*arguments)] if model.preparation.history else read_batches(*arguments)
+
+
+def new_batches(
+    model: Model, source: FilePath, options: ReadOptions, name: str | None = None
+) -> Iterator[tuple[Table, dict[str, pa.Array]]]:
+    for number, table in enumerate(new_tables(model, source, options, name)):
+        yield table, identifiers(model, table, first=not number)
+
+
+def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
+    """The column that identifies a batch's rows: the ID, or else the row's number."""
+    wanted, ids = model.preparation.data.id, ids_of(model, table)
+    if wanted and ids is None and first:
+        warn(f"{table.origin.name} has no ID column {quote(wanted)}, so rows are numbered from 1.")
+    # A blank row is not scored but keeps its number, so that the numbers join back to the file.
+    return {wanted: ids} if wanted and ids is not None else {"row": pa.array(table.records + 1)}
+
+
+def scored_batches(
+    model: Model,
+    source: FilePath,
+    options: ReadOptions,
+    name: str | None = None,
+    keep: Sequence[str] = (),
+    coverage: float | None = None,
+    on_drift: OnDrift = "warn",
+) -> Iterator[pa.Table]:
+    """In the file's order. The columns to `keep` follow the ID. Drift is known only after the last batch."""
+    watcher, compiled = watcher_for(model, on_drift), Compiled(model)
+    for table, ids in new_batches(model, source, options, name):
+        yield predicted(model, table, ids | _kept(table, keep, ids), coverage, watcher, on_drift, compiled)
+    if watcher:
+        raise_or_warn(watcher.drift(), table.origin.name, on_drift)
+
+
+def drift_of(model: Model, tables: Iterable[Table]) -> Drift:
+    """The whole picture."""
+    if (watcher := watcher_of(model)) is None:
+        raise CatleafError(f"{NO_PROFILE}.")
+    compiled = Compiled(model)
+    for table in tables:
+        predicted(model, table, {}, watcher=watcher, compiled=compiled)
+    return watcher.drift(detail=True)
+
+
+def _kept(table: Table, keep: Sequence[str], ids: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """The cells as the file has them."""
+    kept = {name: table.column(name) for name in (table.find(one, "--keep") for one in column_names(keep, table))}
+    if nested := [name for name, cells in kept.items() if pa.types.is_nested(cells.type)]:
+        raise CatleafError(f"{table.origin.name}: {quote(nested[0])} holds lists or records. Leave it out of --keep.")
+    own = {name: cells for name, cells in kept.items() if not any(cells is one for one in ids.values())}
+    # The file's own column named `row` must not take the place of the rows' numbers.
+    return {f"{name}_" if name in ids else name: cells for name, cells in own.items()}
+
+
+def predicted(
+    model: Model,
+    table: Table,
+    ids: dict[str, pa.Array],
+    coverage: float | None = None,
+    watcher: Watcher | None = None,
+    on_drift: OnDrift = "warn",
+    compiled: Compiled | None = None,
+) -> pa.Table:
+    """With a `coverage`, the ends of a number's prediction interval follow the answer."""
+    preparation, labels, columns = model.preparation, model.preparation.labels, typed_columns(model, table)
+    # `transform` warns of unseen categories, which is the watcher's job if there is one.
+    quietly = watcher or on_drift == "ignore"
+    rows = preparation.preparer.rows(columns) if quietly else preparation.preparer.transform(table, columns)
+    rows = preparation.with_history(rows, table)
+    predictions = compiled.if_worthwhile(rows) if compiled else model.predictions(rows)
+    if watcher:
+        watcher.add(columns, predictions, table.records)
+    answers = [
+        (name, pa.array(values, pa.string() if values.dtype == object else None))
+        for name, values in model.task.answers(labels, predictions, model.threshold)
+    ]
+    if coverage is not None:
+        answers += zip(
+            [f"{labels.target}_low", f"{labels.target}_high"], model.intervals(rows, coverage).T, strict=True
+        )
+    return named_table([*ids.items(), *answers])
+
+
+def meaning(model: Model) -> str:
+    """Of the answers, in words."""
+    if isinstance(labels := model.preparation.labels, Labels):
+        return f"the probability is of {quote(labels.positive)}, which is predicted above {model.threshold:g}"
+    if model.task.name == "regression":
+        return f"{quote(labels.target)} is the expected value"
+    return f"{quote(labels.target)} is the likeliest of {model.task.width} classes"
+
+
+def write_predictions(batches: Iterable[pa.Table], folder: Path, asked: Predict) -> int:
+    """The pipeline's two files: with every column, and with just those that a competition wants. Returns the rows."""
+    rows = 0
+    with table_writer(folder / "predictions.csv") as write, table_writer(folder / "submission.csv") as submit:
+        for batch in batches:
+            write(batch)
+            submit(batch.select([0, batch.num_columns - 1]) if asked.submission == "answer" else _probabilities(batch))
+            rows += len(batch)
+    return rows
+
+
+def _probabilities(batch: pa.Table) -> pa.Table:
+    """Under the target's name or, if there are several, under each class's own."""
+    first, *names, target = batch.column_names
+    if not names:
+        raise CatleafError(f"{quote(target)} is a number, which has no probability. Set predict.submission to answer.")
+    names = [name.removeprefix("probability_") for name in names] if len(names) > 1 else [target]
+    return named_table(list(zip([first, *names], batch.columns[:-1], strict=True)))
+
+
+def named_table(columns: list[tuple[str, Any]]) -> pa.Table:
+    return pa.table([values for _, values in columns], distinct_names([name for name, _ in columns]))
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Where a user's column has the name of one of ours, the earlier of the two gets an underscore."""
+    names = list(names)
+    for at in reversed(range(len(names))):
+        while names[at] in names[at + 1 :]:
+            names[at] += "_"
+    return names

@@ -1,0 +1,27 @@
+"""A loss in which some coefficients stay where they start."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from catleaf.learners.solvers.newton import Loss, Point
+
+
+@dataclass
+class Held:
+    """They must start at the penalty's centre, and the preconditioner must be diagonal: no sketch may serve."""
+
+    loss: Loss
+    held: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.loss)
+
+    def at(self, coefficients: np.ndarray) -> Point:
+        point, free = self.loss.at(coefficients), ~self.held
+        return replace(
+            point, gradient=point.gradient * free, hessian_times=lambda direction: point.hessian_times(direction) * free
+        )
+
+    def total(self, coefficients: np.ndarray) -> float:
+        return self.loss.total(coefficients)

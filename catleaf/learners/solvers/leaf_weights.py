@@ -1,0 +1,82 @@
+"""A linear model on the leaves of boosted trees: logistic, softmax or ridge regression, as the task asks.
+
+The penalty pulls toward the booster's own leaf values. Strong regularisation then gives the trees
+alone, not a constant, so a validated penalty cannot fall far below them however many there are.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from catleaf.core.settings.sections import Train
+from catleaf.learners.solvers.fixed_coefficients import Held
+from catleaf.learners.solvers.leaf_design import design_of
+from catleaf.learners.solvers.newton import Loss, Problem, RowsLoss
+from catleaf.learners.solvers.penalty import choose_penalty
+from catleaf.tasks import Task
+from catleaf.trees.ensemble import Ensemble
+
+_PATH = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_UNVALIDATED_C = 0.01
+
+
+class LeafTrial(Protocol):
+    fit: Any
+    valid: Any
+    trees: Ensemble | None
+
+
+def loss_on_leaves(task: Task, trees: Ensemble, rows: Any) -> Loss:
+    return RowsLoss(task, design_of(trees, rows.leaves), rows.y, rows.weight)
+
+
+def fit_leaf_weights(
+    task: Task,
+    trees: Ensemble,
+    rows: Any,
+    trials: Sequence[LeafTrial],
+    train: Train,
+    loss_of: Callable[[Task, Ensemble, Any], Loss] = loss_on_leaves,
+    directions: Sequence[int] = (),
+) -> tuple[Ensemble, str]:
+    """Return the trees with their new leaf values, and what was done. `loss_of` knows where the rows lie.
+
+    A tree that splits on a feature with a direction keeps its values.
+    """
+    # Squared-error leaves are not log odds, so they are no centre for a logistic model.
+    to_trees = train.shrink_to == "trees" and trees.link == task.link
+    width, name = task.width, f"{linear_model_name(task)} on the leaves"
+
+    def problem(own: Ensemble, fit: Any) -> Problem:
+        centre = np.append(own.leaf_values, own.intercept)
+        if not to_trees:
+            centre[:-width] = 0
+            centre[-width:] = own.intercept if width > 1 else task.constant_score(fit.base_rate)
+        if any(directions):
+            held = np.append(np.repeat(own.splitting_on(directions), own.leaf_counts), False)
+            # Near one half, log odds move four times as fast as a probability.
+            centre[held] = own.leaf_values[held[:-1]] * (1 if own.link == task.link else 4)
+            return Problem(Held(loss_of(task, own, fit), held), centre)
+        return Problem(loss_of(task, own, fit), centre, indicators=width == 1, intercepts=width)
+
+    c, how = train.C, "as set"
+    if c is None and trials:
+        c = choose_penalty(
+            [problem(trial.trees, trial.fit) for trial in trials if trial.trees],
+            [loss_of(task, trial.trees, trial.valid) for trial in trials if trial.trees],
+            (0.0,) * to_trees + _PATH,
+        ).c
+        how = "chosen on training rows"
+    elif c is None:
+        c, how = _UNVALIDATED_C, "too few rows to choose it"
+    if not c:
+        return trees, f"{name}: the trees' own values validated best, and are kept"
+    solution = problem(trees, rows).solve(c)
+    summary = f"{name}, C={c:g} ({how}), shrunk toward {'the trees' if to_trees else 'zero'}"
+    return trees.with_leaf_values(solution[:-width], solution[-width:], task.link), summary
+
+
+def linear_model_name(task: Task) -> str:
+    names = {"logit": "logistic", "softmax": "softmax", "identity": "ridge", "log": "log-linear"}
+    return f"{names[task.link]} regression"

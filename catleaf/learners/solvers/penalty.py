@@ -1,0 +1,41 @@
+"""Choosing the penalty on the trials' validation rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.core.console import progress
+from catleaf.learners.solvers.newton import Loss, Problem
+
+# A choice among penalties a factor of three apart needs no exact optimum.
+_TOLERANCE = 1e-2
+
+
+@dataclass
+class Choice:
+    c: float
+    loss: float
+    # One for each trial.
+    solutions: list[np.ndarray]
+
+
+def choose_penalty(problems: list[Problem], valid: Sequence[Loss], path: Sequence[float]) -> Choice:
+    """Walk from the strongest penalty to weaker ones, each fit starting from the last, until the loss turns up.
+
+    C = 0 stands for the centre itself.
+    """
+    solutions = [problem.centre for problem in problems]
+    best: Choice | None = None
+    for c in progress(path, "choosing the penalty"):
+        if c:
+            solutions = [
+                problem.solve(c, start, _TOLERANCE) for problem, start in zip(problems, solutions, strict=True)
+            ]
+        losses = [rows.total(solution) for rows, solution in zip(valid, solutions, strict=True)]
+        choice = Choice(c, sum(losses), solutions)
+        if best is not None and choice.loss >= best.loss:
+            break
+        best = choice
+    assert best is not None
+    return best

@@ -1,0 +1,94 @@
+"""Prediction intervals for a number, by split conformal prediction with errors scaled to each row.
+
+Small boosters learn how large the error is likely to be, from rows that the model had not seen. Each such row's error
+is then divided by the size that the booster fitted on the other half of them expects. The quantiles of those ratios,
+times a new row's expected size, give an interval that covers as often as asked if new rows are like the old.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catleaf.core.errors import CatleafError
+from catleaf.core.saved.records import saved
+from catleaf.features.encoder import Inputs
+from catleaf.features.encoding import Encoding
+from catleaf.trees.ensemble import Ensemble
+from catleaf.trees.grow import run_xgboost
+
+MOST_ROWS = 20_000
+_ROUNDS = 40
+# Of the mean error: a row that the model happened to hit must not make its neighbours look certain.
+_FLOOR = 0.05
+# With this share of the rows at it, the least or greatest value is taken for the end of a scale.
+_HEAPED = 0.01
+
+
+@saved("spread")
+@dataclass
+class Spread:
+    ensembles: list[Ensemble]
+    # The held-out rows' errors over their expected sizes, in order.
+    errors: np.ndarray
+    # What the target cannot go below and above, or None.
+    bounds: list[float | None]
+    # An update has changed the model, with too few rows to calibrate it again.
+    unchecked: bool = False
+
+    @classmethod
+    def fit(cls, encoding: Encoding, predictions: np.ndarray) -> "Spread":
+        """`predictions` are for the trials' validation rows, end to end."""
+        valid = [trial.valid for trial in encoding.trials]
+        some = np.random.RandomState(0).permutation(len(predictions))[:MOST_ROWS]
+        inputs = Inputs(encoding.encoder, np.concatenate([one.matrix for one in valid])[some])
+        errors = (np.concatenate([one.y for one in valid]) - predictions)[some]
+        weight = np.concatenate([one.weight for one in valid])[some]
+        features, sizes = _features(inputs, predictions[some]), np.abs(errors) / (np.abs(errors).mean() or 1) + _FLOOR
+        parameters = {
+            "objective": "reg:gamma",
+            "learning_rate": 0.12,
+            "max_depth": 3,
+            "max_bin": 32,
+            "min_child_weight": max(20, len(errors) // 200),
+            "max_delta_step": 1,
+        }
+        ensembles = []
+        for half in (0, 1):
+            fit, other = slice(half, None, 2), slice(1 - half, None, 2)
+            booster = run_xgboost(parameters, features[fit], sizes[fit], weight[fit] / weight.mean(), _ROUNDS)
+            ensembles.append(Ensemble.of(booster, "log"))
+            errors[other] /= np.exp(ensembles[-1].score(features[other]))
+        y = encoding.training.y
+        low, high = (float(end) if np.sum(y == end) > max(2, _HEAPED * len(y)) else None for end in (y.min(), y.max()))
+        return cls(ensembles, _in_order(errors, weight), [0.0 if low is None and y.min() >= 0 else low, high])
+
+    def sizes(self, inputs: Inputs, predictions: np.ndarray) -> np.ndarray:
+        features = _features(inputs, predictions)
+        return np.asarray(np.exp(np.mean([one.score(features) for one in self.ensembles], axis=0)))
+
+    def ends(self, coverage: float) -> np.ndarray:
+        """The two errors between which this share lies. Each end is missed equally often."""
+        if not (outside := int((len(self.errors) + 1) * (1 - coverage) / 2 + 1e-9)):
+            raise CatleafError(
+                f"The model was calibrated on {len(self.errors):,} rows, too few for an interval that covers "
+                f"{coverage:g}. Ask for less, or fit it on more rows."
+            )
+        return self.errors[[outside - 1, -outside]]
+
+    def interval(self, inputs: Inputs, predictions: np.ndarray, coverage: float) -> np.ndarray:
+        """Shape (rows, 2)."""
+        ends = predictions[:, None] + self.sizes(inputs, predictions)[:, None] * self.ends(coverage)
+        low, high = self.bounds
+        return np.asarray(np.clip(ends, -np.inf if low is None else low, high))
+
+
+def _in_order(errors: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Evenly spaced weighted quantiles, as many as the rows are worth. With equal weights, the errors themselves."""
+    order, shares = np.argsort(errors), weight / weight.sum()
+    rows = round(1 / np.square(shares).sum())
+    return np.asarray(errors[order[np.searchsorted(np.cumsum(shares[order]), (np.arange(rows) + 0.5) / rows)]])
+
+
+def _features(inputs: Inputs, predictions: np.ndarray) -> Any:
+    return np.column_stack([inputs.for_trees(), np.clip(predictions, -1e30, 1e30).astype(np.float32)])

@@ -1,0 +1,99 @@
+"""Some new rows' values under one view, and the checks that every kind of column shares."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.model.drift.evidence import SURE, evidence, rose, shares
+from catleaf.model.drift.findings import Change, percent
+from catleaf.model.drift.profile import View
+from catleaf.prepare.vocabulary import Vocabulary
+
+# The least distance that is named: that of two bell curves half a standard deviation apart.
+CLEAR = 0.2
+# The least rise in the share of rows with a value that should be rare, such as a missing or an unseen one.
+STRAYS = 0.05
+# Later rows may go this much further than any stretch of the training rows did.
+_BEYOND_SWING = 0.15
+# Fewer rows may be of one customer or one place. Only values that training hardly had count against them.
+MIN_ROWS = 50
+REFIT = "If the change is real, fit the model again on recent rows"
+
+
+@dataclass
+class Sighting:
+    view: View
+    cells: pa.Array | None
+    vocabulary: Vocabulary | None
+    values: np.ndarray
+    # How far time alone may have moved the column.
+    swing: float = 0.0
+
+    @classmethod
+    def of(cls, view: View, cells: pa.Array, vocabulary: Vocabulary | None) -> "Sighting":
+        return cls(view, cells, vocabulary, view.read(cells, vocabulary))
+
+    @cached_property
+    def bins(self) -> np.ndarray:
+        return self.view.tally.bins(self.values)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.bins, minlength=len(self.view.tally.counts))
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.view.tally.known
+
+    @cached_property
+    def present(self) -> int:
+        return len(self.values) - int(self.counts[-1])
+
+    @cached_property
+    def change(self) -> tuple[float, float]:
+        distance, proof = self.view.tally.change(self.counts)
+        return (float(distance), float(proof)) if self.present else (0.0, 0.0)
+
+    @cached_property
+    def by_bin(self) -> np.ndarray:
+        """The evidence that each bin's share has changed."""
+        return evidence(self.counts, len(self.values), self.known, self.known.sum())
+
+    @property
+    def distance(self) -> float:
+        """With that of the missing values."""
+        gaps = abs(shares(self.counts)[-1] - shares(self.known)[-1]) if len(self.values) else 0.0
+        return max(self.change[0], float(gaps))
+
+    def allowing_for_time(self, least: float) -> float:
+        return max(least, self.swing + _BEYOND_SWING) if self.swing else least
+
+    def is_clear(self, distance: float, proof: float, least: float = CLEAR) -> bool:
+        return proof >= SURE and distance >= self.allowing_for_time(least) and self.present >= MIN_ROWS
+
+    def after(self, start: int) -> "Sighting":
+        cells = self.cells and self.cells[start * len(self.cells) // len(self.values) :]
+        return replace(self, cells=cells, values=self.values[start:])
+
+
+def gone_missing(seen: Sighting) -> Change | None:
+    rows, known_rows = len(seen.values), seen.known.sum()
+    before, now = seen.known[-1] / known_rows, seen.counts[-1] / rows
+    # A column that is often missing varies more. But one that was mostly there must never vanish unnamed.
+    least = max(STRAYS + min(before, CLEAR - STRAYS), min(seen.allowing_for_time(0), 0.5) if before else 0)
+    if not rose(seen.counts[-1], rows, seen.known[-1], known_rows, min(least, 1 - before) if before < 0.9 else least):
+        return None
+    if rows < MIN_ROWS and before > STRAYS:
+        return None
+    what = f"has gone missing: it is empty in {percent(now)} of the rows, against {percent(before)} in training"
+    return Change("missing", what, "Check the export or the join that fills it")
+
+
+def filled_in(seen: Sighting) -> Change | None:
+    before, now = shares(seen.known)[-1], shares(seen.counts)[-1]
+    if not seen.is_clear(before - now, seen.by_bin[-1]):
+        return None
+    what = f"is empty in {percent(now)} of the rows, against {percent(before)} in training"
+    return Change("filled", what, f"If its gaps are now filled in, leave them empty. {REFIT}")

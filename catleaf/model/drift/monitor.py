@@ -1,0 +1,59 @@
+"""Watching new rows as they stream past, in constant memory."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from catleaf.model.drift.comparison import compare
+from catleaf.model.drift.findings import Drift
+from catleaf.model.drift.profile import Profile
+from catleaf.model.drift.sample import SAMPLE_ROWS, Sample
+from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.tables.types.schema import Columns
+
+_MOST_PARTS = 64
+
+
+@dataclass
+class Watcher:
+    """Compares new rows with a model's profile. `catleaf.inference.monitoring.watcher_of(model)` makes one.
+
+        watcher = watcher_of(model)                  # None if the model has no profile
+        columns = typed_columns(model, table)        # from catleaf.inference.monitoring
+        watcher.add(columns, model.predictions(model.rows(table)))   # for each batch, of any size
+        drift = watcher.drift()                      # at any time; about 0.2 ms a column
+
+    `drift.findings` names what has changed, each with `column` (None for the scores), `kind` and `message`.
+    `drift.columns` and `drift.scores` give each one's `name`, `distance` from 0 to 1, and `reliance`.
+
+    It holds an even sample of 5,000 rows, which does not depend on how they were batched.
+    It never forgets, so make a new one to watch a new period. It is not safe to share between threads without a lock.
+    """
+
+    profile: Profile
+    vocabularies: dict[str, Vocabulary]
+    # Above which a row is flagged, if there are two outcomes.
+    threshold: float | None
+    rows: int = 0
+    _parts: list[Sample] = field(default_factory=list)
+
+    def add(self, columns: Columns, predictions: np.ndarray, records: np.ndarray | None = None) -> None:
+        """`columns` are typed. `records` numbers the rows in their file, from 0, if they have one."""
+        records = np.arange(self.rows, self.rows + len(predictions)) if records is None else records
+        self.rows += len(records)
+        own = {name: columns[name] for name in self.profile.reliance}
+        self._parts.append(Sample(own, predictions, records, self._parts[-1].bar if self._parts else 1.0).thinned())
+        if len(self._parts) > _MOST_PARTS or sum(map(len, self._parts)) > 2 * SAMPLE_ROWS:
+            self.sample()
+
+    def sample(self) -> Sample:
+        self._parts = [Sample.joined(self._parts)]
+        return self._parts[0]
+
+    def drift(self, detail: bool = False) -> Drift:
+        """With `detail`, each column also has words and bars for people to look at."""
+        return self.drift_of(self.sample(), self.rows, detail) if self.rows else Drift(0, 0, [], [], [])
+
+    def drift_of(self, sample: Sample, rows: int, detail: bool = False) -> Drift:
+        """For a sample of so many rows that other watchers have drawn."""
+        return compare(self.profile, self.vocabularies, self.threshold, sample, rows, detail)

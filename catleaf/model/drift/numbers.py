@@ -1,0 +1,226 @@
+"""What has happened to a column of numbers, or to a text's length or words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catleaf.core.errors import quote
+from catleaf.model.drift.column_sample import CLEAR, MIN_ROWS, REFIT, STRAYS, Sighting
+from catleaf.model.drift.evidence import rose, shares
+from catleaf.model.drift.findings import Change, figure, percent
+from catleaf.model.drift.histograms import Numbers, cumulative_change, step_of
+
+_LEVELS = np.linspace(0.1, 0.9, 9)
+# The least rise in the share of values beyond the fences.
+_FAR = 0.02
+# A smaller factor is called a shift. A larger one is another unit, even if the shape has changed as well.
+_FACTORS = (1.3, 5.0)
+_NEARLY_ALL = 0.99
+_LONG_AGO_DAYS = 365
+
+
+def number_change(seen: Sighting) -> Change | None:
+    if not seen.present or seen.known[:-1].sum() == 0:
+        return None
+    column = _Column(seen)
+    moved = column.far or seen.is_clear(*seen.change) or column.others_moved
+    if not moved and not column.piled:
+        return None
+    change = column.constant() or (column.transformed() if moved else None) or column.flattened() or column.sentinel()
+    return change or (column.shifted() if moved else None)
+
+
+def too_early(seen: Sighting) -> Change | None:
+    """Time moves on, but not back. A default such as 1970-01-01 or 1900-01-01 is the usual cause."""
+    tally, known = seen.view.tally, seen.known[:-1].sum()
+    assert isinstance(tally, Numbers)
+    early = seen.values[seen.values < min(tally.edges[0], tally.edges[1] - _LONG_AGO_DAYS)]
+    if not rose(len(early), seen.present, seen.known[0], known, STRAYS):
+        return None
+    example = np.datetime64(int(np.quantile(early, 0.5, method="lower")), "D")
+    what = f"has {percent(len(early) / seen.present)} of its dates long before training's, such as {example}"
+    return Change("range", what, "If that stands for no date, empty those cells")
+
+
+def text_change(seen: Sighting) -> Change | None:
+    tally, (distance, proof) = seen.view.tally, seen.change
+    assert isinstance(tally, Numbers) and seen.cells is not None
+    if not seen.is_clear(distance, proof, 1.5 * CLEAR):
+        return None
+    if len(distinct := seen.cells.drop_null().unique()) == 1:
+        return Change("constant", f"has gone constant: every row has {quote(distinct[0])}", "Check what fills it")
+    before, now = tally.quantiles(_LEVELS).mean(), np.nanquantile(seen.values, _LEVELS).mean()
+    if seen.view.measure == "length":
+        what = f"has texts of about {figure(round(now))} characters, against {figure(round(before))} in training"
+        return Change("length", what, f"Check that they are not cut short or padded. {REFIT}")
+    what = f"is in other words: {percent(now)} of a text's are common in training, where {percent(before)} were"
+    return Change("words", what, f"Check its language and encoding. {REFIT}") if now < 0.7 * before else None
+
+
+@dataclass
+class _Column:
+    seen: Sighting
+
+    def __post_init__(self) -> None:
+        assert isinstance(self.seen.view.tally, Numbers)
+        self.tally, self.counts, self.known = self.seen.view.tally, self.seen.counts[:-1], self.seen.known[:-1]
+        self.values = self.seen.values[~np.isnan(self.seen.values)]
+
+    @cached_property
+    def far(self) -> bool:
+        """Whether many values lie beyond the fences. Those of a column that moves with time may creep past them."""
+        least = min(self.seen.allowing_for_time(0), 0.5) or _FAR
+        return rose(self.counts[[0, -1]].sum(), len(self.values), self.known[[0, -1]].sum(), self.known.sum(), least)
+
+    @property
+    def others_moved(self) -> bool:
+        """Those that are not zero, which may be too few to move the whole."""
+        distance, proof = self._of_others(self.counts)
+        return self.seen.is_clear(distance, proof, 2 * CLEAR)
+
+    def _of_others(self, counts: np.ndarray) -> tuple[float, float]:
+        distance, proof = cumulative_change(*(np.delete(one, self.tally.zero) for one in (counts, self.known)))
+        return float(distance), float(proof)
+
+    @cached_property
+    def pile(self) -> tuple[float, int, int]:
+        """The value that has gained most rows, how many have it, and how many training rows had it at the most."""
+        values, sizes = np.unique(self.values, return_counts=True)
+        known = self.known[self.tally.bins(values)]
+        at = np.argmax(sizes / len(self.values) - known / self.known.sum())
+        return float(values[at]), int(sizes[at]), int(known[at])
+
+    @cached_property
+    def piled(self) -> bool:
+        value, size, known = self.pile
+        before = known / self.known.sum()
+        if known:
+            # Gaps that have been filled with the value show twice.
+            filled = shares(self.seen.known)[-1] - shares(self.seen.counts)[-1]
+            least = STRAYS if self._took_the_gaps(size, before, filled) else STRAYS + min(2 * before, CLEAR - STRAYS)
+            if len(self.values) < MIN_ROWS:
+                return False
+            if self._took_a_tail(value, size / len(self.values) - before):
+                return True
+            least = self.seen.allowing_for_time(least)
+        else:
+            least = self.seen.allowing_for_time(_FAR) if value > 0 else _FAR
+        if size == len(self.values) and before < 0.9 and not self.seen.swing:
+            least = 0
+        return rose(size, len(self.values), known, self.known.sum(), least)
+
+    def _took_a_tail(self, value: float, gained: float) -> bool:
+        """Where the value was common already, the rows that are gone from beyond it say more than its own rise."""
+        lost, rows = max(self._beyond(value).values()), self.known.sum()
+        least = self.seen.allowing_for_time(2 * STRAYS)
+        return gained > lost / 2 and rose(lost * rows, rows, 0, len(self.values), least)
+
+    def _beyond(self, value: float) -> dict[str, float]:
+        """On each side of the value where no new one lies: the share of the known ones that did."""
+        at, known = int(self.tally.bins(np.array([value]))[0]), shares(self.known)
+        return {
+            "above": known[at + 1 :].sum() * (value == self.values.max()),
+            "below": known[:at].sum() * (value == self.values.min()),
+        }
+
+    def _took_the_gaps(self, size: int, before: float, filled: float) -> bool:
+        return not self.seen.counts[-1] and filled >= STRAYS and size / len(self.values) - before >= filled / 3
+
+    def constant(self) -> Change | None:
+        value, size, _ = self.pile
+        if size < _NEARLY_ALL * len(self.values) or not (self.piled or self.far):
+            return None
+        what = f"has gone constant: it is {figure(value)} in every row, where training had {self._usual()}"
+        return Change("constant", what, "Check whether a default has taken the place of its values")
+
+    def transformed(self) -> Change | None:
+        """Undoing the sign or a factor must explain most of the distance."""
+        others, known = self.values[self.values != 0], self.seen.known.copy()
+        known[self.tally.zero] = 0
+        if len(np.unique(others)) < 2 < np.count_nonzero(known) or not known[:-1].any() or not len(others):
+            return None
+        before, now = self.tally.quantiles(_LEVELS, known), np.quantile(others, _LEVELS)
+        distance, against = self._distance(others), f"{self._now()}, against {self._usual()} in training"
+        if self._distance(-others) < distance / 3:
+            return Change("sign", f"has its sign flipped: it is {against}", "Restore the sign")
+        factor = float(np.median(np.sort(abs(now)) / np.maximum(np.sort(abs(before)), 1e-300)))
+        if not 1e-30 < factor < 1e30 or (size := max(factor, 1 / factor)) < _FACTORS[0]:
+            return None
+        nearest = 10.0 ** round(np.log10(factor))
+        factor = min([nearest, factor], key=lambda one: self._distance(others / one) - 0.02 * (one == nearest))
+        # Moving them all alike may explain it better.
+        left, shifted = self._distance(others / factor), self._distance(others - np.median(now - before))
+        if factor == 1 or not (left < min(distance / 2, shifted + 0.02) or (size >= _FACTORS[1] and left < shifted)):
+            return None
+        about = figure(float(f"{max(factor, 1 / factor):.2g}"))
+        ratio = f"{about} times" if factor > 1 else f"1/{about} of"
+        what = f"has changed scale, to about {ratio} what it was: it is {against}"
+        return Change("scale", what, "If its unit has changed, convert it back")
+
+    def _distance(self, values: np.ndarray) -> float:
+        """Of those that are not zero. Levels that a factor leaves just beside their edges count as on them."""
+        return self._of_others(self.tally.count(self.tally.on_steps(values))[:-1])[0]
+
+    def flattened(self) -> Change | None:
+        """Rounded, or clipped at one end."""
+        if not self.piled:
+            return None
+        value, size, known = self.pile
+        step = step_of(self.values[self.values != 0])
+        if step > self.tally.step and len(np.unique(self.values)) > 1:
+            what = f"has been rounded to multiples of {figure(step)}, where training had finer values"
+            return Change("rounded", what, "Export it with all its digits")
+        gained = size / len(self.values) - known / self.known.sum()
+        for side, lost in self._beyond(value).items():
+            if lost > gained / 2:
+                what = (
+                    f"has been clipped at {figure(value)}: {percent(size / len(self.values))} of its values are that "
+                    f"and none is {side} it, where {percent(lost)} were in training"
+                )
+                return Change("clipped", what, "Remove the limit")
+        return None
+
+    def sentinel(self) -> Change | None:
+        value, size, known = self.pile
+        # Where the other values have moved too, this one is only the commonest of them.
+        rest = self.counts - np.bincount(self.tally.bins(np.full(size, value)), minlength=len(self.counts))
+        old = np.where(np.arange(len(rest)) == self.tally.bins(np.array([value]))[0], 0, self.known)
+        distance, proof = cumulative_change(rest, old)
+        if not (self.piled or (self.far and size > self.counts[[0, -1]].sum() / 2 and not known)):
+            return None
+        if self.seen.is_clear(float(distance), float(proof)):
+            return None
+        before = f"{'at most ' * bool(known)}{percent(known / self.known.sum())}"
+        what = f"is {figure(value)} in {percent(size / len(self.values))} of its rows, against {before} in training"
+        if len(self.tally.edges) <= 6 and known:  # a flag, or a few levels
+            return Change("shift", what, REFIT)
+        return Change("sentinel", what, "If that stands for a missing value, empty those cells")
+
+    def shifted(self) -> Change:
+        if self.far and self.seen.change[0] < CLEAR:
+            low, high, share = self.tally.edges[0], self.tally.edges[-1], shares(self.counts)[[0, -1]].sum()
+            beyond = f"above {figure(high)}" if self.counts[-1] > self.counts[0] else f"below {figure(low)}"
+            what = f"has {percent(share)} of its values far out, {beyond}, where training had {self._usual()}"
+            return Change("range", what, "Check whether some rows are in another unit")
+        what = f"has shifted: it is {self._now()}, against {self._usual()} in training"
+        return Change("shift", what, f"Check how it is measured. {REFIT}")
+
+    def _usual(self) -> str:
+        return usual(self.tally)
+
+    def _now(self) -> str:
+        return usual(self.tally, self.values)
+
+
+def usual(tally: Numbers, values: np.ndarray | None = None) -> str:
+    """The middle 80% of the known values or of others, in words. Where most are zero, it is of the rest."""
+    known, ends, note = tally.known.copy(), _LEVELS[[0, -1]], ""
+    if 0.8 * known[:-1].sum() < known[tally.zero] < known[:-1].sum() and (values is None or values.any()):
+        note = f"{percent(shares(known[:-1])[tally.zero] if values is None else np.mean(values == 0))} zeros, else "
+        known[tally.zero], values = 0, None if values is None else values[values != 0]
+    if values is None:
+        low, high = map(figure, tally.on_steps(tally.quantiles(ends, known)))
+    else:
+        low, high = map(figure, np.quantile(values, ends, method="nearest"))
+    return f"{note}mostly {low}" + f" to {high}" * (low != high)

@@ -1,0 +1,282 @@
+"""The prepare step: labels, types, groups, the split and the codes."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing, plural, quote, warn
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.sections import Dataset, Derived, HeldOut, Settings
+from catleaf.prepare.groups import Groups
+from catleaf.prepare.monotone import with_directions
+from catleaf.prepare.preparer import Preparer, with_derived
+from catleaf.prepare.roles import original_columns, resolve_roles, text_candidates, with_sources
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.seen import Seen
+from catleaf.prepare.weights import Weights, weighed
+from catleaf.tables.table import Table
+from catleaf.tables.types.inference import numbers_the_rows
+from catleaf.tables.types.keys import as_keys
+from catleaf.tables.types.schema import Columns, Schema
+from catleaf.tasks import Target, Task
+from catleaf.tasks.inference import fit_labels, task_of
+from catleaf.tasks.labels import is_labelled
+from catleaf.temporal.guards import warn_of_gaps
+from catleaf.temporal.plan import learn_history
+from catleaf.temporal.state import History
+from catleaf.validation.choice import Validation, choose_validation, report_validation
+from catleaf.validation.duplicates import copies_to_keep_together
+from catleaf.validation.entities import entity_codes
+from catleaf.validation.split import divided, hold_out
+
+
+@saved("learnt")
+@dataclass
+class Learnt:
+    """One batch of labelled rows that a model has had, by which it knows them if they come again."""
+
+    source: str
+    rows: int
+    digest: int
+    # A checksum of their IDs, if they came with any.
+    ids: str | None = None
+
+
+@saved("preparation")
+@dataclass
+class Preparation:
+    """What the step learnt, which new rows go through again."""
+
+    data: Dataset
+    task: Task
+    labels: Any
+    preparer: Preparer
+    # The whole training table, held-out rows too, and then each update.
+    learnt: list[Learnt] = field(default_factory=list)
+    # The rows that were really learnt. A model of format 1 has no record of them.
+    seen: Seen | None = None
+    validation: Validation = field(default_factory=lambda: Validation("random"))
+    history: History | None = None
+    weights: Weights | None = None
+
+    @property
+    def weight_scale(self) -> float:
+        return self.weights.scale if self.weights else 1.0
+
+    def only(self, history_features: set[str]) -> "Preparation":
+        return replace(self, history=self.history and self.history.only(history_features))
+
+    def with_history(self, rows: Rows, table: Table, outcome: np.ndarray | None = None) -> Rows:
+        """The table's rows see one another as events, and one another's outcomes if those are given."""
+        if self.history is None:
+            return rows
+        events = self.history.events(table, outcome)
+        warn_of_gaps(self.history, events, table.origin.name)
+        return replace(rows, history=self.history.values(events), history_features=self.history.features)
+
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        task: Task,
+        labels: Target,
+        preparer: Preparer,
+        rows: int,
+        digest: int,
+        validation: Validation,
+    ) -> "Preparation":
+        """Without the files' places, since a URL may hold a password."""
+        placeless = data.model_copy(update=dict.fromkeys(["train", "test", "score"]))
+        return cls(
+            placeless, task, labels, preparer, [Learnt("its training table", rows, digest)], validation=validation
+        )
+
+
+def prepare(
+    table: Table,
+    settings: Settings,
+    *,
+    test: Table | None = None,
+    unlabelled: Table | None = None,
+    split: bool = False,
+    weight: np.ndarray | None = None,
+) -> tuple[Preparation, Examples, Examples | None]:
+    """Return the fitted step, the training rows, and the rows of `test` or those that `split` held out.
+
+    Types and groups come from all rows, and use no label. Codes come from the training rows,
+    unless every column is factorized.
+    """
+    if not settings.data.target:
+        raise CatleafError("No target is set. Name the column to predict in target (--target).")
+    data = resolve_roles(settings.data, table)
+    assert data.target
+    labels = fit_labels(table, data)
+    y, labelled = read_labels(labels, table)
+    log.info("%s", labels.describe(task_of(labels, y).mean(y), len(y)))
+    weight, weights = np.ones(len(y)) if weight is None else weight[labelled], None
+    if data.weight:
+        weights = Weights.fit(known := table.take(labelled), data.weight)
+        known, y, weight = weighed(weights, known, y, weight)
+        labelled = np.searchsorted(table.records, known.records)
+        if y.min() == y.max():
+            raise CatleafError(f"{table.origin.name}: only one outcome has weight in {quote(data.weight)}. Correct it.")
+    task = task_of(labels, y)
+    records = labelled
+    if not data.groups and len(labelled) < len(table):
+        # Only linking has a use for unlabelled rows. A row of units or totals must not decide the types.
+        table, labelled = table.take(labelled), np.arange(len(labelled))
+    candidates, needed, derived = columns_in_use(data, table.names)
+    schema, columns = Schema.fit(table, needed, [*data.categorical, *data.text])
+    columns = with_derived(columns, derived)
+    groups = _link(columns, schema, data, [one for one in (test, unlabelled) if one is not None], settings)
+
+    columns = _take(columns, list(columns), labelled)
+    table = table if len(labelled) == len(table) else table.take(labelled)
+    validation, data, time = choose_validation(settings.split.by, data, table, columns, y, task)
+    report_validation(validation, data)
+    if data.time in data.derived and data.time not in (*derived, *data.drop):
+        # A date that was found in numbers gives the features that any date does.
+        made = {data.time: data.derived[data.time]}
+        columns, derived, candidates = with_derived(columns, made), derived | made, [*candidates, *made]
+    group = groups.assign(columns) if groups else None
+    marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
+    history = _add_history(marks, data, labels, table, schema, columns, y) if data.label_delay else None
+    examples = Examples(marks, y, weight, records, validation.by, task)
+    marks.copies = copies_to_keep_together(examples, _take(columns, candidates, records), settings.split.by == "auto")
+    fold = hold_out(examples, settings.split) if split and test is None else None
+    fit_rows = np.arange(len(y)) if fold is None else fold[0]
+    examples.task = task_of(labels, y[fit_rows], examples.weight[fit_rows])
+    # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
+    classic = settings.prepare.factorize == "all"
+    coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
+    clock, texts = data.time if validation.by == "time" else None, text_candidates(data, candidates)
+    preparer = Preparer.fit(schema, derived, coded, groups, classic, time=clock, texts=texts)
+    preparer = with_directions(preparer, data, task)
+    report_ignored(preparer, table.origin.name)
+    parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
+    rows = preparer.rows(with_derived(columns, parts))
+    ids = table.column(data.id) if data.id else None
+    ranks = id_ranks(data, rows, ids, len(y))
+    examples.rows = replace(marks, features=rows.features, columns=rows.columns, texts=rows.texts, id_ranks=ranks)
+    examples.rows.group_sources = rows.group_sources
+
+    preparation = Preparation.of(data, examples.task, labels, preparer, len(y), preparer.digest(columns, y), validation)
+    own = [name for name in preparer.schema.names if name not in ranks]
+    preparation.seen = Seen.of(own, _take(columns, own, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
+    preparation.history, preparation.weights = history, weights
+    if fold is not None:
+        return preparation, *divided(examples, fold)
+    return preparation, examples, None if test is None else labelled_examples(preparation, test, True)
+
+
+def _add_history(
+    marks: Rows, data: Dataset, labels: Any, table: Table, schema: Schema, columns: Columns, y: np.ndarray
+) -> History:
+    history, events, marks.history = learn_history(data, labels, table, schema, columns, y)
+    # The split must measure the delay on the history's own clock.
+    marks.time = np.nan_to_num(events.time, nan=np.nanmin(events.time))
+    marks.delay, marks.history_features = history.clock.delay, history.features
+    return history
+
+
+def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str], dict[str, Derived]]:
+    """Those that may become features, the table's own that are needed for any purpose, and the rules that are."""
+    others = (data.target, data.id, data.weight, *data.drop)
+    candidates = [name for name in (*names, *data.derived) if name not in others]
+    keys = [name for key in data.groups for name in key]
+    needed = original_columns([*candidates, *keys, *data.entity, *filter(None, [data.time])], data.derived)
+    usable = [name for name in data.derived if set(original_columns([name], data.derived)) <= set(needed)]
+    return candidates, needed, {name: data.derived[name] for name in usable}
+
+
+def some_columns(table: Table, schema: Schema, data: Dataset, names: list[str]) -> Columns:
+    """Converts and derives no more than `names` need, so the table may lack the other columns."""
+    needed = with_sources(names, data.derived)
+    rules = {name: rule for name, rule in data.derived.items() if name in needed}
+    return with_derived(schema.only(needed).convert(table), rules)
+
+
+def labelled_rows(labels: Target, table: Table, weights: Weights | None) -> tuple[Table, np.ndarray, np.ndarray]:
+    """The rows that have a label and any weight, their outcomes and their weights."""
+    y, labelled = read_labels(labels, table)
+    if not len(y):
+        raise CatleafError(f"{table.origin.name} has no labelled rows. Fill in {quote(labels.target)}.")
+    return weighed(weights, table if len(y) == len(table) else table.take(labelled), y, np.ones(len(y)))
+
+
+def labelled_examples(preparation: Preparation, table: Table, outcomes_arrive: bool = False) -> Examples:
+    known, y, weight = labelled_rows(preparation.labels, table, preparation.weights)
+    records = np.searchsorted(table.records, known.records)
+    columns = preparation.preparer.columns(known)
+    rows = preparation.preparer.transform(known, columns)
+    rows.entities = entities_of(known, preparation.data, columns)
+    if preparation.history and len(known) < len(table):
+        # A row with no label has still happened.
+        preparation = replace(preparation, history=preparation.history.with_events(preparation.history.events(table)))
+    rows = preparation.with_history(rows, known, y if outcomes_arrive else None)
+    return Examples(rows, y, weight, records, task=preparation.task)
+
+
+def entities_of(table: Table, data: Dataset, columns: Columns) -> np.ndarray | None:
+    """Of the first entity, if the table has it."""
+    for name in data.entity[:1]:
+        if name in table.names or name in columns:
+            return entity_codes(columns[name] if name in columns else table.column(name))
+    return None
+
+
+def describe_split(training: int, held: int, by: HeldOut, settings: Settings) -> str:
+    how = "the test file" if settings.data.test else f"split by {by}, seed {settings.split.seed}"
+    return f"{training:,} training rows and {held:,} held out ({how}); factorize {settings.prepare.factorize}"
+
+
+def read_labels(labels: Target, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The outcomes of the rows that have one, and those rows."""
+    y = labels.read(table)
+    known = is_labelled(y)
+    if not known.all():
+        first = table.origin.locate(int(table.records[known.argmin()]))
+        warn(f"{table.origin.name}: left out {plural(int((~known).sum()), 'row')} with no label, from {first}.")
+    return y[known], np.flatnonzero(known)
+
+
+def _take(columns: Columns, names: list[str], rows: np.ndarray) -> Columns:
+    return {name: columns[name] if len(rows) == len(columns[name]) else columns[name].take(rows) for name in names}
+
+
+def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], settings: Settings) -> Groups | None:
+    if not data.groups:
+        return None
+    keys = [name for key in data.groups for name in key]
+    parts = [columns, *(some_columns(other, schema, data, keys) for other in others)]
+    joined = {name: pa.concat_arrays([part[name] for part in parts]) for name in keys}
+    groups, _ = Groups.fit(joined, data.groups, settings.prepare.max_key_rows)
+    log.info("%s", groups.summary)
+    return groups
+
+
+def id_ranks(data: Dataset, rows: Rows, ids: pa.Array | None, among: int) -> dict[str, np.ndarray]:
+    """The rows may be a sample `among` more."""
+    ranks = {
+        feature.name: values
+        for feature, values in zip(rows.features, rows.columns, strict=True)
+        if feature.kind == "number" and feature.name != data.time and numbers_the_rows(feature.name, values, among)
+    }
+    if data.id and ids is not None and not pa.types.is_nested(ids.type):
+        # Shorter first, so that 9 comes before 10.
+        ranks[data.id] = pc.rank(pc.utf8_lpad(as_keys(ids), 24), tiebreaker="dense").to_numpy().astype(np.float64)
+    return ranks
+
+
+def report_ignored(preparer: Preparer, source: str) -> None:
+    if not preparer.makers and preparer.groups is None:
+        reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
+        raise CatleafError(f"{source} has no column to learn from{reasons}. Add some, or drop fewer.")
+    cut = {name for rule in preparer.derived.values() for name in rule.sources}
+    reasons_of = {name: why + "; its parts may still count" * (name in cut) for name, why in preparer.ignored.items()}
+    for reason in dict.fromkeys(reasons_of.values()):
+        log.info("ignored %s: %s", listing(name for name, why in reasons_of.items() if why == reason), reason)

@@ -1,0 +1,130 @@
+"""History features over partitions. Each task follows a share of the entities through the whole log."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.saved.archive import read_archive, write_archive
+from catleaf.model.preparation import columns_in_use
+from catleaf.pipeline.dask.reading import Reading, Slot
+from catleaf.pipeline.dask.session import Cluster
+from catleaf.prepare.preparer import with_derived
+from catleaf.prepare.rows import Feature
+from catleaf.tables.types.schema import Columns
+from catleaf.temporal.events import Events
+from catleaf.temporal.guards import warn_of_gaps
+from catleaf.temporal.plan import plan_history, sample_for_plan
+from catleaf.temporal.state import History, in_order
+from catleaf.temporal.tracks import Track
+
+# Each task reads every partition's events, so fewer and larger shares read less.
+_PARTITIONS_A_SHARE = 4
+
+
+@dataclass
+class Values:
+    """Files that each hold some of the features of some of the table's rows."""
+
+    features: list[Feature]
+    folder: Path
+    # Each file's name, and its first column among the features.
+    files: list[tuple[str, int]]
+
+    def write(self, name: str, rows: np.ndarray, values: np.ndarray) -> None:
+        np.save(self.folder / f"{name}-rows.npy", rows)
+        np.save(self.folder / f"{name}.npy", values)
+
+    def read(self, span: slice) -> np.ndarray:
+        matrix = np.full((span.stop - span.start, len(self.features)), np.nan, np.float32)
+        for name, column in self.files:
+            rows, values = (np.load(self.folder / f"{name}{part}.npy", mmap_mode="r") for part in ("-rows", ""))
+            own = slice(*np.searchsorted(rows, [span.start, span.stop]))
+            matrix[rows[own] - span.start, column : column + values.shape[1]] = values[own]
+        return matrix
+
+
+def of_training_table(
+    cluster: Cluster, slots: list[Slot], reading: Reading, names: list[str], folder: Path
+) -> tuple[History, Values]:
+    folder.mkdir()
+    history = cluster.call(_planned, cluster.map(_glance, slots, reading, names, slots[-1].span.stop), reading)
+    clocks = cluster.map(_write_events, slots, reading, history, folder)
+    ended = cluster.call(_write_priors, clocks, history, folder)
+    shares = range(len(slots) // _PARTITIONS_A_SHARE + 2)
+    columns = np.cumsum([0, *map(len, history.features_by_track)]).tolist()
+    files = [(f"{at}-{share}", columns[at]) for at in range(len(history.tracks)) for share in shares]
+    values, tracks = Values(history.features, folder, files), []
+    for at in range(len(history.tracks)):
+        totals = cluster.gather(cluster.map(_follow, shares, len(shares), at, slots, history, ended.since, values))
+        tracks.append(history.tracks[at].with_totals(*map(np.concatenate, zip(*totals, strict=True))))
+    recent = Events.joined(cluster.gather(cluster.map(_recent, slots, ended.since, folder)))
+    return replace(ended, tracks=tracks, recent=in_order(recent, recent.time >= ended.since)[0]), values
+
+
+def of_test_file(slots: list[Slot], reading: Reading, history: History, folder: Path) -> Values:
+    """On one worker, as for any later rows."""
+    events = Events.joined([history.events(*reading.labelled(slot.piece)[:2]) for slot in slots])
+    warn_of_gaps(history, events, "the test file")
+    pieces = [slot.piece.read() for slot in slots]
+    if sum(map(len, pieces)) > len(events):
+        history = history.with_events(Events.joined(list(map(history.events, pieces))))
+    values = Values(history.features, folder, [("test", 0)])
+    values.write("test", np.arange(len(events)), history.values(events))
+    return values
+
+
+def _glance(slot: Slot, reading: Reading, names: list[str], rows: int) -> tuple[Columns, np.ndarray | None]:
+    table = reading.labelled(slot.piece)[0]
+    sample = table.take(sample_for_plan(np.arange(slot.span.start, slot.span.stop), rows))
+    return with_derived(reading.schema.convert(sample), columns_in_use(reading.data, names)[2]), reading.times(table)
+
+
+def _planned(glances: list[tuple[Columns, np.ndarray]], reading: Reading) -> History:
+    samples, times = zip(*glances, strict=True)
+    sample = {name: pa.concat_arrays([one[name] for one in samples]) for name in samples[0]}
+    return plan_history(reading.data, reading.labels, reading.task, reading.schema, sample, np.concatenate(times))
+
+
+def _write_events(slot: Slot, reading: Reading, history: History, folder: Path) -> Events:
+    """Returns their times and outcomes alone."""
+    events = history.events(*reading.labelled(slot.piece)[:2])
+    write_archive(events, folder / f"events{slot.number}", compress=False)
+    return replace(events, keys=events.keys[:0], numbers=events.numbers[:0], ids=None)
+
+
+def _write_priors(clocks: list[Events], history: History, folder: Path) -> History:
+    """Returns the state's account of the log as a whole."""
+    whole = Events.joined(clocks)
+    events, order = in_order(whole, np.ones(len(whole), bool))
+    in_time = history.prior(events.time, events.outcome)
+    prior = np.empty_like(in_time)
+    prior[order] = in_time
+    np.save(folder / "prior.npy", prior)
+    return replace(history.after([], events), recent=None)
+
+
+def _follow(
+    share: int, shares: int, at: int, slots: list[Slot], history: History, since: float, values: Values
+) -> tuple[np.ndarray, np.ndarray]:
+    """Write one track's features for a share of its levels. Returns those levels' totals before `since`."""
+    track: Track = history.tracks[at]
+    parts, places = [], []
+    for slot in slots:
+        events = read_archive(Events, values.folder / f"events{slot.number}")
+        own = np.flatnonzero(track.hashes(events) % shares == share)
+        parts.append(events.take(own))
+        places.append(own + slot.span.start)
+    rows = np.concatenate(places)
+    events, order = in_order(Events.joined(parts), np.ones(len(rows), bool))
+    prior = np.load(values.folder / "prior.npy", mmap_mode="r")[rows][order]
+    matrix = np.full((len(rows), len(history.features_by_track[at])), np.nan, np.float32)
+    track.scanned(events, prior, np.arange(len(rows))[order], history.clock, history.means, matrix)
+    values.write(f"{at}-{share}", rows, matrix)
+    return track.totals_after(events.take(np.flatnonzero(events.time < since)), history.clock, history.means)
+
+
+def _recent(slot: Slot, since: float, folder: Path) -> Events:
+    events = read_archive(Events, folder / f"events{slot.number}")
+    return events.take(np.flatnonzero(events.time >= since))

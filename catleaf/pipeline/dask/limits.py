@@ -1,0 +1,53 @@
+"""What the Dask engine cannot do, refused before any work starts. docs/scale.md lists the same."""
+
+from importlib.util import find_spec
+
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.sections import Settings
+
+
+def require_supported(settings: Settings) -> None:
+    if not (find_spec("dask") and find_spec("distributed")):
+        raise CatleafError(
+            'engine.kind is dask, but Dask is not installed. Run pip install ".[dask]" in catleaf\'s clone, '
+            "or set engine.kind to local."
+        )
+    if refusals := [f"{name}={value} cannot run on Dask. {remedy}." for name, value, remedy in _unsupported(settings)]:
+        raise CatleafError("\n  ".join(["params.yaml: change these, or set engine.kind to local.", *refusals]))
+
+
+def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
+    method, model, gb, loo, train = settings.encode.method, settings.model, settings.gb, settings.loo, settings.train
+    boosts, statistics = method == "leaf" or model == "xgboost", method == "loo"
+    rules = [
+        (method == "auto", "encode.method", method, "Use leaf, loo or none"),
+        (method == "leaf" and model != "logistic", "train.model", model, "After leaf, use logistic"),
+        (
+            method != "leaf" and model not in ("auto", "forest", "xgboost", "tree"),
+            "train.model",
+            model,
+            "Use forest, xgboost or tree, or leaf",
+        ),
+        (
+            model in ("forest", "tree") and (train.max_depth or 99) > 30,
+            "train.max_depth",
+            train.max_depth or "null",
+            "Set 1 to 30",
+        ),
+        (isinstance(train.threshold, str), "train.threshold", train.threshold, "Set a number"),
+        (settings.prepare.factorize == "all", "prepare.factorize", "all", "Use categorical"),
+        (method == "leaf" and gb.engine != "xgboost", "gb.engine", gb.engine, "Use xgboost"),
+        (boosts and gb.tree_method != "hist", "gb.tree_method", gb.tree_method, "Use hist"),
+        (gb.device != "cpu", "gb.device", gb.device, "Use cpu"),
+        (statistics and loo.encoder is not None, "loo.encoder", loo.encoder, "Set it to null"),
+        (statistics and loo.noise > 0, "loo.noise", loo.noise, "Set it to 0"),
+        (bool(settings.data.text), f"datasets.{settings.dataset}.text", settings.data.text, "Set it to []"),
+        *(
+            (bool(columns), f"datasets.{settings.dataset}.{name}", columns, "Set it to []")
+            for name, columns in (("increasing", settings.data.increasing), ("decreasing", settings.data.decreasing))
+        ),
+        (bool(settings.data.weight), f"datasets.{settings.dataset}.weight", settings.data.weight, "Set it to null"),
+        (settings.predict.refit, "predict.refit", "true", "Set it to false, and lower split.test_size"),
+        (settings.cv.folds is not None, "cv.folds", settings.cv.folds, "Set it to null"),
+    ]
+    return [(name, value, remedy) for refused, name, value, remedy in rules if refused]

@@ -1,0 +1,95 @@
+"""A raw table, cut into pieces that a worker can hold. The ordinary reader reads it, with all its checks."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.atomic import atomic_write
+from catleaf.core.console import log
+from catleaf.core.settings.sections import ReadOptions
+from catleaf.pipeline.dask.session import Cluster
+from catleaf.tables.formats.folder import Folder, Heading
+from catleaf.tables.frames import end_to_end
+from catleaf.tables.read import read_file
+from catleaf.tables.table import Hints, Origin, Table
+
+_MAX_PIECE_CELLS = 20_000_000
+
+
+@dataclass
+class Piece:
+    path: Path
+    origin: Origin
+    names: list[str]
+    # The number of its file's first record in the whole table.
+    start: int
+
+    def read(self) -> Table:
+        with pa.OSFile(str(self.path)) as file:
+            stored = pa.ipc.open_file(file).read_all()
+        records, cells = stored.column(0).to_numpy() + self.start, stored.remove_column(0)
+        return Table(cells.select(self.names), self.origin, records)
+
+
+@dataclass
+class RawTable:
+    # The columns, with no rows.
+    head: Table
+    pieces: list[Piece]
+
+
+@dataclass
+class _Cut:
+    heading: Heading
+    paths: list[Path]
+    records: int
+    categories: set[str]
+    notes: list[str]
+
+
+def cut_table(cluster: Cluster, path: Path, options: ReadOptions, hints: Hints, scratch: Path, rows: int) -> RawTable:
+    folder = Folder(path.absolute(), path.name, options, hints, read_file)
+    cuts: list[_Cut] = cluster.gather(cluster.map(_cut_file, range(len(folder.files)), folder, scratch, rows))
+    first = cuts[0].heading
+    folder.starts = np.cumsum([0, *(cut.records for cut in cuts[:-1])]).tolist()
+    origin = folder.origin(first.delimiter)
+    for cut in cuts:
+        cut.heading.require_like(first)
+        origin.categories |= cut.categories
+        for note in cut.notes:
+            log.info("%s: %s", cut.heading.file, note)
+    pieces = [
+        Piece(one, origin, first.names, start)
+        for cut, start in zip(cuts, folder.starts, strict=True)
+        for one in cut.paths
+    ]
+    return RawTable(Table(pa.table([pa.nulls(0)] * len(first.names), first.names), origin, np.arange(0)), pieces)
+
+
+def _cut_file(number: int, folder: Folder, scratch: Path, rows: int) -> _Cut:
+    paths: list[Path] = []
+    for table in _regrouped(folder.batches_of(folder.files[number]), rows):
+        if len(table):
+            paths.append(scratch / f"{number}-{len(paths)}.arrow")
+            stored = table.cells.add_column(0, "", pa.array(table.records))
+            options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+            with atomic_write(paths[-1]) as file, pa.ipc.new_file(file, stored.schema, options=options) as writer:
+                writer.write_table(stored)
+            records = int(table.records[-1]) + 1
+    return _Cut(Heading.of(table), paths, records if paths else 0, table.origin.categories, table.origin.notes)
+
+
+def _regrouped(batches: Iterable[Table], rows: int) -> Iterator[Table]:
+    """Tables of `rows` rows, or fewer if they are wide, and then the rest, which may be empty."""
+    waiting: list[Table] = []
+    for batch in batches:
+        waiting.append(batch)
+        size = min(rows, _MAX_PIECE_CELLS // len(batch.names))
+        while sum(map(len, waiting)) >= size:
+            whole = end_to_end(waiting)
+            yield replace(whole, cells=whole.cells.slice(0, size), records=whole.records[:size])
+            waiting = [replace(whole, cells=whole.cells.slice(size), records=whole.records[size:])]
+    yield end_to_end(waiting)

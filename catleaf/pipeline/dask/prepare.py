@@ -1,0 +1,247 @@
+"""The prepare step over pieces. It gives the codes, groups and split that the local engine gives."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing, plural, quote, warn
+from catleaf.core.settings import workspace
+from catleaf.core.settings.sections import Dataset, Settings
+from catleaf.model.preparation import (
+    Preparation,
+    columns_in_use,
+    describe_split,
+    id_ranks,
+    read_labels,
+    report_ignored,
+)
+from catleaf.pipeline.dask.dictionaries import Tallies, merged_tallies
+from catleaf.pipeline.dask.history import Values, of_test_file, of_training_table
+from catleaf.pipeline.dask.linking import link
+from catleaf.pipeline.dask.partitions import bare_examples, part_name, sample_share, sampled, spans
+from catleaf.pipeline.dask.pieces import Piece, RawTable, cut_table
+from catleaf.pipeline.dask.reading import Reading, Slot
+from catleaf.pipeline.dask.session import Cluster, Future, connect
+from catleaf.pipeline.dask.statistics import LEFT_OUT
+from catleaf.pipeline.dask.types import fit_labels, fit_schema
+from catleaf.pipeline.dask.validation import split_on_dask
+from catleaf.prepare.groups import Groups
+from catleaf.prepare.preparer import Preparer, tally
+from catleaf.prepare.roles import hints_of, resolve_roles, text_candidates
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.seen import Seen
+from catleaf.prepare.store import read_examples, write_examples
+from catleaf.prepare.texts import kind_of
+from catleaf.tables.frames import joined
+from catleaf.tables.table import as_mask, in_one_piece
+from catleaf.tables.text import is_text
+from catleaf.tasks import Mean, Target, Task
+from catleaf.tasks.inference import task_of
+from catleaf.validation.choice import Validation
+from catleaf.validation.split import hold_out
+
+# Some sampled rows, and their IDs as a table of one column or none.
+Sample = tuple[Examples, pa.Table]
+
+
+def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
+    with connect(settings) as cluster, cluster.building(workspace.PREPARED) as folder:
+        options, hints, size = settings.data.read, hints_of(settings.data), settings.engine.partition_rows
+        tables = {
+            role: cut_table(cluster, path, options, hints, folder.parent / role, size) for role, path in files.items()
+        }
+        train, test = tables["train"], tables.get("test")
+        data = resolve_roles(settings.data, train.head)
+        labels = fit_labels(cluster, train, data)
+        candidates, needed, _ = columns_in_use(data, train.head.names)
+        schema = fit_schema(cluster, train, needed, data, labels)
+        slots, outcomes = _slots(cluster, train, labels)
+        (task, mean), rows = cluster.call(_task, outcomes, labels, None), slots[-1].span.stop
+        by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, task, data, settings.split.by)
+        reading = Reading(data, labels, schema, settings.split, by, task)
+        log.info("%s", labels.describe(mean, rows))
+
+        everything = [piece for table in tables.values() for piece in table.pieces]
+        groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
+        held = None if test else cluster.submit(_held_out, cluster.map(_outcomes, slots, reading, groups), reading)
+        tallies = cluster.merge(merged_tallies, cluster.map(_tallies, slots, reading, candidates, held))
+        fitted = cluster.submit(_fitted, tallies, reading, groups, train.head.names)
+        (preparer,) = cluster.gather([fitted])
+        if preparer.groups is not None:
+            log.info("%s", preparer.groups.summary)
+        cluster.call(_warn_of_text, tallies, data)
+        report_ignored(preparer, train.head.origin.name)
+
+        test_slots = _slots(cluster, test, labels)[0] if test else slots
+        training_rows, held_rows = (rows, test_slots[-1].span.stop) if test else cluster.call(_sizes, held)
+        history = None
+        past: list[Values | None] = [None, None]
+        if data.label_delay:
+            history, values = of_training_table(cluster, slots, reading, train.head.names, folder.parent / "history")
+            past = [values, cluster.call(of_test_file, test_slots, reading, history, values.folder) if test else values]
+        reading = replace(reading, task=cluster.call(_task, outcomes, labels, held)[0])
+        del outcomes
+        for own, count, to_hold in ((slots, training_rows, False), (test_slots, held_rows, True)):
+            share = sample_share(count, len(preparer.makers) + len(history.features if history else []))
+            _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows, past[to_hold])
+        numbering = cluster.submit(_numbering_columns, folder / workspace.TRAINING_SAMPLE.name)
+        records = cluster.map(_record, slots, reading, fitted, held, numbering)
+        ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
+    log.info("%s, in %s", describe_split(training_rows, held_rows, by, settings), plural(len(slots), "partition"))
+    return replace(
+        Preparation.of(data, reading.task, labels, preparer, rows, digest, Validation(by)), seen=seen, history=history
+    )
+
+
+def _slots(cluster: Cluster, table: RawTable, labels: Target) -> tuple[list[Slot], list[Future]]:
+    """The pieces that have labelled rows, and what `_read_target` gives for every piece."""
+    outcomes = cluster.map(_read_target, table.pieces, labels)
+    counts = np.array(cluster.gather(cluster.map(_count, outcomes)), int).reshape(-1, 2)
+    if not counts[:, 1].any():
+        raise CatleafError(f"{table.head.origin.name} has no labelled rows. Fill in {quote(labels.target)}.")
+    firsts = [span.start for span in spans(counts[:, 0].tolist())]
+    slots = map(Slot, table.pieces, range(len(counts)), firsts, spans(counts[:, 1].tolist()))
+    return [slot for slot in slots if slot.span.stop > slot.span.start], outcomes
+
+
+def _read_target(piece: Piece, labels: Target) -> tuple[int, np.ndarray]:
+    """The number of rows, and the outcomes of those that have one."""
+    return len(table := piece.read()), read_labels(labels, table)[0]
+
+
+def _count(read: tuple[int, np.ndarray]) -> tuple[int, int]:
+    return read[0], len(read[1])
+
+
+def _task(outcomes: list[tuple[int, np.ndarray]], labels: Target, held: np.ndarray | None) -> tuple[Task, Mean]:
+    """Of the training rows, once some are held out."""
+    y = np.concatenate([own for _, own in outcomes])
+    y = y if held is None else y[held == 0]
+    return (task := task_of(labels, y)), task.mean(y)
+
+
+def _outcomes(slot: Slot, reading: Reading, groups: Groups | None) -> Examples:
+    table, y, _ = reading.labelled(slot.piece)
+    group = groups.assign(reading.columns(table, groups.columns)) if groups is not None else None
+    marks = Rows([], [], group, time=reading.times(table), entities=reading.entities(table), delay=reading.delay)
+    return bare_examples(y, marks, reading.by, reading.task)
+
+
+def _held_out(parts: list[Examples], reading: Reading) -> np.ndarray:
+    """0 for a training row and 1 for a held-out one. Those in the gap of a label delay are neither."""
+    examples = Examples.joined(parts)
+    held = np.full(len(examples), LEFT_OUT, np.int8)
+    fit, valid = hold_out(examples, reading.split)
+    held[fit], held[valid] = 0, 1
+    return held
+
+
+def _sizes(held: np.ndarray) -> list[int]:
+    return [int(np.count_nonzero(held == role)) for role in (0, 1)]
+
+
+def _tallies(slot: Slot, reading: Reading, names: list[str], held: np.ndarray | None) -> Tallies:
+    columns = reading.columns(reading.labelled(slot.piece)[0], names)
+    return {
+        name: tally(columns[name] if held is None else columns[name].filter(held[slot.span] == 0)) for name in names
+    }
+
+
+def _fitted(tallies: Tallies, reading: Reading, groups: Groups | None, names: list[str]) -> Preparer:
+    values, repeats = ({name: one[at] for name, one in tallies.items()} for at in (0, 1))
+    derived = columns_in_use(reading.data, names)[2]
+    return Preparer.fit(
+        reading.schema, derived, values, groups, False, repeats, reading.data.time if reading.by == "time" else None
+    )
+
+
+def _warn_of_text(tallies: Tallies, data: Dataset) -> None:
+    unread = []
+    for name in text_candidates(data, list(tallies)):
+        levels, rows = tallies[name]
+        found = is_text(levels) and kind_of(levels.drop_null(), rows[as_mask(levels.is_valid())])
+        unread += [name] if found and found[0] == "text" else []
+    if unread:
+        warn(
+            f"The Dask engine does not read the words of the free text in {listing(unread)}. To use them, set "
+            "engine.kind to local and list it under the data set's text. Otherwise list it under drop or categorical."
+        )
+
+
+def _numbering_columns(sample: Path) -> list[str]:
+    return list(read_examples(sample).rows.id_ranks)
+
+
+def _record(
+    slot: Slot, reading: Reading, preparer: Preparer, held: np.ndarray | None, numbering: list[str]
+) -> tuple[int, Seen]:
+    """The digest of all its rows, and the sketch of those to train on."""
+    table, y, _ = reading.labelled(slot.piece)
+    columns, kept = preparer.schema.convert(table), np.ones(len(y), bool) if held is None else held[slot.span] == 0
+    own = {name: columns[name].filter(kept) for name in preparer.schema.names if name not in numbering}
+    ids = table.column(reading.data.id).filter(kept) if reading.data.id else None
+    return preparer.digest(columns, y), Seen.of(list(own), own, y[kept], ids)
+
+
+def _merged_records(records: list[tuple[int, Seen]]) -> tuple[int, Seen]:
+    digests, sketches = zip(*records, strict=True)
+    return sum(digests) % 2**64, sum(sketches[1:], sketches[0])
+
+
+def _write(
+    cluster: Cluster,
+    slots: list[Slot],
+    reading: Reading,
+    fitted: Future,
+    held: Future | None,
+    to_hold: bool,
+    folder: Path,
+    share: float,
+    among: int,
+    past: Values | None,
+) -> None:
+    rows, sample = (
+        (workspace.TEST_ROWS, workspace.TEST_SAMPLE)
+        if to_hold
+        else (workspace.TRAINING_ROWS, workspace.TRAINING_SAMPLE)
+    )
+    samples = cluster.map(_write_part, slots, reading, fitted, held, to_hold, folder / rows.name, share, past)
+    cluster.call(_write_sample, samples, reading.data, among, folder / sample.name)
+
+
+def _write_part(
+    slot: Slot,
+    reading: Reading,
+    preparer: Preparer,
+    held: np.ndarray | None,
+    to_hold: bool,
+    folder: Path,
+    share: float,
+    past: Values | None,
+) -> Sample:
+    table, y, places = reading.labelled(slot.piece)
+    own = np.arange(len(y)) if held is None else np.flatnonzero(held[slot.span] == to_hold)
+    table, y, places = table.take(own), y[own], places[own]
+    from_test_file = to_hold and held is None
+    rows = preparer.transform(table) if from_test_file else preparer.rows(preparer.columns(table))
+    rows.time = None if from_test_file else reading.times(table)
+    rows.entities = None if from_test_file else reading.entities(table)
+    if past:
+        rows.history, rows.history_features, rows.delay = past.read(slot.span)[own], past.features, reading.delay
+    by = "random" if from_test_file else reading.by
+    examples = Examples(rows, y, np.ones(len(y)), places + slot.first_row, by, reading.task)
+    if len(examples):
+        write_examples(examples, folder / part_name(slot.number))
+    chosen = sampled(examples.records, share)
+    return examples.take(chosen), table.cells.select([reading.data.id] if reading.data.id and not to_hold else []).take(
+        chosen
+    )
+
+
+def _write_sample(samples: list[Sample], data: Dataset, among: int, path: Path) -> None:
+    examples, ids = Examples.joined([rows for rows, _ in samples]), joined([ids for _, ids in samples])
+    examples.rows.id_ranks = id_ranks(data, examples.rows, in_one_piece(ids[0]) if ids.num_columns else None, among)
+    write_examples(examples, path)

@@ -1,0 +1,288 @@
+"""A connection to Dask on which no wait lasts for ever, and whose tasks' warnings and errors reach the user."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent import futures as local_futures
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from catleaf.core.atomic import atomic_folder, scratch_folder
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, plural, warn, warning_listener
+from catleaf.core.settings import workspace
+from catleaf.core.settings.sections import Engine, Settings
+from catleaf.core.threads import thread_count
+from catleaf.core.version import VERSION
+from catleaf.pipeline.dask.limits import require_supported
+
+# A result on the workers, which tasks take in place of the value.
+Future = Any
+LOOPBACK = "127.0.0.1"
+_POLL_SECONDS = 1
+_CONNECT_SECONDS = 30
+_PATIENCE_SECONDS = 120
+_MERGED_AT_ONCE = 8
+_MAX_WARNINGS = 20
+_RESUME = "`dvc repro` goes on from the last finished stage."
+_SMALLER = "If it ran out of memory, raise engine.memory, or lower engine.partition_rows or encode.keep_negatives."
+
+
+class Cluster:
+    def __init__(self, client: Any, is_ours: bool) -> None:
+        self.client, self.is_ours = client, is_ours
+        self._topic = f"catleaf-{secrets.token_hex(8)}"
+
+    def submit(self, job: Callable[..., Any], *arguments: Any, **placing: Any) -> Future:
+        key = f"{job.__name__.strip('_')}-{secrets.token_hex(16)}"
+        return self.client.submit(_task, self._topic, job, *arguments, key=key, **placing)
+
+    def map(self, job: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Future]:
+        return [self.submit(job, item, *shared) for item in items]
+
+    def spread(self, job: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Future]:
+        """For results that stay in memory: dealt out in turn, so that every run has the same even shares."""
+        workers = self.workers()
+        return [
+            self.submit(job, item, *shared, workers=[workers[at % len(workers)]], allow_other_workers=True)
+            for at, item in enumerate(items)
+        ]
+
+    def merge(self, job: Callable[[list[Any]], Any], parts: Sequence[Future]) -> Future:
+        """Apply `job` to neighbouring parts until one is left. Their order is kept."""
+        while True:
+            parts = self.map(job, (parts[at : at + _MERGED_AT_ONCE] for at in range(0, len(parts), _MERGED_AT_ONCE)))
+            if len(parts) == 1:
+                return parts[0]
+
+    def call(self, job: Callable[..., Any], *arguments: Any) -> Any:
+        return self.gather([self.submit(job, *arguments)])[0]
+
+    def wait(self, futures: Sequence[Future]) -> None:
+        """Until all are done or one has failed. A lost worker's tasks are done again by the others."""
+        from distributed import wait
+
+        def require_sound() -> None:
+            for future in futures:
+                if future.status in ("error", "cancelled"):
+                    future.result()
+
+        self._watched(lambda: wait(futures), require_sound)
+        require_sound()
+
+    def gather(self, futures: Sequence[Future]) -> list[Any]:
+        return list(self._watched(lambda: self.client.gather(list(futures)), lambda: None))
+
+    def together(self, job: Callable[[], Any]) -> Any:
+        """For xgboost, whose workers hold one another's state: if one is lost, the rest would wait for ever."""
+        from xgboost.core import XGBoostError
+
+        started = set(self.workers())
+
+        def require_all() -> None:
+            if started - self._workers().keys():
+                raise CatleafError(
+                    f"A worker was lost while boosting, which xgboost cannot survive. {_SMALLER} {_RESUME}"
+                )
+
+        try:
+            return self._watched(job, require_all)
+        except (XGBoostError, AssertionError, RuntimeError, ValueError) as error:
+            time.sleep(_POLL_SECONDS)  # the others notice a loss before the scheduler does
+            require_all()
+            if isinstance(error, XGBoostError):
+                raise CatleafError(f"xgboost failed on the cluster: {str(error).splitlines()[0]} {_RESUME}") from error
+            raise
+
+    @contextmanager
+    def building(self, path: Path) -> Iterator[Path]:
+        """A folder for tasks to fill. After a failure they are stopped first, or they would write on in its place."""
+        with atomic_folder(path) as folder:
+            try:
+                yield folder
+            except BaseException:
+                deadline = time.monotonic() + _CONNECT_SECONDS
+                with suppress(Exception):  # the cluster may be gone, and the first error is the one to report
+                    while any(self.client.run(_stop, self._topic).values()) and time.monotonic() < deadline:
+                        time.sleep(0.2)
+                raise
+
+    def workers(self) -> list[str]:
+        """Their addresses, once there is at least one."""
+        try:
+            self.client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+        except TimeoutError:
+            raise _no_workers() from None
+        workers = self._workers()
+        return sorted(workers, key=lambda address: str(workers[address]["name"]))
+
+    def report_warnings(self) -> None:
+        messages = list(dict.fromkeys(message for _, message in self.client.get_events(self._topic)))
+        for message in sorted(messages)[:_MAX_WARNINGS]:
+            warn(message)
+        if len(messages) > _MAX_WARNINGS:
+            warn(f"The partitions gave {plural(len(messages) - _MAX_WARNINGS, 'more warning')}.")
+
+    def _workers(self) -> dict[str, Any]:
+        if self.client.status != "running":
+            raise CatleafError(f"The Dask scheduler was lost. Start it again. {_RESUME}")
+        return dict(self.client.scheduler_info(n_workers=-1)["workers"])
+
+    def _working(self) -> bool:
+        return any(worker["status"] == "running" for worker in self._workers().values())
+
+    def _watched(self, job: Callable[[], Any], check: Callable[[], None]) -> Any:
+        outcome: local_futures.Future[Any] = local_futures.Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(job())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        last_working = time.monotonic()
+        while not local_futures.wait([outcome], _POLL_SECONDS).done:
+            check()
+            if self._working():
+                last_working = time.monotonic()
+            elif time.monotonic() - last_working > _PATIENCE_SECONDS:
+                raise _no_workers()
+        return outcome.result()
+
+
+def _no_workers() -> CatleafError:
+    return CatleafError(
+        f"The cluster has had no worker able to work for {_PATIENCE_SECONDS} seconds. "
+        f"Start some, or give them more memory. {_RESUME}"
+    )
+
+
+# On a worker: each connection's tasks that are under way, and the connections that have failed.
+_running: list[str] = []
+_stopped: set[str] = set()
+
+
+def _stop(topic: str) -> bool:
+    _stopped.add(topic)
+    return topic in _running
+
+
+def _task(topic: str, job: Callable[..., Any], *arguments: Any) -> Any:
+    from distributed import get_worker
+
+    worker, said = get_worker(), list[str]()
+    token = warning_listener.set(said.append)
+    _running.append(topic)
+    try:
+        return None if topic in _stopped else job(*arguments)
+    finally:
+        _running.remove(topic)
+        warning_listener.reset(token)
+        for message in said:
+            worker.log_event(topic, message)
+
+
+@contextmanager
+def connect(settings: Settings) -> Iterator[Cluster]:
+    require_supported(settings)
+    import dask
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_CONFIGURATION))
+        scratch = stack.enter_context(scratch_folder(workspace.RAW.with_name("dask")))
+        stack.enter_context(_silenced("distributed", "tornado", "asyncio", "[xgboost.dask]"))
+        cluster = Cluster(_client(settings.engine, scratch, stack), is_ours=not settings.engine.address)
+        try:
+            _require_alike(cluster, scratch)
+            yield cluster
+        except KilledWorker as error:
+            raise CatleafError(f"Every worker that tried one task died. {_SMALLER} {_RESUME}") from error
+        except (CommClosedError, local_futures.CancelledError) as error:
+            raise CatleafError(f"The connection to the Dask cluster was lost. {_RESUME}") from error
+        finally:
+            if cluster.client.status == "running":
+                with suppress(OSError):
+                    cluster.report_warnings()
+
+
+_CONFIGURATION = {
+    # A paused worker whose memory is xgboost's never resumes. Without pausing it spills, or else dies and says so.
+    "distributed.worker.memory.pause": False,
+    # Moving tasks would undo the even shares.
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+}
+
+
+@contextmanager
+def _silenced(*names: str) -> Iterator[None]:
+    """Dask logs a traceback for each lost connection, where we give one message."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
+def _client(engine: Engine, scratch: Path, stack: ExitStack) -> Any:
+    from distributed import Client
+
+    if not engine.address:
+        return stack.enter_context(Client(stack.enter_context(local_cluster(engine, scratch))))
+    try:
+        return stack.enter_context(Client(engine.address, timeout=_CONNECT_SECONDS))
+    except (OSError, TypeError, ValueError) as error:
+        raise CatleafError(
+            f"Cannot reach a Dask scheduler at engine.address, {engine.address}. "
+            "Check that one runs there, or set it to null for a cluster on this machine."
+        ) from error
+
+
+def local_cluster(engine: Engine, scratch: Path) -> Any:
+    from distributed import LocalCluster
+
+    log.info("starting %s on this machine", plural(engine.workers, "Dask worker"))
+    return LocalCluster(
+        n_workers=engine.workers,
+        threads_per_worker=max(1, thread_count() // engine.workers),
+        memory_limit=engine.memory or "auto",
+        host=LOOPBACK,
+        dashboard_address=f"{LOOPBACK}:0",
+        worker_dashboard_address=f"{LOOPBACK}:0",
+        local_directory=str(scratch),
+        silence_logs=logging.CRITICAL + 1,
+    )
+
+
+def _require_alike(cluster: Cluster, scratch: Path) -> None:
+    """Another version, or another folder under the same path, would give wrong results without a sign."""
+    (token := scratch / secrets.token_hex(8)).touch()
+
+    # Nested, so that it travels as code and runs on a worker without catleaf too.
+    def look(path: str) -> tuple[Any, bool]:
+        import importlib.util
+        import pathlib
+
+        found = importlib.util.find_spec("catleaf") and importlib.import_module("catleaf").__version__
+        return found, pathlib.Path(path).exists()
+
+    cluster.workers()
+    for address, (version, shared) in cluster.client.run(look, str(token)).items():
+        if version != VERSION:
+            raise CatleafError(f"The worker {address} has catleaf {version or 'missing'}. Install {VERSION} there.")
+        if not shared:
+            raise CatleafError(
+                f"The worker {address} cannot see {Path.cwd()}. Put the project on storage that every worker "
+                "mounts under the same path."
+            )

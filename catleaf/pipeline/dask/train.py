@@ -1,0 +1,111 @@
+"""The train step over partitions. It saves the ordinary model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from catleaf.core.console import log, quiet
+from catleaf.core.saved.archive import read_archive
+from catleaf.core.settings import workspace
+from catleaf.core.settings.sections import Settings
+from catleaf.features.encoder import Encoded, Inputs
+from catleaf.features.encoding import Encoding, Trial
+from catleaf.learners.solvers.leaf_weights import fit_leaf_weights
+from catleaf.learners.xgboost import Trees
+from catleaf.model.blend import LEARNERS, Blend
+from catleaf.model.conformal import Spread
+from catleaf.model.drift.profile import Profile
+from catleaf.model.fit import with_profile
+from catleaf.model.fitted import Model
+from catleaf.model.preparation import Preparation
+from catleaf.pipeline.dask.boosting import boost, grow_forest
+from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredTrial, joined, read_features
+from catleaf.pipeline.dask.loss import PartitionedLoss
+from catleaf.pipeline.dask.partitions import Partition, mean_outcome, outcome_sums, partitions_of, sample_share, sampled
+from catleaf.pipeline.dask.session import Cluster, connect
+from catleaf.prepare.store import read_examples
+from catleaf.tasks import Task
+from catleaf.trees.ensemble import Ensemble
+
+
+def train(preparation: Preparation, settings: Settings) -> Model:
+    encoding, threshold = read_archive(StoredEncoding, workspace.ENCODING), settings.train.threshold
+    assert isinstance(threshold, float)
+    paths, parts = encoding.training.paths(workspace.ENCODING.parent), partitions_of(workspace.TRAINING_ROWS)
+    with connect(settings) as cluster:
+        trees, summary = _fit_trees(cluster, encoding, settings)
+        log.info("%s", summary)
+        base_rate = mean_outcome(cluster.gather(cluster.map(_outcome_sums, parts)))
+        train_auc = cluster.call(_auc, cluster.map(_scores, paths, encoding.task, trees), encoding.task)
+        blend = Blend.of(encoding.task, Trees([trees]), summary)
+        if encoding.task.name == "regression" and encoding.trials:
+            blend.spread = _spread(cluster, encoding, settings)
+        preparation = preparation.only({one.name for one in encoding.encoder.past.features})
+        model = Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
+        model.profile = cluster.call(_profile, model, Path.cwd(), encoding.trials[:1], settings, parts[-1].span.stop)
+    return model
+
+
+def _profile(model: Model, root: Path, trials: list[StoredTrial], settings: Settings, rows: int) -> Profile | None:
+    """From the sample, which has no leaves."""
+    sample = read_archive(Encoding, root / workspace.ENCODED_SAMPLE)
+    sample.trials = [own for own in sample.trials[: len(trials)] if len(own.valid.y) and np.ptp(own.fit.y)]
+    for own, stored in zip(sample.trials, trials, strict=False):
+        if trees := stored.trees:
+            own.trees = trees
+            for part in (own.fit, own.valid):
+                part.leaves = trees.leaves(Inputs(sample.encoder, part.matrix).for_trees())
+    examples = read_examples(root / workspace.TRAINING_SAMPLE)
+    return with_profile(model, model.preparation.preparer, examples, sample, settings, rows).profile
+
+
+def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> tuple[Ensemble, str]:
+    folder, model, task = workspace.ENCODING.parent, settings.model, encoding.task
+
+    def loss_of(task: Task, trees: Ensemble, stored: Stored) -> PartitionedLoss:
+        return PartitionedLoss.of(cluster, task, stored.paths(folder), trees, stored.rows)
+
+    if trees := encoding.encoder.trees:
+        return fit_leaf_weights(task, trees, encoding.training, encoding.trials, settings.train, loss_of)
+    paths, summary = encoding.training.paths(folder), LEARNERS[model].describe(settings)
+    if model == "xgboost":
+        return boost(cluster, paths, settings.gb, task), summary
+    return grow_forest(cluster, paths, settings.train, task, model == "tree"), summary
+
+
+def _spread(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> Spread:
+    """From a sample of each trial's validation rows, as scored by the learner fitted on its other rows."""
+    task, leaves, trials, predictions = encoding.task, encoding.encoder.leaves, [], []
+    sample = read_archive(Encoding, workspace.ENCODED_SAMPLE)
+    for trial in encoding.trials:
+        encoder = replace(encoding.encoder, leaves=leaves and replace(leaves, trees=trial.trees))
+        with quiet():
+            trees, _ = _fit_trees(cluster, StoredEncoding(task, encoder, trial.fit, [trial]), settings)
+        share = sample_share(trial.valid.rows, len(encoder.features))
+        valid = joined(cluster.gather(cluster.map(_some, trial.valid.paths(workspace.ENCODING.parent), share)))
+        trials.append(Trial(sample.training, valid, None))
+        predictions.append(task.predictions(trees.score(valid.matrix), trees.link))
+    return Spread.fit(replace(sample, trials=trials), np.concatenate(predictions))
+
+
+def _some(path: Path, share: float) -> Encoded:
+    rows = read_features(path)
+    chosen = sampled(np.arange(len(rows.y)), share)
+    return Encoded(rows.matrix[chosen], None, rows.y[chosen], rows.weight[chosen])
+
+
+def _scores(path: Path, task: Task, trees: Ensemble) -> tuple[np.ndarray, np.ndarray]:
+    """One class's raw score does not rank the rows, since the others' count against it."""
+    rows = read_features(path)
+    score = trees.score(rows.matrix)
+    return rows.y, (task.predictions(score, trees.link) if task.width > 1 else score).astype(np.float32)
+
+
+def _auc(parts: list[tuple[np.ndarray, np.ndarray]], task: Task) -> float:
+    return task.auc(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _outcome_sums(part: Partition) -> tuple[np.ndarray, float]:
+    rows = part.read()
+    return outcome_sums(rows.task, rows.y, rows.weight)

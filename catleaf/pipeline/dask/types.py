@@ -1,0 +1,112 @@
+"""Settling the labels and the columns' types from what each piece shows."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from catleaf.core.errors import listing, quote, warn
+from catleaf.core.settings.sections import Dataset
+from catleaf.pipeline.dask.pieces import Piece, RawTable
+from catleaf.pipeline.dask.session import Cluster
+from catleaf.tables.frames import end_to_end
+from catleaf.tables.table import Table
+from catleaf.tables.text import is_text
+from catleaf.tables.types.inference import ColumnType, infer_type
+from catleaf.tables.types.keys import without_markers
+from catleaf.tables.types.schema import Schema
+from catleaf.tasks import Target
+from catleaf.tasks.inference import plainly_a_number, target_of
+from catleaf.tasks.labels import is_labelled, label_counts, place_of_label
+
+# The decimal marks and date orders are read off these rows. Every cell is then held to them.
+_SAMPLE_ROWS = 50_000
+
+
+@dataclass
+class _Look:
+    types: list[ColumnType]
+    # Columns of nothing but NA and its like, which a column of any type may hold.
+    blank: set[str]
+    sample: Table
+
+
+def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Target:
+    target = str(data.target)
+    looks = cluster.gather(cluster.map(_look_at_target, table.pieces, target, _sample_rows(table)))
+    counts, sample = [own for own, _ in looks], end_to_end([rows for _, rows in looks] or [table.head])
+
+    def place(label: str) -> str:
+        piece = next(piece for piece, own in zip(table.pieces, counts, strict=True) if label in own)
+        return str(cluster.call(_place_of, piece, target, label))
+
+    return plainly_a_number(sample, data) or target_of(sum(counts, Counter()), sample, data, place)
+
+
+def _look_at_target(piece: Piece, target: str, sample_rows: int) -> tuple[Counter[str], Table]:
+    """The sample keeps the other columns, which may show what the target's decimal mark is."""
+    table = piece.read()
+    # A number, or a wrong target, may have a value in every row, and a few of them make the point.
+    counts = Counter(dict(label_counts(table, target).most_common(1000)))
+    return counts, _sample(table.take(np.flatnonzero(table.column(target).is_valid())), sample_rows)
+
+
+def _sample_rows(table: RawTable) -> int:
+    return _SAMPLE_ROWS // max(1, len(table.pieces)) + 20
+
+
+def _sample(table: Table, rows: int) -> Table:
+    return table.take(np.sort(np.random.RandomState(0).permutation(len(table))[:rows]))
+
+
+def _place_of(piece: Piece, target: str, label: str) -> str:
+    return place_of_label(piece.read(), target, label)
+
+
+def fit_schema(cluster: Cluster, table: RawTable, names: list[str], data: Dataset, labels: Target) -> Schema:
+    looks = cluster.map(_look, table.pieces, names, data, labels, _sample_rows(table))
+    schema: Schema = cluster.call(_agreed, looks)
+    return schema
+
+
+def _look(piece: Piece, names: list[str], data: Dataset, labels: Target, sample_rows: int) -> _Look:
+    table = piece.read()
+    if not data.groups and not (labelled := is_labelled(labels.read(table))).all():
+        table = table.take(np.flatnonzero(labelled))
+    texts = {name: cells for name in names if is_text(cells := table.column(name))}
+    return _Look(
+        [infer_type(table, name, data.categorical) for name in names],
+        {name for name, cells in texts.items() if without_markers(cells).null_count == len(cells)},
+        _sample(table, sample_rows),
+    )
+
+
+def _agreed(looks: list[_Look]) -> Schema:
+    sample, types = end_to_end([look.sample for look in looks]), []
+    for found in zip(*(look.types for look in looks), strict=True):
+        filled = [(one, look) for one, look in zip(found, looks, strict=True) if one.kind != "empty"]
+        telling = [one for one, look in filled if one.name not in look.blank]
+        types.append(_common(telling or [one for one, _ in filled] or [found[0]], sample.origin.name))
+    return Schema(types, sample.origin.delimiter).settled(sample)[0]
+
+
+def _common(found: list[ColumnType], source: str) -> ColumnType:
+    first, kinds = max(found, key=lambda one: bool(one.unit)), {one.kind for one in found}
+    if len(units := sorted({one.unit for one in found if one.unit})) > 1:
+        warn(
+            f"{source}: the column {quote(first.name)} has different units in different parts ({listing(units)}), so "
+            "it is read as categories. Convert them to one unit, or list it as categorical."
+        )
+        return ColumnType(first.name, "category", "text")
+    if len(kinds) == 1 and len({one.digits for one in found}) == 1:
+        return first
+    if all(one.digits or one.kind == "number" for one in found):
+        return next(one for one in found if one.digits)
+    # A small part of a text column may hold only digits by chance.
+    mostly_typed = 2 * sum(one.kind == "category" for one in found) <= len(found)
+    if mostly_typed and not any(one.reason.startswith("mostly") for one in found):
+        warn(
+            f"{source}: the column {quote(first.name)} holds {' and '.join(sorted(kinds))} values in different "
+            "parts, so it is read as categories. Correct them, or list it as categorical."
+        )
+    return ColumnType(first.name, "category", "text")

@@ -1,0 +1,21 @@
+from catleaf.core.saved.archive import read_archive, write_archive
+from catleaf.core.settings import workspace
+from catleaf.core.settings.sections import Settings
+from catleaf.evaluate.assessment import Results, assess, cross_validate
+from catleaf.evaluate.audit.checks import audit, raise_or_warn
+from catleaf.evaluate.baselines import trees_alone
+from catleaf.features.encoding import Encoding
+from catleaf.model.fitted import Model
+from catleaf.prepare.store import read_examples
+from catleaf.tasks import Figures
+
+
+def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
+    training, held = read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS)
+    findings = audit(model.preparation, training, read_archive(Encoding, workspace.ENCODING), held, settings)
+    raise_or_warn(findings, settings.audit)
+    baselines = baselines | trees_alone([(training, held)], settings, model.task, model.encoder)
+    validated = cross_validate(training, settings)
+    assessment = assess(model, model.scored(held), baselines, validated, training, findings, settings)
+    write_archive(assessment.by_column(model, training, held), workspace.ASSESSMENT)
+    return assessment.results()

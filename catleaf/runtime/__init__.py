@@ -1,1 +1,0 @@
-"""How a run behaves: errors, messages, threads and safe writes."""

@@ -1,0 +1,115 @@
+"""From whatever the user names (a pipe, a gzip or zip file) to a plain file that can be read twice."""
+
+import gzip
+import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Literal
+
+from catleaf.core.errors import CatleafError, listing
+from catleaf.tables.limits import MAX_SHEET_BYTES, check_unpacked
+
+Format = Literal["text", "workbook", "parquet", "feather", "dta", "sas7bdat", "xport", "sav", "por"]
+_STARTS: dict[Format, bytes] = {
+    "parquet": rb"PAR1\x15",
+    "feather": rb"ARROW1\0\0|FEA1\0|\xff\xff\xff\xff...\0",
+    # Before Stata 13: the version, the byte order and a 1.
+    "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "xport": rb"HEADER RECORD\*{7}LIB",
+    "sav": rb"\$FL[23]",
+    "por": rb".{40}ASCII SPSS PORT FILE",
+}
+CHUNK_BYTES = 1 << 20
+_OTHER_PACKINGS = (b"BZh91AY", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")
+
+
+class Scratch:
+    """A temporary folder, made on first use, that lasts as long as this object."""
+
+    def __init__(self) -> None:
+        self._folder: Path | None = None
+
+    def file(self, name: str) -> Path:
+        if self._folder is None:
+            self._folder = Path(tempfile.mkdtemp(prefix="catleaf-"))
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        return self._folder / name
+
+
+def unpack(source: str | os.PathLike[str], name: str, scratch: Scratch) -> tuple[Path, Format]:
+    """The format is told by the content, since a pipe has no extension and people rename files."""
+    path = _seekable(source, name, scratch)
+    try:
+        if _start(path).startswith(b"\x1f\x8b"):
+            with path.open("rb") as packed, gzip.open(packed) as content:
+                path = _spill(content, packed, scratch.file("gunzipped"), name)
+        if _start(path).startswith((b"PK\x03\x04", b"PK\x05\x06")) and not _is_workbook(path, name):
+            path = _only_member(path, name, scratch)
+        start = _start(path)
+        if start.startswith(b"\xd0\xcf\x11\xe0") or (start.startswith(b"PK\x03\x04") and _is_workbook(path, name)):
+            return path, "workbook"
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, RuntimeError) as error:
+        raise CatleafError(f"{name} cannot be unpacked ({error}). Copy or export it again.") from error
+    if start.startswith((*_OTHER_PACKINGS, b"\x1f\x8b", b"PK\x03\x04")):
+        raise CatleafError(f"{name} is packed in a way other than one layer of gzip or zip. Unpack it first.")
+    return path, next((form for form, mark in _STARTS.items() if re.match(mark, start, re.DOTALL)), "text")
+
+
+def _seekable(source: str | os.PathLike[str], name: str, scratch: Scratch) -> Path:
+    path = Path(source)
+    if path.is_file() and source != "-":
+        return path
+    if source != "-" and (path.is_dir() or not path.exists()):
+        raise CatleafError(f"{name} {'is a folder' if path.is_dir() else 'does not exist'}. Give a table's path.")
+    with scratch.file("piped").open("wb") as copy:
+        if source == "-":
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        else:
+            with path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+    return scratch.file("piped")
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(64)
+
+
+def _spill(content: IO[bytes] | gzip.GzipFile, packed: IO[bytes] | None, target: Path, name: str) -> Path:
+    with target.open("wb") as file:
+        while chunk := content.read(CHUNK_BYTES):
+            file.write(chunk)
+            if packed:
+                check_unpacked(name, file.tell(), packed.tell())
+    return target
+
+
+def _is_workbook(path: Path, name: str) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        if not {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+            return False
+        unpacked = sum(member.file_size for member in archive.infolist())
+    check_unpacked(name, unpacked, path.stat().st_size, MAX_SHEET_BYTES)
+    return True
+
+
+def _only_member(path: Path, name: str, scratch: Scratch) -> Path:
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds hidden files to every archive that it makes.
+        members = [
+            one for one in archive.infolist() if not one.is_dir() and not Path(one.filename).name.startswith(".")
+        ]
+        if len(members) != 1:
+            held = listing(member.filename for member in members) or "nothing"
+            raise CatleafError(f"{name} should hold one table, but holds {held}. Unzip it and name one file.")
+        # zipfile never returns more than the declared size, so checking that is enough.
+        check_unpacked(name, members[0].file_size, members[0].compress_size)
+        with archive.open(members[0]) as content:
+            return _spill(content, None, scratch.file("unzipped"), name)

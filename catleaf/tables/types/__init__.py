@@ -1,0 +1,1 @@
+"""Settling each column's type, and reading cells as that type."""

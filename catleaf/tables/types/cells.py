@@ -1,0 +1,180 @@
+"""Reading one record as the types settled at training.
+
+A cell in its plainest spelling is read here, in Python. Any other goes to the schema's reader, in a table of that one
+record, so that no other record has a say in what it means.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.errors import CatleafError, CellError, RecordError, quote
+from catleaf.core.settings.sections import ReadOptions
+from catleaf.tables.formats.json_records import flattened
+from catleaf.tables.frames import as_column, simplest
+from catleaf.tables.table import Origin, Table, match
+from catleaf.tables.text import TEXT
+from catleaf.tables.types.dates import DATE
+from catleaf.tables.types.inference import ColumnType
+from catleaf.tables.types.keys import BOOLEANS, numbers_among, spellings_of
+from catleaf.tables.types.schema import Columns, Schema
+
+Record = Mapping[str, Any]
+# A float or NaN for a number, text or None for a category, and a datetime or None for a date.
+Values = list[Any]
+NAME = "records"
+_UNUSUAL: Any = object()
+# pandas' own, which is not imported for them.
+_BLANKS = ("NAType", "NaTType")
+_EXACT = 2**53
+# Not 1.234, which could be a thousand and more.
+_PLAIN_NUMBER = re.compile(r"-?\d{1,15}(?:\.(?!\d{3}$)\d{1,20})?", re.ASCII).fullmatch
+_ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII).fullmatch
+_OFFSET = re.compile(r"([+-])(\d\d):(\d\d)").fullmatch
+_TYPES = {"number": pa.float64(), "date": DATE}
+
+
+def as_array(values: Values, kind: str) -> pa.Array:
+    return pa.array(values, _TYPES.get(kind, TEXT), from_pandas=True)
+
+
+class RecordReader:
+    def __init__(self, schema: Schema, options: ReadOptions) -> None:
+        self.schema, self.options, self.names = schema, options, schema.names
+        self._markers = set(numbers_among(options.missing))
+        self._respelt = {"", *BOOLEANS, *spellings_of(options.missing)}
+        self._readers = [self._reader(column) for column in schema.types]
+
+    def values(self, record: Record, index: int) -> Values:
+        """In the order of the schema. `index` is for the error."""
+        cells = self._cells(record, index)
+        values = [read(cell) for read, cell in zip(self._readers, cells, strict=True)]
+        return self._read_closely(cells, values, index) if _UNUSUAL in values else values
+
+    def columns(self, records: Sequence[Values]) -> Columns:
+        each = enumerate(self.schema.types)
+        return {column.name: as_array([one[at] for one in records], column.kind) for at, column in each}
+
+    def plain_values(self, cells: list[Any]) -> Values | None:
+        """Of cells in the order of the schema, if all are in their plainest spelling."""
+        values = [read(cell) for read, cell in zip(self._readers, cells, strict=True)]
+        return None if _UNUSUAL in values else values
+
+    def _cells(self, record: Record, index: int) -> list[Any]:
+        if type(record) is not dict:
+            if not isinstance(record, Mapping):
+                raise RecordError(index, None, f"{quote(record)} is not a record. Give fields by name, in a dict.")
+            record = dict(record)  # a defaultdict would make up what it lacks
+        try:
+            return [record[name] for name in self.names]
+        except KeyError:
+            fields = {str(name): cell for name, cell in record.items()}
+            fields |= flattened(fields)
+        others = sorted(fields.keys() - self.names)
+        return [fields[name] if name in fields else _respelt(name, fields, others, index) for name in self.names]
+
+    def _reader(self, column: ColumnType) -> Callable[[Any], Any]:
+        if column.kind == "date":
+            offset = _OFFSET("+00:00" if column.zone == "UTC" else column.zone or "")
+            east = offset and int(offset[1] + "1") * timedelta(hours=int(offset[2]), minutes=int(offset[3]))
+            return lambda cell: self._date(cell, east)
+        return self._number if column.kind == "number" else self._digits if column.digits else self._key
+
+    def _number(self, cell: Any) -> Any:
+        kind = type(cell)
+        if kind is float or (kind is int and -_EXACT < cell < _EXACT):
+            return math.nan if cell in self._markers else float(cell)
+        if kind is str:
+            return float(cell) if _PLAIN_NUMBER(cell) and cell not in self._respelt else _UNUSUAL if cell else math.nan
+        return math.nan if cell is None else float(cell) if kind is bool else self._unwrapped(self._number, cell)
+
+    def _key(self, cell: Any) -> Any:
+        kind = type(cell)
+        if kind is str:
+            cell = cell.strip(" ")
+            if cell in self._respelt or cell[-2:] == ".0" or not cell.isprintable():
+                return _UNUSUAL if cell else None
+            return cell if cell.isascii() or unicodedata.is_normalized("NFC", cell) else _UNUSUAL
+        if (kind is int or (kind is float and cell.is_integer())) and -_EXACT < cell < _EXACT:
+            return None if cell in self._markers else str(int(cell))
+        if cell is None or (kind is float and cell != cell):
+            return None
+        return str(cell).lower() if kind is bool else self._unwrapped(self._key, cell)
+
+    def _digits(self, cell: Any) -> Any:
+        """Here NA and its like are missing."""
+        key = self._key(cell)
+        return key if type(key) is not str or key.lstrip("-").isdigit() else _UNUSUAL
+
+    def _date(self, cell: Any, east: timedelta | None) -> Any:
+        """`east` is the training zone's offset, if it has just one."""
+        if cell is None or (type(cell) is float and cell != cell) or type(cell).__name__ in _BLANKS:
+            return None
+        text = cell.isoformat() if isinstance(cell, date) else cell
+        if type(text) is not str or not (found := _ISO_DATE(text)) or text in self._respelt:
+            return _UNUSUAL
+        try:
+            moment = datetime.fromisoformat(text).replace(microsecond=0)
+        except ValueError:
+            return _UNUSUAL
+        if not found[1]:
+            return moment
+        return _UNUSUAL if east is None else moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta()) + east
+
+    @staticmethod
+    def _unwrapped(read: Callable[[Any], Any], cell: Any) -> Any:
+        if type(cell).__name__ in _BLANKS:
+            return read(None)
+        return read(cell.item()) if isinstance(cell, np.integer | np.float64 | np.bool_ | np.str_) else _UNUSUAL
+
+    def _read_closely(self, cells: list[Any], values: Values, index: int) -> Values:
+        """The record's other written numbers come along, since they may show its decimal mark."""
+        types = self.schema.types
+        chosen = [at for at, value in enumerate(values) if value is _UNUSUAL]
+        if any(types[at].kind == "number" for at in chosen):
+            written = (at for at, cell in enumerate(cells) if types[at].kind == "number" and isinstance(cell, str))
+            chosen = sorted({*chosen, *written})
+        arrays = {self.names[at]: self._array(cells[at], self.names[at], index) for at in chosen}
+        origin = Origin(NAME, self.options, locate=lambda record: f"record {record + 1:,}")
+        try:
+            columns = self.schema.only(arrays).convert(Table(pa.table(arrays), origin, np.array([index])))
+        except CellError as error:
+            problem = re.sub(r", empty the cell, or list .*\(--missing\)\.$", ", or give null.", error.problem)
+            # The caller of a service has no flags to set.
+            problem = re.sub(r"Set date_order \(--date-order\).*", "Write it as 2024-12-31.", problem)
+            problem = re.sub(r"Set decimal \(--decimal\).*", "Give it as a number, not as text.", problem)
+            raise RecordError(index, error.column, problem) from None
+        for at in chosen:
+            try:
+                value = columns[self.names[at]][0].as_py()
+            except OverflowError:
+                raise RecordError(index, self.names[at], f"{quote(cells[at])} is out of range. Correct it.") from None
+            values[at] = math.nan if value is None and types[at].kind == "number" else value
+        return values
+
+    def _array(self, cell: Any, name: str, index: int) -> pa.Array:
+        if isinstance(cell, Mapping | list | tuple | set | frozenset | np.ndarray | bytes | bytearray):
+            raise RecordError(index, name, f"a {type(cell).__name__} is not text, a number or a date. Give one value.")
+        try:
+            return simplest(as_column([cell]), self.options.missing)
+        except ValueError:  # half of a surrogate pair, or a whole number of thousands of digits
+            raise RecordError(index, name, "the value is not valid as text or as a number. Correct it.") from None
+
+
+def _respelt(name: str, fields: dict[str, Any], others: list[str], index: int) -> Any:
+    """As in a file, a name's case and spacing may differ, and an object that is null has null in its own fields."""
+    try:
+        if (own := match(name, others, "the record")) is not None:
+            others.remove(own)
+            return fields[own]
+    except CatleafError as error:
+        raise RecordError(index, name, str(error).removeprefix("the record: ")) from None
+    if any(fields[other] is None and name.startswith(f"{other}.") for other in others):
+        return None
+    raise RecordError(index, name, "the model needs this field. Add or rename it; its value may be null.")

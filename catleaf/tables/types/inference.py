@@ -1,0 +1,195 @@
+"""Settling each column's type, once, on the training table."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.errors import CatleafError, listing, plural, quote, warn
+from catleaf.core.saved.records import saved
+from catleaf.tables.table import Table, first_true
+from catleaf.tables.text import is_text
+from catleaf.tables.types.codes import cut_short, why_not_a_quantity
+from catleaf.tables.types.dates import POSIX_LAST_YEAR, DateSpellings
+from catleaf.tables.types.keys import without_markers
+from catleaf.tables.types.numbers import NumberSpellings, is_sign, plain_numbers
+
+Kind = Literal["number", "category", "date", "empty"]
+MIN_ROWS_TO_TELL_AN_ID = 50
+_GLANCE_ROWS = 200
+_MOSTLY = 0.9
+_FEW_UNITS = 4
+_FEW_LEVELS = 20
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|code|key|zip|zipcode|postcode|sku)$)|[a-z](Id|ID|Code|Key)$")
+
+
+@saved("column_type")
+@dataclass
+class ColumnType:
+    name: str
+    kind: Kind
+    reason: str
+    # The decimal mark, or the order of day and month, where the training table showed one.
+    convention: str | None = None
+    # A category written in digits: NA there is a missing value, not a level.
+    digits: bool = False
+    # The defaults below are how the first release read its columns.
+    # A number's one unit or currency, empty if it had none. None accepts any currencies.
+    unit: str | None = None
+    # Times that state their zone are moved to this one, or stay as they are if it is empty or None.
+    zone: str | None = None
+    # The latest year that two digits can mean.
+    last_year: int = POSIX_LAST_YEAR
+    # Whether a stored 9999-12-31 is missing, as it is in text.
+    stand_ins: bool = False
+
+
+def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> ColumnType:
+    cells = table.cells.column(name)
+    if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
+        raise CatleafError(
+            f"{table.origin.name}: column {quote(name)} holds {cells.type}, not text, numbers or dates. "
+            "Flatten or remove it. To fit a model without it, list it under drop (--drop)."
+        )
+    if cells.null_count == len(cells):
+        return ColumnType(name, "empty", "no values")
+    found = _text_type(table, name, name not in categorical) if is_text(cells) else _stored_type(table, name)
+    if name in categorical and found.kind != "empty":
+        return ColumnType(name, "category", "listed as categorical", digits=found.digits or found.kind == "number")
+    if name in table.origin.categories and found.kind == "number":
+        return ColumnType(name, "category", "stored as categories", digits=True)
+    return found
+
+
+def _stored_type(table: Table, name: str) -> ColumnType:
+    cells = table.cells.column(name)
+    if pa.types.is_timestamp(cells.type):
+        return ColumnType(name, "date", "stored as dates")
+    if pa.types.is_boolean(cells.type):
+        return ColumnType(name, "category", "text")
+    if pa.types.is_integer(cells.type) and max(map(abs, pc.min_max(cells).as_py().values())) >= 2**53:
+        return ColumnType(name, "category", "whole numbers too long to hold exactly", digits=True)
+    return ColumnType(
+        name, "number", "every value is a number" if table.origin.delimiter else "stored as numbers", unit=""
+    )
+
+
+def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
+    if (values := plain_numbers(table, name)) is not None:
+        return _number_type(table, name, values, warn_of_strays)
+    cells = table.column(name)
+    glance = without_markers(cells.take(np.linspace(0, len(cells) - 1, _GLANCE_ROWS).astype(int))).drop_null()
+    # A glance that finds only other text settles it; a column that looks typed is then read in full.
+    if len(glance) and not pc.match_substring_regex(glance, r"[\d０-９]|^[+-]?(?i:inf)|-$").true_count:
+        return ColumnType(name, "category", "text")
+    if not len(glance) or NumberSpellings.of(glance, measures=True).numbers.any():
+        numbers = NumberSpellings.of(cells, measures=True)
+        strays = numbers.per_row(numbers.strangers())
+        if not strays.true_count and not numbers.numbers.any():
+            return ColumnType(name, "category", "text")
+        if not strays.true_count:
+            return _measured_type(table, name, numbers, warn_of_strays)
+        # A few levels with different endings, such as 1Story and 1.5Fin, are plain categories.
+        if len(numbers.units) <= _FEW_LEVELS and len(set(filter(None, numbers.rows_by_unit()))) > 1:
+            return ColumnType(name, "category", "text")
+        if found := _mostly(table, name, strays, "numbers", warn_of_strays):
+            return found
+    if not len(glance) or not DateSpellings.of(glance).strangers.all():
+        dates = DateSpellings.of(cells)
+        strays = dates.per_row(dates.strangers)
+        if not strays.true_count:
+            table.remembered[name, f"dates to {POSIX_LAST_YEAR}"] = dates
+            return ColumnType(name, "date", "every value is a date")
+        if found := _mostly(table, name, strays, "dates", warn_of_strays):
+            return found
+    return ColumnType(name, "category", "text")
+
+
+def _number_type(table: Table, name: str, values: pa.Array, loud: bool) -> ColumnType:
+    cells = table.cells.column(name)
+    if not pc.is_nan(values[:1]).false_count and not pc.is_nan(values).false_count:
+        return ColumnType(name, "empty", "no values", digits=True)
+    if named_like_id(name) and (cut := cut_short(cells)):
+        warn(
+            f"{table.origin.name}, column {quote(name)}: {quote(cut)} looks like an ID that a spreadsheet has rounded, "
+            "so different IDs may have become one. Export the column again as text."
+        )
+    reason, merged = why_not_a_quantity(name, cells, values)
+    if reason:
+        return ColumnType(name, "category", reason, digits=True)
+    if loud and merged:
+        warn(
+            f"{table.origin.name}, column {quote(name)}: {merged} are read as one number. "
+            "If they are different codes, list the column as categorical (--categorical)."
+        )
+    return ColumnType(name, "number", "every value is a number", unit="")
+
+
+def _measured_type(table: Table, name: str, numbers: NumberSpellings, loud: bool) -> ColumnType:
+    """Numbers are one quantity only if they share their unit."""
+    rows = numbers.rows_by_unit()
+    units = [unit for unit, _ in rows.most_common() if unit]
+    if len(units) > 1 or (units and not is_sign(units[0]) and rows[""] > (1 - _MOSTLY) * rows.total()):
+        shown = listing(units, 3) + (" and none" if len(units) == 1 else "")
+        # A few levels, or many endings, are categories and nothing is lost.
+        if loud and len(units) <= _FEW_UNITS and (len(numbers.units) > _FEW_LEVELS or all(map(is_sign, units))):
+            row = first_true(numbers.per_row(numbers.numbers & (numbers.units == rows.most_common()[-1][0]))) or 0
+            warn(
+                f"{table.place(row, name)}: the numbers have different units ({shown}), so the column is read as "
+                "categories. Convert them to one unit, or list the column as categorical (--categorical)."
+            )
+        return ColumnType(name, "category", f"numbers with different units ({shown})")
+    found = _number_type(table, name, numbers.values("."), loud)
+    if not units:
+        return found
+    if found.kind == "number":
+        return replace(found, reason=f"{found.reason}, in {quote(units[0])}", unit=units[0])
+    return found if is_sign(units[0]) else ColumnType(name, "category", "text")
+
+
+def _mostly(table: Table, name: str, strays: pa.Array, what: str, loud: bool) -> ColumnType | None:
+    """One typing slip turns a quantity into thousands of categories, which the user must hear of."""
+    cells = table.column(name)
+    row = first_true(strays)
+    if row is None or strays.true_count > max(1, (1 - _MOSTLY) * len(without_markers(cells).drop_null())):
+        return None
+    if loud:
+        warn(
+            f"{table.place(row, name)}: {quote(cells[row])} among {what} "
+            f"({plural(strays.true_count, 'such cell')}), so the column is read as categories. "
+            "Correct it, list it under missing (--missing), or list the column as categorical (--categorical)."
+        )
+    return ColumnType(name, "category", f"mostly {what}, but also {quote(cells[row], 20)}")
+
+
+def looks_like_codes(name: str, values: np.ndarray, is_id: bool = False) -> bool:
+    """Whole numbers that repeat and are either named as IDs or heaped as no count or size is."""
+    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(levels) < 3 or len(levels) > counts.sum() / 2 or (levels != np.floor(levels)).any():
+        return False
+    if is_id or named_like_id(name):
+        return True
+    # Zero is a quantity's way to say "none", and is common for that reason alone.
+    levels, counts = levels[levels != 0], counts[levels != 0]
+    if len(levels) < 20 or levels[0] < 0 or np.median(np.repeat(levels, counts)) < 100:
+        return False
+    # Prices and clock times heap on round numbers. Codes heap too, but on any number.
+    is_round = counts[levels % 5 == 0].sum() > counts.sum() / 2
+    return bool(not is_round and counts.max() > max(50, 10 * np.median(counts)))
+
+
+def numbers_the_rows(name: str, values: np.ndarray, among: int = 0) -> bool:
+    """Whole numbers that never repeat, and are either named as IDs or run on with few gaps."""
+    if len(values) < MIN_ROWS_TO_TELL_AN_ID or (values != np.floor(values)).any():
+        return False
+    return (named_like_id(name) or np.ptp(values) < 2 * max(among, len(values))) and len(np.unique(values)) == len(
+        values
+    )
+
+
+def named_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))

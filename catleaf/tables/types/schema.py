@@ -1,0 +1,288 @@
+"""Reading a table's columns as the types settled at training."""
+
+import datetime
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.errors import CatleafError, CellError, listing, quote, warn
+from catleaf.core.saved.records import saved
+from catleaf.core.threads import MANY_ROWS, in_threads
+from catleaf.tables.table import Table, as_mask, first_true, match
+from catleaf.tables.text import TEXT, is_text
+from catleaf.tables.types.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_stand_ins
+from catleaf.tables.types.inference import ColumnType, infer_type
+from catleaf.tables.types.keys import as_keys, local_times, without_markers
+from catleaf.tables.types.numbers import NumberSpellings, is_sign, plain_numbers
+
+# Numbers as float64, categories as text and dates as timestamps, by column name.
+Columns = dict[str, pa.Array]
+_USUAL_MARK = {",": ".", ";": ","}
+_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+# Dates this far ahead are more likely births of the last century than anything due.
+_FAR_YEARS = 10
+_BIRTHS = re.compile(r"birth|born|dob", re.IGNORECASE)
+
+
+@saved("schema")
+@dataclass
+class Schema:
+    types: list[ColumnType]
+    delimiter: str | None
+
+    @classmethod
+    def fit(cls, table: Table, names: Iterable[str], categorical: Collection[str] = ()) -> tuple["Schema", Columns]:
+        return cls.infer(table, names, categorical).settled(table)
+
+    @classmethod
+    def infer(cls, table: Table, names: Iterable[str], categorical: Collection[str]) -> "Schema":
+        found = in_threads(lambda name: infer_type(table, name, categorical), names, len(table) > MANY_ROWS)
+        return cls(list(found), table.origin.delimiter)
+
+    def settled(self, table: Table) -> tuple["Schema", Columns]:
+        """With the decimal marks, date orders, zones and centuries that `table` shows."""
+        reader = _Reader(self, table, training=True)
+        columns = reader.read()
+        types = [
+            replace(column, convention=reader.conventions.get(column.name), **reader.calendars.get(column.name, {}))
+            for column in self.types
+        ]
+        return replace(self, types=types), columns
+
+    @classmethod
+    def for_keys(cls, table: Table, names: list[str]) -> tuple["Schema", Columns]:
+        """Every column as a category, whatever it looks like.
+
+        Integers come back factorized, since only their distinct values need spelling out.
+        """
+        schema = cls.infer(table, dict.fromkeys(names), names)
+        integers = [name for name in schema.names if pa.types.is_integer(table.cells.column(name).type)]
+        columns = schema.only(set(names) - set(integers)).convert(table)
+        factorized = in_threads(lambda name: table.column(name).dictionary_encode(), integers, len(table) > MANY_ROWS)
+        for name, one in zip(integers, factorized, strict=True):
+            columns[name] = pa.DictionaryArray.from_arrays(one.indices, as_keys(one.dictionary), safe=False)
+        return schema, columns
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.types]
+
+    def only(self, names: Collection[str]) -> "Schema":
+        return replace(self, types=[column for column in self.types if column.name in names])
+
+    def convert(self, table: Table) -> Columns:
+        return _Reader(self, table, training=False).read()
+
+
+class _Reader:
+    """One table's conversion. An ambiguous cell is read only when all the evidence agrees."""
+
+    def __init__(self, schema: Schema, table: Table, training: bool) -> None:
+        self.schema, self.table, self.training = schema, table, training
+        self.options = table.origin.options
+        self.conventions: dict[str, str | None] = {}
+        self.calendars: dict[str, dict[str, Any]] = {}
+        self.spelling = self._match_names()
+        self._marks: set[str] | None = None
+
+    def _match_names(self) -> dict[str, str]:
+        wanted, where = set(self.schema.names), self.table.origin.name
+        exact = wanted.intersection(self.table.names)
+        if exact == wanted:
+            return {name: name for name in wanted}
+        others = [name for name in self.table.names if name not in exact]
+        found = {name: name if name in exact else match(name, others, where) for name in self.schema.names}
+        taken = list(found.values())
+        missing = [name for name, own in found.items() if own is None or (own != name and taken.count(own) > 1)]
+        if missing:
+            raise CatleafError(
+                f"{where} lacks {'the column' if len(missing) == 1 else 'the columns'} {listing(missing)}, "
+                "which the model was trained on. Add or rename it; its cells may be empty."
+            )
+        return {name: own for name, own in found.items() if own}
+
+    def read(self) -> Columns:
+        readers = {"number": self._numbers, "date": self._dates, "category": self._keys, "empty": self._keys}
+        columns = in_threads(lambda one: readers[one.kind](one), self.schema.types, len(self.table) > MANY_ROWS)
+        return dict(zip(self.schema.names, columns, strict=True))
+
+    def _cells(self, column: ColumnType) -> pa.Array:
+        return self.table.column(self.spelling[column.name])
+
+    def _refuse(self, column: ColumnType, rows: pa.Array, problem: str) -> None:
+        if (row := first_true(rows)) is not None:
+            place = self.table.place(row, self.spelling[column.name])
+            problem = f"{quote(self._cells(column)[row])} {problem}"
+            raise CellError(f"{place}: {problem}", column.name, problem)
+
+    def _keys(self, column: ColumnType) -> pa.Array:
+        cells = self._cells(column)
+        if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
+            self._refuse(column, cells.is_valid(), "is not text or a number. Flatten the column.")
+            return pa.nulls(len(cells), TEXT)
+        if column.digits and pa.types.is_floating(cells.type):
+            self._refuse(
+                column,
+                pc.greater_equal(pc.abs(cells), 2.0**53),
+                "is a key that lost its last digits as a floating-point number. Store the column as text.",
+            )
+        return as_keys(without_markers(cells) if column.digits and is_text(cells) else cells)
+
+    def _numbers(self, column: ColumnType) -> pa.Array:
+        name = self.spelling[column.name]
+        stored = self.table.cells.column(name)
+        stated, delimiter = self.options.decimal, self.table.origin.delimiter
+        if pa.types.is_integer(stored.type) or pa.types.is_floating(stored.type) or pa.types.is_boolean(stored.type):
+            if delimiter:  # a large file's digits, already parsed
+                self.conventions[column.name] = stated or ("." if delimiter == "," else None)
+            return self._cells(column).cast(pa.float64(), safe=False)
+        by_point = stated == "." or (stated is None and delimiter == "," and column.convention != ",")
+        if by_point and is_text(stored) and (values := plain_numbers(self.table, name)) is not None:
+            self.conventions[column.name] = "."
+            return pc.if_else(gaps, None, values) if (gaps := pc.is_nan(values)).true_count else values
+        cells = self._cells(column) if is_text(stored) else self._keys(replace(column, digits=False))
+        numbers = NumberSpellings.of(cells, measures=bool(column.unit))
+        self._refuse(
+            column,
+            numbers.per_row(numbers.strangers(stated)),
+            f"is not a number{f' with the decimal mark {stated!r}' if stated else ''}. "
+            "Correct it, empty the cell, or list the text under missing (--missing).",
+        )
+        self._check_units(column, numbers)
+        ambiguous = numbers.ambiguous
+        marks = (
+            {stated} if stated else self._likely_marks(column, numbers) if self.training or ambiguous.any() else set()
+        )
+        if len(marks) != 1:
+            self._refuse(
+                column,
+                numbers.per_row(ambiguous),
+                "could hold a decimal mark or a thousands separator. Set decimal (--decimal) to '.' or ','.",
+            )
+        mark = self.conventions[column.name] = marks.pop() if len(marks) == 1 else None
+        if self.training and mark == "." and not stated:
+            self._warn_of_three_decimals(column, numbers)
+        return numbers.values(mark or ".")
+
+    def _warn_of_three_decimals(self, column: ColumnType, numbers: NumberSpellings) -> None:
+        """Money has two decimals, as a rule."""
+        money = column.unit and column.unit != "%" and is_sign(column.unit)
+        dotted = numbers.ambiguous & as_mask(pc.match_substring(numbers.plain, "."))
+        if money and not numbers.proven_marks and (row := first_true(numbers.per_row(dotted))) is not None:
+            warn(
+                f"{self.table.place(row, self.spelling[column.name])}: {quote(self._cells(column)[row])} is read with "
+                "three decimals. If the point marks thousands, set decimal (--decimal) to ','; if not, to '.'."
+            )
+
+    def _check_units(self, column: ColumnType, numbers: NumberSpellings) -> None:
+        marked = numbers.numbers & (numbers.units != "")
+        if column.unit is None or not marked.any():
+            return
+        unit = column.unit or numbers.units[marked][0]
+        self._refuse(
+            column,
+            numbers.per_row(marked & (numbers.units != unit)),
+            f"is not in {quote(unit)}, as this column's numbers are taken to be. Convert it.",
+        )
+
+    def _likely_marks(self, column: ColumnType, numbers: NumberSpellings) -> set[str]:
+        delimiter = self.table.origin.delimiter
+        proven = numbers.proven_marks or self._marks_in_table()
+        if column.convention and delimiter in (None, self.schema.delimiter):
+            return proven | {column.convention}
+        if proven:
+            return proven
+        if column.convention:
+            # Another delimiter hints at another country's spreadsheet.
+            return {column.convention, _USUAL_MARK.get(delimiter or "", column.convention)}
+        commas = pc.match_substring(numbers.plain, ",").true_count
+        return {"."} if delimiter == "," or (delimiter != ";" and not commas) else set()
+
+    def _marks_in_table(self) -> set[str]:
+        if self._marks is None:
+            texts = [one for one in self.schema.types if one.kind == "number" and is_text(self._cells(one))]
+            spellings = (NumberSpellings.of(self._cells(one), measures=bool(one.unit)) for one in texts)
+            self._marks = {mark for one in spellings for mark in one.proven_marks}
+        return self._marks
+
+    def _dates(self, column: ColumnType) -> pa.Array:
+        cells = self._cells(column)
+        values, zone, short = (self._stored_dates if pa.types.is_timestamp(cells.type) else self._written_dates)(column)
+        if self.training:
+            # Rows to score may have passed through a spreadsheet that shortens their years.
+            last_year = self.options.last_year or (POSIX_LAST_YEAR if short else century_around(values))
+            self.calendars[column.name] = {"zone": zone, "last_year": last_year, "stand_ins": True}
+        return values
+
+    def _zone(self, column: ColumnType, stated: str) -> str | None:
+        """Training settles one zone, so that an instant has the same hour and weekday however it is written."""
+        if self.training:
+            return self.options.time_zone or stated
+        if column.zone == "" and stated and not self.options.time_zone:
+            warn(
+                f"{self.table.origin.name}, column {quote(column.name)}: the training times stated no zone, so "
+                "these are read as their clocks show. To move them to the training zone, set time_zone (--time-zone)."
+            )
+        return column.zone or self.options.time_zone
+
+    def _stored_dates(self, column: ColumnType) -> tuple[pa.Array, str | None, bool]:
+        cells = self._cells(column)
+        zone = self._zone(column, cells.type.tz or "")
+        if zone and cells.type.tz:
+            cells = cells.cast(pa.timestamp(cells.type.unit, zone))
+        values = pc.floor_temporal(local_times(cells), unit="second").cast(DATE)
+        return without_stand_ins(values) if self.training or column.stand_ins else values, zone, False
+
+    def _written_dates(self, column: ColumnType) -> tuple[pa.Array, str | None, bool]:
+        """Also the column's zone, and whether any year has two digits."""
+        last_year = self.options.last_year or column.last_year
+        dates = self.table.remembered.pop((column.name, f"dates to {last_year}"), None)
+        dates = dates or DateSpellings.of(self._keys(column), last_year)
+        self._refuse(
+            column,
+            dates.per_row(dates.strangers),
+            "is not a date. Write it as 2024-12-31, empty the cell, or list the text under missing (--missing).",
+        )
+        order = self.options.date_order or column.convention or self._likely_order(dates)
+        remedy = "Set date_order (--date-order) to dmy, mdy or ymd"
+        if not (self.options.date_order or column.convention) and dates.closer_year_first(order or "dmy"):
+            self._refuse(column, dates.per_row(dates.present), f"may have its year first. {remedy}.")
+        if order is None:
+            self._refuse(column, dates.per_row(dates.ambiguous), f"could be day first or month first. {remedy}.")
+        else:
+            self._refuse(
+                column,
+                dates.per_row(dates.present & ~dates.fits(order)),
+                f"is not {_ORDERS[order]}, as this column's dates are taken to be. {remedy}, or correct it.",
+            )
+        self.conventions[column.name] = order
+        zone, short = self._zone(column, dates.usual_zone()), bool(dates.short_years.any())
+        if short and self.training and not self.options.last_year:
+            self._check_century(column, dates, order or "dmy")
+        return dates.values(order or "dmy", zone), zone, short
+
+    def _check_century(self, column: ColumnType, dates: DateSpellings, order: str) -> None:
+        years, now = dates.readings[order].astype("M8[Y]").astype(int) + 1970, datetime.date.today().year
+        latest = now if _BIRTHS.search(column.name) else now + _FAR_YEARS
+        if (row := first_true(far := dates.per_row(dates.short_years & (years > latest)))) is None:
+            return
+        remedy = f"Set last_year (--last-year) to the latest year that two digits can mean: {now} for births"
+        if (dates.short_years & (years < 2000)).any():
+            self._refuse(column, far, f"could be in this century or the last. {remedy}, or else {POSIX_LAST_YEAR}.")
+        place = self.table.place(row, self.spelling[column.name])
+        warn(f"{place}: {quote(self._cells(column)[row])} is read as a date in the future. {remedy}.")
+
+    def _likely_order(self, dates: DateSpellings) -> str | None:
+        if proven := dates.proven_orders:
+            return max(sorted(proven), key=lambda order: dates.fits(order).sum())
+        if dates.dotted:
+            return "dmy"
+        if not dates.ambiguous.any():
+            return None
+        cells = [self._cells(column) for column in self.schema.types if column.kind == "date"]
+        proven = {order for one in cells if is_text(one) for order in DateSpellings.of(one).proven_orders}
+        return proven.pop() if len(proven) == 1 else None

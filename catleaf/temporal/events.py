@@ -1,0 +1,62 @@
+"""As much of some rows as their history needs, and knowing one event in two files."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from catleaf.core.saved.records import saved
+from catleaf.prepare.hashing import fingerprints
+
+
+@saved("events")
+@dataclass
+class Events:
+    # NaN where the row has no time, or where its outcome is not known. An outcome is as `y` is.
+    time: np.ndarray
+    outcome: np.ndarray
+    # Shapes (columns, rows): a hash of each value, or -1; and plain numbers.
+    keys: np.ndarray
+    numbers: np.ndarray
+    # Hashes, if the file has the ID column.
+    ids: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def take(self, rows: np.ndarray) -> "Events":
+        ids = None if self.ids is None else self.ids[rows]
+        return Events(self.time[rows], self.outcome[rows], self.keys.take(rows, 1), self.numbers.take(rows, 1), ids)
+
+    @classmethod
+    def joined(cls, files: list["Events"]) -> "Events":
+        fields = zip(*((one.time, one.outcome, one.keys, one.numbers) for one in files), strict=True)
+        time, outcome, keys, numbers = (np.concatenate(arrays, axis=-1) for arrays in fields)
+        ids = [one.ids for one in files if one.ids is not None]
+        return cls(time, outcome, keys, numbers, np.concatenate(ids) if len(ids) == len(files) else None)
+
+    def merged(self, later: "Events") -> tuple["Events", np.ndarray]:
+        """Each event once, with the later file's outcome if it has one. Also the place of each of that file's rows."""
+        if not len(self):
+            return later, np.arange(len(later))
+        both = Events.joined([self, later])
+        by_id = both.ids is not None and self.named_once
+        prints = np.concatenate([one._prints(by_id) for one in (self, later)])
+        _, first, places = np.unique(prints, return_index=True, return_inverse=True)
+        outcome, known = np.full(len(first), np.nan, both.outcome.dtype), ~np.isnan(both.outcome)
+        outcome[places[known]] = both.outcome[known]  # the last assignment stands
+        return replace(both.take(first), outcome=outcome), places[len(self) :]
+
+    @property
+    def named_once(self) -> bool:
+        """An order's ID, shared by its lines, does not tell events apart."""
+        return self.ids is not None and len(np.unique(self._prints(by_id=True))) == len(self)
+
+    def _prints(self, by_id: bool) -> np.ndarray:
+        """With no ID, equal rows in one file are different events, and the nth of them is another file's nth."""
+        if by_id and self.ids is not None:
+            return fingerprints([self.time, self.ids])
+        prints = fingerprints([self.time, *self.keys, *self.numbers.astype(np.float32).astype(np.float64)])
+        order = np.argsort(prints)
+        ordinal = np.empty(len(prints), np.uint64)
+        ordinal[order] = np.arange(len(prints)) - np.searchsorted(prints[order], prints[order])
+        return np.asarray(prints + ordinal)

@@ -1,0 +1,1 @@
+"""How rows are held out: time columns, entities, duplicates and splits."""

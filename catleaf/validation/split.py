@@ -1,0 +1,128 @@
+"""Holding rows out: once for the test, and in folds for validation and cross-fitting."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.sections import Split
+from catleaf.prepare.rows import Examples
+
+Fold = tuple[np.ndarray, np.ndarray]
+_VALIDATION_FOLDS = 5
+_ENOUGH_VALIDATION_ROWS = 5000
+_ENOUGH_VALIDATION_POSITIVES = 300
+MIN_ROWS_TO_VALIDATE = 50
+
+
+def random_split(rows: int, test_size: float, seed: int) -> Fold:
+    """The rows of scikit-learn's train_test_split, without the seconds that importing it takes."""
+    order = np.random.RandomState(seed).permutation(rows)
+    held = math.ceil(test_size * rows)
+    return order[held:], order[:held]
+
+
+def hold_out(examples: Examples, split: Split) -> Fold:
+    """Training rows and held-out rows, each in the file's order."""
+    y, by = examples.y, examples.split_by
+    if by == "random" and examples.rows.copies is None:
+        held = np.zeros(len(y), bool)
+        held[random_split(len(y), split.test_size, split.seed)[1]] = True
+    else:
+        held = positions(examples, split.seed, stratify=True) >= 1 - split.test_size
+    fit = known_before(examples, np.flatnonzero(~held), np.flatnonzero(held))
+    if not held.any() or not _varies(y[fit]):
+        lack = "no rows to hold out" if not held.any() else "one outcome only to train on"
+        other = "label_delay" if examples.rows.delay else "split.by"
+        raise CatleafError(
+            f"A {by} split with split.test_size={split.test_size} leaves {lack}. Change that or {other}, or add rows."
+        )
+    return fit, np.flatnonzero(held)
+
+
+def known_before(examples: Examples, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """Those of the rows to fit whose outcomes were known when the first held-out row happened."""
+    time, delay = examples.rows.time, examples.rows.delay
+    return fit if time is None or not delay or not len(held) else fit[time[fit] <= time[held].min() - delay]
+
+
+def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarray:
+    """A place between 0 and 1 for each row, shared by rows that must stay together.
+
+    Unless `stratify` is set, no label affects it, which cross-fitting relies on.
+    """
+    random, by, y, rows = np.random.RandomState(seed), examples.split_by, examples.y, examples.rows
+    if rows.copies is not None:
+        units = np.where(rows.copies < 0, -1 - np.arange(len(y)), rows.copies)
+        _, originals, own = np.unique(units, return_index=True, return_inverse=True)
+        bare = replace(examples, rows=replace(rows, columns=[], id_ranks={}, copies=None))
+        return positions(bare.take(originals), seed, stratify)[own]
+    if by == "time":
+        assert rows.time is not None
+        return middle_ranks(rows.time)
+    if by == "group" or (by == "mixed" and stratify):
+        assert rows.together is not None
+        alone = -1 - np.arange(len(y))
+        units = np.where(rows.together < 0, alone, rows.together)
+        if by == "group":
+            return middle_ranks(_shuffled(units, random))
+        # Places go by entity, not by row, so that one large entity cannot leave a fold with no new ones.
+        whole, places = _shuffled(units, random) < 0.5, np.empty(len(y))
+        places[whole], places[~whole] = _shuffled(units[whole], random), _shuffled(alone[~whole], random)
+        return places
+    places = np.empty(len(y))
+    strata = examples.task.strata(y) if stratify else np.zeros(len(y), np.int8)
+    for members in (strata == one for one in np.unique(strata)):
+        places[members] = (random.permutation(members.sum()) + 0.5) / max(1, members.sum())
+    return places
+
+
+def _shuffled(units: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """A place between 0 and 1 for each unit."""
+    distinct, own = np.unique(units, return_inverse=True)
+    return np.asarray((random.permutation(len(distinct))[own] + 0.5) / len(distinct))
+
+
+def divided(examples: Examples, fold: Fold) -> tuple[Examples, Examples]:
+    fit, held = map(examples.take, fold)
+    if examples.split_by == "mixed":
+        assert held.rows.entities is not None and fit.rows.entities is not None
+        held.rows.known = np.isin(held.rows.entities, fit.rows.entities) & (held.rows.entities >= 0)
+        if held.rows.known.all():
+            raise CatleafError("No held-out row has a new entity. Raise split.test_size, or lower cv.folds.")
+    return fit, held
+
+
+def middle_ranks(values: np.ndarray) -> np.ndarray:
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(((np.cumsum(counts) - counts / 2) / len(values))[inverse])
+
+
+def folds(examples: Examples, count: int, seed: int) -> list[Fold]:
+    """Rows to fit and rows to validate on. In time, each fold is fitted on the past alone, latest first."""
+    in_time = examples.split_by == "time"
+    fold = (positions(examples, seed, stratify=True) * (count + in_time)).astype(int)
+    parts = [
+        (np.flatnonzero(fold < k if in_time else fold != k), np.flatnonzero(fold == k))
+        for k in (range(count, 0, -1) if in_time else range(count))
+    ]
+    parts = [(known_before(examples, fit, valid), valid) for fit, valid in parts]
+    return [(fit, valid) for fit, valid in parts if len(valid) and _varies(examples.y[fit])]
+
+
+def _varies(y: np.ndarray) -> bool:
+    return bool((y != y[:1]).any())
+
+
+def validation_folds(examples: Examples, seed: int) -> list[Fold]:
+    """As many of five folds as a steady choice needs: all for a small table, one for a large one."""
+    chosen: list[Fold] = []
+    if len(examples) < MIN_ROWS_TO_VALIDATE:
+        return chosen
+    for part in folds(examples, _VALIDATION_FOLDS, seed):
+        chosen.append(part)
+        seen = examples.task.strata(np.concatenate([examples.y[valid] for _, valid in chosen]))
+        if len(seen) >= _ENOUGH_VALIDATION_ROWS and len(seen) - np.bincount(seen).max() >= _ENOUGH_VALIDATION_POSITIVES:
+            break
+    return chosen

@@ -1,0 +1,169 @@
+"""Finding the column that says when each row happened."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.errors import CatleafError, quote
+from catleaf.core.settings.sections import Derived
+from catleaf.prepare.calendar import as_dates
+from catleaf.prepare.names import CLOCK, EVENT, NO_EVENT, OWNER, WHO, says, words
+from catleaf.tables.table import Table, first_true
+from catleaf.tables.text import is_text
+from catleaf.tables.types.inference import named_like_id
+from catleaf.tables.types.schema import Columns
+from catleaf.validation.split import middle_ranks
+
+_MIN_MOMENTS = 4
+_MAX_MISSING = 0.05
+# The rank correlation with the place in the file.
+_IN_ORDER = 0.95
+_DAY = 86400
+# Birth dates spread further than this, and few logs do.
+_LONGEST_LOG = 20 * 365 * _DAY
+# From 1980 to 2050.
+_PLAUSIBLE = (3.2e8, 2.5e9)
+_PARTS = {"year": 0, "yr": 0, "month": 1, "mo": 1, "mon": 1, "day": 2, "dayofmonth": 2, "hour": 3, "hr": 3}
+_GLANCE_ROWS = 200
+
+
+@dataclass
+class Moments:
+    """A column that may be the rows' time."""
+
+    name: str
+    # Seconds since 1970, or else periods of the table's own, with NaN where the cell is empty.
+    values: np.ndarray
+    # How the column is made, if the table does not hold it as it stands.
+    rule: Derived | None = None
+
+    @property
+    def sources(self) -> list[str]:
+        return self.rule.sources if self.rule else [self.name]
+
+    @property
+    def filled(self) -> np.ndarray:
+        """Rows with no time count as the earliest, so they are learnt from and never validated on."""
+        return np.nan_to_num(self.values, nan=np.nanmin(self.values))
+
+    @property
+    def in_order(self) -> bool:
+        """Whether the whole file follows it, forward or backward. A time of day that starts again each day does not."""
+        known = self.values[~np.isnan(self.values)]
+        if len(known) < _MIN_MOMENTS or known.min() == known.max():
+            return False
+        return bool(abs(np.corrcoef(middle_ranks(known), np.arange(len(known)))[0, 1]) >= _IN_ORDER)
+
+
+def find_time(columns: Columns) -> Moments | None:
+    """An event's name counts most, then the file's order. Between equals, the narrower span wins.
+
+    A log is cut out by a window on its own time, and any other date spills over that window's edges.
+    """
+    found = [one for one in (*_dates(columns), *_from_parts(columns), *_periods(columns)) if _is_usable(one)]
+    if any(one.rule or pa.types.is_timestamp(columns[one.name].type) for one in found):
+        found = [one for one in found if one.rule or pa.types.is_timestamp(columns[one.name].type)]
+
+    def merit(one: Moments) -> tuple[int, bool, float, int]:
+        span = (np.nanmax(one.values) - np.nanmin(one.values)) // (7 * _DAY)
+        return _naming(one.sources[0]), one.in_order, -span, len(np.unique(one.values)) - bool(one.rule)
+
+    return max(found, key=merit, default=None)
+
+
+def may_be_time(name: str) -> bool:
+    """By its name alone."""
+    return says(name, CLOCK) or any(word in _PARTS for word in words(name))
+
+
+def _naming(name: str) -> int:
+    """Above 0 for an event's name or a bare `date`, below 0 for the date of someone's birth, contract or last visit."""
+    if says(name, NO_EVENT):
+        return -1
+    if says(name, EVENT) or all(CLOCK.fullmatch(word) or word in _PARTS for word in words(name) or ["none"]):
+        return 1
+    # A trip has a start_time, where a contract has a start_date.
+    of_the_clock = any(word.endswith(("time", "stamp")) or word in ("at", "ts") for word in words(name))
+    return -1 if says(name, WHO) or (says(name, OWNER) and not of_the_clock) else 0
+
+
+def _is_usable(one: Moments) -> bool:
+    known = one.values[~np.isnan(one.values)]
+    if len(known) < (1 - _MAX_MISSING) * len(one.values) or len(np.unique(known)) < _MIN_MOMENTS:
+        return False
+    naming = _naming(one.sources[0])
+    if naming or one.in_order:
+        return naming >= 0
+    return bool(np.ptp(np.quantile(known, [0.05, 0.95])) < _LONGEST_LOG)
+
+
+def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
+    """Of a column that the user has named."""
+    if is_text(values):
+        dates = as_dates([values])
+        if (row := first_true(pc.and_(dates.is_null(), values.is_valid()))) is not None:
+            raise CatleafError(
+                f"{table.origin.name}: the time column {quote(name)} holds text, not dates or numbers, such as "
+                f"{quote(values[row])}. Write dates as 2024-12-31; `catleaf inspect` shows how it is read."
+            )
+        values = dates
+    if (row := first_true(values.is_null(nan_is_null=True))) is not None:
+        raise CatleafError(f"{table.place(row, name)}: the time is missing. Fill it in or remove the row.")
+    return seconds_of(values)
+
+
+def seconds_of(values: pa.Array) -> np.ndarray:
+    numbers = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
+    return np.asarray(numbers.to_numpy(zero_copy_only=False), np.float64)
+
+
+def _made(names: list[str], columns: Columns) -> Iterator[Moments]:
+    """The dates that these columns give, if a glance finds that nearly every row has one."""
+    parts = [columns[name] for name in names]
+    glance = np.linspace(0, len(parts[0]) - 1, _GLANCE_ROWS).astype(int)
+    seconds = seconds_of(as_dates([part.take(glance) for part in parts]))
+    if np.mean((_PLAUSIBLE[0] < seconds) & (seconds < _PLAUSIBLE[1])) >= 1 - 2 * _MAX_MISSING:
+        rule = Derived(column=names[0], kind="date") if len(names) == 1 else Derived(join=names, kind="date")
+        yield Moments(f"date of {', '.join(names)}", seconds_of(as_dates(parts)), rule)
+
+
+def _dates(columns: Columns) -> Iterator[Moments]:
+    for name, values in columns.items():
+        if pa.types.is_timestamp(values.type):
+            yield Moments(name, seconds_of(values))
+        elif says(name, CLOCK) or (is_text(values) and says(name, EVENT) and not named_like_id(name)):
+            yield from _made([name], columns)
+        elif not is_text(values) and not named_like_id(name):
+            # Amounts and phone numbers can be as large, but a file does not follow them.
+            yield from (one for one in _made([name], columns) if one.in_order and np.ptp(one.values) > 2 * len(values))
+
+
+def _from_parts(columns: Columns) -> Iterator[Moments]:
+    """Parts belong together if their names differ in that word alone, as sale_year and sale_month do."""
+    families: dict[tuple[str, ...], dict[int, str]] = {}
+    for name in columns:
+        own = words(name)
+        if parts := [word for word in own if word in _PARTS]:
+            rest = tuple(word for word in own if word not in (*parts, "of"))
+            families.setdefault(rest, {}).setdefault(_PARTS[parts[0]], name)
+    for family in families.values():
+        first = 0 if 0 in family else 1
+        last = next(at for at in range(first, 5) if at not in family)
+        if last - first < 2:
+            continue
+        for one in _made([family[at] for at in range(first, last)], columns):
+            # With no year, only a file that keeps each day's rows together shows that it holds one year.
+            days = one.values // _DAY
+            if not first or np.count_nonzero(np.diff(days)) < 2 * len(np.unique(days)) < len(days):
+                yield one
+
+
+def _periods(columns: Columns) -> Iterator[Moments]:
+    """A count of steps, weeks or seconds from some start. Only the file's order tells it from a duration."""
+    for name, values in columns.items():
+        numbered = pa.types.is_floating(values.type) and may_be_time(name)
+        if numbered and (one := Moments(name, seconds_of(values))).in_order:
+            yield one

@@ -1,0 +1,141 @@
+"""Each kind of planted leak is named or kept out of the folds, and honest look-alikes are left in peace."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.planted import COLUMNS, ROWS, ordinary
+from catleaf.evaluate.audit.checks import audit
+from catleaf.features.encoding import encode
+from catleaf.features.schemes import CrossFit
+from catleaf.model.fit import out_of_fold
+from catleaf.model.preparation import prepare
+from catleaf.tables.frames import as_table
+from catleaf.tasks.auc import auc
+from catleaf.validation.duplicates import find_copies
+from catleaf.validation.split import folds
+from tests.helpers import settings_for
+
+pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
+UNDETECTABLE = {"a weak trace of the outcome"}
+SPLIT_BY_CUSTOMER = {"customers by month, under a repeating ID"}
+
+
+def planted(name, style=1):
+    random = np.random.RandomState(0)
+    return (COLUMNS | ROWS)[name](ordinary(3000, style, random), random)
+
+
+def prepared(frame, by="auto", split=False, **sections):
+    own = settings_for(**{"split": {"by": by}, "encode": {"method": "none"}} | sections)
+    return *prepare(as_table(frame), own, split=split), own
+
+
+def findings(frame, by="auto"):
+    preparation, training, _, own = prepared(frame, by)
+    return audit(preparation, training, encode(training, own, with_trials=False), None, own)
+
+
+@pytest.mark.parametrize("name", sorted(COLUMNS.keys() - UNDETECTABLE))
+def test_a_leaking_column_is_named_with_its_remedy(name):
+    (finding,) = findings(planted(name))
+    assert "leak" in finding.columns
+    assert "under drop (--drop)" in finding.message
+
+
+@pytest.mark.parametrize("name", sorted(ROWS.keys() - SPLIT_BY_CUSTOMER - {"rows numbered after sorting by outcome"}))
+def test_copies_and_near_copies_are_named(name):
+    assert "copies" in [one.check for one in findings(planted(name))]
+
+
+@pytest.mark.parametrize("style", range(3))
+def test_an_ordinary_table_is_quiet_beside_strong_honest_columns(style):
+    random = np.random.RandomState(style)
+    frame = ordinary(3000, style, random)
+    history = ordinary(30_000, style, random).groupby("store").y.mean()
+    honest = {
+        "last_years_rate": frame.store.map(history).fillna(0.1),
+        "complaint": np.where(random.rand(3000) < np.where(frame.y, 0.4, 0.05), "yes", None),
+        "with_tax": frame.amount * 1.2,
+    }
+    assert findings(frame.assign(**honest)) == []
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(st.integers(2, 12), min_size=1, max_size=6),
+    st.integers(50, 4000),
+    st.sampled_from([0, 0.3, 1]),
+    st.sampled_from([0.5, 0.8, 0.97]),
+    st.sampled_from([1, 3]),
+)
+def test_rows_that_are_equal_by_chance_are_no_copies(levels, rows, noise, rarity, skew):
+    random = np.random.RandomState(rows)
+    columns = [(random.rand(rows) ** skew * count).astype(int) for count in levels]
+    score = sum(random.randn(12)[column] for column in columns) + noise * random.logistic(size=rows)
+    assert find_copies(columns, (score > np.quantile(score, rarity)).astype(int), restamped=True) is None
+
+
+def test_columns_that_go_together_are_no_copies():
+    random = np.random.RandomState(0)
+    products = ordinary(300, 0, random).sample(2000, replace=True, random_state=random)
+    assert findings(products.assign(y=random.rand(2000) < 0.2), "random") == []
+
+
+@pytest.mark.parametrize("by", ["auto", "random", "stratified"])
+def test_oversampled_rows_stay_on_one_side_and_in_one_fold(by):
+    frame = planted("the same, then numbered")
+    _, training, held, own = prepared(frame, by, split=True)
+    original = frame.groupby(["amount", "score", "age"]).ngroup().to_numpy()
+    assert not set(original[training.records]) & set(original[held.records])
+    for fit, valid in folds(training, 5, 0):
+        assert not set(original[training.records[fit]]) & set(original[training.records[valid]])
+    assert pd.Series(CrossFit(training, own.loo).folds).groupby(original[training.records]).nunique().max() == 1
+
+
+def test_a_named_split_keeps_its_meaning_and_the_copies_are_named():
+    frame = planted("the file twice")
+    assert prepared(frame, "random")[1].rows.copies is None
+    assert "Validation rewards that" in findings(frame, "random")[0].message
+
+
+def test_copies_of_noise_validate_as_noise():
+    random = np.random.RandomState(0)
+    frame = ordinary(1500, 0, random).assign(y=random.rand(1500) < 0.2)
+    _, examples, _, own = prepared(
+        pd.concat([frame, *[frame[frame.y]] * 3]), encode={"method": "loo"}, train={"model": "xgboost"}
+    )
+    scored = out_of_fold(examples, own, folds(examples, 3, 0))
+    low, high = scored.auc.interval()
+    assert low < 0.5 < high
+    encoding = encode(examples, own, with_trials=False)
+    features = dict(zip((one.name for one in encoding.encoder.features), encoding.training.matrix.T, strict=True))
+    assert [auc(examples.y, features[f"store {what}"]) for what in ("count", "target")] == pytest.approx(
+        [0.5] * 2, abs=0.06
+    )
+
+
+ODD_COLUMNS = [
+    lambda random, rows: random.choice([0, 1e300, -np.inf, np.nan, 1e-300], rows),
+    lambda random, rows: np.where(np.arange(rows) < 2, 0.5, np.nan),
+    lambda random, rows: np.full(rows, 0.25),
+    lambda random, rows: random.rand(rows),
+    lambda random, rows: np.arange(rows) / 7,
+    lambda random, rows: random.randint(40, size=rows).astype(str).astype(object) + "x",
+    lambda random, rows: random.choice([1.0, np.nan], rows),
+]
+
+
+@given(st.lists(st.sampled_from(ODD_COLUMNS), max_size=4), st.integers(50, 400), st.sampled_from([0, 0.03, 0.5]))
+def test_odd_columns_beside_a_random_label_raise_nothing(makers, rows, rate):
+    random = np.random.RandomState(rows)
+    frame = pd.DataFrame({f"x{at}": make(random, rows) for at, make in enumerate([ODD_COLUMNS[3], *makers])})
+    assert findings(frame.assign(y=(random.rand(rows) < rate) | (frame.index == 7))) == []
+
+
+def test_a_telling_date_in_a_log_is_named_once():
+    frame = planted("a date of cancelling, with exceptions")
+    frame["order_date"] = (np.datetime64("2023-01-01") + frame.index.to_numpy() // 10).astype(str)
+    assert [one.columns for one in findings(frame, "time")] == [["leak"]]

@@ -1,0 +1,130 @@
+"""The contracts of blocks, learners and engines, and that a new block or learner is one file."""
+
+import importlib
+import inspect
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from catleaf.core.saved.records import pack, unpack
+from catleaf.features.blocks import as_matrix
+from catleaf.features.blocks.arithmetic import Arithmetic, Formula
+from catleaf.features.blocks.flags import Flags
+from catleaf.features.blocks.history import Past
+from catleaf.features.blocks.leaves import Leaves
+from catleaf.features.blocks.plain import Plain
+from catleaf.features.blocks.relative import Relative, ToMean
+from catleaf.features.blocks.statistics import Statistics
+from catleaf.features.blocks.text import Text
+from catleaf.features.encoder import BLOCKS, Inputs
+from catleaf.features.encoding import encode
+from catleaf.features.keys import Key, KeyColumn
+from catleaf.model.blend import LEARNERS
+from catleaf.model.preparation import prepare
+from catleaf.tables.frames import as_table
+from tests.helpers import ROOT, churn, settings_for
+
+SETTINGS = settings_for(
+    {"target": "Churn", "groups": ["store"]}, loo={"scheme": "kfold"}, gb={"n_estimators": 5}, train={"n_estimators": 5}
+)
+AS_A_LOG = settings_for(
+    {"target": "Churn", "time": "joined", "entity": "store", "label_delay": "7d"}, split={"by": "time"}
+)
+AS_TEXT = settings_for({"target": "Churn", "text": ["customer", "plan"]})
+UNFITTED = {
+    "plain": lambda rows: Plain.of(rows, [2, 0]),
+    "flags": lambda rows: Flags.of(rows, [[0, 0], [1, 3]]),
+    "statistics": lambda rows: Statistics(
+        [*Key.of_groups(rows), Key.of([KeyColumn(0), KeyColumn(1)], rows)], True, True
+    ),
+    "arithmetic": lambda rows: Arithmetic.of(rows, [Formula([2, 3, 2], ["-", "/"])]),
+    "relative": lambda rows: Relative.of(rows, [ToMean(2, Key.of([KeyColumn(1)], rows), one) for one in ("/", None)]),
+    "leaves": lambda rows: Leaves([]),
+    "history": lambda rows: Past(rows.history_features[::2]),
+}
+
+
+@pytest.fixture(scope="module")
+def prepared():
+    return prepare(as_table(churn(500)), SETTINGS, split=True)
+
+
+def reloaded(value):
+    files = {}
+    return unpack(pack(value, "record", files), "record", files)
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_the_block_contract(prepared, name):
+    preparation, training, held = prepare(as_table(churn(500)), AS_A_LOG, split=True) if name == "history" else prepared
+    if name == "text":
+        preparation, training, held = prepare(as_table(churn(500)), AS_TEXT, split=True)
+    unfitted = Text.offer(training, AS_TEXT) if name == "text" else UNFITTED[name](training.rows)
+    block, own = unfitted.fit(training, SETTINGS)
+    new = as_matrix(block.transform(held.rows))
+    assert (as_matrix(own).shape, new.shape) == tuple((len(one), len(block.features)) for one in (training, held))
+    assert all(one.sources and set(one.sources) <= set(preparation.preparer.schema.names) for one in block.features)
+
+    np.testing.assert_array_equal(as_matrix(reloaded(block).transform(held.rows)), new)
+    for rows in np.arange(0), np.array([7]), np.arange(len(held))[::-1]:
+        np.testing.assert_array_equal(as_matrix(block.transform(held.rows.take(rows))), new[rows])
+    assert [one.name for one in block.updated(held).features] == [one.name for one in block.features]
+    np.testing.assert_array_equal(as_matrix(block.transform(held.rows)), new)
+
+    if name == "leaves":  # its trees see every label, so its promise is that a row gets what its twin would
+        np.testing.assert_array_equal(own, block.transform(training.rows))
+        return
+    for row in range(0, len(training), 40):
+        flipped = replace(training, y=training.y ^ (np.arange(len(training)) == row))
+        np.testing.assert_allclose(as_matrix(unfitted.fit(flipped, SETTINGS)[1])[row], as_matrix(own)[row], atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["leaf", "auto"])
+@pytest.mark.parametrize("name", LEARNERS)
+def test_the_learner_contract(prepared, name, method):
+    _, training, held = prepared
+    encoding = encode(
+        training, SETTINGS.model_copy(update={"encode": SETTINGS.encode.model_copy(update={"method": method})})
+    )
+    learner, _ = LEARNERS[name].fit(encoding, SETTINGS)
+    inputs = Inputs(encoding.encoder, encoding.encoder.transform(held.rows))
+    score, shares = learner.score(inputs), learner.contributions(inputs, exact=True)
+    assert (score.shape, shares.shape) == ((len(held),), (len(held), len(encoding.encoder.features) + 1))
+    np.testing.assert_allclose(shares.sum(axis=1), score, atol=1e-5)
+    np.testing.assert_array_equal(reloaded(learner).score(inputs), score)
+
+
+@pytest.mark.parametrize("stage", ["prepare", "encode", "train", "baselines", "evaluate", "predict", "report"])
+def test_both_engines_have_the_same_function(stage):
+    local, dask = (
+        getattr(importlib.import_module(f"catleaf.pipeline.{kind}.{stage}"), stage) for kind in ("local", "dask")
+    )
+    assert inspect.signature(local).parameters == inspect.signature(dask).parameters
+
+
+def test_a_new_block_and_a_new_learner_are_one_file_each(tmp_path, cli):
+    shutil.copytree(ROOT / "catleaf", tmp_path / "catleaf")
+    shutil.copy(ROOT / "tests/toys/block.py", tmp_path / "catleaf/features/blocks/product.py")
+    shutil.copy(ROOT / "tests/toys/learner.py", tmp_path / "catleaf/learners/slope.py")
+    frame = churn(400).assign(**dict(zip("ab", np.random.RandomState(0).randn(2, 400), strict=True)))
+    frame.assign(y=frame.a * frame.b > 0)[["a", "b", "plan", "y"]].to_csv("rows.csv", index=False)
+    (tmp_path / "slope.yaml").write_text("train: {model: slope}")
+    fit = "from catleaf.cli.main import main\n"
+    fit += "main('fit rows.csv --target y --method none --config slope.yaml -o m --report r.html'.split())\n"
+    fit += "main('fit rows.csv --target y --no-validate -o auto'.split())"
+    use = "from catleaf.cli.main import main\nmain('explain m rows.csv --top 2 -o why.csv'.split())"
+    said = [
+        subprocess.run([sys.executable, "-c", code], check=True, text=True, capture_output=True) for code in (fit, use)
+    ]
+    assert "validated: AUC 1.0000" in said[0].stdout
+    assert "one slope" in said[0].stderr.rpartition("boosters")[2]  # it was tried in the automatic blend too
+
+    why = pd.read_csv("why.csv")
+    assert set(why.reason_1) | set(why.reason_2) == {"a", "b"}
+    np.testing.assert_array_equal(why.probability > 0.5, frame.a * frame.b > 0)
+    assert "saved by a newer catleaf" in cli("predict", "m", "rows.csv", status=1).err
