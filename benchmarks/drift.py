@@ -21,8 +21,8 @@ from benchmarks.arena import saved_model
 from benchmarks.arena_tables import cpu_seconds, index, load
 from catleaf.cli.main import main as command
 from catleaf.evaluate.report.text_table import markdown_table
-from catleaf.inference.monitoring import typed_columns, watcher_of
-from catleaf.model.drift.monitor import Watcher
+from catleaf.inference.monitoring import monitor_of, typed_columns
+from catleaf.model.drift.monitor import Monitor
 from catleaf.tables.frames import as_table
 
 BATCH, MANY_ROWS = 500, 200_000
@@ -128,9 +128,9 @@ def in_batches(path: Path, X: pd.DataFrame, sizes: list[int | None]) -> Iterator
     for size in sizes:
         step = size or len(X)
         for rows in (slice(start, start + step) for start in range(0, len(X) - step + 1, step)):
-            watcher = watcher_of(model)
-            watcher.add({name: cells[rows] for name, cells in columns.items()}, predictions[rows])
-            yield size, watcher.drift().findings
+            monitor = monitor_of(model)
+            monitor.add({name: cells[rows] for name, cells in columns.items()}, predictions[rows])
+            yield size, monitor.drift().findings
 
 
 def alarms() -> None:
@@ -174,7 +174,7 @@ def seconds_of_predict(model: Path, file: Path) -> tuple[float, float]:
 
         return run
 
-    with patch.object(Watcher, "add", timed(Watcher.add)), patch.object(Watcher, "drift", timed(Watcher.drift)):
+    with patch.object(Monitor, "add", timed(Monitor.add)), patch.object(Monitor, "drift", timed(Monitor.drift)):
         started = time.process_time()
         command(["predict", str(model), str(file), "-o", str(file.with_name("scores.csv")), "-q"])
         return time.process_time() - started, sum(spent)

@@ -18,7 +18,7 @@ from benchmarks.clicks import named
 from catleaf import CatLeafClassifier, GroupLinker, TargetStatsEncoder, read_table
 from catleaf.core.settings.params import settings_for_fit
 from catleaf.features.encoder import Encoded
-from catleaf.features.encoding import Trial, encode
+from catleaf.features.encoding import ValidationFold, encode
 from catleaf.learners.solvers.leaf_weights import fit_leaf_weights, loss_on_leaves
 from catleaf.learners.solvers.newton import Problem
 from catleaf.model.fit import fit_model
@@ -102,7 +102,7 @@ def our_penalty(folder: Path, scale: float):
         trials = []
         for fit, valid in validation_folds(examples, 0):
             trees = boost(matrix[fit], examples.y[fit], examples.weight[fit], LEAF.gb, BINARY)
-            trials.append(Trial(encoded(trees, fit), encoded(trees, valid), trees))
+            trials.append(ValidationFold(encoded(trees, fit), encoded(trees, valid), trees))
         fit_leaf_weights(BINARY, model.encoder.trees, encoded(model.encoder.trees, slice(None)), trials, LEAF.train)
 
     return job

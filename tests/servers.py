@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from catleaf import read_table
 from catleaf.serve.access import listen
 from catleaf.serve.server import server_of
-from catleaf.serve.source import Source
+from catleaf.serve.source import ModelFile
 from tests.helpers import ROOT
 
 SAVED = ROOT / "tests/saved"
@@ -34,7 +34,7 @@ class Reply:
 @dataclass
 class Client:
     port: int
-    source: Source | None = None
+    source: ModelFile | None = None
 
     def ask(self, path, body=None, headers=None, status=200):
         """A list or a dict goes as JSON, bytes as they are, and an iterator in chunks. `status` may be None."""
@@ -62,7 +62,7 @@ class Client:
 @contextmanager
 def serving(model, token=None, limit=1_000_000, history=None):
     """Nothing watches the file, so a test calls `source.look()` itself."""
-    source = Source(str(model), history)
+    source = ModelFile(str(model), history)
     with listen("127.0.0.1", 0, token) as listener:
         server, client = server_of(source, token, limit), Client(listener.getsockname()[1], source)
         (thread := threading.Thread(target=server.run, args=([listener],))).start()

@@ -18,11 +18,11 @@ def run(options: Namespace) -> None:
     # The extra is optional, so these come after the check.
     from catleaf.inference.monitoring import NO_PROFILE
     from catleaf.serve.server import server_of
-    from catleaf.serve.source import Source
+    from catleaf.serve.source import ModelFile
 
     token = read_token(options.token_file)
     with listen(options.host, options.port, token) as listener:
-        source = Source(options.model, options.history)
+        source = ModelFile(options.model, options.history)
         if source.served.model.profile is None:
             log.info("%s.", NO_PROFILE)
         host, port = listener.getsockname()[:2]

@@ -68,7 +68,7 @@ class LeafEncoder(TreeParameters, TransformerMixin, SupervisedEstimator):
         given = labelled(self._training_table(X), y, sample_weight, task=self.task)
         settings = self._leaf_settings(given.described(Dataset()).model_dump())
         preparation, examples, _ = prepare(given.table, settings, weight=given.weight)
-        self._preparer, self._encoder = preparation.preparer, encode(examples, settings, with_trials=False).encoder
+        self._preparer, self._encoder = preparation.preparer, encode(examples, settings, with_folds=False).encoder
         assert self._encoder.trees is not None
         self._trees = self._encoder.trees
         self.n_leaves_ = self._trees.leaf_counts

@@ -14,7 +14,7 @@ from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import Encoder
-from catleaf.features.interactions import Search
+from catleaf.features.interactions import InteractionSearch
 from catleaf.features.keys import Key, KeyColumn, asked_keys
 from catleaf.features.quick import QuickModel, validation_loss
 from catleaf.features.relevance import irrelevant_columns
@@ -214,7 +214,7 @@ def _made(sample: Examples, rows: Rows, quick: QuickModel, treatment: Treatment,
     )
     keys = [Key.of([KeyColumn(at)], rows) for at in categories[: effort.made_categories]]
     # The later trees would follow a formula by steps, and so hide the need for it.
-    search = Search(sample.rows, *quick.residuals(sample, share_of_trees=0.5), parts[0])
+    search = InteractionSearch(sample.rows, *quick.residuals(sample, share_of_trees=0.5), parts[0])
     return search.run(numbers[: effort.made_numbers], keys, effort.made)
 
 

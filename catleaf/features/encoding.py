@@ -25,7 +25,7 @@ from catleaf.validation.split import validation_folds
 
 @saved("trial")
 @dataclass
-class Trial:
+class ValidationFold:
     """The encoder fitted again without some training rows, which so become honest validation rows.
 
     Validating on the main encoding would not do: its trees and its statistics have seen every label.
@@ -42,7 +42,7 @@ class Encoding:
     task: Task
     encoder: Encoder
     training: Encoded
-    trials: list[Trial]
+    trials: list[ValidationFold]
     in_time: bool = False
 
     @property
@@ -66,14 +66,14 @@ class Encoding:
         return float(np.average(task.losses(y, score), weights=weight))
 
 
-def encode(examples: Examples, settings: Settings, with_trials: bool = True) -> Encoding:
+def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> Encoding:
     examples = examples.inside
     require_meaning(examples.task, settings)
     unfitted = choose_encoder(examples, settings)
     examples = replace(examples, task=with_objective(unfitted.blocks, examples, settings))
     encoder, training = unfitted.fit(examples, settings)
     trials = []
-    for number, (fit, valid) in enumerate(validation_folds(examples, settings.loo.seed) if with_trials else []):
+    for number, (fit, valid) in enumerate(validation_folds(examples, settings.loo.seed) if with_folds else []):
         # Down-sampling can leave a small trial nothing to validate on.
         if len(held := down_sampled(examples.take(valid), settings)):
             trials.append(_trial(unfitted, examples.take(fit), held, with_other_folds(settings, number + 1)))
@@ -81,12 +81,12 @@ def encode(examples: Examples, settings: Settings, with_trials: bool = True) -> 
     return Encoding(examples.task, encoder, training, trials, examples.split_by == "time")
 
 
-def _trial(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> Trial:
+def _trial(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> ValidationFold:
     with quiet():
         encoder, encoded = unfitted.fit(fit, settings)
     matrix, trees = encoder.transform(valid.rows), encoder.trees
     leaves = trees.leaves(Inputs(encoder, matrix).for_trees()) if trees else None
-    return Trial(encoded, Encoded(matrix, leaves, valid.y, valid.weight), trees)
+    return ValidationFold(encoded, Encoded(matrix, leaves, valid.y, valid.weight), trees)
 
 
 def with_other_folds(settings: Settings, draw: int) -> Settings:

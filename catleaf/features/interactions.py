@@ -63,7 +63,7 @@ def _ranges(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.asarray(ranges)
 
 
-class Search:
+class InteractionSearch:
     def __init__(self, rows: Rows, residual: np.ndarray, hessian: np.ndarray, fold: Fold) -> None:
         """`residual` and `hessian` have the shape (scores, rows). The fold's second part confirms."""
         self.rows, self.residual, self.hessian = rows, residual.copy(), hessian

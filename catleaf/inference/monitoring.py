@@ -4,7 +4,7 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings.sections import OnDrift
 from catleaf.model.drift.findings import Drift
-from catleaf.model.drift.monitor import Watcher
+from catleaf.model.drift.monitor import Monitor
 from catleaf.model.drift.profile import vocabularies
 from catleaf.model.fitted import Model
 from catleaf.tables.table import Table
@@ -18,12 +18,12 @@ NO_PROFILE = (
 _MOST_NAMED = 5
 
 
-def watcher_of(model: Model) -> Watcher | None:
+def monitor_of(model: Model) -> Monitor | None:
     """None if the model has no profile."""
     if model.profile is None:
         return None
     threshold = model.threshold if model.task.name == "binary" else None
-    return Watcher(model.profile, vocabularies(model.preparation.preparer), threshold)
+    return Monitor(model.profile, vocabularies(model.preparation.preparer), threshold)
 
 
 def typed_columns(model: Model, table: Table) -> Columns:
@@ -31,14 +31,14 @@ def typed_columns(model: Model, table: Table) -> Columns:
     return model.preparation.preparer.columns(table.with_blank(model.unused))
 
 
-def watcher_for(model: Model, on_drift: OnDrift) -> Watcher | None:
+def monitor_for(model: Model, on_drift: OnDrift) -> Monitor | None:
     """Before any row is scored."""
-    watcher = None if on_drift == "ignore" else watcher_of(model)
-    if on_drift == "fail" and watcher is None:
+    monitor = None if on_drift == "ignore" else monitor_of(model)
+    if on_drift == "fail" and monitor is None:
         raise CatleafError(f"{NO_PROFILE}, or set on_drift (--on-drift) to warn.")
-    if on_drift == "warn" and watcher is None:
+    if on_drift == "warn" and monitor is None:
         log.info("%s.", NO_PROFILE)
-    return watcher
+    return monitor
 
 
 def raise_or_warn(drift: Drift, source: str, on_drift: OnDrift) -> None:

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from catleaf.core.errors import CatleafError, quote, warn
 from catleaf.core.settings.sections import OnDrift, Predict, ReadOptions
-from catleaf.inference.monitoring import NO_PROFILE, raise_or_warn, typed_columns, watcher_for, watcher_of
+from catleaf.inference.monitoring import NO_PROFILE, monitor_for, monitor_of, raise_or_warn, typed_columns
 from catleaf.inference.predictor import Compiled
 from catleaf.model.drift.findings import Drift
-from catleaf.model.drift.monitor import Watcher
+from catleaf.model.drift.monitor import Monitor
 from catleaf.model.fitted import Model, ids_of
 from catleaf.tables.read import FilePath, load_table, read_batches
 from catleaf.tables.table import Hints, Table, column_names
@@ -67,21 +67,21 @@ def scored_batches(
     on_drift: OnDrift = "warn",
 ) -> Iterator[pa.Table]:
     """In the file's order. The columns to `keep` follow the ID. Drift is known only after the last batch."""
-    watcher, compiled = watcher_for(model, on_drift), Compiled(model)
+    monitor, compiled = monitor_for(model, on_drift), Compiled(model)
     for table, ids in new_batches(model, source, options, name):
-        yield predicted(model, table, ids | _kept(table, keep, ids), coverage, watcher, on_drift, compiled)
-    if watcher:
-        raise_or_warn(watcher.drift(), table.origin.name, on_drift)
+        yield predicted(model, table, ids | _kept(table, keep, ids), coverage, monitor, on_drift, compiled)
+    if monitor:
+        raise_or_warn(monitor.drift(), table.origin.name, on_drift)
 
 
 def drift_of(model: Model, tables: Iterable[Table]) -> Drift:
     """The whole picture."""
-    if (watcher := watcher_of(model)) is None:
+    if (monitor := monitor_of(model)) is None:
         raise CatleafError(f"{NO_PROFILE}.")
     compiled = Compiled(model)
     for table in tables:
-        predicted(model, table, {}, watcher=watcher, compiled=compiled)
-    return watcher.drift(detail=True)
+        predicted(model, table, {}, monitor=monitor, compiled=compiled)
+    return monitor.drift(detail=True)
 
 
 def _kept(table: Table, keep: Sequence[str], ids: dict[str, pa.Array]) -> dict[str, pa.Array]:
@@ -99,19 +99,19 @@ def predicted(
     table: Table,
     ids: dict[str, pa.Array],
     coverage: float | None = None,
-    watcher: Watcher | None = None,
+    monitor: Monitor | None = None,
     on_drift: OnDrift = "warn",
     compiled: Compiled | None = None,
 ) -> pa.Table:
     """With a `coverage`, the ends of a number's prediction interval follow the answer."""
     preparation, labels, columns = model.preparation, model.preparation.labels, typed_columns(model, table)
     # `transform` warns of unseen categories, which is the watcher's job if there is one.
-    quietly = watcher or on_drift == "ignore"
+    quietly = monitor or on_drift == "ignore"
     rows = preparation.preparer.rows(columns) if quietly else preparation.preparer.transform(table, columns)
     rows = preparation.with_history(rows, table)
     predictions = compiled.if_worthwhile(rows) if compiled else model.predictions(rows)
-    if watcher:
-        watcher.add(columns, predictions, table.records)
+    if monitor:
+        monitor.add(columns, predictions, table.records)
     answers = [
         (name, pa.array(values, pa.string() if values.dtype == object else None))
         for name, values in model.task.answers(labels, predictions, model.threshold)

@@ -9,7 +9,7 @@ from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import grow_forest
 
 
-class Forest(Trees):
+class RandomForest(Trees):
     @staticmethod
     def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
         rows = encoding.training

@@ -10,10 +10,10 @@ from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding
 from catleaf.learners import Candidate, Learner
-from catleaf.learners.solvers.fixed_coefficients import Held
+from catleaf.learners.solvers.fixed_coefficients import FixedCoefficients
 from catleaf.learners.solvers.leaf_weights import fit_leaf_weights, linear_model_name
 from catleaf.learners.solvers.newton import Problem, RowsLoss, SparseDesign, scores
-from catleaf.learners.solvers.penalty import Choice, choose_penalty
+from catleaf.learners.solvers.penalty import ChosenPenalty, choose_penalty
 from catleaf.learners.xgboost import Trees
 from catleaf.prepare.rows import Feature
 
@@ -140,7 +140,7 @@ class _LinearFit:
         features = enumerate(encoding.encoder.features)
         self.terms = [Term.fit(at, feature, encoding.training) for at, feature in features if feature.kind in kinds]
 
-    def validate(self) -> Choice:
+    def validate(self) -> ChosenPenalty:
         trials = self.encoding.trials
         valid = [self._loss(trial.valid) for trial in trials]
         return choose_penalty([self._problem(trial.fit) for trial in trials], valid, _PATH)
@@ -151,7 +151,9 @@ class _LinearFit:
         solution, held = problem.solve(c, start, tolerance), np.zeros(len(problem.centre), bool)
         while (wrong := self._against_direction(solution)).any():
             held |= wrong
-            solution = replace(problem, loss=Held(problem.loss, held)).solve(c, np.where(held, 0, solution), tolerance)
+            solution = replace(problem, loss=FixedCoefficients(problem.loss, held)).solve(
+                c, np.where(held, 0, solution), tolerance
+            )
         return Linear(self.terms, solution)
 
     def clipped(self, solution: np.ndarray) -> Linear:

@@ -12,11 +12,11 @@ from catleaf.core.settings.effort import EFFORTS
 from catleaf.core.settings.sections import Settings
 from catleaf.core.threads import in_threads
 from catleaf.features.encoder import Inputs
-from catleaf.features.encoding import Encoding, Trial, with_other_folds
+from catleaf.features.encoding import Encoding, ValidationFold, with_other_folds
 from catleaf.learners import Candidate
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
-from catleaf.model.conformal import Spread
+from catleaf.model.conformal import ConformalIntervals
 from catleaf.model.greedy import greedy_weights
 from catleaf.prepare.rows import Examples
 from catleaf.tasks import Task
@@ -72,7 +72,7 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
     offered = [one for learner in learners if (one := learner.candidate(encoding, settings))]
     blend.validated = scores = _blend_in(offered, blend, best.scores, encoding)
     if encoding.task.name == "regression":
-        blend.spread = Spread.fit(encoding, encoding.task.predictions(scores))
+        blend.spread = ConformalIntervals.fit(encoding, encoding.task.predictions(scores))
     return blend
 
 
@@ -127,7 +127,7 @@ def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
 
 
 class _Run:
-    def __init__(self, encoding: Encoding, trial: Trial, parameters: dict[str, Any]) -> None:
+    def __init__(self, encoding: Encoding, trial: ValidationFold, parameters: dict[str, Any]) -> None:
         import xgboost
 
         encoder, y = encoding.encoder, encoding.task.fitted(trial.fit.y)

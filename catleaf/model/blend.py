@@ -12,7 +12,7 @@ from catleaf.features.encoder import Inputs
 from catleaf.features.sampling import corrected
 from catleaf.learners import Learner
 from catleaf.learners.xgboost import Trees
-from catleaf.model.conformal import Spread
+from catleaf.model.conformal import ConformalIntervals
 from catleaf.tasks import Link, Task
 
 LEARNERS = classes_by_file("catleaf.learners", Learner)
@@ -28,7 +28,7 @@ class Blend:
     # A number, or one for each class.
     offset: Any = 0.0
     # For a number: how far off its predictions are.
-    spread: Spread | None = None
+    spread: ConformalIntervals | None = None
 
     def __post_init__(self) -> None:
         # Raw scores for the trials' validation rows, end to end, where fitting has made them. They are not saved.

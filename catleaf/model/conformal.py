@@ -27,7 +27,7 @@ _HEAPED = 0.01
 
 @saved("spread")
 @dataclass
-class Spread:
+class ConformalIntervals:
     ensembles: list[Ensemble]
     # The held-out rows' errors over their expected sizes, in order.
     errors: np.ndarray
@@ -37,7 +37,7 @@ class Spread:
     unchecked: bool = False
 
     @classmethod
-    def fit(cls, encoding: Encoding, predictions: np.ndarray) -> "Spread":
+    def fit(cls, encoding: Encoding, predictions: np.ndarray) -> "ConformalIntervals":
         """`predictions` are for the trials' validation rows, end to end."""
         valid = [trial.valid for trial in encoding.trials]
         some = np.random.RandomState(0).permutation(len(predictions))[:MOST_ROWS]

@@ -8,7 +8,7 @@ from catleaf.core.console import log, progress, quiet
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Encoded, Inputs
-from catleaf.features.encoding import Encoding, Trial, encode
+from catleaf.features.encoding import Encoding, ValidationFold, encode
 from catleaf.features.sampling import corrected
 from catleaf.features.text.choice import without_unread_text
 from catleaf.learners import Learner
@@ -16,7 +16,7 @@ from catleaf.learners.logistic import Linear
 from catleaf.learners.xgboost import Trees
 from catleaf.model.automatic import automatic_blend
 from catleaf.model.blend import LEARNERS, Blend
-from catleaf.model.conformal import Spread
+from catleaf.model.conformal import ConformalIntervals
 from catleaf.model.fitted import Model, scored_rows
 from catleaf.model.preparation import Preparation
 from catleaf.model.profiling import profiled
@@ -96,7 +96,7 @@ def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Ble
             )
         blend = Blend.of(encoding.task, *LEARNERS[settings.model].fit(encoding, settings))
         if encoding.task.name == "regression" and encoding.trials:
-            blend.spread = Spread.fit(encoding, _validated(blend, encoding, settings))
+            blend.spread = ConformalIntervals.fit(encoding, _validated(blend, encoding, settings))
     else:
         blend = automatic_blend(examples, encoding, settings)
     log.info("%s", blend.summary)
@@ -111,7 +111,7 @@ def _validated(blend: Blend, encoding: Encoding, settings: Settings) -> np.ndarr
     return corrected(predicted, kept) if kept < 1 else predicted
 
 
-def _held_out(encoding: Encoding, trial: Trial, settings: Settings) -> np.ndarray:
+def _held_out(encoding: Encoding, trial: ValidationFold, settings: Settings) -> np.ndarray:
     """The predictions for a trial's validation rows, by the learner fitted on its other rows."""
     leaves = encoding.encoder.leaves
     encoder = replace(encoding.encoder, leaves=leaves and replace(leaves, trees=trial.trees))
@@ -121,10 +121,10 @@ def _held_out(encoding: Encoding, trial: Trial, settings: Settings) -> np.ndarra
     return blend.predictions(Inputs(encoder, trial.valid.matrix, trial.valid.leaves))
 
 
-def refitted(fit: Examples, valid: Examples, settings: Settings, with_trials: bool = True) -> Scored:
+def refitted(fit: Examples, valid: Examples, settings: Settings, with_folds: bool = True) -> Scored:
     """Score `valid`, having fitted every step that sees labels on `fit` alone."""
     with quiet():
-        encoding = encode(fit, settings, with_trials)
+        encoding = encode(fit, settings, with_folds)
         return scored_rows(encoding.encoder, fit_blend(fit, encoding, settings), valid)
 
 

@@ -14,7 +14,7 @@ from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
-from catleaf.model.conformal import Spread
+from catleaf.model.conformal import ConformalIntervals
 from catleaf.model.drift.profile import Profile
 from catleaf.model.preparation import Preparation
 from catleaf.prepare.roles import original_columns
@@ -124,7 +124,7 @@ class Model:
     def predictions(self, rows: Rows) -> np.ndarray:
         return predictions(self.encoder, self.blend, rows)
 
-    def calibrated(self, coverage: float) -> Spread:
+    def calibrated(self, coverage: float) -> ConformalIntervals:
         """What gives prediction intervals, if the model has any."""
         if self.task.name != "regression":
             raise CatleafError("A prediction interval (--interval) is for a number, and this model predicts classes.")

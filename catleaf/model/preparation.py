@@ -29,7 +29,7 @@ from catleaf.temporal.guards import warn_of_gaps
 from catleaf.temporal.plan import learn_history
 from catleaf.temporal.state import History
 from catleaf.validation.choice import Validation, choose_validation, report_validation
-from catleaf.validation.duplicates import copies_to_keep_together
+from catleaf.validation.duplicates import duplicates_to_keep_together
 from catleaf.validation.entities import entity_codes
 from catleaf.validation.split import divided, hold_out
 
@@ -146,7 +146,9 @@ def prepare(
     marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
     history = _add_history(marks, data, labels, table, schema, columns, y) if data.label_delay else None
     examples = Examples(marks, y, weight, records, validation.by, task)
-    marks.copies = copies_to_keep_together(examples, _take(columns, candidates, records), settings.split.by == "auto")
+    marks.copies = duplicates_to_keep_together(
+        examples, _take(columns, candidates, records), settings.split.by == "auto"
+    )
     fold = hold_out(examples, settings.split) if split and test is None else None
     fit_rows = np.arange(len(y)) if fold is None else fold[0]
     examples.task = task_of(labels, y[fit_rows], examples.weight[fit_rows])

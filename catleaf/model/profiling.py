@@ -7,7 +7,7 @@ import numpy as np
 from catleaf.core.errors import quote
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding
-from catleaf.model.drift.profiling import Fitted, profile_of
+from catleaf.model.drift.profiling import ProfiledModel, profile_of
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
@@ -38,7 +38,7 @@ def profiled(
     else:
         classes = labels.names if model.task.width > 1 else [labels.positive]
         names = [f"the probability of {quote(name)}" for name in classes]
-    fitted = Fitted(
+    fitted = ProfiledModel(
         model.preparation.data,
         model.preparation.preparer,
         coder,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from catleaf.core.console import log
-from catleaf.model.conformal import MOST_ROWS, Spread
+from catleaf.model.conformal import MOST_ROWS, ConformalIntervals
 
 _ENOUGH_ROWS = 50
 _LEVEL = 0.01
@@ -17,7 +17,7 @@ _CHECKED_COVERAGE = 0.9
 
 @dataclass
 class Check:
-    spread: Spread
+    spread: ConformalIntervals
     y: np.ndarray
     # The rows' errors over their expected sizes, as the spread's own are.
     errors: np.ndarray
@@ -42,7 +42,7 @@ class Check:
         share = self.covered / len(self.y)
         return f"the {_CHECKED_COVERAGE:.0%} prediction intervals cover {share:.0%} of the newest {len(self.y):,} rows"
 
-    def recalibrated(self) -> Spread:
+    def recalibrated(self) -> ConformalIntervals:
         if len(self.y) < _ENOUGH_ROWS:
             log.info("too few rows to check the prediction intervals, which may no longer cover as often as asked")
             return replace(self.spread, unchecked=True)

@@ -38,19 +38,19 @@ class Overlap:
 
 @saved("sketch")
 @dataclass
-class Sketch:
+class MinHash:
     hashes: np.ndarray
     counts: np.ndarray
 
     @classmethod
-    def of(cls, hashes: np.ndarray) -> "Sketch":
+    def of(cls, hashes: np.ndarray) -> "MinHash":
         distinct, counts = np.unique(hashes, return_counts=True)
         return cls(distinct[:_SIZE].copy(), counts[:_SIZE].copy())
 
-    def __add__(self, other: "Sketch") -> "Sketch":
+    def __add__(self, other: "MinHash") -> "MinHash":
         distinct, inverse = np.unique(np.concatenate([self.hashes, other.hashes]), return_inverse=True)
         counts = np.bincount(inverse, np.concatenate([self.counts, other.counts]))
-        return Sketch(distinct[:_SIZE].copy(), counts[:_SIZE].astype(np.int64))
+        return MinHash(distinct[:_SIZE].copy(), counts[:_SIZE].astype(np.int64))
 
     def overlap(self, hashes: np.ndarray, more_chance: float = 0.0) -> Overlap:
         whole, total = len(self.hashes) < _SIZE, self.counts.sum()
@@ -85,14 +85,14 @@ class Seen:
     """The labelled rows that a model has learnt."""
 
     columns: list[str]
-    contents: Sketch
+    contents: MinHash
     # Of the rows with their IDs, if they had any.
-    identified: Sketch | None
+    identified: MinHash | None
 
     @classmethod
     def of(cls, names: list[str], columns: Columns, y: np.ndarray, ids: pa.Array | None) -> "Seen":
         contents, identified = _hashes(names, columns, y, ids)
-        return cls(names, Sketch.of(contents), None if identified is None else Sketch.of(identified))
+        return cls(names, MinHash.of(contents), None if identified is None else MinHash.of(identified))
 
     def __add__(self, other: "Seen") -> "Seen":
         ours, theirs = self.identified, other.identified

@@ -22,7 +22,7 @@ from catleaf.serve.metrics import Metrics
 from catleaf.serve.openapi import VERSION_HEADER, document
 from catleaf.serve.query import Query
 from catleaf.serve.refusal import Refusal
-from catleaf.serve.source import Source
+from catleaf.serve.source import ModelFile
 
 # These hold nothing of the model. The page asks for /openapi.json, with the token if there is one.
 _PAGE = {
@@ -37,7 +37,7 @@ _SMALL_BYTES = 4096
 _THREADS = 4
 
 
-def application(source: Source, token: str | None, limit: int) -> ASGIApp:
+def application(source: ModelFile, token: str | None, limit: int) -> ASGIApp:
     """`limit` is a body's, in bytes."""
     metrics, threads = Metrics(source), anyio.CapacityLimiter(_THREADS)
 

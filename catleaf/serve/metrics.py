@@ -8,13 +8,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from catleaf.model.drift.findings import Drift
-from catleaf.serve.source import Source
+from catleaf.serve.source import ModelFile
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class Metrics(Collector):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ModelFile) -> None:
         self._source, self.registry = source, CollectorRegistry()
         own = self.registry
         self.requests = Counter("catleaf_requests", "Requests answered.", ["route", "status"], registry=own)

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from catleaf.core.console import quiet
-from catleaf.inference.monitoring import watcher_of
+from catleaf.inference.monitoring import monitor_of
 from catleaf.inference.records import RecordScorer
 from catleaf.model.drift.findings import Drift
 from catleaf.model.drift.sample import SAMPLE_ROWS
@@ -50,10 +50,10 @@ class Recent:
             return self._compared[1]
 
     def _compare(self, requests: list[tuple[bytes, np.ndarray]]) -> Drift | None:
-        if (watcher := watcher_of(self._scorer.model)) is None:
+        if (monitor := monitor_of(self._scorer.model)) is None:
             return None
         if requests:
             records = [record for body, _ in requests for record in records_in(body)]
             with quiet():  # each request has had its warnings
-                watcher.add(self._scorer.columns(records), np.concatenate([scores for _, scores in requests]))
-        return watcher.drift()
+                monitor.add(self._scorer.columns(records), np.concatenate([scores for _, scores in requests]))
+        return monitor.drift()

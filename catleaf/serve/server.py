@@ -3,14 +3,14 @@
 import uvicorn
 
 from catleaf.serve.app import application
-from catleaf.serve.source import Source
+from catleaf.serve.source import ModelFile
 
 # A proxy commonly keeps an idle connection for a minute. If we closed it first, a request could meet the closing.
 _IDLE_SECONDS = 75
 _LAST_REQUESTS_SECONDS = 20
 
 
-def server_of(source: Source, token: str | None, limit: int) -> uvicorn.Server:
+def server_of(source: ModelFile, token: str | None, limit: int) -> uvicorn.Server:
     """On a signal, it answers the requests in hand and then stops."""
     config = uvicorn.Config(
         application(source, token, limit),

@@ -16,7 +16,7 @@ POLL_SECONDS = 1.0
 Stamp = tuple[int, ...] | None
 
 
-class Source:
+class ModelFile:
     """`served` is replaced whole, so a request that has taken it has one model from start to end."""
 
     def __init__(self, model: str, history: str | None = None) -> None:

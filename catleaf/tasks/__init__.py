@@ -9,7 +9,7 @@ from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import TaskName
 from catleaf.tables.table import Table
 from catleaf.tasks.auc import Estimate
-from catleaf.tasks.averages import Loss, Share, in_words, with_interval
+from catleaf.tasks.averages import MeanLoss, Share, in_words, with_interval
 
 # From a raw score to a prediction. A forest's is the identity, whatever the task's own.
 Link = Literal["logit", "softmax", "log", "identity"]
@@ -122,7 +122,7 @@ class Task(Protocol):
 
     def auc_estimate(self, scored: "Scored") -> Estimate: ...
 
-    def loss_estimate(self, scored: "Scored") -> Loss: ...
+    def loss_estimate(self, scored: "Scored") -> MeanLoss: ...
 
     def figures(self, scored: "Scored", base_rate: Mean, threshold: float) -> Figures:
         """Those of metrics/auc.json. `base_rate` is the training rows' mean outcome."""
@@ -175,8 +175,8 @@ class Scored:
     def share(self, which: np.ndarray, among: np.ndarray | bool = True) -> Share:
         return Share.of(which, self.weights * among, self.cluster)
 
-    def mean_loss(self, losses: np.ndarray) -> Loss:
-        return Loss.of(losses, self.weights, self.cluster)
+    def mean_loss(self, losses: np.ndarray) -> MeanLoss:
+        return MeanLoss.of(losses, self.weights, self.cluster)
 
     @property
     def auc(self) -> Estimate:

@@ -49,7 +49,7 @@ class Average(Estimate):
         return self.value - margin, self.value + margin
 
 
-class Loss(Average):
+class MeanLoss(Average):
     """Never negative, and skewed by its largest terms, so its interval is taken on the log scale."""
 
     def interval(self) -> tuple[float, float]:
@@ -61,7 +61,7 @@ class Loss(Average):
     def root(self) -> Self:
         return replace(self, value=(root := math.sqrt(self.value)), influence=self.influence / (2 * root or 1))
 
-    def over(self, other: "Loss") -> Self:
+    def over(self, other: "MeanLoss") -> Self:
         ratio = self.value / (other.value or math.nan)
         return replace(self, value=ratio, influence=(self.influence - ratio * other.influence) / (other.value or 1))
 

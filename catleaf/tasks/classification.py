@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from catleaf.tasks import Figures, Scored, ranking_in_words
-from catleaf.tasks.averages import Loss
+from catleaf.tasks.averages import MeanLoss
 
 # A forest can answer exactly 0 or 1, and one such miss must not make the loss infinite.
 _EPSILON = 1e-15
@@ -33,7 +33,7 @@ class Classification(ABC):
     def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float:
         return float(np.average(self.row_losses(y, prediction), weights=weight))
 
-    def loss_estimate(self, scored: Scored) -> Loss:
+    def loss_estimate(self, scored: Scored) -> MeanLoss:
         return scored.mean_loss(self.row_losses(scored.y, scored.prediction))
 
     def headline(self, figures: Figures) -> str:

@@ -22,7 +22,7 @@ from catleaf.tasks.classes import MAX_CLASSES, Classes
 from catleaf.tasks.labels import Distinct, Labels, label_counts, place_of_label
 from catleaf.tasks.multiclass import Multiclass
 from catleaf.tasks.quantity import Quantity
-from catleaf.tasks.rare_labels import WHOLE, counts_something, has_strays
+from catleaf.tasks.rare_labels import WHOLE, counts_something, has_rare_labels
 from catleaf.tasks.regression import Regression
 
 # Up to this many whole numbers are taken for classes, unless their name or their counts say otherwise.
@@ -67,9 +67,9 @@ def target_of(
         return _quantity(table, _type_of(table, data.target), "as set")
     if data.task == "multiclass":
         return Classes.of(found, "as set")
-    if len(found.counts) > 2 and has_strays(found.counts, data.task == "binary" and data.positive is not None):
+    if len(found.counts) > 2 and has_rare_labels(found.counts, data.task == "binary" and data.positive is not None):
         # One class against the rest may have rare classes among the rest, if the user says so twice.
-        tasks = "multiclass or regression" if has_strays(found.counts, True) or data.positive is None else "binary"
+        tasks = "multiclass or regression" if has_rare_labels(found.counts, True) or data.positive is None else "binary"
         raise found.not_two(f"set task (--task) to {tasks} if they are meant")
     if len(found.counts) == 2 or data.positive is not None:
         return Labels.of(found, data.positive)

@@ -14,7 +14,7 @@ _HANDFUL = 5
 _MANY_AMOUNTS = 10
 
 
-def has_strays(counts: dict[str, int], only_if_plain: bool = False) -> bool:
+def has_rare_labels(counts: dict[str, int], only_if_plain: bool = False) -> bool:
     """`counts` has three folded labels or more, the commonest first. `only_if_plain` lets rare classes pass."""
     if counts_something(counts):
         return False

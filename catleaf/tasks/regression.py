@@ -15,7 +15,7 @@ from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import TaskName
 from catleaf.tasks import Derivatives, Figures, Link, Scored
 from catleaf.tasks.auc import Estimate
-from catleaf.tasks.averages import Loss, in_words, with_interval
+from catleaf.tasks.averages import MeanLoss, in_words, with_interval
 from catleaf.tasks.concordance import concordance_estimate
 from catleaf.tasks.quantity import Quantity, in_unit
 
@@ -138,7 +138,7 @@ class Regression:
     def auc_estimate(self, scored: Scored) -> Estimate:
         return concordance_estimate(scored.y, scored.prediction, scored.fold, scored.cluster, scored.weight)
 
-    def loss_estimate(self, scored: Scored) -> Loss:
+    def loss_estimate(self, scored: Scored) -> MeanLoss:
         return scored.mean_loss(self.row_losses(scored.y, scored.prediction)).root()
 
     def figures(self, scored: Scored, base_rate: float, threshold: float) -> Figures:

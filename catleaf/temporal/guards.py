@@ -42,11 +42,11 @@ def learnt(history: History, events: Events) -> History:
     grown = history.with_events(events)
     assert grown.recent is not None
     labelled = grown.recent.time[~np.isnan(grown.recent.outcome)]
-    require_no_strays(labelled, history.time, history.clock.dated, _STRAY_PAUSES * history.pause)
+    require_no_rare_labels(labelled, history.time, history.clock.dated, _STRAY_PAUSES * history.pause)
     return grown.folded()
 
 
-def require_no_strays(times: np.ndarray, column: str, dated: bool, usual: float) -> None:
+def require_no_rare_labels(times: np.ndarray, column: str, dated: bool, usual: float) -> None:
     """One mistyped year would age every other event out of its windows, for good."""
     times = times[~np.isnan(times)]
     if len(times) < _TELLING_ROWS:

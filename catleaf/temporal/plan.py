@@ -23,7 +23,7 @@ from catleaf.tasks import Target, Task
 from catleaf.tasks.inference import task_of
 from catleaf.tasks.labels import Labels
 from catleaf.temporal.events import Events
-from catleaf.temporal.guards import require_no_strays, warn_of_gaps
+from catleaf.temporal.guards import require_no_rare_labels, warn_of_gaps
 from catleaf.temporal.means import Means
 from catleaf.temporal.state import History
 from catleaf.temporal.tracks import Clock, Track
@@ -105,7 +105,7 @@ def plan_history(
             f"label_delay is {data.label_delay}, but {quote(data.time)} spans only {span}, so no row could know "
             "another's outcome. Shorten the delay, or give a longer log."
         )
-    require_no_strays(times, data.time, dated, 0)
+    require_no_rare_labels(times, data.time, dated, 0)
     roles = {data.id, *data.drop, *data.entity, *with_sources([data.time], data.derived)}
     distinct = {name: pc.count_distinct(values).as_py() for name, values in sample.items() if name not in roles}
     others = sorted(distinct, key=lambda name: -distinct[name])

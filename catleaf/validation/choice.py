@@ -17,7 +17,7 @@ from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tasks import Task
 from catleaf.validation.entities import Recurrence, comparable, find_entities, may_be_entity, worth_following
 from catleaf.validation.split import MIN_ROWS_TO_VALIDATE, middle_ranks
-from catleaf.validation.times import Moments, find_time, may_be_time, read_times
+from catleaf.validation.times import TimeColumn, find_time, may_be_time, read_times
 
 # With fewer entities, holding out some of half of them would measure nothing.
 _MIN_TO_MIX = 50
@@ -163,7 +163,7 @@ def _set_aside(table: Table, data: Dataset, columns: Columns) -> Columns:
     return found
 
 
-def _usable(time: Moments | None, y: np.ndarray) -> Moments | None:
+def _usable(time: TimeColumn | None, y: np.ndarray) -> TimeColumn | None:
     """A date that sorts the rows by outcome, such as that of each customer's last bill, leaves nothing to validate."""
     if time is None or len(y) < MIN_ROWS_TO_VALIDATE:
         return None
@@ -178,7 +178,7 @@ def _usable(time: Moments | None, y: np.ndarray) -> Moments | None:
 
 
 def _entities(
-    data: Dataset, columns: Columns, y: np.ndarray, repeated: Recurrence | None, time: Moments | None
+    data: Dataset, columns: Columns, y: np.ndarray, repeated: Recurrence | None, time: TimeColumn | None
 ) -> list[Recurrence]:
     if data.entity:
         named = [Recurrence.of(name, columns[name], y) for name in data.entity]
@@ -191,7 +191,7 @@ def _entities(
     return [repeated] if repeated else find_entities(free, y)
 
 
-def _with_time(data: Dataset, time: Moments) -> Dataset:
+def _with_time(data: Dataset, time: TimeColumn) -> Dataset:
     if time.rule is None:
         return data.model_copy(update={"time": time.name})
     drop = data.drop + [time.name] * bool(set(time.sources) & {data.id, *data.drop})

@@ -77,7 +77,7 @@ class _Outcome:
         return surprise(self.families, len(self.counts), chance) > _SURPRISE
 
 
-def copies_to_keep_together(examples: Examples, columns: Columns, automatic: bool) -> np.ndarray | None:
+def duplicates_to_keep_together(examples: Examples, columns: Columns, automatic: bool) -> np.ndarray | None:
     """A split by time or group does that itself. One that the user named is overruled for oversampling alone."""
     if examples.split_by in ("time", "group"):
         return None
@@ -89,7 +89,7 @@ def copies_to_keep_together(examples: Examples, columns: Columns, automatic: boo
             compared += [encoded.indices.fill_null(-1).to_numpy()] * (len(encoded.dictionary) < len(values))
         elif not numbers_the_rows(name, numbers := value_hashes(values)):
             compared.append(numbers)
-    copies = find_copies(compared, examples.y, entities is None, examples.task)
+    copies = find_duplicates(compared, examples.y, entities is None, examples.task)
     if copies is None and automatic:
         copies = next((found for one in texts if (found := _repeated_texts(one, examples.y)) is not None), None)
     if copies is None or not (automatic or of_some_outcomes(copies, examples)):
@@ -115,7 +115,7 @@ def _repeated_texts(texts: pa.DictionaryArray, y: np.ndarray) -> np.ndarray | No
     return np.where(repeated[slots], slots, -1)
 
 
-def find_copies(
+def find_duplicates(
     columns: Sequence[np.ndarray], y: np.ndarray, restamped: bool = False, task: Task = BINARY
 ) -> np.ndarray | None:
     """For each row, a number that it shares with its copies, or -1. None if the table has no copies to speak of.

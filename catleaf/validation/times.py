@@ -31,7 +31,7 @@ _GLANCE_ROWS = 200
 
 
 @dataclass
-class Moments:
+class TimeColumn:
     """A column that may be the rows' time."""
 
     name: str
@@ -58,7 +58,7 @@ class Moments:
         return bool(abs(np.corrcoef(middle_ranks(known), np.arange(len(known)))[0, 1]) >= _IN_ORDER)
 
 
-def find_time(columns: Columns) -> Moments | None:
+def find_time(columns: Columns) -> TimeColumn | None:
     """An event's name counts most, then the file's order. Between equals, the narrower span wins.
 
     A log is cut out by a window on its own time, and any other date spills over that window's edges.
@@ -67,7 +67,7 @@ def find_time(columns: Columns) -> Moments | None:
     if any(one.rule or pa.types.is_timestamp(columns[one.name].type) for one in found):
         found = [one for one in found if one.rule or pa.types.is_timestamp(columns[one.name].type)]
 
-    def merit(one: Moments) -> tuple[int, bool, float, int]:
+    def merit(one: TimeColumn) -> tuple[int, bool, float, int]:
         span = (np.nanmax(one.values) - np.nanmin(one.values)) // (7 * _DAY)
         return _naming(one.sources[0]), one.in_order, -span, len(np.unique(one.values)) - bool(one.rule)
 
@@ -90,7 +90,7 @@ def _naming(name: str) -> int:
     return -1 if says(name, WHO) or (says(name, OWNER) and not of_the_clock) else 0
 
 
-def _is_usable(one: Moments) -> bool:
+def _is_usable(one: TimeColumn) -> bool:
     known = one.values[~np.isnan(one.values)]
     if len(known) < (1 - _MAX_MISSING) * len(one.values) or len(np.unique(known)) < _MIN_MOMENTS:
         return False
@@ -120,20 +120,20 @@ def seconds_of(values: pa.Array) -> np.ndarray:
     return np.asarray(numbers.to_numpy(zero_copy_only=False), np.float64)
 
 
-def _made(names: list[str], columns: Columns) -> Iterator[Moments]:
+def _made(names: list[str], columns: Columns) -> Iterator[TimeColumn]:
     """The dates that these columns give, if a glance finds that nearly every row has one."""
     parts = [columns[name] for name in names]
     glance = np.linspace(0, len(parts[0]) - 1, _GLANCE_ROWS).astype(int)
     seconds = seconds_of(as_dates([part.take(glance) for part in parts]))
     if np.mean((_PLAUSIBLE[0] < seconds) & (seconds < _PLAUSIBLE[1])) >= 1 - 2 * _MAX_MISSING:
         rule = Derived(column=names[0], kind="date") if len(names) == 1 else Derived(join=names, kind="date")
-        yield Moments(f"date of {', '.join(names)}", seconds_of(as_dates(parts)), rule)
+        yield TimeColumn(f"date of {', '.join(names)}", seconds_of(as_dates(parts)), rule)
 
 
-def _dates(columns: Columns) -> Iterator[Moments]:
+def _dates(columns: Columns) -> Iterator[TimeColumn]:
     for name, values in columns.items():
         if pa.types.is_timestamp(values.type):
-            yield Moments(name, seconds_of(values))
+            yield TimeColumn(name, seconds_of(values))
         elif says(name, CLOCK) or (is_text(values) and says(name, EVENT) and not named_like_id(name)):
             yield from _made([name], columns)
         elif not is_text(values) and not named_like_id(name):
@@ -141,7 +141,7 @@ def _dates(columns: Columns) -> Iterator[Moments]:
             yield from (one for one in _made([name], columns) if one.in_order and np.ptp(one.values) > 2 * len(values))
 
 
-def _from_parts(columns: Columns) -> Iterator[Moments]:
+def _from_parts(columns: Columns) -> Iterator[TimeColumn]:
     """Parts belong together if their names differ in that word alone, as sale_year and sale_month do."""
     families: dict[tuple[str, ...], dict[int, str]] = {}
     for name in columns:
@@ -161,9 +161,9 @@ def _from_parts(columns: Columns) -> Iterator[Moments]:
                 yield one
 
 
-def _periods(columns: Columns) -> Iterator[Moments]:
+def _periods(columns: Columns) -> Iterator[TimeColumn]:
     """A count of steps, weeks or seconds from some start. Only the file's order tells it from a duration."""
     for name, values in columns.items():
         numbered = pa.types.is_floating(values.type) and may_be_time(name)
-        if numbered and (one := Moments(name, seconds_of(values))).in_order:
+        if numbered and (one := TimeColumn(name, seconds_of(values))).in_order:
             yield one

@@ -14,7 +14,7 @@ from catleaf.model.fit import out_of_fold
 from catleaf.model.preparation import prepare
 from catleaf.tables.frames import as_table
 from catleaf.tasks.auc import auc
-from catleaf.validation.duplicates import find_copies
+from catleaf.validation.duplicates import find_duplicates
 from catleaf.validation.split import folds
 from tests.helpers import settings_for
 
@@ -35,7 +35,7 @@ def prepared(frame, by="auto", split=False, **sections):
 
 def findings(frame, by="auto"):
     preparation, training, _, own = prepared(frame, by)
-    return audit(preparation, training, encode(training, own, with_trials=False), None, own)
+    return audit(preparation, training, encode(training, own, with_folds=False), None, own)
 
 
 @pytest.mark.parametrize("name", sorted(COLUMNS.keys() - UNDETECTABLE))
@@ -75,7 +75,7 @@ def test_rows_that_are_equal_by_chance_are_no_copies(levels, rows, noise, rarity
     random = np.random.RandomState(rows)
     columns = [(random.rand(rows) ** skew * count).astype(int) for count in levels]
     score = sum(random.randn(12)[column] for column in columns) + noise * random.logistic(size=rows)
-    assert find_copies(columns, (score > np.quantile(score, rarity)).astype(int), restamped=True) is None
+    assert find_duplicates(columns, (score > np.quantile(score, rarity)).astype(int), restamped=True) is None
 
 
 def test_columns_that_go_together_are_no_copies():
@@ -110,7 +110,7 @@ def test_copies_of_noise_validate_as_noise():
     scored = out_of_fold(examples, own, folds(examples, 3, 0))
     low, high = scored.auc.interval()
     assert low < 0.5 < high
-    encoding = encode(examples, own, with_trials=False)
+    encoding = encode(examples, own, with_folds=False)
     features = dict(zip((one.name for one in encoding.encoder.features), encoding.training.matrix.T, strict=True))
     assert [auc(examples.y, features[f"store {what}"]) for what in ("count", "target")] == pytest.approx(
         [0.5] * 2, abs=0.06

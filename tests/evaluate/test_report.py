@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from catleaf.evaluate.report.rules import Choice, RuleBook
+from catleaf.evaluate.report.rules import LevelCondition, RuleBook
 from tests.helpers import churn, dom_in_chromium, fitted, outcomes_xy, settings_for
 
 ATTACK = "<script>document.title='broken'</script>"
@@ -17,7 +17,7 @@ def selected(rule, frame):
     rows = np.ones(len(frame), bool)
     for condition in rule.conditions:
         values = frame[condition.name]
-        if isinstance(condition, Choice):
+        if isinstance(condition, LevelCondition):
             rows &= (values.isin(condition.values) | (values.isna() & (None in condition.values))) != condition.negated
         else:
             low, high = (

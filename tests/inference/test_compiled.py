@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from catleaf import CatLeafClassifier, load, read_table
 from catleaf.core.graph import column, lookup
 from catleaf.core.settings.sections import Derived
-from catleaf.features.text.reading import Reading
-from catleaf.inference.compiled.arithmetic import Arithmetic
+from catleaf.features.text.reading import TextFeatures
+from catleaf.inference.compiled.arithmetic import Instructions
 from catleaf.inference.compiled.packed import Packed
 from catleaf.inference.compiled.record import _deriving
 from catleaf.inference.compiled.text import TextReader
@@ -73,7 +73,7 @@ def test_a_model_s_binary_json_is_read_as_its_text():
 def test_lookups_and_ranges_are_those_of_a_dict_and_of_numpy(keys, others):
     values, number = np.array([*keys, *others, -0.0] * 30), column("0", "number").missing_if(False)
     outputs = [lookup(number, keys, range(len(keys)), -1), range_of(number, np.sort(keys))]
-    found, ranges = Arithmetic(outputs).run(values[None])
+    found, ranges = Instructions(outputs).run(values[None])
     assert found.tolist() == [keys.index(one) if one in keys else -1 for one in values]
     assert ranges.tolist() == np.searchsorted(np.sort(keys), values, "right").tolist()
 
@@ -146,7 +146,7 @@ def reading(kind):
     examples = prepare(
         as_table(pd.DataFrame({"x": range(300), "y": ["tea" in one for one in cells]})), settings_for(), split=False
     )[1]
-    return Reading.of(texts, examples, 0).fit(texts, examples)[0]
+    return TextFeatures.of(texts, examples, 0).fit(texts, examples)[0]
 
 
 WORDS = ["tea", "Tea's", "TEA", "x9", "?!", "né", "[a]", "_", "\t", "\x7f", ",", *(f"word{at}" for at in range(30))]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 from catleaf import CatLeafClassifier, CatLeafRegressor, load, save
-from catleaf.inference.monitoring import watcher_of
+from catleaf.inference.monitoring import monitor_of
 from catleaf.model.drift import sample
 from catleaf.model.drift.histograms import Numbers
 from tests.helpers import ROOT, churn, outcomes_xy, payments
@@ -171,10 +171,10 @@ def test_the_distance_of_numbers_is_kolmogorov_and_smirnov_s():
 @given(st.lists(st.integers(1, 299), max_size=80))
 def test_the_sample_is_bounded_and_the_same_however_rows_are_batched(cuts):
     def sampled(parts):
-        watcher = watcher_of(fitted()._model)
+        monitor = monitor_of(fitted()._model)
         for rows in parts:
-            watcher.add(dict.fromkeys(watcher.profile.reliance, pa.array(rows)), rows / 300)
-        return watcher.sample()
+            monitor.add(dict.fromkeys(monitor.profile.reliance, pa.array(rows)), rows / 300)
+        return monitor.sample()
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sample, "SAMPLE_ROWS", 40)

@@ -15,7 +15,7 @@ from catleaf import CatLeafClassifier, CatleafWarning, load, save
 from catleaf.model.fitted import Model
 from catleaf.prepare import seen
 from catleaf.prepare.hashing import draws
-from catleaf.prepare.seen import Sketch
+from catleaf.prepare.seen import MinHash
 from tests.helpers import ROOT, churn, churn_xy, fitted, settings_for
 
 OLD, NEW = churn(600), churn(400, 1)
@@ -45,20 +45,20 @@ def hashes(numbers):
 def test_sketches_merge(one, other):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(seen, "_SIZE", 8)
-        merged, whole = Sketch.of(hashes(one)) + Sketch.of(hashes(other)), Sketch.of(hashes(one + other))
+        merged, whole = MinHash.of(hashes(one)) + MinHash.of(hashes(other)), MinHash.of(hashes(one + other))
     np.testing.assert_array_equal([merged.hashes, merged.counts], [whole.hashes, whole.counts])
 
 
 @given(st.integers(1, 6), st.floats(1, 4), st.integers(1, 2000), st.integers(0, 99))
 def test_rows_that_are_equal_by_chance_are_no_overlap(digits, skew, rows, seed):
     drawn = (np.random.RandomState(seed).rand(2000 + rows) ** skew * 10**digits).astype(int)
-    assert Sketch.of(hashes(drawn[:2000])).overlap(hashes(drawn[2000:])).share == 0
+    assert MinHash.of(hashes(drawn[:2000])).overlap(hashes(drawn[2000:])).share == 0
 
 
 @pytest.mark.parametrize(("rows", "distinct"), [(300_000, 10**12), (20_000, 50_000)])
 def test_the_share_is_estimated_where_rows_cannot_be_told(rows, distinct):
     drawn = np.random.RandomState(0).randint(distinct, size=rows + 7000)
-    found = Sketch.of(hashes(drawn[:rows])).overlap(hashes(drawn[-10_000:]))
+    found = MinHash.of(hashes(drawn[:rows])).overlap(hashes(drawn[-10_000:]))
     assert (found.share, found.rows) == (pytest.approx(0.3, abs=0.04), None)
 
 

@@ -61,7 +61,7 @@ def test_published_leaves_into_logistic_regression(classic):
     settings = repository_settings(
         gb={"engine": "sklearn", "max_leaves": 5, "colsample": 1}, train={"C": 1, "shrink_to": "zero"}
     )
-    encoding = encode(training, settings, with_trials=False)
+    encoding = encode(training, settings, with_folds=False)
     score = fit_blend(training, encoding, settings).score(
         Inputs(encoding.encoder, encoding.encoder.transform(held.rows))
     )

@@ -17,7 +17,7 @@ import pytest
 
 from catleaf import load
 from catleaf.serve import access
-from catleaf.serve.source import Source
+from catleaf.serve.source import ModelFile
 from tests.helpers import ROOT, churn
 from tests.servers import SAVED, TOKEN, Client, saved_records, serving
 
@@ -103,7 +103,7 @@ def settle(source):
 
 def test_a_replaced_model_drops_no_request(tmp_path):
     path, stopped = shutil.copy(OLD, tmp_path / "model"), Event()
-    expected = {Source(str(one)).served.version: load(one).predict_records(RECORDS) for one in (OLD, NEW)}
+    expected = {ModelFile(str(one)).served.version: load(one).predict_records(RECORDS) for one in (OLD, NEW)}
     assert len(set(map(str, expected.values()))) == 2
     with serving(path) as client, ThreadPoolExecutor(3) as pool:
 

@@ -232,12 +232,12 @@ def test_on_a_log_a_statistic_holds_only_earlier_periods():
     settings = settings_for({"target": "Churn", "time": "joined"}, split={"by": "auto"}, encode={"method": "loo"})
     _, examples, _ = prepare(as_table(churn(600)), settings)
     time = examples.rows.time
-    own = encode(examples, settings, with_trials=False).training.matrix
+    own = encode(examples, settings, with_folds=False).training.matrix
     # The rows of the last tenth see nothing of one another, though most come after some of the others.
     changed = replace(examples, y=examples.y ^ (time > np.quantile(time, 0.91)))
-    np.testing.assert_array_equal(encode(changed, settings, with_trials=False).training.matrix, own)
+    np.testing.assert_array_equal(encode(changed, settings, with_folds=False).training.matrix, own)
     changed = replace(examples, y=examples.y ^ (time > np.quantile(time, 0.5)))
-    other = encode(changed, settings, with_trials=False).training.matrix
+    other = encode(changed, settings, with_folds=False).training.matrix
     np.testing.assert_array_equal(other[time <= np.median(time)], own[time <= np.median(time)])
     assert (other != own).any()
 

@@ -10,7 +10,7 @@ from catleaf.evaluate.audit.classes import class_giveaways
 from catleaf.evaluate.audit.columns import giveaways
 from catleaf.evaluate.audit.duplicates import copies
 from catleaf.evaluate.audit.finding import SIGMAS, Finding, balanced_sample, beyond, learnt, lookup_auc, ranges
-from catleaf.evaluate.audit.near_duplicates import near_copies
+from catleaf.evaluate.audit.near_duplicates import near_duplicates
 from catleaf.evaluate.audit.quantities import number_giveaways
 from catleaf.evaluate.audit.rates import precomputed_rates
 from catleaf.evaluate.audit.sequences import in_sequence
@@ -59,7 +59,7 @@ def audit(
         *(one for one in in_sequence(preparation, training) if one.columns not in [other.columns for other in columns]),
         *_telling_id(preparation, sample),
         *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
-        *(copies(training if compared is None else compared, held, times) or near_copies(training)),
+        *(copies(training if compared is None else compared, held, times) or near_duplicates(training)),
         *_giant_group(preparation),
     ]
     allowed = {name.casefold() for name in settings.audit.allow}

@@ -7,8 +7,8 @@ import numpy as np
 from catleaf.evaluate.audit.finding import Finding
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.prepare.seen import Sketch
-from catleaf.validation.duplicates import find_copies, of_some_outcomes
+from catleaf.prepare.seen import MinHash
+from catleaf.validation.duplicates import find_duplicates, of_some_outcomes
 
 _HELD_SHARE = 0.02
 # Fewer copies, once they are held out together, change no figure enough to warn of.
@@ -24,7 +24,7 @@ def copies(training: Examples, held: Examples | None, time_columns: list[str]) -
         return found
     if held is None or not len(held) or not len(training):
         return []
-    overlap = Sketch.of(row_prints(training.rows)).overlap(row_prints(held.rows))
+    overlap = MinHash.of(row_prints(training.rows)).overlap(row_prints(held.rows))
     message = (
         f"{overlap.share:.0%} of the held-out rows copy a training row, more than chance explains. "
         "Remove the copies, or link them under groups and set split.by=group."
@@ -34,7 +34,7 @@ def copies(training: Examples, held: Examples | None, time_columns: list[str]) -
 
 def _among(training: Examples) -> list[Finding]:
     y, rows, by = training.y, training.rows, training.split_by
-    families = find_copies(_compared_columns(rows), y, task=training.task) if rows.copies is None else rows.copies
+    families = find_duplicates(_compared_columns(rows), y, task=training.task) if rows.copies is None else rows.copies
     if families is None or (families < 0).all():
         return []
     one_sided, share = of_some_outcomes(families, training), _share(families, training)
@@ -59,7 +59,7 @@ def _at_other_times(training: Examples, time_columns: list[str]) -> list[Finding
         return []
     y, columns = training.y, _compared_columns(training.rows, time_columns)
     measured = any((np.floor(values) < values).any() for values in columns)
-    families = find_copies(columns, y, task=training.task) if measured else None
+    families = find_duplicates(columns, y, task=training.task) if measured else None
     if (
         families is None
         or not of_some_outcomes(families, training)

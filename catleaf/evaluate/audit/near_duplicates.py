@@ -39,7 +39,7 @@ class _Distances:
         return np.asarray(self.nearest / self.further)
 
 
-def near_copies(training: Examples) -> list[Finding]:
+def near_duplicates(training: Examples) -> list[Finding]:
     """In time a row's near copies lie beside it, on the same side of any split."""
     if training.split_by == "time":
         return []

@@ -29,7 +29,7 @@ Step = tuple[int, int, bool]
 
 
 @dataclass
-class Range:
+class RangeCondition:
     """low <= value < high, where either bound may be absent."""
 
     name: str
@@ -52,7 +52,7 @@ class Range:
 
 
 @dataclass
-class Choice:
+class LevelCondition:
     """The value is among `values` or, if negated, is not. None stands for a missing value."""
 
     name: str
@@ -68,7 +68,7 @@ class Choice:
 
 @dataclass
 class Rule:
-    conditions: list[Range | Choice]
+    conditions: list[RangeCondition | LevelCondition]
     rows: int
     # The mean outcome there or, with several classes, the share of the class `label`.
     rate: float
@@ -121,7 +121,7 @@ class RuleBook:
             at = int(tree.feature[node])
             prepared, _ = self._prepared(at)
             splits.setdefault((prepared is None, at if prepared is None else prepared), []).append((at, node, left))
-        conditions: list[Range | Choice] = []
+        conditions: list[RangeCondition | LevelCondition] = []
         rows = self.examples.rows
         for (is_made, at), steps in splits.items():
             seen = self.matrix[:, steps[0][0]]
@@ -158,7 +158,7 @@ class RuleBook:
             return f"{_STATISTICS[feature.kind]} with the same {key}"
         return feature.name
 
-    def _choice(self, prepared: int, tree: Tree, steps: list[Step]) -> Choice:
+    def _choice(self, prepared: int, tree: Tree, steps: list[Step]) -> LevelCondition:
         maker = self.model.preparation.preparer.makers[prepared]
         assert maker.vocabulary is not None
         codes = np.arange(-1, len(maker.vocabulary) + 1)
@@ -171,7 +171,9 @@ class RuleBook:
         listed = codes[allowed != negated]
         known = as_keys(maker.vocabulary.levels.take(listed[listed >= 0])).to_pylist()
         has_missing = bool((self.examples.rows.columns[prepared] < 0).any())
-        return Choice(maker.feature.name, known + [None] * (-1 in listed and (has_missing or not known)), negated)
+        return LevelCondition(
+            maker.feature.name, known + [None] * (-1 in listed and (has_missing or not known)), negated
+        )
 
 
 def reaches(tree: Tree, leaf: int, matrix: np.ndarray) -> np.ndarray:
@@ -188,15 +190,15 @@ def _overlap(one: np.ndarray, other: np.ndarray) -> float:
     return float(np.unpackbits(one & other).sum() / np.unpackbits(one | other).sum())
 
 
-def _range(name: str, values: np.ndarray, seen: np.ndarray, tree: Tree, steps: list[Step]) -> Range:
+def _range(name: str, values: np.ndarray, seen: np.ndarray, tree: Tree, steps: list[Step]) -> RangeCondition:
     """`seen` is what the tree got for each of the user's `values`."""
     known, narrow = values[~np.isnan(values)].astype(np.float64), seen[~np.isnan(values)]
     low = max((tree.threshold[node] for _, node, left in steps if not left), default=-np.inf)
     high = min((tree.threshold[node] for _, node, left in steps if left), default=np.inf)
     or_missing = len(known) < len(values) and all(bool(tree.missing_left[node]) == left for _, node, left in steps)
     if not ((narrow >= low) & (narrow < high)).any():
-        return Range(name, None, None, or_missing, only_missing=True)
-    return Range(name, _bound(low, known, narrow), _bound(high, known, narrow), or_missing)
+        return RangeCondition(name, None, None, or_missing, only_missing=True)
+    return RangeCondition(name, _bound(low, known, narrow), _bound(high, known, narrow), or_missing)
 
 
 def _bound(threshold: float, known: np.ndarray, narrow: np.ndarray) -> float | None:

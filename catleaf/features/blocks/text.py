@@ -8,20 +8,20 @@ import numpy as np
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs
-from catleaf.features.text.reading import Reading
+from catleaf.features.text.reading import TextFeatures
 from catleaf.prepare.rows import Examples, Feature, Rows
 
 
 @saved("text")
 @dataclass
 class Text(Block):
-    readings: list[Reading]
+    readings: list[TextFeatures]
 
     @classmethod
     def offer(cls, examples: Examples, settings: Settings) -> "Text | None":
         """The other methods read only what the user names."""
         read = [one for one in examples.rows.texts.values() if one.column.wanted or settings.encode.method == "auto"]
-        return cls([Reading.of(texts, examples, settings.loo.seed) for texts in read]) if read else None
+        return cls([TextFeatures.of(texts, examples, settings.loo.seed) for texts in read]) if read else None
 
     @cached_property
     def features(self) -> list[Feature]:  # type: ignore[override]

@@ -14,7 +14,7 @@ from catleaf.features.blocks.text import Text
 from catleaf.features.encoder import Encoder
 from catleaf.features.quick import QuickModel
 from catleaf.features.text.explain import telling_words
-from catleaf.features.text.reading import Reading
+from catleaf.features.text.reading import TextFeatures
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
 from catleaf.tasks import Task
@@ -95,7 +95,7 @@ def _follows(score: np.ndarray, errors: np.ndarray) -> bool:
     return bool(products.sum() > _MIN_EVIDENCE * np.sqrt(np.square(products).sum()))
 
 
-def _describe(reading: Reading) -> str:
+def _describe(reading: TextFeatures) -> str:
     def some(telling: dict[str, float], sign: int, most: int) -> str:
         return listing([word for word, effect in telling.items() if sign * effect > 0][:most], most, WHOLE) or "none"
 

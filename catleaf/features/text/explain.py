@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from catleaf.features.blocks.text import Text
 from catleaf.features.text.bag import Bag
-from catleaf.features.text.reading import Reading
+from catleaf.features.text.reading import TextFeatures
 from catleaf.prepare.rows import Rows
 from catleaf.prepare.texts import Texts
 from catleaf.prepare.words import as_written
@@ -20,7 +20,7 @@ _TELLING_WORDS = 10
 _WORDS_OF_A_ROW = 3
 
 
-def telling_words(reading: Reading, texts: Texts) -> list[dict[str, float]]:
+def telling_words(reading: TextFeatures, texts: Texts) -> list[dict[str, float]]:
     """For each outcome, those with the largest effect over these rows: first toward it, and then away."""
     bag, effects = _effects(reading, texts)
     spread = np.sqrt(bag.rows_with(texts.codes))
@@ -55,7 +55,7 @@ def toward_the_class(task: Task, classes: np.ndarray) -> np.ndarray:
     return np.column_stack(task.outcomes(classes) if task.width > 1 else [np.ones(len(classes))])
 
 
-def _effects(reading: Reading, texts: Texts) -> tuple[Bag, Any]:
+def _effects(reading: TextFeatures, texts: Texts) -> tuple[Bag, Any]:
     """The corpus as pieces that people can read, and what each adds to each score."""
     assert reading.score
     if reading.column.kind != "category":
@@ -71,5 +71,5 @@ def _bare_words(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(pc.utf8_lower(texts), r"(^|\s)\pP*|\pP+(\s\pP*|$)", " ")
 
 
-def _shown(reading: Reading, piece: str) -> str:
+def _shown(reading: TextFeatures, piece: str) -> str:
     return as_written(piece) if reading.column.kind == "text" else piece

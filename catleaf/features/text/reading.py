@@ -22,7 +22,7 @@ _MAX_FLAGS, _MIN_FLAG_ROWS = 32, 10
 
 @saved("reading")
 @dataclass
-class Reading:
+class TextFeatures:
     """A score for each outcome, then free text's components or a list's flags."""
 
     column: TextColumn
@@ -37,7 +37,7 @@ class Reading:
     telling: list[dict[str, float]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, texts: Texts, examples: Examples, seed: int) -> "Reading":
+    def of(cls, texts: Texts, examples: Examples, seed: int) -> "TextFeatures":
         kind, penalty = texts.column.kind, choose_penalty(texts, examples, seed)
         flags, components = _flags(texts) if kind == "tags" else [], _components(texts) if kind == "text" else None
         return cls(texts.column, examples.task.outcome_names, penalty, seed, flags, components)
@@ -56,7 +56,7 @@ class Reading:
             *(Feature(f"{name} has {tag}", sources, "flag") for tag in self.flags),
         ]
 
-    def fit(self, texts: Texts, examples: Examples) -> tuple["Reading", np.ndarray]:
+    def fit(self, texts: Texts, examples: Examples) -> tuple["TextFeatures", np.ndarray]:
         score, own = fit_score(texts, examples, self.penalty, self.seed)
         return replace(self, score=score), np.vstack([own.T, self._values(texts, [])])
 

@@ -16,7 +16,7 @@ _ROWS = 128
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Arithmetic:
+class Instructions:
     """Instruction k makes value k, from up to three arguments: earlier values, or places in `numbers` and `slots`.
 
     An input's name is its position. The outputs are rounded to float32.

@@ -7,7 +7,7 @@ import numpy as np
 from catleaf.core.graph import Node, as_node, column, in_order
 from catleaf.features.blocks import Block
 from catleaf.features.encoder import Encoder
-from catleaf.inference.compiled.arithmetic import Arithmetic
+from catleaf.inference.compiled.arithmetic import Instructions
 from catleaf.inference.graph.features import features_of
 from catleaf.prepare.rows import Feature, Rows
 
@@ -33,7 +33,7 @@ class CompiledEncoder:
         for at in (at for _, own in self.others for at in own):
             features[at] = as_node(0)
         self.read = {int(node.data[0]) for node in in_order(features) if node.op == "input"}
-        self.arithmetic = Arithmetic(features)
+        self.arithmetic = Instructions(features)
 
     def by_feature(self, rows: Rows) -> np.ndarray:
         """`Encoder.transform`, transposed."""

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from catleaf.features.text import bag
-from catleaf.features.text.reading import Reading
+from catleaf.features.text.reading import TextFeatures
 from catleaf.prepare.texts import Texts
 from catleaf.prepare.words import AROUND_A_TAG
 from catleaf.tables.types.cells import as_array
@@ -17,7 +17,7 @@ _WORDS = re.compile(r"[a-z0-9]+|[!-~]").findall
 
 
 class TextReader:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: TextFeatures) -> None:
         self.reading, self.column = reading, reading.column
         functions = [one for one in (reading.score, reading.components) if one]
         terms = [one.terms.to_pylist() for one in functions]

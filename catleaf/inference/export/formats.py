@@ -21,7 +21,7 @@ from catleaf.inference.export.postgres_script import Postgres
 from catleaf.inference.export.postgres_server import PostgresError, Server, private_server, programs
 from catleaf.inference.export.probes import probe_rows
 from catleaf.inference.export.sql_types import respelling_types
-from catleaf.inference.graph.columns import Columns
+from catleaf.inference.graph.columns import ColumnNodes
 from catleaf.model.fitted import Model
 
 FILES = {
@@ -72,7 +72,7 @@ class Request:
 @dataclass
 class Exported:
     request: Request
-    columns: Columns
+    columns: ColumnNodes
     program: Program
     content: bytes
 
@@ -80,7 +80,7 @@ class Exported:
     def of(cls, model: Model, request: Request) -> "Exported":
         if (engine := request.engine) == "onnx" and not find_spec("onnx"):
             raise CatleafError("Exporting to ONNX needs the onnx package. Run: pip install onnx onnxruntime")
-        columns = Columns(model.preparation, engine)
+        columns = ColumnNodes(model.preparation, engine)
         program = with_usable_names(lowered(model, columns, request.interval), engine, request.prefix)
         if engine == "onnx":
             from catleaf.inference.export.onnx_model import as_onnx

@@ -7,7 +7,7 @@ import numpy as np
 
 from catleaf.core.errors import WHOLE, CatleafError, listing
 from catleaf.core.graph import Node, Program, as_node, at_least, clipped, exp, float32, folded, in_order, total, where
-from catleaf.inference.graph.columns import Columns
+from catleaf.inference.graph.columns import ColumnNodes
 from catleaf.inference.graph.features import features_of
 from catleaf.inference.graph.learners import boosted, mean, scores_of
 from catleaf.model.fitted import Model
@@ -17,7 +17,7 @@ from catleaf.tasks.labels import Labels
 ENGINES = {"onnx": "ONNX", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
 
 
-def lowered(model: Model, columns: Columns, coverage: float | None) -> Program:
+def lowered(model: Model, columns: ColumnNodes, coverage: float | None) -> Program:
     """With only what the answers depend on."""
     features, blend = features_of(model.encoder, columns), model.blend
     each = [scores_of(one, model.encoder, features, model.task.width) for one in blend.learners]

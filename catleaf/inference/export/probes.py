@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from catleaf.features.blocks.plain import Plain
-from catleaf.inference.graph.columns import Columns
+from catleaf.inference.graph.columns import ColumnNodes
 from catleaf.learners.extra_trees import ExtraTrees
 from catleaf.learners.logistic import Linear
 from catleaf.learners.network import Network
@@ -23,7 +23,7 @@ _ODD_TEXTS = ["", "N/A", "TRUE", "1", "7.0", "never seen", "é'\"\\"]
 _SPELLINGS = [" {} ", "{}.0", "{},00", "{}9", "{}x", "Z{}"]
 
 
-def probe_rows(model: Model, columns: Columns, names: dict[str, str], count: int) -> pa.Table:
+def probe_rows(model: Model, columns: ColumnNodes, names: dict[str, str], count: int) -> pa.Table:
     """These columns, as doubles and text."""
     random, edges = np.random.default_rng(0), split_edges(model)
     makers = {"number": _numbers, "date": _dates, "category": _texts}
@@ -93,7 +93,7 @@ def around(edges: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return np.asarray(np.choose(random.integers(len(options), size=len(edges)), options))
 
 
-def _numbers(name: str, columns: Columns, edges: dict, random: np.random.Generator, count: int) -> list[Any]:
+def _numbers(name: str, columns: ColumnNodes, edges: dict, random: np.random.Generator, count: int) -> list[Any]:
     rules = [rule for rule in columns.preparer.derived.values() if name in rule.sources]
     usual = [*edges[name, None], *columns.levels(name)] or [0.0, 1.0]
     if any(rule.kind == "date" for rule in rules):
@@ -105,7 +105,7 @@ def _numbers(name: str, columns: Columns, edges: dict, random: np.random.Generat
     return list((values.clip(-1e15, 1e15).round() if any(rule.kind != "date" for rule in rules) else values).tolist())
 
 
-def _dates(name: str, columns: Columns, edges: dict, random: np.random.Generator, count: int) -> list[Any]:
+def _dates(name: str, columns: ColumnNodes, edges: dict, random: np.random.Generator, count: int) -> list[Any]:
     days = np.round(random.choice(edges[name, DAYS] or [19_000], count)).clip(-300_000, 300_000)
     days += random.choice([0, 0, -1, 1], count) * random.choice([1, 1, 40, 400], count)
     seconds = 86400 * days + random.choice([0, 1], count) * random.integers(86400, size=count)
@@ -117,7 +117,7 @@ def _dates(name: str, columns: Columns, edges: dict, random: np.random.Generator
     ]
 
 
-def _texts(name: str, columns: Columns, edges: dict, random: np.random.Generator, count: int) -> list[Any]:
+def _texts(name: str, columns: ColumnNodes, edges: dict, random: np.random.Generator, count: int) -> list[Any]:
     def some(values: list[Any]) -> list[Any]:
         return [values[at] for at in random.integers(len(values), size=count)]
 

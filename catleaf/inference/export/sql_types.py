@@ -2,7 +2,7 @@
 
 import re
 
-from catleaf.inference.graph.columns import Columns
+from catleaf.inference.graph.columns import ColumnNodes
 
 # Each engine's names for them, in lower case.
 _WHOLE = "u?(?:tiny|small|big|huge)?int(?:eger)?"
@@ -10,7 +10,7 @@ _FLOATING = "float|real|double(?: precision)?"
 _ALWAYS = "date|time(?:stamp)?(?:[ _].*)?|interval|money|numeric|decimal.*"
 
 
-def respelling_types(columns: Columns, name: str) -> str:
+def respelling_types(columns: ColumnNodes, name: str) -> str:
     """A pattern. The time 08:00 would become 08:00:00, the version 1.10 would become 1.1, and 007 would become 7."""
     levels = [one for one in columns.levels(name) if isinstance(one, str)]
     aliases = [alias for one in columns.vocabularies(name) for alias in one.aliases]

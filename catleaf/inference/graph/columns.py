@@ -44,7 +44,7 @@ def free_text(sources: list[str]) -> Node:
     return refused("number", "the free text in", "--categorical", sources)
 
 
-class Columns:
+class ColumnNodes:
     """Each raw and derived column as a node: a number, a category's text, or a date's seconds."""
 
     def __init__(self, preparation: Preparation, engine: str) -> None:

@@ -8,7 +8,7 @@ from catleaf.learners.solvers.newton import Loss, Point
 
 
 @dataclass
-class Held:
+class FixedCoefficients:
     """They must start at the penalty's centre, and the preconditioner must be diagonal: no sketch may serve."""
 
     loss: Loss

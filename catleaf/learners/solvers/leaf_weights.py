@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from catleaf.core.settings.sections import Train
-from catleaf.learners.solvers.fixed_coefficients import Held
+from catleaf.learners.solvers.fixed_coefficients import FixedCoefficients
 from catleaf.learners.solvers.leaf_design import design_of
 from catleaf.learners.solvers.newton import Loss, Problem, RowsLoss
 from catleaf.learners.solvers.penalty import choose_penalty
@@ -21,7 +21,7 @@ _PATH = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _UNVALIDATED_C = 0.01
 
 
-class LeafTrial(Protocol):
+class LeafFold(Protocol):
     fit: Any
     valid: Any
     trees: Ensemble | None
@@ -35,7 +35,7 @@ def fit_leaf_weights(
     task: Task,
     trees: Ensemble,
     rows: Any,
-    trials: Sequence[LeafTrial],
+    trials: Sequence[LeafFold],
     train: Train,
     loss_of: Callable[[Task, Ensemble, Any], Loss] = loss_on_leaves,
     directions: Sequence[int] = (),
@@ -57,7 +57,7 @@ def fit_leaf_weights(
             held = np.append(np.repeat(own.splitting_on(directions), own.leaf_counts), False)
             # Near one half, log odds move four times as fast as a probability.
             centre[held] = own.leaf_values[held[:-1]] * (1 if own.link == task.link else 4)
-            return Problem(Held(loss_of(task, own, fit), held), centre)
+            return Problem(FixedCoefficients(loss_of(task, own, fit), held), centre)
         return Problem(loss_of(task, own, fit), centre, indicators=width == 1, intercepts=width)
 
     c, how = train.C, "as set"

@@ -21,7 +21,7 @@ import numpy as np
 
 from catleaf.core.errors import warn
 from catleaf.features.sampling import spaced_rows
-from catleaf.learners.solvers.sketch import Sketch, products_worth_a_sketch, sketch_rows
+from catleaf.learners.solvers.sketch import HessianSketch, products_worth_a_sketch, sketch_rows
 from catleaf.tasks import Task
 
 _MAX_NEWTON_STEPS = 100
@@ -139,7 +139,7 @@ class Problem:
     indicators: bool = False
     intercepts: int = 1
     _products: int = 0
-    _sketch: Sketch | None = None
+    _sketch: HessianSketch | None = None
 
     def solve(self, c: float, start: np.ndarray | None = None, tolerance: float = 1e-6) -> np.ndarray:
         """Stop when a step lowers the objective by less than `tolerance` of it."""
@@ -169,11 +169,11 @@ class Problem:
         warn(f"The linear model did not converge in {_MAX_NEWTON_STEPS} steps at C={c:g}. Lower train.C.")
         return b
 
-    def _sketch_if_due(self, point: Point) -> Sketch | None:
+    def _sketch_if_due(self, point: Point) -> HessianSketch | None:
         """Most problems are solved before a sketch would pay, so wait until going without has proved slow."""
         due = self.indicators and self._products >= products_worth_a_sketch(len(self.loss), len(self.centre))
         if due and self._sketch is None and (spacing := point.diagonal[-1] / sketch_rows(len(self.loss))) > 0:
-            self._sketch = Sketch.of(point.sample(spacing), spacing)
+            self._sketch = HessianSketch.of(point.sample(spacing), spacing)
         return self._sketch
 
 

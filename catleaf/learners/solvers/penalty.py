@@ -13,27 +13,27 @@ _TOLERANCE = 1e-2
 
 
 @dataclass
-class Choice:
+class ChosenPenalty:
     c: float
     loss: float
     # One for each trial.
     solutions: list[np.ndarray]
 
 
-def choose_penalty(problems: list[Problem], valid: Sequence[Loss], path: Sequence[float]) -> Choice:
+def choose_penalty(problems: list[Problem], valid: Sequence[Loss], path: Sequence[float]) -> ChosenPenalty:
     """Walk from the strongest penalty to weaker ones, each fit starting from the last, until the loss turns up.
 
     C = 0 stands for the centre itself.
     """
     solutions = [problem.centre for problem in problems]
-    best: Choice | None = None
+    best: ChosenPenalty | None = None
     for c in progress(path, "choosing the penalty"):
         if c:
             solutions = [
                 problem.solve(c, start, _TOLERANCE) for problem, start in zip(problems, solutions, strict=True)
             ]
         losses = [rows.total(solution) for rows, solution in zip(valid, solutions, strict=True)]
-        choice = Choice(c, sum(losses), solutions)
+        choice = ChosenPenalty(c, sum(losses), solutions)
         if best is not None and choice.loss >= best.loss:
             break
         best = choice

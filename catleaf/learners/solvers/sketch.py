@@ -28,13 +28,13 @@ def products_worth_a_sketch(rows: int, coefficients: int) -> float:
 
 
 @dataclass
-class Sketch:
+class HessianSketch:
     # How many sampled rows have each pair of indicators, the intercept among them.
     counts: np.ndarray
     spacing: float
 
     @classmethod
-    def of(cls, sample: Any, spacing: float) -> "Sketch":
+    def of(cls, sample: Any, spacing: float) -> "HessianSketch":
         from scipy.linalg.blas import ssyrk
 
         size = sample.shape[1] + 1

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.errors import listing, quote
-from catleaf.model.drift.column_sample import MIN_ROWS, REFIT, STRAYS, Sighting
+from catleaf.model.drift.column_sample import MIN_ROWS, REFIT, STRAYS, ColumnSample
 from catleaf.model.drift.evidence import SURE, rose, shares
 from catleaf.model.drift.findings import Change, percent
 from catleaf.model.drift.histograms import Levels
@@ -19,11 +19,11 @@ _RESPELT = 0.01
 _OPEN = 0.02
 
 
-def category_change(seen: Sighting) -> Change | None:
+def category_change(seen: ColumnSample) -> Change | None:
     return (_unseen(seen) or _other_mix(seen)) if seen.present else None
 
 
-def respelling(seen: Sighting) -> str | None:
+def respelling(seen: ColumnSample) -> str | None:
     """Too few to be drift, such values still get the wrong scores."""
     if seen.view.measure != "category" or not seen.counts[-2]:
         return None
@@ -32,12 +32,12 @@ def respelling(seen: Sighting) -> str | None:
     return f"In {quote(seen.view.name)}, {about_twins(*twins)}" if twins else None
 
 
-def level_names(seen: Sighting) -> list[str]:
+def level_names(seen: ColumnSample) -> list[str]:
     assert isinstance(seen.view.tally, Levels) and seen.vocabulary is not None
     return list(seen.vocabulary.levels.take(np.array(seen.view.tally.codes, int)).to_pylist())
 
 
-def _unseen(seen: Sighting) -> Change | None:
+def _unseen(seen: ColumnSample) -> Change | None:
     tally, count = seen.view.tally, int(seen.counts[-2])
     assert isinstance(tally, Levels) and seen.cells is not None and seen.vocabulary is not None
     usual, known, share = tally.novelty, seen.known[:-1].sum(), count / seen.present
@@ -76,7 +76,7 @@ def _commonest(values: pa.Array) -> list[str]:
     return list(counted.field("values").take(order[:2]).to_pylist())
 
 
-def _other_mix(seen: Sighting) -> Change | None:
+def _other_mix(seen: ColumnSample) -> Change | None:
     distance, proof = seen.change
     if proof < SURE:
         return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from catleaf.features.time_proxies import rises_with_time
 from catleaf.model.drift.evidence import evidence
-from catleaf.model.drift.histograms import Tally
+from catleaf.model.drift.histograms import Histogram
 
 # Each part of the calendar, with the most values that it has. More years than these are of births or of buildings.
 _CALENDAR = {
@@ -57,7 +57,7 @@ def groups_of(values: np.ndarray) -> np.ndarray:
     return np.asarray(groups * min(len(levels), _MOST_GROUPS) // len(levels))
 
 
-def swing(tally: Tally, bins: np.ndarray, groupings: list[np.ndarray]) -> float:
+def swing(tally: Histogram, bins: np.ndarray, groupings: list[np.ndarray]) -> float:
     """The furthest that any group lies from the tally, in its values or in its share of missing ones."""
     width, known, furthest = len(tally.counts), tally.known, 0.0
     for groups in groupings:

@@ -23,7 +23,7 @@ REFIT = "If the change is real, fit the model again on recent rows"
 
 
 @dataclass
-class Sighting:
+class ColumnSample:
     view: View
     cells: pa.Array | None
     vocabulary: Vocabulary | None
@@ -32,7 +32,7 @@ class Sighting:
     swing: float = 0.0
 
     @classmethod
-    def of(cls, view: View, cells: pa.Array, vocabulary: Vocabulary | None) -> "Sighting":
+    def of(cls, view: View, cells: pa.Array, vocabulary: Vocabulary | None) -> "ColumnSample":
         return cls(view, cells, vocabulary, view.read(cells, vocabulary))
 
     @cached_property
@@ -73,12 +73,12 @@ class Sighting:
     def is_clear(self, distance: float, proof: float, least: float = CLEAR) -> bool:
         return proof >= SURE and distance >= self.allowing_for_time(least) and self.present >= MIN_ROWS
 
-    def after(self, start: int) -> "Sighting":
+    def after(self, start: int) -> "ColumnSample":
         cells = self.cells and self.cells[start * len(self.cells) // len(self.values) :]
         return replace(self, cells=cells, values=self.values[start:])
 
 
-def gone_missing(seen: Sighting) -> Change | None:
+def gone_missing(seen: ColumnSample) -> Change | None:
     rows, known_rows = len(seen.values), seen.known.sum()
     before, now = seen.known[-1] / known_rows, seen.counts[-1] / rows
     # A column that is often missing varies more. But one that was mostly there must never vanish unnamed.
@@ -91,7 +91,7 @@ def gone_missing(seen: Sighting) -> Change | None:
     return Change("missing", what, "Check the export or the join that fills it")
 
 
-def filled_in(seen: Sighting) -> Change | None:
+def filled_in(seen: ColumnSample) -> Change | None:
     before, now = shares(seen.known)[-1], shares(seen.counts)[-1]
     if not seen.is_clear(before - now, seen.by_bin[-1]):
         return None

@@ -16,7 +16,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Finding:
+class DriftFinding:
     # None stands for the scores.
     column: str | None
     kind: str
@@ -28,7 +28,9 @@ class Finding:
     from_row: int | None = None
 
     @classmethod
-    def of(cls, column: str | None, change: Change, reliance: float | None, from_row: int | None = None) -> "Finding":
+    def of(
+        cls, column: str | None, change: Change, reliance: float | None, from_row: int | None = None
+    ) -> "DriftFinding":
         subject = "The scores" if column is None else f"{quote(column)} ({percent(reliance or 0)} of the model)"
         start = f", from about row {from_row:,} on" if from_row else ""
         return cls(column, change.kind, reliance, f"{subject} {change.what}{start}. {change.remedy}.", from_row)
@@ -64,7 +66,7 @@ class Drift:
     # How many of them were compared.
     sampled: int
     # By the model's reliance on their columns, and then that of the scores.
-    findings: list[Finding]
+    findings: list[DriftFinding]
     # By reliance too.
     columns: list[Compared]
     # One, or one for each class.

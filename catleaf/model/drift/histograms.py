@@ -25,7 +25,7 @@ _CHARACTERS = 80
 
 
 @dataclass
-class Tally(ABC):
+class Histogram(ABC):
     # The last bin is of missing values.
     counts: list[int]
 
@@ -53,7 +53,7 @@ class Tally(ABC):
 
 @saved("number_tally")
 @dataclass
-class Numbers(Tally):
+class Numbers(Histogram):
     """Below the first edge, on it, between it and the next, and so on. The distance is Kolmogorov and Smirnov's."""
 
     # Quantiles and zero. Beyond the first and the last, which are fences, a value is far out.
@@ -104,7 +104,7 @@ class Numbers(Tally):
 
 @saved("level_tally")
 @dataclass
-class Levels(Tally):
+class Levels(Histogram):
     """Each common level, the rare ones, and the unseen. The distance is the share of rows that would have to change."""
 
     # Of the common levels, in the column's vocabulary.

@@ -15,8 +15,8 @@ _MOST_PARTS = 64
 
 
 @dataclass
-class Watcher:
-    """Compares new rows with a model's profile. `catleaf.inference.monitoring.watcher_of(model)` makes one.
+class Monitor:
+    """Compares new rows with a model's profile. `catleaf.inference.monitoring.monitor_of(model)` makes one.
 
         watcher = watcher_of(model)                  # None if the model has no profile
         columns = typed_columns(model, table)        # from catleaf.inference.monitoring

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from catleaf.core.errors import quote
-from catleaf.model.drift.column_sample import CLEAR, MIN_ROWS, REFIT, STRAYS, Sighting
+from catleaf.model.drift.column_sample import CLEAR, MIN_ROWS, REFIT, STRAYS, ColumnSample
 from catleaf.model.drift.evidence import rose, shares
 from catleaf.model.drift.findings import Change, figure, percent
 from catleaf.model.drift.histograms import Numbers, cumulative_change, step_of
@@ -20,7 +20,7 @@ _NEARLY_ALL = 0.99
 _LONG_AGO_DAYS = 365
 
 
-def number_change(seen: Sighting) -> Change | None:
+def number_change(seen: ColumnSample) -> Change | None:
     if not seen.present or seen.known[:-1].sum() == 0:
         return None
     column = _Column(seen)
@@ -31,7 +31,7 @@ def number_change(seen: Sighting) -> Change | None:
     return change or (column.shifted() if moved else None)
 
 
-def too_early(seen: Sighting) -> Change | None:
+def too_early(seen: ColumnSample) -> Change | None:
     """Time moves on, but not back. A default such as 1970-01-01 or 1900-01-01 is the usual cause."""
     tally, known = seen.view.tally, seen.known[:-1].sum()
     assert isinstance(tally, Numbers)
@@ -43,7 +43,7 @@ def too_early(seen: Sighting) -> Change | None:
     return Change("range", what, "If that stands for no date, empty those cells")
 
 
-def text_change(seen: Sighting) -> Change | None:
+def text_change(seen: ColumnSample) -> Change | None:
     tally, (distance, proof) = seen.view.tally, seen.change
     assert isinstance(tally, Numbers) and seen.cells is not None
     if not seen.is_clear(distance, proof, 1.5 * CLEAR):
@@ -60,7 +60,7 @@ def text_change(seen: Sighting) -> Change | None:
 
 @dataclass
 class _Column:
-    seen: Sighting
+    seen: ColumnSample
 
     def __post_init__(self) -> None:
         assert isinstance(self.seen.view.tally, Numbers)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from catleaf.model.drift.categories import level_names
-from catleaf.model.drift.column_sample import Sighting
+from catleaf.model.drift.column_sample import ColumnSample
 from catleaf.model.drift.evidence import shares
 from catleaf.model.drift.findings import Bar, Compared, figure, percent
 from catleaf.model.drift.histograms import Levels, Numbers
@@ -13,7 +13,7 @@ _BARS = 8
 _KINDS = {"date": "time", "clock": "time", "id": "id", "length": "text", "words": "text"}
 
 
-def pictured(seen: Sighting, reliance: float | None, detail: bool) -> Compared:
+def pictured(seen: ColumnSample, reliance: float | None, detail: bool) -> Compared:
     view = seen.view
     kind = _KINDS.get(view.role) or _KINDS.get(view.measure, view.measure)
     gaps = [float(shares(one)[-1]) for one in (seen.known, seen.counts)]
@@ -34,7 +34,7 @@ def pictured(seen: Sighting, reliance: float | None, detail: bool) -> Compared:
     return Compared(view.name, kind, reliance, float(distance), before, now, bars)
 
 
-def _of_levels(seen: Sighting) -> tuple[list[str], list[str], list[int]]:
+def _of_levels(seen: ColumnSample) -> tuple[list[str], list[str], list[int]]:
     """Words for then and now, and each bar's label and first bin."""
     names, words = level_names(seen), []
     for counts in (seen.known, seen.counts):
@@ -46,7 +46,7 @@ def _of_levels(seen: Sighting) -> tuple[list[str], list[str], list[int]]:
     return words, [*names[:shown], "other known", "unseen"], [*range(shown + 1), len(names) + 1]
 
 
-def _of_numbers(seen: Sighting) -> tuple[list[str], list[str], list[int]]:
+def _of_numbers(seen: ColumnSample) -> tuple[list[str], list[str], list[int]]:
     tally, values = seen.view.tally, seen.values[~np.isnan(seen.values)]
     assert isinstance(tally, Numbers)
     if seen.view.measure == "date":

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.saved.records import saved
-from catleaf.model.drift.histograms import Numbers, Tally, familiarity
+from catleaf.model.drift.histograms import Histogram, Numbers, familiarity
 from catleaf.prepare.preparer import LARGEST_NUMBER, Preparer
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.text import is_text
@@ -29,7 +29,7 @@ class View:
 
     name: str
     measure: Literal["number", "category", "date", "words", "length", "score"]
-    tally: Tally
+    tally: Histogram
     # A `clock` says when a row happened, and an `id` which it is. Neither is expected to stay as it was.
     # One that is `dated` follows from the date, so it may be anything once the date has moved.
     role: Role = "plain"

@@ -26,7 +26,7 @@ _ID_LEVELS = 32
 
 
 @dataclass
-class Fitted:
+class ProfiledModel:
     """As much of a fitted model as its profile needs."""
 
     data: Dataset
@@ -59,7 +59,7 @@ class _Calendar:
         return [max(short, long), long]
 
 
-def profile_of(fitted: Fitted, examples: Examples, rows: int) -> Profile:
+def profile_of(fitted: ProfiledModel, examples: Examples, rows: int) -> Profile:
     """`examples` may be a sample of the `rows` that the model has learnt."""
     most = min(_MOST_ROWS, max(_MOST_CELLS // max(len(examples.rows.features), 1), _SCORED_ROWS))
     novelty = _novelty(examples)
@@ -87,7 +87,9 @@ def _main_makers(preparer: Preparer) -> dict[str, int]:
     return found
 
 
-def _views(fitted: Fitted, at: int, sample: Examples, novelty: dict[int, float]) -> list[tuple[View, np.ndarray]]:
+def _views(
+    fitted: ProfiledModel, at: int, sample: Examples, novelty: dict[int, float]
+) -> list[tuple[View, np.ndarray]]:
     maker, values = fitted.coder.makers[at], sample.rows.columns[at]
     name, vocabulary = maker.column, vocabularies(fitted.preparer).get(maker.column)
     if maker.date_part:
@@ -135,7 +137,7 @@ def _novelty(examples: Examples) -> dict[int, float]:
     return found
 
 
-def _calendar(fitted: Fitted, sample: Examples, read: list[tuple[View, np.ndarray]]) -> _Calendar:
+def _calendar(fitted: ProfiledModel, sample: Examples, read: list[tuple[View, np.ndarray]]) -> _Calendar:
     clocks = [(view, values) for view, values in read if view.role == "clock"]
     # The stated time comes first, and then the date that is most often there.
     clocks.sort(key=lambda one: (one[0].name != fitted.data.time, one[0].measure != "date", one[0].tally.counts[-1]))
@@ -163,7 +165,7 @@ def _is_dated(view: View, values: np.ndarray, calendar: _Calendar) -> bool:
     return calendar.day is not None and follows_the_day(values, calendar.day)
 
 
-def _scores(fitted: Fitted, sample: Examples, calendar: _Calendar) -> list[View]:
+def _scores(fitted: ProfiledModel, sample: Examples, calendar: _Calendar) -> list[View]:
     also = (0.0,) if fitted.threshold is None else (0.0, fitted.threshold)
     pairs = zip(fitted.score_names, by_class(fitted.held_out), strict=True)
     views = [View(name, "score", Numbers.of(values, also)) for name, values in pairs]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from catleaf.model.drift.column_sample import CLEAR, MIN_ROWS, Sighting
+from catleaf.model.drift.column_sample import CLEAR, MIN_ROWS, ColumnSample
 from catleaf.model.drift.evidence import rose
 from catleaf.model.drift.findings import Change, percent
 from catleaf.model.drift.histograms import Numbers
@@ -17,7 +17,7 @@ _MOVED_AMONG_CLASSES = 0.01
 _FLAGGED_FACTOR = 3
 
 
-def score_change(seen: Sighting, threshold: float | None, classes: int) -> Change | None:
+def score_change(seen: ColumnSample, threshold: float | None, classes: int) -> Change | None:
     tally = seen.view.tally
     assert isinstance(tally, Numbers)
     if seen.present < MIN_ROWS or not seen.known[:-1].sum():

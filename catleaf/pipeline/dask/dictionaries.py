@@ -11,7 +11,7 @@ Tallies = dict[str, tuple[pa.Array, np.ndarray]]
 Distinct = list[list[pa.Array]]
 
 
-def merged_tallies(parts: list[Tallies]) -> Tallies:
+def merged_histograms(parts: list[Tallies]) -> Tallies:
     return {
         name: tally(
             pa.concat_arrays([part[name][0] for part in parts]), np.concatenate([part[name][1] for part in parts])

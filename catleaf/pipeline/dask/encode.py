@@ -14,14 +14,14 @@ from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import Encoded, Encoder
-from catleaf.features.encoding import Encoding, Trial, report_encoder, with_other_folds
+from catleaf.features.encoding import Encoding, ValidationFold, report_encoder, with_other_folds
 from catleaf.features.keys import Key
 from catleaf.features.methods import choose_encoder
 from catleaf.features.objective import require_meaning, with_objective
 from catleaf.features.sampling import kept_rows, kept_share, negative_weight
 from catleaf.pipeline.dask.boosting import boost
 from catleaf.pipeline.dask.dictionaries import Distinct, distinct, indexes_of, merged_distinct
-from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredTrial, joined, write_features
+from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredFold, joined, write_features
 from catleaf.pipeline.dask.partitions import (
     Partition,
     mean_outcome,
@@ -32,7 +32,7 @@ from catleaf.pipeline.dask.partitions import (
     sampled,
 )
 from catleaf.pipeline.dask.session import Cluster, Future, connect
-from catleaf.pipeline.dask.statistics import LEFT_OUT, Fitted, draw_folds, fit_keys, own_rows
+from catleaf.pipeline.dask.statistics import LEFT_OUT, KeyStatistic, draw_folds, fit_keys, own_rows
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
 from catleaf.validation.split import validation_folds
@@ -89,7 +89,7 @@ class _Run:
             encoder.leaves = Leaves(encoder.features, trees)
         return _Fit(encoder, on_workers, stored, sample)
 
-    def trial(self, number: int, roles: Future, settings: Settings) -> tuple[StoredTrial, Trial]:
+    def trial(self, number: int, roles: Future, settings: Settings) -> tuple[StoredFold, ValidationFold]:
         fit_rows, valid_rows = (self.cluster.submit(_marked, roles, number, role) for role in (0, 1))
         fit, name = (
             self.fit(f"trial{number}-fit", fit_rows, with_other_folds(settings, number + 1)),
@@ -99,7 +99,7 @@ class _Run:
             _write_new, self.parts, fit.on_workers, valid_rows, settings, self.folder / name, self.share
         )
         valid, sample = _summed(name, self.cluster.gather(written))
-        return StoredTrial(fit.stored, valid, fit.encoder.trees), Trial(fit.sample, sample, None)
+        return StoredFold(fit.stored, valid, fit.encoder.trees), ValidationFold(fit.sample, sample, None)
 
 
 def encode(settings: Settings) -> StoredEncoding:
@@ -161,7 +161,7 @@ def _marked(roles: list[np.ndarray], number: int, role: int) -> np.ndarray:
     return np.asarray(roles[number] == role)
 
 
-def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[list[Fitted]]) -> Encoder:
+def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[list[KeyStatistic]]) -> Encoder:
     statistics = replace(unfitted.statistics, keys=keys, fitted=[one.statistic for own in fitted for one in own])
     return replace(unfitted, blocks=[statistics if isinstance(one, Statistics) else one for one in unfitted.blocks])
 
@@ -169,7 +169,7 @@ def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[list[Fitted]]) -> 
 def _write_own(
     part: Partition,
     encoder: Encoder,
-    fitted: list[list[Fitted]],
+    fitted: list[list[KeyStatistic]],
     folds: np.ndarray,
     settings: Settings,
     folder: Path,

@@ -29,7 +29,7 @@ class Stored:
 
 @saved("stored_trial")
 @dataclass
-class StoredTrial:
+class StoredFold:
     fit: Stored
     valid: Stored
     trees: Ensemble | None
@@ -41,7 +41,7 @@ class StoredEncoding:
     task: Task
     encoder: Encoder
     training: Stored
-    trials: list[StoredTrial]
+    trials: list[StoredFold]
 
 
 def write_features(rows: Encoded, path: Path) -> None:

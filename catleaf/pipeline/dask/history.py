@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from catleaf.core.saved.archive import read_archive, write_archive
 from catleaf.model.preparation import columns_in_use
-from catleaf.pipeline.dask.reading import Reading, Slot
+from catleaf.pipeline.dask.reading import PieceReader, Slot
 from catleaf.pipeline.dask.session import Cluster
 from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.rows import Feature
@@ -46,7 +46,7 @@ class Values:
 
 
 def of_training_table(
-    cluster: Cluster, slots: list[Slot], reading: Reading, names: list[str], folder: Path
+    cluster: Cluster, slots: list[Slot], reading: PieceReader, names: list[str], folder: Path
 ) -> tuple[History, Values]:
     folder.mkdir()
     history = cluster.call(_planned, cluster.map(_glance, slots, reading, names, slots[-1].span.stop), reading)
@@ -63,7 +63,7 @@ def of_training_table(
     return replace(ended, tracks=tracks, recent=in_order(recent, recent.time >= ended.since)[0]), values
 
 
-def of_test_file(slots: list[Slot], reading: Reading, history: History, folder: Path) -> Values:
+def of_test_file(slots: list[Slot], reading: PieceReader, history: History, folder: Path) -> Values:
     """On one worker, as for any later rows."""
     events = Events.joined([history.events(*reading.labelled(slot.piece)[:2]) for slot in slots])
     warn_of_gaps(history, events, "the test file")
@@ -75,19 +75,19 @@ def of_test_file(slots: list[Slot], reading: Reading, history: History, folder: 
     return values
 
 
-def _glance(slot: Slot, reading: Reading, names: list[str], rows: int) -> tuple[Columns, np.ndarray | None]:
+def _glance(slot: Slot, reading: PieceReader, names: list[str], rows: int) -> tuple[Columns, np.ndarray | None]:
     table = reading.labelled(slot.piece)[0]
     sample = table.take(sample_for_plan(np.arange(slot.span.start, slot.span.stop), rows))
     return with_derived(reading.schema.convert(sample), columns_in_use(reading.data, names)[2]), reading.times(table)
 
 
-def _planned(glances: list[tuple[Columns, np.ndarray]], reading: Reading) -> History:
+def _planned(glances: list[tuple[Columns, np.ndarray]], reading: PieceReader) -> History:
     samples, times = zip(*glances, strict=True)
     sample = {name: pa.concat_arrays([one[name] for one in samples]) for name in samples[0]}
     return plan_history(reading.data, reading.labels, reading.task, reading.schema, sample, np.concatenate(times))
 
 
-def _write_events(slot: Slot, reading: Reading, history: History, folder: Path) -> Events:
+def _write_events(slot: Slot, reading: PieceReader, history: History, folder: Path) -> Events:
     """Returns their times and outcomes alone."""
     events = history.events(*reading.labelled(slot.piece)[:2])
     write_archive(events, folder / f"events{slot.number}", compress=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Predict, Settings
-from catleaf.inference.monitoring import raise_or_warn, watcher_for, watcher_of
+from catleaf.inference.monitoring import monitor_for, monitor_of, raise_or_warn
 from catleaf.inference.score import hints_for, identifiers, options_for, predicted, scored_batches, write_predictions
 from catleaf.model.drift.sample import Sample
 from catleaf.model.fitted import Model
@@ -21,7 +21,7 @@ def predict(model: Model, path: Path, settings: Settings) -> int:
             return int(
                 cluster.call(_predict_whole, workspace.MODEL.absolute(), path.absolute(), folder, settings.predict)
             )
-        watcher = watcher_for(model, on_drift := settings.predict.on_drift)
+        monitor = monitor_for(model, on_drift := settings.predict.on_drift)
         options, scratch = options_for(model, model.preparation.data.read), folder.parent
         table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", settings.engine.partition_rows)
         head = predicted(model, table.head, identifiers(model, table.head, first=True), on_drift="ignore")
@@ -29,8 +29,8 @@ def predict(model: Model, path: Path, settings: Settings) -> int:
         on_workers = cluster.submit(Model.load, workspace.MODEL.absolute())
         scored = cluster.map(_predict, table.pieces, on_workers, settings.predict)
         rows, sample = cluster.gather([cluster.merge(_merged, scored)])[0] if scored else (0, None)
-        if watcher and sample is not None:
-            raise_or_warn(watcher.drift_of(sample, rows), path.name, on_drift)
+        if monitor and sample is not None:
+            raise_or_warn(monitor.drift_of(sample, rows), path.name, on_drift)
         for output in list(folder.iterdir()):
             header = output.stat().st_size
             with output.open("ab") as whole:
@@ -46,9 +46,9 @@ def _folder_for(piece: Piece) -> Path:
 
 
 def _predict(piece: Piece, model: Model, asked: Predict) -> tuple[int, Sample | None]:
-    table, watcher = piece.read(), None if asked.on_drift == "ignore" else watcher_of(model)
-    batch = predicted(model, table, identifiers(model, table, first=False), None, watcher, asked.on_drift)
-    return write_predictions([batch], _folder_for(piece), asked), watcher.sample() if watcher else None
+    table, monitor = piece.read(), None if asked.on_drift == "ignore" else monitor_of(model)
+    batch = predicted(model, table, identifiers(model, table, first=False), None, monitor, asked.on_drift)
+    return write_predictions([batch], _folder_for(piece), asked), monitor.sample() if monitor else None
 
 
 def _merged(parts: list[tuple[int, Sample | None]]) -> tuple[int, Sample | None]:

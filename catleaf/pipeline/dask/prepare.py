@@ -18,12 +18,12 @@ from catleaf.model.preparation import (
     read_labels,
     report_ignored,
 )
-from catleaf.pipeline.dask.dictionaries import Tallies, merged_tallies
+from catleaf.pipeline.dask.dictionaries import Tallies, merged_histograms
 from catleaf.pipeline.dask.history import Values, of_test_file, of_training_table
 from catleaf.pipeline.dask.linking import link
 from catleaf.pipeline.dask.partitions import bare_examples, part_name, sample_share, sampled, spans
 from catleaf.pipeline.dask.pieces import Piece, RawTable, cut_table
-from catleaf.pipeline.dask.reading import Reading, Slot
+from catleaf.pipeline.dask.reading import PieceReader, Slot
 from catleaf.pipeline.dask.session import Cluster, Future, connect
 from catleaf.pipeline.dask.statistics import LEFT_OUT
 from catleaf.pipeline.dask.types import fit_labels, fit_schema
@@ -61,13 +61,13 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         slots, outcomes = _slots(cluster, train, labels)
         (task, mean), rows = cluster.call(_task, outcomes, labels, None), slots[-1].span.stop
         by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, task, data, settings.split.by)
-        reading = Reading(data, labels, schema, settings.split, by, task)
+        reading = PieceReader(data, labels, schema, settings.split, by, task)
         log.info("%s", labels.describe(mean, rows))
 
         everything = [piece for table in tables.values() for piece in table.pieces]
         groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
         held = None if test else cluster.submit(_held_out, cluster.map(_outcomes, slots, reading, groups), reading)
-        tallies = cluster.merge(merged_tallies, cluster.map(_tallies, slots, reading, candidates, held))
+        tallies = cluster.merge(merged_histograms, cluster.map(_tallies, slots, reading, candidates, held))
         fitted = cluster.submit(_fitted, tallies, reading, groups, train.head.names)
         (preparer,) = cluster.gather([fitted])
         if preparer.groups is not None:
@@ -123,14 +123,14 @@ def _task(outcomes: list[tuple[int, np.ndarray]], labels: Target, held: np.ndarr
     return (task := task_of(labels, y)), task.mean(y)
 
 
-def _outcomes(slot: Slot, reading: Reading, groups: Groups | None) -> Examples:
+def _outcomes(slot: Slot, reading: PieceReader, groups: Groups | None) -> Examples:
     table, y, _ = reading.labelled(slot.piece)
     group = groups.assign(reading.columns(table, groups.columns)) if groups is not None else None
     marks = Rows([], [], group, time=reading.times(table), entities=reading.entities(table), delay=reading.delay)
     return bare_examples(y, marks, reading.by, reading.task)
 
 
-def _held_out(parts: list[Examples], reading: Reading) -> np.ndarray:
+def _held_out(parts: list[Examples], reading: PieceReader) -> np.ndarray:
     """0 for a training row and 1 for a held-out one. Those in the gap of a label delay are neither."""
     examples = Examples.joined(parts)
     held = np.full(len(examples), LEFT_OUT, np.int8)
@@ -143,14 +143,14 @@ def _sizes(held: np.ndarray) -> list[int]:
     return [int(np.count_nonzero(held == role)) for role in (0, 1)]
 
 
-def _tallies(slot: Slot, reading: Reading, names: list[str], held: np.ndarray | None) -> Tallies:
+def _tallies(slot: Slot, reading: PieceReader, names: list[str], held: np.ndarray | None) -> Tallies:
     columns = reading.columns(reading.labelled(slot.piece)[0], names)
     return {
         name: tally(columns[name] if held is None else columns[name].filter(held[slot.span] == 0)) for name in names
     }
 
 
-def _fitted(tallies: Tallies, reading: Reading, groups: Groups | None, names: list[str]) -> Preparer:
+def _fitted(tallies: Tallies, reading: PieceReader, groups: Groups | None, names: list[str]) -> Preparer:
     values, repeats = ({name: one[at] for name, one in tallies.items()} for at in (0, 1))
     derived = columns_in_use(reading.data, names)[2]
     return Preparer.fit(
@@ -176,7 +176,7 @@ def _numbering_columns(sample: Path) -> list[str]:
 
 
 def _record(
-    slot: Slot, reading: Reading, preparer: Preparer, held: np.ndarray | None, numbering: list[str]
+    slot: Slot, reading: PieceReader, preparer: Preparer, held: np.ndarray | None, numbering: list[str]
 ) -> tuple[int, Seen]:
     """The digest of all its rows, and the sketch of those to train on."""
     table, y, _ = reading.labelled(slot.piece)
@@ -194,7 +194,7 @@ def _merged_records(records: list[tuple[int, Seen]]) -> tuple[int, Seen]:
 def _write(
     cluster: Cluster,
     slots: list[Slot],
-    reading: Reading,
+    reading: PieceReader,
     fitted: Future,
     held: Future | None,
     to_hold: bool,
@@ -214,7 +214,7 @@ def _write(
 
 def _write_part(
     slot: Slot,
-    reading: Reading,
+    reading: PieceReader,
     preparer: Preparer,
     held: np.ndarray | None,
     to_hold: bool,

@@ -20,7 +20,7 @@ from catleaf.validation.times import read_times
 
 
 @dataclass
-class Reading:
+class PieceReader:
     """How every piece is read."""
 
     data: Dataset

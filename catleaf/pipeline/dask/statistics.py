@@ -23,7 +23,7 @@ LEFT_OUT = -1
 
 
 @dataclass
-class Fitted:
+class KeyStatistic:
     """One key's statistic of one outcome, and what the training rows' own values come from."""
 
     statistic: Statistic
@@ -102,7 +102,7 @@ def _cells(part: Partition, keys: list[Key], folds: np.ndarray, loo: TargetStati
     return as_frame(cells | _amounts(plan.examples))
 
 
-def _fit_from_sums(cells: Any, keys: list[Key], at: int, plan: CrossFit) -> list[Fitted]:
+def _fit_from_sums(cells: Any, keys: list[Key], at: int, plan: CrossFit) -> list[KeyStatistic]:
     key, (slots, folds) = keys[at], np.divmod(cells.index.to_numpy(), plan.settings.folds)
     counts, fitted = np.bincount(slots, cells["rows"], key.size + 1).astype(np.int64), []
     # The outcomes share these, so that many classes do not store them many times.
@@ -117,7 +117,9 @@ def _fit_from_sums(cells: Any, keys: list[Key], at: int, plan: CrossFit) -> list
         ]
         merged = _Merged(counts, by_fold)
         sums = reduce(add, map(merged.of_fold, range(len(by_fold))))
-        fitted.append(Fitted(Statistic.of(plan, sums, key.index is None), Totals(sums, merged.rows, merged.of_fold)))
+        fitted.append(
+            KeyStatistic(Statistic.of(plan, sums, key.index is None), Totals(sums, merged.rows, merged.of_fold))
+        )
     return fitted
 
 
@@ -148,11 +150,11 @@ class _Merged:
 
 def _fit_in_order(
     at: int, keys: list[Key], parts: list[Partition], folds: np.ndarray, split_by: HeldOut, loo: TargetStatistics
-) -> list[Fitted]:
+) -> list[KeyStatistic]:
     """A running sum follows the order of the whole table, so one worker takes the whole of one key's column."""
     key, chosen = keys[at], folds != LEFT_OUT
     levels = np.concatenate([key.levels(part.read().rows)[chosen[part.span]] for part in parts])
     statistics, values = fit_statistics(_plan(parts, chosen, split_by, loo), [(levels, key.size, key.index is None)])
     rates, counts = np.zeros((len(values), len(folds)), np.float32), np.zeros(len(folds), np.float32)
     rates[:, chosen], counts[chosen] = [own for own, _ in values], values[0][1] if loo.counts else 0
-    return [Fitted(statistic, values=(own, counts)) for statistic, own in zip(statistics, rates, strict=True)]
+    return [KeyStatistic(statistic, values=(own, counts)) for statistic, own in zip(statistics, rates, strict=True)]

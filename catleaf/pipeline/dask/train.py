@@ -10,17 +10,17 @@ from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Encoded, Inputs
-from catleaf.features.encoding import Encoding, Trial
+from catleaf.features.encoding import Encoding, ValidationFold
 from catleaf.learners.solvers.leaf_weights import fit_leaf_weights
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
-from catleaf.model.conformal import Spread
+from catleaf.model.conformal import ConformalIntervals
 from catleaf.model.drift.profile import Profile
 from catleaf.model.fit import with_profile
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
 from catleaf.pipeline.dask.boosting import boost, grow_forest
-from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredTrial, joined, read_features
+from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredFold, joined, read_features
 from catleaf.pipeline.dask.loss import PartitionedLoss
 from catleaf.pipeline.dask.partitions import Partition, mean_outcome, outcome_sums, partitions_of, sample_share, sampled
 from catleaf.pipeline.dask.session import Cluster, connect
@@ -47,7 +47,7 @@ def train(preparation: Preparation, settings: Settings) -> Model:
     return model
 
 
-def _profile(model: Model, root: Path, trials: list[StoredTrial], settings: Settings, rows: int) -> Profile | None:
+def _profile(model: Model, root: Path, trials: list[StoredFold], settings: Settings, rows: int) -> Profile | None:
     """From the sample, which has no leaves."""
     sample = read_archive(Encoding, root / workspace.ENCODED_SAMPLE)
     sample.trials = [own for own in sample.trials[: len(trials)] if len(own.valid.y) and np.ptp(own.fit.y)]
@@ -74,7 +74,7 @@ def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
     return grow_forest(cluster, paths, settings.train, task, model == "tree"), summary
 
 
-def _spread(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> Spread:
+def _spread(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> ConformalIntervals:
     """From a sample of each trial's validation rows, as scored by the learner fitted on its other rows."""
     task, leaves, trials, predictions = encoding.task, encoding.encoder.leaves, [], []
     sample = read_archive(Encoding, workspace.ENCODED_SAMPLE)
@@ -84,9 +84,9 @@ def _spread(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> S
             trees, _ = _fit_trees(cluster, StoredEncoding(task, encoder, trial.fit, [trial]), settings)
         share = sample_share(trial.valid.rows, len(encoder.features))
         valid = joined(cluster.gather(cluster.map(_some, trial.valid.paths(workspace.ENCODING.parent), share)))
-        trials.append(Trial(sample.training, valid, None))
+        trials.append(ValidationFold(sample.training, valid, None))
         predictions.append(task.predictions(trees.score(valid.matrix), trees.link))
-    return Spread.fit(replace(sample, trials=trials), np.concatenate(predictions))
+    return ConformalIntervals.fit(replace(sample, trials=trials), np.concatenate(predictions))
 
 
 def _some(path: Path, share: float) -> Encoded:

@@ -144,7 +144,7 @@ class DateSpellings:
         return values.take(self.index)
 
 
-def without_stand_ins(dates: pa.Array) -> pa.Array:
+def without_time_proxies(dates: pa.Array) -> pa.Array:
     """For stored dates. In another zone, the end of 9999 falls in 10000 and the start of year 1 in year 0."""
     ends = pc.min_max(dates)
     years = pc.year(pa.array([ends["min"], ends["max"]], dates.type)).fill_null(POSIX_LAST_YEAR)

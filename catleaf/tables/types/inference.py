@@ -78,9 +78,9 @@ def _stored_type(table: Table, name: str) -> ColumnType:
     )
 
 
-def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
+def _text_type(table: Table, name: str, warn_of_rare_labels: bool) -> ColumnType:
     if (values := plain_numbers(table, name)) is not None:
-        return _number_type(table, name, values, warn_of_strays)
+        return _number_type(table, name, values, warn_of_rare_labels)
     cells = table.column(name)
     glance = without_markers(cells.take(np.linspace(0, len(cells) - 1, _GLANCE_ROWS).astype(int))).drop_null()
     # A glance that finds only other text settles it; a column that looks typed is then read in full.
@@ -92,11 +92,11 @@ def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
         if not strays.true_count and not numbers.numbers.any():
             return ColumnType(name, "category", "text")
         if not strays.true_count:
-            return _measured_type(table, name, numbers, warn_of_strays)
+            return _measured_type(table, name, numbers, warn_of_rare_labels)
         # A few levels with different endings, such as 1Story and 1.5Fin, are plain categories.
         if len(numbers.units) <= _FEW_LEVELS and len(set(filter(None, numbers.rows_by_unit()))) > 1:
             return ColumnType(name, "category", "text")
-        if found := _mostly(table, name, strays, "numbers", warn_of_strays):
+        if found := _mostly(table, name, strays, "numbers", warn_of_rare_labels):
             return found
     if not len(glance) or not DateSpellings.of(glance).strangers.all():
         dates = DateSpellings.of(cells)
@@ -104,7 +104,7 @@ def _text_type(table: Table, name: str, warn_of_strays: bool) -> ColumnType:
         if not strays.true_count:
             table.remembered[name, f"dates to {POSIX_LAST_YEAR}"] = dates
             return ColumnType(name, "date", "every value is a date")
-        if found := _mostly(table, name, strays, "dates", warn_of_strays):
+        if found := _mostly(table, name, strays, "dates", warn_of_rare_labels):
             return found
     return ColumnType(name, "category", "text")
 

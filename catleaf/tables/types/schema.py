@@ -14,7 +14,7 @@ from catleaf.core.saved.records import saved
 from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.tables.table import Table, as_mask, first_true, match
 from catleaf.tables.text import TEXT, is_text
-from catleaf.tables.types.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_stand_ins
+from catleaf.tables.types.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_time_proxies
 from catleaf.tables.types.inference import ColumnType, infer_type
 from catleaf.tables.types.keys import as_keys, local_times, without_markers
 from catleaf.tables.types.numbers import NumberSpellings, is_sign, plain_numbers
@@ -235,7 +235,7 @@ class _Reader:
         if zone and cells.type.tz:
             cells = cells.cast(pa.timestamp(cells.type.unit, zone))
         values = pc.floor_temporal(local_times(cells), unit="second").cast(DATE)
-        return without_stand_ins(values) if self.training or column.stand_ins else values, zone, False
+        return without_time_proxies(values) if self.training or column.stand_ins else values, zone, False
 
     def _written_dates(self, column: ColumnType) -> tuple[pa.Array, str | None, bool]:
         """Also the column's zone, and whether any year has two digits."""
