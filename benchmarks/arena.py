@@ -98,8 +98,8 @@ def plot(found: pd.DataFrame) -> None:
     for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         seconds, loss = (partial(mean_ratio, found[one].loc[names], other="AutoGluon") for one in ("seconds", "loss"))
         points = {one: (seconds(one), loss(one)) for one in sorted(found.loss.loc[names].dropna(axis=1))}
-        axes.plot(*np.transpose([points[one] for one in points if one not in PEERS]), "o-", color="#15803d")
-        axes.plot(*np.transpose([points[one] for one in PEERS]), "s", color="#475569")
+        axes.plot(*np.transpose([points[point] for point in points if point not in PEERS]), "o-", color="#15803d")
+        axes.plot(*np.transpose([points[peer] for peer in PEERS]), "s", color="#475569")
         for name, point in points.items():
             axes.annotate(name, point, xytext=(0, 7 if name in PEERS else -14), textcoords="offset points", ha="center")
         axes.set(

@@ -80,7 +80,7 @@ def arena() -> Iterator[tuple[str, Path, pd.DataFrame]]:
 def columns_to_plant_in(model, X: pd.DataFrame) -> dict[str, list[str]]:
     """By reliance. A number has over 20 values and is not mostly one, and a category has 2 to 50 with letters."""
     found = defaultdict(list)
-    for column in (one for one in model.drift(X).columns if one.name in X):
+    for column in (column for column in model.drift(X).columns if column.name in X):
         values = X[column.name].dropna()
         levels, top = values.nunique(), values.value_counts(normalize=True).max()
         if column.kind == "number" and values.dtype.kind in "if" and levels > 20 and top < 0.5:
@@ -109,8 +109,8 @@ def planted() -> None:
     for name, path, X in arena():
         model = catleaf.load(path)
         for title, rows, columns, kinds in trials(model, X):
-            found = {one.column: one.kind for one in model.drift(rows).findings}
-            named, described = set(columns) <= found.keys(), all(found.get(one) in kinds for one in columns)
+            found = {finding.column: finding.kind for finding in model.drift(rows).findings}
+            named, described = set(columns) <= found.keys(), all(found.get(column) in kinds for column in columns)
             blamed = None not in columns and bool(found.keys() - {*columns, None})
             counts[title].update(tables=1, named=named, described=described, blamed=blamed)
             if not described or blamed:
@@ -139,8 +139,8 @@ def alarms() -> None:
         for size, findings in in_batches(path, X, [20, BATCH, None]):
             batches[size] += 1
             alarmed[size] += bool(findings)
-            for one in findings:
-                print(name, size, one.message, file=sys.stderr)
+            for finding in findings:
+                print(name, size, finding.message, file=sys.stderr)
     rows = [[str(size or "all"), f"{count:,}", str(alarmed[size])] for size, count in batches.items()]
     print(markdown_table([["held-out rows at a time", "batches", "false alarms"], *rows]))
 

@@ -38,7 +38,7 @@ CHANGED = 0.2
 def model_of(table: ArenaTable) -> Model:
     """If the default model reads text, it is fitted again as the export's refusal says."""
     model = Model.load(saved_model(table))
-    if texts := [name for one in model.preparation.preparer.texts for name in one.sources]:
+    if texts := [name for text in model.preparation.preparer.texts for name in text.sources]:
         print(table.name, "with --categorical", *texts, file=sys.stderr)
         return Model.load(saved_model(table, label=".no_text", categorical=texts))
     return model
@@ -103,13 +103,13 @@ def main() -> None:
     engines = list(ENGINES.values())
     rows = [["largest difference (ms a row)", *engines, "MB of ONNX"]]
     for name, own in found.items():
-        cells = [f"{own[one]['apart']:.0e} ({own[one]['each']:.2g})" for one in engines]
+        cells = [f"{own[engine]['apart']:.0e} ({own[engine]['each']:.2g})" for engine in engines]
         rows.append([name, *cells, f"{own['ONNX']['size']:.1f}"])
     print(markdown_table(rows), end="\n\n")
     for one in engines:
         first = np.median([own[one]["first"] for own in found.values()])
         print(f"{one}, as a median: {first:.1f} ms for a single row")
-    if not all(own[one]["apart"] <= TOLERANCE for own in found.values() for one in engines):
+    if not all(own[engine]["apart"] <= TOLERANCE for own in found.values() for engine in engines):
         sys.exit(f"An export differs from catleaf by more than {TOLERANCE:g}.")
 
 

@@ -38,7 +38,7 @@ def _column(make: Callable[[pd.DataFrame, np.random.RandomState], object]) -> Le
 
 
 def _words(frame: pd.DataFrame, random: np.random.RandomState, words: str = "abcd") -> np.ndarray:
-    return random.choice([f"kind {one}" for one in words], len(frame))
+    return random.choice([f"kind {word}" for word in words], len(frame))
 
 
 def _dates(frame: pd.DataFrame, random: np.random.RandomState) -> np.ndarray:

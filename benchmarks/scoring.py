@@ -32,8 +32,8 @@ def ways(X: pd.DataFrame, predict: Callable, records: list, of_record: Callable)
     """Each takes the round's number, so that no single row is scored twice."""
     frames = [X[at : at + 1] for at in range(ROUNDS * SINGLE_ROWS)]
     return {
-        "record": lambda turn: [of_record(one) for one in records[turn : len(frames) : ROUNDS]],
-        "frame": lambda turn: [predict(one) for one in frames[turn::ROUNDS]],
+        "record": lambda turn: [of_record(record) for record in records[turn : len(frames) : ROUNDS]],
+        "frame": lambda turn: [predict(frame) for frame in frames[turn::ROUNDS]],
         "batch": lambda _: predict(X),
     }
 

@@ -83,7 +83,7 @@ def main(names: list[str]) -> None:
     for table in map(load, names):
         results = [arena_tables.measure(contender, table) for contender in contenders.values()]
         lines.append(
-            [table.name, f"{len(table.y):,}", *("{loss:.4f} / {seconds:.1f}".format(**one) for one in results)]
+            [table.name, f"{len(table.y):,}", *("{loss:.4f} / {seconds:.1f}".format(**result) for result in results)]
         )
     print(plain_table(lines))
 

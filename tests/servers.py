@@ -53,7 +53,9 @@ class Client:
         """By name and then labels' values, in the order of the labels' names."""
         families = text_string_to_metric_families(self.ask("/metrics").text)
         samples = [sample for family in families for sample in family.samples]
-        return {(one.name, *(value for _, value in sorted(one.labels.items()))): one.value for one in samples}
+        return {
+            (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value for sample in samples
+        }
 
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=60)

@@ -19,7 +19,7 @@ def modules_of(step, engine):
     graph = _graph()
     script = ast.parse((ROOT / f"stages/{step}.py").read_text())
     imports = [node for node in ast.walk(script) if isinstance(node, ast.ImportFrom)]
-    named = {name for node in imports for name in (node.module, *(f"{node.module}.{one.name}" for one in node.names))}
+    named = {name for node in imports for name in (node.module, *(f"{node.module}.{name.name}" for name in node.names))}
     modules, before = (named | {f"catleaf.pipeline.{engine}.{step}"}) & graph.modules, None
     while modules != before:
         before = set(modules)

@@ -57,6 +57,8 @@ def _experiments(names: list[str]) -> tuple[list[Run], list[str]]:
     by_name = {run.name: run for run in runs}
     for name in names:
         if name not in by_name:
-            problem = next((f"{one}." for one in problems if one.startswith(f"{name} ")), suggest(name, by_name))
+            problem = next(
+                (f"{problem}." for problem in problems if problem.startswith(f"{name} ")), suggest(name, by_name)
+            )
             raise CatleafError(f"There is no finished run {quote(name)}. {problem}")
     return ([by_name[name] for name in names], []) if names else (runs, problems)

@@ -35,7 +35,7 @@ def _made_of(model: Model) -> list[str]:
         f"model: {model.blend.summary}",
         f"settings: {', '.join(changed) or 'the defaults'}",
         *(f"made from a table of {plural(one.rows, 'labelled row')}" for one in model.preparation.learnt[:1]),
-        *(f"updated with {plural(one.rows, 'row')} of {one.source}" for one in updates),
+        *(f"updated with {plural(update.rows, 'row')} of {update.source}" for update in updates),
     ]
 
 
@@ -56,7 +56,10 @@ def _quality(model: Model, path: Path) -> list[str]:
     quality, leaks = model.quality, model.leaks
     # The pipeline measures its model after saving it.
     if not quality and (assessment := assessment_of(model, path.with_name(workspace.ASSESSMENT.name))):
-        quality, leaks = account(model, assessment.figures, "held out"), [one.message for one in assessment.findings]
+        quality, leaks = (
+            account(model, assessment.figures, "held out"),
+            [finding.message for finding in assessment.findings],
+        )
     if not quality:
         quality = "it has no record of that; `catleaf evaluate MODEL FILE` measures it on labelled rows"
     elif len(model.preparation.learnt) > 1:

@@ -26,11 +26,13 @@ class Command(Parser):
     def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
         words, lists = (
             list(args or ()),
-            {name for one in self._actions if one.nargs == "+" for name in one.option_strings},
+            {name for action in self._actions if action.nargs == "+" for name in action.option_strings},
         )
         while True:
             options, extra = super().parse_known_args(words, namespace)
-            if not (missing := [str(one.metavar) for one in self.operands if getattr(options, one.dest) is None]):
+            if not (
+                missing := [str(operand.metavar) for operand in self.operands if getattr(options, operand.dest) is None]
+            ):
                 return options, extra
             flags = [at for at, word in enumerate(words) if word in lists]
             runs = {at: list(takewhile(lambda word: word == "-" or word[:1] != "-", words[at + 1 :])) for at in flags}

@@ -36,7 +36,7 @@ def run(options: Namespace) -> None:
             search.run(count, 60 * (options.minutes or math.inf))
             if len(trials) == 1:
                 raise CatleafError("Only the starting point was tried. Raise --minutes, or widen tune.ranges.")
-            if all(one.error for one in trials[1:]):
+            if all(trial.error for trial in trials[1:]):
                 raise CatleafError(f"Every trial failed, so change tune.ranges. The first: {trials[1].error}")
             runs |= {one.number: run_experiment(clone, search, one.number, one.changes) for one in search.best}
     shares, plot = importance(search.methods, trials), options.plot or search.trials.path.with_name("plot.svg")

@@ -28,7 +28,7 @@ class Node:
         for one in (*self.args, *self.data):
             digest.update(hashlib.sha256(_as_bytes(one)).digest())
         self.digest = digest.digest()
-        self.may_miss: bool = kind == "number" and any(one.may_miss for one in self.args)
+        self.may_miss: bool = kind == "number" and any(arg.may_miss for arg in self.args)
 
     def __hash__(self) -> int:
         return hash(self.digest)
@@ -93,7 +93,7 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
     done: dict[Node, None] = {}
     waiting = list(outputs)[::-1]
     while waiting:
-        if waiting[-1] not in done and (first := [one for one in waiting[-1].args if one not in done]):
+        if waiting[-1] not in done and (first := [arg for arg in waiting[-1].args if arg not in done]):
             waiting += first[::-1]
         else:
             done[waiting.pop()] = None
@@ -277,7 +277,7 @@ def width_of(numbers: Node) -> int:
 
 
 def packed(numbers: Sequence[Node]) -> Node:
-    assert not any(one.may_miss for one in numbers)
+    assert not any(number.may_miss for number in numbers)
     return _list("pack", numbers or [0], len(numbers) or 1)
 
 

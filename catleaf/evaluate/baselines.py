@@ -75,7 +75,7 @@ def baseline_figures(scored: Scored) -> Figures:
 
 
 def baselines_in_words(figures: Figures) -> str:
-    if any("rmse" in one for one in figures.values()):
+    if any("rmse" in figure for figure in figures.values()):
         return "held-out RMSE: " + ", ".join(f"{name} {in_unit(one['rmse'])}" for name, one in figures.items())
     return "held-out AUC: " + ", ".join(f"{name} {one['auc']:.4f}" for name, one in figures.items())
 

@@ -100,7 +100,7 @@ def _remade(preparer: Preparer, rows: Rows, columns: Columns, name: str) -> Rows
         maker.make(columns) if name in maker.feature.sources else old
         for maker, old in zip(preparer.makers, rows.columns, strict=True)
     ]
-    texts = {one.name: Texts.of(one, columns[one.name]) for one in preparer.texts if name in one.sources}
+    texts = {text.name: Texts.of(text, columns[text.name]) for text in preparer.texts if name in text.sources}
     return replace(rows, columns=made, texts=rows.texts | texts)
 
 

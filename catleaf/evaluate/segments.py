@@ -65,7 +65,7 @@ class Segments:
         found = [
             (at, f"Where {quote(one.column)} is {own['name']} ({own['rows']:,} rows), the model {own['fault']}.")
             for one in self.shown
-            for at, own in enumerate(own for own in one.segments if own["fault"])
+            for at, own in enumerate(segment for segment in one.segments if segment["fault"])
         ]
         return [sentence for _, sentence in sorted(found, key=lambda pair: pair[0])]
 
@@ -105,13 +105,13 @@ def _divisions(model: Model, rows: Rows, importance: dict[str, float]) -> tuple[
     preparer, time = model.preparation.preparer, model.preparation.data.time
     columns, own = (
         raw_columns(preparer, rows),
-        {one.column: one.feature for one in preparer.makers if not one.feature.optional},
+        {maker.column: maker.feature for maker in preparer.makers if not maker.feature.optional},
     )
     time = time or next((name for name, values in columns.items() if pa.types.is_timestamp(values.type)), None)
     divisions = {time: _periods(columns, rows, time)} if time else {}
     rankings = 6 if model.task.name == "regression" else model.task.width
     most = np.clip(_WORK // (rankings * (len(rows) + _ROWS_PER_COLUMN)), *_COLUMNS)
-    strength = {name: sum(importance.get(one, 0) for one in own[name].sources) for name in columns if name in own}
+    strength = {name: sum(importance.get(source, 0) for source in own[name].sources) for name in columns if name in own}
     for name in sorted(strength.keys() - {time}, key=lambda name: (-strength[name], name)):
         if len(divisions) < most and len((division := _divided(columns[name], _RANGES))[0]) > 1:
             divisions[name] = division
@@ -164,7 +164,7 @@ def _ranges(numbers: np.ndarray, count: int, dated: bool) -> _Division:
 def _short(numbers: list[float]) -> list[str]:
     """With as few digits as keep them apart, and every whole digit."""
     for digits in range(3, 18):
-        rounded = [round(one) if abs(one) >= 10**digits else float(f"{one:.{digits}g}") for one in numbers]
+        rounded = [round(number) if abs(number) >= 10**digits else float(f"{number:.{digits}g}") for number in numbers]
         if len(set(rounded)) == len(numbers):
             break
     return [f"{one:,.15g}" if abs(one) >= 1e4 else f"{one:.15g}" for one in rounded]
@@ -184,7 +184,7 @@ def _ranking(
     scored: Scored, members: np.ndarray, own: Estimate, others: list[Estimate], whole: float, tests: int
 ) -> str | None:
     """Below both the whole table and the column's middle segment, and with a higher loss than the other rows."""
-    ranked = sorted((one for one in others if not math.isnan(one.value)), key=lambda one: one.value)
+    ranked = sorted((other for other in others if not math.isnan(other.value)), key=lambda one: one.value)
     if not ranked:
         return None
     usual, task = ranked[(len(ranked) - 1) // 2], scored.task

@@ -38,7 +38,7 @@ class Errors:
         from scipy.special import chdtrc
 
         sizes = np.bincount(levels)
-        sums = np.reshape([np.bincount(levels, one) for one in self.values], (-1, len(sizes)))[:, sizes > 0]
+        sums = np.reshape([np.bincount(levels, value) for value in self.values], (-1, len(sizes)))[:, sizes > 0]
         sizes, rows = sizes[sizes > 0], len(levels)
         if not 1 < (count := len(sizes)) < rows:
             return np.ones(len(sums))

@@ -93,7 +93,7 @@ class Encoder:
         encoder = replace(self, blocks=list(blocks))
         if (kept := kept_rows(examples, settings)) is not None:
             encoder.kept_negatives = kept_share(negative_weight(examples, kept), negative_weight(examples))
-            examples, outputs = examples.take(kept), tuple([column[kept] for column in own] for own in outputs)
+            examples, outputs = examples.take(kept), tuple([column[kept] for column in output] for output in outputs)
         encoded = Encoded(encoder.matrix(list(outputs)), None, examples.y, examples.weight)
         if self.leaves:
             features = Rows(encoder.tree_features, list(Inputs(encoder, encoded.matrix).for_trees().T))

@@ -53,13 +53,13 @@ class Encoding:
     def gains(self) -> list[np.ndarray]:
         """For each trial, what each of the trees' features is worth among its own rows."""
         return [
-            gains_of_features(self.task, Inputs(self.encoder, one.fit.matrix).for_trees(), one.fit)
-            for one in self.trials
+            gains_of_features(self.task, Inputs(self.encoder, trial.fit.matrix).for_trees(), trial.fit)
+            for trial in self.trials
         ]
 
     def validation_loss(self, score: np.ndarray) -> float:
         """Of raw scores for the trials' validation rows, end to end."""
-        y, weight = (np.concatenate([getattr(one.valid, name) for one in self.trials]) for name in ("y", "weight"))
+        y, weight = (np.concatenate([getattr(trial.valid, name) for trial in self.trials]) for name in ("y", "weight"))
         # Whatever a number's objective, it is judged by its squared error.
         if isinstance(task := self.task, Regression):
             return (task.loss(y, task.predictions(score), weight) / task.scale) ** 2

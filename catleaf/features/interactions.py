@@ -150,7 +150,9 @@ class InteractionSearch:
         yield Formula(formula.columns, ["+"] * len(formula.operators))
 
     def _best(self, formulas: Iterator[Formula]) -> tuple[Formula, _Steps] | None:
-        return max(((one, self._steps(one)) for one in formulas), key=lambda pair: pair[1].gain, default=None)
+        return max(
+            ((formula, self._steps(formula)) for formula in formulas), key=lambda pair: pair[1].gain, default=None
+        )
 
     def _values(self, made: Made) -> np.ndarray:
         """Of all rows."""

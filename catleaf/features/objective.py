@@ -49,7 +49,7 @@ def with_objective(blocks: list[Block], examples: Examples, settings: Settings, 
     if not (folds := validation_folds(sample, settings.loo.seed)):
         return task
     tasks = [task.with_deviance(name) for name in possible]
-    losses = [validation_loss(blocks, replace(sample, task=one), folds, settings) for one in tasks]
+    losses = [validation_loss(blocks, replace(sample, task=task), folds, settings) for task in tasks]
     chosen = tasks[int(np.argmin(losses))]
     log.info("the target is skewed, and the %s objective validated best of %d", chosen.deviance, len(tasks))
     return chosen

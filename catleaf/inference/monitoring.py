@@ -43,8 +43,8 @@ def monitor_for(model: Model, on_drift: OnDrift) -> Monitor | None:
 
 def raise_or_warn(drift: Drift, source: str, on_drift: OnDrift) -> None:
     """The columns that the model relies on most are named, and the scores."""
-    of_columns = [one.message for one in drift.findings if one.column is not None]
-    lines = of_columns[:_MOST_NAMED] + [one.message for one in drift.findings if one.column is None]
+    of_columns = [finding.message for finding in drift.findings if finding.column is not None]
+    lines = of_columns[:_MOST_NAMED] + [finding.message for finding in drift.findings if finding.column is None]
     if (more := len(of_columns) - _MOST_NAMED) > 0:
         lines.append(f"{more:,} more of its columns changed, on which the model relies less. See catleaf drift.")
     if lines and on_drift == "fail":

@@ -30,7 +30,7 @@ class Compiled:
 
     @cached_property
     def encoder(self) -> CompiledEncoder:
-        return CompiledEncoder(self.model.encoder, [one.feature for one in self.model.preparation.preparer.makers])
+        return CompiledEncoder(self.model.encoder, [maker.feature for maker in self.model.preparation.preparer.makers])
 
     def if_worthwhile(self, rows: Rows) -> np.ndarray:
         """A model that is asked twice is likely to be asked again. A first small job is done without compiling."""

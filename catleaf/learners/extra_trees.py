@@ -42,7 +42,10 @@ class ExtraTrees(Learner):
         count, task, seed = effort.extra_trees, encoding.task, settings.auto.seed
         # The statistics of crossed keys would lead them to the boosters' errors.
         plain = np.flatnonzero(
-            [one.kind == "number" or len(one.sources) == 1 for one in encoding.encoder.tree_features]
+            [
+                tree_feature.kind == "number" or len(tree_feature.sources) == 1
+                for tree_feature in encoding.encoder.tree_features
+            ]
         )
         if not count or not len(plain) or not _MIN_ROWS <= len(encoding.training.y) <= effort.extra_tree_rows:
             return None

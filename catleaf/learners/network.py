@@ -54,7 +54,7 @@ class Network(Learner):
         return self._rounded(np.concatenate(list(map(self._mean, each))))
 
     def _mean(self, inputs: np.ndarray) -> np.ndarray:
-        return np.asarray(np.mean([one.layers(inputs)[-1] for one in self.members], axis=0))
+        return np.asarray(np.mean([member.layers(inputs)[-1] for member in self.members], axis=0))
 
     @staticmethod
     def _rounded(scores: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ class Network(Learner):
         from scipy.sparse import eye_array
 
         own, features = expanded(self.curves, inputs.matrix).astype(np.float64), inputs.matrix.shape[1]
-        of_inputs = np.asarray(sum(one.contributions(own) for one in self.members)) / len(self.members)
+        of_inputs = np.asarray(sum(member.contributions(own) for member in self.members)) / len(self.members)
         to_features = eye_array(features + 1, format="csr")[np.append(features_of(self.curves), features)]
         shares = (of_inputs.reshape(-1, own.shape[1] + 1) @ to_features).reshape(*of_inputs.shape[:2], features + 1)
         return np.asarray(shares if shares.shape[1] > 1 else shares[:, 0])
@@ -101,7 +101,9 @@ class _Run:
         for training in self.trainings:
             training.run(self.lesson, self.steps, self.batch)
         own = np.arange(len(self.columns))
-        return np.asarray(np.mean([one.perceptron(own).layers(self.valid)[-1] for one in self.trainings], axis=0))
+        return np.asarray(
+            np.mean([training.perceptron(own).layers(self.valid)[-1] for training in self.trainings], axis=0)
+        )
 
 
 def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
@@ -132,7 +134,7 @@ def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
                 for training in trainings:
                     training.run(lesson, run.steps * -(-checks // 3), run.batch)
         each = zip(runs, kept, strict=True)
-        return _pruned(curves, [one.perceptron(run.columns) for run, trainings in each for one in trainings])
+        return _pruned(curves, [training.perceptron(run.columns) for run, trainings in each for training in trainings])
 
     return Candidate(f"a neural network (the average of {plural(sum(map(len, kept)), 'fit')})", best, finish)
 
@@ -140,7 +142,7 @@ def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
 def _pruned(curves: list[Curve], members: list[Perceptron]) -> Network:
     """Without the curves that no member reads."""
     behind = features_of(curves)
-    read = behind[np.concatenate([one.columns for one in members])]
+    read = behind[np.concatenate([member.columns for member in members])]
     place = np.cumsum(np.isin(behind, read)) - 1
-    moved = [Perceptron(place[one.columns], one.weights, one.biases) for one in members]
+    moved = [Perceptron(place[member.columns], member.weights, member.biases) for member in members]
     return Network([curve for curve in curves if curve.feature in read], moved)

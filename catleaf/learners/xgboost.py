@@ -52,11 +52,13 @@ class Trees(Learner):
 
     def score(self, inputs: Inputs) -> np.ndarray:
         features = inputs.for_trees(self.on_leaves)
-        return np.asarray(np.mean([one.score(features) for one in self.ensembles], axis=0))
+        return np.asarray(np.mean([ensemble.score(features) for ensemble in self.ensembles], axis=0))
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         features, leaves = inputs.for_trees(self.on_leaves), inputs.encoder.leaves
-        own = np.asarray(sum(one.contributions(features, exact) for one in self.ensembles)) / len(self.ensembles)
+        own = np.asarray(sum(ensemble.contributions(features, exact) for ensemble in self.ensembles)) / len(
+            self.ensembles
+        )
         used = own[..., :-1] @ leaves.shares_of_inputs() if self.on_leaves and leaves else own[..., :-1]
         unused = np.zeros((*own.shape[:-1], inputs.matrix.shape[1] - used.shape[-1]))
         return np.concatenate([used, unused, own[..., -1:]], axis=-1)

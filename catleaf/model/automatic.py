@@ -68,7 +68,9 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
         f"depth {best.parameters['max_depth']}, rate {usual['learning_rate']:.2g})"
     )
     blend = Blend.of(encoding.task, Trees([Ensemble.of(booster, encoding.task.link) for booster in boosters]), summary)
-    learners = [one for one in LEARNERS.values() if one.keeps_directions or not any(encoding.encoder.directions)]
+    learners = [
+        learner for learner in LEARNERS.values() if learner.keeps_directions or not any(encoding.encoder.directions)
+    ]
     offered = [one for learner in learners if (one := learner.candidate(encoding, settings))]
     blend.validated = scores = _blend_in(offered, blend, best.scores, encoding)
     if encoding.task.name == "regression":
@@ -164,9 +166,11 @@ def _refit(
 
 def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, encoding: Encoding) -> np.ndarray:
     """Give each the share that validates best. From the boosters' scores on the trials, return the blend's."""
-    scores = [boosted, *(one.scores for one in candidates)]
+    scores = [boosted, *(candidate.scores for candidate in candidates)]
     least = _BOOSTERS_SHARE_ON_A_LOG if encoding.in_time else _BOOSTERS_SHARE
-    weights = greedy_weights(scores, [0, *(one.worth_keeping for one in candidates)], encoding.validation_loss, least)
+    weights = greedy_weights(
+        scores, [0, *(candidate.worth_keeping for candidate in candidates)], encoding.validation_loss, least
+    )
     kept = [(one, weight) for one, weight in zip(candidates, weights[1:], strict=True) if weight]
     blend.learners += [one.finish() for one, _ in kept]
     blend.weights = [weight for weight in weights if weight]
@@ -181,7 +185,7 @@ def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, en
     if kept and encoding.in_time:
         # The finished learners have learnt the latest rows too, and so stand at another level than those validated.
         latest = Inputs(encoding.encoder, encoding.trials[0].valid.matrix)
-        own = [one.score(latest) for one in blend.learners]
+        own = [learner.score(latest) for learner in blend.learners]
         blend.offset = _shift_to_mean(encoding.task, np.tensordot(blend.weights, own, 1), own[0])
     return validated
 

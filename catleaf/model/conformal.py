@@ -65,7 +65,7 @@ class ConformalIntervals:
 
     def sizes(self, inputs: Inputs, predictions: np.ndarray) -> np.ndarray:
         features = _features(inputs, predictions)
-        return np.asarray(np.exp(np.mean([one.score(features) for one in self.ensembles], axis=0)))
+        return np.asarray(np.exp(np.mean([ensemble.score(features) for ensemble in self.ensembles], axis=0)))
 
     def ends(self, coverage: float) -> np.ndarray:
         """The two errors between which this share lies. Each end is missed equally often."""

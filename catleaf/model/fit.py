@@ -42,7 +42,7 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
     preparation = replace(preparation, preparer=without_unread_text(coder, examples, encoding.encoder))
     model = Model(
         settings.of_model,
-        preparation.only({one.name for one in encoding.encoder.past.features}),
+        preparation.only({feature.name for feature in encoding.encoder.past.features}),
         encoding.encoder,
         blend,
         examples.base_rate,
@@ -60,7 +60,7 @@ def with_profile(
     if not encoding.trials:
         return model
     if model.blend.validated is not None:
-        y = np.concatenate([one.valid.y for one in encoding.trials])
+        y = np.concatenate([trial.valid.y for trial in encoding.trials])
         return profiled(model, coder, examples, encoding, y, _validated(model.blend, encoding, settings), rows)
     if _ROWS_FOR_EACH_WEIGHT * _weights_in(model.blend.learners[0]) <= rows * encoding.encoder.kept_negatives:
         some = np.random.RandomState(0).permutation(len(encoding.training.y))[:_SCORED_ROWS]
@@ -76,7 +76,7 @@ def with_profile(
 
 def _weights_in(learner: Learner) -> float:
     if isinstance(learner, Trees):
-        return sum(one.leaf_counts.sum() for one in learner.ensembles)
+        return sum(ensemble.leaf_counts.sum() for ensemble in learner.ensembles)
     return len(learner.coefficients) if isinstance(learner, Linear) else np.inf
 
 
@@ -106,7 +106,7 @@ def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Ble
 def _validated(blend: Blend, encoding: Encoding, settings: Settings) -> np.ndarray:
     """The predictions for the trials' validation rows, end to end."""
     if blend.validated is None:
-        return np.concatenate([_held_out(encoding, one, settings) for one in encoding.trials])
+        return np.concatenate([_held_out(encoding, trial, settings) for trial in encoding.trials])
     predicted, kept = blend.task.predictions(blend.validated), encoding.encoder.kept_negatives
     return corrected(predicted, kept) if kept < 1 else predicted
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from catleaf.core.errors import CatleafError, warn
 from catleaf.core.saved.archive import read_archive, write_archive
@@ -142,7 +143,7 @@ class Model:
     def intervals(self, rows: Rows, coverage: float) -> np.ndarray:
         """Shape (rows, 2)."""
         spread, batches = self.calibrated(coverage), _batches(self.encoder, rows)
-        return np.concatenate([spread.interval(one, self.blend.predictions(one), coverage) for one in batches])
+        return np.concatenate([spread.interval(batch, self.blend.predictions(batch), coverage) for batch in batches])
 
     def scored(self, examples: Examples) -> Scored:
         return scored_rows(self.encoder, self.blend, examples)

@@ -38,13 +38,13 @@ def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, 
     # Writing trees back renumbers their leaves once, so that is done before anything is kept by leaf.
     ensembles = trees.ensembles
     if trees.squared_gradients is None:
-        ensembles = [one.with_leaf_values(one.leaf_values, one.intercept) for one in ensembles]
-        covers = [tree.cover[tree.leaves] for one in ensembles for tree in one.trees]
+        ensembles = [ensemble.with_leaf_values(ensemble.leaf_values, ensemble.intercept) for ensemble in ensembles]
+        covers = [tree.cover[tree.leaves] for ensemble in ensembles for tree in ensemble.trees]
         squares = np.concatenate(covers).astype(np.float64) * hessian_per_cover
     else:
         squares = trees.squared_gradients.copy()
-    counts = np.concatenate([one.leaf_counts for one in ensembles])
-    free = ~np.concatenate([one.splitting_on(encoder.directions) for one in ensembles])
+    counts = np.concatenate([ensemble.leaf_counts for ensemble in ensembles])
+    free = ~np.concatenate([ensemble.splitting_on(encoder.directions) for ensemble in ensembles])
     if not free.any():
         return blend
     change, lag = np.zeros(len(squares)), np.zeros(len(squares))
@@ -56,11 +56,13 @@ def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, 
         batch = examples.take(order[done : done + step])
         inputs = Inputs(encoder, encoder.transform(batch.rows))
         features = inputs.for_trees(trees.on_leaves)
-        leaves = np.add(np.hstack([one.leaves(features) for one in ensembles]), np.cumsum(counts) - counts, order="C")
+        leaves = np.add(
+            np.hstack([ensemble.leaves(features) for ensemble in ensembles]), np.cumsum(counts) - counts, order="C"
+        )
         by_class = np.ascontiguousarray(leaves[:, free].reshape(len(batch), -1, width).transpose(0, 2, 1))
         scores = blend.score(inputs).reshape(len(batch), width)
         descend(by_class, scores, task.fitted(batch.y), batch.weight, change, lag, squares, done, alpha, power)
-    at, learners = [one is trees for one in blend.learners].index(True), list(blend.learners)
+    at, learners = [learner is trees for learner in blend.learners].index(True), list(blend.learners)
     averaged = (change - lag / len(examples)) * len(ensembles) / blend.weights[at]
     learners[at] = replace(trees, ensembles=_moved(ensembles, averaged), squared_gradients=squares)
     return replace(blend, learners=learners)
@@ -111,7 +113,7 @@ def _descend(
 
 
 def _moved(ensembles: list[Ensemble], change: np.ndarray) -> list[Ensemble]:
-    parts = np.split(change, np.cumsum([one.leaf_counts.sum() for one in ensembles])[:-1])
+    parts = np.split(change, np.cumsum([ensemble.leaf_counts.sum() for ensemble in ensembles])[:-1])
     return [
         one.with_leaf_values(one.leaf_values + part, one.intercept) for one, part in zip(ensembles, parts, strict=True)
     ]

@@ -46,7 +46,7 @@ def is_free(feature: Feature, among: list[Feature]) -> bool:
 
 def require_directions_hold(features: list[Feature], prepared: list[Feature]) -> None:
     for own in (one for one in prepared if one.direction):
-        if made := [one.name for one in features if not one.direction and not is_free(one, [own])]:
+        if made := [feature.name for feature in features if not feature.direction and not is_free(feature, [own])]:
             raise _refusal(
                 own.sources[0],
                 {own.sources[0]: own.direction},

@@ -94,7 +94,7 @@ class Preparer:
     @property
     def watched(self) -> list[tuple[int, Vocabulary]]:
         """The features whose unseen values deserve a warning."""
-        read = {one.name for one in self.texts if one.wanted or one.kind == "text"}
+        read = {text.name for text in self.texts if text.wanted or text.kind == "text"}
         return [
             (at, maker.vocabulary)
             for at, maker in enumerate(self.makers)
@@ -103,7 +103,7 @@ class Preparer:
 
     def rows(self, columns: Columns) -> Rows:
         rows = Rows([maker.feature for maker in self.makers], [maker.make(columns) for maker in self.makers])
-        rows.texts = {one.name: Texts.of(one, columns[one.name]) for one in self.texts}
+        rows.texts = {text.name: Texts.of(text, columns[text.name]) for text in self.texts}
         if self.groups is not None:
             rows.group = self.groups.assign(columns)
             rows.group_sources = original_columns(self.groups.columns, self.derived)
@@ -126,13 +126,13 @@ class Preparer:
     def reading(self, texts: Collection[str], uncoded: Collection[str]) -> "Preparer":
         """For a model that reads only these texts, and has no use for the codes of some, which would store them all."""
         makers = [
-            replace(one, vocabulary=Vocabulary(one.vocabulary.levels.take(np.zeros(0, int))), novelty=1.0)
-            if one.vocabulary is not None and one.column in uncoded
-            else one
-            for one in self.makers
+            replace(maker, vocabulary=Vocabulary(maker.vocabulary.levels.take(np.zeros(0, int))), novelty=1.0)
+            if maker.vocabulary is not None and maker.column in uncoded
+            else maker
+            for maker in self.makers
         ]
         return replace(
-            self, makers=makers, texts=[replace(one, wanted=True) for one in self.texts if one.name in texts]
+            self, makers=makers, texts=[replace(text, wanted=True) for text in self.texts if text.name in texts]
         )
 
     @classmethod
@@ -163,7 +163,7 @@ class Preparer:
             feature = Feature(f"days from {start} to {end}", original_columns([start, end], derived), "number")
             preparer.makers.append(Maker(replace(feature, optional=True), end, since=start))
         used = [maker.column for maker in preparer.makers] + (groups.columns if groups else [])
-        used += [one.name for one in preparer.texts]
+        used += [text.name for text in preparer.texts]
         needed = with_sources(used, preparer.derived)
         preparer.schema = schema.only(needed)
         preparer.derived = {name: rule for name, rule in preparer.derived.items() if name in needed}

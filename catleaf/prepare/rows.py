@@ -133,7 +133,9 @@ class Examples:
             texts={name: Texts.joined([one.texts[name] for one in each]) for name in first.rows.texts},
             **marks,
         )
-        y, weight, records = map(np.concatenate, zip(*((one.y, one.weight, one.records) for one in parts), strict=True))
+        y, weight, records = map(
+            np.concatenate, zip(*((part.y, part.weight, part.records) for part in parts), strict=True)
+        )
         return cls(rows, y, weight, records, first.split_by, first.task)
 
     @property

@@ -83,7 +83,7 @@ class Texts:
 
     @classmethod
     def joined(cls, parts: list["Texts"]) -> "Texts":
-        return cls.of(parts[0].column, pa.concat_arrays([one.cells for one in parts]))
+        return cls.of(parts[0].column, pa.concat_arrays([part.cells for part in parts]))
 
     def take(self, rows: np.ndarray | slice) -> "Texts":
         return replace(self, places=self.places[rows])
@@ -111,7 +111,7 @@ def kind_of(levels: pa.Array, sizes: np.ndarray, wanted: bool = False) -> tuple[
     if len(levels) < _MIN_LEVELS and not wanted:
         return None
     sample = _sample(levels)
-    if separator := next((one for one in _SEPARATORS if _lists_tags(sample, one)), None):
+    if separator := next((separator for separator in _SEPARATORS if _lists_tags(sample, separator)), None):
         return "tags", separator
     if sizes[sizes < _RARE_ROWS].sum() < _MIN_RARE_SHARE * sizes.sum() and not wanted:
         return None
@@ -127,7 +127,7 @@ def is_prose(levels: pa.Array) -> bool:
     """Whether these distinct values have so many words that two people would hardly write the same."""
     sample = _sample(levels)
     wordy = len(_real(words(sample)).owner) >= _PROSE_WORDS * len(sample)
-    return wordy and not any(_lists_tags(sample, one) for one in _SEPARATORS)
+    return wordy and not any(_lists_tags(sample, separator) for separator in _SEPARATORS)
 
 
 def _sample(levels: pa.Array) -> pa.Array:

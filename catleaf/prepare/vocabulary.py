@@ -64,7 +64,7 @@ class Vocabulary:
         for word, digit, others in (("true", "1", ("yes", "y", "t")), ("false", "0", ("no", "n", "f"))):
             if word in levels and len(levels) <= 2:
                 found[digit] = word
-            elif len(same := [one for one in levels if one.lower() in (digit, *others)]) == 1:
+            elif len(same := [level for level in levels if level.lower() in (digit, *others)]) == 1:
                 found[word] = same[0]
         return {alias: level for alias, level in found.items() if alias not in levels}
 

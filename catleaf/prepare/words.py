@@ -28,7 +28,7 @@ class Pieces:
 
     @classmethod
     def joined(cls, parts: list["Pieces"]) -> "Pieces":
-        return cls(pa.concat_arrays([one.values for one in parts]), np.concatenate([one.owner for one in parts]))
+        return cls(pa.concat_arrays([part.values for part in parts]), np.concatenate([part.owner for part in parts]))
 
 
 def words(texts: pa.Array) -> Pieces:

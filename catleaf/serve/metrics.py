@@ -39,13 +39,13 @@ class Metrics(Collector):
 def _drift_metrics(drift: Drift) -> Iterator[Metric]:
     yield GaugeMetricFamily("catleaf_drift_records", "Recent records compared with the training rows.", drift.sampled)
     yield GaugeMetricFamily("catleaf_drift_findings", "Clear changes in the columns or scores.", len(drift.findings))
-    found = {(one.column or "", one.kind): 1.0 for one in drift.findings}
+    found = {(finding.column or "", finding.kind): 1.0 for finding in drift.findings}
     yield _gauges("drift_finding", "1 for each clear change. The scores' has no column.", ["column", "kind"], found)
-    distances = {(one.name,): one.distance for one in drift.columns}
+    distances = {(column.name,): column.distance for column in drift.columns}
     yield _gauges("drift_distance", "From the training rows, 0 to 1.", ["column"], distances)
-    reliance = {(one.name,): one.reliance or 0.0 for one in drift.columns}
+    reliance = {(column.name,): column.reliance or 0.0 for column in drift.columns}
     yield _gauges("drift_reliance", "The column's share of how far the scores move.", ["column"], reliance)
-    scores = {(one.name,): one.distance for one in drift.scores}
+    scores = {(score.name,): score.distance for score in drift.scores}
     yield _gauges("drift_score_distance", "From the scores of held-out rows, 0 to 1.", ["score"], scores)
 
 

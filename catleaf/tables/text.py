@@ -34,7 +34,7 @@ class TextBytes:
         return np.asarray(self._offsets[1:] - self._offsets[:-1])
 
     def has(self, characters: str) -> bool:
-        return any((self.all == ord(one)).any() for one in characters)
+        return any((self.all == ord(character)).any() for character in characters)
 
     def at(self, position: int) -> np.ndarray:
         """One byte of each cell, counted from the end if negative. A cell too short gives a neighbour's."""

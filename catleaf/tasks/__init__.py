@@ -154,13 +154,13 @@ class Scored:
     @classmethod
     def joined(cls, folds: list["Scored"], one_model: bool = False) -> "Scored":
         names = ["records", "y", "prediction"] + ["cluster"] * (folds[0].cluster is not None)
-        arrays: Any = {name: np.concatenate([getattr(one, name) for one in folds]) for name in names}
-        weighted, intervals = any(one.weight is not None for one in folds), [one.interval for one in folds]
-        arrays["weight"] = np.concatenate([one.weights for one in folds]) if weighted else None
-        arrays["interval"] = None if any(one is None for one in intervals) else np.concatenate(intervals)  # type: ignore[arg-type]
+        arrays: Any = {name: np.concatenate([getattr(fold, name) for fold in folds]) for name in names}
+        weighted, intervals = any(fold.weight is not None for fold in folds), [fold.interval for fold in folds]
+        arrays["weight"] = np.concatenate([fold.weights for fold in folds]) if weighted else None
+        arrays["interval"] = None if any(interval is None for interval in intervals) else np.concatenate(intervals)  # type: ignore[arg-type]
         numbers = np.zeros(len(folds), np.int8) if one_model else np.arange(len(folds), dtype=np.int8)
-        known = cls.joined([one.known for one in folds if one.known], one_model) if folds[0].known else None
-        return replace(folds[0], fold=np.repeat(numbers, [len(one.y) for one in folds]), known=known, **arrays)
+        known = cls.joined([fold.known for fold in folds if fold.known], one_model) if folds[0].known else None
+        return replace(folds[0], fold=np.repeat(numbers, [len(fold.y) for fold in folds]), known=known, **arrays)
 
     def take(self, rows: np.ndarray) -> "Scored":
         return replace(self, **{name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)})

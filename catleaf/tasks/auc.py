@@ -59,7 +59,7 @@ class Estimate:
 
         influence = self.influence
         if self.cluster is not None:
-            leverage = sum((own > 0) * self._by_group(own)[self._groups] for own in self.weights)
+            leverage = sum((weight > 0) * self._by_group(weight)[self._groups] for weight in self.weights)
             influence = influence / np.sqrt(np.maximum(1 - leverage, 0.01))
         return float(
             stdtrit(max(units - 1, 1), level)
@@ -96,7 +96,7 @@ class Estimate:
     @cached_property
     def _units(self) -> np.ndarray:
         """Kish's effective number of groups with each outcome, which is smaller where some groups are large."""
-        return np.array([1 / np.square(self._by_group(own)).sum() for own in self.weights]).round(3)
+        return np.array([1 / np.square(self._by_group(weight)).sum() for weight in self.weights]).round(3)
 
     def _effective_rows(self) -> np.ndarray:
         """The rows of each outcome over the design effect (Korn and Graubard)."""

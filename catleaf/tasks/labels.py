@@ -106,13 +106,13 @@ def _markers_that_are_labels(
     if len(labels) == 1:
         # Beside a single other label, "-" and "none" are the negative one.
         return counts.keys() & _NO
-    if task == "regression" or all(NUMBER.fullmatch(one) or answers_yes_or_no(one) for one in labels):
+    if task == "regression" or all(NUMBER.fullmatch(label) or answers_yes_or_no(label) for label in labels):
         return set()
     several = len(labels) > 2 or task == "multiclass"
     # Beside mild and severe, "none" is a class if it is too common for a gap.
     none = several or (task is None and counts["none"] >= _COMMON_SHARE * counts.total())
     # Beside EU and APAC, NA is North America.
-    codes = all(spellings[one].isupper() for one in labels) and any(len(one) == 2 for one in labels)
+    codes = all(spellings[label].isupper() for label in labels) and any(len(label) == 2 for label in labels)
     na = several and codes and spellings.get("na") == "NA"
     return {marker for marker, is_label in (("none", none), ("na", na)) if is_label and marker in counts}
 
@@ -185,7 +185,7 @@ def answers_yes_or_no(label: str) -> bool:
 
 def yes_and_no(labels: Collection[str]) -> list[str]:
     """The first that means yes and the first that means no, if there are both."""
-    pair = [next((one for one in labels if one in words), None) for words in (_YES, _NO)]
+    pair = [next((label for label in labels if label in words), None) for words in (_YES, _NO)]
     return list(filter(None, pair)) if all(pair) else []
 
 
@@ -195,7 +195,7 @@ def is_misspelt(label: str, usual: str) -> bool:
         return not any(re.search(r"\d|[+#-]$", one) for one in (label, usual))
     words = [" ".join(sorted(set(one.split()) - set(other.split()))) for one, other in ((label, usual), (usual, label))]
     return (
-        all(one.isalpha() and len(one) > 2 for one in words)
+        all(word.isalpha() and len(word) > 2 for word in words)
         and SequenceMatcher(None, words[0], words[1]).ratio() >= 0.75
     )
 

@@ -23,7 +23,7 @@ def has_rare_labels(counts: dict[str, int], only_if_plain: bool = False) -> bool
         return True
     pair, others = list(counts)[:2], dict(list(counts.items())[2:])
     second, share = counts[pair[1]], sum(others.values()) / rows
-    misspelt = {one for one in others if any(is_misspelt(one, own) for own in pair)}
+    misspelt = {other for other in others if any(is_misspelt(other, own) for own in pair)}
     if share <= 0.1 and len(misspelt) == len(others):
         return True
     # Amounts that are nearly always zero have no second outcome.
@@ -48,8 +48,8 @@ def _slips_beside_yes_and_no(counts: dict[str, int], answers: list[str]) -> bool
         return True
     if all(map(NUMBER.fullmatch, counts)):
         return share <= _RARE_ANSWER and set(answers) == set(list(counts)[:2])
-    bare = [re.sub(r"\W", "", one) for one in others]
-    respelt = any(answers_yes_or_no(one) or any(is_misspelt(one, own) for own in answers) for one in bare)
+    bare = [re.sub(r"\W", "", other) for other in others]
+    respelt = any(answers_yes_or_no(one) or any(is_misspelt(one, answer) for answer in answers) for one in bare)
     return share <= _MOST_SLIPS and (respelt or max(others.values()) <= max(_HANDFUL - 1, _RARE_ANSWER * rows))
 
 

@@ -29,9 +29,9 @@ class Events:
 
     @classmethod
     def joined(cls, files: list["Events"]) -> "Events":
-        fields = zip(*((one.time, one.outcome, one.keys, one.numbers) for one in files), strict=True)
+        fields = zip(*((file.time, file.outcome, file.keys, file.numbers) for file in files), strict=True)
         time, outcome, keys, numbers = (np.concatenate(arrays, axis=-1) for arrays in fields)
-        ids = [one.ids for one in files if one.ids is not None]
+        ids = [file.ids for file in files if file.ids is not None]
         return cls(time, outcome, keys, numbers, np.concatenate(ids) if len(ids) == len(files) else None)
 
     def merged(self, later: "Events") -> tuple["Events", np.ndarray]:

@@ -51,7 +51,8 @@ class History:
     def features_by_track(self) -> list[list[Feature]]:
         if means := self.means:
             return [
-                one.features_with_means(self.keys, self.numbers, self.clock, self.target, means) for one in self.tracks
+                track.features_with_means(self.keys, self.numbers, self.clock, self.target, means)
+                for track in self.tracks
             ]
         outcome = f"{self.target} = {self.positive}"
         return [track.features(self.keys, self.numbers, self.clock, outcome) for track in self.tracks]
@@ -94,7 +95,7 @@ class History:
         if not len(labelled):
             return self
         old = in_order(self.recent, self.recent.time < self.since_for(labelled.max()))[0]
-        tracks = [one.with_totals(*one.totals_after(old, self.clock, self.means)) for one in self.tracks]
+        tracks = [track.with_totals(*track.totals_after(old, self.clock, self.means)) for track in self.tracks]
         return self.after(tracks, self.recent)
 
     def since_for(self, until: float) -> float:

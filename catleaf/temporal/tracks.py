@@ -32,7 +32,7 @@ class Clock:
     @property
     def outcome_horizons(self) -> list[float]:
         """An hour's outcomes are no news after a week."""
-        return [one for one in self.horizons if 7 * one >= self.delay] or self.horizons[-1:]
+        return [horizon for horizon in self.horizons if 7 * horizon >= self.delay] or self.horizons[-1:]
 
     @property
     def unit(self) -> tuple[str, float]:
@@ -93,14 +93,14 @@ class Track:
         sources, classes = made[0].sources, [f"{target} = {name}" for name in means.names]
         own, averages = f"this {' and '.join(sources)}", [f"rate of {one}" for one in classes] or [f"mean {target}"]
         kind: Literal["rate", "number"] = "rate" if classes else "number"
-        made += [Feature(f"{one} for {own} so far", sources, kind) for one in averages]
+        made += [Feature(f"{average} for {own} so far", sources, kind) for average in averages]
         if self.is_pair:
             return made
         made.append(Feature(f"last known {target} for {own}{', as a class number' * bool(classes)}", sources, "number"))
         for one in classes or [f"{target} other than 0"]:
             made.append(Feature(f"{clock.unit[0]} since the last known row with {one} for {own}", sources, "number"))
         for when in (clock.last(horizon, clock.delay) for horizon in clock.outcome_horizons):
-            made += [Feature(f"{one} for {own}, {when}", sources, kind) for one in averages]
+            made += [Feature(f"{average} for {own}, {when}", sources, kind) for average in averages]
         return made
 
     def _activity(self, clock: Clock, numbers: int) -> list[int]:

@@ -28,7 +28,7 @@ class AveragedTrees:
     @classmethod
     def from_sklearn(cls, forest: Any, columns: np.ndarray) -> "AveragedTrees":
         """Of a regressor that was fitted on these columns."""
-        fitted = [one.tree_ for one in forest.estimators_]
+        fitted = [estimator.tree_ for estimator in forest.estimators_]
         trees = [Tree.from_sklearn(one, np.zeros(one.node_count)) for one in fitted]
         sizes = [one.node_count for one in fitted]
         roots = np.cumsum(sizes) - sizes

@@ -125,7 +125,7 @@ class Ensemble:
         """For each tree, whether it splits on a feature with a direction. Its leaves must then keep their order."""
         directed = np.flatnonzero(directions)
         return np.array(
-            [len(directed) and np.isin(one.feature[one.left >= 0], directed).any() for one in self.trees], bool
+            [len(directed) and np.isin(tree.feature[tree.left >= 0], directed).any() for tree in self.trees], bool
         )
 
     def score(self, features: Any) -> np.ndarray:

@@ -93,7 +93,7 @@ def _choice(
     asked: SplitBy, timed: bool, entities: list[Recurrence], repeated: Recurrence | None
 ) -> tuple[HeldOut, Recurrence | None]:
     """The split, and the entity that it follows."""
-    telling = [one for one in entities if one.beyond_chance]
+    telling = [entity for entity in entities if entity.beyond_chance]
     lasting = [one for one in telling if one.lasting]
     if asked == "time" or (timed and asked == "auto" and not lasting):
         return "time", None

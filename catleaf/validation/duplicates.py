@@ -91,7 +91,7 @@ def duplicates_to_keep_together(examples: Examples, columns: Columns, automatic:
             compared.append(numbers)
     copies = find_duplicates(compared, examples.y, entities is None, examples.task)
     if copies is None and automatic:
-        copies = next((found for one in texts if (found := _repeated_texts(one, examples.y)) is not None), None)
+        copies = next((found for text in texts if (found := _repeated_texts(text, examples.y)) is not None), None)
     if copies is None or not (automatic or of_some_outcomes(copies, examples)):
         return None
     log.info("%s rows have a copy, and are held out together with it", f"{np.count_nonzero(copies >= 0):,}")

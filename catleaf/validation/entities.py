@@ -56,7 +56,9 @@ class Recurrence:
         deviations = y - y.mean(axis=1, keepdims=True)
         sizes, squares = np.bincount(codes), np.bincount(codes, np.square(deviations).sum(axis=0))
         # Each entity counts by its rows, not by its pairs of rows, so that a few large ones do not decide.
-        products = (sum(np.bincount(codes, one) ** 2 for one in deviations) - squares) / np.maximum(sizes - 1, 1)
+        products = (sum(np.bincount(codes, deviation) ** 2 for deviation in deviations) - squares) / np.maximum(
+            sizes - 1, 1
+        )
         correlation = float(products.sum() / (squares[sizes > 1].sum() or 1))
         variance = np.linalg.norm(deviations @ deviations.T) / len(codes)
         chance = np.sqrt(2 * (sizes / np.maximum(sizes - 1, 1))[sizes > 1].sum()) * variance

@@ -41,8 +41,8 @@ def test_models_of_every_release_still_predict_the_same(path):
 @pytest.mark.parametrize("path", sorted(SAVED.glob("blends*/*.catleaf")), ids=lambda path: path.stem)
 def test_blends_of_every_release_still_predict_the_same(path):
     expected, model = json.loads(path.with_name("expected.json").read_text())[path.stem], load(path)
-    assert {one.record for one in model._model.blend.learners} == {"trees", "linear", "network", "extra_trees"}
-    assert {one.record for one in model._model.encoder.blocks} >= {"arithmetic", "relative", "text"}
+    assert {learner.record for learner in model._model.blend.learners} == {"trees", "linear", "network", "extra_trees"}
+    assert {block.record for block in model._model.encoder.blocks} >= {"arithmetic", "relative", "text"}
     np.testing.assert_allclose(answers(model, read_table(path.with_name("rows.csv"), as_text=True)), expected, 1e-6)
 
 

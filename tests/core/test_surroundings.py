@@ -150,7 +150,7 @@ def test_long_key_names_are_whole():
     random = np.random.RandomState(0)
     X = pd.DataFrame({f"the_{one}_column_of_a_table_with_long_names": random.randint(6, size=1500) for one in "ab"})
     y = (X.sum(axis=1) % 2 == 0) ^ (random.rand(len(X)) < 0.1)
-    (keys,) = [one for one in CatLeafClassifier(effort=1).fit(X, y).decisions_ if one.startswith("keys")]
+    (keys,) = [decision for decision in CatLeafClassifier(effort=1).fit(X, y).decisions_ if decision.startswith("keys")]
     assert all(name in keys for name in X)
 
 

@@ -111,7 +111,9 @@ def test_copies_of_noise_validate_as_noise():
     low, high = scored.auc.interval()
     assert low < 0.5 < high
     encoding = encode(examples, own, with_folds=False)
-    features = dict(zip((one.name for one in encoding.encoder.features), encoding.training.matrix.T, strict=True))
+    features = dict(
+        zip((feature.name for feature in encoding.encoder.features), encoding.training.matrix.T, strict=True)
+    )
     assert [auc(examples.y, features[f"store {what}"]) for what in ("count", "target")] == pytest.approx(
         [0.5] * 2, abs=0.06
     )

@@ -27,7 +27,10 @@ def made_names(frame, y):
     settings = settings_for(encode={"method": "auto"})
     encoder = choose_encoder(prepare(as_table(frame.assign(y=y)), settings)[1], settings)
     names = [
-        one.name for block in encoder.blocks if block.record in ("arithmetic", "relative") for one in block.features
+        feature.name
+        for block in encoder.blocks
+        if block.record in ("arithmetic", "relative")
+        for feature in block.features
     ]
     assert all(repr(name) in "".join(encoder.decisions) for name in names)
     return names

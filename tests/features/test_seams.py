@@ -68,12 +68,14 @@ def test_the_block_contract(prepared, name):
     block, own = unfitted.fit(training, SETTINGS)
     new = as_matrix(block.transform(held.rows))
     assert (as_matrix(own).shape, new.shape) == tuple((len(one), len(block.features)) for one in (training, held))
-    assert all(one.sources and set(one.sources) <= set(preparation.preparer.schema.names) for one in block.features)
+    assert all(
+        feature.sources and set(feature.sources) <= set(preparation.preparer.schema.names) for feature in block.features
+    )
 
     np.testing.assert_array_equal(as_matrix(reloaded(block).transform(held.rows)), new)
     for rows in np.arange(0), np.array([7]), np.arange(len(held))[::-1]:
         np.testing.assert_array_equal(as_matrix(block.transform(held.rows.take(rows))), new[rows])
-    assert [one.name for one in block.updated(held).features] == [one.name for one in block.features]
+    assert [feature.name for feature in block.updated(held).features] == [feature.name for feature in block.features]
     np.testing.assert_array_equal(as_matrix(block.transform(held.rows)), new)
 
     if name == "leaves":  # its trees see every label, so its promise is that a row gets what its twin would

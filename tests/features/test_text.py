@@ -183,7 +183,7 @@ def test_words_serve_several_classes_and_a_number():
 def test_shuffled_labels_give_chance():
     frame = reviews(1500).assign(y=reviews(1500, 1).y)
     model, _, encoding, held = fitted(frame, settings_for({"text": "review"}, **QUICK))
-    column = [one.name for one in model.encoder.features].index("review (score of its words)")
+    column = [feature.name for feature in model.encoder.features].index("review (score of its words)")
     assert abs(roc_auc_score(encoding.training.y, encoding.training.matrix[:, column]) - 0.5) < 0.06
     assert abs(roc_auc_score(held.y, model.predictions(held.rows)) - 0.5) < 0.08
 
@@ -202,9 +202,9 @@ def test_repeated_texts_do_not_flatter_validation():
     frame = pd.concat([reviews(300).assign(y=reviews(300, 1).y)] * 3).assign(likes=np.arange(900) * 7 % 101 / 3)
     given = settings_for({"text": "review"}, split={"by": "auto"}, **QUICK)
     model, _, encoding, held = fitted(frame, given)
-    column = [one.name for one in model.encoder.features].index("review (score of its words)")
+    column = [feature.name for feature in model.encoder.features].index("review (score of its words)")
     y, score = map(
-        np.concatenate, zip(*((one.valid.y, one.valid.matrix[:, column]) for one in encoding.trials), strict=True)
+        np.concatenate, zip(*((trial.valid.y, trial.valid.matrix[:, column]) for trial in encoding.trials), strict=True)
     )
     assert roc_auc_score(y, score) < 0.6 and roc_auc_score(held.y, model.predictions(held.rows)) < 0.65
 
@@ -240,7 +240,7 @@ def test_each_text_is_cut_once(monkeypatch):
 def test_other_methods_read_text_only_when_told(tmp_path):
     frame = reviews(400).assign(stars=np.arange(400) % 5)
     plain = fitted(frame, settings_for(gb={"n_estimators": 10}))[0]
-    assert [one.name for one in plain.encoder.features] == ["stars"] and plain.unused == {"review"}
+    assert [feature.name for feature in plain.encoder.features] == ["stars"] and plain.unused == {"review"}
     assert "free text that is not read: 'review'" in plain.encoder.decisions[0]
     model, _, _, held = fitted(frame, settings_for({"text": "REVIEW"}, gb={"n_estimators": 10}))
     write_examples(held, tmp_path / "held.parquet")

@@ -74,7 +74,7 @@ def test_lookups_and_ranges_are_those_of_a_dict_and_of_numpy(keys, others):
     values, number = np.array([*keys, *others, -0.0] * 30), column("0", "number").missing_if(False)
     outputs = [lookup(number, keys, range(len(keys)), -1), range_of(number, np.sort(keys))]
     found, ranges = Instructions(outputs).run(values[None])
-    assert found.tolist() == [keys.index(one) if one in keys else -1 for one in values]
+    assert found.tolist() == [keys.index(value) if value in keys else -1 for value in values]
     assert ranges.tolist() == np.searchsorted(np.sort(keys), values, "right").tolist()
 
 
@@ -106,7 +106,7 @@ def test_the_models_for_these_tests_have_every_kind_of_feature_and_learner():
     blocks = {block.record for model in models for block in model.encoder.blocks if block.features}
     assert blocks == {"plain", "flags", "statistics", "arithmetic", "relative"}
     for model in models:
-        assert {one.record for one in model.blend.learners} == {"trees", "linear", "network", "extra_trees"}
+        assert {learner.record for learner in model.blend.learners} == {"trees", "linear", "network", "extra_trees"}
         assert model.preparation.preparer.derived and model.preparation.preparer.groups
 
 
@@ -144,7 +144,7 @@ def reading(kind):
     cells = [" ".join(random.choice(WORDS, 6)) + "," + random.choice(WORDS) for _ in range(300)]
     texts = Texts.of(TextColumn("x", ["x"], kind, "," if kind == "tags" else None), as_array(cells, "category"))
     examples = prepare(
-        as_table(pd.DataFrame({"x": range(300), "y": ["tea" in one for one in cells]})), settings_for(), split=False
+        as_table(pd.DataFrame({"x": range(300), "y": ["tea" in cell for cell in cells]})), settings_for(), split=False
     )[1]
     return TextFeatures.of(texts, examples, 0).fit(texts, examples)[0]
 

@@ -207,7 +207,9 @@ def test_a_category_in_another_sql_type_scores_the_same_or_stops(postgres, colum
     model = CatLeafClassifier("none", model="logistic", C=1, categorical=[column], on_leak="ignore")
     model.fit(X, np.arange(80) % 2 * (np.arange(80) < 60))
     table = f"CREATE TEMP TABLE t AS SELECT CAST('{levels[column][1]}' AS {kind}) AS {column};"
-    scripts = [Exported.of(model._model, Request("sql", one, "typed")).content.decode() + table for one in DIALECTS]
+    scripts = [
+        Exported.of(model._model, Request("sql", dialect, "typed")).content.decode() + table for dialect in DIALECTS
+    ]
     for run in (
         lambda: duckdb.connect().execute(scripts[0] + "SELECT probability FROM typed_predict('t')").fetchone()[0],
         lambda: float(postgres.query(scripts[1] + "SELECT p.probability FROM t, typed_predict(t.*) AS p;")),
@@ -222,7 +224,7 @@ def test_a_category_in_another_sql_type_scores_the_same_or_stops(postgres, colum
 def test_text_is_refused_by_name_with_a_flag_that_works(cli):
     frame, words = churn(600), np.array(["late", "parcel", "refund", "thanks", "broken", "great", "price", "slow"])
     notes = [" ".join(one) for one in words[np.random.RandomState(0).randint(8, size=(600, 6))]]
-    frame.assign(**{"my note": notes, "Churn": ["refund" in one for one in notes]}).to_csv("notes.csv", index=False)
+    frame.assign(**{"my note": notes, "Churn": ["refund" in note for note in notes]}).to_csv("notes.csv", index=False)
     fit = ["fit", "notes.csv", "--target", "Churn", "--effort", 1, "-o", "m", "--on-leak", "ignore"]
     cli(*fit)
     said = cli("export", "m", "-o", "out", "--format", "onnx", status=1).err

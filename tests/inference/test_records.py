@@ -116,7 +116,7 @@ def test_reasons_are_those_of_explain(cli):
     cli("explain", path, path.with_name("rows.csv"), "-o", "out.parquet", "--top", 2)
     theirs = pq.read_table("out.parquet")
     ours = model.predict_records(records, reasons=2)
-    assert [one.pop("explanation") for one in ours] == theirs.drop_columns(theirs.column_names[0]).to_pylist()
+    assert [our.pop("explanation") for our in ours] == theirs.drop_columns(theirs.column_names[0]).to_pylist()
     assert ours == model.predict_records(records)
 
 

@@ -74,7 +74,7 @@ def slanted(rows, seed):
 def test_the_blend_takes_a_network_where_trees_are_weak_and_its_shares_add_up():
     (X, y), (new, truth) = slanted(1200, 0), slanted(1000, 1)
     model = CatLeafRegressor().fit(X, y)
-    assert any(isinstance(one, Network) for one in model._model.blend.learners)
+    assert any(isinstance(learner, Network) for learner in model._model.blend.learners)
     assert 1 - model.score(new, truth) < (1 - CatLeafRegressor(effort=1).fit(X, y).score(new, truth)) / 2
     shares = model.explain(new[:50])
     np.testing.assert_allclose(shares.sum(axis=1), model.predict(new[:50]), atol=1e-4)

@@ -55,10 +55,10 @@ def test_a_goal_is_met_by_flagging_as_few_or_as_many_as_can_be(rows, share):
     assume(0 < y.mean() < 1)
     cuts = [p > cut for cut in [0, *np.unique(p)]]
     met = {
-        "recall": min((one for one in cuts if w @ (one * y) >= (share - 1e-9) * (w @ y)), key=sum),
-        "top": max((one for one in cuts if w @ one <= (share + 1e-9) * w.sum()), key=sum),
+        "recall": min((cut for cut in cuts if w @ (cut * y) >= (share - 1e-9) * (w @ y)), key=sum),
+        "top": max((cut for cut in cuts if w @ cut <= (share + 1e-9) * w.sum()), key=sum),
     }
-    if precise := [one for one in cuts if one.sum() >= 10 and w @ (one * y) >= (share - 1e-9) * (w @ one)]:
+    if precise := [cut for cut in cuts if cut.sum() >= 10 and w @ (cut * y) >= (share - 1e-9) * (w @ cut)]:
         met["precision"] = max(precise, key=sum)
     for kind, expected in met.items():
         np.testing.assert_array_equal(p > best_threshold(scored(BINARY, y, p, w), Goal(kind, share)), expected)

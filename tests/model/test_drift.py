@@ -63,7 +63,9 @@ def some(values, share):
 )
 def test_planted_drift_is_named_and_no_other_column_is(column, change, kind, words):
     X = churn(800, seed=1)
-    (finding,) = (one for one in fitted().drift(X.assign(**{column: change(X[column])})).findings if one.column)
+    (finding,) = (
+        finding for finding in fitted().drift(X.assign(**{column: change(X[column])})).findings if finding.column
+    )
     assert (finding.column, finding.kind) == (column, kind) and words in finding.message
 
 
@@ -78,7 +80,7 @@ def test_a_limit_at_a_value_that_was_common_is_named():
 def test_findings_are_ranked_by_reliance_and_the_scores_come_last():
     X = churn(800, seed=1)
     findings = fitted().drift(X.assign(spend=X.spend * 100, months=X.months * 30)).findings
-    assert [one.column for one in findings] == ["months", "spend", None]
+    assert [finding.column for finding in findings] == ["months", "spend", None]
     assert findings[0].reliance > 2 * findings[1].reliance
 
 
@@ -94,8 +96,11 @@ def test_time_moving_on_is_no_drift():
         number=np.arange(900) + 3000, month=9, amount=X.amount.sample(900, random_state=0).values
     )
     later["at"] += pd.Timedelta(days=240)
-    assert [one for one in model.drift(later).findings if one.column] == []
-    assert [one.column for one in model.drift(later.assign(amount=later.amount * 100)).findings] == ["amount", None]
+    assert [finding for finding in model.drift(later).findings if finding.column] == []
+    assert [finding.column for finding in model.drift(later.assign(amount=later.amount * 100)).findings] == [
+        "amount",
+        None,
+    ]
 
 
 @pytest.mark.parametrize(("target", "method"), [("queue", "auto"), ("price", "leaf")])
@@ -103,7 +108,7 @@ def test_every_task_notices_a_shift_in_its_scores(target, method):
     kind = CatLeafRegressor if target == "price" else CatLeafClassifier
     model, X = kind(method, effort=1).fit(*outcomes_xy(target, 1500)), outcomes_xy(target, 500, seed=1)[0]
     assert not model.drift(X).drifted
-    assert [one.kind for one in model.drift(X.assign(months=X.months * 12)).findings] == ["scale", "scores"]
+    assert [finding.kind for finding in model.drift(X.assign(months=X.months * 12)).findings] == ["scale", "scores"]
 
 
 def test_predict_warns_and_fails_as_asked(cli, model):
@@ -150,7 +155,7 @@ def test_an_older_model_says_that_it_has_no_profile(cli):
 def test_an_update_adds_its_rows_to_the_profile(model):
     X, estimator = churn(3000, seed=2), load(model)
     X = X.assign(spend=X.spend.where(some(X, 0.6)))
-    assert [one.kind for one in estimator.drift(X).findings] == ["missing"]
+    assert [finding.kind for finding in estimator.drift(X).findings] == ["missing"]
     estimator.partial_fit(X, X.pop("Churn"), force=True)
     assert estimator._model.profile.rows == 6000
     assert not estimator.drift(pd.concat([X[:300], churn(300, seed=3)]).sample(frac=1, random_state=0)).drifted

@@ -57,10 +57,10 @@ def test_a_trial_has_the_loss_that_the_pipeline_cross_validates_and_poor_ones_st
     search = search_of(tmp_path, target, experiments=2)
     search.run(10)
     trials = search.trials.all
-    assert len(trials) == 11 and {one.method for one in trials} == {"leaf", "none", "loo"}
+    assert len(trials) == 11 and {trial.method for trial in trials} == {"leaf", "none", "loo"}
     for trial in search.trials.ranked:
         assert trial.loss == cross_validate(search.examples, changed(search.start, trial.changes)).loss
-    stopped = [one for one in trials if not one.finished]
+    stopped = [trial for trial in trials if not trial.finished]
     assert stopped and all(one.folds < 3 and one.loss > search.trials.ranked[1].loss for one in stopped)
     shares = importance(search.methods, trials)
     assert next(iter(shares)) in ElementTree.fromstring(as_svg(search, shares)).itertext()
@@ -106,15 +106,18 @@ def test_the_search_homes_in_and_names_the_parameter_that_mattered():
 
     settings = settings_for()
     trials = proposed(settings, 41, loss)
-    assert [one.method for one in trials[:4]] == ["leaf", "auto", "none", "loo"]
-    assert len({json.dumps(one.changes) for one in trials}) == 41
+    assert [trial.method for trial in trials[:4]] == ["leaf", "auto", "none", "loo"]
+    assert len({json.dumps(trial.changes) for trial in trials}) == 41
     first, last = (np.median([one.loss for one in part]) for part in (trials[4:14], trials[-10:]))
     assert last < first / 2
-    assert {name for one in trials if one.method == "auto" for name in one.changes} <= {"encode.method", "auto.effort"}
+    assert {name for trial in trials if trial.method == "auto" for name in trial.changes} <= {
+        "encode.method",
+        "auto.effort",
+    }
     shares = importance(methods_of(settings), trials)
     assert next(iter(shares)) == "gb.min_child_weight" and sum(shares.values()) == pytest.approx(1, abs=0.05)
     # Here the two methods do equally well, and one draw of each cannot tell which parameter made the difference.
-    few = [replace(one, loss=float(one.number > 3)) for one in trials[2:] if one.method in ("none", "loo")]
+    few = [replace(trial, loss=float(trial.number > 3)) for trial in trials[2:] if trial.method in ("none", "loo")]
     few = [next(one for one in few if (one.method, one.loss) == kind) for kind in product(["none", "loo"], [0, 1])]
     assert importance(methods_of(settings), few) == {}
 
@@ -122,10 +125,12 @@ def test_the_search_homes_in_and_names_the_parameter_that_mattered():
 def test_the_users_ranges_hold_in_every_trial_and_run_out():
     ranges = {"gb.max_leaves": [4, 8], "gb.n_estimators": {"low": 5, "high": 7}, "gb.subsample": 0.9}
     trials = proposed(settings_for(tune={"ranges": ranges, "defaults": False}), 40)
-    assert sorted(tuple(one.changes.values()) for one in trials[1:]) == [(a, b, 0.9) for a in (4, 8) for b in (5, 6, 7)]
+    assert sorted(tuple(trial.changes.values()) for trial in trials[1:]) == [
+        (a, b, 0.9) for a in (4, 8) for b in (5, 6, 7)
+    ]
     trials = proposed(settings_for(train={"model": "forest"}, tune={"ranges": {"gb.max_leaves": [4]}}), 12)
-    assert all(one.changes["gb.max_leaves"] == 4 for one in trials[1:] if one.method != "auto")
-    assert all(("train.model" in one.changes) == (one.method != "leaf") for one in trials)
+    assert all(trial.changes["gb.max_leaves"] == 4 for trial in trials[1:] if trial.method != "auto")
+    assert all(("train.model" in trial.changes) == (trial.method != "leaf") for trial in trials)
     with pytest.warns(CatleafWarning, match="auto.effort, which has no effect"):
         methods_of(settings_for(tune={"ranges": {"auto.effort": [1, 3]}, "defaults": False}))
 

@@ -24,7 +24,7 @@ def state_of(project):
     """Every file outside .git and .dvc, and git's view of them."""
     paths = [path for path in project.folder.rglob("*") if not {".git", ".dvc"} & set(path.parts) and path.is_file()]
     commands = (["status", "--porcelain", "--branch"], ["stash", "list"], ["rev-parse", "HEAD"])
-    return {path: path.read_bytes() for path in paths}, [project.run("git", *one) for one in commands]
+    return {path: path.read_bytes() for path in paths}, [project.run("git", *command) for command in commands]
 
 
 def tune_until_killed(project, at):

@@ -84,7 +84,7 @@ def test_only_the_parts_that_help_are_kept():
         }
     )
     model, *_, held = fitted(frame, QUICK)
-    names = [one.name for one in model.encoder.features]
+    names = [feature.name for feature in model.encoder.features]
     assert "ip (before the second '.') target" in names
     assert not [name for name in names if name.startswith("ticket (") or "ip (part 4)" in name]
     assert "parts of codes that did not help: " in "\n".join(model.encoder.choices)

@@ -89,7 +89,7 @@ def test_the_history_makes_nothing_of_the_column():
     arguments = {"time": "at", "entity": ["card", "shop"], "label_delay": "1d", "effort": 1}
     fitted = CatLeafClassifier(**arguments, increasing="amount").fit(X[:1200], y[:1200])._model
     assert fitted.encoder.past.features
-    assert [one.name for one in fitted.encoder.features if "amount" in one.sources] == ["amount"]
+    assert [feature.name for feature in fitted.encoder.features if "amount" in feature.sources] == ["amount"]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def answers(model, rows):
 
 
 def _both_kinds(sample, rows, *_):
-    store, months, spend = map([one.name for one in rows.features].index, ("store", "months", "spend"))
+    store, months, spend = map([feature.name for feature in rows.features].index, ("store", "months", "spend"))
     means = [ToMean(spend, Key.of([KeyColumn(store)], rows), operator) for operator in ("/", None)]
     return [Arithmetic.of(rows, [Formula([spend, months], ["/"])]), Relative.of(rows, means)]
 

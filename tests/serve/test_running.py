@@ -123,7 +123,7 @@ def test_a_replaced_model_drops_no_request(tmp_path):
                 seen.append(answered())
         finally:
             stopped.set()
-        assert all(one.result() for one in askers) and seen == [*expected, seen[0]]
+        assert all(asker.result() for asker in askers) and seen == [*expected, seen[0]]
         assert client.metrics()["catleaf_model_reloads_total",] == 2
 
 

@@ -217,12 +217,12 @@ def test_drift_is_that_of_the_latest_records(model, monkeypatch):
             client.predict(records_of(in_days[start : start + 100]))
         changed, expected = client.metrics(), drift_of(client.source.served.model, [as_table(in_days)])
         assert expected.findings[0].column == ODD and changed["catleaf_drift_finding", ODD, expected.findings[0].kind]
-        assert [changed["catleaf_drift_distance", one.name] for one in expected.columns] == [
-            one.distance for one in expected.columns
+        assert [changed["catleaf_drift_distance", column.name] for column in expected.columns] == [
+            column.distance for column in expected.columns
         ]
         assert changed["catleaf_drift_score_distance", expected.scores[0].name] == expected.scores[0].distance
         assert [one["message"] for one in client.ask("/drift").json["findings"]] == [
-            one.message for one in expected.findings
+            finding.message for finding in expected.findings
         ]
 
         client.predict(records_of(NEW))

@@ -178,7 +178,7 @@ def test_no_row_is_lost_when_the_careful_reader_takes_over_late(tmp_path):
     (tmp_path / "t.csv").write_text("n,text\n" + "".join(f"{n},abc\n\n" for n in range(rows)) + f'{rows},"a\nb"\n')
     batches = list(read_batches(tmp_path / "t.csv", ReadOptions()))
     assert len(batches) > 1
-    assert np.array_equal(np.concatenate([one.column("n").cast("int64") for one in batches]), np.arange(rows + 1))
+    assert np.array_equal(np.concatenate([batch.column("n").cast("int64") for batch in batches]), np.arange(rows + 1))
 
 
 def test_what_was_skipped_is_reported(tmp_path):

@@ -144,7 +144,7 @@ def test_timestamps_as_programs_write_them(moment, case):
 @pytest.mark.parametrize("form", STAMPS)
 def test_timestamps_are_found_to_be_dates(column, form):
     moments = [datetime(2022, 1, 29, 15, 9, 59), datetime(2021, 10, 3, 0, 8, 5)]
-    assert column([one.strftime(form) for one in moments]) == moments
+    assert column([moment.strftime(form) for moment in moments]) == moments
 
 
 STAND_INS = [
@@ -272,4 +272,4 @@ def test_money_with_three_decimals_in_every_cell_draws_a_warning(column):
 @pytest.mark.filterwarnings("error")
 def test_a_few_levels_that_begin_with_digits_are_plain_categories(read):
     styles = ["1Story", "2Story", "1.5Fin"] * 30 + ["SLvl"]
-    assert read("\n".join(["style,n", *(f"{one},1" for one in styles)]))["style"] == styles
+    assert read("\n".join(["style,n", *(f"{style},1" for style in styles)]))["style"] == styles

@@ -70,9 +70,9 @@ def test_the_interval_covers_95_percent(rows, shift, copies):
         auc_estimate(y, shift * y + random.randn(rows)[group], cluster=group if copies > 1 else None)
         for _ in range(1500)
     )
-    assert np.mean([low < truth < high for low, high in (one.interval() for one in estimates)]) == pytest.approx(
-        0.95, abs=0.017
-    )
+    assert np.mean(
+        [low < truth < high for low, high in (estimate.interval() for estimate in estimates)]
+    ) == pytest.approx(0.95, abs=0.017)
 
 
 @pytest.mark.parametrize("name", ["10 positives, a fifth unforeseeable", "100 entities, 10 of them positive"])

@@ -27,7 +27,7 @@ class Slope(Learner):
 
     @classmethod
     def candidate(cls, encoding, settings):
-        scores = [cls.of(one.fit).score(Inputs(encoding.encoder, one.valid.matrix)) for one in encoding.trials]
+        scores = [cls.of(trial.fit).score(Inputs(encoding.encoder, trial.valid.matrix)) for trial in encoding.trials]
         return Candidate("one slope", np.concatenate(scores), lambda: cls.of(encoding.training))
 
     def score(self, inputs):

@@ -73,7 +73,9 @@ def audit(
 def raise_or_warn(findings: list[Finding], settings: Audit) -> None:
     if findings and settings.on_leak == "fail":
         raise CatleafError(
-            "\n  ".join(["The leak audit failed, and audit.on_leak is fail.", *(one.message for one in findings)])
+            "\n  ".join(
+                ["The leak audit failed, and audit.on_leak is fail.", *(finding.message for finding in findings)]
+            )
         )
     for finding in findings:
         warn(f"Possible leak. {finding.message}")

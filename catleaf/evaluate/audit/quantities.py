@@ -44,8 +44,8 @@ def number_giveaways(training: Examples, time_columns: list[str]) -> list[Findin
     numbers = [(one, values) for one, values in named if one.kind == "number" and tuple(one.sources) not in found]
     terms = [numbers[at][0] for at in formula_for(rows.y, [values for _, values in numbers])]
     if not all(map(_is_past, terms)):
-        evidence = f"The target can be worked out from {listing(one.name for one in terms)}, as a sum or a product."
-        return [*found.values(), leaking(evidence, [name for one in terms for name in one.sources])]
+        evidence = f"The target can be worked out from {listing(term.name for term in terms)}, as a sum or a product."
+        return [*found.values(), leaking(evidence, [name for term in terms for name in term.sources])]
     for feature, values in numbers:
         if not _is_past(feature) and _is_part(values, rows.y):
             evidence = (

@@ -37,7 +37,7 @@ def precomputed_rates(training: Examples) -> list[Finding]:
     scales = (
         [] if task == "binary" else [y.astype(float), *([np.log1p(y)] if task == "regression" and y.min() >= 0 else [])]
     )
-    ranges = [(one, one.mean(), one.std()) for one in scales]
+    ranges = [(scale, scale.mean(), scale.std()) for scale in scales]
 
     def like(values: np.ndarray) -> list[np.ndarray]:
         return [
@@ -60,7 +60,7 @@ def precomputed_rates(training: Examples) -> list[Finding]:
 
     for at, key, levels in islice(tries(), _MOST_TRIES):
         feature, values = named[at]
-        if any(_holds_own_label(values, levels, one) for one in halves) or any(
+        if any(_holds_own_label(values, levels, half) for half in halves) or any(
             _holds_own_value(values, levels, one) for one in like(values)
         ):
             among = f"rows with the same {quote(key)}" if key else "rows that share its value"

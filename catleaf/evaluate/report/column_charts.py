@@ -14,7 +14,7 @@ from catleaf.tasks import Task
 
 def prediction_axis(task: Task, dependences: list[Dependence]) -> Axis:
     """One for all the columns, so that a weak one looks weak."""
-    means = [mean for one in dependences for own in one.means.values() for mean in own] or [0, 1]
+    means = [mean for dependence in dependences for own in dependence.means.values() for mean in own] or [0, 1]
     if task.name == "regression":
         return Axis.around("Mean prediction", means)
     return Axis.around("Mean probability", [0, *means], percent=True)
@@ -38,8 +38,8 @@ def dependence_chart(dependence: Dependence, y: Axis) -> Chart | None:
 
 
 def time_charts(task: Task, periods: Breakdown) -> list[Chart]:
-    segments = [one for one in periods.segments if one["name"] != "missing"]
-    x = Axis.of_names(periods.column, [one["name"].removeprefix("in ").split(" to ")[0] for one in segments])
+    segments = [segment for segment in periods.segments if segment["name"] != "missing"]
+    x = Axis.of_names(periods.column, [segment["name"].removeprefix("in ").split(" to ")[0] for segment in segments])
 
     def points(name: str) -> list[Point]:
         return [(at, one[name]) for at, one in enumerate(segments) if math.isfinite(one[name])]

@@ -14,7 +14,7 @@ _DISTANCE = "A distance runs from 0, for the same distribution, to 1. Few rows g
 
 
 def verdict(drift: Drift) -> str:
-    named = sum(one.column is not None for one in drift.findings)
+    named = sum(finding.column is not None for finding in drift.findings)
     changed = [plural(named, "column")] * bool(named) + ["the scores"] * (len(drift.findings) > named)
     if not changed:
         return f"No drift was found in {plural(len(drift.columns), 'column')} or in the scores."
@@ -35,14 +35,19 @@ def caveats(drift: Drift) -> list[str]:
 def as_text(drift: Drift, source: str) -> str:
     kinds = _kinds(drift)
     head = " ".join([f"{source} has {plural(drift.rows, 'row')}.", *caveats(drift), verdict(drift)])
-    messages = [one.message for one in drift.findings] + drift.notes
+    messages = [finding.message for finding in drift.findings] + drift.notes
     listed = [one for at, one in enumerate(drift.columns) if at < _MOST_LISTED or one.name in kinds]
     rows = [["column", "reliance", "distance", "drift", "training", "now"]]
     rows += [_cells(one, kinds.get(one.name, "")) for one in listed]
-    rows += [_cells(one, kinds.get(None, "")) for one in drift.scores]
+    rows += [_cells(score, kinds.get(None, "")) for score in drift.scores]
     more = len(drift.columns) - len(listed)
     foot = f"{plural(more, 'more column')} did not drift; --json and --report have all. " * bool(more) + _DISTANCE
-    parts = [_wrapped(head), "\n".join(_wrapped(one, "- ") for one in messages), plain_table(rows), _wrapped(foot)]
+    parts = [
+        _wrapped(head),
+        "\n".join(_wrapped(message, "- ") for message in messages),
+        plain_table(rows),
+        _wrapped(foot),
+    ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -52,7 +57,7 @@ def as_page(drift: Drift, source: str, model: str) -> str:
 
 
 def _kinds(drift: Drift) -> dict[str | None, str]:
-    return {one.column: one.kind for one in drift.findings}
+    return {finding.column: finding.kind for finding in drift.findings}
 
 
 def _cells(one: Compared, kind: str) -> list[str]:

@@ -88,9 +88,11 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         goal=goal_line(model, figures["decision"]) if task.name == "binary" else None,
         confusion=_confusion(model, scored) if task.name == "multiclass" else None,
         classes=class_figures(scored, labels.names) if task.name == "multiclass" else {},
-        dependences=[(one, dependence_chart(one, axis)) for one in assessment.dependences],
+        dependences=[(dependence, dependence_chart(dependence, axis)) for dependence in assessment.dependences],
         prediction_axis=axis,
-        time_charts=[chart for one in breakdowns if one.over_time for chart in time_charts(task, one)],
+        time_charts=[
+            chart for breakdown in breakdowns if breakdown.over_time for chart in time_charts(task, breakdown)
+        ],
         rules=book.strongest(),
         rule_rows=len(book.examples),
         group_charts=group_charts(training),

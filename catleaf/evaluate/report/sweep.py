@@ -27,7 +27,7 @@ def as_svg(comparison: Comparison) -> str:
     entries = comparison.entries
     swept = max(
         comparison.parameters,
-        key=lambda name: len({_shown(one.parameters[name]) for one in entries}),
+        key=lambda name: len({_shown(entry.parameters[name]) for entry in entries}),
         default=None,
     )
     values: list[Any] = [entry.parameters[swept] if swept else entry.name for entry in entries]

@@ -32,7 +32,7 @@ class Leaves(Block):
         return made
 
     def fit(self, examples: Examples, settings: Settings) -> tuple["Leaves", Outputs]:
-        matrix, directions = as_matrix(examples.rows.columns), [one.direction for one in examples.rows.features]
+        matrix, directions = as_matrix(examples.rows.columns), [feature.direction for feature in examples.rows.features]
         trees = boost(matrix, examples.y, examples.weight, settings.gb, examples.task, directions)
         fitted = Leaves(examples.rows.features, trees)
         return fitted, fitted.transform(examples.rows)

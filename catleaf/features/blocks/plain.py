@@ -27,7 +27,7 @@ class Plain(Block):
     def of(cls, rows: Rows, columns: list[int], as_levels: bool = False) -> "Plain":
         features = [rows.features[at] for at in columns]
         knots = [_knots(rows.columns[at]) if rows.features[at].kind == "number" else None for at in columns]
-        return cls(columns, [replace(one, kind="level") for one in features] if as_levels else features, knots)
+        return cls(columns, [replace(feature, kind="level") for feature in features] if as_levels else features, knots)
 
     @property
     def with_knots(self) -> list[tuple[int, np.ndarray | None]]:

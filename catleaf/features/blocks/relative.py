@@ -57,12 +57,18 @@ class Relative(Block):
 
     @classmethod
     def of(cls, rows: Rows, comparisons: list[ToMean]) -> "Relative":
-        return cls(comparisons, [one.feature(rows) for one in comparisons])
+        return cls(comparisons, [comparison.feature(rows) for comparison in comparisons])
 
     def fit(self, examples: Examples, settings: Settings) -> tuple[Self, Outputs]:
         rows = examples.rows
-        fits = [one.fit(rows.columns[one.column], one.key.levels(rows)) for one in self.comparisons]
+        fits = [
+            comparison.fit(rows.columns[comparison.column], comparison.key.levels(rows))
+            for comparison in self.comparisons
+        ]
         return replace(self, comparisons=[fitted for fitted, _ in fits]), [values for _, values in fits]
 
     def transform(self, rows: Rows) -> Outputs:
-        return [one.transform(rows.columns[one.column], one.key.levels(rows)) for one in self.comparisons]
+        return [
+            comparison.transform(rows.columns[comparison.column], comparison.key.levels(rows))
+            for comparison in self.comparisons
+        ]

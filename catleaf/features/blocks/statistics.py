@@ -50,7 +50,7 @@ class Statistics(Block):
 
     def transform(self, rows: Rows) -> Outputs:
         levels = [key.levels(rows) for key in self.keys]
-        each = [own for own in levels for _ in self.task.outcome_names]
+        each = [level for level in levels for _ in self.task.outcome_names]
         return self.outputs(list(map(Statistic.for_new_rows, self.fitted, each)), levels)
 
     def outputs(self, values: list[Values], levels: list[np.ndarray]) -> Outputs:

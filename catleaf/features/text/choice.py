@@ -60,7 +60,7 @@ def without_unread_text(preparer: Preparer, examples: Examples, encoder: Encoder
             used.update(at for at, feature in enumerate(rows.features) if sources.intersection(feature.sources))
     coded = {rows.features[at].name for at in used}
     uncoded = [name for name, texts in rows.texts.items() if name not in coded and texts.all_different]
-    return preparer.reading([one.column.name for one in encoder.text.readings], uncoded)
+    return preparer.reading([reading.column.name for reading in encoder.text.readings], uncoded)
 
 
 def _paying(scores: dict[str, np.ndarray], others: list[Block], examples: Examples, settings: Settings) -> set[str]:

@@ -46,13 +46,13 @@ class TextFeatures:
     def features(self) -> list[Feature]:
         name, sources = self.column.name, self.column.sources
         parts = "tags" if self.column.kind == "tags" else "words"
-        numbers = [f"score of its {parts}" + f" for {one}" * (len(self.outcomes) > 1) for one in self.outcomes]
+        numbers = [f"score of its {parts}" + f" for {outcome}" * (len(self.outcomes) > 1) for outcome in self.outcomes]
         if self.components:
             heaviest = np.argsort(-self.components.weights, axis=0, kind="stable")[:3].T
             terms = list(map(as_written, self.components.terms.to_pylist()))
             numbers += [f"topic {k}: {', '.join(terms[at] for at in one)}" for k, one in enumerate(heaviest, 1)]
         return [
-            *(Feature(f"{name} ({one})", sources, "number") for one in numbers),
+            *(Feature(f"{name} ({number})", sources, "number") for number in numbers),
             *(Feature(f"{name} has {tag}", sources, "flag") for tag in self.flags),
         ]
 

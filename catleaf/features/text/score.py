@@ -133,7 +133,7 @@ class _Ridge:
             direction = eased + size / (before + _TINY) * direction
         scores, offsets = centred(solution)
         parts = scale * solution, offsets, np.vstack([scores, np.full(len(offsets), np.nan, np.float32)])
-        return list(map(_Solution, *(np.split(one, len(problems), axis=-1) for one in parts)))
+        return list(map(_Solution, *(np.split(part, len(problems), axis=-1) for part in parts)))
 
     def _sums(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each text's weight and summed deviation from the mean outcome, and the variance. A column an outcome."""

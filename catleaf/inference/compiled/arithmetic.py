@@ -23,7 +23,7 @@ class Instructions:
     """
 
     def __init__(self, outputs: Sequence[Node]) -> None:
-        outputs = [one.args[0] if one.op == "float32" else one for one in outputs]
+        outputs = [output.args[0] if output.op == "float32" else output for output in outputs]
         self._numbers, self._slots = _Heap(np.zeros(0)), _Heap(np.zeros((0, 2)))
         self._places: dict[Node, int] = {}
         instructions: list[list[int]] = []
@@ -35,7 +35,7 @@ class Instructions:
             np.array(instructions, np.int64).reshape(-1, 4),
             self._numbers.joined(),
             self._slots.joined(),
-            np.array([self._places[one] for one in outputs], np.int64),
+            np.array([self._places[output] for output in outputs], np.int64),
         )
         del self._numbers, self._slots, self._places
 
@@ -49,7 +49,7 @@ class Instructions:
             (search,) = node.args
             number, edges = search.args[0].args[0], search.data[3]
             return [_RANGE, self._places[number], self._numbers.add(edges), len(edges)]
-        arguments = [self._places[one] for one in node.args]
+        arguments = [self._places[arg] for arg in node.args]
         if node.op == "take":
             return [_TAKE, *arguments, self._numbers.add(node.data[0])]
         if node.op == "find":

@@ -20,17 +20,17 @@ class CompiledNetwork(Network):
     @cached_property
     def _curves(self) -> tuple[np.ndarray, ...]:
         """Each curve's feature, sizes and mark, and then all their knots and values, end to end."""
-        shapes = [(one.feature, *one.values.shape, one.marks_missing) for one in self.curves]
-        knots, values = ([getattr(one, name).ravel() for one in self.curves] for name in ("knots", "values"))
+        shapes = [(curve.feature, *curve.values.shape, curve.marks_missing) for curve in self.curves]
+        knots, values = ([getattr(curve, name).ravel() for curve in self.curves] for name in ("knots", "values"))
         return np.array(shapes, np.int64), np.concatenate(knots, dtype=float), np.concatenate(values, dtype=float)
 
     @cached_property
     def _layers(self) -> tuple[np.ndarray, ...]:
         """Each member's numbers of units, and then all their columns, and their biases and weights, end to end."""
-        sizes = np.array([[len(one.columns), *map(len, one.biases)] for one in self.members], np.int64)
-        layers = [pair for one in self.members for pair in zip(one.biases, one.weights, strict=True)]
+        sizes = np.array([[len(member.columns), *map(len, member.biases)] for member in self.members], np.int64)
+        layers = [pair for member in self.members for pair in zip(member.biases, member.weights, strict=True)]
         numbers = np.concatenate([own.ravel() for pair in layers for own in pair], dtype=np.float32)
-        return sizes, np.concatenate([one.columns for one in self.members], dtype=np.int64), numbers
+        return sizes, np.concatenate([member.columns for member in self.members], dtype=np.int64), numbers
 
     def score(self, inputs: Inputs) -> np.ndarray:
         expanded = np.empty((len(inputs.matrix), self._width))

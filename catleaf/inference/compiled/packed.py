@@ -27,7 +27,7 @@ class Packed:
     @classmethod
     def of(cls, ensembles: list[Ensemble]) -> "Packed":
         width = ensembles[0].width
-        groups = [one.trees[at::width] for one in ensembles for at in range(width)]
+        groups = [ensemble.trees[at::width] for ensemble in ensembles for at in range(width)]
         trees = [tree for group in groups for tree in group]
         left, right, feature, threshold, missing_left = (
             np.concatenate([getattr(tree, name) for tree in trees])
@@ -37,7 +37,7 @@ class Packed:
         roots = np.cumsum(sizes) - sizes
         children = np.where(left[:, None] < 0, -1, np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None])
         nodes = Nodes.of(roots, children, feature, threshold, missing_left)
-        starts = [_margin(np.float32(base), one.link) for one in ensembles for base in one.base_scores]
+        starts = [_margin(np.float32(base), ensemble.link) for ensemble in ensembles for base in ensemble.base_scores]
         return cls(nodes, np.cumsum(list(map(len, groups))), np.array(starts, np.float32), width)
 
     @cached_property

@@ -52,10 +52,10 @@ class RecordEncoder:
         self.texts: list[tuple[str, TextReader, np.ndarray]] = []
         for block, places in encoder.others:
             assert isinstance(block, Text)
-            for one in block.readings:
-                own, places = places[: len(one.features)], places[len(one.features) :]
-                self.texts.append((one.column.name, TextReader(one), np.array(own)))
-        read = [name for one in makers.values() for name in (one.column, one.since) if name]
+            for reading in block.readings:
+                own, places = places[: len(reading.features)], places[len(reading.features) :]
+                self.texts.append((reading.column.name, TextReader(reading), np.array(own)))
+        read = [name for maker in makers.values() for name in (maker.column, maker.since) if name]
         read += [*(preparer.groups.columns if preparer.groups else []), *(name for name, _, _ in self.texts)]
         needed = with_sources(read, preparer.derived)
         self.derived = {name: _deriving(rule, kinds) for name, rule in preparer.derived.items() if name in needed}

@@ -20,9 +20,9 @@ class TextReader:
     def __init__(self, reading: TextFeatures) -> None:
         self.reading, self.column = reading, reading.column
         functions = [one for one in (reading.score, reading.components) if one]
-        terms = [one.terms.to_pylist() for one in functions]
+        terms = [function.terms.to_pylist() for function in functions]
         self.places = {term: at for at, term in enumerate(dict.fromkeys(term for own in terms for term in own))}
-        self.offsets = np.concatenate([one.offsets for one in functions])
+        self.offsets = np.concatenate([function.offsets for function in functions])
         self.weights, start = np.zeros((len(self.places), len(self.offsets))), 0
         for one, own in zip(functions, terms, strict=True):
             self.weights[[self.places[term] for term in own], start : start + len(one.offsets)] = one.weights

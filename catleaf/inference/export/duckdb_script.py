@@ -46,7 +46,7 @@ class DuckDB(Script):
     def step(self, node: Node, expression: str | None) -> None:
         below = max((self.depth[one] for one in self.reads[node]), default=0)
         depth = self.depth[node] = 0 if node.op == "input" else below + 1
-        args, stored = [self.sql[one] for one in node.args], node.kind == "list" and node.op != "pack"
+        args, stored = [self.sql[arg] for arg in node.args], node.kind == "list" and node.op != "pack"
         select = self.selects[depth, len(self.depth) * stored]
         select.reads |= self.reads[node]
         if node.op == "find":

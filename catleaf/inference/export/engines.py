@@ -23,7 +23,7 @@ def in_onnxruntime(model: bytes) -> Scorer:
 
     def score(rows: pa.Table) -> pa.Table:
         results = session.run(None, {one.name: _as_onnx_input(rows[one.name]) for one in session.get_inputs()})
-        return pa.table([one.ravel() for one in results], [one.name for one in session.get_outputs()])
+        return pa.table([result.ravel() for result in results], [one.name for one in session.get_outputs()])
 
     return score
 
@@ -61,10 +61,11 @@ def in_postgres(server: Server, script: bytes, name: str) -> Scorer:
 
 def _postgres_table(rows: pa.Table, order: str) -> str:
     """Statements that make the table given_rows, with the rows' numbers in the column `order`."""
-    kinds = ["float8" if pa.types.is_floating(one.type) else "text" for one in rows.columns]
+    kinds = ["float8" if pa.types.is_floating(column.type) else "text" for column in rows.columns]
     columns = "".join(f", {identifier(name)} {kind}" for name, kind in zip(rows.column_names, kinds, strict=True))
     cells = [
-        ["\\N" if cell is None else str(cell).translate(_ESCAPES) for cell in one.to_pylist()] for one in rows.columns
+        ["\\N" if cell is None else str(cell).translate(_ESCAPES) for cell in column.to_pylist()]
+        for column in rows.columns
     ]
     lines = "".join("\t".join([str(at), *row]) + "\n" for at, row in enumerate(zip(*cells, strict=True)))
     return f"CREATE TEMP TABLE given_rows ({order} int4{columns});\nCOPY given_rows FROM STDIN;\n{lines}\\.\n"

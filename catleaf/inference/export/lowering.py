@@ -20,7 +20,7 @@ ENGINES = {"onnx": "ONNX", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
 def lowered(model: Model, columns: ColumnNodes, coverage: float | None) -> Program:
     """With only what the answers depend on."""
     features, blend = features_of(model.encoder, columns), model.blend
-    each = [scores_of(one, model.encoder, features, model.task.width) for one in blend.learners]
+    each = [scores_of(learner, model.encoder, features, model.task.width) for learner in blend.learners]
     scores = [
         total([score * weight for score, weight in zip(own, blend.weights, strict=True)]) + offset
         for own, offset in zip(zip(*each, strict=True), np.broadcast_to(blend.offset, model.task.width), strict=True)
@@ -74,10 +74,10 @@ def _answers(model: Model, scores: list[Node]) -> list[tuple[str, Node]]:
         ]
     assert isinstance(task, multiclass.Multiclass)
     if link == "identity":
-        odds = [at_least(one, multiclass.RAREST_SHARE) for one in scores]
+        odds = [at_least(score, multiclass.RAREST_SHARE) for score in scores]
     else:
         largest = folded(scores, at_least)
-        odds = [exp(one - largest) for one in scores]
+        odds = [exp(score - largest) for score in scores]
     whole = total(odds)
     chances = [(one / whole, as_node(name)) for one, name in zip(odds, task.classes, strict=True)]
     _, likeliest = folded(chances, lambda a, b: (at_least(a[0], b[0]), where(a[0] < b[0], b[1], a[1])))
@@ -108,7 +108,7 @@ def _squeezed(score: Node) -> Node:
 def _interval(model: Model, features: list[Node], prediction: Node, coverage: float) -> list[tuple[str, Node]]:
     spread = model.calibrated(coverage)
     read = [*features[: len(model.encoder.tree_features)], float32(clipped(prediction, -1e30, 1e30))]
-    size, (low, high) = exp(mean([boosted(one, read) for one in spread.ensembles])[0]), spread.bounds
+    size, (low, high) = exp(mean([boosted(ensemble, read) for ensemble in spread.ensembles])[0]), spread.bounds
     ends = [prediction + size * error for error in spread.ends(coverage)]
     ends = [clipped(end, -math.inf if low is None else low, math.inf if high is None else high) for end in ends]
     return [(f"{model.preparation.labels.target}_{name}", end) for name, end in zip(("low", "high"), ends, strict=True)]

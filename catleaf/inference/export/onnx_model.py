@@ -103,7 +103,7 @@ class _Writer:
 
     def write(self, node: Node) -> None:
         if node.op in _PLAIN:
-            self.names[node] = self.op(_PLAIN[node.op], *(self.names[one] for one in node.args))
+            self.names[node] = self.op(_PLAIN[node.op], *(self.names[arg] for arg in node.args))
         else:
             self.names[node] = getattr(self, f"_{node.op}")(node, *map(self.for_each_row, node.args))
         if node.op != "constant" and (node.op not in _PLAIN or self.varying.intersection(node.args)):
@@ -239,5 +239,5 @@ class _Writer:
         _, source, shift, *tables = node.data
         numbers, pieces = (self.op("Gather", one, self.whole(source), axis=1) for one in (numbers, pieces))
         pieces = self.op("Add", self.cast(pieces, TensorProto.INT64), self.whole(shift))
-        knot, value, slope = (self.op("Gather", self.doubles(one), pieces) for one in tables)
+        knot, value, slope = (self.op("Gather", self.doubles(table), pieces) for table in tables)
         return self._float32(node, self.op("Add", value, self.op("Mul", slope, self.op("Sub", numbers, knot))))

@@ -37,7 +37,7 @@ class Postgres(Script):
         self.body: list[str] = []
 
     def template(self, node: Node) -> str:
-        varying = all(one.op != "constant" for one in node.args)
+        varying = all(arg.op != "constant" for arg in node.args)
         return _GUARDED[node.op] if node.op in _GUARDED and varying else super().template(node)
 
     def text(self, value: str) -> str:
@@ -52,7 +52,7 @@ class Postgres(Script):
         return ["SET LOCAL client_encoding = 'UTF8';", "SET LOCAL client_min_messages = warning;"]
 
     def step(self, node: Node, expression: str | None) -> None:
-        name, args = self.sql[node], [self.sql[one] for one in node.args]
+        name, args = self.sql[node], [self.sql[arg] for arg in node.args]
         if node.op != "find":
             self.variables[name] = "int4[]" if node.op == "leaves" else _TYPES[node.kind]
         self.body += [f"{name} := {expression};"] if expression else getattr(self, f"_{node.op}")(node, name, *args)
@@ -89,7 +89,7 @@ class Postgres(Script):
         return [
             f"{name} := {zeros};",
             f"FOR i IN 1..{width_of(node)} LOOP",
-            *(f"  {one}" for one in statements),
+            *(f"  {statement}" for statement in statements),
             "END LOOP;",
         ]
 
@@ -130,12 +130,12 @@ class Postgres(Script):
         for own, bias in zip(weights.T.astype(str), biases, strict=True):
             terms = [self.number(bias), *(f"x{at}*{kind}'{own[at]}'" for at in read)]
             units.append(folded(terms, "({}+{})".format))
-        units = [f"greatest({one}, 0)" for one in units] if rectified else units
+        units = [f"greatest({unit}, 0)" for unit in units] if rectified else units
         return [" ".join(f"x{at} := {numbers}[{at + 1}];" for at in read), f"{name} := ARRAY[", ",\n".join(units), "];"]
 
     def _lines(self, node: Node, name: str, numbers: str, pieces: str) -> list[str]:
         _, source, shift, *tables = node.data
-        knot, value, slope = (f"{self.array(one)}[n]" for one in tables)
+        knot, value, slope = (f"{self.array(table)}[n]" for table in tables)
         return self._each(
             node,
             name,

@@ -27,7 +27,7 @@ def programs() -> Path | None:
     """The folder of the server's programs, which Debian keeps off the PATH."""
     on_path = [Path(found).resolve().parent] if (found := shutil.which("initdb")) else []
     folders = on_path + sorted(Path("/usr/lib/postgresql").glob("[1-9][0-9]/bin"), reverse=True)
-    return next((one for one in folders if all(shutil.which(name, path=one) for name in _PROGRAMS)), None)
+    return next((folder for folder in folders if all(shutil.which(name, path=folder) for name in _PROGRAMS)), None)
 
 
 def _free_port() -> int:

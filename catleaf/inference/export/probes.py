@@ -52,11 +52,15 @@ def _thresholds(model: Model) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             splits = np.flatnonzero(learner.trees.children[:5000, 0] >= 0)
             yield learner.trees.feature[splits], learner.trees.threshold[splits]
         elif isinstance(learner, Network):
-            yield from ((np.full(len(one.knots), one.feature), one.knots) for one in learner.curves)
+            yield from ((np.full(len(curve.knots), curve.feature), curve.knots) for curve in learner.curves)
         elif isinstance(learner, Linear):
-            yield from ((np.full(3, one.feature), one.centre + one.scale * np.arange(-1, 2)) for one in learner.terms)
+            yield from (
+                (np.full(3, term.feature), term.centre + term.scale * np.arange(-1, 2)) for term in learner.terms
+            )
     yield from (
-        (tree.feature[tree.left >= 0], tree.threshold[tree.left >= 0]) for one in ensembles for tree in one.trees
+        (tree.feature[tree.left >= 0], tree.threshold[tree.left >= 0])
+        for ensemble in ensembles
+        for tree in ensemble.trees
     )
 
 

@@ -100,9 +100,9 @@ class Script(ABC):
         return "CAST(NULL AS float8)" if math.isnan(value) else f"CAST('{float(value)!r}' AS float8)"
 
     def written(self) -> str:
-        for at, node in enumerate(one for one in self.nodes if one.op != "take"):
+        for at, node in enumerate(node for node in self.nodes if node.op != "take"):
             expression = self._expression(node)
-            self.reads[node] = {one for own in node.args for one in self.mentions(own)}
+            self.reads[node] = {one for arg in node.args for one in self.mentions(arg)}
             inline = expression is not None and (
                 node.op == "constant" or (self.uses[node] == 1 and len(expression) < _LONGEST)
             )
@@ -124,7 +124,7 @@ class Script(ABC):
         return {node} if self.sql[node][0] == "v" else self.reads[node]
 
     def _expression(self, node: Node) -> str | None:
-        args = [self.sql[one] for one in node.args]
+        args = [self.sql[arg] for arg in node.args]
         if node.op == "constant":
             return self.text(node.data[0]) if node.kind == "text" else self.number(node.data[0])
         if node.op == "trim":
@@ -174,7 +174,7 @@ class Script(ABC):
         )
         columns = [one.data[0][:-1] for one in self.takes[find]]
         if usable is not None:
-            keys, columns = keys[usable], [one[usable] for one in columns]
+            keys, columns = keys[usable], [column[usable] for column in columns]
         names = "".join(f", c{at} float8" for at in range(len(columns)))
         self.tables += [f"CREATE TABLE {table} (key {'text' if keys.dtype == object else 'float8'}{names});"]
         self.tables += self._inserts(table, [keys, *columns])
@@ -182,8 +182,8 @@ class Script(ABC):
 
     def _inserts(self, table: str, columns: list[np.ndarray]) -> Iterator[str]:
         for start in range(0, len(columns[0]), _ROWS_IN_AN_INSERT):
-            some = (one[start : start + _ROWS_IN_AN_INSERT] for one in columns)
+            some = (column[start : start + _ROWS_IN_AN_INSERT] for column in columns)
             arrays = [
                 f"ARRAY[{','.join(map(self.text, one))}]" if one.dtype == object else self.array(one) for one in some
             ]
-            yield f"INSERT INTO {table} SELECT\n" + ",\n".join(f"  unnest({one})" for one in arrays) + ";"
+            yield f"INSERT INTO {table} SELECT\n" + ",\n".join(f"  unnest({array})" for array in arrays) + ";"

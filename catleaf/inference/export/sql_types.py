@@ -14,8 +14,8 @@ def respelling_types(columns: ColumnNodes, name: str) -> str:
     """A pattern. The time 08:00 would become 08:00:00, the version 1.10 would become 1.1, and 007 would become 7."""
     levels = [one for one in columns.levels(name) if isinstance(one, str)]
     aliases = [alias for one in columns.vocabularies(name) for alias in one.aliases]
-    padded = any(re.fullmatch(r"\+[0-9]+|-?0[0-9]+", one) for one in levels)
-    inexact = any(re.fullmatch(r"[+-]?(?:[0-9]*[.eE][0-9]+|[0-9]{15,})", one) for one in levels)
+    padded = any(re.fullmatch(r"\+[0-9]+|-?0[0-9]+", level) for level in levels)
+    inexact = any(re.fullmatch(r"[+-]?(?:[0-9]*[.eE][0-9]+|[0-9]{15,})", level) for level in levels)
     refused = {
         _ALWAYS: True,
         _WHOLE: padded,

@@ -27,7 +27,9 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
             "and the default train.model."
         )
     preparer = model.preparation.preparer
-    columns = [one for block in model.encoder.blocks if isinstance(block, Plain) for one in block.with_knots]
+    columns = [
+        with_knot for block in model.encoder.blocks if isinstance(block, Plain) for with_knot in block.with_knots
+    ]
     description = {
         **_describe_target(model),
         "features": [_describe(preparer.makers[at], knots) for at, knots in columns],

@@ -42,7 +42,7 @@ MARKERS = in_any_case([*MISSING_MARKERS, *_SPREADSHEET_ERRORS]) + "|###+"
 
 
 def among(value: Node, options: Iterable[Value]) -> Node:
-    return folded([equal(value, one) for one in options], Node.__or__)
+    return folded([equal(value, option) for option in options], Node.__or__)
 
 
 def number_cell(number: Node, missing: list[str]) -> Node:
@@ -75,6 +75,6 @@ def codes(value: Node, vocabulary: Vocabulary) -> Node:
     if any(re.fullmatch(_WHOLE, one) for one in known):
         whole = where(matches(value, _RESPELT), field(field(value, ".", 0), ",", 0), value)
         # An exact match comes first.
-        exact = [one for one in levels if re.fullmatch(_RESPELT, one)]
+        exact = [level for level in levels if re.fullmatch(_RESPELT, level)]
         value = where(lookup(value, exact, [1] * len(exact), 0) > 0, value, whole) if exact else whole
     return lookup(value, list(known), list(known.values()), unseen)

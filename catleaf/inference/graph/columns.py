@@ -69,7 +69,9 @@ class ColumnNodes:
 
     def vocabularies(self, name: str) -> list[Vocabulary]:
         """All in which this column is looked up."""
-        found = [one.vocabulary for one in self.preparer.makers if one.column == name and one.vocabulary is not None]
+        found = [
+            maker.vocabulary for maker in self.preparer.makers if maker.column == name and maker.vocabulary is not None
+        ]
         for link in self.preparer.groups.links if self.preparer.groups else []:
             found += [part for own, part in zip(link.columns, link.index.parts, strict=True) if own == name]
         return found

@@ -119,9 +119,9 @@ def _clock(text: Node, count: int) -> list[Node]:
 
 
 def from_numbers(parts: list[Node]) -> Node:
-    numbers = [_spelt(one) if one.kind == "text" else one for one in parts]
+    numbers = [_spelt(part) if part.kind == "text" else part for part in parts]
     # Nothing this large is a date, and the arithmetic below must not overflow.
-    numbers = [where((one > -1e30) & (one < 1e30), one, math.nan) for one in numbers]
+    numbers = [where((number > -1e30) & (number < 1e30), number, math.nan) for number in numbers]
     return _from_one(numbers[0]) if len(numbers) == 1 else _from_parts(numbers)
 
 
@@ -148,6 +148,6 @@ def _from_parts(parts: list[Node]) -> Node:
     without: list[Value] = [2000, *parts, 0]
     fields = [filled(where(parts[0] > 12, *pair), -1) for pair in zip(with_year[:4], without[:4], strict=True)]
     year, month, day, hour = fields
-    whole = folded([equal(floor(one), one) for one in fields], Node.__and__)
+    whole = folded([equal(floor(field), field) for field in fields], Node.__and__)
     valid = whole & (year > 1899) & (year < 2201) & _is_real(year, month, day) & (hour > -1) & (hour < 25)
     return if_missing(parts[0], math.nan, where(valid, _days(year, month, day) * _DAY + hour * 3600, math.nan))

@@ -88,10 +88,12 @@ def _levels(key: Key, prepared: Prepared) -> Node:
 
 def _relative(block: Relative, prepared: Prepared) -> list[Node]:
     results = []
-    for one in block.comparisons:
-        value, level = prepared.features[one.column], _levels(one.key, prepared)
-        mean = picked(level, one.means)
-        results.append(_applied(one.operator, value, mean) if one.operator else where(level < 0, value, mean))
+    for comparison in block.comparisons:
+        value, level = prepared.features[comparison.column], _levels(comparison.key, prepared)
+        mean = picked(level, comparison.means)
+        results.append(
+            _applied(comparison.operator, value, mean) if comparison.operator else where(level < 0, value, mean)
+        )
     return results
 
 
@@ -116,8 +118,8 @@ def _past(block: Past, prepared: Prepared) -> list[Node]:
 
 def _unknown(block: Block, prepared: Prepared) -> list[Node]:
     return [
-        refused("number", f"the features of {type(block).__name__}, made from", "--drop", one.sources)
-        for one in block.features
+        refused("number", f"the features of {type(block).__name__}, made from", "--drop", feature.sources)
+        for feature in block.features
     ]
 
 

@@ -36,7 +36,7 @@ from catleaf.trees.ensemble import Ensemble
 def scores_of(learner: Learner, encoder: Encoder, features: list[Node], width: int) -> list[Node]:
     if isinstance(learner, Trees):
         read = _indicators(encoder.trees, features) if learner.on_leaves and encoder.trees else features
-        return mean([boosted(one, read) for one in learner.ensembles])
+        return mean([boosted(ensemble, read) for ensemble in learner.ensembles])
     if isinstance(learner, extra_trees.ExtraTrees):
         return _extra_trees(learner, features)
     if isinstance(learner, logistic.Linear):
@@ -75,7 +75,7 @@ def _extra_trees(learner: extra_trees.ExtraTrees, features: list[Node]) -> list[
     means = [
         one * (1 - smoothing) + smoothing * max(usual, 1e-6) for one, usual in zip(means, trees.baseline, strict=True)
     ]
-    return [log(one / at_least(as_node(1) - one, 1e-9) if learner.task.link == "logit" else one) for one in means]
+    return [log(mean / at_least(as_node(1) - mean, 1e-9) if learner.task.link == "logit" else mean) for mean in means]
 
 
 def _linear(learner: logistic.Linear, features: list[Node]) -> list[Node]:
@@ -124,10 +124,10 @@ def _expanded(curves: list[Curve], features: list[Node], read: np.ndarray) -> No
     used = list(dict.fromkeys(number for number, _ in inputs))
     numbers = packed([filled(features[curves[number].feature], -FAR) for number in used])
     edges = [np.append(-FAR / 2, curves[number].knots) for number in used]
-    first_piece = np.cumsum([0, *(len(own) + 1 for own in edges)])
+    first_piece = np.cumsum([0, *(len(edge) + 1 for edge in edges)])
     source = np.array([used.index(number) for number, _ in inputs])
     pieces = [_pieces(curves[number], at) for number, at in inputs]
-    starts = np.cumsum([0, *(own.shape[1] for own in pieces)])[:-1]
+    starts = np.cumsum([0, *(piece.shape[1] for piece in pieces)])[:-1]
     return lines(numbers, ranges(numbers, edges), source, starts - first_piece[source], *np.hstack(pieces))
 
 

@@ -57,7 +57,7 @@ def as_numbers(cells: pa.Array) -> np.ndarray:
 
 
 def vocabularies(preparer: Preparer) -> dict[str, Vocabulary]:
-    return {one.column: one.vocabulary for one in preparer.makers if one.vocabulary is not None}
+    return {maker.column: maker.vocabulary for maker in preparer.makers if maker.vocabulary is not None}
 
 
 @saved("profile")

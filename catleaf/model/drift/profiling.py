@@ -95,7 +95,7 @@ def _views(
     if maker.date_part:
         days = values if maker.date_part == DAYS else np.where(np.isnan(values), np.nan, 0)
         return [(View(name, "date", Numbers.of(days, ()), "clock"), days)]
-    read_by_words = any(one.name == name and one.kind == "text" for one in fitted.preparer.texts)
+    read_by_words = any(text.name == name and text.kind == "text" for text in fitted.preparer.texts)
     if read_by_words or maker.length or (vocabulary is not None and not len(vocabulary)):
         return _text_views(name, sample.rows.texts[name].cells) if name in sample.rows.texts else []
     if maker.vocabulary is not None and is_text(maker.vocabulary.levels):

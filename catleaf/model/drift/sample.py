@@ -29,9 +29,9 @@ class Sample:
     def joined(cls, parts: list["Sample"]) -> "Sample":
         if len(parts) == 1:
             return parts[0]
-        columns = {name: pa.concat_arrays([one.columns[name] for one in parts]) for name in parts[0].columns}
-        predictions, records = np.concatenate([one.predictions for one in parts]), [one.records for one in parts]
-        return cls(columns, predictions, np.concatenate(records), min(one.bar for one in parts)).thinned()
+        columns = {name: pa.concat_arrays([part.columns[name] for part in parts]) for name in parts[0].columns}
+        predictions, records = np.concatenate([part.predictions for part in parts]), [part.records for part in parts]
+        return cls(columns, predictions, np.concatenate(records), min(part.bar for part in parts)).thinned()
 
     def thinned(self) -> "Sample":
         if self.bar == 1 and len(self) <= SAMPLE_ROWS:

@@ -163,7 +163,9 @@ def _marked(roles: list[np.ndarray], number: int, role: int) -> np.ndarray:
 
 def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[list[KeyStatistic]]) -> Encoder:
     statistics = replace(unfitted.statistics, keys=keys, fitted=[one.statistic for own in fitted for one in own])
-    return replace(unfitted, blocks=[statistics if isinstance(one, Statistics) else one for one in unfitted.blocks])
+    return replace(
+        unfitted, blocks=[statistics if isinstance(block, Statistics) else block for block in unfitted.blocks]
+    )
 
 
 def _write_own(
@@ -185,7 +187,7 @@ def _write_own(
         for outcome, one in enumerate(own)
     ]
     outputs = [
-        statistics.outputs(values, levels) if one is statistics else one.transform(rows) for one in encoder.blocks
+        statistics.outputs(values, levels) if block is statistics else block.transform(rows) for block in encoder.blocks
     ]
     return _write(plan.examples, encoder.matrix(outputs), settings, folder / part.path.name, share)
 

@@ -56,5 +56,5 @@ def read_features(path: Path) -> Encoded:
 
 
 def joined(parts: list[Encoded]) -> Encoded:
-    matrix, y, weight = (np.concatenate([getattr(one, what) for one in parts]) for what in ("matrix", "y", "weight"))
+    matrix, y, weight = (np.concatenate([getattr(part, what) for part in parts]) for what in ("matrix", "y", "weight"))
     return Encoded(matrix, None, y, weight)

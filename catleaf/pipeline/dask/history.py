@@ -83,7 +83,7 @@ def _glance(slot: Slot, reading: PieceReader, names: list[str], rows: int) -> tu
 
 def _planned(glances: list[tuple[Columns, np.ndarray]], reading: PieceReader) -> History:
     samples, times = zip(*glances, strict=True)
-    sample = {name: pa.concat_arrays([one[name] for one in samples]) for name in samples[0]}
+    sample = {name: pa.concat_arrays([sample[name] for sample in samples]) for name in samples[0]}
     return plan_history(reading.data, reading.labels, reading.task, reading.schema, sample, np.concatenate(times))
 
 

@@ -62,9 +62,9 @@ def cut_table(cluster: Cluster, path: Path, options: ReadOptions, hints: Hints, 
         for note in cut.notes:
             log.info("%s: %s", cut.heading.file, note)
     pieces = [
-        Piece(one, origin, first.names, start)
+        Piece(path, origin, first.names, start)
         for cut, start in zip(cuts, folder.starts, strict=True)
-        for one in cut.paths
+        for path in cut.paths
     ]
     return RawTable(Table(pa.table([pa.nulls(0)] * len(first.names), first.names), origin, np.arange(0)), pieces)
 

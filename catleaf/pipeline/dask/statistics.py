@@ -107,7 +107,7 @@ def _fit_from_sums(cells: Any, keys: list[Key], at: int, plan: CrossFit) -> list
     counts, fitted = np.bincount(slots, cells["rows"], key.size + 1).astype(np.int64), []
     # The outcomes share these, so that many classes do not store them many times.
     members = [np.flatnonzero(folds == k) for k in range(plan.settings.folds)]
-    shared = [(slots[own].astype(np.int32), cells["weights"].to_numpy()[own]) for own in members]
+    shared = [(slots[member].astype(np.int32), cells["weights"].to_numpy()[member]) for member in members]
     squares = cells["squares"].to_numpy() * (slots > 0) if "squares" in cells else None
     for outcome in range(len(plan.examples.task.outcome_names)):
         positives = cells[f"positives{outcome}"].to_numpy()

@@ -41,7 +41,7 @@ def train(preparation: Preparation, settings: Settings) -> Model:
         blend = Blend.of(encoding.task, Trees([trees]), summary)
         if encoding.task.name == "regression" and encoding.trials:
             blend.spread = _spread(cluster, encoding, settings)
-        preparation = preparation.only({one.name for one in encoding.encoder.past.features})
+        preparation = preparation.only({feature.name for feature in encoding.encoder.past.features})
         model = Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
         model.profile = cluster.call(_profile, model, Path.cwd(), encoding.trials[:1], settings, parts[-1].span.stop)
     return model
@@ -50,7 +50,7 @@ def train(preparation: Preparation, settings: Settings) -> Model:
 def _profile(model: Model, root: Path, trials: list[StoredFold], settings: Settings, rows: int) -> Profile | None:
     """From the sample, which has no leaves."""
     sample = read_archive(Encoding, root / workspace.ENCODED_SAMPLE)
-    sample.trials = [own for own in sample.trials[: len(trials)] if len(own.valid.y) and np.ptp(own.fit.y)]
+    sample.trials = [trial for trial in sample.trials[: len(trials)] if len(trial.valid.y) and np.ptp(trial.fit.y)]
     for own, stored in zip(sample.trials, trials, strict=False):
         if trees := stored.trees:
             own.trees = trees

@@ -15,7 +15,7 @@ _FOUND_BY_PLACE = re.compile(r'classes_by_file\("([\w.]+)"')
 
 def checksum(script: Path, engine: str) -> str:
     sources = [path for name in modules_of(script, engine) if (path := _file_of(name))]
-    others = [path for folder in {one.parent for one in sources} for path in _resources(folder)]
+    others = [path for folder in {source.parent for source in sources} for path in _resources(folder)]
     return hashlib.sha256(b"".join(map(_content, [script, *sorted(sources + others)]))).hexdigest()
 
 

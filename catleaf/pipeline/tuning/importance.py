@@ -17,12 +17,12 @@ def importance(methods: list[Method], trials: list[Trial]) -> dict[str, float]:
 
     It is the variance of the losses' ranks, so that one dreadful trial does not decide it.
     """
-    trials = [one for one in trials if one.loss is not None]
-    ranks = middle_ranks(np.array([one.loss for one in trials]))
+    trials = [trial for trial in trials if trial.loss is not None]
+    ranks = middle_ranks(np.array([trial.loss for trial in trials]))
     trials = [replace(one, loss=rank) for one, rank in zip(trials, ranks - ranks.mean(), strict=True)]
     shares: dict[str, float] = defaultdict(float)
-    for name in dict.fromkeys(one.method for one in trials):
-        own = [one for one in trials if one.method == name]
+    for name in dict.fromkeys(trial.method for trial in trials):
+        own = [trial for trial in trials if trial.method == name]
         losses = np.array([one.loss for one in own])
         shares[METHOD] += len(own) * losses.mean() ** 2
         if method := next((method for method in methods if method.name == name), None):
@@ -36,10 +36,10 @@ def importance(methods: list[Method], trials: list[Trial]) -> dict[str, float]:
 
 
 def _within(method: Method, trials: list[Trial]) -> dict[str, float]:
-    varied = [name for name in method.ranges if len({repr(one.changes.get(name)) for one in trials}) > 1]
+    varied = [name for name in method.ranges if len({repr(trial.changes.get(name)) for trial in trials}) > 1]
     if len(varied) < 2:
         return dict.fromkeys(varied, 1.0)
     study = study_of(method, trials)
-    if len({one.value for one in study.trials}) < 2:
+    if len({trial.value for trial in study.trials}) < 2:
         return {}
     return get_param_importances(study, evaluator=FanovaImportanceEvaluator(seed=0), params=varied)

@@ -45,9 +45,9 @@ def study_of(method: Method, trials: list[Trial], seed: int = 0) -> optuna.Study
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed))
     study.add_trials(
-        optuna.trial.create_trial(params=one.drawn, distributions=method.distributions, value=one.loss)
-        for one in trials
-        if one.loss is not None and one.drawn.keys() == method.ranges.keys()
+        optuna.trial.create_trial(params=trial.drawn, distributions=method.distributions, value=trial.loss)
+        for trial in trials
+        if trial.loss is not None and trial.drawn.keys() == method.ranges.keys()
     )
     return study
 
@@ -57,4 +57,4 @@ def _draw(method: Method, trials: list[Trial], random: np.random.RandomState) ->
 
 
 def _best_loss(trials: list[Trial]) -> float:
-    return min((one.loss for one in trials if one.loss is not None), default=math.inf)
+    return min((trial.loss for trial in trials if trial.loss is not None), default=math.inf)

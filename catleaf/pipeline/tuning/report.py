@@ -21,7 +21,10 @@ def as_text(search: Search, runs: dict[int, Run], shares: dict[str, float]) -> s
     rows = [["experiment", "cross-validated", "changes"]]
     for trial in (one for one in search.trials.ranked if one.number in runs):
         rows.append([runs[trial.number].name, _shown(task, trial.loss), trial.in_words])
-    stopped, failed = sum(not one.finished and not one.error for one in trials), [one for one in trials if one.error]
+    stopped, failed = (
+        sum(not trial.finished and not trial.error for trial in trials),
+        [trial for trial in trials if trial.error],
+    )
     lines = [
         plain_table(rows),
         "",
@@ -42,7 +45,7 @@ def verdict(search: Search, runs: dict[int, Run]) -> str:
         return "Verdict: no trial beat the starting point in cross-validation. Keep params.yaml as it is."
     start, best = runs[0], runs[winner.number]
     comparison = compare([start, best], start.name, [], by_loss=True)
-    entry, before = next(one for one in comparison.entries if one.name == best.name), start.held_out.loss
+    entry, before = next(entry for entry in comparison.entries if entry.name == best.name), start.held_out.loss
     change, low, high = (100 * (entry.difference + side * entry.margin) / (before or 1) for side in (0, -1, 1))
     finding, advice = {
         "better": ("better than", f"To use it: dvc exp apply {best.name}"),

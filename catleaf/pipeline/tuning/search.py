@@ -54,7 +54,7 @@ class Search:
                 return
             self.trials.add(trial)
             log.info("trial %d: %s; %s", trial.number, self._outcome(trial), trial.in_words)
-            kept = {self._path(one) for one in self._leaders}
+            kept = {self._path(leader) for leader in self._leaders}
             for path in set(self.trials.path.parent.glob("*.scores")) - kept:
                 path.unlink()
 

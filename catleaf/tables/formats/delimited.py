@@ -196,7 +196,7 @@ class DelimitedFile:
         if (
             len(lines) > 1
             and self.width > 1
-            and _are_rows([one.split(self.dialect.delimiter) for one in lines], self.width)
+            and _are_rows([line.split(self.dialect.delimiter) for line in lines], self.width)
         ):
             warn(
                 f"{place}: quotes join {len(lines):,} lines into one row, though each "

@@ -104,8 +104,14 @@ def _detected(sample: list[str], origin: Origin) -> Dialect:
         return Dialect("\t")  # one column, whose commas are decimal marks
     text = "".join(sample)
     delimiters = dict.fromkeys([*_DELIMITERS, *filter(None, [origin.hints.delimiter])])
-    dialects = [_for_delimiter(one, sample, origin) for one in delimiters if one == "," or (one != " " and one in text)]
-    evenness, best = max(((_evenness(one, sample, origin), one) for one in dialects), key=lambda pair: pair[0])
+    dialects = [
+        _for_delimiter(delimiter, sample, origin)
+        for delimiter in delimiters
+        if delimiter == "," or (delimiter != " " and delimiter in text)
+    ]
+    evenness, best = max(
+        ((_evenness(dialect, sample, origin), dialect) for dialect in dialects), key=lambda pair: pair[0]
+    )
     lines = [line for line in sample if line.strip()]
     if " " in text and evenness[1] < len(lines):
         spaces = _for_delimiter(" ", sample, origin)
@@ -117,11 +123,11 @@ def _detected(sample: list[str], origin: Origin) -> Dialect:
 
 
 def _refuse_rare_delimiters(lines: list[str], origin: Origin) -> None:
-    for one in _RARE_DELIMITERS:
-        if len(lines) > 1 and one in lines[0] and len({line.count(one) for line in lines}) == 1:
-            typed = repr(one) if one.isprintable() else f"${one!r} in bash"
+    for rare_delimiter in _RARE_DELIMITERS:
+        if len(lines) > 1 and rare_delimiter in lines[0] and len({line.count(rare_delimiter) for line in lines}) == 1:
+            typed = repr(rare_delimiter) if rare_delimiter.isprintable() else f"${rare_delimiter!r} in bash"
             raise CatleafError(
-                f"{origin.name} seems to be separated by {one!r}. Set delimiter (--delimiter) to {typed}, "
+                f"{origin.name} seems to be separated by {rare_delimiter!r}. Set delimiter (--delimiter) to {typed}, "
                 "or to tab if the file has one column."
             )
 

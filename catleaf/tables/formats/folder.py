@@ -62,8 +62,9 @@ class Folder:
         # A backup such as a.csv~ would repeat its rows without a sign.
         kinds = {_extension(file): file for file in self.files}
         if len(kinds) > 1:
+            examples = listing(file.name for file in kinds.values())
             raise CatleafError(
-                f"The folder {self.name} holds files of several kinds: {listing(one.name for one in kinds.values())}. "
+                f"The folder {self.name} holds files of several kinds: {examples}. "
                 "Keep only the parts of one table in it."
             )
 

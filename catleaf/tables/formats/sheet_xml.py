@@ -54,7 +54,7 @@ def unstored_formulas(path: Path, sheet: str) -> dict[int, list[int]]:
 def _member_of(sheet: str, book: str, archive: zipfile.ZipFile) -> str:
     sheets = {one.get("name"): one.get("r:id") for one in _elements("sheet", book)}
     links = _elements("Relationship", _text(archive, "xl/_rels/workbook.xml.rels"))
-    target = {one.get("Id"): one.get("Target", "") for one in links}.get(sheets.get(sheet), "")
+    target = {link.get("Id"): link.get("Target", "") for link in links}.get(sheets.get(sheet), "")
     return target[1:] if target.startswith("/") else f"xl/{target}"
 
 

@@ -59,7 +59,7 @@ class RecordReader:
 
     def columns(self, records: Sequence[Values]) -> Columns:
         each = enumerate(self.schema.types)
-        return {column.name: as_array([one[at] for one in records], column.kind) for at, column in each}
+        return {column.name: as_array([record[at] for record in records], column.kind) for at, column in each}
 
     def plain_values(self, cells: list[Any]) -> Values | None:
         """Of cells in the order of the schema, if all are in their plainest spelling."""

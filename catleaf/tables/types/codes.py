@@ -72,7 +72,9 @@ def _zero_first(cells: pa.Array) -> int:
 def _sample(cells: pa.ChunkedArray) -> pa.Array:
     """Rows from all over the column, so that a long one costs no more than a short one."""
     step = len(cells) // _SAMPLE_ROWS + 1
-    sample = pa.concat_arrays([one if step == 1 else one.take(np.arange(0, len(one), step)) for one in cells.chunks])
+    sample = pa.concat_arrays(
+        [chunk if step == 1 else chunk.take(np.arange(0, len(chunk), step)) for chunk in cells.chunks]
+    )
     return sample.drop_null() if sample.null_count else sample
 
 
@@ -85,7 +87,7 @@ def _lettered(sample: pa.Array, text: TextBytes) -> str | None:
     unusual = [one for one in found if not re.match(r"[1-9][eE]\d\d?$", one)]
     # 1E3 beside 1000 would merge with it.
     written = set(sample.to_pylist())
-    doubled = [one for one in capitals if f"{float(one):.0f}" in written]
+    doubled = [capital for capital in capitals if f"{float(capital):.0f}" in written]
     return next(iter(unusual or doubled or (capitals if 2 * len(capitals) >= len(sample) else [])), None)
 
 

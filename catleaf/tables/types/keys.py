@@ -67,7 +67,7 @@ def numbers_among(missing: list[str]) -> list[float]:
 def without_markers(values: pa.Array, keep: str = "") -> pa.Array:
     if any(pc.any(pc.starts_with(values, start)).as_py() for start in ("#", "Err:")):
         values = pc.if_else(pc.match_substring_regex(values, _ERRORS, ignore_case=True), _NULL, values)
-    markers = pa.array([one for one in MISSING_MARKERS if one != keep], TEXT)
+    markers = pa.array([missing_marker for missing_marker in MISSING_MARKERS if missing_marker != keep], TEXT)
     short = pc.less_equal(pc.binary_length(values), _LONGEST_MARKER)
     if not pc.any(pc.is_in(pc.ascii_lower(values.filter(short)), markers)).as_py():
         return values

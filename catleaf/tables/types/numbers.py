@@ -126,7 +126,7 @@ def _without_units(texts: pa.Array, measures: bool) -> tuple[pa.Array, np.ndarra
         plain, written = pc.if_else(measured, number, plain), pc.if_else(measured, unit, written)
         # A template that is filled in with nothing leaves "bhp", or "null bhp".
         units = unit.filter(measured).unique()[:_MANY_UNITS].to_pylist()
-        bare = [f"{marker} {one.strip()}".strip().lower() for one in units for marker in ("", *MISSING_MARKERS)]
+        bare = [f"{marker} {unit.strip()}".strip().lower() for unit in units for marker in ("", *MISSING_MARKERS)]
         plain = blank_where(plain, pc.is_in(pc.utf8_lower(plain), pa.array(bare, TEXT)))
     encoded = written.fill_null("").dictionary_encode()
     return plain, np.array([_unit(one) for one in encoded.dictionary.to_pylist()], object)[encoded.indices.to_numpy()]

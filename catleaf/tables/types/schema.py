@@ -205,8 +205,8 @@ class _Reader:
     def _marks_in_table(self) -> set[str]:
         if self._marks is None:
             texts = [one for one in self.schema.types if one.kind == "number" and is_text(self._cells(one))]
-            spellings = (NumberSpellings.of(self._cells(one), measures=bool(one.unit)) for one in texts)
-            self._marks = {mark for one in spellings for mark in one.proven_marks}
+            spellings = (NumberSpellings.of(self._cells(text), measures=bool(text.unit)) for text in texts)
+            self._marks = {mark for spelling in spellings for mark in spelling.proven_marks}
         return self._marks
 
     def _dates(self, column: ColumnType) -> pa.Array:
@@ -284,5 +284,5 @@ class _Reader:
         if not dates.ambiguous.any():
             return None
         cells = [self._cells(column) for column in self.schema.types if column.kind == "date"]
-        proven = {order for one in cells if is_text(one) for order in DateSpellings.of(one).proven_orders}
+        proven = {order for cell in cells if is_text(cell) for order in DateSpellings.of(cell).proven_orders}
         return proven.pop() if len(proven) == 1 else None
