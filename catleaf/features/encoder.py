@@ -16,6 +16,7 @@ from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.blocks.text import Text
 from catleaf.features.sampling import kept_rows, kept_share, negative_weight
 from catleaf.prepare.rows import Examples, Feature, Rows
+from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble, indicators
 
 BLOCKS = classes_by_file("catleaf.features.blocks", Block)
@@ -95,11 +96,14 @@ class Encoder:
             encoder.kept_negatives = kept_share(negative_weight(examples, kept), negative_weight(examples))
             examples, outputs = examples.take(kept), tuple([column[kept] for column in output] for output in outputs)
         encoded = Encoded(encoder.matrix(list(outputs)), None, examples.y, examples.weight)
-        if self.leaves:
-            features = Rows(encoder.tree_features, list(Inputs(encoder, encoded.matrix).for_trees().T))
-            encoder.leaves, leaves = self.leaves.fit(replace(examples, rows=features), settings)
-            encoded.leaves = np.asarray(leaves).T
-        return encoder, encoded
+        return encoder.with_leaves(encoded, examples.task, settings) if self.leaves else (encoder, encoded)
+
+    def with_leaves(self, encoded: Encoded, task: Task, settings: Settings) -> tuple["Encoder", Encoded]:
+        """Grow the trees on these rows' features, and add the leaves that the rows reach."""
+        rows = Rows(self.tree_features, list(Inputs(self, encoded.matrix).for_trees().T))
+        examples = Examples(rows, encoded.y, encoded.weight, np.arange(len(encoded.y)), task=task)
+        leaves, reached = Leaves([]).fit(examples, settings)
+        return replace(self, leaves=leaves), replace(encoded, leaves=np.asarray(reached).T)
 
     def transform(self, rows: Rows) -> np.ndarray:
         return self.matrix([block.transform(rows) for block in self.blocks])

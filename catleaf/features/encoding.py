@@ -57,6 +57,18 @@ class Encoding:
             for trial in self.trials
         ]
 
+    def with_task(self, task: Task, settings: Settings) -> "Encoding":
+        """The same encoding under another objective. Only the leaves depend on that, so only they are grown again."""
+        if task == self.task or not self.encoder.leaves:
+            return replace(self, task=task)
+        encoder, training = self.encoder.with_leaves(self.training, task, settings)
+        folds = []
+        for fold in self.trials:
+            with quiet():
+                regrown, fit = self.encoder.with_leaves(fold.fit, task, settings)
+            folds.append(_fold(regrown, fit, fold.valid))
+        return Encoding(task, encoder, training, folds, self.in_time)
+
     def validation_loss(self, score: np.ndarray) -> float:
         """Of raw scores for the trials' validation rows, end to end."""
         y, weight = (np.concatenate([getattr(trial.valid, name) for trial in self.trials]) for name in ("y", "weight"))
@@ -67,6 +79,7 @@ class Encoding:
 
 
 def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> Encoding:
+    """Choose and fit the encoder. It must read nothing under `train`, whose changes reuse a cached encoding."""
     examples = examples.inside
     require_meaning(examples.task, settings)
     unfitted = choose_encoder(examples, settings)
@@ -84,9 +97,13 @@ def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> E
 def _trial(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> ValidationFold:
     with quiet():
         encoder, encoded = unfitted.fit(fit, settings)
-    matrix, trees = encoder.transform(valid.rows), encoder.trees
-    leaves = trees.leaves(Inputs(encoder, matrix).for_trees()) if trees else None
-    return ValidationFold(encoded, Encoded(matrix, leaves, valid.y, valid.weight), trees)
+    return _fold(encoder, encoded, Encoded(encoder.transform(valid.rows), None, valid.y, valid.weight))
+
+
+def _fold(encoder: Encoder, fit: Encoded, valid: Encoded) -> ValidationFold:
+    if trees := encoder.trees:
+        valid = replace(valid, leaves=trees.leaves(Inputs(encoder, valid.matrix).for_trees()))
+    return ValidationFold(fit, valid, trees)
 
 
 def with_other_folds(settings: Settings, draw: int) -> Settings:

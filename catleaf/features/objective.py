@@ -18,12 +18,16 @@ _SKEWED = 0.75
 _SAMPLE_ROWS = 20_000
 
 
+def require_two_outcomes(task: Task, setting: str, default: float) -> None:
+    if task.name != "binary":
+        kind = "a number" if task.name == "regression" else "several classes"
+        raise CatleafError(f"{setting} needs two outcomes, not {kind}. Set it to {default}.")
+
+
 def require_meaning(task: Task, settings: Settings) -> None:
-    objective, kind = settings.gb.objective, "a number" if task.name == "regression" else "several classes"
-    if task.name != "binary" and settings.encode.keep_negatives < 1:
-        raise CatleafError(f"encode.keep_negatives (--keep-negatives) needs two outcomes, not {kind}. Set it to 1.")
-    if task.name != "binary" and settings.train.threshold != 0.5:
-        raise CatleafError(f"train.threshold (--threshold) needs two outcomes, not {kind}. Set it to 0.5.")
+    objective = settings.gb.objective
+    if settings.encode.keep_negatives < 1:
+        require_two_outcomes(task, "encode.keep_negatives (--keep-negatives)", 1)
     if objective in POWERS and task.name != "regression" and (objective, task.name) != ("squared", "binary"):
         raise CatleafError(f"gb.objective={objective} is for a number, and the target has classes. Set it to auto.")
 
@@ -42,8 +46,7 @@ def with_objective(blocks: list[Block], examples: Examples, settings: Settings, 
         raise CatleafError(f"gb.objective={asked} cannot fit the target, which goes down to {lowest:g}. Use auto.")
     if asked in POWERS:
         return task.with_deviance(asked)
-    boosted = settings.gb.engine == "xgboost" and settings.model not in ("forest", "tree")
-    if len(possible) == 1 or not boosted or np.mean(task.fitted(y) ** 3) < _SKEWED:
+    if len(possible) == 1 or settings.gb.engine != "xgboost" or np.mean(task.fitted(y) ** 3) < _SKEWED:
         return task
     sample = examples.take(np.sort(np.random.RandomState(0).permutation(len(y))[:_SAMPLE_ROWS]))
     if not (folds := validation_folds(sample, settings.loo.seed)):

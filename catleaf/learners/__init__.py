@@ -16,6 +16,8 @@ from catleaf.tasks import Link
 class Learner(ABC):
     # Whether its score moves only the way that each feature's `direction` allows. Others are not used with those.
     keeps_directions: ClassVar[bool] = False
+    # Whether it fits a number by squared error, whichever objective validated best.
+    squared_error_only: ClassVar[bool] = False
 
     @property
     def link(self) -> Link | None:

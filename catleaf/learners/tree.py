@@ -10,6 +10,8 @@ from catleaf.trees.grow import grow_tree
 
 
 class DecisionTree(Trees):
+    squared_error_only = True
+
     @staticmethod
     def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
         rows = encoding.training

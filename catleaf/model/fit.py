@@ -9,6 +9,7 @@ from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding, ValidationFold, encode
+from catleaf.features.objective import require_two_outcomes
 from catleaf.features.sampling import corrected
 from catleaf.features.text.choice import without_unread_text
 from catleaf.learners import Learner
@@ -23,7 +24,8 @@ from catleaf.model.profiling import profiled
 from catleaf.model.threshold import choose_threshold
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
-from catleaf.tasks import Scored
+from catleaf.tasks import Scored, Task
+from catleaf.tasks.regression import POWERS, Regression
 from catleaf.validation.split import Fold, divided
 
 # On a large table, the learner behind the profile's scores has this many rows, or an eighth of them.
@@ -34,6 +36,7 @@ _SCORED_ROWS = 20_000
 
 
 def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings) -> Model:
+    encoding = encoding.with_task(learner_task(encoding.task, settings), settings)
     blend = fit_blend(examples, encoding, settings)
     threshold, rows = choose_threshold(
         settings.train.threshold, encoding, lambda: _validated(blend, encoding, settings)
@@ -51,6 +54,18 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
         threshold_rows=rows,
     )
     return with_profile(model, coder, examples, encoding, settings, len(examples))
+
+
+def learner_task(task: Task, settings: Settings) -> Task:
+    """Check the settings under `train` against the encoding's task, and give it an objective that the learner fits."""
+    if settings.train.threshold != 0.5:
+        require_two_outcomes(task, "train.threshold (--threshold)", 0.5)
+    learner = LEARNERS.get(settings.model)
+    squared = learner and learner.squared_error_only and settings.gb.objective not in POWERS
+    if squared and isinstance(task, Regression) and task.deviance != "squared":
+        log.info("train.model=%s is fitted by squared error all the same", settings.model)
+        return task.with_deviance("squared")
+    return task
 
 
 def with_profile(
@@ -125,6 +140,7 @@ def refitted(fit: Examples, valid: Examples, settings: Settings, with_folds: boo
     """Score `valid`, having fitted every step that sees labels on `fit` alone."""
     with quiet():
         encoding = encode(fit, settings, with_folds)
+        encoding = encoding.with_task(learner_task(encoding.task, settings), settings)
         return scored_rows(encoding.encoder, fit_blend(fit, encoding, settings), valid)
 
 

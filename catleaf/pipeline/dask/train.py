@@ -16,7 +16,7 @@ from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.conformal import ConformalIntervals
 from catleaf.model.drift.profile import Profile
-from catleaf.model.fit import with_profile
+from catleaf.model.fit import learner_task, with_profile
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
 from catleaf.pipeline.dask.boosting import boost, grow_forest
@@ -32,6 +32,8 @@ from catleaf.trees.ensemble import Ensemble
 def train(preparation: Preparation, settings: Settings) -> Model:
     encoding, threshold = read_archive(StoredEncoding, workspace.ENCODING), settings.train.threshold
     assert isinstance(threshold, float)
+    # Only the linear model follows leaves here, and it fits every objective, so no trees need growing again.
+    encoding.task = learner_task(encoding.task, settings)
     paths, parts = encoding.training.paths(workspace.ENCODING.parent), partitions_of(workspace.TRAINING_ROWS)
     with connect(settings) as cluster:
         trees, summary = _fit_trees(cluster, encoding, settings)
@@ -49,7 +51,7 @@ def train(preparation: Preparation, settings: Settings) -> Model:
 
 def _profile(model: Model, root: Path, trials: list[StoredFold], settings: Settings, rows: int) -> Profile | None:
     """From the sample, which has no leaves."""
-    sample = read_archive(Encoding, root / workspace.ENCODED_SAMPLE)
+    sample = replace(read_archive(Encoding, root / workspace.ENCODED_SAMPLE), task=model.task)
     sample.trials = [trial for trial in sample.trials[: len(trials)] if len(trial.valid.y) and np.ptp(trial.fit.y)]
     for own, stored in zip(sample.trials, trials, strict=False):
         if trees := stored.trees:
