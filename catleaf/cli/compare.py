@@ -4,7 +4,8 @@ from argparse import Namespace
 from collections import defaultdict
 from pathlib import Path
 
-from catleaf.cli.flags import check_outputs, check_plot, read_options
+from catleaf.cli.flags import check_plot, read_options
+from catleaf.cli.outputs import COMPARISON, PLOT, check_outputs
 from catleaf.core.atomic import write_text
 from catleaf.core.errors import CatleafError, quote, suggest
 from catleaf.core.settings.effects import without_effect
@@ -17,7 +18,7 @@ from catleaf.pipeline.project.experiments import read_runs
 
 def run(options: Namespace) -> None:
     check_plot(options.plot)
-    check_outputs([options.markdown, options.plot], [options.data, *options.runs])
+    check_outputs([(options.markdown, COMPARISON), (options.plot, PLOT)], [options.data, *options.runs])
     names = list(dict.fromkeys(filter(None, [options.baseline, *options.runs]))) if options.runs else []
     runs, problems = (_models(names, options), []) if options.data else _experiments(names)
     comparison = compare(runs, options.baseline or next(iter(names), None), problems, options.by == "loss")

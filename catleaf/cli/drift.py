@@ -3,7 +3,8 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from catleaf.cli.flags import check_outputs, read_options
+from catleaf.cli.flags import read_options
+from catleaf.cli.outputs import DRIFT_PAGE, check_outputs
 from catleaf.core.atomic import to_json, write_text
 from catleaf.core.console import log
 from catleaf.evaluate.report.drift import as_page, as_text
@@ -11,7 +12,7 @@ from catleaf.inference.score import drift_of, model_with_history, new_tables
 
 
 def run(options: Namespace) -> None:
-    check_outputs([options.report], [options.file, options.model, options.history])
+    check_outputs([(options.report, DRIFT_PAGE)], [options.file, options.model, options.history])
     model = model_with_history(options.model, options.history, read_options(options))
     drift = drift_of(model, new_tables(model, options.file, read_options(options)))
     source = "standard input" if options.file == "-" else options.file

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from catleaf.cli.flags import check_outputs
+from catleaf.cli.outputs import EXPORTS, check_outputs
 from catleaf.core.console import log
 from catleaf.inference.export.formats import Request, export
 from catleaf.model.fitted import Model
@@ -11,5 +11,5 @@ from catleaf.model.fitted import Model
 
 def run(options: Namespace) -> None:
     request, folder = Request(options.format, options.dialect, options.name, options.interval), Path(options.output)
-    check_outputs(list(map(str, request.paths(folder))), [options.model])
+    check_outputs([(path, EXPORTS[path.name]) for path in request.paths(folder)], [options.model])
     log.info("wrote %s and %s", *export(Model.load(options.model), folder, request))

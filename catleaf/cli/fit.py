@@ -4,7 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from catleaf.cli.config import configured_table
-from catleaf.cli.flags import check_outputs, flagged_settings, setting_flags
+from catleaf.cli.flags import flagged_settings, setting_flags
+from catleaf.cli.outputs import MODEL, REPORT, check_outputs
 from catleaf.core.atomic import after_updates, to_json, write_text
 from catleaf.core.console import log, quiet
 from catleaf.core.errors import CatleafError, plural, warn
@@ -19,11 +20,9 @@ from catleaf.validation.split import divided, folds, validation_folds
 
 
 def run(options: Namespace) -> None:
-    if "-" in (options.output, options.report):
-        raise CatleafError("A model or a report cannot go to standard output. Give a file's name.")
     if options.json and options.no_validate:
         raise CatleafError("--json prints the estimate that --no-validate skips. Leave one of them out.")
-    check_outputs([options.output, options.report], [options.file, options.config])
+    check_outputs([(options.output, MODEL), (options.report, REPORT)], [options.file, options.config])
     with quiet():
         datasets = [flagged_settings(options, None, same_table).data for same_table in (True, False)]
     table, same_table = configured_table(options.file, *datasets)

@@ -1,10 +1,9 @@
 """From flags to settings, and the checks that several commands share."""
 
-import os
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
+from catleaf.cli import outputs
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.params import check, settings_for_fit
 from catleaf.core.settings.sections import ReadOptions, Settings
@@ -41,18 +40,6 @@ def check_plot(path: str | None) -> None:
         raise CatleafError(f"The plot is an SVG picture, so give it a name that ends in .svg, not {path}.")
 
 
-def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
-    """Before any work: each output can be written, and would destroy no input or other output."""
-    taken = [Path(path).resolve() for path in inputs if path and path != "-"]
-    for output in (path for path in outputs if path and path != "-"):
-        path = Path(output).resolve()
-        if path in taken:
-            raise CatleafError(f"Writing {output} would overwrite a file that this command uses. Choose another name.")
-        if folder := next((one for one in taken if one in path.parents and one.is_dir()), None):
-            raise CatleafError(f"{output} would lie inside the folder {folder} and be read as data. Put it elsewhere.")
-        if path.is_dir():
-            raise CatleafError(f"{output} is a folder. Give the name of a file to write.")
-        parent = next(folder for folder in path.parents if folder.exists())
-        if not parent.is_dir() or not (path.exists() or os.access(parent, os.W_OK)):
-            raise CatleafError(f"Cannot write {output}: {parent} is not a writable folder. Choose another place.")
-        taken.append(path)
+def check_outputs(plots: list[str | None], inputs: list[str | None]) -> None:
+    """For `catleaf tune`, whose only output is a plot."""
+    outputs.check_outputs([(plot, outputs.PLOT) for plot in plots], inputs)

@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from catleaf.cli.flags import check_outputs, read_options
+from catleaf.cli.flags import read_options
+from catleaf.cli.outputs import check_outputs, predictions_of
 from catleaf.core.console import log, progress
 from catleaf.core.errors import plural
 from catleaf.inference.score import meaning, model_with_history, scored_batches
@@ -10,8 +11,9 @@ from catleaf.tables.write import table_writer
 
 
 def run(options: Namespace) -> None:
-    check_outputs([options.output], [options.file, options.model, options.history])
     model, rows = model_with_history(options.model, options.history, read_options(options)), 0
+    inputs = [options.file, options.model, options.history]
+    check_outputs([(options.output, predictions_of(model, options.keep))], inputs)
     asked = {"keep": options.keep, "coverage": options.interval, "on_drift": options.on_drift}
     writer = table_writer(options.output, whole=options.on_drift == "fail")
     with writer as write, progress(None, "scoring", unit="row", unit_scale=True) as bar:

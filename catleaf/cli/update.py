@@ -3,7 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from catleaf.cli.flags import check_outputs, read_options
+from catleaf.cli.flags import read_options
+from catleaf.cli.outputs import MODEL, check_outputs
 from catleaf.core.atomic import one_writer
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, plural
@@ -20,10 +21,8 @@ from catleaf.tables.read import load_table
 
 def run(options: Namespace) -> None:
     output, rate = options.output or options.model, check(Refresh, {"rate": options.rate}, "the flags").rate
-    if output == "-":
-        raise CatleafError("A model cannot go to standard output. Give a file's name.")
     model = Model.load(options.model)
-    check_outputs([output], [options.file])
+    check_outputs([(output, MODEL)], [options.file])
     table = load_table(options.file, options_for(model, read_options(options)), hints_for(model))
     with one_writer(output):
         # Another update may have finished since we read it.

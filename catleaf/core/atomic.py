@@ -3,8 +3,10 @@
 import json
 import math
 import os
+import re
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -13,9 +15,26 @@ from typing import Any, BinaryIO
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError
 
+# A cache names each object by its content's checksum: DVC's ab/cdef…, and git-annex's SHA256E-s12--abcdef….csv.
+_CACHE_OBJECT = re.compile(r"(.+--)?[0-9a-f]{30,}(\..*)?")
+_MOST_LINKS = 40
+
+
+def destination(path: str | os.PathLike[str]) -> Path:
+    """The file that writing `path` replaces. Links are followed, but a link into a cache is itself replaced."""
+    file = Path(path)
+    for _ in range(_MOST_LINKS):
+        if not file.is_symlink():
+            return Path(os.path.realpath(file))
+        if _CACHE_OBJECT.fullmatch(file.readlink().name):
+            return file.parent.resolve() / file.name
+        file = file.parent / file.readlink()
+    raise CatleafError(f"{path} is a link that leads back to itself. Remove it, or give another name.")
+
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` once it is whole. Other hard links keep the old content."""
     target = Path(path)
     if target.is_dir():
         raise CatleafError(f"{path} is a folder. Give the name of a file to write.")
@@ -24,7 +43,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with target.open("wb") as file:
             yield file
         return
-    target = target.resolve()
+    target = destination(path)
+    if _CACHE_OBJECT.fullmatch(target.name) and target.exists() and not target.stat().st_mode & stat.S_IWUSR:
+        raise CatleafError(f"{path} is a read-only object in a cache, and must stay as it is. Write to another file.")
     partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -33,7 +54,10 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, partial)
+            old = target.stat()
+            # A cache makes its objects read-only, and the new file is not the cache's.
+            was_linked = target.is_symlink() or old.st_nlink > 1
+            partial.chmod(stat.S_IMODE(old.st_mode) | (stat.S_IWUSR if was_linked else 0))
         partial.replace(target)
     except OSError as error:
         raise CatleafError(
@@ -75,7 +99,7 @@ def one_writer(path: str | os.PathLike[str]) -> Iterator[None]:
     """Wait for others who read, change and write `path`. The system frees the lock of a killed process."""
     from filelock import FileLock, Timeout
 
-    target = Path(path).resolve()
+    target = destination(path)
     if target.exists() and not target.is_file():  # a device or a pipe, which nobody reads back
         yield
         return
@@ -94,7 +118,7 @@ def one_writer(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def after_updates(path: str | os.PathLike[str]) -> AbstractContextManager[None]:
     """For one who only writes `path`. A new file that nobody has locked needs no lock file beside it."""
-    target = Path(path).resolve()
+    target = destination(path)
     return one_writer(path) if target.exists() or _lock_of(target).exists() else nullcontext()
 
 

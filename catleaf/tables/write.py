@@ -1,11 +1,13 @@
 """Writing results in batches, as CSV, TSV or Parquet, so that text stays text in a spreadsheet."""
 
+import csv
 import gzip
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -29,7 +31,7 @@ def table_writer(target: str | Path, whole: bool = False) -> Iterator[Callable[[
     name = str(target).lower()
     if name.endswith(_UNSUPPORTED):
         raise CatleafError(f"Cannot write {target}: choose a name that ends in .csv, .tsv, .csv.gz or .parquet.")
-    delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    delimiter = _delimiter(name)
     with ExitStack() as stack:
         file: Any = sys.stdout.buffer if target == "-" else stack.enter_context(atomic_write(target))
         if whole and (target == "-" or not file.seekable()):
@@ -54,12 +56,32 @@ def table_writer(target: str | Path, whole: bool = False) -> Iterator[Callable[[
         yield write
 
 
+def first_rows(path: Path, count: int = 100) -> dict[str, list[str]]:
+    """The first cells of each column, in a file that `table_writer` may have written. Nothing is guessed."""
+    name = path.name.lower()
+    if name.endswith(".parquet"):
+        import pyarrow.parquet as pq
+
+        with pq.ParquetFile(path) as file:
+            header, batch = file.schema_arrow.names, next(file.iter_batches(count), None)
+            rows = [list(row.values()) for row in batch.to_pylist()] if batch else []
+    else:
+        with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding="utf-8", newline="") as text:
+            header, *rows = islice(csv.reader(text, delimiter=_delimiter(name)), count)
+    cells = zip(header, *rows, strict=True)
+    return {name.removeprefix("'"): list(map(str, column)) for name, *column in cells}
+
+
+def _delimiter(name: str) -> str:
+    return "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+
+
 @contextmanager
 def _held_back(file: BinaryIO) -> Iterator[BinaryIO]:
-    with tempfile.TemporaryFile() as held:
-        yield held
-        held.seek(0)
-        shutil.copyfileobj(held, file)
+    with tempfile.TemporaryFile() as waiting:
+        yield waiting
+        waiting.seek(0)
+        shutil.copyfileobj(waiting, file)
 
 
 def _lines(columns: list[pa.Array], delimiter: str) -> pa.Buffer:
