@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from catleaf.core.saved.records import saved
-from catleaf.trees.tree import Tree
+from catleaf.trees.additive import Tree
 
 
 @saved("averaged_trees")

@@ -10,8 +10,8 @@ import numpy as np
 
 from catleaf.core.saved.records import saved
 from catleaf.tasks import Link
+from catleaf.trees.additive import Tree
 from catleaf.trees.lookup import find_leaves
-from catleaf.trees.tree import Tree
 from catleaf.trees.ubjson import parsed
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from catleaf.core.console import progress
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import Boosting, Train
 from catleaf.tasks import Link, Task
+from catleaf.trees.additive import Tree
 from catleaf.trees.ensemble import Ensemble
-from catleaf.trees.tree import Tree
 
 # scikit-learn's boosting takes no NaN, so missing values go below every prepared number.
 _BELOW_ALL = -2e30

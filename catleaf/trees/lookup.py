@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from catleaf.core.threads import in_threads
-from catleaf.trees.tree import Tree
+from catleaf.trees.additive import Tree
 
 _BLOCK_ROWS = 131_072
 _BATCH_CELLS = 4_000_000

@@ -15,7 +15,6 @@ from catleaf.core.graph import column, lookup
 from catleaf.core.settings.sections import Derived
 from catleaf.features.text.reading import TextFeatures
 from catleaf.inference.compiled.arithmetic import Instructions
-from catleaf.inference.compiled.packed import Packed
 from catleaf.inference.compiled.record import _deriving
 from catleaf.inference.compiled.text import TextReader
 from catleaf.inference.graph.forests import range_of
@@ -25,6 +24,7 @@ from catleaf.prepare.derive import derive
 from catleaf.prepare.texts import TextColumn, Texts
 from catleaf.tables.frames import as_table
 from catleaf.tables.types.cells import as_array
+from catleaf.trees.compiled.packed import Packed
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.ubjson import parsed
 from tests.helpers import ROOT, every_kind, every_kind_model, settings_for

@@ -12,7 +12,7 @@ from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.tables.types.keys import as_keys
 from catleaf.tasks.multiclass import Multiclass
-from catleaf.trees.tree import Tree
+from catleaf.trees.additive import Tree
 
 _TREES_SEARCHED = 60
 _ROWS_SEARCHED = 20_000

@@ -7,13 +7,13 @@ import numpy as np
 from catleaf.features.encoder import Inputs
 from catleaf.inference.compiled.linear import CompiledLinear
 from catleaf.inference.compiled.network import CompiledNetwork
-from catleaf.inference.compiled.packed import Packed
-from catleaf.inference.compiled.walk import Nodes
 from catleaf.learners import Learner
 from catleaf.learners.extra_trees import ExtraTrees
 from catleaf.learners.logistic import Linear
 from catleaf.learners.network import Network
 from catleaf.learners.xgboost import Trees
+from catleaf.trees.compiled.packed import Packed
+from catleaf.trees.compiled.walk import Nodes
 
 
 class CompiledTrees(Trees):

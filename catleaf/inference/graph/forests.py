@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from catleaf.core.graph import FAR, Forest, Node, filled, items, leaves, packed
+from catleaf.trees.additive import Tree
 from catleaf.trees.averaged import AveragedTrees
-from catleaf.trees.tree import Tree
 
 
 def _reached(

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catleaf.core.threads import compiled
-from catleaf.inference.compiled.walk import Nodes
+from catleaf.trees.compiled.walk import Nodes
 
 _BYTE = 255
 # The loops take this many thresholds, splits or trees in each pass over the rows.

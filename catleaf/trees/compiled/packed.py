@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from catleaf.core.threads import compiled
-from catleaf.inference.compiled.sweep import Sweep
-from catleaf.inference.compiled.walk import Nodes
+from catleaf.trees.compiled.sweep import Sweep
+from catleaf.trees.compiled.walk import Nodes
 from catleaf.trees.ensemble import Ensemble
 
 # A sweep takes as long for one row as for some hundreds.

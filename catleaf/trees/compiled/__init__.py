@@ -1,0 +1,1 @@
+"""Trees laid out for loops that numba compiles. Nothing here imports numba until it runs."""
