@@ -39,7 +39,7 @@ def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, 
     ensembles = trees.ensembles
     if trees.squared_gradients is None:
         ensembles = [ensemble.with_leaf_values(ensemble.leaf_values, ensemble.intercept) for ensemble in ensembles]
-        covers = [tree.cover[tree.leaves] for ensemble in ensembles for tree in ensemble.trees]
+        covers = [ensemble.nodes.cover[ensemble.nodes.leaves] for ensemble in ensembles]
         squares = np.concatenate(covers).astype(np.float64) * hessian_per_cover
     else:
         squares = trees.squared_gradients.copy()

@@ -1,46 +1,28 @@
-"""An average of deep trees, as flat arrays. As an xgboost model, each class would need its own copy of every tree."""
+"""An average of deep trees. As an xgboost model, each class would need its own copy of every tree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from catleaf.core.saved.records import saved
-from catleaf.trees.additive import Tree
+from catleaf.trees.nodes import Nodes
 
 
 @saved("averaged_trees")
 @dataclass
-class AveragedTrees:
-    """All trees' nodes, end to end. A row goes left if its value is below the threshold, as in `Tree`."""
-
-    roots: np.ndarray
-    # Shape (nodes, 2): left and right, or -1 in a leaf.
-    children: np.ndarray
-    feature: np.ndarray
-    threshold: np.ndarray
-    missing_left: np.ndarray
+class AveragedTrees(Nodes):
     # Shape (nodes, outcomes): the mean of the training rows that reach the node.
     means: np.ndarray
 
     @classmethod
     def from_sklearn(cls, forest: Any, columns: np.ndarray) -> "AveragedTrees":
-        """Of a regressor that was fitted on these columns."""
-        fitted = [estimator.tree_ for estimator in forest.estimators_]
-        trees = [Tree.from_sklearn(one, np.zeros(one.node_count)) for one in fitted]
-        sizes = [one.node_count for one in fitted]
-        roots = np.cumsum(sizes) - sizes
-        left, right, feature, threshold, missing_left = (
-            np.concatenate([getattr(tree, name) for tree in trees])
-            for name in ("left", "right", "feature", "threshold", "missing_left")
-        )
-        children = np.where(left[:, None] < 0, -1, np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None])
-        means = np.concatenate([one.value.reshape(one.node_count, -1) for one in fitted], dtype=np.float32)
-        return cls(
-            roots, children.astype(np.int32), columns[feature].astype(np.int32), threshold, missing_left > 0, means
-        )
+        """Convert a regressor that was fitted on these columns."""
+        fitted = (estimator.tree_ for estimator in forest.estimators_)
+        trees = cls.joined([cls.of_sklearn_tree(tree, means=tree.value[..., 0].astype(np.float32)) for tree in fitted])
+        return replace(trees, feature=columns[trees.feature].astype(np.int32))
 
     @cached_property
     def baseline(self) -> np.ndarray:
@@ -71,6 +53,7 @@ class AveragedTrees:
         shares = np.zeros((self.means.shape[1], features.size))
         for pairs, nodes, after in self._steps(features):
             cells = pairs // len(self.roots) * features.shape[1] + self.feature[nodes]
-            for own, change in zip(shares, (self.means[after].astype(np.float64) - self.means[nodes]).T, strict=True):
-                own += np.bincount(cells, change, features.size)
+            changes = self.means[after].astype(np.float64) - self.means[nodes]
+            for of_outcome, change in zip(shares, changes.T, strict=True):
+                of_outcome += np.bincount(cells, change, features.size)
         return shares.reshape(len(shares), *features.shape).transpose(1, 0, 2) / len(self.roots)

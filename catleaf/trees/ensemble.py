@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from catleaf.core.graph import Node, items, sums
 from catleaf.core.saved.records import saved
 from catleaf.tasks import Link
-from catleaf.trees.additive import Tree
+from catleaf.trees.additive import AdditiveTrees
 from catleaf.trees.lookup import find_leaves
 from catleaf.trees.ubjson import parsed
 
@@ -38,23 +39,19 @@ class Ensemble:
         return cls(bytes(booster.save_raw("ubj")), link)
 
     @classmethod
-    def from_trees(cls, trees: list[Tree], intercept: Any, n_features: int, link: Link) -> "Ensemble":
-        """`intercept` is a number, or one for each class."""
+    def from_trees(cls, trees: AdditiveTrees, intercept: Any, n_features: int, link: Link) -> "Ensemble":
+        """Write the trees as an xgboost model. `intercept` is a number, or one for each class."""
         import xgboost
 
-        starts = np.atleast_1d(intercept).tolist()
-        width = len(starts)
-        first = [
-            one.with_leaf_values(one.threshold[one.leaves] + start) for one, start in zip(trees, starts, strict=False)
-        ]
+        count, width = len(trees.roots), np.size(intercept)
         model = {
-            "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
-            "iteration_indptr": list(range(0, len(trees) + 1, width)),
-            "tree_info": [at % width for at in range(len(trees))],
-            "trees": [tree.renumbered().to_xgboost(at, n_features) for at, tree in enumerate(first + trees[width:])],
+            "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(count)},
+            "iteration_indptr": list(range(0, count + 1, width)),
+            "tree_info": [at % width for at in range(count)],
+            "trees": trees.shifted(intercept).to_xgboost(n_features),
         }
         classes = width if link == "softmax" else 0
-        own = (
+        objective_parameters = (
             {"softmax_multiclass_param": {"num_class": str(classes)}}
             if classes
             else {"reg_loss_param": {"scale_pos_weight": "1"}}
@@ -71,7 +68,7 @@ class Ensemble:
                 "num_feature": str(n_features),
                 "num_target": "1" if classes else str(width),
             },
-            "objective": {"name": _OBJECTIVES[link], **own},
+            "objective": {"name": _OBJECTIVES[link], **objective_parameters},
         }
         document = json.dumps({"learner": learner, "version": [2, 1, 0]})
         return cls.of(xgboost.Booster(model_file=bytearray(document.encode())), link)
@@ -86,15 +83,15 @@ class Ensemble:
         return xgboost.Booster(model_file=bytearray(self.native))
 
     @cached_property
-    def _structure(self) -> tuple[list[Tree], np.ndarray]:
+    def _structure(self) -> tuple[AdditiveTrees, np.ndarray]:
         learner = parsed(self.native)["learner"]
         sizes = learner["learner_model_param"]
         base = np.array(sizes["base_score"].strip("[]").split(","), float)
-        trees = [Tree.from_xgboost(tree) for tree in learner["gradient_booster"]["model"]["trees"]]
-        return trees, np.resize(base, max(int(sizes["num_class"]), int(sizes["num_target"])))
+        trees = list(map(AdditiveTrees.from_xgboost, learner["gradient_booster"]["model"]["trees"]))
+        return AdditiveTrees.joined(trees), np.resize(base, max(int(sizes["num_class"]), int(sizes["num_target"])))
 
     @property
-    def trees(self) -> list[Tree]:
+    def nodes(self) -> AdditiveTrees:
         return self._structure[0]
 
     @property
@@ -115,32 +112,40 @@ class Ensemble:
 
     @property
     def leaf_counts(self) -> np.ndarray:
-        return np.array([len(tree.leaves) for tree in self.trees])
+        """Shape (trees,)."""
+        return self.nodes.count_by_tree(self.nodes.leaves)
 
     @property
     def leaf_values(self) -> np.ndarray:
-        return np.concatenate([tree.threshold[tree.leaves] for tree in self.trees]).astype(np.float64)
+        """Shape (leaves,)."""
+        return self.nodes.value[self.nodes.leaves].astype(np.float64)
 
-    def splitting_on(self, directions: Sequence[int]) -> np.ndarray:
-        """For each tree, whether it splits on a feature with a direction. Its leaves must then keep their order."""
-        directed = np.flatnonzero(directions)
-        return np.array(
-            [len(directed) and np.isin(tree.feature[tree.left >= 0], directed).any() for tree in self.trees], bool
-        )
+    def splitting_on(self, monotone: Sequence[int]) -> np.ndarray:
+        """For each tree, whether it splits on a monotone feature. Its leaves must then keep their order."""
+        splits = self.nodes.splits
+        return self.nodes.count_by_tree(splits[np.isin(self.nodes.feature[splits], np.flatnonzero(monotone))]) > 0
 
     def score(self, features: Any) -> np.ndarray:
+        """The raw scores, of shape (rows,) or (rows, classes)."""
         if not features.shape[0]:
             return np.zeros((0, self.width) if self.width > 1 else 0)
         return np.asarray(self.booster.inplace_predict(features, predict_type="margin"), np.float64)
 
+    def graph(self, features: Sequence[Node]) -> list[Node]:
+        """The raw scores, summed in float32 from the intercept on, as xgboost does.
+
+        Near zero, a number would show any other rounding.
+        """
+        values = self.nodes.shifted(self.intercept).value[self.nodes.leaves, None]
+        return items(sums(self.nodes.leaves_graph(features), values, self.width))
+
     def leaves(self, features: Any) -> np.ndarray:
-        """For each row and tree, which of that tree's leaves the row reaches: usually one byte."""
-        return find_leaves(self.trees, self.booster, features)
+        """Shape (rows, trees): which of that tree's leaves the row reaches: usually one byte."""
+        return find_leaves(self.nodes, self.booster, features)
 
     def with_leaf_values(self, values: np.ndarray, intercept: Any, link: Link | None = None) -> "Ensemble":
-        """A linear model on the leaves is the same trees with new values in them."""
-        parts = np.split(values, np.cumsum(self.leaf_counts)[:-1])
-        trees = [tree.with_leaf_values(part) for tree, part in zip(self.trees, parts, strict=True)]
+        """The same trees with new values in their leaves, which is what a linear model on the leaves is."""
+        trees = self.nodes.with_leaf_values(values)
         return Ensemble.from_trees(trees, intercept, self.booster.num_features(), link or self.link)
 
     def contributions(self, features: Any, exact: bool) -> np.ndarray:

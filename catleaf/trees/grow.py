@@ -10,7 +10,7 @@ from catleaf.core.console import progress
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import Boosting, Train
 from catleaf.tasks import Link, Task
-from catleaf.trees.additive import Tree
+from catleaf.trees.additive import AdditiveTrees
 from catleaf.trees.ensemble import Ensemble
 
 # scikit-learn's boosting takes no NaN, so missing values go below every prepared number.
@@ -127,10 +127,11 @@ def _boost_with_sklearn(features: Any, y: np.ndarray, weight: np.ndarray, gb: Bo
         filled = np.nan_to_num(features, nan=_BELOW_ALL) if dense else features
         model.fit(filled, task.fitted(y), sample_weight=weight, monitor=lambda *_: bar.update() and False)
     trees = [
-        Tree.from_sklearn(one.tree_, gb.learning_rate * one.tree_.value[:, 0, 0], _BELOW_ALL if dense else 0)
-        for one in model.estimators_.ravel()
+        AdditiveTrees.from_sklearn(tree, gb.learning_rate * tree.value[:, 0, 0], _BELOW_ALL if dense else 0)
+        for tree in (estimator.tree_ for estimator in model.estimators_.ravel())
     ]
-    return Ensemble.from_trees(trees, task.constant_score(task.mean(y, weight)), features.shape[1], task.link)
+    intercept = task.constant_score(task.mean(y, weight))
+    return Ensemble.from_trees(AdditiveTrees.joined(trees), intercept, features.shape[1], task.link)
 
 
 def grow_forest(
@@ -164,9 +165,9 @@ def _averaged(
         model.set_params(monotonic_cst=list(directions))
     model.fit(features, task.fitted(y), sample_weight=weight)
     fitted, present, trees = getattr(model, "estimators_", [model]), np.unique(y), []
-    for one in fitted:
-        values = one.tree_.value[:, 0] / len(fitted)
+    for estimator in fitted:
+        values = estimator.tree_.value[:, 0] / len(fitted)
         if task.name != "regression":
             values = values @ np.eye(max(task.width, 2))[present]
-        trees += [Tree.from_sklearn(one.tree_, own, missing_as) for own in values.T[-task.width :]]
-    return Ensemble.from_trees(trees, np.zeros(task.width), features.shape[1], "identity")
+        trees += [AdditiveTrees.from_sklearn(estimator.tree_, column, missing_as) for column in values.T[-task.width :]]
+    return Ensemble.from_trees(AdditiveTrees.joined(trees), np.zeros(task.width), features.shape[1], "identity")

@@ -62,6 +62,18 @@ def test_packed_trees_give_xgboost_s_scores_to_the_last_bit(objective, link, dep
         np.testing.assert_array_equal(packed.mean(np.ascontiguousarray(rows.T)), expected)
 
 
+def test_the_nodes_that_pruning_leaves_behind_are_no_leaves():
+    X, _ = boosted("reg:squarederror", 1)
+    y = np.nan_to_num(X[:, 0]) + np.random.RandomState(1).randn(len(X))
+    booster = xgboost.train({"tree_method": "exact", "gamma": 6}, xgboost.DMatrix(X, y), 3)
+    ensemble, expected = Ensemble.of(booster, "identity"), booster.inplace_predict(X, predict_type="margin")
+    assert len(ensemble.nodes.splits) + len(ensemble.nodes.leaves) < len(ensemble.nodes.children)
+    assert ensemble.leaf_counts.tolist() == [tree.count("leaf=") for tree in booster.get_dump()]
+    np.testing.assert_array_equal(Packed.of([ensemble]).mean(np.ascontiguousarray(X.T))[:, 0], expected)
+    rewritten = ensemble.with_leaf_values(ensemble.leaf_values, ensemble.intercept)
+    np.testing.assert_array_equal(rewritten.score(X), expected)
+
+
 def test_a_model_s_binary_json_is_read_as_its_text():
     _, booster = boosted("multi:softprob", 1)
     ours = json.loads(json.dumps(parsed(bytes(booster.save_raw("ubj"))), default=np.ndarray.tolist))

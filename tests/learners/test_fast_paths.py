@@ -41,7 +41,8 @@ def boosted():
 
 def test_leaves_found_by_column_are_xgboosts(boosted):
     X, _, trees = boosted
-    nodes = np.column_stack([tree.leaves[own] for tree, own in zip(trees.trees, trees.leaves(X).T, strict=True)])
+    first_leaves = np.cumsum(trees.leaf_counts) - trees.leaf_counts
+    nodes = trees.nodes.leaves[first_leaves + trees.leaves(X)] - trees.nodes.roots
     np.testing.assert_array_equal(nodes, trees.booster.predict(xgboost.DMatrix(X), pred_leaf=True))
     np.testing.assert_array_equal(trees.leaves(X[:50]), trees.leaves(X)[:50])
 

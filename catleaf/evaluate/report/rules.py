@@ -12,7 +12,7 @@ from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.tables.types.keys import as_keys
 from catleaf.tasks.multiclass import Multiclass
-from catleaf.trees.additive import Tree
+from catleaf.trees.nodes import Nodes
 
 _TREES_SEARCHED = 60
 _ROWS_SEARCHED = 20_000
@@ -87,38 +87,40 @@ class RuleBook:
 
     def strongest(self) -> list[Rule]:
         """The leaves that lie furthest from the base rate for their size, without near repeats."""
-        trees = self.ensemble.trees[:_TREES_SEARCHED] if self.ensemble else []
+        if not self.ensemble:
+            return []
+        nodes = self.ensemble.nodes
         sample = np.random.RandomState(0).permutation(len(self.matrix))[:_ROWS_SEARCHED]
         matrix = np.asfortranarray(self.matrix[sample])
         y, weight, task = self.examples.y[sample], self.examples.weight[sample], self.examples.task
         usual = task.mean(y, weight)
         candidates = []
-        for tree in trees:
-            for leaf in tree.leaves[np.argsort(-tree.cover[tree.leaves], kind="stable")[:32]]:
-                members = reaches(tree, leaf, matrix)
-                if leaf and members.any():
+        for leaves in nodes.by_tree(nodes.leaves)[:_TREES_SEARCHED]:
+            for leaf in leaves[np.argsort(-nodes.cover[leaves], kind="stable")[:32]]:
+                members = reaches(nodes, leaf, matrix)
+                if nodes.parents[leaf] >= 0 and members.any():
                     excess = np.subtract(task.mean(y[members], weight[members]), usual).max()
                     strength = excess * members.sum() ** 0.5
-                    candidates.append((strength, np.packbits(members), tree, leaf))
+                    candidates.append((strength, np.packbits(members), leaf))
         candidates.sort(key=lambda candidate: -candidate[0])
         rules = []
         for sign in (1, -1) if task.width == 1 else (1,):
             chosen: list[np.ndarray] = []
-            for strength, members, tree, leaf in candidates[::sign]:
+            for strength, members, leaf in candidates[::sign]:
                 if (
                     len(chosen) < _RULES_EACH_WAY * min(task.width, 2)
                     and strength * sign > 0
                     and all(_overlap(members, other) < _MAX_OVERLAP for other in chosen)
                 ):
                     chosen.append(members)
-                    rules.append(self.rule(tree, leaf))
+                    rules.append(self.rule(nodes, leaf))
         return sorted(rules, key=lambda rule: -rule.rate)
 
-    def rule(self, tree: Tree, leaf: int) -> Rule:
+    def rule(self, nodes: Nodes, leaf: int) -> Rule:
         # A category's flags are tested one by one, and make one condition together.
         splits: dict[tuple[bool, int], list[Step]] = {}
-        for node, left in tree.path(leaf):
-            at = int(tree.feature[node])
+        for node, left in nodes.path(leaf):
+            at = int(nodes.feature[node])
             prepared, _ = self._prepared(at)
             splits.setdefault((prepared is None, at if prepared is None else prepared), []).append((at, node, left))
         conditions: list[RangeCondition | LevelCondition] = []
@@ -126,12 +128,12 @@ class RuleBook:
         for (is_made, at), steps in splits.items():
             seen = self.matrix[:, steps[0][0]]
             if is_made:
-                conditions.append(_range(self._title(at), seen, seen, tree, steps))
+                conditions.append(_range(self._title(at), seen, seen, nodes, steps))
             elif rows.features[at].kind == "code":
-                conditions.append(self._choice(at, tree, steps))
+                conditions.append(self._choice(at, nodes, steps))
             else:
-                conditions.append(_range(rows.features[at].name, rows.columns[at], seen, tree, steps))
-        members, task = reaches(tree, leaf, self.matrix), self.examples.task
+                conditions.append(_range(rows.features[at].name, rows.columns[at], seen, nodes, steps))
+        members, task = reaches(nodes, leaf, self.matrix), self.examples.task
         if not (count := int(members.sum())):
             return Rule(conditions, 0, float("nan"))
         mean = task.mean(self.examples.y[members], self.examples.weight[members])
@@ -158,14 +160,14 @@ class RuleBook:
             return f"{_STATISTICS[feature.kind]} with the same {key}"
         return feature.name
 
-    def _choice(self, prepared: int, tree: Tree, steps: list[Step]) -> LevelCondition:
+    def _choice(self, prepared: int, nodes: Nodes, steps: list[Step]) -> LevelCondition:
         maker = self.model.preparation.preparer.makers[prepared]
         assert maker.vocabulary is not None
         codes = np.arange(-1, len(maker.vocabulary) + 1)
         allowed = np.ones(len(codes), bool)
         for at, node, left in steps:
             values = codes if (flagged := self._prepared(at)[1]) is None else codes == flagged
-            allowed &= (values < tree.threshold[node]) == left
+            allowed &= (values < nodes.threshold[node]) == left
         # Unseen values cannot be listed, so the list is of the side that they do not take.
         negated = bool(allowed[-1])
         listed = codes[allowed != negated]
@@ -176,12 +178,12 @@ class RuleBook:
         )
 
 
-def reaches(tree: Tree, leaf: int, matrix: np.ndarray) -> np.ndarray:
+def reaches(nodes: Nodes, leaf: int, matrix: np.ndarray) -> np.ndarray:
     members = np.ones(len(matrix), bool)
-    for node, left in tree.path(leaf):
-        values = matrix[:, tree.feature[node]]
+    for node, left in nodes.path(leaf):
+        values = matrix[:, nodes.feature[node]]
         members &= (
-            ~(values >= tree.threshold[node]) if tree.missing_left[node] else values < tree.threshold[node]
+            ~(values >= nodes.threshold[node]) if nodes.missing_left[node] else values < nodes.threshold[node]
         ) == left
     return members
 
@@ -190,12 +192,12 @@ def _overlap(one: np.ndarray, other: np.ndarray) -> float:
     return float(np.unpackbits(one & other).sum() / np.unpackbits(one | other).sum())
 
 
-def _range(name: str, values: np.ndarray, seen: np.ndarray, tree: Tree, steps: list[Step]) -> RangeCondition:
+def _range(name: str, values: np.ndarray, seen: np.ndarray, nodes: Nodes, steps: list[Step]) -> RangeCondition:
     """`seen` is what the tree got for each of the user's `values`."""
     known, narrow = values[~np.isnan(values)].astype(np.float64), seen[~np.isnan(values)]
-    low = max((tree.threshold[node] for _, node, left in steps if not left), default=-np.inf)
-    high = min((tree.threshold[node] for _, node, left in steps if left), default=np.inf)
-    or_missing = len(known) < len(values) and all(bool(tree.missing_left[node]) == left for _, node, left in steps)
+    low = max((nodes.threshold[node] for _, node, left in steps if not left), default=-np.inf)
+    high = min((nodes.threshold[node] for _, node, left in steps if left), default=np.inf)
+    or_missing = len(known) < len(values) and all(bool(nodes.missing_left[node]) == left for _, node, left in steps)
     if not ((narrow >= low) & (narrow < high)).any():
         return RangeCondition(name, None, None, or_missing, only_missing=True)
     return RangeCondition(name, _bound(low, known, narrow), _bound(high, known, narrow), or_missing)

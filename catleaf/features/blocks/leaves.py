@@ -25,11 +25,13 @@ class Leaves(Block):
 
     @cached_property
     def features(self) -> list[Feature]:  # type: ignore[override]
-        made = []
-        for number, tree in enumerate(self.trees.trees if self.trees else []):
-            sources = {name for at in tree.feature[tree.left >= 0] for name in self.inputs[at].sources}
-            made.append(Feature(f"tree{number}", sorted(sources), "level", len(tree.leaves)))
-        return made
+        if not self.trees:
+            return []
+        nodes, counts, features = self.trees.nodes, self.trees.leaf_counts.tolist(), []
+        for tree, splits in enumerate(nodes.by_tree(nodes.splits)):
+            sources = {name for at in nodes.feature[splits] for name in self.inputs[at].sources}
+            features.append(Feature(f"tree{tree}", sorted(sources), "level", counts[tree]))
+        return features
 
     def fit(self, examples: Examples, settings: Settings) -> tuple["Leaves", Outputs]:
         matrix, directions = as_matrix(examples.rows.columns), [feature.direction for feature in examples.rows.features]
@@ -44,6 +46,7 @@ class Leaves(Block):
     def shares_of_inputs(self) -> np.ndarray:
         """Shape (leaves, inputs). A leaf's share of a score goes in equal parts to the splits on the way to it."""
         assert self.trees
-        paths = [[tree.feature[at] for at, _ in tree.path(leaf)] for tree in self.trees.trees for leaf in tree.leaves]
+        nodes = self.trees.nodes
+        paths = [[nodes.feature[split] for split, _ in nodes.path(leaf)] for leaf in nodes.leaves]
         counts = np.array([np.bincount(np.array(path, int), minlength=len(self.inputs)) for path in paths])
         return np.asarray(counts / np.maximum(1, counts.sum(axis=1, keepdims=True)))

@@ -13,7 +13,7 @@ from catleaf.learners.logistic import Linear
 from catleaf.learners.network import Network
 from catleaf.learners.xgboost import Trees
 from catleaf.trees.compiled.packed import Packed
-from catleaf.trees.compiled.walk import Nodes
+from catleaf.trees.compiled.walk import Walk
 
 
 class CompiledTrees(Trees):
@@ -30,12 +30,11 @@ class CompiledTrees(Trees):
 
 class CompiledExtraTrees(ExtraTrees):
     @cached_property
-    def _nodes(self) -> Nodes:
-        trees = self.trees
-        return Nodes.of(trees.roots, trees.children, trees.feature, trees.threshold, trees.missing_left)
+    def _walk(self) -> Walk:
+        return Walk.of(self.trees, self.trees.roots)
 
     def _means(self, inputs: Inputs) -> np.ndarray:
-        return self.trees.mean_of(self._nodes.source.take(self._nodes.walk(inputs.by_feature)[0]))
+        return self.trees.mean_of(self._walk.source.take(self._walk.run(inputs.by_feature)[0]))
 
 
 _COMPILED: dict[type, type] = {

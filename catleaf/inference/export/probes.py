@@ -57,11 +57,8 @@ def _thresholds(model: Model) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             yield from (
                 (np.full(3, term.feature), term.centre + term.scale * np.arange(-1, 2)) for term in learner.terms
             )
-    yield from (
-        (tree.feature[tree.left >= 0], tree.threshold[tree.left >= 0])
-        for ensemble in ensembles
-        for tree in ensemble.trees
-    )
+    for nodes in (ensemble.nodes for ensemble in ensembles):
+        yield nodes.feature[nodes.splits], nodes.threshold[nodes.splits]
 
 
 def split_edges(model: Model) -> dict[tuple[str, str | None], list[float]]:

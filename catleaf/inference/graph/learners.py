@@ -26,7 +26,7 @@ from catleaf.core.graph import (
 )
 from catleaf.features.basis import Curve
 from catleaf.features.encoder import Encoder
-from catleaf.inference.graph.forests import averaged_leaves, boosted_leaves, ranges
+from catleaf.inference.graph.forests import ranges
 from catleaf.learners import Learner, extra_trees, logistic
 from catleaf.learners.network import Network
 from catleaf.learners.xgboost import Trees
@@ -51,17 +51,12 @@ def mean(members: list[list[Node]]) -> list[Node]:
 
 
 def boosted(ensemble: Ensemble, features: list[Node]) -> list[Node]:
-    """Summed in float32 from the intercept on, as xgboost does. Near zero, a number would show any other rounding."""
-    values, counts = ensemble.leaf_values.astype(np.float32), ensemble.leaf_counts[: ensemble.width]
-    values[: counts.sum()] += np.repeat(ensemble.intercept, counts if ensemble.width > 1 else counts[0]).astype(
-        np.float32
-    )
-    return items(sums(boosted_leaves(features, ensemble.trees), values[:, None], ensemble.width))
+    return ensemble.graph(features)
 
 
 def _indicators(ensemble: Ensemble, features: list[Node]) -> list[Node]:
     """In a sparse matrix, xgboost takes the leaves that a row does not reach for missing."""
-    reached = items(boosted_leaves(features, ensemble.trees))
+    reached = items(ensemble.nodes.leaves_graph(features))
     trees = np.repeat(np.arange(len(reached)), ensemble.leaf_counts)
     return [where(equal(reached[tree], leaf), 1, math.nan) for leaf, tree in enumerate(trees.tolist())]
 
@@ -69,7 +64,7 @@ def _indicators(ensemble: Ensemble, features: list[Node]) -> list[Node]:
 def _extra_trees(learner: extra_trees.ExtraTrees, features: list[Node]) -> list[Node]:
     trees, smoothing = learner.trees, extra_trees.SMOOTHING
     values = trees.means[trees.children[:, 0] < 0].astype(np.float64)
-    means = [one / len(trees.roots) for one in items(sums(averaged_leaves(features, trees), values))]
+    means = [one / len(trees.roots) for one in items(sums(trees.leaves_graph(features), values))]
     if learner.task.link == "identity":
         return means
     means = [

@@ -44,8 +44,7 @@ def grow_forest(cluster: Cluster, paths: list[Path], options: Train, task: Task,
         "colsample_bynode": 1 if task.name == "regression" else min(1, (math.isqrt(features) + 0.5) / features),
     }
     grown = _grow(cluster, paths, task, parameters, count, "identity")
-    trees = [tree.with_leaf_values(tree.threshold[tree.leaves] / _STANDSTILL) for tree in grown.trees]
-    return Ensemble.from_trees(trees, grown.intercept, features, "identity")
+    return grown.with_leaf_values(grown.nodes.value[grown.nodes.leaves] / _STANDSTILL, grown.intercept)
 
 
 def _grow(

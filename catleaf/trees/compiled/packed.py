@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from catleaf.core.threads import compiled
+from catleaf.trees.additive import AdditiveTrees
 from catleaf.trees.compiled.sweep import Sweep
-from catleaf.trees.compiled.walk import Nodes
+from catleaf.trees.compiled.walk import Walk
 from catleaf.trees.ensemble import Ensemble
 
 # A sweep takes as long for one row as for some hundreds.
@@ -18,7 +19,7 @@ _SWEPT_FROM_ROWS = 48
 class Packed:
     """Each ensemble has one sum of trees for each class."""
 
-    nodes: Nodes
+    walk: Walk
     # For each sum, the tree at which it ends, and the value at which it starts.
     ends: np.ndarray
     starts: np.ndarray
@@ -26,31 +27,25 @@ class Packed:
 
     @classmethod
     def of(cls, ensembles: list[Ensemble]) -> "Packed":
-        width = ensembles[0].width
-        groups = [ensemble.trees[at::width] for ensemble in ensembles for at in range(width)]
-        trees = [tree for group in groups for tree in group]
-        left, right, feature, threshold, missing_left = (
-            np.concatenate([getattr(tree, name) for tree in trees])
-            for name in ("left", "right", "feature", "threshold", "missing_left")
-        )
-        sizes = [len(tree.left) for tree in trees]
-        roots = np.cumsum(sizes) - sizes
-        children = np.where(left[:, None] < 0, -1, np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None])
-        nodes = Nodes.of(roots, children, feature, threshold, missing_left)
+        nodes, width = AdditiveTrees.joined([ensemble.nodes for ensemble in ensembles]), ensembles[0].width
+        by_ensemble = np.split(nodes.roots, np.cumsum([len(ensemble.nodes.roots) for ensemble in ensembles])[:-1])
+        groups = [roots[at::width] for roots in by_ensemble for at in range(width)]
+        walk = Walk.of(nodes, np.concatenate(groups))
+        walk.packed["value"] = nodes.value[walk.source]
         starts = [_margin(np.float32(base), ensemble.link) for ensemble in ensembles for base in ensemble.base_scores]
-        return cls(nodes, np.cumsum(list(map(len, groups))), np.array(starts, np.float32), width)
+        return cls(walk, np.cumsum(list(map(len, groups))), np.array(starts, np.float32), width)
 
     @cached_property
     def sweep(self) -> Sweep | None:
-        return Sweep.of(self.nodes, self.ends)
+        return Sweep.of(self.walk, self.ends)
 
     def mean(self, by_feature: np.ndarray) -> np.ndarray:
         """The ensembles' average, of shape (rows, classes), from the shape (features, rows)."""
         rows, count = by_feature.shape[1], len(self.ends) // self.width
-        if rows >= _SWEPT_FROM_ROWS and self.sweep and len(by_feature) >= self.nodes.features:
+        if rows >= _SWEPT_FROM_ROWS and self.sweep and len(by_feature) >= self.walk.features:
             sums = self.sweep.sums(by_feature, self.starts)
         else:
-            sums = self.nodes.walk(by_feature, (self.ends, self.starts))[1]
+            sums = self.walk.run(by_feature, (self.ends, self.starts))[1]
         return np.ascontiguousarray((sums.reshape(count, self.width, rows).sum(axis=0, dtype=np.float64) / count).T)
 
 

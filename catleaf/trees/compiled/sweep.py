@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catleaf.core.threads import compiled
-from catleaf.trees.compiled.walk import Nodes
+from catleaf.trees.compiled.walk import Walk
 
 _BYTE = 255
 # The loops take this many thresholds, splits or trees in each pass over the rows.
@@ -35,19 +35,19 @@ class Sweep:
     ends: np.ndarray
 
     @classmethod
-    def of(cls, nodes: Nodes, ends: np.ndarray) -> "Sweep | None":
+    def of(cls, walk: Walk, ends: np.ndarray) -> "Sweep | None":
         """None if a tree has too many leaves. What is added as padding moves no row, and adds 0."""
-        packed, trees = nodes.packed, nodes.levels[1]
+        packed, trees = walk.packed, walk.levels[1]
         is_leaf = packed["left"] == np.arange(len(packed))
-        if (most := np.bincount(nodes.tree[is_leaf]).max()) > _BYTE + 1:
+        if (most := np.bincount(walk.tree[is_leaf]).max()) > _BYTE + 1:
             return None
-        first, (places, ends) = _first_leaves(nodes, is_leaf), _padded(np.diff(ends, prepend=0))
+        first, (places, ends) = _first_leaves(walk, is_leaf), _padded(np.diff(ends, prepend=0))
         values = np.zeros((ends[-1], most), np.float32)
-        values[places[nodes.tree[is_leaf]], first[is_leaf]] = packed["value"][is_leaf]
+        values[places[walk.tree[is_leaf]], first[is_leaf]] = packed["value"][is_leaf]
         order = np.flatnonzero(~is_leaf)
-        order = order[np.argsort(nodes.tree[order], kind="stable")]
+        order = order[np.argsort(walk.tree[order], kind="stable")]
         columns, threshold_ends, thresholds, column, rank = _ranked(packed[order])
-        at, split_ends = _padded(np.bincount(places[nodes.tree[order]], minlength=max(trees, ends[-1])))
+        at, split_ends = _padded(np.bincount(places[walk.tree[order]], minlength=max(trees, ends[-1])))
         split_columns, splits = np.zeros(split_ends[-1], np.uint32), np.zeros((split_ends[-1], 3), np.uint8)
         split_columns[at] = column
         splits[at] = np.column_stack([rank, first[order], first[packed["left"][order] + 1]])
@@ -64,12 +64,10 @@ class Sweep:
         return totals
 
 
-def _first_leaves(nodes: Nodes, is_leaf: np.ndarray) -> np.ndarray:
+def _first_leaves(walk: Walk, is_leaf: np.ndarray) -> np.ndarray:
     """For each node, the number of the leftmost leaf below it."""
-    left, leaves, first = nodes.packed["left"], np.ones(len(is_leaf), int), np.zeros(len(is_leaf), int)
-    levels = [
-        low + np.flatnonzero(~is_leaf[low:high]) for low, high in zip(nodes.levels, nodes.levels[1:], strict=False)
-    ]
+    left, leaves, first = walk.packed["left"], np.ones(len(is_leaf), int), np.zeros(len(is_leaf), int)
+    levels = [low + np.flatnonzero(~is_leaf[low:high]) for low, high in zip(walk.levels, walk.levels[1:], strict=False)]
     for splits in reversed(levels):
         leaves[splits] = leaves[left[splits]] + leaves[left[splits] + 1]
     for splits in levels:

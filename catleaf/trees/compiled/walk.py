@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from catleaf.core.threads import compiled
+from catleaf.trees.nodes import Nodes
 
 # A leaf is its own `left`, and nothing reaches its threshold. A right child follows the left one.
 # `column` is twice the feature, plus one if a missing value goes right.
@@ -18,43 +19,34 @@ _NO_SUMS = np.zeros(0, np.int64), np.zeros(0, np.float32)
 
 
 @dataclass
-class Nodes:
+class Walk:
     """All roots, then all their children, and so on."""
 
+    # Shape (nodes,), of _NODE.
     packed: np.ndarray
     # Where each level starts, and the last one ends.
     levels: np.ndarray
-    # For each node, its tree, and its place in the arrays that it came from.
+    # For each node, its tree, and its place in the table of `Nodes`.
     tree: np.ndarray
     source: np.ndarray
 
     @classmethod
-    def of(
-        cls,
-        roots: np.ndarray,
-        children: np.ndarray,
-        feature: np.ndarray,
-        threshold: np.ndarray,
-        missing_left: np.ndarray,
-    ) -> "Nodes":
-        """From arrays as in `AveragedTrees`. In a leaf, `threshold` is taken for the value."""
-        levels, trees = [roots], [np.arange(len(roots), dtype=np.int32)]
-        while (splits := children[levels[-1], 0] >= 0).any():
-            levels.append(children[levels[-1][splits]].ravel())
-            trees.append(trees[-1][splits].repeat(2))
+    def of(cls, nodes: Nodes, roots: np.ndarray) -> "Walk":
+        """Lay out the trees with these roots, in this order. Their values are left at zero."""
+        levels, tree = nodes.levels(roots)
         source = np.concatenate(levels)
-        splits, packed = children[source, 0] >= 0, np.zeros(len(source), _NODE)
-        packed["column"] = (2 * feature[source] + (missing_left[source] == 0)) * splits
-        packed["threshold"], packed["value"] = np.where(splits, threshold[source], np.nan), threshold[source]
+        splits, packed = nodes.children[source, 0] >= 0, np.zeros(len(source), _NODE)
+        packed["column"] = (2 * nodes.feature[source] + ~nodes.missing_left[source]) * splits
+        packed["threshold"] = np.where(splits, nodes.threshold[source], np.nan)
         packed["left"] = np.where(splits, len(roots) + 2 * (np.cumsum(splits) - 1), np.arange(len(source)))
-        return cls(packed, np.cumsum([0, *map(len, levels)]), np.concatenate(trees), source)
+        return cls(packed, np.cumsum([0, *map(len, levels)]), tree, source)
 
     @cached_property
     def features(self) -> int:
         """How many a row must have. The compiled loops check no index."""
         return int(self.packed["column"].max()) // 2 + 1
 
-    def walk(
+    def run(
         self, by_feature: np.ndarray, sums: tuple[np.ndarray, np.ndarray] = _NO_SUMS
     ) -> tuple[np.ndarray, np.ndarray]:
         """The leaves reached, of shape (rows, trees), and their values' sums, of shape (sums, rows).
