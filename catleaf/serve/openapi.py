@@ -1,4 +1,8 @@
-"""The OpenAPI document, made from the model's own columns."""
+"""The OpenAPI document, made from the model's own columns.
+
+FastAPI describes only the bodies that it parses itself, and its parser takes the last of a repeated field, lets NaN
+through and refuses a plain `curl -d`. pydantic writes no routes, and needs more lines for a schema than the schema has.
+"""
 
 import re
 from typing import Any
