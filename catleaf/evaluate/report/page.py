@@ -1,12 +1,11 @@
 """Rendering templates. Every value is escaped, so users' text stays text."""
 
-from dataclasses import replace
 from typing import Any
 
 import jinja2
 import numpy as np
 
-from catleaf.evaluate.assessment import Assessment, figures
+from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.report.rules import RuleBook
 from catleaf.evaluate.report.summary import summarise
 from catleaf.evaluate.report.tiles import sentence, show
@@ -34,8 +33,5 @@ def report_page(
 
     Given a sample, `training` needs only its labels and groups.
     """
-    if "log_loss_low" not in (old := assessment.figures) and model.task.name == "binary":
-        # An older release's evaluate stage recorded fewer figures, and DVC may rerun the report alone.
-        assessment = replace(assessment, figures=figures(model, assessment.scored) | old)
     book = RuleBook(model, training if sample is None else sample, matrix)
     return render("report.html", summary=summarise(model, training, assessment, book))
