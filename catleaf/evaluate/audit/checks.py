@@ -12,8 +12,8 @@ from catleaf.evaluate.audit.duplicates import copies
 from catleaf.evaluate.audit.finding import SIGMAS, Finding, balanced_sample, beyond, learnt, lookup_auc, ranges
 from catleaf.evaluate.audit.near_duplicates import near_duplicates
 from catleaf.evaluate.audit.quantities import number_giveaways
-from catleaf.evaluate.audit.rates import precomputed_rates
 from catleaf.evaluate.audit.sequences import in_sequence
+from catleaf.evaluate.audit.target_encodings import precomputed_rates
 from catleaf.features.encoding import Encoding
 from catleaf.features.schemes import CrossFit
 from catleaf.model.preparation import Preparation

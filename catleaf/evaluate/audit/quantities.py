@@ -10,8 +10,8 @@ import numpy as np
 
 from catleaf.core.errors import listing, quote
 from catleaf.evaluate.audit.columns import Marks
+from catleaf.evaluate.audit.combinations import formula_for
 from catleaf.evaluate.audit.finding import Finding, leaking, random_rows
-from catleaf.evaluate.audit.formulas import formula_for
 from catleaf.evaluate.audit.traces import follows_from, missing_in
 from catleaf.prepare.names import words
 from catleaf.prepare.rows import Examples, Feature
