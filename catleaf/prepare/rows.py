@@ -1,5 +1,6 @@
 """Prepared rows: what the encoders take."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -73,9 +74,18 @@ class Rows:
     def marks(self) -> dict[str, Any]:
         return {name: values for name in MARKS if (values := getattr(self, name)) is not None}
 
+    def without(self, sources: Collection[str]) -> "Rows":
+        """Leave out the features that are made from any of these columns."""
+        kept = [at for at, feature in enumerate(self.features) if set(feature.sources).isdisjoint(sources)]
+        return replace(self, features=[self.features[at] for at in kept], columns=[self.columns[at] for at in kept])
+
+    @property
+    def by_feature(self) -> list[tuple[Feature, np.ndarray]]:
+        return list(zip(self.features, self.columns, strict=True))
+
     @property
     def numbers(self) -> list[tuple[Feature, np.ndarray]]:
-        return [(one, values) for one, values in zip(self.features, self.columns, strict=True) if one.kind == "number"]
+        return [(feature, values) for feature, values in self.by_feature if feature.kind == "number"]
 
     @property
     def together(self) -> np.ndarray | None:

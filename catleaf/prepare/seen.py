@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.chance import MANY_TRIES, beyond_chance, binomial_surprise
 from catleaf.core.saved.records import saved
 from catleaf.prepare.hashing import row_hashes
 from catleaf.tables.types.keys import as_keys
@@ -20,8 +21,6 @@ _SIZE = 2**16
 _DROPPED_BITS = np.uint64(24)
 _LEAST_SHARE = 0.01
 _TOLERATED_CHANCE = 0.05
-# In nats: chance passes it less than once in a million.
-_SURPRISE = 14
 
 
 @dataclass
@@ -62,21 +61,13 @@ class MinHash:
         chance = 2 * pairs / total + more_chance
         at_most = chance + 6 * math.sqrt(pairs + 1) / total
         # One row that is repeated among the new ones is one piece of evidence.
-        if singles / total <= at_most or surprise(len(np.unique(met)), len(asked), at_most) < _SURPRISE:
+        surprise = binomial_surprise(len(np.unique(met)), len(asked), at_most)
+        if singles / total <= at_most or not beyond_chance(surprise, MANY_TRIES):
             return Overlap()
         exact = whole and 1 - singles / total + more_chance < _TOLERATED_CHANCE
         estimate = (len(met) / len(asked) - chance) / (singles / total - chance)
         share = known.mean() if exact or known.all() else min(estimate, known.mean())
         return Overlap(float(share), known if exact else None) if share >= _LEAST_SHARE else Overlap()
-
-
-def surprise(hits: int, tries: int, chance: float) -> float:
-    """Chernoff's bound on the log odds against as many hits."""
-    if hits <= chance * tries:
-        return 0.0
-    return sum(
-        count * math.log(count / tries / p) for count, p in ((hits, chance), (tries - hits, 1 - chance)) if count
-    )
 
 
 @saved("seen")

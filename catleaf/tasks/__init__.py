@@ -1,5 +1,6 @@
 """What is predicted. A task owns the objective, the link, the decision and the metrics, and its target the labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, Self
 
@@ -83,6 +84,9 @@ class Task(Protocol):
 
     def contrast(self, y: np.ndarray) -> np.ndarray:
         """The rows in two halves by outcome, as 0 and 1, for checks that ask only whether outcomes are alike."""
+
+    def contrasts(self, y: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """Each question about the outcome that the audit asks: its name, and the answers as 0 and 1."""
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         """Small whole numbers, which a stratified split keeps in proportion."""

@@ -1,6 +1,7 @@
 """Two outcomes: y is 0 or 1, a raw score is log odds, and a prediction is the probability of a 1."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -38,6 +39,9 @@ class Binary(Classification):
 
     def contrast(self, y: np.ndarray) -> np.ndarray:
         return y
+
+    def contrasts(self, y: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        yield "the label", y
 
     def mean(self, y: np.ndarray, weight: np.ndarray | None = None) -> float:
         return float(np.average(y, weights=weight))

@@ -1,10 +1,12 @@
 """Several classes: y is a class's position, a row has a raw score for each, and softmax makes them probabilities."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from catleaf.core.errors import quote
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import TaskName
 from catleaf.tasks import Derivatives, Figures, Link, Scored
@@ -50,6 +52,11 @@ class Multiclass(Classification):
     def contrast(self, y: np.ndarray) -> np.ndarray:
         """The first, fourth, fifth, eighth... commonest classes against the others, which comes out nearly even."""
         return np.isin(y, [at for rank, at in enumerate(self.followed) if rank % 4 in (0, 3)]).view(np.int8)
+
+    def contrasts(self, y: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """Each class against the rest, the commonest first."""
+        for at in np.argsort(-np.bincount(y, minlength=self.width), kind="stable"):
+            yield f"the class {quote(self.classes[at])}", (y == at).view(np.int8)
 
     def mean(self, y: np.ndarray, weight: np.ndarray | None = None) -> list[float]:
         sums = np.bincount(y, weight, self.width)

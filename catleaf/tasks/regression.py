@@ -6,6 +6,7 @@ mean, so no prediction needs the correction that a model of log(y) would.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -68,6 +69,9 @@ class Regression:
     def contrast(self, y: np.ndarray) -> np.ndarray:
         above, from_it = y > (middle := np.median(y)), y >= middle
         return (above if above.mean() >= 1 - from_it.mean() else from_it).view(np.int8)
+
+    def contrasts(self, y: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        yield "which half the target lies in", self.contrast(y)
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         count = int(np.clip(len(y) // _STRATA, 1, _STRATA))

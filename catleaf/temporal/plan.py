@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.core.settings.durations import DAY, HOUR, MINUTE, in_words, read_duration
 from catleaf.core.settings.sections import Dataset
@@ -17,7 +18,6 @@ from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.roles import original_columns, with_sources
 from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
-from catleaf.tables.types.inference import named_like_id
 from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tasks import Target, Task
 from catleaf.tasks.inference import task_of

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.column_names import EVENT, may_be_entity, may_be_time, says
 from catleaf.core.console import log, quiet
 from catleaf.core.errors import CatleafError, listing, quote, warn
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Dataset, HeldOut, SplitBy
-from catleaf.prepare.names import EVENT, says
 from catleaf.tables.table import Table
 from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tasks import Task
-from catleaf.validation.entities import Recurrence, comparable, find_entities, may_be_entity, worth_following
+from catleaf.validation.entities import Recurrence, comparable, find_entities, worth_following
 from catleaf.validation.split import MIN_ROWS_TO_VALIDATE, middle_ranks
-from catleaf.validation.times import TimeColumn, find_time, may_be_time, read_times
+from catleaf.validation.times import TimeColumn, find_time, read_times
 
 # With fewer entities, holding out some of half of them would measure nothing.
 _MIN_TO_MIX = 50

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.chance import MANY_TRIES, beyond_chance, binomial_surprise
 from catleaf.core.console import log
 from catleaf.prepare.hashing import fingerprints, value_hashes
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.seen import surprise
 from catleaf.prepare.texts import is_prose
 from catleaf.tables.text import is_text
 from catleaf.tables.types.inference import numbers_the_rows
@@ -25,7 +25,6 @@ _MIN_ROWS = 50
 _LEAST_SHARE = 0.02
 # How many times more equality than chance, or than the other outcome has, it takes.
 _EXCESS = 3
-_SURPRISE = 14
 _SHUFFLED_COLUMNS = 8
 _MANY_FAMILIES = 20
 # Beyond this many rows per distinct row, a table without a fine-grained column is small categories.
@@ -74,7 +73,7 @@ class _Outcome:
             chance = max(chance, counts[counts > 1].sum() / len(own))
             if self.repeated < _EXCESS * chance:
                 return False
-        return surprise(self.families, len(self.counts), chance) > _SURPRISE
+        return beyond_chance(binomial_surprise(self.families, len(self.counts), chance), MANY_TRIES)
 
 
 def duplicates_to_keep_together(examples: Examples, columns: Columns, automatic: bool) -> np.ndarray | None:

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.chance import beyond_chance, normal_surprise
+from catleaf.core.column_names import WHO, may_be_entity, says
 from catleaf.prepare.hashing import value_hashes
-from catleaf.prepare.names import IDENTIFIER, WHO, says, words
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.text import is_text
 from catleaf.tables.types.keys import as_keys, without_markers
@@ -22,7 +23,6 @@ _MIN_PEOPLE = 10
 _MIN_THINGS = 100
 _MIN_ROWS_EACH = 1.2
 _MIN_REPEATED_IDS = 0.01
-_SIGMAS = 4
 _UNNAMED_CORRELATION = 0.3
 _UNNAMED_TRIES = 5
 _PERSISTENT = 0.5
@@ -61,13 +61,16 @@ class Recurrence:
         )
         correlation = float(products.sum() / (squares[sizes > 1].sum() or 1))
         variance = np.linalg.norm(deviations @ deviations.T) / len(codes)
-        chance = np.sqrt(2 * (sizes / np.maximum(sizes - 1, 1))[sizes > 1].sum()) * variance
+        error = np.sqrt(2 * (sizes / np.maximum(sizes - 1, 1))[sizes > 1].sum()) * variance
         # Every machine may fail once, so that all have one rate, and still its rows are alike in their order.
-        first, second = (y[:, rows] for rows in successions(codes))
-        persistent = _correlation(first, second) > _PERSISTENT and first.shape[1] * variance > _SIGMAS**2
+        earlier, later = successions(codes)
+        # The surprise is that of a correlation of a half, and less where the outcomes are uneven.
+        persistent = persistence_of(y, earlier, later) > _PERSISTENT and beyond_chance(len(later) * variance / 2)
         # A large shop's sales are always large, and yet no two days' are the same.
-        lasting = correlation >= _OWN_OUTCOME and (y.dtype.kind != "f" or np.mean(first == second) >= _OWN_OUTCOME)
-        alike = products.sum() > _SIGMAS * chance or persistent
+        lasting = correlation >= _OWN_OUTCOME and (
+            y.dtype.kind != "f" or np.mean(y[:, earlier] == y[:, later]) >= _OWN_OUTCOME
+        )
+        alike = beyond_chance(normal_surprise(products.sum(), error)) or persistent
         return cls(name, len(codes), len(vocabulary), correlation, bool(alike), bool(lasting))
 
     @property
@@ -91,13 +94,9 @@ def comparable(task: Task, y: np.ndarray) -> np.ndarray:
     return np.array(sorted(task.outcomes(y), key=np.count_nonzero)[-_MOST_CLASSES:])
 
 
-def persistence_of(entities: np.ndarray, outcomes: np.ndarray) -> tuple[float, int]:
-    """The correlation of an entity's outcome with its next one, and the number of such pairs."""
-    first, second = (outcomes[:, rows] for rows in successions(entities))
-    return _correlation(first, second), first.shape[1]
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+def persistence_of(outcomes: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> float:
+    """The correlation of an entity's outcome with its next one. The rows are from `successions`."""
+    first, second = outcomes[:, earlier], outcomes[:, later]
     spread = np.sqrt(first.var(axis=1).sum() * second.var(axis=1).sum()) if first.size else 0
     return float(((first - first.mean(axis=1, keepdims=True)) * second).mean(axis=1).sum() / spread) if spread else 0.0
 
@@ -134,14 +133,6 @@ def worth_following(columns: Columns, y: np.ndarray) -> list[Recurrence]:
     ]
     found = [one for one in found if _recurs(one.entities, one.rows, 2 * _MIN_PEOPLE)]
     return sorted(found, key=lambda one: (not may_be_entity(one.name), -one.correlation))[:_MOST_FOLLOWED]
-
-
-def may_be_entity(name: str) -> bool:
-    """By its name alone: customer, patient_no or device_id, but not customer_age."""
-    *others, last = words(name) or [""]
-    if last in ("id", "uuid", "guid") or others[:1] == ["id"]:
-        return True
-    return says(name, WHO) and all(WHO.fullmatch(word) or IDENTIFIER.fullmatch(word) for word in (*others, last))
 
 
 def _recurs(entities: int, rows: int, fewest: int) -> bool:

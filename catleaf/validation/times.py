@@ -7,13 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.column_names import CLOCK, EVENT, date_part, event_time_score, may_be_time, named_like_id, says
 from catleaf.core.errors import CatleafError, quote
 from catleaf.core.settings.sections import Derived
 from catleaf.prepare.calendar import as_dates
-from catleaf.prepare.names import CLOCK, EVENT, NO_EVENT, OWNER, WHO, says, words
 from catleaf.tables.table import Table, first_true
 from catleaf.tables.text import is_text
-from catleaf.tables.types.inference import named_like_id
 from catleaf.tables.types.schema import Columns
 from catleaf.validation.split import middle_ranks
 
@@ -26,7 +25,6 @@ _DAY = 86400
 _LONGEST_LOG = 20 * 365 * _DAY
 # From 1980 to 2050.
 _PLAUSIBLE = (3.2e8, 2.5e9)
-_PARTS = {"year": 0, "yr": 0, "month": 1, "mo": 1, "mon": 1, "day": 2, "dayofmonth": 2, "hour": 3, "hr": 3}
 _GLANCE_ROWS = 200
 
 
@@ -69,32 +67,16 @@ def find_time(columns: Columns) -> TimeColumn | None:
 
     def merit(one: TimeColumn) -> tuple[int, bool, float, int]:
         span = (np.nanmax(one.values) - np.nanmin(one.values)) // (7 * _DAY)
-        return _naming(one.sources[0]), one.in_order, -span, len(np.unique(one.values)) - bool(one.rule)
+        return event_time_score(one.sources[0]), one.in_order, -span, len(np.unique(one.values)) - bool(one.rule)
 
     return max(found, key=merit, default=None)
-
-
-def may_be_time(name: str) -> bool:
-    """By its name alone."""
-    return says(name, CLOCK) or any(word in _PARTS for word in words(name))
-
-
-def _naming(name: str) -> int:
-    """Above 0 for an event's name or a bare `date`, below 0 for the date of someone's birth, contract or last visit."""
-    if says(name, NO_EVENT):
-        return -1
-    if says(name, EVENT) or all(CLOCK.fullmatch(word) or word in _PARTS for word in words(name) or ["none"]):
-        return 1
-    # A trip has a start_time, where a contract has a start_date.
-    of_the_clock = any(word.endswith(("time", "stamp")) or word in ("at", "ts") for word in words(name))
-    return -1 if says(name, WHO) or (says(name, OWNER) and not of_the_clock) else 0
 
 
 def _is_usable(one: TimeColumn) -> bool:
     known = one.values[~np.isnan(one.values)]
     if len(known) < (1 - _MAX_MISSING) * len(one.values) or len(np.unique(known)) < _MIN_MOMENTS:
         return False
-    naming = _naming(one.sources[0])
+    naming = event_time_score(one.sources[0])
     if naming or one.in_order:
         return naming >= 0
     return bool(np.ptp(np.quantile(known, [0.05, 0.95])) < _LONGEST_LOG)
@@ -145,10 +127,9 @@ def _from_parts(columns: Columns) -> Iterator[TimeColumn]:
     """Parts belong together if their names differ in that word alone, as sale_year and sale_month do."""
     families: dict[tuple[str, ...], dict[int, str]] = {}
     for name in columns:
-        own = words(name)
-        if parts := [word for word in own if word in _PARTS]:
-            rest = tuple(word for word in own if word not in (*parts, "of"))
-            families.setdefault(rest, {}).setdefault(_PARTS[parts[0]], name)
+        if part := date_part(name):
+            rest, place = part
+            families.setdefault(rest, {}).setdefault(place, name)
     for family in families.values():
         first = 0 if 0 in family else 1
         last = next(at for at in range(first, 5) if at not in family)

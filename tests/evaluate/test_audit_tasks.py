@@ -64,9 +64,9 @@ NUMBER_LEAKS = {
     "the street's other rows": (lambda X, r: without_own(X, X.y), "computed from them"),
 }
 CLASS_LEAKS = {
-    "renamed": (lambda X, r: "queue " + X.y, "gives the class away"),
-    "renamed, with slips": (lambda X, r: X.y.mask(sometimes(r, 0.04), "c"), "gives the class away"),
-    "numbered, with noise": (lambda X, r: X.y.map(ord) + 0.1 * r.randn(ROWS), "gives the class away"),
+    "renamed": (lambda X, r: "queue " + X.y, "gives the label away"),
+    "renamed, with slips": (lambda X, r: X.y.mask(sometimes(r, 0.04), "c"), "gives the label away"),
+    "numbered, with noise": (lambda X, r: X.y.map(ord) + 0.1 * r.randn(ROWS), "gives the label away"),
     "for some rows": (lambda X, r: X.y.where(sometimes(r, 0.3)), "Where 'leak' is filled in"),
     "families": (lambda X, r: X.y.isin(["b", "d"]), "coarser name"),
     "high for one": (lambda X, r: (X.y == "d") * 5 + r.rand(ROWS), "the class 'd'"),

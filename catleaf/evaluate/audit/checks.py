@@ -1,19 +1,19 @@
 """The leak audit. To stay quiet on honest tables, each check needs an effect both large and beyond chance."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from catleaf.core.chance import beyond_chance, normal_surprise
 from catleaf.core.errors import WHOLE, CatleafError, listing, quote, warn
 from catleaf.core.settings.sections import Audit, Settings
-from catleaf.evaluate.audit.classes import class_giveaways
-from catleaf.evaluate.audit.columns import giveaways
-from catleaf.evaluate.audit.duplicates import copies
-from catleaf.evaluate.audit.finding import SIGMAS, Finding, balanced_sample, beyond, learnt, lookup_auc, ranges
+from catleaf.evaluate.audit.columns import leaking_columns
+from catleaf.evaluate.audit.duplicates import exact_duplicates
+from catleaf.evaluate.audit.finding import Finding
+from catleaf.evaluate.audit.measures import balanced_sample, level_means, lookup_auc, ranges, reaches
 from catleaf.evaluate.audit.near_duplicates import near_duplicates
-from catleaf.evaluate.audit.quantities import number_giveaways
-from catleaf.evaluate.audit.sequences import in_sequence
-from catleaf.evaluate.audit.target_encodings import precomputed_rates
+from catleaf.evaluate.audit.sequences import overlapping_outcomes
 from catleaf.features.encoding import Encoding
 from catleaf.features.schemes import CrossFit
 from catleaf.model.preparation import Preparation
@@ -28,7 +28,6 @@ _IN_TIME_ORDER = 0.9
 _FEATURE_GAP = 0.1
 _FEATURE_RANGES = 512
 _LARGEST_GROUP_SHARE = 0.2
-_CONTRASTS = {"binary": "the label", "multiclass": "the class", "regression": "whether the target is high"}
 _CLASSES_OF_A_KEY = 3
 
 
@@ -40,34 +39,30 @@ def audit(
     settings: Settings,
     compared: Examples | None = None,
 ) -> list[Finding]:
-    """Only the check for copies looks at held-out rows.
+    """Run every check, and return the findings that audit.allow does not cover.
 
-    If the rows are samples, `held` and the training rows `compared` with it must keep each row's copies with it.
+    Only the check for duplicates looks at the held-out rows. If those are a sample, they and the training rows
+    `compared` with them must keep each row's duplicates with it.
     """
     if settings.audit.on_leak == "ignore" or len(training) < MIN_AUDIT_ROWS:
         return []
-    times = original_columns(list(filter(None, [preparation.data.time])), preparation.data.derived)
-    halves = training.contrasted
-    sample = halves.take(balanced_sample(halves.y))
-    if training.task.name == "binary":
-        columns = giveaways(sample, float(training.y.mean()))
-    else:
-        columns = class_giveaways(training) if training.task.name == "multiclass" else number_giveaways(training, times)
+    data = preparation.data
+    times = original_columns(list(filter(None, [data.time])), data.derived)
     found = [
-        *columns,
-        *(one for one in precomputed_rates(training) if one.columns not in [other.columns for other in columns]),
-        *(one for one in in_sequence(preparation, training) if one.columns not in [other.columns for other in columns]),
-        *_telling_id(preparation, sample),
+        *leaking_columns(training, times, data.entity),
+        *overlapping_outcomes(training, data.entity),
+        *_telling_ids(training.contrasted, data.id),
         *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
-        *(copies(training if compared is None else compared, held, times) or near_duplicates(training)),
+        *(exact_duplicates(training if compared is None else compared, held, times) or near_duplicates(training)),
         *_giant_group(preparation),
     ]
     allowed = {name.casefold() for name in settings.audit.allow}
-    return [
-        one
-        for one in found
-        if one.check not in allowed and not (one.columns and {name.casefold() for name in one.columns} <= allowed)
-    ]
+    return [finding for finding in found if not _is_allowed(finding, allowed)]
+
+
+def _is_allowed(finding: Finding, allowed: set[str]) -> bool:
+    columns = {name.casefold() for name in finding.columns}
+    return finding.check in allowed or bool(columns and columns <= allowed)
 
 
 def raise_or_warn(findings: list[Finding], settings: Audit) -> None:
@@ -81,27 +76,26 @@ def raise_or_warn(findings: list[Finding], settings: Audit) -> None:
         warn(f"Possible leak. {finding.message}")
 
 
-def _telling_id(preparation: Preparation, sample: Examples) -> list[Finding]:
-    found, what = [], _CONTRASTS[preparation.task.name]
+def _telling_ids(halves: Examples, id_column: str | None) -> Iterator[Finding]:
+    sample = halves.take(balanced_sample(halves.y))
     for name, ranks in sample.rows.id_ranks.items():
         # One row for each ID, since an ID that repeats would predict its own label.
         once = np.sort(np.unique(ranks, return_index=True)[1])
         if len(once) < MIN_AUDIT_ROWS:
             continue
         estimate = lookup_auc(ranges(ranks[once]), sample.y[once])
-        if beyond(estimate, _ID_AUC) and not _follows_the_split(sample, ranks):
+        if reaches(estimate, _ID_AUC) and not _follows_the_split(sample, ranks):
             remedy = (
                 "It is not a feature, but others may carry the same trace"
-                if name == preparation.data.id
+                if name == id_column
                 else "Name it as the id (--id)"
             )
             message = (
-                f"The row ID {quote(name)} predicts {what} (AUC {estimate.value:.3f}), so the rows were numbered by "
+                f"The row ID {quote(name)} predicts the label (AUC {estimate.value:.3f}), so the rows were numbered by "
                 f"outcome or the outcome drifts with time. {remedy}. "
                 "Check how the table was put together, or use split.by=time."
             )
-            found.append(Finding("id", [name], message))
-    return found
+            yield Finding("id", [name], message)
 
 
 def _follows_the_split(sample: Examples, ranks: np.ndarray) -> bool:
@@ -150,10 +144,10 @@ def _gap(
     on_training = max([lookup_auc(fine, y), *([auc_estimate(y, own)] if is_mean else [])], key=lambda one: one.value)
     if on_training.value < 0.5 + _FEATURE_GAP:
         return None
-    looked_up = learnt(fine, y, ranges(new, own, _FEATURE_RANGES))
+    looked_up = level_means(fine, y, ranges(new, own, _FEATURE_RANGES))
     on_new = max((auc_estimate(new_y, score) for score in (looked_up, np.nan_to_num(new))), key=lambda one: one.value)
     gap = on_training.value - on_new.value
-    wide = gap > _FEATURE_GAP and gap > SIGMAS * math.hypot(on_training.error, on_new.error)
+    wide = gap > _FEATURE_GAP and beyond_chance(normal_surprise(gap, math.hypot(on_training.error, on_new.error)))
     return (on_training.value, on_new.value) if wide else None
 
 

@@ -1,9 +1,32 @@
-"""Finding the columns of which a number is the sum or the product, as a price is of an area and a price per area."""
+"""Columns that give the label away together: two whose difference does, or the terms of a number's sum or product."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from catleaf.evaluate.audit.columns import standardised
+from catleaf.core.column_names import PAST, says
+from catleaf.core.errors import listing, quote
+from catleaf.evaluate.audit.finding import Finding, leaking
+from catleaf.evaluate.audit.marks import Contrast, Limit
+from catleaf.evaluate.audit.measures import (
+    GIVEAWAY_AUC,
+    MIN_OUTCOME_ROWS,
+    balanced_sample,
+    lookup_auc,
+    random_glance,
+    ranges,
+    rank_correlation,
+    rarer_count,
+    reaches,
+    standardised,
+)
+from catleaf.prepare.rows import Examples
 
+_PAIR_ROWS = 3000
+_PAIRS = 8
+_PAIR_CORRELATION = 0.7
+_DIFFERING = Limit(0.1, 25)
+_VARIED = 20
 _MOST_COLUMNS = 60
 _ROWS_PER_COLUMN = 8
 _MIN_ROWS = 50
@@ -14,7 +37,85 @@ _TOLERANCE = 0.02
 _ROUNDS = 4
 
 
-def formula_for(y: np.ndarray, columns: list[np.ndarray]) -> list[int]:
+def combined_columns(training: Examples) -> Iterator[Finding]:
+    """Try formulas for a number, and pairs for two outcomes. Two honest columns often tell one class of several."""
+    if training.task.name == "regression":
+        yield from _formulas(random_glance(training))
+    elif training.task.name == "binary" and rarer_count(training.y) >= MIN_OUTCOME_ROWS:
+        sample = training.take(balanced_sample(training.y, _PAIR_ROWS))
+        yield from _similar_pairs(sample, float(training.y.mean()))
+        yield from _flag_pairs(sample)
+
+
+def _similar_pairs(sample: Examples, base_rate: float) -> Iterator[Finding]:
+    """Find two numbers that are nearly the same, as billed and paid are, and hold the label in what parts them."""
+    numbers, y = sample.rows.numbers, sample.y
+    if len(numbers) < 2:
+        return
+    scaled = standardised(np.array([values for _, values in numbers]))
+    likeness = np.triu(scaled @ scaled.T / len(y), 1)
+    for at in np.argsort(-np.abs(likeness), axis=None, kind="stable")[:_PAIRS]:
+        first, second = divmod(int(at), len(numbers))
+        if abs(slope := likeness[first, second]) < _PAIR_CORRELATION:
+            return
+        (feature, left), (partner, right) = numbers[first], numbers[second]
+        names, sources = f"{quote(feature.name)} and {quote(partner.name)}", feature.sources + partner.sources
+        ratio = np.divide(left, right, np.full(len(y), np.nan), where=np.abs(right) > 1e-30)
+        for values in left - np.sign(slope) * right, ratio, scaled[first] - slope * scaled[second]:
+            if reaches(auc := lookup_auc(ranges(values), y), GIVEAWAY_AUC):
+                yield leaking(f"Together, {names} nearly give the label away: they reach AUC {auc.value:.3f}.", sources)
+        if counted := Contrast(y, base_rate).one_sided(np.abs(left - right) > 0, _DIFFERING):
+            yield leaking(f"Whether {names} differ gives away the label: {counted}.", sources)
+
+
+def _flag_pairs(sample: Examples) -> Iterator[Finding]:
+    """Find two flags that say nothing alone, and agree for one outcome only."""
+    y, flags = (
+        sample.y,
+        [(feature, values) for feature, values in sample.rows.by_feature if len(np.unique(values)) == 2],
+    )
+    if len(flags) < 2 or len(y) < 10 * MIN_OUTCOME_ROWS:
+        return
+    signs = np.array([np.where(values == values[0], 1.0, -1.0) for _, values in flags])
+    # The mean product among the positives less that among the negatives, halved, is 2 AUC - 1.
+    weight = np.where(y == 1, 0.5, -0.5) / np.bincount(y)[y]
+    strength, weak = np.abs(np.triu(signs * weight @ signs.T, 1)), np.abs(signs @ weight) < 0.3
+    for first, second in np.argwhere((strength >= 2 * GIVEAWAY_AUC - 1) & weak & weak[:, None])[:_PAIRS]:
+        if reaches(lookup_auc((signs[first] == signs[second]).astype(int), y), GIVEAWAY_AUC):
+            feature, partner = flags[first][0], flags[second][0]
+            evidence = f"Whether {quote(feature.name)} and {quote(partner.name)} agree nearly gives the label away."
+            yield leaking(evidence, feature.sources + partner.sources)
+
+
+def _formulas(sample: Examples) -> Iterator[Finding]:
+    """Find the columns of which the target is the sum or the product, or else any that is one part of it."""
+    numbers = sample.rows.numbers
+    terms = [numbers[at][0] for at in _formula_for(sample.y, [values for _, values in numbers])]
+    if not all(says(term.name, PAST) for term in terms):
+        evidence = f"The target can be worked out from {listing(term.name for term in terms)}, as a sum or a product."
+        yield leaking(evidence, [name for term in terms for name in term.sources])
+        return
+    for feature, values in numbers:
+        if not says(feature.name, PAST) and _is_part(values, sample.y):
+            evidence = (
+                f"The column {quote(feature.name)} follows the target and never exceeds it, as a part of it would."
+            )
+            yield leaking(evidence, feature.sources)
+
+
+def _is_part(values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether it stays under the target where chance would often put it above, and is in the target's own unit."""
+    values, y = values[known := ~np.isnan(values)], y[known]
+    if len(y) < 100 or values.min() < 0 or min(len(np.unique(values)), len(np.unique(y))) < _VARIED:
+        return False
+    if np.mean(values > y) > 0.001 or np.mean(values > np.roll(y, 1)) < 0.05:
+        return False
+    # The other parts may be nothing at times, and need not grow with this one.
+    whole, slope = np.count_nonzero((values == y) & (y > 0)) >= 5, np.cov(values, y / values.std())[0, 1] / values.std()
+    return rank_correlation(values, y) >= 0.6 and bool(whole or 0.85 <= slope <= 1.3)
+
+
+def _formula_for(y: np.ndarray, columns: list[np.ndarray]) -> list[int]:
     """The places of two or more columns that give `y` but for rounding, or none."""
     # Rows of zeros fit any formula.
     rows = y != 0
@@ -28,7 +129,7 @@ def formula_for(y: np.ndarray, columns: list[np.ndarray]) -> list[int]:
 
 
 def _terms(y: np.ndarray, columns: np.ndarray) -> list[int]:
-    """By least trimmed squares, and then without each column that the fit does not miss."""
+    """Fit `y` by least trimmed squares, and return the places of the columns that the fit cannot do without."""
     if not (spread := np.median(np.abs(y - np.median(y)))):
         return []
     y, scaled = (y - np.median(y)) / spread, standardised(columns)
@@ -41,7 +142,7 @@ def _terms(y: np.ndarray, columns: np.ndarray) -> list[int]:
     if misses[rows].max() > _TOLERANCE:
         return []
     for term in terms[::-1]:
-        others = [one for one in terms if one != term]
+        others = [other for other in terms if other != term]
         if np.abs(y - _fitted(y, scaled[others], rows)[0])[rows].std() <= _TOLERANCE:
             terms = others
     if len(terms) > _MOST_TERMS:
@@ -54,6 +155,6 @@ def _terms(y: np.ndarray, columns: np.ndarray) -> list[int]:
 def _fitted(y: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every row's value by least squares on `rows`, and the columns' slopes."""
     design = np.vstack([np.ones(len(y)), columns])
-    own = design[:, rows]
-    weights = np.linalg.lstsq(own @ own.T, own @ y[rows], rcond=1e-12)[0]
+    fitting = design[:, rows]
+    weights = np.linalg.lstsq(fitting @ fitting.T, fitting @ y[rows], rcond=1e-12)[0]
     return weights @ design, weights[1:]

@@ -19,7 +19,7 @@ def row_prints(rows: Rows) -> np.ndarray:
     return fingerprints(_compared_columns(rows))
 
 
-def copies(training: Examples, held: Examples | None, time_columns: list[str]) -> list[Finding]:
+def exact_duplicates(training: Examples, held: Examples | None, time_columns: list[str]) -> list[Finding]:
     if found := _among(training) or _at_other_times(training, time_columns):
         return found
     if held is None or not len(held) or not len(training):
@@ -85,9 +85,5 @@ def _share(families: np.ndarray, training: Examples) -> float:
 
 def _compared_columns(rows: Rows, without: Collection[str] = ()) -> list[np.ndarray]:
     """A copy has a row number of its own."""
-    columns = [
-        values
-        for feature, values in zip(rows.features, rows.columns, strict=True)
-        if feature.name not in rows.id_ranks and set(feature.sources).isdisjoint(without)
-    ]
+    columns = [values for feature, values in rows.without(without).by_feature if feature.name not in rows.id_ranks]
     return columns or [np.arange(len(rows))]

@@ -5,21 +5,21 @@ so one outcome is judged by the other. Where both have twins, those must also be
 """
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
-from catleaf.evaluate.audit.columns import standardised
-from catleaf.evaluate.audit.finding import Finding, in_halves
+from catleaf.core.chance import beyond_chance, binomial_surprise
+from catleaf.evaluate.audit.finding import Finding
+from catleaf.evaluate.audit.measures import rarer_count, standardised
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.seen import surprise
 
 _CELL_ROWS = 8000
 _MOST_COLUMNS = 40
 _ASKED_ROWS = 150
 _NEIGHBOUR = 30
 _CODE_WIDTH = 8
-_SURPRISE = 25
 _ONE_SIDED_SHARE = 0.25
 _TWO_SIDED_SHARE = 0.7
 _TWIN = 0.2
@@ -43,7 +43,8 @@ def near_duplicates(training: Examples) -> list[Finding]:
     """In time a row's near copies lie beside it, on the same side of any split."""
     if training.split_by == "time":
         return []
-    found = (_between(replace(training, y=halves)) for _, halves in in_halves(training, _MOST_CLASSES))
+    contrasts = islice(training.task.contrasts(training.y), _MOST_CLASSES)
+    found = (_between(replace(training, y=y)) for _, y in contrasts)
     return next(filter(None, found), [])
 
 
@@ -52,7 +53,7 @@ def _between(training: Examples) -> list[Finding]:
     rows, task = training.rows, training.task.name
     named = [
         (feature.kind == "code", values)
-        for feature, values in zip(rows.features, rows.columns, strict=True)
+        for feature, values in rows.by_feature
         if not feature.optional and feature.name not in rows.id_ranks
     ][:_MOST_COLUMNS]
     if all(is_code for is_code, _ in named):
@@ -62,7 +63,7 @@ def _between(training: Examples) -> list[Finding]:
     y, numbers = training.y[cell], np.array([values[cell] for is_code, values in named if not is_code])
     measured = sum(len(np.unique(values)) > _NEIGHBOUR for values in numbers)
     # Along a single number, how close neighbours lie is luck.
-    if measured < 2 or np.bincount(y, minlength=2).min() <= 2 * _NEIGHBOUR:
+    if measured < 2 or rarer_count(y) <= 2 * _NEIGHBOUR:
         return []
     random = np.random.RandomState(0)
     # Two levels lie about 1 apart, as two numbers typically do.
@@ -83,7 +84,9 @@ def _between(training: Examples) -> list[Finding]:
             sizeable = share >= max(_ONE_SIDED_SHARE, 6 * usual)
         else:
             sizeable = share >= max(_ONE_SIDED_SHARE, 3 * usual) and np.mean(training.y == label) < 0.65
-        if sizeable and surprise(round(share * len(own.nearest)), len(own.nearest), usual) > _SURPRISE:
+        # The usual share comes from as few rows, which halves the evidence.
+        surprise = binomial_surprise(round(share * len(own.nearest)), len(own.nearest), usual) / 2
+        if sizeable and beyond_chance(surprise, 2 * _MOST_CLASSES):
             some, rest = ("one outcome", "other's") if task == "binary" else ("some classes", "others'")
             message = (
                 f"{share:.0%} of the rows checked of {some} have a near copy, against {usual:.0%} or fewer of the "
@@ -112,7 +115,7 @@ def _cell(columns: list[np.ndarray], y: np.ndarray) -> np.ndarray:
         middle = np.median(own[:: len(own) // 2000])
         lower = min(own < middle, own <= middle, key=lambda half: abs(half.mean() - 0.5))
         if 0.2 < lower.mean() < 0.8:
-            rows = max(rows[lower], rows[~lower], key=lambda half: np.bincount(y[half], minlength=2).min())
+            rows = max(rows[lower], rows[~lower], key=lambda half: rarer_count(y[half]))
     return rows[: 2 * _CELL_ROWS]
 
 

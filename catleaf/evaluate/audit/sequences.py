@@ -1,13 +1,13 @@
 """Leaks that show only when each entity's rows are read in the order of time."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from catleaf.core.errors import listing, quote
-from catleaf.evaluate.audit.finding import Finding, balanced_sample, beyond, in_halves, lookup_auc, ranges
-from catleaf.evaluate.audit.quantities import rank_correlation
-from catleaf.model.preparation import Preparation
+from catleaf.evaluate.audit.finding import Finding
+from catleaf.evaluate.audit.measures import balanced_sample, lookup_auc, ranges, rank_correlation, rarer_count, reaches
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.validation.entities import comparable, persistence_of, successions
 
@@ -19,46 +19,56 @@ _STEP_CORRELATION = 0.97
 _MOST_CLASSES = 8
 
 
-def in_sequence(preparation: Preparation, training: Examples) -> list[Finding]:
-    rows = training.rows
-    if training.split_by != "time" or rows.entities is None or rows.time is None:
-        return []
-    order, entity = np.argsort(rows.time, kind="stable"), quote(preparation.data.entity[0])
-    earlier, later = (order[own] for own in successions(rows.entities[order]))
-    if np.bincount(training.contrasted.y[later], minlength=2).min() < _MIN_PAIRS / 5:
-        return []
-    found = []
-    persistence, pairs = persistence_of(rows.entities[order], comparable(training.task, training.y[order]))
-    # That a number stays near its last value is the rule.
-    if not rows.delay and pairs >= _MIN_PAIRS and persistence > _PERSISTENT and training.task.name != "regression":
+def overlapping_outcomes(training: Examples, entity: list[str]) -> Iterator[Finding]:
+    """Find outcomes that repeat the entity's last one, where no label delay is set. For a number that is the rule."""
+    if training.rows.delay or training.task.name == "regression" or not (pairs := _successive_rows(training)):
+        return
+    persistence = persistence_of(comparable(training.task, training.y), *pairs)
+    if len(pairs[0]) >= _MIN_PAIRS and persistence > _PERSISTENT:
         message = (
-            f"The outcome mostly repeats that of the last row with the same {entity} (correlation {persistence:.2f}), "
-            "and the figures take that one to be known. If an outcome takes time to be known, as churn within six "
-            "months does, set --label-delay (label_delay) to that time; if not, list delay under audit.allow."
+            f"The outcome mostly repeats that of the last row with the same {quote(entity[0])} (correlation "
+            f"{persistence:.2f}), and the figures take that one to be known. If an outcome takes time to be known, as "
+            "churn within six months does, set --label-delay (label_delay) to that time; if not, list delay under "
+            "audit.allow."
         )
-        found.append(Finding("delay", [], message))
+        yield Finding("delay", [], message)
+
+
+def running_totals(training: Examples, entity: list[str]) -> Iterator[Finding]:
+    """Find numbers whose change from the entity's last row gives the outcome away."""
+    if not (pairs := _successive_rows(training)):
+        return
     steps = _steps_of_a_number if training.task.name == "regression" else _steps
-    for feature, evidence in {one.name: (one, how) for one, how in steps(training, earlier, later)}.values():
+    for feature, evidence in steps(training, *pairs):
         message = (
-            f"How {quote(feature.name)} changes from the last row with the same {entity} nearly gives {evidence}, "
-            "as a running sum or mean does that includes the row's own outcome. "
+            f"How {quote(feature.name)} changes from the last row with the same {quote(entity[0])} nearly gives "
+            f"{evidence}, as a running sum or mean does that includes the row's own outcome. "
             f"Shift it by the delay, or list {listing(feature.sources)} under drop or audit.allow."
         )
-        found.append(Finding("column", feature.sources, message))
-    return found
+        yield Finding("column", feature.sources, message)
+
+
+def _successive_rows(training: Examples) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each row of a log that has a later one of its entity, and that next row. None if there are too few."""
+    rows = training.rows
+    if training.split_by != "time" or rows.entities is None or rows.time is None:
+        return None
+    order = np.argsort(rows.time, kind="stable")
+    earlier, later = (order[places] for places in successions(rows.entities[order]))
+    return (earlier, later) if rarer_count(training.contrasted.y[later]) >= _MIN_PAIRS / 5 else None
 
 
 def _steps(training: Examples, earlier: np.ndarray, later: np.ndarray) -> Iterator[tuple[Feature, str]]:
-    for name, halves in in_halves(training, _MOST_CLASSES):
-        sample = balanced_sample(halves[later])
+    for name, y in islice(training.task.contrasts(training.y), _MOST_CLASSES):
+        sample = balanced_sample(y[later])
         before, now = earlier[sample], later[sample]
-        if np.bincount(halves[now], minlength=2).min() < _MIN_PAIRS / 5:
+        if rarer_count(y[now]) < _MIN_PAIRS / 5:
             continue
         for feature, values in training.rows.numbers:
             by_step, by_value = (
-                lookup_auc(ranges(one), halves[now]) for one in (values[now] - values[before], values[now])
+                lookup_auc(ranges(column), y[now]) for column in (values[now] - values[before], values[now])
             )
-            if beyond(by_step, max(_STEP_AUC, by_value.value + _STEP_GAIN)):
+            if reaches(by_step, max(_STEP_AUC, by_value.value + _STEP_GAIN)):
                 yield feature, f"{name} away (AUC {by_step.value:.3f})"
 
 
@@ -67,7 +77,7 @@ def _steps_of_a_number(training: Examples, earlier: np.ndarray, later: np.ndarra
     earlier, later, y = earlier[sample], later[sample], training.y
     for feature, values in training.rows.numbers:
         steps = values[later] - values[earlier]
-        by_step, by_value = (abs(rank_correlation(one, y[later])) for one in (steps, values[later]))
+        by_step, by_value = (abs(rank_correlation(column, y[later])) for column in (steps, values[later]))
         # A running mean moves part of the way to each new value. A slow count below the target does too, but only up.
         toward = _between(values[earlier], values[later], y[later])
         both_ways = (toward[moved].mean() if moved.sum() >= _MIN_PAIRS / 2 else 0 for moved in (steps > 0, steps < 0))
