@@ -27,7 +27,9 @@ def run(options: Namespace) -> None:
         listed = [[name, _shown(name, value)] for name, value in flat.items() if not isinstance(value, dict)]
         print(plain_table(listed), flush=True)
         if classes:
-            each = [[label, *(_shown(name, own[name]) for name in _OF_A_CLASS)] for label, own in classes.items()]
+            each = [
+                [label, *(_shown(name, of_class[name]) for name in _OF_A_CLASS)] for label, of_class in classes.items()
+            ]
             print(f"\n{plain_table([['class', *_OF_A_CLASS], *each])}", flush=True)
     say_more(model, results)
 

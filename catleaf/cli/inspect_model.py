@@ -25,23 +25,27 @@ def _made_of(model: Model) -> list[str]:
         answer = f"{quote(labels.positive)} when its probability is above {model.threshold:.4g}{goal}"
     else:
         answer = "a number" if task.name == "regression" else f"one of {listing(labels.names)}"
-    usual, own = dotted(Settings(split=Split(by="auto"))), dotted(model.settings)
-    in_force = own | {"data.label_delay": model.preparation.data.label_delay}
-    changed = [f"{name}={own[name]}" for name in own if own[name] != usual[name] and not idle_under(name, in_force)]
+    usual, chosen = dotted(Settings(split=Split(by="auto"))), dotted(model.settings)
+    in_force = chosen | {"data.label_delay": model.preparation.data.label_delay}
+    changed = [
+        f"{name}={chosen[name]}" for name in chosen if chosen[name] != usual[name] and not idle_under(name, in_force)
+    ]
     return [
         f"predicts {quote(labels.target)}: {answer}",
         f"features: {plural(len(model.encoder.tree_features), 'feature')} by the method {model.encoder.method}",
         *(f"  {line}" for line in model.encoder.decisions),
         f"model: {model.blend.summary}",
         f"settings: {', '.join(changed) or 'the defaults'}",
-        *(f"made from a table of {plural(one.rows, 'labelled row')}" for one in model.preparation.learnt[:1]),
+        *(f"made from a table of {plural(learnt.rows, 'labelled row')}" for learnt in model.preparation.learnt[:1]),
         *(f"updated with {plural(update.rows, 'row')} of {update.source}" for update in updates),
     ]
 
 
 def _needs(model: Model) -> list[str]:
     preparation = model.preparation
-    types = [[one.name, one.kind] for one in preparation.preparer.schema.types if one.name not in model.unused]
+    types = [
+        [column.name, column.kind] for column in preparation.preparer.schema.types if column.name not in model.unused
+    ]
     lines = plain_table([["column", "type"], *types]).splitlines()
     if unused := model.unused | (preparation.preparer.ignored.keys() - {name for name, _ in types}):
         lines.append(f"it does not use {listing(sorted(unused), 20)}, which may be left out")

@@ -41,9 +41,9 @@ class Command(Parser):
                 greedy = next((words[at] for at in reversed(flags) if len(runs[at]) > 1), None)
                 hint = f". {greedy} takes every word after it, and the last is no file" if greedy else ""
                 self.error(f"the following arguments are required: {', '.join(missing)}{hint}")
-            own = len(runs[at]) - min(_files_at_end(runs[at]), len(missing))
+            taken = len(runs[at]) - min(_files_at_end(runs[at]), len(missing))
             # Joined by `=`, a flag takes that one value and no more.
-            words[at : at + 1 + own] = [f"{words[at]}={value}" for value in runs[at][:own]]
+            words[at : at + 1 + taken] = [f"{words[at]}={value}" for value in runs[at][:taken]]
 
 
 def _files_at_end(values: list[str]) -> int:

@@ -48,15 +48,15 @@ class TableEstimator(BaseEstimator):
     def _given_names(self, input_features: Sequence[str] | None) -> dict[str, str]:
         """For get_feature_names_out: our name for each input column, and the caller's."""
         check_is_fitted(self)
-        own = self._input_names()
-        given = own if input_features is None else list(input_features)
-        if hasattr(self, "feature_names_in_") and given != own:
+        ours = self._input_names()
+        given = ours if input_features is None else list(input_features)
+        if hasattr(self, "feature_names_in_") and given != ours:
             raise CatleafError("input_features is not equal to feature_names_in_")
-        if len(given) != len(own):
+        if len(given) != len(ours):
             raise CatleafError(
-                f"input_features should have length equal to number of features ({len(own)}), got {len(given)}"
+                f"input_features should have length equal to number of features ({len(ours)}), got {len(given)}"
             )
-        return dict(zip(own, given, strict=True))
+        return dict(zip(ours, given, strict=True))
 
 
 class SupervisedEstimator(TableEstimator):

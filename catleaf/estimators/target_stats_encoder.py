@@ -185,8 +185,10 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
 
     def _encode_new(self, X: Any) -> np.ndarray:
         table = self._new_table(X)
-        levels = [own for own in self._levels(self._schema.convert(table)) for _ in self._task.outcome_names]
-        return self._matrix([one.for_new_rows(level) for one, level in zip(self._statistics, levels, strict=True)])
+        levels = [codes for codes in self._levels(self._schema.convert(table)) for _ in self._task.outcome_names]
+        return self._matrix(
+            [statistic.for_new_rows(level) for statistic, level in zip(self._statistics, levels, strict=True)]
+        )
 
     def _matrix(self, values: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         if isinstance(task := self._task, Regression):

@@ -47,9 +47,9 @@ class Assessment:
     dependences: list[Dependence] = field(default_factory=list)
     segments: Segments | None = None
 
-    def by_column(self, model: Model, training: Examples, held: Examples) -> "Assessment":
-        """With what only the report shows. `held` has the scored rows, or a sample of them."""
-        segments = by_segment(model, self.scored, held, self.importance)
+    def by_column(self, model: Model, training: Examples, held_out: Examples) -> "Assessment":
+        """With what only the report shows. `held_out` has the scored rows, or a sample of them."""
+        segments = by_segment(model, self.scored, held_out, self.importance)
         for fault in segments.first_faults:
             log.info("%s", fault)
         return replace(self, dependences=dependences(model, training, self.importance), segments=segments)
@@ -65,8 +65,8 @@ def assessment_of(model: Model, path: Path) -> Assessment | None:
         return None
     assessment = read_archive(Assessment, path)
     recorded = assessment.parameters | {"train_auc": assessment.figures["train_auc"]}
-    own = parameters_of(model, train_auc=model.train_auc)
-    return assessment if all(recorded.get(name, value) == value for name, value in own.items()) else None
+    of_model = parameters_of(model, train_auc=model.train_auc)
+    return assessment if all(recorded.get(name, value) == value for name, value in of_model.items()) else None
 
 
 def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) -> tuple[Scored, str | None]:
@@ -119,8 +119,12 @@ def assess(
 ) -> Assessment:
     """The pipeline's account of its held-out rows."""
     results = figures(model, _checked(scored), baselines, cross_validated)
-    own = {"cv.folds": settings.cv.folds, "audit.on_leak": settings.audit.on_leak, "engine.kind": settings.engine.kind}
-    parameters = parameters_of(model, dataset=settings.dataset) | own
+    of_run = {
+        "cv.folds": settings.cv.folds,
+        "audit.on_leak": settings.audit.on_leak,
+        "engine.kind": settings.engine.kind,
+    }
+    parameters = parameters_of(model, dataset=settings.dataset) | of_run
     method = "rows of the test file" if settings.data.test else f"held-out {kind_of_rows(model)}"
     return Assessment(results, scored, cross_validated, importance(model, training), findings, method, parameters)
 

@@ -22,10 +22,10 @@ def class_figures(scored: Scored, names: list[str]) -> dict[str, Figures]:
     actual, predicted, right = cells.sum(axis=1), cells.sum(axis=0), answers == scored.y
     for at in np.argsort(-actual, kind="stable"):
         if actual[at] or predicted[at]:
-            own, mistakes = scored.y == at, np.where(np.arange(len(names)) == at, 0, cells[at])
+            members, mistakes = scored.y == at, np.where(np.arange(len(names)) == at, 0, cells[at])
             each[names[at]] = {
-                "rows": int(own.sum()),
-                **with_interval("recall", scored.share(right, own)),
+                "rows": int(members.sum()),
+                **with_interval("recall", scored.share(right, members)),
                 **with_interval("precision", scored.share(right, answers == at)),
                 "f1": float(2 * cells[at, at] / (actual[at] + predicted[at])),
                 "auc": against_the_rest(scored, at).auc.value if actual[at] else math.nan,

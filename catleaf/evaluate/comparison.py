@@ -68,8 +68,8 @@ def compare(runs: list[Run], baseline: str | None, problems: list[str], by_loss:
     use_cv = sum(run.cross_validated is not None for run in runs) > 1 and (
         baseline is None or by_name[baseline].cross_validated is not None
     )
-    scored = {run.name: one for run in runs if (one := run.cross_validated if use_cv else run.held_out) is not None}
-    partners = {name: [other for other in scored if _same_rows(one, scored[other])] for name, one in scored.items()}
+    scored = {run.name: used for run in runs if (used := run.cross_validated if use_cv else run.held_out) is not None}
+    partners = {name: [other for other in scored if _same_rows(rows, scored[other])] for name, rows in scored.items()}
     if baseline is None:
         # Among the runs that can be paired at all, the one most like the first: usually the last commit itself.
         baseline = min(scored, key=lambda name: (len(partners[name]) < 2, len(_differing([runs[0], by_name[name]]))))
@@ -109,12 +109,16 @@ def _verdict(gain: float, margin: float) -> str:
     return "within noise"
 
 
-def _same_rows(one: Scored, other: Scored) -> bool:
-    if one.task.name != other.task.name or not np.array_equal(one.records, other.records):
+def _same_rows(scored: Scored, other: Scored) -> bool:
+    if scored.task.name != other.task.name or not np.array_equal(scored.records, other.records):
         return False
     # Each model scales weights by its own training rows, and numbers the classes that those rows have.
-    weighed_alike = np.allclose(one.weights / one.weights.sum(), other.weights / other.weights.sum(), atol=0)
-    return weighed_alike and np.array_equal(one.fold, other.fold) and np.array_equal(_outcomes(one), _outcomes(other))
+    weighed_alike = np.allclose(scored.weights / scored.weights.sum(), other.weights / other.weights.sum(), atol=0)
+    return (
+        weighed_alike
+        and np.array_equal(scored.fold, other.fold)
+        and np.array_equal(_outcomes(scored), _outcomes(other))
+    )
 
 
 def _outcomes(scored: Scored) -> np.ndarray:

@@ -46,7 +46,7 @@ def _averaged(each: list[_Curves]) -> _Curves:
     averaged = {}
     for name, (across, up) in each[0].items():
         grid = np.linspace(0.1 * (name == "lift"), 1, _MAX_POINTS // 2) ** 2
-        heights = [np.interp(grid, one[name][across], one[name][up]) for one in each]
+        heights = [np.interp(grid, of_class[name][across], of_class[name][up]) for of_class in each]
         averaged[name] = {across: grid, up: np.mean(heights, axis=0)}
     averaged["roc"] = {axis: np.append(0, values) for axis, values in averaged["roc"].items()}
     return averaged

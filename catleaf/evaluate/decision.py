@@ -60,7 +60,11 @@ def counts_with_intervals(model: Model, decision: Figures) -> Figures:
         "caught": (decision["caught"], low, high),
         "missed": (decision["missed"], positives - high, positives - low),
     }
-    return counts if model.preparation.weights else {name: tuple(map(round, own)) for name, own in counts.items()}
+    return (
+        counts
+        if model.preparation.weights
+        else {name: tuple(map(round, estimate)) for name, estimate in counts.items()}
+    )
 
 
 def decision_lines(model: Model, decision: Figures) -> list[str]:
@@ -137,11 +141,11 @@ def _worse_than_one_answer(model: Model, decision: Figures, goal: Goal | None) -
         worse = decision["precision"] <= rate
         return f"has a precision of {decision['precision']:.1%}, and {always} has {rate:.1%}" if worse else None
     if goal and goal.kind == "f1":
-        own, plain = 2 * caught / (2 * caught + missed + false_alarms), 2 * rate / (1 + rate)
-        return f"has an F1 of {own:.3f}, and {always} has {plain:.3f}" if own < plain else None
+        reached, plain = 2 * caught / (2 * caught + missed + false_alarms), 2 * rate / (1 + rate)
+        return f"has an F1 of {reached:.3f}, and {always} has {plain:.3f}" if reached < plain else None
     goal = goal or Goal("accuracy")
     least, answer = _cheapest_answer(model, decision, goal)
-    if (own := goal.miss_cost * missed + goal.false_alarm_cost * false_alarms) <= least:
+    if (reached := goal.miss_cost * missed + goal.false_alarm_cost * false_alarms) <= least:
         return None
-    fault = f"costs {count(own)} in all" if goal.kind == "cost" else f"makes {count(own)} errors"
+    fault = f"costs {count(reached)} in all" if goal.kind == "cost" else f"makes {count(reached)} errors"
     return f"{fault}, which is worse than the {count(least)} of always answering {answer}"

@@ -66,13 +66,13 @@ def _typical(model: Model, sample: Examples) -> tuple[np.ndarray, np.ndarray]:
     return order[np.searchsorted(passed, (np.arange(_ROWS_AVERAGED) + 0.5) / _ROWS_AVERAGED)], np.ones(_ROWS_AVERAGED)
 
 
-def _set_to(wanted: pa.Array, own: pa.Array) -> pa.Array:
+def _set_to(wanted: pa.Array, current: pa.Array) -> pa.Array:
     """Dates far apart move by whole weeks or days, or each point's own weekday and hour would hide the trend."""
-    if not pa.types.is_timestamp(own.type):
+    if not pa.types.is_timestamp(current.type):
         return wanted
-    goal, start = (np.nan_to_num(np.asarray(as_numbers(dates))) for dates in (wanted, own))
+    goal, start = (np.nan_to_num(np.asarray(as_numbers(dates))) for dates in (wanted, current))
     step = next((size for size in (7 * DAY, DAY) if np.ptp(goal) >= _POINTS * size), 1)
-    return pa.array((start + np.round((goal - start) / step) * step).astype(np.int64), own.type)
+    return pa.array((start + np.round((goal - start) / step) * step).astype(np.int64), current.type)
 
 
 def _can_be_set(preparer: Preparer, rows: Rows, columns: Columns, name: str) -> bool:
@@ -95,7 +95,9 @@ def _points(values: pa.Array) -> pa.Array:
 
 def _remade(preparer: Preparer, rows: Rows, columns: Columns, name: str) -> Rows:
     derived = preparer.derived
-    columns = with_derived(columns, {one: derived[one] for one in derived if name in original_columns([one], derived)})
+    columns = with_derived(
+        columns, {column: derived[column] for column in derived if name in original_columns([column], derived)}
+    )
     made = [
         maker.make(columns) if name in maker.feature.sources else old
         for maker, old in zip(preparer.makers, rows.columns, strict=True)
@@ -115,5 +117,5 @@ def _dependence(model: Model, name: str, points: pa.Array, means: np.ndarray) ->
 
 def _classes_that_move_most(found: list[Dependence]) -> list[Dependence]:
     """The same for every column, so that a class keeps its colour from chart to chart."""
-    names = sorted(found[0].means if found else [], key=lambda name: -sum(np.ptp(one.means[name]) for one in found))
-    return [replace(one, means={name: one.means[name] for name in names[:_CLASSES]}) for one in found]
+    names = sorted(found[0].means if found else [], key=lambda name: -sum(np.ptp(curve.means[name]) for curve in found))
+    return [replace(curve, means={name: curve.means[name] for name in names[:_CLASSES]}) for curve in found]

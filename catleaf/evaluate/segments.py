@@ -62,11 +62,11 @@ class Segments:
     @property
     def faults(self) -> list[str]:
         """The first of each column comes before the second of any."""
-        found = [
-            (at, f"Where {quote(one.column)} is {own['name']} ({own['rows']:,} rows), the model {own['fault']}.")
-            for one in self.shown
-            for at, own in enumerate(segment for segment in one.segments if segment["fault"])
-        ]
+        found = []
+        for breakdown in self.shown:
+            for at, segment in enumerate(segment for segment in breakdown.segments if segment["fault"]):
+                where = f"Where {quote(breakdown.column)} is {segment['name']} ({segment['rows']:,} rows)"
+                found.append((at, f"{where}, the model {segment['fault']}."))
         return [sentence for _, sentence in sorted(found, key=lambda pair: pair[0])]
 
     @property
@@ -75,16 +75,16 @@ class Segments:
         return self.faults[:_TOLD] + [f"The report's tables mark {more} more."] * (more > 0)
 
 
-def by_segment(model: Model, scored: Scored, held: Examples, importance: dict[str, float]) -> Segments:
-    """`held` has some or all of the rows that were scored."""
-    _, among_scored, among_held = np.intersect1d(scored.records, held.records, return_indices=True)
-    some = np.random.RandomState(0).permutation(len(among_held))[:_MOST_ROWS]
+def by_segment(model: Model, scored: Scored, held_out: Examples, importance: dict[str, float]) -> Segments:
+    """`held_out` has some or all of the rows that were scored."""
+    _, among_scored, among_held_out = np.intersect1d(scored.records, held_out.records, return_indices=True)
+    some = np.random.RandomState(0).permutation(len(among_held_out))[:_MOST_ROWS]
     if len(some) < 2 * _FEWEST_ROWS:
         return Segments([], len(some), 0, 0)
     # A fold's share of one segment is too small to rank by itself.
     scored, rows = (
         replace(scored.take(among_scored[some]), fold=np.zeros(len(some), np.int8)),
-        held.rows.take(among_held[some]),
+        held_out.rows.take(among_held_out[some]),
     )
     time, divisions = _divisions(model, rows, importance)
     count = sum(len(names) for names, _ in divisions.values())
@@ -103,7 +103,7 @@ def by_segment(model: Model, scored: Scored, held: Examples, importance: dict[st
 def _divisions(model: Model, rows: Rows, importance: dict[str, float]) -> tuple[str | None, dict[str, _Division]]:
     """The time's column, and the segments of that and of the other columns, the strongest first."""
     preparer, time = model.preparation.preparer, model.preparation.data.time
-    columns, own = (
+    columns, features = (
         raw_columns(preparer, rows),
         {maker.column: maker.feature for maker in preparer.makers if not maker.feature.optional},
     )
@@ -111,7 +111,11 @@ def _divisions(model: Model, rows: Rows, importance: dict[str, float]) -> tuple[
     divisions = {time: _periods(columns, rows, time)} if time else {}
     rankings = 6 if model.task.name == "regression" else model.task.width
     most = np.clip(_WORK // (rankings * (len(rows) + _ROWS_PER_COLUMN)), *_COLUMNS)
-    strength = {name: sum(importance.get(source, 0) for source in own[name].sources) for name in columns if name in own}
+    strength = {
+        name: sum(importance.get(source, 0) for source in features[name].sources)
+        for name in columns
+        if name in features
+    }
     for name in sorted(strength.keys() - {time}, key=lambda name: (-strength[name], name)):
         if len(divisions) < most and len((division := _divided(columns[name], _RANGES))[0]) > 1:
             divisions[name] = division
@@ -167,38 +171,38 @@ def _short(numbers: list[float]) -> list[str]:
         rounded = [round(number) if abs(number) >= 10**digits else float(f"{number:.{digits}g}") for number in numbers]
         if len(set(rounded)) == len(numbers):
             break
-    return [f"{one:,.15g}" if abs(one) >= 1e4 else f"{one:.15g}" for one in rounded]
+    return [f"{number:,.15g}" if abs(number) >= 1e4 else f"{number:.15g}" for number in rounded]
 
 
 def _faults(scored: Scored, names: list[str], places: np.ndarray, whole: float, tests: int) -> Iterator[str | None]:
     aucs = [scored.take(places == at).auc for at in range(len(names))]
-    for at, own in enumerate(aucs):
+    for at, auc in enumerate(aucs):
         members = places == at
         if members.mean() > _NEARLY_ALL:
             yield None
             continue
-        yield _bias(scored, members, tests) or _ranking(scored, members, own, aucs[:at] + aucs[at + 1 :], whole, tests)
+        yield _bias(scored, members, tests) or _ranking(scored, members, auc, aucs[:at] + aucs[at + 1 :], whole, tests)
 
 
 def _ranking(
-    scored: Scored, members: np.ndarray, own: Estimate, others: list[Estimate], whole: float, tests: int
+    scored: Scored, members: np.ndarray, auc: Estimate, others: list[Estimate], whole: float, tests: int
 ) -> str | None:
     """Below both the whole table and the column's middle segment, and with a higher loss than the other rows."""
-    ranked = sorted((other for other in others if not math.isnan(other.value)), key=lambda one: one.value)
+    ranked = sorted((other for other in others if not math.isnan(other.value)), key=lambda other: other.value)
     if not ranked:
         return None
     usual, task = ranked[(len(ranked) - 1) // 2], scored.task
     level = min(usual.value, whole)
-    if not level - own.value > min(_RANKING_GAP, (1 - level) / 2):
+    if not level - auc.value > min(_RANKING_GAP, (1 - level) / 2):
         return None
     here, rest = (task.loss_estimate(scored.take(rows)) for rows in (members, ~members))
     if here.value < max(_LOSS_RATIO * rest.value, rest.value + math.hypot(here.margin(), rest.margin())):
         return None
-    if level - own.value <= math.hypot(own.margin(tests), usual.margin(tests)):
+    if level - auc.value <= math.hypot(auc.margin(tests), usual.margin(tests)):
         return None
-    losses = [in_unit(one.value) if task.name == "regression" else f"{one.value:.3f}" for one in (here, rest)]
+    losses = [in_unit(loss.value) if task.name == "regression" else f"{loss.value:.3f}" for loss in (here, rest)]
     return (
-        f"ranks worse: {task.ranking_title} {own.value:.3f} against {whole:.3f} overall, "
+        f"ranks worse: {task.ranking_title} {auc.value:.3f} against {whole:.3f} overall, "
         f"and {task.loss_title} {losses[0]} against {losses[1]} elsewhere"
     )
 
@@ -226,12 +230,14 @@ def _bias(scored: Scored, members: np.ndarray, tests: int) -> str | None:
 def _described(scored: Scored, names: list[str], places: np.ndarray, faults: list[str | None]) -> list[Figures]:
     segments = []
     for at, (name, fault) in enumerate(zip(names, faults, strict=True)):
-        own = scored.take(places == at)
-        predicted, observed = promised(own)
-        found = own.share(observed) if own.task.name != "regression" else Average.of(observed, own.weights, own.cluster)
+        rows = scored.take(places == at)
+        predicted, observed = promised(rows)
+        found = (
+            rows.share(observed) if rows.task.name != "regression" else Average.of(observed, rows.weights, rows.cluster)
+        )
         segments.append(
-            {"name": name, "rows": len(own.y), "loss": own.loss, "predicted": own.mean(predicted), "fault": fault}
-            | with_interval("auc", own.auc)
+            {"name": name, "rows": len(rows.y), "loss": rows.loss, "predicted": rows.mean(predicted), "fault": fault}
+            | with_interval("auc", rows.auc)
             | with_interval("observed", found)
         )
     return segments

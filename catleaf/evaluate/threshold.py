@@ -24,8 +24,8 @@ def with_own_thresholds(scored: Scored, goal: float | str) -> Scored:
         units = alone if scored.cluster is None else np.where(scored.cluster < 0, alone, scored.cluster)
         parts = (draws(units, 0) * _PARTS).astype(int)
     thresholds = np.full(len(parts), 0.5)
-    for own in (parts == part for part in np.unique(parts)):
-        if not own.all():
-            others = scored.take(~own)
-            thresholds[own] = BINARY.best_threshold(others, others.weights, goal)
+    for members in (parts == part for part in np.unique(parts)):
+        if not members.all():
+            others = scored.take(~members)
+            thresholds[members] = BINARY.best_threshold(others, others.weights, goal)
     return replace(scored, thresholds=thresholds)

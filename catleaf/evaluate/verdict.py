@@ -23,7 +23,9 @@ _COVERAGE_SLACK = 0.02
 
 def account(model: Model, figures: Figures, title: str) -> str:
     """A line of figures or, where new rows may have new entities or known ones, two with the cautious one first."""
-    return "\n".join(f"{title}: {model.task.headline(own)}{case}" for case, own in _cases(model, figures).items())
+    return "\n".join(
+        f"{title}: {model.task.headline(measured)}{case}" for case, measured in _cases(model, figures).items()
+    )
 
 
 def _cases(model: Model, figures: Figures) -> dict[str, Figures]:
@@ -35,13 +37,13 @@ def _cases(model: Model, figures: Figures) -> dict[str, Figures]:
 
 def say_more(model: Model, figures: Figures) -> None:
     """What follows the line of figures, on standard error."""
-    for case, own in _cases(model, figures).items():
-        for line in decision_lines(model, own["decision"]) if "decision" in own else []:
+    for case, measured in _cases(model, figures).items():
+        for line in decision_lines(model, measured["decision"]) if "decision" in measured else []:
             log.info("%s%s", line, case)
-        if "coverage" in own:
-            held, width = in_words(own, "coverage", "{:.1%}".format), in_unit(own["interval_width"])
+        if "coverage" in measured:
+            covered, width = in_words(measured, "coverage", "{:.1%}".format), in_unit(measured["interval_width"])
             intervals = f"its {COVERAGE:.0%} prediction intervals"
-            log.info("%s hold %s of the rows%s, and are %s wide on average", intervals, held, case, width)
+            log.info("%s hold %s of the rows%s, and are %s wide on average", intervals, covered, case, width)
     for caution in cautions(model, figures):
         warn(caution)
 
@@ -66,9 +68,9 @@ def cautions(model: Model, figures: Figures) -> list[str]:
 def baselines_by_title(task: Task, figures: Figures) -> dict[str, Figures]:
     titles = _BASELINES | ({"logistic": "Ridge regression alone"} if task.name == "regression" else {})
     return {
-        title + ", on a sample" * ("rows" in one): one
+        title + ", on a sample" * ("rows" in baseline): baseline
         for name, title in titles.items()
-        if (one := figures["baselines"].get(name))
+        if (baseline := figures["baselines"].get(name))
     }
 
 
@@ -92,7 +94,9 @@ def verdict(task: Task, figures: Figures, leaks: bool) -> str:
     name, beats = "auc" if task.name == "binary" else task.loss_name, "The model beats chance."
     if task.name == "regression":
         beats = f"The model explains {figures['r2']:.0%} of the variance."
-    rivals = {title: one[name] for title, one in baselines_by_title(task, figures).items() if one[name] is not None}
+    rivals = {
+        title: rival[name] for title, rival in baselines_by_title(task, figures).items() if rival[name] is not None
+    }
     if not rivals:
         return "The model ranks rows better than chance." if name == "auc" else beats
     best = (max if name == "auc" else min)(rivals, key=rivals.__getitem__)

@@ -86,12 +86,12 @@ def drift_of(model: Model, tables: Iterable[Table]) -> Drift:
 
 def _kept(table: Table, keep: Sequence[str], ids: dict[str, pa.Array]) -> dict[str, pa.Array]:
     """The cells as the file has them."""
-    kept = {name: table.column(name) for name in (table.find(one, "--keep") for one in column_names(keep, table))}
+    kept = {name: table.column(name) for name in (table.find(asked, "--keep") for asked in column_names(keep, table))}
     if nested := [name for name, cells in kept.items() if pa.types.is_nested(cells.type)]:
         raise CatleafError(f"{table.origin.name}: {quote(nested[0])} holds lists or records. Leave it out of --keep.")
-    own = {name: cells for name, cells in kept.items() if not any(cells is one for one in ids.values())}
+    others = {name: cells for name, cells in kept.items() if not any(cells is id_cells for id_cells in ids.values())}
     # The file's own column named `row` must not take the place of the rows' numbers.
-    return {f"{name}_" if name in ids else name: cells for name, cells in own.items()}
+    return {f"{name}_" if name in ids else name: cells for name, cells in others.items()}
 
 
 def predicted(

@@ -109,20 +109,20 @@ class Update:
             )
             return self.model
         self._warn_of_missing_outcomes()
-        trial, held, columns = self._trial(rate)
+        trial, newest, columns = self._trial(rate)
         # The second has learnt these rows too, and fails only if its steps overshoot.
         for number, model in enumerate((trial, updated)):
-            old, new, worse = _losses(self.model, model, held, columns)
-            change = f"log loss on the newest {len(held):,} rows from {old:.4f} to {new:.4f}"
+            old, new, worse = _losses(self.model, model, newest, columns)
+            change = f"log loss on the newest {len(newest):,} rows from {old:.4f} to {new:.4f}"
             if model.task.name == "regression":
-                change = f"RMSE on the newest {len(held):,} rows from {in_unit(old**0.5)} to {in_unit(new**0.5)}"
+                change = f"RMSE on the newest {len(newest):,} rows from {in_unit(old**0.5)} to {in_unit(new**0.5)}"
             if worse:
                 but = ", but for its history" * bool(history)
                 warn(
                     f"The update would take the {change}, so the model stays as it was{but}. "
                     f"Fit it again on all rows, lower the rate, or insist with {insist}."
                 )
-                if (check := _check(self.model, held, columns)) and not check.passes:
+                if (check := _check(self.model, newest, columns)) and not check.passes:
                     warn(f"As it is, {check}. Fit the model again to calibrate them.")
                 if not history:
                     return self.model
@@ -131,7 +131,7 @@ class Update:
                 return replace(self.model, preparation=preparation)
             if not number:
                 log.info("learning the earlier rows takes the %s", change)
-        return _recalibrated(updated, trial, held, columns)
+        return _recalibrated(updated, trial, newest, columns)
 
     def forced(self, rate: float, remember: bool = True) -> Model:
         """Untested. A number's intervals are still checked."""
@@ -156,7 +156,7 @@ class Update:
         encoder, profile = model.encoder.updated(self.after), model.profile
         if profile:
             # The old statistics hold none of these rows' labels, so these scores are like those of later rows.
-            old, new = (predictions(model.encoder, one, self.before.rows) for one in (model.blend, blend))
+            old, new = (predictions(model.encoder, scorer, self.before.rows) for scorer in (model.blend, blend))
             profile = profile.plus(self.columns, self.grown, old, new)
         return replace(model, preparation=preparation, encoder=encoder, blend=blend, profile=profile)
 
@@ -206,30 +206,32 @@ class Update:
         return None
 
 
-def _rows(model: Model, held: Examples, columns: Columns) -> Rows:
-    """In the codes of this model, which may know more levels than the one that prepared `held`."""
+def _rows(model: Model, newest: Examples, columns: Columns) -> Rows:
+    """In the codes of this model, which may know more levels than the one that prepared `newest`."""
     rows = model.preparation.preparer.rows(columns)
-    return replace(rows, history=held.rows.history, history_features=held.rows.history_features)
+    return replace(rows, history=newest.rows.history, history_features=newest.rows.history_features)
 
 
-def _check(model: Model, held: Examples, columns: Columns) -> Check | None:
+def _check(model: Model, newest: Examples, columns: Columns) -> Check | None:
     if (spread := model.blend.spread) is None:
         return None
-    some = np.random.RandomState(0).permutation(len(held))[:MOST_ROWS]
-    inputs = Inputs(model.encoder, model.encoder.transform(_rows(model, held, columns).take(some)))
-    y, predicted = held.y[some], model.blend.predictions(inputs)
+    some = np.random.RandomState(0).permutation(len(newest))[:MOST_ROWS]
+    inputs = Inputs(model.encoder, model.encoder.transform(_rows(model, newest, columns).take(some)))
+    y, predicted = newest.y[some], model.blend.predictions(inputs)
     return Check(spread, y, (y - predicted) / spread.sizes(inputs, predicted))
 
 
-def _recalibrated(updated: Model, trial: Model, held: Examples, columns: Columns) -> Model:
-    check = _check(trial, held, columns)
+def _recalibrated(updated: Model, trial: Model, newest: Examples, columns: Columns) -> Model:
+    check = _check(trial, newest, columns)
     return replace(updated, blend=replace(updated.blend, spread=check.recalibrated())) if check else updated
 
 
-def _losses(old: Model, new: Model, held: Examples, columns: Columns) -> tuple[float, float, bool]:
+def _losses(old: Model, new: Model, newest: Examples, columns: Columns) -> tuple[float, float, bool]:
     """Each model's loss, and whether the new one's is higher by more than the luck of the rows."""
-    before, after = (old.task.row_losses(held.y, one.predictions(_rows(one, held, columns))) for one in (old, new))
-    weight = held.weight / held.weight.sum()
+    before, after = (
+        old.task.row_losses(newest.y, model.predictions(_rows(model, newest, columns))) for model in (old, new)
+    )
+    weight = newest.weight / newest.weight.sum()
     loss, rise = float(weight @ before), float(weight @ (after - before))
     error = math.sqrt(np.square(weight * (after - before - rise)).sum())
     least, most = (share * loss for share in _TOLERATED_RISE)

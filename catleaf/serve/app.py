@@ -73,7 +73,7 @@ def application(source: ModelFile, token: str | None, limit: int) -> ASGIApp:
         Route("/drift", drift),
         Route("/openapi.json", lambda _: JSONResponse(document(source.served, token is not None, limit))),
         Route("/", lambda _: RedirectResponse("docs")),
-        *(Route(path, partial(_page, *own)) for path, own in _PAGE.items()),
+        *(Route(path, partial(_page, *file)) for path, file in _PAGE.items()),
     ]
     handlers = dict.fromkeys([Refusal, CatleafError, HTTPException, Exception], _refused)
     app = Starlette(routes=routes, exception_handlers=handlers)

@@ -57,10 +57,10 @@ def records_in(body: bytes) -> list[Record]:
     if isinstance(sent, _Pairs) and len(sent) == 1 and isinstance(sent[0][1], list):
         raise Refusal(422, f"The list is under the key {quote(sent[0][0])}. Send the list alone.")
     records: list[Record] = []
-    for index, one in enumerate(sent if isinstance(sent, list) else [sent]):
-        if not isinstance(one, _Pairs):
+    for index, item in enumerate(sent if isinstance(sent, list) else [sent]):
+        if not isinstance(item, _Pairs):
             raise RecordError(index, None, f"it is not an object. {_SHAPE}")
-        pairs = _fields(one, index, "", 1)
+        pairs = _fields(item, index, "", 1)
         records.append(dict(pairs))
         if len(records[-1]) < len(pairs):
             name = Counter(name for name, _ in pairs).most_common(1)[0][0]

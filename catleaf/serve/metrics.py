@@ -16,14 +16,14 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 class Metrics(Collector):
     def __init__(self, source: ModelFile) -> None:
         self._source, self.registry = source, CollectorRegistry()
-        own = self.registry
-        self.requests = Counter("catleaf_requests", "Requests answered.", ["route", "status"], registry=own)
-        self.records = Counter("catleaf_records", "Records scored.", registry=own)
+        registry = self.registry
+        self.requests = Counter("catleaf_requests", "Requests answered.", ["route", "status"], registry=registry)
+        self.records = Counter("catleaf_records", "Records scored.", registry=registry)
         self.seconds = Histogram(
-            "catleaf_predict_seconds", "Once a request's turn has come.", buckets=_SECONDS, registry=own
+            "catleaf_predict_seconds", "Once a request's turn has come.", buckets=_SECONDS, registry=registry
         )
-        ProcessCollector(registry=own)
-        own.register(self)
+        ProcessCollector(registry=registry)
+        registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
         source, served = self._source, self._source.served
@@ -51,6 +51,6 @@ def _drift_metrics(drift: Drift) -> Iterator[Metric]:
 
 def _gauges(name: str, meaning: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
     family = GaugeMetricFamily(f"catleaf_{name}", meaning, labels=labels)
-    for own, value in values.items():
-        family.add_metric(own, value)
+    for label_values, value in values.items():
+        family.add_metric(label_values, value)
     return family

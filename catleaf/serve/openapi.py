@@ -46,8 +46,10 @@ def document(served: Served, guarded: bool, limit: int) -> Json:
     model, examples = served.model, examples_of(served.model)
     about = f"A {model.task.name} model: {meaning(model)}. {model.quality or ''}"
     fields = {field.name: _field(field, examples.get(field.name)) for field in served.scorer.fields}
-    if own := model.preparation.data.id:
-        fields.setdefault(own, {"type": _ANY_VALUE, "description": "The record's ID, given back with its prediction."})
+    if id_column := model.preparation.data.id:
+        fields.setdefault(
+            id_column, {"type": _ANY_VALUE, "description": "The record's ID, given back with its prediction."}
+        )
     example = {name: examples.get(name, [None])[0] for name in served.fields}
     schemas = {
         "Record": {"type": "object", "properties": fields, "required": served.fields},
@@ -109,13 +111,13 @@ def _field(field: ColumnType, examples: list[Any] | None) -> Json:
 
 def _prediction(served: Served) -> dict[str, Json]:
     """The keys are those of a real prediction, so that the two cannot differ."""
-    model, own = served.model, served.model.preparation.data.id
-    blank = dict.fromkeys([*served.fields, *filter(None, [own])])
+    model, id_column = served.model, served.model.preparation.data.id
+    blank = dict.fromkeys([*served.fields, *filter(None, [id_column])])
     with quiet():
         [prediction] = served.scorer.score([blank])
     first, *probabilities, answer = prediction
     place = {"type": "integer", "description": "The record's place in the list, from 1, if it has no ID."}
-    keys: dict[str, Json] = {first: {"type": _ANY_VALUE, "description": "The record's ID."} if own else place}
+    keys: dict[str, Json] = {first: {"type": _ANY_VALUE, "description": "The record's ID."} if id_column else place}
     keys |= {name: {"type": "number", "description": "From 0 to 1."} for name in probabilities}
     kinds: dict[type, str] = {str: "string", bool: "boolean"}
     keys[answer] = {"type": kinds.get(type(prediction[answer]), "number"), "description": "The answer."}

@@ -101,9 +101,9 @@ def test_rows_to_score_may_lack_what_the_model_ignored(cli, tmp_path):
 @pytest.mark.parametrize(
     "wrapped",
     [
-        lambda one: VotingClassifier([("one", one)], voting="soft"),
-        lambda one: StackingClassifier([("one", one)], cv=2),
-        lambda one: BaggingClassifier(one, n_estimators=1, random_state=0),
+        lambda inner: VotingClassifier([("one", inner)], voting="soft"),
+        lambda inner: StackingClassifier([("one", inner)], cv=2),
+        lambda inner: BaggingClassifier(inner, n_estimators=1, random_state=0),
     ],
     ids=["voting", "stacking", "bagging"],
 )
@@ -148,7 +148,9 @@ def test_memory_in_the_spellings_that_dask_takes():
 
 def test_long_key_names_are_whole():
     random = np.random.RandomState(0)
-    X = pd.DataFrame({f"the_{one}_column_of_a_table_with_long_names": random.randint(6, size=1500) for one in "ab"})
+    X = pd.DataFrame(
+        {f"the_{letter}_column_of_a_table_with_long_names": random.randint(6, size=1500) for letter in "ab"}
+    )
     y = (X.sum(axis=1) % 2 == 0) ^ (random.rand(len(X)) < 0.1)
     (keys,) = [decision for decision in CatLeafClassifier(effort=1).fit(X, y).decisions_ if decision.startswith("keys")]
     assert all(name in keys for name in X)

@@ -27,16 +27,18 @@ def test_dependence_is_the_mean_prediction_with_the_raw_column_set(target):
     settings = settings_for(data, encode={"method": "loo"}, train={"model": "xgboost"}, **TREES)
     model, training, *_ = fitted(frame, settings, split=False)
     found = dependences(model, training, dict.fromkeys(model.columns, 1))
-    assert {one.column for one in found} == set(frame) - {target}
-    assert len({tuple(one.means) for one in found}) == 1
-    for one in found:
+    assert {curve.column for curve in found} == set(frame) - {target}
+    assert len({tuple(curve.means) for curve in found}) == 1
+    for curve in found:
         for at in (0, -1):
-            value = same_weekday_near(frame[one.column], one.values[at]) if one.kind == "date" else one.values[at]
+            value = (
+                same_weekday_near(frame[curve.column], curve.values[at]) if curve.kind == "date" else curve.values[at]
+            )
             means = np.atleast_1d(
-                model.predictions(model.rows(as_table(frame.assign(**{one.column: value})))).mean(axis=0)
+                model.predictions(model.rows(as_table(frame.assign(**{curve.column: value})))).mean(axis=0)
             )
             names = model.preparation.labels.names if target == "plan" else [target]
-            assert [one.means[name][at] for name in names] == pytest.approx(means)
+            assert [curve.means[name][at] for name in names] == pytest.approx(means)
 
 
 @pytest.fixture(scope="module", params=TASKS)
@@ -47,17 +49,20 @@ def examine(request):
 
     def examine(rows, seed, fault=None):
         frame, best = world(task, rows, seed, fault)
-        held = labelled_examples(model.preparation, as_table(frame))
-        return by_segment(model, held.scored(best), held, {"x": 1})
+        held_out = labelled_examples(model.preparation, as_table(frame))
+        return by_segment(model, held_out.scored(best), held_out, {"x": 1})
 
     return examine
 
 
 def test_no_segment_is_named_where_only_the_rates_or_amounts_differ(examine):
     found = [examine(rows, seed) for rows, seeds in ((300, 4), (2000, 4), (12000, 1)) for seed in range(seeds)]
-    assert [fault for one in found for fault in one.faults] == []
+    assert [fault for segments in found for fault in segments.faults] == []
     assert found[-1].segments == 8 + 5 + 5 + 5 + 4
-    assert [(one.column, one.over_time) for one in found[-1].shown[:2]] == [("day", True), ("x", False)]
+    assert [(breakdown.column, breakdown.over_time) for breakdown in found[-1].shown[:2]] == [
+        ("day", True),
+        ("x", False),
+    ]
 
 
 def test_a_segment_of_noise_and_a_late_drift_are_named(examine):

@@ -144,7 +144,9 @@ def test_a_number_is_compared_by_its_error_and_not_by_its_order():
     p = 1e-7 * random.randn(2000)
     y = p + 1e-7 * random.randn(2000)
     runs = {"base": p, "biased": p + 1e-7, "better": 0.9 * p + 0.1 * y, "same": p + 1e-10 * random.randn(2000)}
-    result = compare([Run(name, {"name": name}, scored(NUMBER, y, own)) for name, own in runs.items()], "base", [])
+    result = compare(
+        [Run(name, {"name": name}, scored(NUMBER, y, predicted)) for name, predicted in runs.items()], "base", []
+    )
     verdicts = {entry.name: entry.verdict for entry in result.entries}
     assert verdicts == {"better": "better", "base": "baseline", "same": "within noise", "biased": "worse"}
     assert [result.entries[at].name for at in (0, -1)] == ["better", "biased"]
@@ -157,18 +159,24 @@ def test_a_number_is_compared_by_its_error_and_not_by_its_order():
 def run(request):
     objective = "gamma" if request.param == "price" else "auto"
     settings = settings_for({"target": request.param}, gb={"n_estimators": 30, "max_leaves": 4, "objective": objective})
-    model, training, encoding, held = fitted(flats(1500), settings)
-    baselines = trees_alone([(training, held)], settings, model.task, model.encoder)
-    return model, training, encoding, held, assess(model, model.scored(held), baselines, None, training, [], settings)
+    model, training, encoding, held_out = fitted(flats(1500), settings)
+    baselines = trees_alone([(training, held_out)], settings, model.task, model.encoder)
+    return (
+        model,
+        training,
+        encoding,
+        held_out,
+        assess(model, model.scored(held_out), baselines, None, training, [], settings),
+    )
 
 
 def test_the_trees_alone_are_scored_under_the_models_own_link(run):
-    model, _, _, held, assessment = run
-    figures, margin = assessment.figures, model.encoder.trees.score(model.encoder.transform(held.rows))
+    model, _, _, held_out, assessment = run
+    figures, margin = assessment.figures, model.encoder.trees.score(model.encoder.transform(held_out.rows))
     if model.task.name == "regression":
-        expected = theirs.root_mean_squared_error(held.y, model.task.centre * np.exp(margin))
+        expected = theirs.root_mean_squared_error(held_out.y, model.task.centre * np.exp(margin))
     else:
-        expected = theirs.log_loss(held.y, special.softmax(margin, axis=1))
+        expected = theirs.log_loss(held_out.y, special.softmax(margin, axis=1))
     assert figures["baselines"]["trees"][model.task.loss_name] == pytest.approx(expected)
     assert "The best baseline (boosted trees alone)" in verdict(model.task, figures, False)
 
@@ -191,14 +199,14 @@ def test_a_rule_has_the_mean_or_the_share_of_its_rows(run):
 
 
 def test_the_verdict_tells_of_no_skill_and_of_intervals_that_miss(run):
-    model, _, _, held, assessment = run
-    shuffled = model.scored(replace(held, y=np.random.RandomState(0).permutation(held.y)))
+    model, _, _, held_out, assessment = run
+    shuffled = model.scored(replace(held_out, y=np.random.RandomState(0).permutation(held_out.y)))
     figures = model.task.figures(shuffled, model.base_rate, 0.5)
     assert "do not show the model to be better" in verdict(model.task, figures, False)
     assert cautions(model, assessment.figures) == []
     if model.task.name == "regression":
-        low, high = model.intervals(held.rows, 0.9).T
-        assert assessment.figures["coverage"] == np.mean((low <= held.y) & (held.y <= high))
+        low, high = model.intervals(held_out.rows, 0.9).T
+        assert assessment.figures["coverage"] == np.mean((low <= held_out.y) & (held_out.y <= high))
         assert "intervals hold only" in cautions(model, figures)[0]
 
 

@@ -169,8 +169,8 @@ def test_the_profile_holds_no_value_of_a_single_row():
 def test_the_distance_of_numbers_is_kolmogorov_and_smirnov_s():
     random = np.random.RandomState(0)
     old, new = random.randn(5000), random.randn(2000) + 0.5
-    tally = Numbers.of(old)
-    assert tally.change(tally.count(new))[0] == pytest.approx(ks_2samp(old, new).statistic, abs=0.01)
+    histogram = Numbers.of(old)
+    assert histogram.change(histogram.count(new))[0] == pytest.approx(ks_2samp(old, new).statistic, abs=0.01)
 
 
 @given(st.lists(st.integers(1, 299), max_size=80))

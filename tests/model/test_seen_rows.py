@@ -42,10 +42,10 @@ def hashes(numbers):
 
 
 @given(st.lists(st.integers(0, 30)), st.lists(st.integers(0, 30)))
-def test_sketches_merge(one, other):
+def test_sketches_merge(some, other):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(seen, "_SIZE", 8)
-        merged, whole = MinHash.of(hashes(one)) + MinHash.of(hashes(other)), MinHash.of(hashes(one + other))
+        merged, whole = MinHash.of(hashes(some)) + MinHash.of(hashes(other)), MinHash.of(hashes(some + other))
     np.testing.assert_array_equal([merged.hashes, merged.counts], [whole.hashes, whole.counts])
 
 
@@ -81,9 +81,11 @@ def test_compare_says_which_model_has_learnt_the_rows(run, cli):
 
 
 def test_rows_that_the_pipeline_held_out_are_not_learnt(run):
-    model, _, _, held = fitted(OLD.assign(index=range(600)), settings_for({"target": "Churn"}, gb={"n_estimators": 5}))
+    model, _, _, held_out = fitted(
+        OLD.assign(index=range(600)), settings_for({"target": "Churn"}, gb={"n_estimators": 5})
+    )
     model.save("m")
-    assert "trained on" not in run("evaluate", OLD.iloc[held.records].assign(index=range(120))).err
+    assert "trained on" not in run("evaluate", OLD.iloc[held_out.records].assign(index=range(120))).err
     assert "trained on 480 of the 600 rows" in run("evaluate", OLD.assign(index=range(600, 1200))).err
 
 

@@ -22,8 +22,10 @@ def drifted(target, rows, seed):
 
 
 def loss(model, X, y):
-    own = model._model
-    return own.task.loss(y if y.dtype == float else y.map(own.task.classes.index), own.predictions(model._rows(X)))
+    inner = model._model
+    return inner.task.loss(
+        y if y.dtype == float else y.map(inner.task.classes.index), inner.predictions(model._rows(X))
+    )
 
 
 @pytest.mark.parametrize("task", [Multiclass(list("abc"), [0, 1, 2]), *(Regression(1, 1, name) for name in POWERS)])
@@ -32,10 +34,10 @@ def test_the_online_steps_follow_the_tasks_own_gradient(task):
     leaves = 2 * np.arange(width)[:, None] + random.randint(2, size=(60, width, 1))
     y, z = random.randint(3, size=60) if width > 1 else random.gamma(4, 0.25, 60), random.randn(60, width) / 3
     weights, sums = np.zeros(2 * width), np.full(2 * width, 900.0)
-    for own, label, score in zip(leaves[..., 0], y, z, strict=True):
-        gradient = task.derivatives(np.array([label]), (score + weights[own])[None]).gradient[0]
-        sums[own] += gradient**2
-        weights[own] -= 0.1 / (1 + sums[own] ** 0.5) * gradient
+    for reached, label, score in zip(leaves[..., 0], y, z, strict=True):
+        gradient = task.derivatives(np.array([label]), (score + weights[reached])[None]).gradient[0]
+        sums[reached] += gradient**2
+        weights[reached] -= 0.1 / (1 + sums[reached] ** 0.5) * gradient
     for descend in online._descend, compiled(online._descend):
         change, lag, squares = np.zeros(2 * width), np.zeros(2 * width), np.full(2 * width, 900.0)
         power = -1.0 if width > 1 else POWERS[task.deviance]

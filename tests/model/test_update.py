@@ -62,9 +62,9 @@ def test_the_steps_are_the_papers_and_the_result_their_average(descend):
     leaves = np.column_stack([random.randint(3, size=200), 3 + random.randint(2, size=200)])
     y, z, squares = random.randint(2, size=200), random.randn(200), np.array([0.0, 5, 9, 1e12, 2])
     weights, sums, path = np.zeros(5), squares.copy(), []
-    for own, label, score in zip(leaves, y, z, strict=True):
-        gradient = 1 / (1 + np.exp(-score - weights[own].sum())) - label
-        for leaf in own:
+    for reached, label, score in zip(leaves, y, z, strict=True):
+        gradient = 1 / (1 + np.exp(-score - weights[reached].sum())) - label
+        for leaf in reached:
             sums[leaf] += gradient**2
             weights[leaf] -= max(0.1 / (1 + sums[leaf] ** 0.5), 0.00001) * gradient
         path.append(weights.copy())
@@ -81,9 +81,9 @@ def test_statistics_end_as_if_fitted_on_all_rows_new_levels_included():
     options = {"method": "loo", "config": {"loo": {"keys": [["store", "plan"], ["months"]]}}}
     updated = CatLeafClassifier(**options).fit(X, y).partial_fit(more, more_y)
     whole = CatLeafClassifier(**options).fit(pd.concat([X, more]), pd.concat([y, more_y]))
-    for one, other in zip(*(model._model.encoder.statistics.fitted for model in (updated, whole)), strict=True):
+    for statistic, other in zip(*(model._model.encoder.statistics.fitted for model in (updated, whole)), strict=True):
         np.testing.assert_array_equal(
-            [one.sums.positives, one.sums.weights], [other.sums.positives, other.sums.weights]
+            [statistic.sums.positives, statistic.sums.weights], [other.sums.positives, other.sums.weights]
         )
     encoder = updated._model.encoder
     store = [feature.name for feature in encoder.features].index("store count")
@@ -132,15 +132,15 @@ def test_later_rows_join_or_form_groups_and_fitted_ones_stay(first, later):
     def columns(rows):
         return {name: pa.array([row[at] for row in rows], TEXT) for at, name in enumerate("uv")}
 
-    fitted, own = Groups.fit(columns(first), [["u"], ["v"]])
+    fitted, codes = Groups.fit(columns(first), [["u"], ["v"]])
     grown, together = fitted.extended(columns(later), None), Groups.fit(columns(first + later), [["u"], ["v"]])[1]
     group = grown.assign(columns(first + later))
-    np.testing.assert_array_equal(group[: len(first)], own)
+    np.testing.assert_array_equal(group[: len(first)], codes)
     np.testing.assert_array_equal(group < 0, together < 0)
     assert grown.sizes.sum() + grown.keyless == len(group)
     for component in set(together) - {-1}:
         members = set(group[together == component])
-        assert members == set(own[together[: len(first)] == component]) or (
+        assert members == set(codes[together[: len(first)] == component]) or (
             len(members) == 1 and min(members) >= len(fitted.sizes)
         )
 
@@ -191,10 +191,10 @@ def test_updates_at_once_all_count(model_file):
         command = [sys.executable, "-m", "catleaf", "update", "m"]
         running = [subprocess.Popen([*command, f"day{n}.csv"], stderr=subprocess.PIPE, text=True) for n in (1, 2, 3)]
         # All three have read the same model by now.
-        assert all(any("waiting for another" in line for line in one.stderr) for one in running)
-    assert [(one.communicate(), one.returncode)[1] for one in running] == [0, 0, 0]
+        assert all(any("waiting for another" in line for line in process.stderr) for process in running)
+    assert [(process.communicate(), process.returncode)[1] for process in running] == [0, 0, 0]
     model = Model.load("m")
-    assert sorted(one.source for one in model.preparation.learnt[1:]) == ["day1.csv", "day2.csv", "day3.csv"]
+    assert sorted(batch.source for batch in model.preparation.learnt[1:]) == ["day1.csv", "day2.csv", "day3.csv"]
     assert {statistic.sums.weights.sum() for statistic in model.encoder.statistics.fitted} == {900}
 
 

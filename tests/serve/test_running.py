@@ -103,7 +103,7 @@ def settle(source):
 
 def test_a_replaced_model_drops_no_request(tmp_path):
     path, stopped = shutil.copy(OLD, tmp_path / "model"), Event()
-    expected = {ModelFile(str(one)).served.version: load(one).predict_records(RECORDS) for one in (OLD, NEW)}
+    expected = {ModelFile(str(file)).served.version: load(file).predict_records(RECORDS) for file in (OLD, NEW)}
     assert len(set(map(str, expected.values()))) == 2
     with serving(path) as client, ThreadPoolExecutor(3) as pool:
 

@@ -56,8 +56,8 @@ def test_the_scores_are_exactly_those_of_predict(cli, name):
     with serving(path) as client:
         assert client.predict(records, query) == expected
         assert client.predict(records * 20, query)[: len(records)] == expected  # long enough to go to a thread
-        for record, one in list(zip(records, expected, strict=True))[:5]:
-            assert client.predict(record, query) == [one | ({"row": 1} if "row" in one else {})]
+        for record, prediction in list(zip(records, expected, strict=True))[:5]:
+            assert client.predict(record, query) == [prediction | ({"row": 1} if "row" in prediction else {})]
         described = client.ask("/openapi.json").json["components"]["schemas"]["Prediction"]["properties"]
         assert client.predict(records[0], f"{query}&reasons=1")[0].keys() <= described.keys()
 
@@ -67,7 +67,10 @@ def test_reasons_are_those_of_explain(cli):
     cli("explain", path, path.with_name("rows.csv"), "-o", "out.parquet", "--top", 2, "--class", "sales")
     theirs = pq.read_table("out.parquet")
     with serving(path) as client:
-        ours = [one["explanation"] for one in client.predict(saved_records("blends2"), "reasons=2&class=sales")]
+        ours = [
+            prediction["explanation"]
+            for prediction in client.predict(saved_records("blends2"), "reasons=2&class=sales")
+        ]
     assert ours == theirs.drop_columns(theirs.column_names[0]).to_pylist()
 
 
@@ -99,10 +102,10 @@ def test_a_warning_goes_to_the_caller(client):
         ("plan", None, "needs this field"),
         ("customer", "[1]", "not an ID"),
     ],
-    ids=lambda one: str(one)[:12],
+    ids=lambda value: str(value)[:12],
 )
 def test_a_bad_record_gets_a_422_that_names_the_field(client, field, cell, problem):
-    others = json.dumps({name: one for name, one in RECORD.items() if name != field})
+    others = json.dumps({name: value for name, value in RECORD.items() if name != field})
     bad = others if cell is None else f'{others[:-1]}, "{field}": {cell}}}'
     answer = client.ask("/predict", f"[{json.dumps(RECORD)}, {bad}]".encode(), status=422).json
     assert (answer["record"], answer["field"]) == (1, field) and problem in answer["error"]
@@ -127,7 +130,7 @@ def test_a_bad_record_gets_a_422_that_names_the_field(client, field, cell, probl
         ("/predict", None, 405, "POST /predict"),
         ("/score", RECORD, 404, "POST /predict"),
     ],
-    ids=lambda one: one if isinstance(one, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_request_gets_the_remedy(client, path, body, status, problem):
     assert problem in client.ask(path, body, status=status).json["error"]
@@ -221,7 +224,7 @@ def test_drift_is_that_of_the_latest_records(model, monkeypatch):
             column.distance for column in expected.columns
         ]
         assert changed["catleaf_drift_score_distance", expected.scores[0].name] == expected.scores[0].distance
-        assert [one["message"] for one in client.ask("/drift").json["findings"]] == [
+        assert [finding["message"] for finding in client.ask("/drift").json["findings"]] == [
             finding.message for finding in expected.findings
         ]
 

@@ -14,7 +14,7 @@ from catleaf.tasks import Task
 
 def prediction_axis(task: Task, dependences: list[Dependence]) -> Axis:
     """One for all the columns, so that a weak one looks weak."""
-    means = [mean for dependence in dependences for own in dependence.means.values() for mean in own] or [0, 1]
+    means = [mean for dependence in dependences for line in dependence.means.values() for mean in line] or [0, 1]
     if task.name == "regression":
         return Axis.around("Mean prediction", means)
     return Axis.around("Mean probability", [0, *means], percent=True)
@@ -42,7 +42,7 @@ def time_charts(task: Task, periods: Breakdown) -> list[Chart]:
     x = Axis.of_names(periods.column, [segment["name"].removeprefix("in ").split(" to ")[0] for segment in segments])
 
     def points(name: str) -> list[Point]:
-        return [(at, one[name]) for at, one in enumerate(segments) if math.isfinite(one[name])]
+        return [(at, segment[name]) for at, segment in enumerate(segments) if math.isfinite(segment[name])]
 
     def chart(title: str, name: str, label: str, percent: bool, guide: list[Point], note: str) -> list[Chart]:
         whiskers = [list(ends) for ends in zip(points(f"{name}_low"), points(f"{name}_high"), strict=True)]

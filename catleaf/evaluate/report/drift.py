@@ -36,9 +36,9 @@ def as_text(drift: Drift, source: str) -> str:
     kinds = _kinds(drift)
     head = " ".join([f"{source} has {plural(drift.rows, 'row')}.", *caveats(drift), verdict(drift)])
     messages = [finding.message for finding in drift.findings] + drift.notes
-    listed = [one for at, one in enumerate(drift.columns) if at < _MOST_LISTED or one.name in kinds]
+    listed = [column for at, column in enumerate(drift.columns) if at < _MOST_LISTED or column.name in kinds]
     rows = [["column", "reliance", "distance", "drift", "training", "now"]]
-    rows += [_cells(one, kinds.get(one.name, "")) for one in listed]
+    rows += [_cells(column, kinds.get(column.name, "")) for column in listed]
     rows += [_cells(score, kinds.get(None, "")) for score in drift.scores]
     more = len(drift.columns) - len(listed)
     foot = f"{plural(more, 'more column')} did not drift; --json and --report have all. " * bool(more) + _DISTANCE
@@ -60,9 +60,9 @@ def _kinds(drift: Drift) -> dict[str | None, str]:
     return {finding.column: finding.kind for finding in drift.findings}
 
 
-def _cells(one: Compared, kind: str) -> list[str]:
-    reliance = "" if one.reliance is None else f"{one.reliance:.1%}"
-    cells = [one.name, reliance, f"{one.distance:.2f}", kind, one.before, one.now]
+def _cells(column: Compared, kind: str) -> list[str]:
+    reliance = "" if column.reliance is None else f"{column.reliance:.1%}"
+    cells = [column.name, reliance, f"{column.distance:.2f}", kind, column.before, column.now]
     return [cell if len(cell) <= _CELL else f"{cell[: _CELL - 1]}…" for cell in cells]
 
 

@@ -43,7 +43,7 @@ def tiles(task: Task, figures: Figures) -> list[Tile]:
         f"Cross-validated {title}": figures.get("cv"),
     }
     return [
-        *(_estimated(case, own, name, form) for case, own in cases.items() if own),
+        *(_estimated(case, measured, name, form) for case, measured in cases.items() if measured),
         *_OWN[task.name](figures),
         Tile(f"Training {task.ranking_title}", show(figures["train_auc"]), "on rows it has seen"),
     ]
@@ -71,7 +71,7 @@ def _of_classes(figures: Figures) -> list[Tile]:
 
 
 def _of_a_number(figures: Figures) -> list[Tile]:
-    own = [
+    shown = [
         _estimated("Mean absolute error", figures, "mae", "unit"),
         _estimated("R²", figures, "r2"),
         _estimated("Concordance", figures, "auc"),
@@ -79,8 +79,8 @@ def _of_a_number(figures: Figures) -> list[Tile]:
     ]
     if "coverage" in figures:
         width = f"; mean width {in_unit(figures['interval_width'])}"
-        own.append(_estimated(f"Within the {COVERAGE:.0%} interval", figures, "coverage", ".1%", width))
-    return own
+        shown.append(_estimated(f"Within the {COVERAGE:.0%} interval", figures, "coverage", ".1%", width))
+    return shown
 
 
 _OWN: dict[str, Callable[[Figures], list[Tile]]] = {

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.errors import listing, quote
-from catleaf.model.drift.column_sample import MIN_ROWS, REFIT, STRAYS, ColumnSample
+from catleaf.model.drift.column_sample import LEAST_RISE, MIN_ROWS, REFIT, ColumnSample
 from catleaf.model.drift.evidence import SURE, rose, shares
 from catleaf.model.drift.findings import Change, percent
 from catleaf.model.drift.histograms import Levels
@@ -19,41 +19,41 @@ _RESPELT = 0.01
 _OPEN = 0.02
 
 
-def category_change(seen: ColumnSample) -> Change | None:
-    return (_unseen(seen) or _other_mix(seen)) if seen.present else None
+def category_change(column: ColumnSample) -> Change | None:
+    return (_unseen(column) or _other_mix(column)) if column.present else None
 
 
-def respelling(seen: ColumnSample) -> str | None:
+def respelling(column: ColumnSample) -> str | None:
     """Too few to be drift, such values still get the wrong scores."""
-    if seen.view.measure != "category" or not seen.counts[-2]:
+    if column.view.measure != "category" or not column.counts[-2]:
         return None
-    assert seen.cells is not None and seen.vocabulary is not None
-    twins = twins_of(seen.cells.filter(seen.values == UNSEEN), seen.vocabulary)
-    return f"In {quote(seen.view.name)}, {about_twins(*twins)}" if twins else None
+    assert column.cells is not None and column.vocabulary is not None
+    twins = twins_of(column.cells.filter(column.values == UNSEEN), column.vocabulary)
+    return f"In {quote(column.view.name)}, {about_twins(*twins)}" if twins else None
 
 
-def level_names(seen: ColumnSample) -> list[str]:
-    assert isinstance(seen.view.tally, Levels) and seen.vocabulary is not None
-    return list(seen.vocabulary.levels.take(np.array(seen.view.tally.codes, int)).to_pylist())
+def level_names(column: ColumnSample) -> list[str]:
+    assert isinstance(column.view.histogram, Levels) and column.vocabulary is not None
+    return list(column.vocabulary.levels.take(np.array(column.view.histogram.codes, int)).to_pylist())
 
 
-def _unseen(seen: ColumnSample) -> Change | None:
-    tally, count = seen.view.tally, int(seen.counts[-2])
-    assert isinstance(tally, Levels) and seen.cells is not None and seen.vocabulary is not None
-    usual, known, share = tally.novelty, seen.known[:-1].sum(), count / seen.present
-    if not count or not (share > usual + STRAYS / 2 or usual < _CLOSED):
+def _unseen(column: ColumnSample) -> Change | None:
+    histogram, count = column.view.histogram, int(column.counts[-2])
+    assert isinstance(histogram, Levels) and column.cells is not None and column.vocabulary is not None
+    usual, known, share = histogram.novelty, column.known[:-1].sum(), count / column.present
+    if not count or not (share > usual + LEAST_RISE / 2 or usual < _CLOSED):
         return None
-    values = seen.cells.filter(seen.values == UNSEEN)
+    values = column.cells.filter(column.values == UNSEEN)
     # New entities grow commoner as a model ages.
-    least = min(STRAYS + usual, max((1 - usual) / 2, STRAYS))
-    many = rose(count, seen.present, usual * known, known, least)
-    if many and usual > _OPEN and seen.swing:
+    least = min(LEAST_RISE + usual, max((1 - usual) / 2, LEAST_RISE))
+    many = rose(count, column.present, usual * known, known, least)
+    if many and usual > _OPEN and column.swing:
         # One new customer's hundred rows are one piece of evidence.
-        distinct = len(seen.cells.drop_null().unique())
+        distinct = len(column.cells.drop_null().unique())
         many = rose(share * distinct, distinct, usual * known, known, least) or (distinct == 1 and share > usual + 0.9)
     if not many and not (usual < _CLOSED and share >= _RESPELT):
         return None
-    if twins := twins_of(values, seen.vocabulary):
+    if twins := twins_of(values, column.vocabulary):
         what = (
             f"is spelt another way in {percent(share)} of its rows: values such as {quote(twins[0])} are scored as "
             f"unseen, though training had {quote(twins[1])}"
@@ -61,9 +61,9 @@ def _unseen(seen: ColumnSample) -> Change | None:
         return Change("spelling", what, "If they are the same, restore their case or leading zeros")
     if not many:
         return None
-    names = level_names(seen)[:2] or seen.vocabulary.levels[:1].to_pylist()
+    names = level_names(column)[:2] or column.vocabulary.levels[:1].to_pylist()
     expected = f"against an expected {percent(usual)}; training had {listing(names)} and others"
-    if len(new := _commonest(values)) == 1 and count == seen.present >= MIN_ROWS:
+    if len(new := _commonest(values)) == 1 and count == column.present >= MIN_ROWS:
         what = f"has gone constant: every row has {quote(new[0])}, which is scored as unseen"
         return Change("constant", what, "Check whether a default has taken the place of its values")
     what = f"has unseen categories, such as {listing(new)}, in {percent(share)} of its rows, {expected}"
@@ -76,22 +76,22 @@ def _commonest(values: pa.Array) -> list[str]:
     return list(counted.field("values").take(order[:2]).to_pylist())
 
 
-def _other_mix(seen: ColumnSample) -> Change | None:
-    distance, proof = seen.change
+def _other_mix(column: ColumnSample) -> Change | None:
+    distance, proof = column.change
     if proof < SURE:
         return None
-    before, now = shares(Levels.mix(seen.known)), shares(Levels.mix(seen.counts))
+    before, now = shares(Levels.mix(column.known)), shares(Levels.mix(column.counts))
     up, down = int((now - before).argmax()), int((now - before).argmin())
-    names = [*map(quote, level_names(seen)), "the rarer values"]
-    single = seen.present and np.ptp(seen.values[seen.values != -1]) == 0 and seen.counts[-2] == 0
-    if single and seen.is_clear(distance, proof, 2 * STRAYS):
-        assert seen.cells is not None
+    names = [*map(quote, level_names(column)), "the rarer values"]
+    single = column.present and np.ptp(column.values[column.values != -1]) == 0 and column.counts[-2] == 0
+    if single and column.is_clear(distance, proof, 2 * LEAST_RISE):
+        assert column.cells is not None
         share = f"which {percent(before[up])} had in training" if up < len(names) - 1 else "which was rare in training"
-        what = f"has gone constant: every row has {quote(seen.cells.drop_null()[0])}, {share}"
+        what = f"has gone constant: every row has {quote(column.cells.drop_null()[0])}, {share}"
         return Change("constant", what, "Check whether a default or a filter has taken the place of its other values")
     # Luck alone puts each level's share off by about this much.
-    luck = np.sqrt(before * (1 - before) / (2 * np.pi * seen.present)).sum()
-    if not seen.is_clear(distance - luck / 2, proof):
+    luck = np.sqrt(before * (1 - before) / (2 * np.pi * column.present)).sum()
+    if not column.is_clear(distance - luck / 2, proof):
         return None
     moves = [f"{names[at]} from {percent(before[at])} to {percent(now[at])}" for at in (up, down)]
     undone = now.copy()

@@ -57,14 +57,16 @@ def groups_of(values: np.ndarray) -> np.ndarray:
     return np.asarray(groups * min(len(levels), _MOST_GROUPS) // len(levels))
 
 
-def swing(tally: Histogram, bins: np.ndarray, groupings: list[np.ndarray]) -> float:
-    """The furthest that any group lies from the tally, in its values or in its share of missing ones."""
-    width, known, furthest = len(tally.counts), tally.known, 0.0
+def swing(histogram: Histogram, bins: np.ndarray, groupings: list[np.ndarray]) -> float:
+    """The furthest that any group lies from the histogram, in its values or in its share of missing ones."""
+    width, known, furthest = len(histogram.counts), histogram.known, 0.0
     for groups in groupings:
-        own = groups[:: len(groups) // len(bins) + (len(groups) % len(bins) > 0)][: len(bins)]
-        counts = np.bincount(own * width + bins[: len(own)], minlength=(own.max() + 1) * width).reshape(-1, width)
+        sampled = groups[:: len(groups) // len(bins) + (len(groups) % len(bins) > 0)][: len(bins)]
+        counts = np.bincount(sampled * width + bins[: len(sampled)], minlength=(sampled.max() + 1) * width).reshape(
+            -1, width
+        )
         counts = counts[counts.sum(axis=1) >= 4]
-        distance, proof = tally.change(counts)
+        distance, proof = histogram.change(counts)
         rows = counts.sum(axis=1)
         gaps = abs(counts[:, -1] / rows - known[-1] / known.sum())
         gaps *= evidence(counts[:, -1], rows, known[-1], known.sum()) >= _TELLING

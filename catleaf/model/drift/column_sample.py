@@ -14,7 +14,7 @@ from catleaf.prepare.vocabulary import Vocabulary
 # The least distance that is named: that of two bell curves half a standard deviation apart.
 CLEAR = 0.2
 # The least rise in the share of rows with a value that should be rare, such as a missing or an unseen one.
-STRAYS = 0.05
+LEAST_RISE = 0.05
 # Later rows may go this much further than any stretch of the training rows did.
 _BEYOND_SWING = 0.15
 # Fewer rows may be of one customer or one place. Only values that training hardly had count against them.
@@ -37,15 +37,15 @@ class ColumnSample:
 
     @cached_property
     def bins(self) -> np.ndarray:
-        return self.view.tally.bins(self.values)
+        return self.view.histogram.bins(self.values)
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.bins, minlength=len(self.view.tally.counts))
+        return np.bincount(self.bins, minlength=len(self.view.histogram.counts))
 
     @property
     def known(self) -> np.ndarray:
-        return self.view.tally.known
+        return self.view.histogram.known
 
     @cached_property
     def present(self) -> int:
@@ -53,7 +53,7 @@ class ColumnSample:
 
     @cached_property
     def change(self) -> tuple[float, float]:
-        distance, proof = self.view.tally.change(self.counts)
+        distance, proof = self.view.histogram.change(self.counts)
         return (float(distance), float(proof)) if self.present else (0.0, 0.0)
 
     @cached_property
@@ -78,22 +78,24 @@ class ColumnSample:
         return replace(self, cells=cells, values=self.values[start:])
 
 
-def gone_missing(seen: ColumnSample) -> Change | None:
-    rows, known_rows = len(seen.values), seen.known.sum()
-    before, now = seen.known[-1] / known_rows, seen.counts[-1] / rows
+def gone_missing(column: ColumnSample) -> Change | None:
+    rows, known_rows = len(column.values), column.known.sum()
+    before, now = column.known[-1] / known_rows, column.counts[-1] / rows
     # A column that is often missing varies more. But one that was mostly there must never vanish unnamed.
-    least = max(STRAYS + min(before, CLEAR - STRAYS), min(seen.allowing_for_time(0), 0.5) if before else 0)
-    if not rose(seen.counts[-1], rows, seen.known[-1], known_rows, min(least, 1 - before) if before < 0.9 else least):
+    least = max(LEAST_RISE + min(before, CLEAR - LEAST_RISE), min(column.allowing_for_time(0), 0.5) if before else 0)
+    if not rose(
+        column.counts[-1], rows, column.known[-1], known_rows, min(least, 1 - before) if before < 0.9 else least
+    ):
         return None
-    if rows < MIN_ROWS and before > STRAYS:
+    if rows < MIN_ROWS and before > LEAST_RISE:
         return None
     what = f"has gone missing: it is empty in {percent(now)} of the rows, against {percent(before)} in training"
     return Change("missing", what, "Check the export or the join that fills it")
 
 
-def filled_in(seen: ColumnSample) -> Change | None:
-    before, now = shares(seen.known)[-1], shares(seen.counts)[-1]
-    if not seen.is_clear(before - now, seen.by_bin[-1]):
+def filled_in(column: ColumnSample) -> Change | None:
+    before, now = shares(column.known)[-1], shares(column.counts)[-1]
+    if not column.is_clear(before - now, column.by_bin[-1]):
         return None
     what = f"is empty in {percent(now)} of the rows, against {percent(before)} in training"
     return Change("filled", what, f"If its gaps are now filled in, leave them empty. {REFIT}")

@@ -41,8 +41,10 @@ class Monitor:
         """`columns` are typed. `records` numbers the rows in their file, from 0, if they have one."""
         records = np.arange(self.rows, self.rows + len(predictions)) if records is None else records
         self.rows += len(records)
-        own = {name: columns[name] for name in self.profile.reliance}
-        self._parts.append(Sample(own, predictions, records, self._parts[-1].bar if self._parts else 1.0).thinned())
+        profiled = {name: columns[name] for name in self.profile.reliance}
+        self._parts.append(
+            Sample(profiled, predictions, records, self._parts[-1].bar if self._parts else 1.0).thinned()
+        )
         if len(self._parts) > _MOST_PARTS or sum(map(len, self._parts)) > 2 * SAMPLE_ROWS:
             self.sample()
 

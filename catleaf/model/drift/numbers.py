@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from catleaf.core.errors import quote
-from catleaf.model.drift.column_sample import CLEAR, MIN_ROWS, REFIT, STRAYS, ColumnSample
+from catleaf.model.drift.column_sample import CLEAR, LEAST_RISE, MIN_ROWS, REFIT, ColumnSample
 from catleaf.model.drift.evidence import rose, shares
 from catleaf.model.drift.findings import Change, figure, percent
 from catleaf.model.drift.histograms import Numbers, cumulative_change, step_of
@@ -20,38 +20,43 @@ _NEARLY_ALL = 0.99
 _LONG_AGO_DAYS = 365
 
 
-def number_change(seen: ColumnSample) -> Change | None:
-    if not seen.present or seen.known[:-1].sum() == 0:
+def number_change(column: ColumnSample) -> Change | None:
+    if not column.present or column.known[:-1].sum() == 0:
         return None
-    column = _Column(seen)
-    moved = column.far or seen.is_clear(*seen.change) or column.others_moved
-    if not moved and not column.piled:
+    diagnosis = _Diagnosis(column)
+    moved = diagnosis.far or column.is_clear(*column.change) or diagnosis.others_moved
+    if not moved and not diagnosis.piled:
         return None
-    change = column.constant() or (column.transformed() if moved else None) or column.flattened() or column.sentinel()
-    return change or (column.shifted() if moved else None)
+    change = (
+        diagnosis.constant()
+        or (diagnosis.transformed() if moved else None)
+        or diagnosis.flattened()
+        or diagnosis.sentinel()
+    )
+    return change or (diagnosis.shifted() if moved else None)
 
 
-def too_early(seen: ColumnSample) -> Change | None:
+def too_early(column: ColumnSample) -> Change | None:
     """Time moves on, but not back. A default such as 1970-01-01 or 1900-01-01 is the usual cause."""
-    tally, known = seen.view.tally, seen.known[:-1].sum()
-    assert isinstance(tally, Numbers)
-    early = seen.values[seen.values < min(tally.edges[0], tally.edges[1] - _LONG_AGO_DAYS)]
-    if not rose(len(early), seen.present, seen.known[0], known, STRAYS):
+    histogram, known = column.view.histogram, column.known[:-1].sum()
+    assert isinstance(histogram, Numbers)
+    early = column.values[column.values < min(histogram.edges[0], histogram.edges[1] - _LONG_AGO_DAYS)]
+    if not rose(len(early), column.present, column.known[0], known, LEAST_RISE):
         return None
     example = np.datetime64(int(np.quantile(early, 0.5, method="lower")), "D")
-    what = f"has {percent(len(early) / seen.present)} of its dates long before training's, such as {example}"
+    what = f"has {percent(len(early) / column.present)} of its dates long before training's, such as {example}"
     return Change("range", what, "If that stands for no date, empty those cells")
 
 
-def text_change(seen: ColumnSample) -> Change | None:
-    tally, (distance, proof) = seen.view.tally, seen.change
-    assert isinstance(tally, Numbers) and seen.cells is not None
-    if not seen.is_clear(distance, proof, 1.5 * CLEAR):
+def text_change(column: ColumnSample) -> Change | None:
+    histogram, (distance, proof) = column.view.histogram, column.change
+    assert isinstance(histogram, Numbers) and column.cells is not None
+    if not column.is_clear(distance, proof, 1.5 * CLEAR):
         return None
-    if len(distinct := seen.cells.drop_null().unique()) == 1:
+    if len(distinct := column.cells.drop_null().unique()) == 1:
         return Change("constant", f"has gone constant: every row has {quote(distinct[0])}", "Check what fills it")
-    before, now = tally.quantiles(_LEVELS).mean(), np.nanquantile(seen.values, _LEVELS).mean()
-    if seen.view.measure == "length":
+    before, now = histogram.quantiles(_LEVELS).mean(), np.nanquantile(column.values, _LEVELS).mean()
+    if column.view.measure == "length":
         what = f"has texts of about {figure(round(now))} characters, against {figure(round(before))} in training"
         return Change("length", what, f"Check that they are not cut short or padded. {REFIT}")
     what = f"is in other words: {percent(now)} of a text's are common in training, where {percent(before)} were"
@@ -59,35 +64,41 @@ def text_change(seen: ColumnSample) -> Change | None:
 
 
 @dataclass
-class _Column:
-    seen: ColumnSample
+class _Diagnosis:
+    column: ColumnSample
 
     def __post_init__(self) -> None:
-        assert isinstance(self.seen.view.tally, Numbers)
-        self.tally, self.counts, self.known = self.seen.view.tally, self.seen.counts[:-1], self.seen.known[:-1]
-        self.values = self.seen.values[~np.isnan(self.seen.values)]
+        assert isinstance(self.column.view.histogram, Numbers)
+        self.histogram, self.counts, self.known = (
+            self.column.view.histogram,
+            self.column.counts[:-1],
+            self.column.known[:-1],
+        )
+        self.values = self.column.values[~np.isnan(self.column.values)]
 
     @cached_property
     def far(self) -> bool:
         """Whether many values lie beyond the fences. Those of a column that moves with time may creep past them."""
-        least = min(self.seen.allowing_for_time(0), 0.5) or _FAR
+        least = min(self.column.allowing_for_time(0), 0.5) or _FAR
         return rose(self.counts[[0, -1]].sum(), len(self.values), self.known[[0, -1]].sum(), self.known.sum(), least)
 
     @property
     def others_moved(self) -> bool:
         """Those that are not zero, which may be too few to move the whole."""
         distance, proof = self._of_others(self.counts)
-        return self.seen.is_clear(distance, proof, 2 * CLEAR)
+        return self.column.is_clear(distance, proof, 2 * CLEAR)
 
     def _of_others(self, counts: np.ndarray) -> tuple[float, float]:
-        distance, proof = cumulative_change(*(np.delete(one, self.tally.zero) for one in (counts, self.known)))
+        distance, proof = cumulative_change(
+            *(np.delete(in_bins, self.histogram.zero) for in_bins in (counts, self.known))
+        )
         return float(distance), float(proof)
 
     @cached_property
     def pile(self) -> tuple[float, int, int]:
         """The value that has gained most rows, how many have it, and how many training rows had it at the most."""
         values, sizes = np.unique(self.values, return_counts=True)
-        known = self.known[self.tally.bins(values)]
+        known = self.known[self.histogram.bins(values)]
         at = np.argmax(sizes / len(self.values) - known / self.known.sum())
         return float(values[at]), int(sizes[at]), int(known[at])
 
@@ -97,35 +108,39 @@ class _Column:
         before = known / self.known.sum()
         if known:
             # Gaps that have been filled with the value show twice.
-            filled = shares(self.seen.known)[-1] - shares(self.seen.counts)[-1]
-            least = STRAYS if self._took_the_gaps(size, before, filled) else STRAYS + min(2 * before, CLEAR - STRAYS)
+            filled = shares(self.column.known)[-1] - shares(self.column.counts)[-1]
+            least = (
+                LEAST_RISE
+                if self._took_the_gaps(size, before, filled)
+                else LEAST_RISE + min(2 * before, CLEAR - LEAST_RISE)
+            )
             if len(self.values) < MIN_ROWS:
                 return False
             if self._took_a_tail(value, size / len(self.values) - before):
                 return True
-            least = self.seen.allowing_for_time(least)
+            least = self.column.allowing_for_time(least)
         else:
-            least = self.seen.allowing_for_time(_FAR) if value > 0 else _FAR
-        if size == len(self.values) and before < 0.9 and not self.seen.swing:
+            least = self.column.allowing_for_time(_FAR) if value > 0 else _FAR
+        if size == len(self.values) and before < 0.9 and not self.column.swing:
             least = 0
         return rose(size, len(self.values), known, self.known.sum(), least)
 
     def _took_a_tail(self, value: float, gained: float) -> bool:
         """Where the value was common already, the rows that are gone from beyond it say more than its own rise."""
         lost, rows = max(self._beyond(value).values()), self.known.sum()
-        least = self.seen.allowing_for_time(2 * STRAYS)
+        least = self.column.allowing_for_time(2 * LEAST_RISE)
         return gained > lost / 2 and rose(lost * rows, rows, 0, len(self.values), least)
 
     def _beyond(self, value: float) -> dict[str, float]:
         """On each side of the value where no new one lies: the share of the known ones that did."""
-        at, known = int(self.tally.bins(np.array([value]))[0]), shares(self.known)
+        at, known = int(self.histogram.bins(np.array([value]))[0]), shares(self.known)
         return {
             "above": known[at + 1 :].sum() * (value == self.values.max()),
             "below": known[:at].sum() * (value == self.values.min()),
         }
 
     def _took_the_gaps(self, size: int, before: float, filled: float) -> bool:
-        return not self.seen.counts[-1] and filled >= STRAYS and size / len(self.values) - before >= filled / 3
+        return not self.column.counts[-1] and filled >= LEAST_RISE and size / len(self.values) - before >= filled / 3
 
     def constant(self) -> Change | None:
         value, size, _ = self.pile
@@ -136,11 +151,11 @@ class _Column:
 
     def transformed(self) -> Change | None:
         """Undoing the sign or a factor must explain most of the distance."""
-        others, known = self.values[self.values != 0], self.seen.known.copy()
-        known[self.tally.zero] = 0
+        others, known = self.values[self.values != 0], self.column.known.copy()
+        known[self.histogram.zero] = 0
         if len(np.unique(others)) < 2 < np.count_nonzero(known) or not known[:-1].any() or not len(others):
             return None
-        before, now = self.tally.quantiles(_LEVELS, known), np.quantile(others, _LEVELS)
+        before, now = self.histogram.quantiles(_LEVELS, known), np.quantile(others, _LEVELS)
         distance, against = self._distance(others), f"{self._now()}, against {self._usual()} in training"
         if self._distance(-others) < distance / 3:
             return Change("sign", f"has its sign flipped: it is {against}", "Restore the sign")
@@ -148,7 +163,7 @@ class _Column:
         if not 1e-30 < factor < 1e30 or (size := max(factor, 1 / factor)) < _FACTORS[0]:
             return None
         nearest = 10.0 ** round(np.log10(factor))
-        factor = min([nearest, factor], key=lambda one: self._distance(others / one) - 0.02 * (one == nearest))
+        factor = min([nearest, factor], key=lambda tried: self._distance(others / tried) - 0.02 * (tried == nearest))
         # Moving them all alike may explain it better.
         left, shifted = self._distance(others / factor), self._distance(others - np.median(now - before))
         if factor == 1 or not (left < min(distance / 2, shifted + 0.02) or (size >= _FACTORS[1] and left < shifted)):
@@ -160,7 +175,7 @@ class _Column:
 
     def _distance(self, values: np.ndarray) -> float:
         """Of those that are not zero. Levels that a factor leaves just beside their edges count as on them."""
-        return self._of_others(self.tally.count(self.tally.on_steps(values))[:-1])[0]
+        return self._of_others(self.histogram.count(self.histogram.on_steps(values))[:-1])[0]
 
     def flattened(self) -> Change | None:
         """Rounded, or clipped at one end."""
@@ -168,7 +183,7 @@ class _Column:
             return None
         value, size, known = self.pile
         step = step_of(self.values[self.values != 0])
-        if step > self.tally.step and len(np.unique(self.values)) > 1:
+        if step > self.histogram.step and len(np.unique(self.values)) > 1:
             what = f"has been rounded to multiples of {figure(step)}, where training had finer values"
             return Change("rounded", what, "Export it with all its digits")
         gained = size / len(self.values) - known / self.known.sum()
@@ -184,22 +199,22 @@ class _Column:
     def sentinel(self) -> Change | None:
         value, size, known = self.pile
         # Where the other values have moved too, this one is only the commonest of them.
-        rest = self.counts - np.bincount(self.tally.bins(np.full(size, value)), minlength=len(self.counts))
-        old = np.where(np.arange(len(rest)) == self.tally.bins(np.array([value]))[0], 0, self.known)
+        rest = self.counts - np.bincount(self.histogram.bins(np.full(size, value)), minlength=len(self.counts))
+        old = np.where(np.arange(len(rest)) == self.histogram.bins(np.array([value]))[0], 0, self.known)
         distance, proof = cumulative_change(rest, old)
         if not (self.piled or (self.far and size > self.counts[[0, -1]].sum() / 2 and not known)):
             return None
-        if self.seen.is_clear(float(distance), float(proof)):
+        if self.column.is_clear(float(distance), float(proof)):
             return None
         before = f"{'at most ' * bool(known)}{percent(known / self.known.sum())}"
         what = f"is {figure(value)} in {percent(size / len(self.values))} of its rows, against {before} in training"
-        if len(self.tally.edges) <= 6 and known:  # a flag, or a few levels
+        if len(self.histogram.edges) <= 6 and known:  # a flag, or a few levels
             return Change("shift", what, REFIT)
         return Change("sentinel", what, "If that stands for a missing value, empty those cells")
 
     def shifted(self) -> Change:
-        if self.far and self.seen.change[0] < CLEAR:
-            low, high, share = self.tally.edges[0], self.tally.edges[-1], shares(self.counts)[[0, -1]].sum()
+        if self.far and self.column.change[0] < CLEAR:
+            low, high, share = self.histogram.edges[0], self.histogram.edges[-1], shares(self.counts)[[0, -1]].sum()
             beyond = f"above {figure(high)}" if self.counts[-1] > self.counts[0] else f"below {figure(low)}"
             what = f"has {percent(share)} of its values far out, {beyond}, where training had {self._usual()}"
             return Change("range", what, "Check whether some rows are in another unit")
@@ -207,20 +222,20 @@ class _Column:
         return Change("shift", what, f"Check how it is measured. {REFIT}")
 
     def _usual(self) -> str:
-        return usual(self.tally)
+        return usual(self.histogram)
 
     def _now(self) -> str:
-        return usual(self.tally, self.values)
+        return usual(self.histogram, self.values)
 
 
-def usual(tally: Numbers, values: np.ndarray | None = None) -> str:
+def usual(histogram: Numbers, values: np.ndarray | None = None) -> str:
     """The middle 80% of the known values or of others, in words. Where most are zero, it is of the rest."""
-    known, ends, note = tally.known.copy(), _LEVELS[[0, -1]], ""
-    if 0.8 * known[:-1].sum() < known[tally.zero] < known[:-1].sum() and (values is None or values.any()):
-        note = f"{percent(shares(known[:-1])[tally.zero] if values is None else np.mean(values == 0))} zeros, else "
-        known[tally.zero], values = 0, None if values is None else values[values != 0]
+    known, ends, note = histogram.known.copy(), _LEVELS[[0, -1]], ""
+    if 0.8 * known[:-1].sum() < known[histogram.zero] < known[:-1].sum() and (values is None or values.any()):
+        note = f"{percent(shares(known[:-1])[histogram.zero] if values is None else np.mean(values == 0))} zeros, else "
+        known[histogram.zero], values = 0, None if values is None else values[values != 0]
     if values is None:
-        low, high = map(figure, tally.on_steps(tally.quantiles(ends, known)))
+        low, high = map(figure, histogram.on_steps(histogram.quantiles(ends, known)))
     else:
         low, high = map(figure, np.quantile(values, ends, method="nearest"))
     return f"{note}mostly {low}" + f" to {high}" * (low != high)

@@ -22,14 +22,14 @@ _TEXT_ROWS = 1024
 _TELLING_ROWS = 20
 
 
-@saved("view")
+@saved("view", tally="histogram")
 @dataclass
 class View:
     """One way to look at a column. A text has two: how familiar its words are, and its length."""
 
     name: str
     measure: Literal["number", "category", "date", "words", "length", "score"]
-    tally: Histogram
+    histogram: Histogram
     # A `clock` says when a row happened, and an `id` which it is. Neither is expected to stay as it was.
     # One that is `dated` follows from the date, so it may be anything once the date has moved.
     role: Role = "plain"
@@ -38,7 +38,7 @@ class View:
     words: list[str] = field(default_factory=list)
 
     def read(self, cells: pa.Array, vocabulary: Vocabulary | None) -> np.ndarray:
-        """The values that the tally bins. Those of words are of evenly spaced rows."""
+        """The values that the histogram bins. Those of words are of evenly spaced rows."""
         if self.measure == "category":
             assert vocabulary is not None
             codes = vocabulary.codes(cells)
@@ -63,7 +63,7 @@ def vocabularies(preparer: Preparer) -> dict[str, Vocabulary]:
 @saved("profile")
 @dataclass
 class Profile:
-    # How many rows the model has learnt, and how many of them the tallies count.
+    # How many rows the model has learnt, and how many of them the histograms count.
     rows: int
     counted: int
     views: list[View]
@@ -80,12 +80,14 @@ class Profile:
         views = []
         for view in self.views:
             values = view.read(columns[view.name], known.get(view.name))
-            views.append(replace(view, tally=view.tally.plus(values, each * len(before) / max(len(values), 1))))
+            views.append(replace(view, histogram=view.histogram.plus(values, each * len(before) / max(len(values), 1))))
         scores = []
         for view, old, new in zip(self.scores, by_class(before), by_class(after), strict=False):
-            assert isinstance(view.tally, Numbers)
-            tally = view.tally.plus(old, view.tally.known.sum() / self.rows)
-            scores.append(replace(view, tally=_moved(tally, old, new) if len(old) >= _TELLING_ROWS else tally))
+            assert isinstance(view.histogram, Numbers)
+            histogram = view.histogram.plus(old, view.histogram.known.sum() / self.rows)
+            scores.append(
+                replace(view, histogram=_moved(histogram, old, new) if len(old) >= _TELLING_ROWS else histogram)
+            )
         counted = self.counted + round(each * len(before))
         return replace(self, rows=self.rows + len(before), counted=counted, views=views, scores=scores)
 
@@ -95,8 +97,8 @@ def by_class(predictions: np.ndarray) -> np.ndarray:
     return np.atleast_2d(np.asarray(predictions, np.float64).T)
 
 
-def _moved(tally: Numbers, old: np.ndarray, new: np.ndarray) -> Numbers:
+def _moved(histogram: Numbers, old: np.ndarray, new: np.ndarray) -> Numbers:
     """Each edge keeps its rank among the update's rows, and goes where the new weights have taken that rank."""
-    edges, old, new = np.array(tally.edges), np.sort(old), np.sort(new)
+    edges, old, new = np.array(histogram.edges), np.sort(old), np.sort(new)
     moved = edges + np.interp(edges, old, new - old)
-    return replace(tally, edges=np.maximum.accumulate(moved).tolist())
+    return replace(histogram, edges=np.maximum.accumulate(moved).tolist())

@@ -54,8 +54,10 @@ class _Calendar:
     long: list[np.ndarray] = field(default_factory=list)
 
     def swings(self, view: View, values: np.ndarray, rows: slice = slice(None)) -> list[float]:
-        bins = view.tally.bins(values)
-        short, long = (swing(view.tally, bins, [one[rows] for one in each]) for each in (self.short, self.long))
+        bins = view.histogram.bins(values)
+        short, long = (
+            swing(view.histogram, bins, [groups[rows] for groups in each]) for each in (self.short, self.long)
+        )
         return [max(short, long), long]
 
 
@@ -73,7 +75,7 @@ def profile_of(fitted: ProfiledModel, examples: Examples, rows: int) -> Profile:
         view.swings = calendar.swings(view, values)
         if view.measure in ("number", "category") and _is_dated(view, values, calendar):
             view.role = "dated"
-    reliance = {name: round(max(fitted.reliance.get(one, 0.0) for one in sources[name]), 4) for name in used}
+    reliance = {name: round(max(fitted.reliance.get(source, 0.0) for source in sources[name]), 4) for name in used}
     views = [view for name in used for view, _ in read[name]]
     return Profile(rows, len(sample), views, reliance, _scores(fitted, sample, calendar), calendar.clock)
 
@@ -110,7 +112,7 @@ def _views(
 def _text_views(name: str, cells: pa.Array) -> list[tuple[View, np.ndarray]]:
     lengths, blank = as_numbers(cells), Numbers.of(np.zeros(0))
     words = View(name, "words", blank, words=common_words(cells[:: len(cells) // _TEXT_ROWS + 1]))
-    words.tally = Numbers.of(familiar := words.read(cells, None))
+    words.histogram = Numbers.of(familiar := words.read(cells, None))
     return [(View(name, "length", Numbers.of(lengths)), lengths), (words, familiar)]
 
 
@@ -130,9 +132,9 @@ def _novelty(examples: Examples) -> dict[int, float]:
     if examples.split_by not in ("time", "group", "mixed"):
         return {}
     found = {}
-    for fit, held in validation_folds(examples, 0)[:1]:
+    for fit, held_out in validation_folds(examples, 0)[:1]:
         for at, (feature, codes) in enumerate(zip(examples.rows.features, examples.rows.columns, strict=True)):
-            if feature.kind == "code" and len(later := codes[held][codes[held] >= 0]):
+            if feature.kind == "code" and len(later := codes[held_out][codes[held_out] >= 0]):
                 found[at] = float(np.mean(np.bincount(codes[fit] + 1, minlength=codes.max() + 2)[later + 1] == 0))
     return found
 
@@ -140,7 +142,9 @@ def _novelty(examples: Examples) -> dict[int, float]:
 def _calendar(fitted: ProfiledModel, sample: Examples, read: list[tuple[View, np.ndarray]]) -> _Calendar:
     clocks = [(view, values) for view, values in read if view.role == "clock"]
     # The stated time comes first, and then the date that is most often there.
-    clocks.sort(key=lambda one: (one[0].name != fitted.data.time, one[0].measure != "date", one[0].tally.counts[-1]))
+    clocks.sort(
+        key=lambda clock: (clock[0].name != fitted.data.time, clock[0].measure != "date", clock[0].histogram.counts[-1])
+    )
     calendar = _Calendar(time=sample.rows.time)
     if calendar.time is not None:
         calendar.clock, calendar.long = fitted.data.time or "", [stretches(calendar.time)]

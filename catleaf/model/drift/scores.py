@@ -17,27 +17,27 @@ _MOVED_AMONG_CLASSES = 0.01
 _FLAGGED_FACTOR = 3
 
 
-def score_change(seen: ColumnSample, threshold: float | None, classes: int) -> Change | None:
-    tally = seen.view.tally
-    assert isinstance(tally, Numbers)
-    if seen.present < MIN_ROWS or not seen.known[:-1].sum():
+def score_change(column: ColumnSample, threshold: float | None, classes: int) -> Change | None:
+    histogram = column.view.histogram
+    assert isinstance(histogram, Numbers)
+    if column.present < MIN_ROWS or not column.known[:-1].sum():
         return None
-    rows, known_rows = seen.present, seen.known[:-1].sum()
+    rows, known_rows = column.present, column.known[:-1].sum()
     flagged = known_flagged = 0
     if threshold is not None:
-        flagged = int((seen.values > threshold).sum())
-        known_flagged = seen.known[tally.bins(np.array([threshold]))[0] + 1 : -1].sum()
-    factor = _FLAGGED_FACTOR * (1 + 10 * seen.swing)
+        flagged = int((column.values > threshold).sum())
+        known_flagged = column.known[histogram.bins(np.array([threshold]))[0] + 1 : -1].sum()
+    factor = _FLAGGED_FACTOR * (1 + 10 * column.swing)
     flags_differ = rose(flagged, rows, known_flagged, known_rows, (factor - 1) * known_flagged / known_rows) or rose(
         known_flagged, known_rows, flagged, rows, (factor - 1) * flagged / rows
     )
-    if not flags_differ and not seen.is_clear(*seen.change, 0.75 * CLEAR):
+    if not flags_differ and not column.is_clear(*column.change, 0.75 * CLEAR):
         return None
-    before, now = tally.quantiles(_LEVELS), tally.quantiles(_LEVELS, seen.counts)
+    before, now = histogram.quantiles(_LEVELS), histogram.quantiles(_LEVELS, column.counts)
     least = max(_MOVED * abs(before - np.median(before)).mean(), _MOVED_AMONG_CLASSES * (classes > 1))
     if not flags_differ and abs(now - before).mean() < least:
         return None
-    what = f"have shifted: {seen.view.name} is {usual(tally, seen.values)}, against {usual(tally)} before"
+    what = f"have shifted: {column.view.name} is {usual(histogram, column.values)}, against {usual(histogram)} before"
     if threshold is not None:
         share, known_share = percent(flagged / rows), percent(known_flagged / known_rows)
         what += f", and {share} of the rows are flagged, against {known_share}"

@@ -19,15 +19,15 @@ def importance(methods: list[Method], trials: list[Trial]) -> dict[str, float]:
     """
     trials = [trial for trial in trials if trial.loss is not None]
     ranks = middle_ranks(np.array([trial.loss for trial in trials]))
-    trials = [replace(one, loss=rank) for one, rank in zip(trials, ranks - ranks.mean(), strict=True)]
+    trials = [replace(trial, loss=rank) for trial, rank in zip(trials, ranks - ranks.mean(), strict=True)]
     shares: dict[str, float] = defaultdict(float)
     for name in dict.fromkeys(trial.method for trial in trials):
-        own = [trial for trial in trials if trial.method == name]
-        losses = np.array([one.loss for one in own])
-        shares[METHOD] += len(own) * losses.mean() ** 2
+        of_method = [trial for trial in trials if trial.method == name]
+        losses = np.array([trial.loss for trial in of_method])
+        shares[METHOD] += len(of_method) * losses.mean() ** 2
         if method := next((method for method in methods if method.name == name), None):
-            for parameter, share in _within(method, own).items():
-                shares[parameter] += share * len(own) * losses.var()
+            for parameter, share in _within(method, of_method).items():
+                shares[parameter] += share * len(of_method) * losses.var()
     # A method with too few draws has variance that goes to no parameter, so the shares may add up to less than 1.
     total = len(ranks) * ranks.var()
     return {

@@ -17,7 +17,7 @@ _DECAY = 0.4
 
 def propose(methods: list[Method], trials: Trials, start: Settings) -> Trial | None:
     """The starting point, then each method as params.yaml would have it, then draws. None once all has been tried."""
-    number, tried = len(trials.all), [one.changes for one in trials.all]
+    number, tried = len(trials.all), [trial.changes for trial in trials.all]
     if not number:
         return Trial(0, start.encode.method, {}, {})
     random = np.random.RandomState([start.tune.seed, number])
@@ -28,7 +28,7 @@ def propose(methods: list[Method], trials: Trials, start: Settings) -> Trial | N
             return Trial(number, method.name, drawn, method.changes(drawn, start))
     ranked = sorted(methods, key=lambda method: _best_loss(trials.of(method.name)))
     # A method that has only failed, as one that cannot keep a constraint will, is the last resort.
-    weights = np.array([1 if _best_loss(trials.of(one.name)) < math.inf else 1e-9 for one in ranked])
+    weights = np.array([1 if _best_loss(trials.of(method.name)) < math.inf else 1e-9 for method in ranked])
     weights = weights * _DECAY ** np.arange(len(ranked))
     for at in random.choice(len(ranked), len(ranked), replace=False, p=weights / weights.sum()):
         method = ranked[at]

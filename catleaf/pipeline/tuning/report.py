@@ -19,7 +19,7 @@ _ENOUGH_TRIALS = 20
 def as_text(search: Search, runs: dict[int, Run], shares: dict[str, float]) -> str:
     task, trials = search.examples.task, search.trials.all[1:]
     rows = [["experiment", "cross-validated", "changes"]]
-    for trial in (one for one in search.trials.ranked if one.number in runs):
+    for trial in (trial for trial in search.trials.ranked if trial.number in runs):
         rows.append([runs[trial.number].name, _shown(task, trial.loss), trial.in_words])
     stopped, failed = (
         sum(not trial.finished and not trial.error for trial in trials),
@@ -30,7 +30,7 @@ def as_text(search: Search, runs: dict[int, Run], shares: dict[str, float]) -> s
         "",
         f"Ranked by {task.loss_title} in {len(search.folds)} folds of the {len(search.examples):,} training rows. "
         f"Of {plural(len(trials), 'trial')}, {stopped} stopped early.",
-        *(f"{len(failed)} failed, the first with: {one.error}" for one in failed[:1]),
+        *(f"{len(failed)} failed, the first with: {trial.error}" for trial in failed[:1]),
     ]
     if shares:
         most = ", ".join(f"{name} ({share:.0%})" for name, share in list(shares.items())[:3])
@@ -61,7 +61,7 @@ def verdict(search: Search, runs: dict[int, Run]) -> str:
 
 
 def as_svg(search: Search, shares: dict[str, float]) -> str:
-    trials = [(one.number, one.loss, one.finished) for one in search.trials.all if one.loss is not None]
+    trials = [(trial.number, trial.loss, trial.finished) for trial in search.trials.all if trial.loss is not None]
     start, last = trials[0][1], max(len(search.trials.all) - 1, 1)
     finished = [(number, loss) for number, loss, whole in trials if whole]
     # One dreadful trial would flatten all the others.

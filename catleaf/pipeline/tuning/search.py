@@ -61,7 +61,7 @@ class Search:
     @property
     def best(self) -> list[Trial]:
         """Those that become experiments, beside the starting point."""
-        return [one for one in self.trials.ranked if one.number][: self.start.tune.experiments]
+        return [trial for trial in self.trials.ranked if trial.number][: self.start.tune.experiments]
 
     @property
     def _leaders(self) -> list[Trial]:

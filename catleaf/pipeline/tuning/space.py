@@ -52,7 +52,7 @@ class Method:
 
     def changes(self, drawn: Mapping[str, Any], start: Settings) -> Changes:
         """Just those that differ from the start and have an effect."""
-        values = {METHOD: self.name} | {name: _value(self.ranges[name], one) for name, one in drawn.items()}
+        values = {METHOD: self.name} | {name: _value(self.ranges[name], draw) for name, draw in drawn.items()}
         before = _in_force(start)
         return {
             name: value
@@ -63,23 +63,23 @@ class Method:
 
 def methods_of(start: Settings) -> list[Method]:
     """The one in use comes first."""
-    own, in_use = dict(start.tune.ranges), start.encode.method
-    for name, choices in own.items():
+    given, in_use = dict(start.tune.ranges), start.encode.method
+    for name, choices in given.items():
         _check_range(name, choices, start)
-    if not own and not start.tune.defaults:
+    if not given and not start.tune.defaults:
         raise CatleafError("tune.defaults is false and tune.ranges is empty, so there is nothing to search. Set one.")
-    names = own.pop(METHOD, ["auto", "none", "leaf", "loo"] if start.tune.defaults else [in_use])
+    names = given.pop(METHOD, ["auto", "none", "leaf", "loo"] if start.tune.defaults else [in_use])
     assert isinstance(names, list)
     methods = []
     for method in sorted(dict.fromkeys(names), key=lambda name: name != in_use):
         # Another method goes with its own usual learner.
         ranges: dict[str, Choices] = {} if method == in_use else {"train.model": [None]}
-        ranges |= (_usual_ranges(method, start) if start.tune.defaults else {}) | own
+        ranges |= (_usual_ranges(method, start) if start.tune.defaults else {}) | given
         ranges = {name: ranges[name] for name in ranges if _may_matter(name, method, ranges, start)}
         methods.append(
-            Method(method, ranges, set(ranges) - set(own) - ({"train.model"} if method != in_use else set()))
+            Method(method, ranges, set(ranges) - set(given) - ({"train.model"} if method != in_use else set()))
         )
-    for name in own:
+    for name in given:
         if not any(name in method.ranges for method in methods):
             warn(f"tune.ranges has {name}, which has no effect under any method that is searched.")
     return methods
@@ -155,7 +155,7 @@ def _distribution(name: str, choices: Choices) -> BaseDistribution:
 def _types(name: str) -> set[str]:
     section, key = name.split(".")
     schema = type(getattr(Settings(), section)).model_json_schema()["properties"][key]
-    return {one.get("type") for one in schema.get("anyOf", [schema])}
+    return {option.get("type") for option in schema.get("anyOf", [schema])}
 
 
 def _value(choices: Choices, drawn: Any) -> Any:

@@ -38,18 +38,18 @@ class Trials:
     @classmethod
     def read(cls, path: Path) -> "Trials":
         try:
-            return cls(path, [Trial(**one) for one in json.loads(path.read_text())] if path.is_file() else [])
+            return cls(path, [Trial(**stored) for stored in json.loads(path.read_text())] if path.is_file() else [])
         except (ValueError, TypeError):
             raise CatleafError(f"{path} is damaged. Delete it to start the search again.") from None
 
     def add(self, trial: Trial) -> None:
         self.all.append(trial)
-        write_text(self.path, json.dumps([asdict(one) for one in self.all], indent=1))
+        write_text(self.path, json.dumps([asdict(trial) for trial in self.all], indent=1))
 
     @property
     def ranked(self) -> list[Trial]:
         """Those that had every fold, best first. The earlier wins a tie."""
-        return sorted((one for one in self.all if one.finished), key=lambda one: one.loss or 0)
+        return sorted((trial for trial in self.all if trial.finished), key=lambda trial: trial.loss or 0)
 
     def of(self, method: str) -> list[Trial]:
-        return [one for one in self.all if one.method == method]
+        return [trial for trial in self.all if trial.method == method]

@@ -21,7 +21,7 @@ function row(name, schema, description = schema.description) {
   return [name, [schema.type].flat().filter((type) => type !== "null").join(" or "), plain(description) + listed];
 }
 
-const rowsOf = (schema) => Object.entries(schema.properties).map(([name, one]) => row(name, one));
+const rowsOf = (schema) => Object.entries(schema.properties).map(([name, field]) => row(name, field));
 
 function ask(url, options) {
   const token = byId("token").value.trim();
@@ -36,8 +36,8 @@ function show({ info, paths, components }) {
   byId("operation").textContent = post.description;
   fill("record", rowsOf(components.schemas.Record));
   fill("prediction", rowsOf(components.schemas.Prediction));
-  fill("parameters", post.parameters.map((one) => row(one.name, one.schema, one.description)));
-  fill("statuses", Object.entries(post.responses).map(([status, one]) => [status, one.description]));
+  fill("parameters", post.parameters.map(({ name, schema, description }) => row(name, schema, description)));
+  fill("statuses", Object.entries(post.responses).map(([status, { description }]) => [status, description]));
   fill("routes", Object.entries(others).map(([path, { get }]) => [`GET ${path}`, get.description]));
   const inputs = post.parameters.map(({ name }) => element("label", name, Object.assign(element("input"), { name })));
   byId("options").replaceChildren(...inputs);
