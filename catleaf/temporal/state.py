@@ -47,15 +47,16 @@ class History:
     # In place of `positive` and `positives`, for several classes or a number.
     means: Means | None = None
 
+    @property
+    def averaged(self) -> Means:
+        """What is averaged, in any task."""
+        return self.means or Means([1], [self.positive], [self.positives])
+
     @cached_property
     def features_by_track(self) -> list[list[Feature]]:
-        if means := self.means:
-            return [
-                track.features_with_means(self.keys, self.numbers, self.clock, self.target, means)
-                for track in self.tracks
-            ]
-        outcome = f"{self.target} = {self.positive}"
-        return [track.features(self.keys, self.numbers, self.clock, outcome) for track in self.tracks]
+        return [
+            track.features(self.keys, self.numbers, self.clock, self.target, self.averaged) for track in self.tracks
+        ]
 
     @property
     def features(self) -> list[Feature]:
@@ -95,7 +96,7 @@ class History:
         if not len(labelled):
             return self
         old = in_order(self.recent, self.recent.time < self.since_for(labelled.max()))[0]
-        tracks = [track.with_totals(*track.totals_after(old, self.clock, self.means)) for track in self.tracks]
+        tracks = [track.with_totals(*track.totals_after(old, self.clock, self.averaged)) for track in self.tracks]
         return self.after(tracks, self.recent)
 
     def since_for(self, until: float) -> float:
@@ -136,7 +137,7 @@ class History:
         place, prior = place[order], self.prior(events.time, events.outcome)
         values, start = np.full((len(asked), len(self.features)), np.nan, np.float32), 0
         for track, features in zip(self.tracks, self.features_by_track, strict=True):
-            track.scanned(events, prior, place, self.clock, self.means, values[:, start : start + len(features)])
+            track.scanned(events, prior, place, self.clock, self.averaged, values[:, start : start + len(features)])
             start += len(features)
         return values if places is None else values[places]
 
@@ -144,9 +145,7 @@ class History:
         """The mean outcome over all entities, as far as it was known at each of these times, which are in order."""
         visible = np.searchsorted(time, time - self.clock.delay, side="right" if self.clock.delay else "left")
         known = self.known + np.append(0, np.cumsum(~np.isnan(outcome)))[visible]
-        if self.means:
-            return self.means.prior(outcome, visible, known)
-        return np.asarray((self.positives + np.append(0, np.cumsum(outcome == 1))[visible] + 0.5) / (known + 1))
+        return self.averaged.prior(outcome, visible, known)
 
 
 def in_order(events: Events, kept: np.ndarray) -> tuple[Events, np.ndarray | slice]:

@@ -120,9 +120,9 @@ def _follow(
     events, order = in_order(Events.joined(parts), np.ones(len(rows), bool))
     prior = np.load(values.folder / "prior.npy", mmap_mode="r")[rows][order]
     matrix = np.full((len(rows), len(history.features_by_track[at])), np.nan, np.float32)
-    track.scanned(events, prior, np.arange(len(rows))[order], history.clock, history.means, matrix)
+    track.scanned(events, prior, np.arange(len(rows))[order], history.clock, history.averaged, matrix)
     values.write(f"{at}-{share}", rows, matrix)
-    return track.totals_after(events.take(np.flatnonzero(events.time < since)), history.clock, history.means)
+    return track.totals_after(events.take(np.flatnonzero(events.time < since)), history.clock, history.averaged)
 
 
 def _recent(slot: Slot, since: float, folder: Path) -> Events:
