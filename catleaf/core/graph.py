@@ -7,6 +7,7 @@ work out both sides of a `where`, so neither side may fail.
 
 import hashlib
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Union
@@ -17,6 +18,10 @@ Kind = Literal["number", "text", "flag", "list"]
 Value = Union["Node", float, str]
 # Beyond every feature and every threshold, and still a float32. It stands for a missing number in a list.
 FAR = float(np.float32(3e38))
+
+
+class UnportableError(Exception):
+    """An operation has no form for the engine at hand. The message says what the engine lacks."""
 
 
 class Node:
@@ -71,6 +76,9 @@ class Node:
     def __or__(self, other: "Node") -> "Node":
         return Node("or", "flag", [self, other])
 
+    def __invert__(self) -> "Node":
+        return Node("not", "flag", [self])
+
 
 def _as_bytes(value: Any) -> bytes:
     if isinstance(value, Node):
@@ -119,6 +127,10 @@ def required(value: Node, holds: Node, message: str) -> Node:
 
 def equal(left: Node, right: Value) -> Node:
     return Node("equal", "flag", [left, right])
+
+
+def among(value: Node, options: Iterable[Value]) -> Node:
+    return folded([equal(value, option) for option in options], Node.__or__)
 
 
 def where(flag: Node, then: Value, otherwise: Value) -> Node:
@@ -175,6 +187,23 @@ def total(numbers: Sequence[Node]) -> Node:
 
 # Texts
 
+# What `trimmed` removes, as Python and Arrow do.
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+# In a pattern, since engines differ on whether a dot matches a line end.
+ANYTHING = r"[\s\S]*"
+# More may not fit RE2's memory.
+_PATTERNS_IN_A_TEST = 2000
+
+
+def literal(text: str) -> str:
+    """A pattern for just this text."""
+    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
+
+
+def in_any_case(words: Iterable[str]) -> str:
+    """A pattern for any of these words, which are given in lower case."""
+    return re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", "|".join(map(literal, words)))
+
 
 def trimmed(text: Node) -> Node:
     return Node("trim", "text", [text])
@@ -185,7 +214,7 @@ def composed(text: Node) -> Node:
 
 
 def matches(text: Node, pattern: str) -> Node:
-    """The whole text. The pattern must mean the same to RE2 and to PostgreSQL."""
+    r"""Whether the whole text matches. The pattern must mean the same to RE2 and PostgreSQL, but may hold [\p{L}]."""
     return Node("matches", "flag", [text], [pattern])
 
 
@@ -201,6 +230,22 @@ def after(text: Node, separator: str) -> Node:
 
 def joined(*texts: Value) -> Node:
     return folded(texts, lambda left, right: Node("join", "text", [left, right]))
+
+
+def position_among(text: Node, patterns: list[str]) -> Node:
+    """The position of the one pattern that matches, from 1, or else 0. Each binary digit of it takes one test."""
+    digits = []
+    for start in range(0, len(patterns), _PATTERNS_IN_A_TEST):
+        numbered = list(enumerate(patterns[start : start + _PATTERNS_IN_A_TEST], start + 1))
+        for bit in range(len(patterns).bit_length()):
+            if with_bit := [pattern for at, pattern in numbered if at >> bit & 1]:
+                digits.append(where(matches(text, "|".join(with_bit)), 1 << bit, 0))
+    return total(digits)
+
+
+def label(position: Node, texts: list[str]) -> Node:
+    """The text at this position. Only ONNX has it, for want of a capture."""
+    return Node("label", "text", [position], [texts])
 
 
 def number_in(text: Node, pattern: str, otherwise: Value = math.nan) -> Node:

@@ -1,6 +1,6 @@
 """The fitted way from a table to prepared rows."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from catleaf.core.errors import quote
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Derived
-from catleaf.prepare.derive import derive, structured_parts
+from catleaf.prepare.calendar import DATE_PARTS, DAY_SECONDS, DAYS
+from catleaf.prepare.code_parts import structured_parts
+from catleaf.prepare.derive import derive
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.hashing import digest
 from catleaf.prepare.roles import original_columns, with_sources
@@ -26,15 +28,6 @@ from catleaf.tables.types.schema import Columns, Schema
 # Trees work in float32, so infinities and the numbers near them are held at this bound.
 LARGEST_NUMBER = 1e30
 _MAX_DATES = 5
-DAYS = "days since 1970"
-
-_DATE_PARTS: dict[str, Callable[[pa.Array], pa.Array]] = {
-    DAYS: lambda dates: pc.divide(dates.cast(pa.int64()), 86400),
-    "month": pc.month,
-    "day of month": pc.day,
-    "weekday": pc.day_of_week,
-    "hour": pc.hour,
-}
 
 
 @saved("maker")
@@ -56,11 +49,11 @@ class Maker:
     def make(self, columns: Columns) -> np.ndarray:
         values = columns[self.column]
         if self.since:
-            values = pc.divide(pc.seconds_between(columns[self.since], values).cast(pa.float64()), 86400)
+            values = pc.divide(pc.seconds_between(columns[self.since], values).cast(pa.float64()), DAY_SECONDS)
         if self.length:
             values = pc.utf8_length(values)
         if self.date_part:
-            values = _DATE_PARTS[self.date_part](values)
+            values = DATE_PARTS[self.date_part].of_column(values)
         if self.vocabulary is not None:
             return self.vocabulary.codes(values)
         numbers = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -182,9 +175,9 @@ class Preparer:
         if values.null_count == len(values):
             self.ignored[name] = "no values"
         elif pa.types.is_timestamp(values.type):
-            parts = [part for part, take in _DATE_PARTS.items() if len(take(values).drop_null().unique()) > 1]
+            parts = [unit for unit, take in DATE_PARTS.items() if len(take.of_column(values).drop_null().unique()) > 1]
             self.makers += [
-                Maker(Feature(f"{name} ({part})", sources, "number"), name, part) for part in parts or [DAYS]
+                Maker(Feature(f"{name} ({unit})", sources, "number"), name, unit) for unit in parts or [DAYS]
             ]
         elif pa.types.is_floating(values.type) and not factorize_all:
             self.makers.append(Maker(Feature(name, sources, "number", optional=part, part=part), name))
@@ -231,7 +224,7 @@ def tally(values: pa.Array, repeats: np.ndarray | None = None) -> tuple[pa.Array
         values, repeats = values.drop_null()[:1], None
     elif pa.types.is_timestamp(values.type):
         known = values.drop_null()
-        parts = [take(known).to_numpy() for take in _DATE_PARTS.values() if len(known)]
+        parts = [part.of_column(known).to_numpy() for part in DATE_PARTS.values() if len(known)]
         ends = [end for part in parts for end in (part.argmin(), part.argmax())]
         values, repeats = known.take(np.array(ends, int)), None
     encoded = values.dictionary_encode(null_encoding="encode")

@@ -3,23 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.graph import FAR, Node, field, filled, literal, lookup, mapped, matches, where
 from catleaf.core.saved.records import saved
 from catleaf.prepare.distinct import encoded
 from catleaf.tables.text import is_text
+from catleaf.tables.types.keys import WHOLE_NUMBER, ZERO_ENDINGS, spellings_of
 
 MISSING = -1
 _FEW_VALUES = 16
 # Such as yes, no and unknown.
 _FLAG_LEVELS = 8
-# A spreadsheet may write the key 1 as 1.00 or 1,0.
-_RESPELT = r"^(-?(?:0|[1-9][0-9]*))[.,]0{1,2}$"
+# An unseen key such as 1.00 or 1,0 is looked up once more, as 1.
+_RESPELT = f"({WHOLE_NUMBER})(?:{'|'.join(map(literal, ZERO_ENDINGS))})"
 # An odd multiplier above every code keeps pairs distinct and spreads them over the hash table.
 PAIRING = 2**31 + 11
 
@@ -68,6 +70,11 @@ class Vocabulary:
                 found[word] = same[0]
         return {alias: level for alias, level in found.items() if alias not in levels}
 
+    @property
+    def spellings(self) -> list[str]:
+        """Texts among which are all that have a known code."""
+        return spellings_of([*self.levels.to_pylist(), *self.aliases]) if is_text(self.levels) else []
+
     def codes(self, values: pa.Array) -> np.ndarray:
         if len(values) <= _FEW_VALUES:
             return np.array(list(map(self.code, values.to_pylist())), np.int32)
@@ -76,7 +83,7 @@ class Vocabulary:
             # An exact match comes first.
             unseen = pc.and_(codes.is_null(), values.is_valid())
             written = values.filter(unseen)
-            whole = pc.replace_substring_regex(written, _RESPELT, r"\1")
+            whole = pc.replace_substring_regex(written, f"^{_RESPELT}$", r"\1")
             for alias, level in self.aliases.items():
                 whole = pc.replace_substring_regex(whole, f"^{alias}$", level)
             if not whole.equals(written):
@@ -84,6 +91,25 @@ class Vocabulary:
         return np.asarray(
             pc.if_else(values.is_null(), pa.scalar(MISSING, pa.int32()), codes.fill_null(len(self))).to_numpy()
         )
+
+    def node(self, value: Node) -> Node:
+        """The codes in a graph: always a lookup, so that whatever follows from the code alone shares its dictionary."""
+        levels, unseen = self.levels.to_pylist(), len(self)
+        if not is_text(self.levels):
+            # No number lies between FAR and the double below it by chance.
+            gap = float(np.nextafter(FAR, 0))
+            return lookup(filled(value, gap), [*levels, gap], [*range(unseen), MISSING], unseen)
+        known = dict(zip(levels, range(unseen), strict=True)) | {"": MISSING}
+        known |= {alias: known[level] for alias, level in self.aliases.items()}
+        if any(re.fullmatch(WHOLE_NUMBER, key) for key in known):
+            stem = value
+            for mark in dict.fromkeys(ending[0] for ending in ZERO_ENDINGS):
+                stem = field(stem, mark, 0)
+            whole = where(matches(value, _RESPELT), stem, value)
+            # An exact match comes first.
+            exact = [level for level in levels if re.fullmatch(_RESPELT, level)]
+            value = where(lookup(value, exact, [1] * len(exact), 0) > 0, value, whole) if exact else whole
+        return lookup(value, list(known), list(known.values()), unseen)
 
     def extended(self, values: pa.Array) -> "Vocabulary":
         """With the new values after the known ones, whose codes stay."""
@@ -136,6 +162,19 @@ class KeyIndex:
                 return MISSING
         return key
 
+    def node(self, values: list[Node]) -> Node:
+        """The codes in a graph, as a lookup."""
+        parts = [
+            mapped(part.node(value), partial(self._known_only, part))
+            for part, value in zip(self.parts, values, strict=True)
+        ]
+        key = parts[0]
+        for codes, part, join in zip(parts[1:], self.parts[1:], self.joins, strict=True):
+            # Paired anew, since catleaf's own pairs are too long for a double.
+            (left, right), width = np.divmod(join.levels.to_numpy(), PAIRING), len(part) + 2
+            key = lookup(key * width + codes, left * width + right, np.arange(len(join)), MISSING)
+        return key
+
     def extended(self, columns: Sequence[pa.Array]) -> "KeyIndex":
         parts = [part.extended(column) for part, column in zip(self.parts, columns, strict=True)]
         index = KeyIndex(parts, [], self.missing_is_level)
@@ -155,8 +194,10 @@ class KeyIndex:
         return [part.levels[one].as_py() if one >= 0 else None for part, one in zip(self.parts, own, strict=True)]
 
     def _part_codes(self, position: int, column: pa.Array) -> np.ndarray:
-        codes = self.parts[position].codes(column)
-        return np.where(codes == len(self.parts[position]), MISSING, codes + self.missing_is_level)
+        return self._known_only(self.parts[position], self.parts[position].codes(column))
+
+    def _known_only(self, part: Vocabulary, codes: np.ndarray) -> np.ndarray:
+        return np.where(codes == len(part), MISSING, codes + self.missing_is_level)
 
 
 def _paired(left: np.ndarray, right: np.ndarray) -> pa.Array:

@@ -17,6 +17,9 @@ from catleaf.tables.table import Origin, Table, in_one_piece
 from catleaf.tables.text import TEXT, is_text
 from catleaf.tables.types.keys import as_keys, local_times, numbers_among, tidy
 
+# The missing values of pandas, by name so that it need not be imported.
+BLANK_TYPES = ("NAType", "NaTType")
+
 
 def is_frame(data: Any) -> bool:
     return hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__")
@@ -54,7 +57,7 @@ def end_to_end(parts: list[Table]) -> Table:
 
 
 def joined(parts: list[pa.Table]) -> pa.Table:
-    """Fold of one table, end to end. A column whose type differs among them gets one that loses nothing."""
+    """Parts of one table, end to end. A column whose type differs among them gets one that loses nothing."""
     columns = {}
     for name in parts[0].column_names:
         chunks = [chunk for part in parts for chunk in part[name].chunks]
@@ -179,11 +182,7 @@ def mixed_column(cells: list[Any]) -> pa.Array:
 def _is_blank(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell
-    return (
-        cell is None
-        or type(cell).__name__ in ("NAType", "NaTType")
-        or (isinstance(cell, numbers.Real) and cell != cell)
-    )
+    return cell is None or type(cell).__name__ in BLANK_TYPES or (isinstance(cell, numbers.Real) and cell != cell)
 
 
 def cell_text(cell: Any) -> str | None:

@@ -1,7 +1,6 @@
 """The exports on their real engines, beside catleaf's own answers."""
 
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,29 +18,13 @@ from catleaf import CatLeafClassifier, CatleafError, export_model, load, read_ta
 from catleaf.inference.export import formats
 from catleaf.inference.export.check import TOLERANCE, differences, own_answers
 from catleaf.inference.export.formats import DIALECTS, Exported, Request, largest_difference
-from catleaf.inference.export.postgres_server import PostgresError, private_server, programs
+from catleaf.inference.export.postgres_server import PostgresError
 from catleaf.model.fitted import Model
 from tests.helpers import ROOT, churn, every_kind, every_kind_model
 
 pytestmark = pytest.mark.xdist_group("every kind")
 SAVED = ROOT / "tests/saved"
 AUTO = SAVED / "format2/auto.catleaf"
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    if not (folder := programs()):
-        assert not os.environ.get("CATLEAF_NEEDS_POSTGRES")
-        pytest.skip("PostgreSQL's server is not installed")
-    with private_server(folder) as server:
-        yield server
-
-
-@pytest.fixture(params=["onnx", "duckdb", "postgres"])
-def engine(request):
-    """What to export, and the server to run it on."""
-    asked = Request("onnx") if request.param == "onnx" else Request("sql", request.param)
-    return asked, request.getfixturevalue("postgres") if request.param == "postgres" else None
 
 
 def assert_agrees(estimator, X, engine, interval=None):

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from catleaf.prepare.derive import derive, structured_parts
+from catleaf.prepare.code_parts import structured_parts
+from catleaf.prepare.derive import derive
 from catleaf.tables.text import TEXT
 from tests.helpers import fitted, settings_for
 

@@ -1,9 +1,7 @@
 """One record's way to its features in plain Python, where Arrow would take longer to start than to finish."""
 
 import math
-import re
 from collections.abc import Callable
-from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -13,26 +11,19 @@ from catleaf.core.settings.sections import Derived
 from catleaf.features.blocks.text import Text
 from catleaf.inference.compiled.encoder import CompiledEncoder
 from catleaf.inference.compiled.text import TextReader
-from catleaf.prepare.derive import derive
+from catleaf.prepare.calendar import DATE_PARTS, DAY_SECONDS
+from catleaf.prepare.cuts import cut_of
+from catleaf.prepare.derive import PIECE_STEPS, derive
 from catleaf.prepare.groups import ALONE, Groups
-from catleaf.prepare.preparer import DAYS, LARGEST_NUMBER, Maker, Preparer
+from catleaf.prepare.preparer import LARGEST_NUMBER, Maker, Preparer
 from catleaf.prepare.roles import with_sources
 from catleaf.prepare.unseen import Twins
 from catleaf.tables.types.cells import NAME, Values, as_array
-from catleaf.tables.types.keys import BOOLEANS
+from catleaf.tables.types.keys import KEY_STEPS
+from catleaf.tables.types.steps import through_text
 
 # Each column's value, by name.
 Cells = dict[str, Any]
-_EPOCH = datetime(1970, 1, 1)
-_DATE_PARTS: dict[str, Callable[[datetime], float]] = {
-    DAYS: lambda moment: math.trunc((moment - _EPOCH).total_seconds() / 86400),
-    "month": lambda moment: moment.month,
-    "day of month": lambda moment: moment.day,
-    "weekday": datetime.weekday,
-    "hour": lambda moment: moment.hour,
-}
-# Text that is a key as it stands.
-_PLAIN_KEY = re.compile(r"(?:[!-~][ -~]*)?[!-~](?<!\.0)").fullmatch
 # Of the values that had to go through Arrow, for each column.
 _REMEMBERED = 10_000
 
@@ -99,10 +90,10 @@ def _making(maker: Maker) -> Callable[[Cells], float]:
         return lambda cells: code(cells[name])
     if since:
         return lambda cells: (
-            (cells[name] - cells[since]).total_seconds() / 86400 if cells[name] and cells[since] else math.nan
+            (cells[name] - cells[since]).total_seconds() / DAY_SECONDS if cells[name] and cells[since] else math.nan
         )
     if maker.length or maker.date_part:
-        take: Callable[[Any], float] = _DATE_PARTS[maker.date_part] if maker.date_part else len
+        take: Callable[[Any], float] = DATE_PARTS[maker.date_part].of_value if maker.date_part else len
         return lambda cells: math.nan if cells[name] is None else take(cells[name])
     return lambda cells: math.copysign(LARGEST_NUMBER, own) if abs(own := cells[name]) > LARGEST_NUMBER else own
 
@@ -119,28 +110,22 @@ def _grouping(groups: Groups) -> Callable[[Cells], float]:
 
 
 def _deriving(rule: Derived, kinds: dict[str, str]) -> Callable[[Cells], Any]:
-    """As `derive`, which gets all but the plain pieces of plain text."""
-    sources, pattern = rule.sources, re.compile(rule.pattern or "")
-    cuts = rule.kind != "date" and not rule.join
+    """As `derive`, which gets all but the pieces of text that are categories or plain digits."""
+    sources, cut = rule.sources, None if rule.kind == "date" or rule.join else cut_of(rule)
 
     @lru_cache(_REMEMBERED)
     def by_arrow(*values: Any) -> Any:
-        columns = {name: as_array([one], kinds[name]) for name, one in zip(sources, values, strict=True)}
+        columns = {name: as_array([value], kinds[name]) for name, value in zip(sources, values, strict=True)}
         made = derive(rule, columns)[0].as_py()
         return math.nan if made is None and rule.kind == "number" else made
 
     def derived(cells: Cells) -> Any:
-        if cuts and type(text := cells[sources[0]]) is str:
-            if rule.pattern is None:
-                parts = text.split(rule.separator)
-                piece = parts[rule.part] if -len(parts) <= rule.part < len(parts) else None
-            else:
-                piece = found[min(1, pattern.groups)] if (found := pattern.search(text)) else None
-            if piece and _PLAIN_KEY(piece) and piece not in BOOLEANS and _PLAIN_KEY(text):
-                if rule.kind == "category":
-                    return piece
-                if piece.isdigit() and len(piece) < 16:
-                    return float(piece)
+        if cut and type(text := cells[sources[0]]) is str:
+            piece = cut.of_text(through_text(KEY_STEPS, text)) or ""
+            if rule.kind == "category":
+                return through_text(PIECE_STEPS, piece) or None
+            if piece.isascii() and piece.isdigit():
+                return float(piece)
         return by_arrow(*(cells[name] for name in sources))
 
     return derived

@@ -5,21 +5,41 @@ import pyarrow as pa
 
 from catleaf.core.console import quiet
 from catleaf.core.settings.sections import ReadOptions
+from catleaf.inference.export.odd_cells import with_odd_cells
+from catleaf.inference.export.probes import probe_rows
+from catleaf.inference.graph.cells import dressed_numbers
+from catleaf.inference.graph.columns import ColumnNodes
 from catleaf.inference.score import options_for, predicted
 from catleaf.model.fitted import Model
 from catleaf.tables.frames import as_table
-from catleaf.tables.text import TEXT
+from catleaf.tables.table import Table
 from catleaf.tasks.regression import Regression
 
 TOLERANCE = 1e-5
 
 
-def own_answers(model: Model, rows: pa.Table, coverage: float | None) -> pa.Table:
-    """The columns that `rows` lacks are blank, so an export that needed one of them would differ."""
-    for name in set(model.columns) - set(rows.column_names):
-        rows = rows.append_column(name, pa.nulls(len(rows), TEXT))
+def check_rows(model: Model, columns: ColumnNodes, inputs: dict[str, str], count: int) -> pa.Table:
+    """Made-up rows that an export must score: `count` probes, and more with odd cells."""
+    rows = with_odd_cells(probe_rows(model, columns, inputs, count), columns)
     with quiet():
-        return predicted(model, as_table(rows, options=options_for(model, ReadOptions())), {}, coverage)
+        typed = columns.preparer.columns(_as_input(model, rows))
+    # An export stops at an unseen number such as $7 within a text, as it should.
+    readable = np.ones(len(rows), bool)
+    for rule in (rule for rule in columns.preparer.derived.values() if rule.kind == "number"):
+        known = columns.known_numbers(rule)
+        readable &= [text is None or text in known for text in dressed_numbers(rule, typed)[0]]
+    return rows.filter(readable)
+
+
+def own_answers(model: Model, rows: pa.Table, coverage: float | None) -> pa.Table:
+    with quiet():
+        return predicted(model, _as_input(model, rows), {}, coverage)
+
+
+def _as_input(model: Model, rows: pa.Table) -> Table:
+    """The rows with blanks for the columns that they lack, so that an export which needed one of those would differ."""
+    table = as_table(rows, options=options_for(model, ReadOptions()))
+    return table.with_blank(set(model.columns) - set(table.names))
 
 
 def differences(model: Model, own: pa.Table, exported: pa.Table) -> np.ndarray:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from catleaf.core.graph import Program
-from catleaf.inference.graph.dates import minutes_east
 from catleaf.inference.score import meaning
 from catleaf.model.fitted import Model
 from catleaf.tables.types.inference import ColumnType
+from catleaf.tables.types.keys import fixed_offset
 
 _NEEDS = {
     "onnx": "onnxruntime 1.23 or later",
@@ -50,12 +50,13 @@ def contract(model: Model, program: Program, engine: str, name: str, coverage: f
         about["interval"] = "absent; export with --interval for one" if coverage is None else f"covers {coverage:g}"
     left = [
         "Numbers come as numbers. Currency signs, units, percent signs and separators of thousands are not read.",
-        "A number that is cut from a text is missing, unless it is plain, such as -12.5, or was seen in training.",
+        "A number that is cut from a text must be plain, such as -12.5, or seen in training. Any other is an error.",
         "Columns match by their exact names.",
         "Nothing warns of unseen categories or of drift.",
     ]
     if engine == "onnx":
-        left.append("Only spaces are trimmed, not tabs or line ends, and accents must be composed (Unicode's NFC).")
+        left.append("Spaces are trimmed, but other white space at either end of a text is an error.")
+        left.append("A category's accents may be all composed or all apart (Unicode's NFC or NFD), but not mixed.")
     return about | {"unlike_catleaf": left}
 
 
@@ -65,7 +66,7 @@ def _written(column: ColumnType) -> dict[str, str]:
         zone = "An offset such as +01:00 is passed over."
         if column.zone:
             stated = (
-                "must state no offset" if minutes_east(column.zone) is None else "is moved there if it states an offset"
+                "must state no offset" if fixed_offset(column.zone) is None else "is moved there if it states an offset"
             )
             zone = f"A time is in the zone {column.zone}, and {stated}."
         return {

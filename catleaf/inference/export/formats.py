@@ -12,14 +12,13 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, quote, suggest, warn
 from catleaf.core.graph import Program
 from catleaf.inference.export import engines, xgboost_json
-from catleaf.inference.export.check import TOLERANCE, differences, own_answers
+from catleaf.inference.export.check import TOLERANCE, check_rows, differences, own_answers
 from catleaf.inference.export.contract import contract
 from catleaf.inference.export.duckdb_script import DuckDB
 from catleaf.inference.export.lowering import ENGINES, lowered
 from catleaf.inference.export.names import with_usable_names
 from catleaf.inference.export.postgres_script import Postgres
 from catleaf.inference.export.postgres_server import PostgresError, Server, private_server, programs
-from catleaf.inference.export.probes import probe_rows
 from catleaf.inference.export.sql_types import respelling_types
 from catleaf.inference.graph.columns import ColumnNodes
 from catleaf.model.fitted import Model
@@ -132,15 +131,15 @@ def _checked(model: Model, exported: Exported) -> str:
             "so nothing was written. Use another format, or score with catleaf."
         )
     said = (
-        f"checked in {ENGINES[request.engine]} on {PROBES} made-up rows with known, unseen and missing values and the "
-        f"edges of splits: it differs from catleaf by at most {worst:.1g}"
+        f"checked in {ENGINES[request.engine]} on made-up rows with known, unseen, missing and oddly written values "
+        f"and the edges of splits: it differs from catleaf by at most {worst:.1g}"
     ) + " of the number" * (model.task.name == "regression")
     log.info("%s", said)
     return said
 
 
 def largest_difference(model: Model, exported: Exported, server: Server | None, count: int = PROBES) -> float:
-    rows = probe_rows(model, exported.columns, exported.program.inputs, count)
+    rows = check_rows(model, exported.columns, exported.program.inputs, count)
     own = own_answers(model, rows, exported.request.interval)
     try:
         theirs = exported.scorer(server)(rows)

@@ -1,13 +1,14 @@
 """The graph in ONNX's standard operators. Every value has the shape (rows, 1), and a list (rows, width)."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from catleaf.core.errors import CatleafError
-from catleaf.core.graph import Forest, Node, Program, width_of
+from catleaf.core.errors import CatleafError, listing
+from catleaf.core.graph import ANYTHING, SPACES, Forest, Node, Program, in_order, width_of
 from catleaf.core.version import VERSION
 
 _ML = "ai.onnx.ml"
@@ -23,6 +24,7 @@ _PLAIN = {
     "equal": "Equal",
     "and": "And",
     "or": "Or",
+    "not": "Not",
     "where": "Where",
     "missing": "IsNaN",
     "floor": "Floor",
@@ -122,9 +124,14 @@ class _Writer:
         return self.cast(self.cast(number, TensorProto.FLOAT))
 
     def _required(self, node: Node, value: str, holds: str) -> str:
-        """ONNX has no assertion. An index out of range stops it, and the error quotes the name of its operator."""
-        index, name = self.cast(self.op("Not", holds), TensorProto.INT64), f"{node.data[0]} ({self.fresh()})"
-        return self.op("Add", value, self.op("Gather", self.tensor([0.0]), index, name=name))
+        return self.op("Add", value, self._stop_where(self.op("Not", holds), self.tensor([0.0]), node.data[0]))
+
+    def _stop_where(self, flag: str, neutral: str, message: str) -> str:
+        """The one item of `neutral` for each row, or an error where the flag is set.
+
+        ONNX has no assertion. An index out of range stops it, and the error quotes the name of its operator.
+        """
+        return self.op("Gather", neutral, self.cast(flag, TensorProto.INT64), name=f"{message} ({self.fresh()})")
 
     def _split(self, text: str, **how: Any) -> tuple[str, str]:
         """Shape (rows, 1, fields) with an empty field after each row's last, and each row's number of fields."""
@@ -148,10 +155,15 @@ class _Writer:
         return self.op("Squeeze", found, self.whole([2]))
 
     def _trim(self, node: Node, text: str) -> str:
-        return self._nth(text, 0, maxsplit=0)
+        """StringSplit trims only spaces, so any other white space at an end stops the engine."""
+        text = self._nth(text, 0, maxsplit=0)
+        padded = self.op("RegexFullMatch", text, pattern=f"[{SPACES}]{ANYTHING}|{ANYTHING}[{SPACES}]")
+        names = listing(source.data[0] for source in in_order([node]) if source.op == "input")
+        message = f"column {names} holds text that begins or ends with a tab, a line end or the like; trim it"
+        return self.op("StringConcat", text, self._stop_where(padded, self.tensor([""], object), message))
 
     def _compose(self, node: Node, text: str) -> str:
-        """No operator composes accents, so the caller must."""
+        """No operator composes accents, so `_find` knows each key with its accents apart too."""
         return text
 
     def _field(self, node: Node, text: str) -> str:
@@ -175,10 +187,15 @@ class _Writer:
 
     def _find(self, node: Node, key: str) -> str:
         (keys,) = node.data
-        given = {"keys_strings": keys} if isinstance(keys, list) else {"keys_tensor": numpy_helper.from_array(keys)}
-        return self.op(
-            "LabelEncoder", key, domain=_ML, values_int64s=range(len(keys)), default_int64=len(keys), **given
-        )
+        given: dict[str, Any]
+        if isinstance(keys, list):
+            positions = {
+                form: at for at, text in enumerate(keys) for form in (text, unicodedata.normalize("NFD", text))
+            }
+            given = {"keys_strings": list(positions), "values_int64s": list(positions.values())}
+        else:
+            given = {"keys_tensor": numpy_helper.from_array(keys), "values_int64s": list(range(len(keys)))}
+        return self.op("LabelEncoder", key, domain=_ML, default_int64=len(keys), **given)
 
     def _take(self, node: Node, position: str) -> str:
         return self.op("Gather", self.doubles(node.data[0]), position)

@@ -10,6 +10,7 @@ import numpy as np
 
 from catleaf.core.graph import Forest, Node, Program, folded, width_of
 from catleaf.inference.export.sql import TEMPLATES, Script, identifier, spelt
+from catleaf.inference.graph.patterns import without_categories
 
 _TYPES = {"number": "float8", "text": "text", "flag": "boolean", "list": "float8[]"}
 # PostgreSQL stops where a result is too small or too large for its type.
@@ -39,6 +40,9 @@ class Postgres(Script):
     def template(self, node: Node) -> str:
         varying = all(arg.op != "constant" for arg in node.args)
         return _GUARDED[node.op] if node.op in _GUARDED and varying else super().template(node)
+
+    def constants(self, node: Node) -> list[str]:
+        return [self.text(without_categories(node.data[0]))] if node.op == "matches" else super().constants(node)
 
     def text(self, value: str) -> str:
         """Escaped so that it reads the same whatever the session's settings."""

@@ -9,13 +9,12 @@ from typing import ClassVar
 import numpy as np
 
 from catleaf.core.errors import quote
-from catleaf.core.graph import Node, Program
+from catleaf.core.graph import SPACES, Node, Program
 from catleaf.core.version import VERSION
 
 _ROWS_IN_AN_INSERT = 20_000
 # An expression longer than this gets a name, so that none nests deeply.
 _LONGEST = 600
-_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 # Arguments are numbered from 0, and the node's data follow them as literals.
 TEMPLATES = {
     "add": "({0} + {1})",
@@ -26,6 +25,7 @@ TEMPLATES = {
     "equal": "({0} = {1})",
     "and": "({0} AND {1})",
     "or": "({0} OR {1})",
+    "not": "({0} IS NOT TRUE)",
     "where": "(CASE WHEN {0} THEN {1} ELSE {2} END)",
     "missing": "({0} IS NULL)",
     "filled": "coalesce({0}, {1})",
@@ -96,6 +96,10 @@ class Script(ABC):
     def template(self, node: Node) -> str:
         return self.templates.get(node.op, "")
 
+    def constants(self, node: Node) -> list[str]:
+        """The node's data, as they follow its arguments in a template."""
+        return list(map(self.text, node.data))
+
     def number(self, value: float) -> str:
         return "CAST(NULL AS float8)" if math.isnan(value) else f"CAST('{float(value)!r}' AS float8)"
 
@@ -128,14 +132,14 @@ class Script(ABC):
         if node.op == "constant":
             return self.text(node.data[0]) if node.kind == "text" else self.number(node.data[0])
         if node.op == "trim":
-            return f"trim(BOTH {self.text(_SPACES)} FROM {args[0]})"
+            return f"trim(BOTH {self.text(SPACES)} FROM {args[0]})"
         if node.op == "field":
             separator, at = node.data
             return f"split_part({args[0]}, {self.text(separator)}, {at + (at >= 0)})"
         if node.op == "item":
             return f"CAST({args[0]}[{node.data[0] + 1}] AS float8)"
         if template := self.template(node):
-            return template.format(*args, *map(self.text, node.data))
+            return template.format(*args, *self.constants(node))
         return None
 
     def cell(self, node: Node, row: str) -> str:

@@ -1,80 +1,52 @@
-"""Raw cells as catleaf reads them: tables/keys.py and prepare/vocabulary.py, in the graph's operations."""
+"""Raw cells as nodes of a graph, by the steps and the patterns of tables/types/."""
 
 import math
-import re
-from collections.abc import Iterable
 
-import numpy as np
+import pyarrow.compute as pc
 
-from catleaf.core.graph import (
-    FAR,
-    Node,
-    Value,
-    composed,
-    equal,
-    field,
-    filled,
-    folded,
-    lookup,
-    matches,
-    trimmed,
-    where,
-)
-from catleaf.prepare.vocabulary import MISSING, Vocabulary
-from catleaf.tables.text import is_text
-from catleaf.tables.types.keys import MISSING_MARKERS, numbers_among, spellings_of
+from catleaf.core.errors import quote
+from catleaf.core.graph import Node, among, column, field, joined, lookup, matches, number_in, required, where
+from catleaf.core.settings.sections import Derived
+from catleaf.inference.graph.dates import date_cell
+from catleaf.prepare.derive import derive
+from catleaf.tables.types.inference import ColumnType
+from catleaf.tables.types.keys import MARKERS, numbers_among, tidying_steps
+from catleaf.tables.types.numbers import MAY_BE_A_NUMBER, NUMBER_BY_MARK
+from catleaf.tables.types.schema import Columns
+from catleaf.tables.types.steps import through_node
 
-_WHOLE = "-?(?:0|[1-9][0-9]*)"
-_RESPELT = f"{_WHOLE}[.,]00?"
+# Bounded, since an engine stops at a number that is too large or too small for a double.
+_DIGITS = "[0-9]{1,99}"
+_PLAIN_NUMBER = f"[+-]?(?:{_DIGITS}(?:[.][0-9]{{0,99}})?|[.]{_DIGITS})(?:[eE][+-]?[0-9][0-9]?)?"
 
 
-def literal(text: str) -> str:
-    """A pattern for just this text."""
-    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
+def cell_node(column_type: ColumnType, missing: list[str]) -> Node:
+    """A column's value: a number, a category's key, or a date's seconds. `missing` has the user's own markers."""
+    if column_type.kind == "number":
+        number, markers = column(column_type.name, "number"), numbers_among(missing)
+        return where(among(number, markers), math.nan, number) if markers else number
+    text = through_node(tidying_steps(missing), column(column_type.name, "text"))
+    if column_type.kind == "date":
+        return date_cell(MARKERS.of_node(text), column_type)
+    return through_node(column_type.key_steps, text)
 
 
-def in_any_case(words: Iterable[str]) -> str:
-    return "|".join("".join(f"[{one}{one.upper()}]" if "a" <= one <= "z" else literal(one) for one in w) for w in words)
+def dressed_numbers(rule: Derived, columns: Columns) -> tuple[list[str | None], list[float]]:
+    """For each row, the text of a derived number unless it is plain or no number, and its value."""
+    texts, numbers = (derive(rule.model_copy(update={"kind": kind}), columns) for kind in ("category", "number"))
+    number, plain = (pc.match_substring_regex(texts, f"^(?:{form})$") for form in (MAY_BE_A_NUMBER, _PLAIN_NUMBER))
+    dressed = pc.if_else(pc.and_not(number, plain), texts, None)
+    return dressed.to_pylist(), numbers.to_numpy(zero_copy_only=False).tolist()
 
 
-_SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#nv", "#error"]
-MARKERS = in_any_case([*MISSING_MARKERS, *_SPREADSHEET_ERRORS]) + "|###+"
-
-
-def among(value: Node, options: Iterable[Value]) -> Node:
-    return folded([equal(value, option) for option in options], Node.__or__)
-
-
-def number_cell(number: Node, missing: list[str]) -> Node:
-    markers = numbers_among(missing)
-    return where(among(number, markers), math.nan, number) if markers else number
-
-
-def text_cell(text: Node, missing: list[str], markers: bool) -> Node:
-    """`missing` has the user's own words. With `markers`, NA and its like are missing too."""
-    text = trimmed(text)
-    if words := spellings_of(missing):
-        text = where(among(text, words), "", text)
-    return where(matches(text, MARKERS), "", text) if markers else text
-
-
-def as_key(text: Node) -> Node:
-    text = composed(where(matches(text, _WHOLE + "[.]0"), field(text, ".", 0), text))
-    return where(among(text, ["True", "TRUE"]), "true", where(among(text, ["False", "FALSE"]), "false", text))
-
-
-def codes(value: Node, vocabulary: Vocabulary) -> Node:
-    """Always a lookup, so that whatever follows from the code alone is one more column of its dictionary."""
-    levels, unseen = vocabulary.levels.to_pylist(), len(vocabulary)
-    if not is_text(vocabulary.levels):
-        # No number lies between FAR and the double below it by chance.
-        gap = float(np.nextafter(FAR, 0))
-        return lookup(filled(value, gap), [*levels, gap], [*range(unseen), MISSING], unseen)
-    known = dict(zip(levels, range(unseen), strict=True)) | {"": MISSING}
-    known |= {alias: known[level] for alias, level in vocabulary.aliases.items()}
-    if any(re.fullmatch(_WHOLE, one) for one in known):
-        whole = where(matches(value, _RESPELT), field(field(value, ".", 0), ",", 0), value)
-        # An exact match comes first.
-        exact = [level for level in levels if re.fullmatch(_RESPELT, level)]
-        value = where(lookup(value, exact, [1] * len(exact), 0) > 0, value, whole) if exact else whole
-    return lookup(value, list(known), list(known.values()), unseen)
+def number_of(text: Node, known: dict[str, float], name: str) -> Node:
+    """The number in a derived column's text, if it is plain or `known`. Any other, such as $1,200, stops the engine."""
+    with_comma = matches(text, f"-?{_DIGITS},{_DIGITS}") & ~matches(text, NUMBER_BY_MARK["."])
+    plain = where(with_comma, joined(field(text, ",", 0), ".", field(text, ",", 1)), text)
+    readable = matches(plain, _PLAIN_NUMBER) | ~matches(text, MAY_BE_A_NUMBER)
+    otherwise: Node | float = math.nan
+    if known:
+        otherwise = lookup(text, list(known), list(known.values()), math.nan)
+        readable |= lookup(text, list(known), [1] * len(known), 0) > 0
+    message = f"the derived column {quote(name)} holds a number that is not written plainly, as -1234.5 is"
+    return required(number_in(plain, _PLAIN_NUMBER, otherwise), readable, message)

@@ -1,12 +1,13 @@
-"""Dates, as seconds since 1970 on the local clock: tables/dates.py and prepare/calendar.py in arithmetic."""
+"""Dates in a graph, as seconds since 1970 on the local clock. tables/ and prepare/calendar.py have the rules."""
 
 import math
-import re
 
+from catleaf.core.errors import quote
 from catleaf.core.graph import (
     Node,
     Value,
     after,
+    among,
     as_node,
     equal,
     field,
@@ -14,23 +15,32 @@ from catleaf.core.graph import (
     floor,
     folded,
     if_missing,
+    in_any_case,
     matches,
     number_in,
+    position_among,
     required,
-    total,
     where,
 )
-from catleaf.inference.graph.cells import among, in_any_case
-from catleaf.prepare.preparer import DAYS
+from catleaf.prepare.calendar import (
+    ANY_YEAR,
+    DAY_SECONDS,
+    DAYS,
+    DAYS_BELOW,
+    FIELD_RANGES,
+    MONTHS_BELOW,
+    SECONDS_BELOW,
+    YEAR_AND_MONTH,
+)
+from catleaf.tables.types.dates import CLOCK_LIMITS, MONTHS, PLACEHOLDER_TEXT, PLACEHOLDER_YEARS, YEAR
 from catleaf.tables.types.inference import ColumnType
+from catleaf.tables.types.keys import fixed_offset
 
-_DAY = 86400
-_DIGITS = "[0-9]{1,19}"
-_CLOCK = "(?:[ T][0-9][0-9]?:[0-5][0-9](?::[0-5][0-9](?:[.][0-9]+)?)?{zone})?"
-_OFFSET = "(?:Z|[+-][0-2][0-9](?::[0-5][0-9])?)"
-_NO_DATE = "|-?infinity|0000-00-00(?:[ T][0:.]+)?"
-_STAND_IN_YEARS = [1, 3000, 4712, 8888, 9998, 9999]
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_DIGITS = "[0-9]{1,99}"
+_CLOCK = "[ T][0-9][0-9]?:[0-9][0-9](?::[0-9][0-9](?:[.][0-9]+)?)?"
+_OFFSET = "(?:Z|[+-][0-9][0-9](?::[0-9][0-9])?)?"
+# A count since 1970 is divided by a thousand up to this many times.
+_THOUSANDS = 9
 # From 1 March of the year 0 to 1 January 1970.
 _EPOCH = 719468
 
@@ -55,48 +65,43 @@ def _is_real(year: Node, month: Node, day: Node) -> Node:
 
 
 def date_part(seconds: Node, part: str) -> Node:
-    days = seconds // _DAY
+    days = seconds // DAY_SECONDS
     if part == DAYS:
         # Arrow divides whole numbers toward zero.
-        return where(seconds < 0, (seconds + (_DAY - 1)) // _DAY, days)
+        return where(seconds < 0, (seconds + (DAY_SECONDS - 1)) // DAY_SECONDS, days)
     month, day = _month_and_day(days)
-    return {"month": month, "day of month": day, "weekday": (days + 3) % 7, "hour": seconds % _DAY // 3600}[part]
+    return {"month": month, "day of month": day, "weekday": (days + 3) % 7, "hour": seconds % DAY_SECONDS // 3600}[part]
 
 
-def minutes_east(zone: str | None) -> int | None:
-    """Of a zone that has one offset all year."""
-    if found := re.fullmatch(r"([+-])(\d\d):(\d\d)", zone or ""):
-        return int(found[1] + "1") * (60 * int(found[2]) + int(found[3]))
-    return 0 if zone == "UTC" else None
-
-
-def date_cell(text: Node, column: ColumnType, zone: str | None, message: str) -> Node:
-    """Year first, or in the column's own order with a year of four digits. Any other spelling stops the engine."""
-    east, year_first = minutes_east(zone), "[0-9]{4}[-/.][0-9][0-9]?[-/.][0-9][0-9]?"
-    year_last = "|[0-9][0-9]?[-/.][0-9][0-9]?[-/.][0-9]{4}" * (column.convention in ("dmy", "mdy"))
-    written = matches(
-        text, f"(?:{year_first}{year_last}){_CLOCK.format(zone='' if zone and east is None else _OFFSET + '?')}"
-    )
-    date, clock = field(field(text, " ", 0), "T", 0), where(matches(text, "[^T]*"), after(text, " "), after(text, "T"))
+def date_cell(text: Node, column: ColumnType) -> Node:
+    """Reads a date with its year first, or last if the column has such an order. Other spellings stop the engine."""
+    east, year_last = fixed_offset(column.zone), column.convention in ("dmy", "mdy")
+    two_fields = "[0-9][0-9]?[-/.][0-9][0-9]?"
+    orders = f"{YEAR}[-/.]{two_fields}" + f"|{two_fields}[-/.]{YEAR}" * year_last
+    # A zone with summer time has no one offset to move a time to.
+    written = matches(text, f"(?:{orders})(?:{_CLOCK}{'' if column.zone and east is None else _OFFSET})?")
+    date, time = field(field(text, " ", 0), "T", 0), where(matches(text, "[^T]*"), after(text, " "), after(text, "T"))
     fields = []
     for _ in range(3):
         fields.append(number_in(_before(date, "-/."), _DIGITS, 0))
         date = _after_any(date, "-/.")
-    year, month, day = fields
     if year_last:
-        first, (own_month, own_day) = (
-            matches(text, "[0-9]{4}.*"),
-            (month, year) if column.convention == "dmy" else (year, month),
-        )
-        year, month, day = where(first, year, day), where(first, month, own_month), where(first, day, own_day)
-    hour, minute, second = _clock(_before(clock, "Z+-."), 3)
-    seconds = _days(year, month, day) * _DAY + (hour * 3600 + minute * 60 + second)
+        turned = fields[::-1] if column.convention == "dmy" else [fields[2], *fields[:2]]
+        fields = [where(matches(text, "[0-9]{4}.*"), *pair) for pair in zip(fields, turned, strict=True)]
+    year, month, day = fields
+    west = matches(time, ".*-.*")
+    hour, minute, second, east_hours, east_minutes = clock = [
+        *_clock(_before(time, "Z+-."), 3),
+        *_clock(where(west, after(time, "-"), after(time, "+")), 2),
+    ]
+    seconds = _days(year, month, day) * DAY_SECONDS + (hour * 3600 + minute * 60 + second)
     if east is not None:
-        hours, minutes = _clock(where(matches(clock, ".*-.*"), after(clock, "-"), after(clock, "+")), 2)
-        stated = (hours * 60 + minutes) * where(matches(clock, ".*-.*"), -1, 1)
-        seconds = where(matches(clock, ".*[Z+-].*"), seconds + (as_node(east) - stated) * 60, seconds)
-    absent = matches(text, _NO_DATE) | (written & among(year, _STAND_IN_YEARS))
-    valid = written & _is_real(year, month, day) & (hour < 25) & (year > 999) & (year < 3000)
+        stated = (east_hours * 3600 + east_minutes * 60) * where(west, -1, 1)
+        seconds = where(matches(time, ".*[Z+-].*"), seconds + (as_node(east.total_seconds()) - stated), seconds)
+    absent = matches(text, f"|{PLACEHOLDER_TEXT}") | (written & among(year, PLACEHOLDER_YEARS))
+    in_range = [value < limit + 1 for value, limit in zip(clock, CLOCK_LIMITS.values(), strict=True)]
+    valid = folded([written, _is_real(year, month, day), *in_range], Node.__and__)
+    message = f"column {quote(column.name)} holds something other than a date such as 2024-12-31 23:59:00"
     return required(where(absent, math.nan, seconds), absent | valid, message)
 
 
@@ -118,36 +123,44 @@ def _clock(text: Node, count: int) -> list[Node]:
     return [number_in(field(text, ":", at), _DIGITS, 0) for at in range(count)]
 
 
-def from_numbers(parts: list[Node]) -> Node:
+def from_numbers(parts: list[Node], name: str) -> Node:
+    """As `as_dates`, for the derived column `name`."""
     numbers = [_spelt(part) if part.kind == "text" else part for part in parts]
-    # Nothing this large is a date, and the arithmetic below must not overflow.
-    numbers = [where((number > -1e30) & (number < 1e30), number, math.nan) for number in numbers]
+    largest = DAYS_BELOW * 1000 ** (_THOUSANDS + 1)
+    if len(numbers) == 1:
+        too_large = (numbers[0] > largest) & (numbers[0] < math.inf)
+        message = f"the derived column {quote(name)} is made from a number that is too large for a date"
+        numbers = [required(numbers[0], ~too_large, message)]
+    # The arithmetic below must not overflow.
+    numbers = [where((number > -largest) & (number < largest), number, math.nan) for number in numbers]
     return _from_one(numbers[0]) if len(numbers) == 1 else _from_parts(numbers)
 
 
 def _spelt(text: Node) -> Node:
-    names = [
-        where(matches(text, in_any_case([name]) + "[A-Za-zÀ-ÖØ-öø-ž]*"), at, 0) for at, name in enumerate(_MONTHS, 1)
-    ]
+    position = position_among(text, [in_any_case([month]) + ".*" for month in MONTHS])
+    named = where(matches(text, r"[\p{L}]+") & (position > 0), position, math.nan)
     year, month = number_in(_before(text, "-/"), _DIGITS), number_in(_after_any(text, "-/"), _DIGITS)
-    named = where(total(names) > 0, total(names), math.nan)
-    return number_in(text, _DIGITS, where(matches(text, "[0-9]{4}[-/][0-9][0-9]?"), year * 100 + month, named))
+    return number_in(text, _DIGITS, where(matches(text, YEAR_AND_MONTH), year * 100 + month, named))
 
 
 def _from_one(number: Node) -> Node:
     seconds = number
-    for power in (1, 2, 3):
-        seconds = where(number < 1e8 * 1000**power, seconds, number / 1000**power)
-    days = where(number < 1e6, number * 100 + 1, number)
+    for power in range(1, _THOUSANDS + 1):
+        seconds = where(number / DAYS_BELOW < 1000.0**power, seconds, number / 1000.0**power)
+    days = where(number < MONTHS_BELOW, number * 100 + 1, number)
     written = _from_parts([days // 10_000, days // 100 % 100, days % 100])
-    return where(number < 1e8, written, where(seconds < 7e9, floor(seconds), math.nan))
+    return where(number < DAYS_BELOW, written, where(seconds < SECONDS_BELOW, floor(seconds), math.nan))
 
 
 def _from_parts(parts: list[Node]) -> Node:
     with_year: list[Value] = [*parts, 1, 0] if len(parts) == 2 else [*parts, 0]
-    without: list[Value] = [2000, *parts, 0]
+    without: list[Value] = [ANY_YEAR, *parts, 0]
     fields = [filled(where(parts[0] > 12, *pair), -1) for pair in zip(with_year[:4], without[:4], strict=True)]
     year, month, day, hour = fields
-    whole = folded([equal(floor(field), field) for field in fields], Node.__and__)
-    valid = whole & (year > 1899) & (year < 2201) & _is_real(year, month, day) & (hour > -1) & (hour < 25)
-    return if_missing(parts[0], math.nan, where(valid, _days(year, month, day) * _DAY + hour * 3600, math.nan))
+    in_range = [
+        equal(floor(value), value) & (value > low - 1) & (value < high + 1)
+        for value, (low, high) in zip(fields, FIELD_RANGES, strict=True)
+    ]
+    valid = folded([*in_range, _is_real(year, month, day)], Node.__and__)
+    seconds = _days(year, month, day) * DAY_SECONDS + hour * 3600
+    return if_missing(parts[0], math.nan, where(valid, seconds, math.nan))

@@ -1,14 +1,14 @@
 """Reading one record as the types settled at training.
 
-A cell in its plainest spelling is read here, in Python. Any other goes to the schema's reader, in a table of that one
-record, so that no other record has a say in what it means.
+A category, and a number or a date in its plainest spelling, is read here in Python. Any other cell goes to the schema's
+reader, in a table of that one record, so that no other record has a say in what it means.
 """
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,26 +17,24 @@ import pyarrow as pa
 from catleaf.core.errors import CatleafError, CellError, RecordError, quote
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.tables.formats.json_records import flattened
-from catleaf.tables.frames import as_column, simplest
+from catleaf.tables.frames import BLANK_TYPES, as_column, simplest
 from catleaf.tables.table import Origin, Table, match
 from catleaf.tables.text import TEXT
-from catleaf.tables.types.dates import DATE
+from catleaf.tables.types.dates import DATE, PLACEHOLDER_YEARS, YEAR
 from catleaf.tables.types.inference import ColumnType
-from catleaf.tables.types.keys import BOOLEANS, numbers_among, spellings_of
+from catleaf.tables.types.keys import fixed_offset, numbers_among, tidying_steps
 from catleaf.tables.types.schema import Columns, Schema
+from catleaf.tables.types.steps import Step, through_text
 
 Record = Mapping[str, Any]
 # A float or NaN for a number, text or None for a category, and a datetime or None for a date.
 Values = list[Any]
 NAME = "records"
 _UNUSUAL: Any = object()
-# pandas' own, which is not imported for them.
-_BLANKS = ("NAType", "NaTType")
 _EXACT = 2**53
 # Not 1.234, which could be a thousand and more.
 _PLAIN_NUMBER = re.compile(r"-?\d{1,15}(?:\.(?!\d{3}$)\d{1,20})?", re.ASCII).fullmatch
-_ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII).fullmatch
-_OFFSET = re.compile(r"([+-])(\d\d):(\d\d)").fullmatch
+_ISO_DATE = re.compile(YEAR + r"-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII).fullmatch
 _TYPES = {"number": pa.float64(), "date": DATE}
 
 
@@ -48,7 +46,7 @@ class RecordReader:
     def __init__(self, schema: Schema, options: ReadOptions) -> None:
         self.schema, self.options, self.names = schema, options, schema.names
         self._markers = set(numbers_among(options.missing))
-        self._respelt = {"", *BOOLEANS, *spellings_of(options.missing)}
+        self._tidying = tidying_steps(options.missing)
         self._readers = [self._reader(column) for column in schema.types]
 
     def values(self, record: Record, index: int) -> Values:
@@ -81,57 +79,45 @@ class RecordReader:
 
     def _reader(self, column: ColumnType) -> Callable[[Any], Any]:
         if column.kind == "date":
-            offset = _OFFSET("+00:00" if column.zone == "UTC" else column.zone or "")
-            east = offset and int(offset[1] + "1") * timedelta(hours=int(offset[2]), minutes=int(offset[3]))
-            return lambda cell: self._date(cell, east)
-        return self._number if column.kind == "number" else self._digits if column.digits else self._key
+            return partial(self._date, fixed_offset(column.zone))
+        return self._number if column.kind == "number" else partial(self._key, [*self._tidying, *column.key_steps])
 
     def _number(self, cell: Any) -> Any:
         kind = type(cell)
         if kind is float or (kind is int and -_EXACT < cell < _EXACT):
             return math.nan if cell in self._markers else float(cell)
         if kind is str:
-            return float(cell) if _PLAIN_NUMBER(cell) and cell not in self._respelt else _UNUSUAL if cell else math.nan
-        return math.nan if cell is None else float(cell) if kind is bool else self._unwrapped(self._number, cell)
+            text = through_text(self._tidying, cell)
+            return float(text) if _PLAIN_NUMBER(text) else _UNUSUAL if text else math.nan
+        return math.nan if cell is None else float(cell) if kind is bool else _unwrapped(self._number, cell)
 
-    def _key(self, cell: Any) -> Any:
+    def _key(self, steps: list[Step], cell: Any) -> Any:
         kind = type(cell)
         if kind is str:
-            cell = cell.strip(" ")
-            if cell in self._respelt or cell[-2:] == ".0" or not cell.isprintable():
-                return _UNUSUAL if cell else None
-            return cell if cell.isascii() or unicodedata.is_normalized("NFC", cell) else _UNUSUAL
+            # Half of a surrogate pair is not printable, and Arrow refuses it.
+            return through_text(steps, cell) or None if cell.isascii() or cell.isprintable() else _UNUSUAL
         if (kind is int or (kind is float and cell.is_integer())) and -_EXACT < cell < _EXACT:
             return None if cell in self._markers else str(int(cell))
         if cell is None or (kind is float and cell != cell):
             return None
-        return str(cell).lower() if kind is bool else self._unwrapped(self._key, cell)
+        return str(cell).lower() if kind is bool else _unwrapped(partial(self._key, steps), cell)
 
-    def _digits(self, cell: Any) -> Any:
-        """Here NA and its like are missing."""
-        key = self._key(cell)
-        return key if type(key) is not str or key.lstrip("-").isdigit() else _UNUSUAL
-
-    def _date(self, cell: Any, east: timedelta | None) -> Any:
+    def _date(self, east: timedelta | None, cell: Any) -> Any:
         """`east` is the training zone's offset, if it has just one."""
-        if cell is None or (type(cell) is float and cell != cell) or type(cell).__name__ in _BLANKS:
+        if cell is None or (type(cell) is float and cell != cell) or type(cell).__name__ in BLANK_TYPES:
             return None
         text = cell.isoformat() if isinstance(cell, date) else cell
-        if type(text) is not str or not (found := _ISO_DATE(text)) or text in self._respelt:
+        if type(text) is not str or not (found := _ISO_DATE(text := through_text(self._tidying, text))):
             return _UNUSUAL
         try:
             moment = datetime.fromisoformat(text).replace(microsecond=0)
         except ValueError:
             return _UNUSUAL
+        if moment.year in PLACEHOLDER_YEARS:
+            return _UNUSUAL
         if not found[1]:
             return moment
         return _UNUSUAL if east is None else moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta()) + east
-
-    @staticmethod
-    def _unwrapped(read: Callable[[Any], Any], cell: Any) -> Any:
-        if type(cell).__name__ in _BLANKS:
-            return read(None)
-        return read(cell.item()) if isinstance(cell, np.integer | np.float64 | np.bool_ | np.str_) else _UNUSUAL
 
     def _read_closely(self, cells: list[Any], values: Values, index: int) -> Values:
         """The record's other written numbers come along, since they may show its decimal mark."""
@@ -145,11 +131,7 @@ class RecordReader:
         try:
             columns = self.schema.only(arrays).convert(Table(pa.table(arrays), origin, np.array([index])))
         except CellError as error:
-            problem = re.sub(r", empty the cell, or list .*\(--missing\)\.$", ", or give null.", error.problem)
-            # The caller of a service has no flags to set.
-            problem = re.sub(r"Set date_order \(--date-order\).*", "Write it as 2024-12-31.", problem)
-            problem = re.sub(r"Set decimal \(--decimal\).*", "Give it as a number, not as text.", problem)
-            raise RecordError(index, error.column, problem) from None
+            raise RecordError(index, error.column, error.problem) from None
         for at in chosen:
             try:
                 value = columns[self.names[at]][0].as_py()
@@ -165,6 +147,13 @@ class RecordReader:
             return simplest(as_column([cell]), self.options.missing)
         except ValueError:  # half of a surrogate pair, or a whole number of thousands of digits
             raise RecordError(index, name, "the value is not valid as text or as a number. Correct it.") from None
+
+
+def _unwrapped(read: Callable[[Any], Any], cell: Any) -> Any:
+    """Reads a scalar of numpy or pandas as the Python value that it holds."""
+    if type(cell).__name__ in BLANK_TYPES:
+        return read(None)
+    return read(cell.item()) if isinstance(cell, np.integer | np.float64 | np.bool_ | np.str_) else _UNUSUAL
 
 
 def _respelt(name: str, fields: dict[str, Any], others: list[str], index: int) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.graph import in_any_case
 from catleaf.tables.table import as_mask
 from catleaf.tables.text import TEXT, TextBytes
 from catleaf.tables.types.keys import local_times, without_markers
@@ -13,7 +14,7 @@ from catleaf.tables.types.keys import local_times, without_markers
 DATE = pa.timestamp("s")
 _NO_DATE = np.datetime64("NaT", "s")
 _SAMPLE_ROWS = 10_000
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NAME = (
     r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
@@ -21,10 +22,15 @@ _NAME = (
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
 POSIX_LAST_YEAR = 2068
-# What databases store for "never" and "not known". In text, so are 0000-00-00 and the words below.
-_STAND_IN_YEARS = [1, 3000, 4712, 8888, 9998, 9999]
-_STAND_INS = r"^(?:0+[-/.]0+[-/.]0+|1900-01-00|0?0[/.]0?1[/.]1900|0?1/0?0/1900)(?:[ t][0:.]+z?)?$|^-?infinity$"
-_YEAR = rf"[12]\d{{3}}|{'|'.join(f'{year:04}' for year in _STAND_IN_YEARS)}"
+# The years that databases store for "never" and "not known", and the texts that they and spreadsheets write for it.
+PLACEHOLDER_YEARS = [1, 3000, 4712, 8888, 9998, 9999]
+PLACEHOLDER_TEXT = (
+    "(?:0+[-/.]0+[-/.]0+|1900-01-00|0?0[/.]0?1[/.]1900|0?1/0?0/1900)(?:[ tT][0:.]+[zZ]?)?"
+    f"|-?{in_any_case(['infinity'])}"
+)
+YEAR = f"(?:[12][0-9]{{3}}|{'|'.join(f'{year:04}' for year in PLACEHOLDER_YEARS)})"
+# The largest value of each field of a time and of its offset. A day may end at 24:00, and a minute on a leap second.
+CLOCK_LIMITS = {"hour": 24, "minute": 59, "second": 60, "east": 23, "east_minutes": 59}
 # Hours east of Greenwich. CST is the American one, BST the British and IST the Indian.
 _ZONES: dict[str, float] = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2}
 _ZONES |= {"eet": 2, "eest": 3, "sast": 2, "msk": 3, "ist": 5.5, "sgt": 8, "hkt": 8, "jst": 9, "kst": 9}
@@ -42,20 +48,20 @@ _CLOCK = rf"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:]\d
 # SAS and web logs put a colon before the time.
 _TIME = rf"(?:(?:[t:_-]|,? +(?:at |@ )?){_CLOCK})?"
 _FORMS = [
-    rf"(?P<year>{_YEAR})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_TIME}",
-    rf"(?P<year>{_YEAR})年(?P<month>\d\d?)月(?P<day>\d\d?)日{_TIME}",
-    rf"(?P<first>\d\d?)[-/.] ?(?P<next>\d\d?)[-/.] ?(?P<year>{_YEAR}){_TIME}",
+    rf"(?P<year>{YEAR})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_TIME}",
+    rf"(?P<year>{YEAR})年(?P<month>\d\d?)月(?P<day>\d\d?)日{_TIME}",
+    rf"(?P<first>\d\d?)[-/.] ?(?P<next>\d\d?)[-/.] ?(?P<year>{YEAR}){_TIME}",
     rf"(?P<first>\d\d?)/(?P<next>\d\d?)/(?P<short>\d\d){_TIME}",
     # With dots or dashes and a short year, only full width tells a date from the version 1.2.10.
     rf"(?P<first>\d\d)[-.](?P<next>\d\d)[-.](?P<short>\d\d)(?:(?:t|,? +){_CLOCK})?",
-    rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?(?:(?P<year>{_YEAR})|(?P<short>\d\d)){_TIME}",
-    rf"{_NAME}(?:[-/]| +){_DAY},?[-/ ](?:(?P<year>{_YEAR})|(?P<short>\d\d)){_TIME}",
-    rf"(?P<year>{_YEAR})[-/ ]{_NAME}[-/ ]{_DAY}{_TIME}",
+    rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?(?:(?P<year>{YEAR})|(?P<short>\d\d)){_TIME}",
+    rf"{_NAME}(?:[-/]| +){_DAY},?[-/ ](?:(?P<year>{YEAR})|(?P<short>\d\d)){_TIME}",
+    rf"(?P<year>{YEAR})[-/ ]{_NAME}[-/ ]{_DAY}{_TIME}",
     # A month, which is read as its first day. Dec-11 could be a day, and 2011-12 a season.
-    rf"{_NAME},?[-/ ]?(?P<year>{_YEAR})",
+    rf"{_NAME},?[-/ ]?(?P<year>{YEAR})",
     # Unix's date: Sat Jan 29 15:09:59 UTC 2022.
-    rf"{_NAME} +{_DAY} {_CLOCK} (?P<year>{_YEAR})",
-    rf"(?P<year>{_YEAR})(?P<month>\d\d)(?P<day>\d\d)"
+    rf"{_NAME} +{_DAY} {_CLOCK} (?P<year>{YEAR})",
+    rf"(?P<year>{YEAR})(?P<month>\d\d)(?P<day>\d\d)"
     rf"[t ](?P<hour>\d\d):?(?P<minute>\d\d):?(?P<second>\d\d)(?:\.\d+)?{_ZONE}",
 ]
 _FIELDS = ["year", "short", "month", "day", "first", "next", "hour", "minute", "second", "east", "east_minutes"]
@@ -91,11 +97,11 @@ class DateSpellings:
             year_first = _assemble(in_full(first), second * short, fields["short"])
             readings["ymd"] = np.where(second > 0, year_first, readings["dmy"])
         dotted = pc.match_substring_regex(texts.filter(open_order), r"^\d+\.").true_count
-        stand_ins = np.isin(fields["year"], _STAND_IN_YEARS)
+        placeholders = np.isin(fields["year"], PLACEHOLDER_YEARS)
         if (unread := np.isnat(readings["dmy"])).any():
-            stand_ins[unread] |= as_mask(pc.match_substring_regex(texts.filter(unread), _STAND_INS))
-        readings = {order: np.where(stand_ins, _NO_DATE, dates) for order, dates in readings.items()}
-        present = as_mask(texts.is_valid()) & ~stand_ins
+            placeholders[unread] |= as_mask(pc.match_substring_regex(texts.filter(unread), f"^(?:{PLACEHOLDER_TEXT})$"))
+        readings = {order: np.where(placeholders, _NO_DATE, dates) for order, dates in readings.items()}
+        present = as_mask(texts.is_valid()) & ~placeholders
         offsets = np.where(present, _offsets(fields), np.nan)
         return cls(readings, present, 0 < dotted == open_order.sum(), encoded.indices, short & present, offsets)
 
@@ -144,13 +150,13 @@ class DateSpellings:
         return values.take(self.index)
 
 
-def without_time_proxies(dates: pa.Array) -> pa.Array:
-    """For stored dates. In another zone, the end of 9999 falls in 10000 and the start of year 1 in year 0."""
+def without_placeholders(dates: pa.Array) -> pa.Array:
+    """Blanks stored dates such as 9999-12-31. In another zone, that may fall in 10000, and year 1 in year 0."""
     ends = pc.min_max(dates)
     years = pc.year(pa.array([ends["min"], ends["max"]], dates.type)).fill_null(POSIX_LAST_YEAR)
     if years[0].as_py() > 1 and years[1].as_py() < 3000:
         return dates
-    unreal = np.isin(pc.year(dates).fill_null(POSIX_LAST_YEAR).to_numpy(), [0, 10_000, *_STAND_IN_YEARS])
+    unreal = np.isin(pc.year(dates).fill_null(POSIX_LAST_YEAR).to_numpy(), [0, 10_000, *PLACEHOLDER_YEARS])
     return pc.if_else(unreal, None, dates)
 
 
@@ -182,7 +188,7 @@ def _extract(texts: pa.Array) -> dict[str, np.ndarray]:
 
 def _numbered(name: str, part: pa.Array) -> dict[str, np.ndarray]:
     if name == "name":
-        return {"month": pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), pa.array(_MONTHS, TEXT)).to_numpy() + 1}
+        return {"month": pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), pa.array(MONTHS, TEXT)).to_numpy() + 1}
     if name == "half":
         return {f"{half}m": as_mask(pc.equal(part, half)) for half in "ap"}
     if name == "sign":
@@ -205,7 +211,7 @@ def _assemble(fields: dict[str, np.ndarray], month: np.ndarray, day: np.ndarray)
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
     days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
     valid = (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
-    valid &= (fields["hour"] <= 24) & (fields["minute"] < 60) & (fields["second"] <= 60)
-    valid &= (fields["east"] < 24) & (fields["east_minutes"] < 60)
+    for name, limit in CLOCK_LIMITS.items():
+        valid &= fields[name] <= limit
     seconds = (hour * 60 + fields["minute"]) * 60 + fields["second"]
     return np.where(valid, days.astype("M8[s]") + seconds.astype("m8[s]"), _NO_DATE)

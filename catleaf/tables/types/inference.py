@@ -15,8 +15,9 @@ from catleaf.tables.table import Table, first_true
 from catleaf.tables.text import is_text
 from catleaf.tables.types.codes import cut_short, why_not_a_quantity
 from catleaf.tables.types.dates import POSIX_LAST_YEAR, DateSpellings
-from catleaf.tables.types.keys import without_markers
+from catleaf.tables.types.keys import KEY_STEPS, MARKERS, without_markers
 from catleaf.tables.types.numbers import NumberSpellings, is_sign, plain_numbers
+from catleaf.tables.types.steps import Step
 
 Kind = Literal["number", "category", "date", "empty"]
 MIN_ROWS_TO_TELL_AN_ID = 50
@@ -46,6 +47,11 @@ class ColumnType:
     last_year: int = POSIX_LAST_YEAR
     # Whether a stored 9999-12-31 is missing, as it is in text.
     stand_ins: bool = False
+
+    @property
+    def key_steps(self) -> list[Step]:
+        """The steps from a tidy cell to a category's key."""
+        return [MARKERS, *KEY_STEPS] if self.digits else KEY_STEPS
 
 
 def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> ColumnType:

@@ -1,63 +1,61 @@
-"""One spelling for each key, whichever file format or data frame it arrived in."""
+"""How a cell's text becomes a value, so that a key has one spelling whichever file, frame or record it arrived in.
 
-import unicodedata
-from datetime import datetime
-from typing import Literal
+The table reader, the reader of single records and the exports all take their steps from here.
+"""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.tables.text import TEXT, TextBytes, is_text
+from catleaf.core.graph import in_any_case
+from catleaf.tables.text import TEXT, is_text
+from catleaf.tables.types.steps import (
+    BlankMarkers,
+    BlankWords,
+    Compose,
+    DropEnding,
+    LowerWords,
+    Step,
+    Trim,
+    through_column,
+)
 
-_SPACE = ord(" ")
-_NULL = pa.nulls(1, TEXT)[0]  # pa.scalar and pa.array import pandas, which no module may do as it loads
-BOOLEANS = ["True", "TRUE", "False", "FALSE"]
+WHOLE_NUMBER = "-?(?:0|[1-9][0-9]*)"
+# A spreadsheet may write 1 as 1.00 or 1,0.
+ZERO_ENDINGS = (".0", ",0", ".00", ",00")
 # These mean "missing" among numbers, dates and labels. Among other text, NA is Namibia.
-MISSING_MARKERS = [
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "#na",
-    "nan",
-    "nat",
-    "<na>",
-    "null",
-    "none",
-    "\\n",
-    "?",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-]
-# What a spreadsheet shows for a failed formula, in any language, or for a cell that is too narrow.
-_ERRORS = r"^(?:#[¡¿]?[\pL/._]{2,20}0?[!?]|#(?:NV|\pL/\pL(?: [\pL /]+)?|DIV/0|ERROR|GETTING_DATA)|#{3,}|Err:5\d\d)$"
-_LONGEST_MARKER = max(len(marker.encode()) for marker in MISSING_MARKERS)
+MISSING_MARKERS = ["na", "n/a", "n.a.", "#n/a", "#na", "nan", "nat", "<na>", "null", "none", "\\n"]
+MISSING_MARKERS += ["?", "-", "--", "–", "—", "."]
+MARKERS = BlankMarkers(
+    MISSING_MARKERS,
+    # What a spreadsheet shows for a failed formula, in any language, or for a cell that is too narrow.
+    error=r"#[¡¿]?[\p{L}/._]{2,}0?[!?]|#[\p{L}]/[\p{L}](?: [\p{L} /]+)?|###+|Err:5[0-9][0-9]|"
+    + in_any_case(["#nv", "#div/0", "#error", "#getting_data"]),
+    # An error's name has at most 20 letters. Counting them in the pattern above would make it many times slower.
+    unless="#[¡¿]?[^¡¿0]{21,}0?[!?]",
+    starts=("#", "Err:"),
+    sample_errors=["#DIV/0!", "#WERT!", "#¡VALOR!", "#ИМЯ?", "#N/D", "#NV", "#GETTING_DATA", "####", "Err:502"],
+)
+# A key is exact text, except that 1.0 is 1, accents are composed, and TRUE is true.
+KEY_STEPS = [DropEnding(WHOLE_NUMBER, ".0"), Compose(), LowerWords(["True", "TRUE", "False", "FALSE"])]
 
 
-def blank_where(values: pa.Array, mask: pa.Array) -> pa.Array:
-    return pc.if_else(mask, _NULL, values) if mask.true_count else values
+def tidying_steps(missing: list[str]) -> list[Step]:
+    """The steps for every cell as it is read, before its column has a type. `missing` has the user's own markers."""
+    return [Trim(), BlankWords(spellings_of(missing))] if missing else [Trim()]
 
 
 def tidy(values: pa.Array, missing: list[str]) -> pa.Array:
     """Text without its padding; empty cells and the user's own markers become null."""
-    values = values if values.type == TEXT else values.cast(TEXT)
-    text = TextBytes(values)
-    if text.lowest <= _SPACE and min(text.at(0).min(), text.at(-1).min()) <= _SPACE:
-        values = pc.utf8_trim_whitespace(values)
-        text = TextBytes(values)
-    if values.null_count or not text.lengths.all():
-        values = blank_where(values, pc.equal(pc.binary_length(values), 0))
-    return blank_where(values, pc.is_in(values, pa.array(spellings_of(missing), TEXT))) if missing else values
+    return through_column(tidying_steps(missing), values if values.type == TEXT else values.cast(TEXT))
 
 
-def spellings_of(missing: list[str]) -> list[str]:
-    """-999 is also written -999.0 or -999,00."""
-    endings = ("", ".0", ",0", ".00", ",00")
-    return [text + zeros for text in missing for zeros in endings if not zeros or text[-1:].isdigit()]
+def spellings_of(words: list[str]) -> list[str]:
+    """Each word, and -999 also as -999.0 or -999,00."""
+    return [word + zeros for word in words for zeros in ("", *ZERO_ENDINGS) if not zeros or word[-1:].isdigit()]
 
 
 def numbers_among(missing: list[str]) -> list[float]:
@@ -65,34 +63,25 @@ def numbers_among(missing: list[str]) -> list[float]:
 
 
 def without_markers(values: pa.Array, keep: str = "") -> pa.Array:
-    if any(pc.any(pc.starts_with(values, start)).as_py() for start in ("#", "Err:")):
-        values = pc.if_else(pc.match_substring_regex(values, _ERRORS, ignore_case=True), _NULL, values)
-    markers = pa.array([missing_marker for missing_marker in MISSING_MARKERS if missing_marker != keep], TEXT)
-    short = pc.less_equal(pc.binary_length(values), _LONGEST_MARKER)
-    if not pc.any(pc.is_in(pc.ascii_lower(values.filter(short)), markers)).as_py():
-        return values
-    return pc.if_else(pc.is_in(pc.ascii_lower(values), markers), _NULL, values)
+    return replace(MARKERS, words=[word for word in MARKERS.words if word != keep]).of_column(values)
 
 
-def normalized(values: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
-    """Through Python, since before version 26 pyarrow takes accents apart and never composes them."""
-    if unicodedata.is_normalized(form, str(TextBytes(values).all.data, errors="replace")):
-        return values
-    encoded = values.dictionary_encode()
-    texts = [unicodedata.normalize(form, text) for text in encoded.dictionary.to_pylist()]
-    return pa.array(texts, TEXT).take(encoded.indices)
+def fixed_offset(zone: str | None) -> timedelta | None:
+    """How far east of Greenwich a zone is, if it is UTC or is written as an offset."""
+    if zone and zone[0] in "+-":
+        return datetime.strptime(zone, "%z").utcoffset()
+    return timedelta() if zone == "UTC" else None
 
 
 def local_times(values: pa.Array) -> pa.Array:
     zone, unit = values.type.tz, values.type.unit
-    if zone and zone[0] in "+-":  # which older versions of pyarrow cannot look up
-        offset = datetime.strptime(zone, "%z").utcoffset()
+    if (offset := fixed_offset(zone)) is not None:  # which older versions of pyarrow cannot look up
         return pc.add(values.cast(pa.timestamp(unit)), pa.scalar(offset, pa.duration(unit)))
     return pc.local_timestamp(values) if zone else values
 
 
 def as_keys(values: pa.Array) -> pa.Array:
-    """Exact text, except that 1.0 is 1, TRUE is true, and accents are composed."""
+    """A column of any type as text, in the one spelling that each key has."""
     if pa.types.is_floating(values.type):
         return _float_keys(values)
     if pa.types.is_timestamp(values.type):
@@ -100,17 +89,7 @@ def as_keys(values: pa.Array) -> pa.Array:
             local_times(values).cast(TEXT), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1
         )
     keys = values if values.type == TEXT else values.cast(TEXT)
-    if not is_text(values):
-        return keys
-    text = TextBytes(keys)
-    if text.has(".") and pc.ends_with(keys, ".0").true_count:
-        keys = pc.replace_substring_regex(keys, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
-    if text.lowest < 0:
-        keys = normalized(keys, "NFC")
-    if not text.has("TF"):
-        return keys
-    booleans = pc.is_in(keys, pa.array(BOOLEANS, TEXT))
-    return pc.if_else(booleans, pc.ascii_lower(keys), keys) if booleans.true_count else keys
+    return through_column(KEY_STEPS, keys) if is_text(values) else keys
 
 
 def _float_keys(values: pa.Array) -> pa.Array:

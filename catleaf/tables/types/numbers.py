@@ -7,29 +7,38 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.graph import ANYTHING, in_any_case
 from catleaf.tables.table import Table, as_mask
 from catleaf.tables.text import TEXT, TextBytes
 from catleaf.tables.types.codes import has_leading_zeros
-from catleaf.tables.types.keys import MISSING_MARKERS, blank_where, normalized, without_markers
+from catleaf.tables.types.keys import MISSING_MARKERS, without_markers
+from catleaf.tables.types.steps import blank_where, normalized
 
 _GLANCE_ROWS = 64
 _MANY_UNITS = 10
 _INTEGERS = {pa.int16(): 4, pa.int32(): 9, pa.int64(): 15}
 _GAP = "[ \u00a0\u202f\u2009]"
-_CODES = "JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|TRY|RUB|KRW|SGD|HKD|AED"
+_CODES = ["jpy", "cny", "inr", "cad", "aud", "nzd", "sek", "nok", "dkk", "pln", "czk", "huf", "brl", "mxn", "zar"]
+_CODES += ["try", "rub", "krw", "sgd", "hkd", "aed"]
+_SYMBOL = r"[A-Z]{1,2}\$|[\p{Sc}]"
 # Without a space, more codes than these four would take IDs such as SEK123 for amounts.
-_BEFORE = rf"(?:[A-Z]{{1,2}}\$|\p{{Sc}}|(?i:USD|EUR|GBP|CHF)|(?i:{_CODES}|Rs\.?|kr\.?){_GAP}|Rs\.)"
-_AFTER = r"(?:[A-Z]{1,2}\$|\p{Sc}|USD|EUR|GBP|CHF|%)"
+_BEFORE = (
+    f"(?:{_SYMBOL}|{in_any_case(['usd', 'eur', 'gbp', 'chf'])}"
+    rf"|(?:{in_any_case([*_CODES, 'rs.', 'rs', 'kr.', 'kr'])}){_GAP}|Rs\.)"
+)
+_AFTER = f"(?:{_SYMBOL}|USD|EUR|GBP|CHF|%)"
 _LETTER = "[A-Za-zÀ-žµμа-яА-Я°円元원]"
 # One or two words, as in km/h, m2 and sq. ft. A single letter that touches the digits is mostly part of a code: 12A.
 _UNIT = rf"(?:{_GAP}+{_LETTER}|{_LETTER}{{2}}|[ghlms°円元원])(?:{_LETTER}|[./²³]){{0,12}}[23]?(?: {_LETTER}{{2,6}}\.?)?"
 _MEASURE = rf"^(?P<number>-?[\d.,][\d.,'’ \x{{a0}}\x{{202f}}]*?)(?P<unit>{_UNIT})$"
 _SAME_UNIT = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "rs": "₹", "jpy": "¥"}
 _ORDINALS = ("st", "nd", "rd", "th")
+_WIDE_DIGIT = "[０-９]"
+# Accounting formats show zero as "$ -".
+_ACCOUNTING_ZERO = rf"{_BEFORE}{_GAP}*-|-{_GAP}*[\p{{Sc}}]"
 # Each rewrite leaves a plainer spelling of the same number.
 _REWRITES = [
-    # Accounting formats show zero as "$ -".
-    (rf"^(?:{_BEFORE}{_GAP}*-|-{_GAP}*\p{{Sc}})$", "0"),
+    (f"^(?:{_ACCOUNTING_ZERO})$", "0"),
     (rf"^([(+\-−–]?){_GAP}*{_BEFORE}{_GAP}*", r"\1"),
     (rf"{_GAP}*{_AFTER}([)-]?)$", r"\1"),
     (rf"^\({_GAP}*(.*\d[.,]?){_GAP}*\)$", r"-\1"),
@@ -39,18 +48,25 @@ _REWRITES = [
     (r"^([\d.,]+)-$", r"-\1"),
     (rf"^\+{_GAP}*", ""),
 ]
-_SPACED_THOUSANDS = rf"^-?[1-9]\d{{0,2}}(?:(?:{_GAP}|['’])\d{{3}})+(?:[.,]\d+)?$"
+_SPACED_THOUSANDS = rf"-?[1-9]\d{{0,2}}(?:(?:{_GAP}|['’])\d{{3}})+(?:[.,]\d+)?"
 
 
 def _pattern(decimal: str, grouped: str) -> str:
-    return rf"^-?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?$|^-?(?i:inf|infinity)$"
+    finite = rf"(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    return f"-?(?:{finite}|{in_any_case(['inf', 'infinity'])})"
 
 
-_PATTERNS = {
-    # Groups of two are the Indian way: 12,34,567.
+# A bare number, for each decimal mark. Groups of two are the Indian way: 12,34,567.
+NUMBER_BY_MARK = {
     ".": _pattern(".", r"[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"),
     ",": _pattern(",", r"[1-9]\d{0,2}(?:\.\d{3})+"),
 }
+_DRESSING = f"(?:{_BEFORE}|{_AFTER}|{_GAP}|[()+−–—-])*"
+# Whatever does not match is no number, unless measures such as 12 kg count.
+MAY_BE_A_NUMBER = (
+    f"{_DRESSING}(?:{'|'.join([*NUMBER_BY_MARK.values(), _SPACED_THOUSANDS, _ACCOUNTING_ZERO])}){_DRESSING}"
+    f"|{ANYTHING}{_WIDE_DIGIT}{ANYTHING}"
+)
 
 
 @dataclass
@@ -71,8 +87,8 @@ class NumberSpellings:
         if pc.match_substring_regex(plain, r"[^\d.,-]|-$").true_count:
             plain, units = _without_units(plain, measures)
             joined = pc.replace_substring_regex(plain, rf"{_GAP}|['’]", "")
-            plain = pc.if_else(pc.match_substring_regex(plain, _SPACED_THOUSANDS), joined, plain)
-        fits = {mark: as_mask(pc.match_substring_regex(plain, rule)) for mark, rule in _PATTERNS.items()}
+            plain = pc.if_else(pc.match_substring_regex(plain, f"^{_SPACED_THOUSANDS}$"), joined, plain)
+        fits = {mark: as_mask(pc.match_substring_regex(plain, f"^{rule}$")) for mark, rule in NUMBER_BY_MARK.items()}
         return cls(plain, units, fits, encoded.indices)
 
     def rows_by_unit(self) -> Counter[str]:
@@ -112,7 +128,7 @@ class NumberSpellings:
 
 
 def _without_units(texts: pa.Array, measures: bool) -> tuple[pa.Array, np.ndarray]:
-    wide = pc.match_substring_regex(texts, "[０-９]")
+    wide = pc.match_substring_regex(texts, _WIDE_DIGIT)
     texts = plain = pc.if_else(wide, normalized(texts, "NFKC"), texts) if wide.true_count else texts
     for pattern, replacement in _REWRITES:
         plain = pc.replace_substring_regex(plain, pattern, replacement, max_replacements=1)
@@ -140,7 +156,7 @@ def _unit(written: str) -> str:
 
 def is_sign(unit: str) -> bool:
     """A currency or a percent sign, which people leave off some cells. A bare number among measures is in doubt."""
-    return not unit[-1:].isalnum() or unit.upper() in ("CHF", "KR", *_CODES.split("|"))
+    return not unit[-1:].isalnum() or unit in ("chf", "kr", *_CODES)
 
 
 def plain_numbers(table: Table, name: str) -> pa.Array | None:

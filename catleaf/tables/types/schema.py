@@ -14,10 +14,11 @@ from catleaf.core.saved.records import saved
 from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.tables.table import Table, as_mask, first_true, match
 from catleaf.tables.text import TEXT, is_text
-from catleaf.tables.types.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_time_proxies
+from catleaf.tables.types.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_placeholders
 from catleaf.tables.types.inference import ColumnType, infer_type
-from catleaf.tables.types.keys import as_keys, local_times, without_markers
+from catleaf.tables.types.keys import as_keys, local_times
 from catleaf.tables.types.numbers import NumberSpellings, is_sign, plain_numbers
+from catleaf.tables.types.steps import through_column
 
 # Numbers as float64, categories as text and dates as timestamps, by column name.
 Columns = dict[str, pa.Array]
@@ -26,6 +27,8 @@ _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 # Dates this far ahead are more likely births of the last century than anything due.
 _FAR_YEARS = 10
 _BIRTHS = re.compile(r"birth|born|dob", re.IGNORECASE)
+_OR_MISSING = "empty the cell, or list the text under missing (--missing)"
+_AS_ISO = "Write it as 2024-12-31"
 
 
 @saved("schema")
@@ -113,24 +116,26 @@ class _Reader:
     def _cells(self, column: ColumnType) -> pa.Array:
         return self.table.column(self.spelling[column.name])
 
-    def _refuse(self, column: ColumnType, rows: pa.Array, problem: str) -> None:
+    def _refuse(self, column: ColumnType, rows: pa.Array, problem: str, remedy: str, in_record: str = "") -> None:
+        """Stops at the first of these rows. `in_record` is the remedy for a service's caller, who has no flags."""
         if (row := first_true(rows)) is not None:
             place = self.table.place(row, self.spelling[column.name])
             problem = f"{quote(self._cells(column)[row])} {problem}"
-            raise CellError(f"{place}: {problem}", column.name, problem)
+            raise CellError(f"{place}: {problem}. {remedy}.", column.name, f"{problem}. {in_record or remedy}.")
 
     def _keys(self, column: ColumnType) -> pa.Array:
         cells = self._cells(column)
         if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
-            self._refuse(column, cells.is_valid(), "is not text or a number. Flatten the column.")
+            self._refuse(column, cells.is_valid(), "is not text or a number", "Flatten the column")
             return pa.nulls(len(cells), TEXT)
         if column.digits and pa.types.is_floating(cells.type):
             self._refuse(
                 column,
                 pc.greater_equal(pc.abs(cells), 2.0**53),
-                "is a key that lost its last digits as a floating-point number. Store the column as text.",
+                "is a key that lost its last digits as a floating-point number",
+                "Store the column as text",
             )
-        return as_keys(without_markers(cells) if column.digits and is_text(cells) else cells)
+        return through_column(column.key_steps, cells.cast(TEXT)) if is_text(cells) else as_keys(cells)
 
     def _numbers(self, column: ColumnType) -> pa.Array:
         name = self.spelling[column.name]
@@ -149,8 +154,9 @@ class _Reader:
         self._refuse(
             column,
             numbers.per_row(numbers.strangers(stated)),
-            f"is not a number{f' with the decimal mark {stated!r}' if stated else ''}. "
-            "Correct it, empty the cell, or list the text under missing (--missing).",
+            f"is not a number{f' with the decimal mark {stated!r}' if stated else ''}",
+            f"Correct it, {_OR_MISSING}",
+            in_record="Correct it, or give null",
         )
         self._check_units(column, numbers)
         ambiguous = numbers.ambiguous
@@ -161,7 +167,9 @@ class _Reader:
             self._refuse(
                 column,
                 numbers.per_row(ambiguous),
-                "could hold a decimal mark or a thousands separator. Set decimal (--decimal) to '.' or ','.",
+                "could hold a decimal mark or a thousands separator",
+                "Set decimal (--decimal) to '.' or ','",
+                in_record="Give it as a number, not as text",
             )
         mark = self.conventions[column.name] = marks.pop() if len(marks) == 1 else None
         if self.training and mark == "." and not stated:
@@ -186,7 +194,8 @@ class _Reader:
         self._refuse(
             column,
             numbers.per_row(marked & (numbers.units != unit)),
-            f"is not in {quote(unit)}, as this column's numbers are taken to be. Convert it.",
+            f"is not in {quote(unit)}, as this column's numbers are taken to be",
+            "Convert it",
         )
 
     def _likely_marks(self, column: ColumnType, numbers: NumberSpellings) -> set[str]:
@@ -235,7 +244,7 @@ class _Reader:
         if zone and cells.type.tz:
             cells = cells.cast(pa.timestamp(cells.type.unit, zone))
         values = pc.floor_temporal(local_times(cells), unit="second").cast(DATE)
-        return without_time_proxies(values) if self.training or column.stand_ins else values, zone, False
+        return without_placeholders(values) if self.training or column.stand_ins else values, zone, False
 
     def _written_dates(self, column: ColumnType) -> tuple[pa.Array, str | None, bool]:
         """Also the column's zone, and whether any year has two digits."""
@@ -245,19 +254,23 @@ class _Reader:
         self._refuse(
             column,
             dates.per_row(dates.strangers),
-            "is not a date. Write it as 2024-12-31, empty the cell, or list the text under missing (--missing).",
+            "is not a date",
+            f"{_AS_ISO}, {_OR_MISSING}",
+            in_record=f"{_AS_ISO}, or give null",
         )
         order = self.options.date_order or column.convention or self._likely_order(dates)
         remedy = "Set date_order (--date-order) to dmy, mdy or ymd"
         if not (self.options.date_order or column.convention) and dates.closer_year_first(order or "dmy"):
-            self._refuse(column, dates.per_row(dates.present), f"may have its year first. {remedy}.")
+            self._refuse(column, dates.per_row(dates.present), "may have its year first", remedy, _AS_ISO)
         if order is None:
-            self._refuse(column, dates.per_row(dates.ambiguous), f"could be day first or month first. {remedy}.")
+            self._refuse(column, dates.per_row(dates.ambiguous), "could be day first or month first", remedy, _AS_ISO)
         else:
             self._refuse(
                 column,
                 dates.per_row(dates.present & ~dates.fits(order)),
-                f"is not {_ORDERS[order]}, as this column's dates are taken to be. {remedy}, or correct it.",
+                f"is not {_ORDERS[order]}, as this column's dates are taken to be",
+                f"{remedy}, or correct it",
+                in_record=_AS_ISO,
             )
         self.conventions[column.name] = order
         zone, short = self._zone(column, dates.usual_zone()), bool(dates.short_years.any())
@@ -272,7 +285,7 @@ class _Reader:
             return
         remedy = f"Set last_year (--last-year) to the latest year that two digits can mean: {now} for births"
         if (dates.short_years & (years < 2000)).any():
-            self._refuse(column, far, f"could be in this century or the last. {remedy}, or else {POSIX_LAST_YEAR}.")
+            self._refuse(column, far, "could be in this century or the last", f"{remedy}, or else {POSIX_LAST_YEAR}")
         place = self.table.place(row, self.spelling[column.name])
         warn(f"{place}: {quote(self._cells(column)[row])} is read as a date in the future. {remedy}.")
 
