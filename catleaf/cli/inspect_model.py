@@ -60,10 +60,8 @@ def _quality(model: Model, path: Path) -> list[str]:
     quality, leaks = model.quality, model.leaks
     # The pipeline measures its model after saving it.
     if not quality and (assessment := assessment_of(model, path.with_name(workspace.ASSESSMENT.name))):
-        quality, leaks = (
-            account(model, assessment.figures, "held out"),
-            [finding.message for finding in assessment.findings],
-        )
+        quality = account(model, assessment.figures, "held out")
+        leaks = [finding.message for finding in assessment.findings]
     if not quality:
         quality = "it has no record of that; `catleaf evaluate MODEL FILE` measures it on labelled rows"
     elif len(model.preparation.learnt) > 1:

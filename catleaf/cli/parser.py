@@ -24,15 +24,12 @@ class Command(Parser):
         self.operands[-1].required = False
 
     def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
-        words, lists = (
-            list(args or ()),
-            {name for action in self._actions if action.nargs == "+" for name in action.option_strings},
-        )
+        words = list(args or ())
+        lists = {name for action in self._actions if action.nargs == "+" for name in action.option_strings}
         while True:
             options, extra = super().parse_known_args(words, namespace)
-            if not (
-                missing := [str(operand.metavar) for operand in self.operands if getattr(options, operand.dest) is None]
-            ):
+            missing = [str(operand.metavar) for operand in self.operands if getattr(options, operand.dest) is None]
+            if not missing:
                 return options, extra
             flags = [at for at, word in enumerate(words) if word in lists]
             runs = {at: list(takewhile(lambda word: word == "-" or word[:1] != "-", words[at + 1 :])) for at in flags}

@@ -11,19 +11,18 @@ from catleaf.core.errors import CatleafError, plural
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import Refresh
 from catleaf.evaluate.assessment import figures
-from catleaf.inference.score import hints_for, options_for
+from catleaf.inference.score import table_for
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights
 from catleaf.model.preparation import labelled_rows
 from catleaf.model.update import AlreadyLearntError, Update
-from catleaf.tables.read import load_table
 
 
 def run(options: Namespace) -> None:
     output, rate = options.output or options.model, check(Refresh, {"rate": options.rate}, "the flags").rate
     model = Model.load(options.model)
     check_outputs([(output, MODEL)], [options.file])
-    table = load_table(options.file, options_for(model, read_options(options)), hints_for(model))
+    table = table_for(model, options.file, read_options(options))
     with one_writer(output):
         # Another update may have finished since we read it.
         model = Model.load(options.model)
@@ -47,7 +46,6 @@ def run(options: Namespace) -> None:
         return
     done = ["moved the leaf weights"] * bool(rate and has_leaf_weights(model.blend))
     done += ["added them to the target statistics"] * bool(model.encoder.statistics.keys)
-    done = done * (updated.encoder is not model.encoder) + ["added them to the history"] * bool(
-        model.preparation.history
-    )
+    done *= updated.encoder is not model.encoder
+    done += ["added them to the history"] * bool(model.preparation.history)
     log.info("saved %s: with %s, %s", output, plural(len(update.before), "row"), " and ".join(done) or "did nothing")

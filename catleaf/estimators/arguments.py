@@ -2,35 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from datetime import timedelta
 from typing import Any, Self
 
 from catleaf.core.errors import warn
 from catleaf.core.settings.params import settings_for_fit
-from catleaf.core.settings.sections import ReadOptions, Settings
+from catleaf.core.settings.sections import Dataset, ReadOptions, Settings
 from catleaf.estimators.inputs import seed_of
 from catleaf.estimators.whole_model import WholeModel
 from catleaf.tables.frames import as_table, is_frame
 from catleaf.tables.table import Table
-
-# The arguments that have the same name under `datasets.NAME`.
-_DATA_KEYS = (
-    "task",
-    "positive",
-    "id",
-    "weight",
-    "time",
-    "entity",
-    "label_delay",
-    "drop",
-    "categorical",
-    "text",
-    "increasing",
-    "decreasing",
-    "derived",
-    "groups",
-)
 
 
 @dataclass(eq=False, repr=False)
@@ -74,7 +56,7 @@ class CatLeafArguments(WholeModel):
     def _settings(self) -> Settings:
         seed = {"seed": seed_of(self.random_state)}
         trees = {name: getattr(self, name) for name in ("n_estimators", "max_leaves", "learning_rate")}
-        data = {name: getattr(self, name) for name in _DATA_KEYS}
+        data = {field.name: getattr(self, field.name) for field in fields(self) if field.name in Dataset.model_fields}
         changes = {
             "split": {"by": self.split, **seed},
             "encode": {"method": self.method, "keep_negatives": self.keep_negatives},
@@ -90,10 +72,12 @@ class CatLeafArguments(WholeModel):
             warn(f"The automatic model chooses {' and '.join(unused)} itself. Set method='leaf' to use yours.")
         return settings
 
+    @property
+    def _matches_by_name(self) -> bool:
+        return hasattr(self, "feature_names_in_") and not self.strict_columns
+
     def _takes_columns(self, names: list[Any]) -> bool:
-        by_name = hasattr(self, "feature_names_in_") and not self.strict_columns
-        return by_name or super()._takes_columns(names)
+        return self._matches_by_name or super()._takes_columns(names)
 
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
-        by_name = is_frame(X) and hasattr(self, "feature_names_in_") and not self.strict_columns
-        return as_table(X, options=options) if by_name else self._new_table(X, options)
+        return as_table(X, options=options) if is_frame(X) and self._matches_by_name else self._new_table(X, options)

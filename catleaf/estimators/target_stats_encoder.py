@@ -148,11 +148,8 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         data = resolve_roles(settings.data, table)
         split_by = named_split(settings.split.by, data)
         linking = [name for key in data.groups for name in key]
-        asked = (
-            [[name] for name in table.names if name not in (*linking, data.time)]
-            if self.keys is None
-            else settings.loo.keys
-        )
+        others = [[name] for name in table.names if name not in (*linking, data.time)]
+        asked = others if self.keys is None else settings.loo.keys
         self._keys = [[table.find(name, "a key") for name in key] for key in asked]
         if not self._keys and not linking:
             raise CatleafError("TargetStatsEncoder has no key to encode. Name some in keys or groups.")

@@ -16,13 +16,13 @@ from catleaf.evaluate.curves import curves
 from catleaf.evaluate.decision import decision_figures
 from catleaf.evaluate.dependence import Dependence, dependences
 from catleaf.evaluate.segments import Segments, by_segment
-from catleaf.inference.score import hints_for, options_for
+from catleaf.inference.score import table_for
 from catleaf.model.fit import out_of_fold
 from catleaf.model.fitted import Model, ids_of
 from catleaf.model.preparation import labelled_examples, labelled_rows
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.seen import Overlap
-from catleaf.tables.read import FilePath, load_table
+from catleaf.tables.read import FilePath
 from catleaf.tables.table import Table
 from catleaf.tasks import Figures, Scored
 from catleaf.validation.split import folds
@@ -71,7 +71,7 @@ def assessment_of(model: Model, path: Path) -> Assessment | None:
 
 def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) -> tuple[Scored, str | None]:
     """With a warning, which is also returned, if the model called `name` has learnt some of the rows."""
-    table = model.completed(load_table(source, options_for(model, options), hints_for(model)))
+    table = model.completed(table_for(model, source, options))
     scored = _checked(model.scored(labelled_examples(model.preparation, table)))
     if not (found := _overlap(model, name, table)).share:
         return scored, None

@@ -27,9 +27,8 @@ class Run:
         return cls(name, assessment.parameters, assessment.scored, assessment.cross_validated)
 
     def repeats(self, other: "Run") -> bool:
-        return self.parameters == other.parameters and np.array_equal(
-            self.held_out.prediction, other.held_out.prediction
-        )
+        alike = np.array_equal(self.held_out.prediction, other.held_out.prediction)
+        return alike and self.parameters == other.parameters
 
 
 @dataclass
@@ -42,6 +41,11 @@ class Entry:
     difference: float
     margin: float
     verdict: str
+
+    @property
+    def estimate(self) -> tuple[float, float, float]:
+        """The difference, and its interval's two ends."""
+        return self.difference, self.difference - self.margin, self.difference + self.margin
 
 
 @dataclass

@@ -50,6 +50,11 @@ def decision_figures(model: Model, scored: Scored) -> Figures:
     return figures
 
 
+def _totals(decision: Figures) -> tuple[float, float]:
+    """How many rows are really positive, and how many negative."""
+    return decision["caught"] + decision["missed"], decision["false_alarms"] + decision["cleared"]
+
+
 def counts_with_intervals(model: Model, decision: Figures) -> Figures:
     """What to expect among as many rows, and as many positives, as these."""
     positives = decision["caught"] + decision["missed"]
@@ -101,7 +106,7 @@ def goal_line(model: Model, decision: Figures) -> str | None:
 
 def _cheapest_answer(model: Model, decision: Figures, goal: Goal) -> tuple[float, str]:
     """The cost of always giving the better answer, and that answer."""
-    positives, negatives = decision["caught"] + decision["missed"], decision["false_alarms"] + decision["cleared"]
+    positives, negatives = _totals(decision)
     labels = model.preparation.labels
     cost, answer = min(
         (goal.miss_cost * positives, labels.negative), (goal.false_alarm_cost * negatives, labels.positive)
@@ -110,7 +115,7 @@ def _cheapest_answer(model: Model, decision: Figures, goal: Goal) -> tuple[float
 
 
 def decision_cautions(model: Model, decision: Figures) -> list[str]:
-    positives, negatives = decision["caught"] + decision["missed"], decision["false_alarms"] + decision["cleared"]
+    positives, negatives = _totals(decision)
     if not positives or not negatives:
         return []
     goal, threshold = goal_of(model), f"The threshold {model.threshold:.4g}"
@@ -120,9 +125,8 @@ def decision_cautions(model: Model, decision: Figures) -> list[str]:
         return [f"{threshold} flags nobody, so it {missed}. {remedy}"]
     if not decision["missed"] and not decision["cleared"]:
         return [f"{threshold} flags everybody, so it decides nothing. {remedy}"]
-    found = [
-        f"{threshold} {worse}. {remedy}" for worse in filter(None, [_worse_than_one_answer(model, decision, goal)])
-    ]
+    worse = _worse_than_one_answer(model, decision, goal)
+    found = [f"{threshold} {worse}. {remedy}"] if worse else []
     if goal and goal.share and "goal_low" in decision:
         missed = decision["goal_low"] > goal.share if goal.kind == "top" else decision["goal_high"] < goal.share
         found += [

@@ -16,6 +16,7 @@ from catleaf.core.errors import quote
 from catleaf.core.saved.records import saved
 from catleaf.evaluate.curves import promised
 from catleaf.evaluate.raw_values import as_numbers, commonest, date_text, raw_columns
+from catleaf.evaluate.verdict import shown_loss
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.tables.types.schema import Columns
@@ -82,10 +83,8 @@ def by_segment(model: Model, scored: Scored, held_out: Examples, importance: dic
     if len(some) < 2 * _FEWEST_ROWS:
         return Segments([], len(some), 0, 0)
     # A fold's share of one segment is too small to rank by itself.
-    scored, rows = (
-        replace(scored.take(among_scored[some]), fold=np.zeros(len(some), np.int8)),
-        held_out.rows.take(among_held_out[some]),
-    )
+    scored = replace(scored.take(among_scored[some]), fold=np.zeros(len(some), np.int8))
+    rows = held_out.rows.take(among_held_out[some])
     time, divisions = _divisions(model, rows, importance)
     count = sum(len(names) for names, _ in divisions.values())
     whole = scored.auc.value
@@ -103,10 +102,8 @@ def by_segment(model: Model, scored: Scored, held_out: Examples, importance: dic
 def _divisions(model: Model, rows: Rows, importance: dict[str, float]) -> tuple[str | None, dict[str, _Division]]:
     """The time's column, and the segments of that and of the other columns, the strongest first."""
     preparer, time = model.preparation.preparer, model.preparation.data.time
-    columns, features = (
-        raw_columns(preparer, rows),
-        {maker.column: maker.feature for maker in preparer.makers if not maker.feature.optional},
-    )
+    columns = raw_columns(preparer, rows)
+    features = {maker.column: maker.feature for maker in preparer.makers if not maker.feature.optional}
     time = time or next((name for name, values in columns.items() if pa.types.is_timestamp(values.type)), None)
     divisions = {time: _periods(columns, rows, time)} if time else {}
     rankings = 6 if model.task.name == "regression" else model.task.width
@@ -158,9 +155,8 @@ def _ranges(numbers: np.ndarray, count: int, dated: bool) -> _Division:
             edges.append(edge)
     lows, highs = known[edges], known[np.append(edges[1:], 0).astype(int) - 1]
     ends = np.union1d(lows, highs).tolist()
-    texts = dict(
-        zip(ends, [date_text(end, ends[-1] - ends[0]) for end in ends] if dated else _short(ends), strict=True)
-    )
+    written = [date_text(end, ends[-1] - ends[0]) for end in ends] if dated else _short(ends)
+    texts = dict(zip(ends, written, strict=True))
     names = [" to ".join(dict.fromkeys([texts[low], texts[high]])) for low, high in zip(lows, highs, strict=True)]
     return names, np.where(np.isnan(numbers), -1, np.searchsorted(lows, numbers, "right") - 1)
 
@@ -200,7 +196,7 @@ def _ranking(
         return None
     if level - auc.value <= math.hypot(auc.margin(tests), usual.margin(tests)):
         return None
-    losses = [in_unit(loss.value) if task.name == "regression" else f"{loss.value:.3f}" for loss in (here, rest)]
+    losses = [shown_loss(task, loss.value, 3) for loss in (here, rest)]
     return (
         f"ranks worse: {task.ranking_title} {auc.value:.3f} against {whole:.3f} overall, "
         f"and {task.loss_title} {losses[0]} against {losses[1]} elsewhere"
@@ -232,9 +228,8 @@ def _described(scored: Scored, names: list[str], places: np.ndarray, faults: lis
     for at, (name, fault) in enumerate(zip(names, faults, strict=True)):
         rows = scored.take(places == at)
         predicted, observed = promised(rows)
-        found = (
-            rows.share(observed) if rows.task.name != "regression" else Average.of(observed, rows.weights, rows.cluster)
-        )
+        is_share = rows.task.name != "regression"
+        found = rows.share(observed) if is_share else Average.of(observed, rows.weights, rows.cluster)
         segments.append(
             {"name": name, "rows": len(rows.y), "loss": rows.loss, "predicted": rows.mean(predicted), "fault": fault}
             | with_interval("auc", rows.auc)

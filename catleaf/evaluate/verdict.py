@@ -21,6 +21,11 @@ _BASELINES = {
 _COVERAGE_SLACK = 0.02
 
 
+def shown_loss(task: Task, loss: float, decimals: int = 4) -> str:
+    """A number's loss in its unit, and any other with so many decimals."""
+    return in_unit(loss) if task.name == "regression" else f"{loss:.{decimals}f}"
+
+
 def account(model: Model, figures: Figures, title: str) -> str:
     """A line of figures or, where new rows may have new entities or known ones, two with the cautious one first."""
     return "\n".join(
@@ -101,10 +106,8 @@ def verdict(task: Task, figures: Figures, leaks: bool) -> str:
         return "The model ranks rows better than chance." if name == "auc" else beats
     best = (max if name == "auc" else min)(rivals, key=rivals.__getitem__)
     below, above = rivals[best] < figures[f"{name}_low"], rivals[best] > figures[f"{name}_high"]
-    rival, place = (
-        f"{beats} The best baseline ({best[0].lower()}{best[1:]})",
-        "below" if below else "above" if above else "inside",
-    )
+    rival = f"{beats} The best baseline ({best[0].lower()}{best[1:]})"
+    place = "below" if below else "above" if above else "inside"
     if name == "auc":
         return f"{rival} lies {place} its AUC interval."
     standing = "better" if below else "worse" if above else "close"

@@ -30,15 +30,21 @@ def hints_for(model: Model) -> Hints:
     return Hints(model.columns, model.preparation.labels.target, read.sheet, read.delimiter)
 
 
+def table_for(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Table:
+    """Load a whole table as the model's training file was read."""
+    return load_table(source, options_for(model, options), hints_for(model), name)
+
+
 def model_with_history(path: FilePath, log: FilePath | None, options: ReadOptions) -> Model:
     model = Model.load(path)
-    return model if log is None else model.told(load_table(log, options_for(model, options), hints_for(model)))
+    return model if log is None else model.told(table_for(model, log, options))
 
 
 def new_tables(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[Table]:
-    """Rows with a history need one another, in whatever order they come, so they are one batch."""
-    arguments = source, options_for(model, options), hints_for(model), name
-    yield from [load_table(*arguments)] if model.preparation.history else read_batches(*arguments)
+    """Read a file in batches. Rows with a history need one another, in whatever order they come, so they are one."""
+    if model.preparation.history:
+        return iter([table_for(model, source, options, name)])
+    return read_batches(source, options_for(model, options), hints_for(model), name)
 
 
 def new_batches(

@@ -228,9 +228,8 @@ def _recalibrated(updated: Model, trial: Model, newest: Examples, columns: Colum
 
 def _losses(old: Model, new: Model, newest: Examples, columns: Columns) -> tuple[float, float, bool]:
     """Each model's loss, and whether the new one's is higher by more than the luck of the rows."""
-    before, after = (
-        old.task.row_losses(newest.y, model.predictions(_rows(model, newest, columns))) for model in (old, new)
-    )
+    predicted = (model.predictions(_rows(model, newest, columns)) for model in (old, new))
+    before, after = (old.task.row_losses(newest.y, prediction) for prediction in predicted)
     weight = newest.weight / newest.weight.sum()
     loss, rise = float(weight @ before), float(weight @ (after - before))
     error = math.sqrt(np.square(weight * (after - before - rise)).sum())
@@ -250,9 +249,8 @@ def _require_updatable(model: Model) -> None:
 
 def _hessian_per_cover(model: Model) -> float:
     gb, trees = model.settings.gb, model.blend.trees
-    of_rows = (
-        model.encoder.trees and trees and not trees.on_leaves and (gb.engine == "sklearn" or gb.objective == "squared")
-    )
+    covers_count_rows = gb.engine == "sklearn" or gb.objective == "squared"
+    of_rows = model.encoder.trees and trees and not trees.on_leaves and covers_count_rows
     return model.task.typical_hessian(model.base_rate) if of_rows else 1.0
 
 

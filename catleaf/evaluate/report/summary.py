@@ -9,17 +9,15 @@ from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.audit.checks import MIN_AUDIT_ROWS
 from catleaf.evaluate.classes import class_figures, confusion
 from catleaf.evaluate.decision import counts_with_intervals, goal_line
-from catleaf.evaluate.dependence import Dependence
-from catleaf.evaluate.report.charts import Axis, Chart
 from catleaf.evaluate.report.column_charts import dependence_chart, prediction_axis, time_charts
 from catleaf.evaluate.report.group_charts import group_charts
-from catleaf.evaluate.report.rules import Rule, RuleBook
+from catleaf.evaluate.report.rules import RuleBook
 from catleaf.evaluate.report.task_charts import task_charts
-from catleaf.evaluate.report.tiles import Tile, tiles
+from catleaf.evaluate.report.tiles import tiles
 from catleaf.evaluate.verdict import baselines_by_title, cautions, lack_of_skill, verdict
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
-from catleaf.tasks import Figures, Mean, Scored, Task
+from catleaf.tasks import Scored
 
 _CLASSES_IN_MATRIX = 40
 
@@ -33,76 +31,44 @@ class Confusion:
     named: int
 
 
-@dataclass
-class Summary:
-    task: Task
-    labels: Any
-    assessment: Assessment
-    verdict: str
-    alarm: bool
-    cautions: list[str]
-    audit: str
-    training_rows: int
-    base_rate: Mean
-    # The column of weights, if there is one.
-    weight: str | None
-    tiles: list[Tile]
-    # The model first, and then the baselines.
-    models: dict[str, Figures]
-    charts: list[Chart]
-    # With two outcomes: what the threshold does.
-    counts: Figures
-    goal: str | None
-    # With several classes.
-    confusion: Confusion | None
-    classes: dict[str, Figures]
-    dependences: list[tuple[Dependence, Chart | None]]
-    prediction_axis: Axis
-    time_charts: list[Chart]
-    rules: list[Rule]
-    rule_rows: int
-    group_charts: list[Chart]
-    decisions: list[str]
-
-
-def summarise(model: Model, training: Examples, assessment: Assessment, book: RuleBook) -> Summary:
+def summarise(model: Model, training: Examples, assessment: Assessment, book: RuleBook) -> dict[str, Any]:
+    """The values that templates/report.html shows."""
     figures, scored, task, labels = assessment.figures, assessment.scored, model.task, model.preparation.labels
     audited = assessment.parameters["audit.on_leak"] != "ignore" and len(training) >= MIN_AUDIT_ROWS
     warnings, axis = cautions(model, figures), prediction_axis(task, assessment.dependences)
-    breakdowns = assessment.segments.shown if assessment.segments else []
-    return Summary(
-        task=task,
-        labels=labels,
-        assessment=assessment,
-        verdict=verdict(task, figures, bool(assessment.findings)),
-        alarm=bool(assessment.findings or warnings or lack_of_skill(task, figures)),
-        cautions=warnings,
-        audit="The leak audit found nothing." if audited else "The leak audit was not run.",
-        training_rows=len(training),
-        base_rate=model.base_rate,
-        weight=model.preparation.data.weight,
-        tiles=tiles(task, figures),
-        models={"This model": figures, **baselines_by_title(task, figures)},
-        charts=task_charts(scored),
-        counts=counts_with_intervals(model, figures["decision"]) if task.name == "binary" else {},
-        goal=goal_line(model, figures["decision"]) if task.name == "binary" else None,
-        confusion=_confusion(model, scored) if task.name == "multiclass" else None,
-        classes=class_figures(scored, labels.names) if task.name == "multiclass" else {},
-        dependences=[(dependence, dependence_chart(dependence, axis)) for dependence in assessment.dependences],
-        prediction_axis=axis,
-        time_charts=[
-            chart for breakdown in breakdowns if breakdown.over_time for chart in time_charts(task, breakdown)
-        ],
-        rules=book.strongest(),
-        rule_rows=len(book.examples),
-        group_charts=group_charts(training),
-        decisions=[
+    shown = assessment.segments.shown if assessment.segments else []
+    periods = next((breakdown for breakdown in shown if breakdown.over_time), None)
+    return {
+        "task": task,
+        "labels": labels,
+        "assessment": assessment,
+        "verdict": verdict(task, figures, bool(assessment.findings)),
+        "alarm": bool(assessment.findings or warnings or lack_of_skill(task, figures)),
+        "cautions": warnings,
+        "audit": "The leak audit found nothing." if audited else "The leak audit was not run.",
+        "training_rows": len(training),
+        "base_rate": model.base_rate,
+        "weight": model.preparation.data.weight,
+        "tiles": tiles(task, figures),
+        "models": {"This model": figures, **baselines_by_title(task, figures)},
+        "charts": task_charts(scored),
+        "counts": counts_with_intervals(model, figures["decision"]) if task.name == "binary" else {},
+        "goal": goal_line(model, figures["decision"]) if task.name == "binary" else None,
+        "confusion": _confusion(model, scored) if task.name == "multiclass" else None,
+        "classes": class_figures(scored, labels.names) if task.name == "multiclass" else {},
+        "dependences": [(dependence, dependence_chart(dependence, axis)) for dependence in assessment.dependences],
+        "prediction_axis": axis,
+        "time_charts": time_charts(task, periods) if periods else [],
+        "rules": book.strongest(),
+        "rule_rows": len(book.examples),
+        "group_charts": group_charts(training),
+        "decisions": [
             *filter(None, [model.preparation.validation.reason]),
             f"encoding: {model.encoder.method}",
             *model.encoder.decisions,
             model.blend.summary,
         ],
-    )
+    }
 
 
 def _confusion(model: Model, scored: Scored) -> Confusion:

@@ -9,7 +9,7 @@ from catleaf.evaluate.comparison import Comparison
 from catleaf.evaluate.report.charts import Axis, Chart
 from catleaf.evaluate.report.page import render
 from catleaf.evaluate.report.text_table import markdown_table, markdown_text, plain_table
-from catleaf.tasks.quantity import in_unit
+from catleaf.evaluate.verdict import shown_loss
 
 
 def as_text(comparison: Comparison) -> str:
@@ -35,10 +35,7 @@ def as_svg(comparison: Comparison) -> str:
     # Sweeps often go in factors of ten, which an even scale would crowd into a corner.
     if numeric and (min(values) <= 0 or max(values) <= 20 * min(values)):
         pad = (max(values) - min(values)) / 50
-        x, places = (
-            Axis.around(str(swept), [min(values) - pad * (min(values) != 0), max(values) + pad]),
-            values,
-        )
+        x, places = Axis.around(str(swept), [min(values) - pad * (min(values) != 0), max(values) + pad]), values
     else:
         names = list(dict.fromkeys(map(_shown, sorted(values) if numeric else values)))
         x, places = Axis.of_names(swept or "run", names), [names.index(_shown(value)) for value in values]
@@ -51,15 +48,8 @@ def as_svg(comparison: Comparison) -> str:
     ]
     y = Axis.around(_metric(comparison), [height for points in (dots, *whiskers) for _, height in points])
     line = sorted(dots) if numeric and len(comparison.parameters) == 1 else []
-    chart = Chart(
-        _metric(comparison),
-        x,
-        y,
-        line=line,
-        dots=dots,
-        whiskers=whiskers,
-        guide=[(x.low, level), (x.high, level)],
-    )
+    guide = [(x.low, level), (x.high, level)]
+    chart = Chart(_metric(comparison), x, y, line=line, dots=dots, whiskers=whiskers, guide=guide)
     return render("chart.svg", chart=chart) + "\n"
 
 
@@ -74,28 +64,22 @@ def _shown(value: Any) -> str:
 
 def _rows(comparison: Comparison) -> list[list[str]]:
     task = comparison.task
-    show = in_unit if task.name == "regression" else "{:.4f}".format
     rows = [
         ["run", *comparison.parameters, task.ranking_title, task.loss_title, "difference", "95% interval", "verdict"]
     ]
     for entry in comparison.entries:
-        ends = (entry.difference + side * entry.margin for side in (0, -1, 1))
-        difference, low, high = ("+" * (end >= 0) + show(end) for end in ends)
+        difference, low, high = ("+" * (end >= 0) + shown_loss(task, end) for end in entry.estimate)
         change = ["", ""] if entry.name == comparison.baseline else [difference, f"{low} to {high}"]
-        figures = [f"{entry.auc:.4f}", show(entry.loss)]
+        figures = [f"{entry.auc:.4f}", shown_loss(task, entry.loss)]
         rows.append([entry.name, *map(_shown, entry.parameters.values()), *figures, *change, entry.verdict])
     return rows
 
 
 def _method(comparison: Comparison) -> str:
-    advice = (
-        ""
-        if comparison.cross_validated
-        else " Choosing on these rows uses them up; sweep with cv.folds=5 to spare them."
-    )
+    advice = " Choosing on these rows uses them up; sweep with cv.folds=5 to spare them."
     return (
         f"Ranked by {_metric(comparison)} on {comparison.rows:,} rows. Differences are paired with "
         f"{comparison.baseline}, and the intervals allow for {plural(len(comparison.entries) - 1, 'comparison')}."
-        + advice
+        + advice * (not comparison.cross_validated)
         + "".join(f" {caveat}" for caveat in comparison.caveats)
     )

@@ -14,9 +14,9 @@ def task_charts(scored: Scored) -> list[Chart]:
     if scored.y.min() == scored.y.max():
         return []
     points = {name: [(x, y) for x, y in map(dict.values, curve)] for name, curve in curves(scored).items()}
-    return (
-        _of_a_number(scored, points["calibration"]) if scored.task.name == "regression" else _of_classes(scored, points)
-    )
+    if scored.task.name == "regression":
+        return _of_a_number(scored, points["calibration"])
+    return _of_classes(scored, points)
 
 
 def _of_classes(scored: Scored, points: dict[str, list[Point]]) -> list[Chart]:
@@ -27,40 +27,23 @@ def _of_classes(scored: Scored, points: dict[str, list[Point]]) -> list[Chart]:
     def share(label: str, high: float = 1) -> Axis:
         return Axis.around(label, [0, high], percent=True)
 
+    def curve(title: str, name: str, across: str, y: Axis, chance: tuple[float, float]) -> Chart:
+        return Chart(title, share(across), y, note, points[name], guide=[(0, chance[0]), (1, chance[1])])
+
+    lifts = Axis.around("Times the base rate", [0, *(lift for _, lift in points["lift"])])
     return [
-        Chart(
-            "ROC",
-            share("False positive rate"),
-            share("True positive rate"),
-            note,
-            points["roc"],
-            guide=[(0, 0), (1, 1)],
-        ),
-        Chart(
-            "Precision and recall",
-            share("Recall"),
-            share("Precision"),
-            note,
-            points["precision_recall"],
-            guide=[(0, rate), (1, rate)],
-        ),
+        curve("ROC", "roc", "False positive rate", share("True positive rate"), (0, 1)),
+        curve("Precision and recall", "precision_recall", "Recall", share("Precision"), (rate, rate)),
         Chart(
             "Calibration",
             share("Predicted" if two else "Probability of the answer", top),
             share("Observed" if two else "Answers that were right", top),
             "Each dot is a tenth of the rows. Dashed: perfect.",
-            points["calibration"],
-            points["calibration"],
+            line=points["calibration"],
+            dots=points["calibration"],
             guide=[(0, 0), (top, top)],
         ),
-        Chart(
-            "Lift",
-            share("Share of rows, highest scores first"),
-            Axis.around("Times the base rate", [0, *(lift for _, lift in points["lift"])]),
-            note,
-            points["lift"],
-            guide=[(0, 1), (1, 1)],
-        ),
+        curve("Lift", "lift", "Share of rows, highest scores first", lifts, (1, 1)),
     ]
 
 
@@ -73,6 +56,7 @@ def _of_a_number(scored: Scored, tenths: list[Point]) -> list[Chart]:
     edges = np.linspace(up.low, up.high, _ERROR_BARS)
     shares = np.histogram(np.clip(errors, up.low, up.high), edges, weights=scored.weights)[0] / scored.weights.sum()
     note = f"{len(some):,} rows. Those beyond an axis lie on its edge."
+    residuals = list(zip(predicted, errors[some], strict=True))
 
     def diagonal(title: str, values: list[float], note: str, **drawn: list[Point]) -> Chart:
         x, y = Axis.around("Predicted", values), Axis.around("Observed", values)
@@ -80,14 +64,7 @@ def _of_a_number(scored: Scored, tenths: list[Point]) -> list[Chart]:
 
     return [
         diagonal("Predicted against observed", ends, note, cloud=list(zip(predicted, observed, strict=True))),
-        Chart(
-            "Residuals",
-            across,
-            up,
-            note,
-            cloud=list(zip(predicted, errors[some], strict=True)),
-            guide=[(across.low, 0), (across.high, 0)],
-        ),
+        Chart("Residuals", across, up, note, cloud=residuals, guide=[(across.low, 0), (across.high, 0)]),
         Chart(
             "Size of the errors",
             up,

@@ -44,7 +44,7 @@ def tiles(task: Task, figures: Figures) -> list[Tile]:
     }
     return [
         *(_estimated(case, measured, name, form) for case, measured in cases.items() if measured),
-        *_OWN[task.name](figures),
+        *_OF_TASK[task.name](figures),
         Tile(f"Training {task.ranking_title}", show(figures["train_auc"]), "on rows it has seen"),
     ]
 
@@ -83,7 +83,7 @@ def _of_a_number(figures: Figures) -> list[Tile]:
     return shown
 
 
-_OWN: dict[str, Callable[[Figures], list[Tile]]] = {
+_OF_TASK: dict[str, Callable[[Figures], list[Tile]]] = {
     "binary": _of_two_outcomes,
     "multiclass": _of_classes,
     "regression": _of_a_number,

@@ -29,7 +29,7 @@ def respelling(column: ColumnSample) -> str | None:
         return None
     assert column.cells is not None and column.vocabulary is not None
     twins = twins_of(column.cells.filter(column.values == UNSEEN), column.vocabulary)
-    return f"In {quote(column.view.name)}, {about_twins(*twins)}" if twins else None
+    return f"In {quote(column.name)}, {about_twins(*twins)}" if twins else None
 
 
 def level_names(column: ColumnSample) -> list[str]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from catleaf.model.drift.evidence import SURE, evidence, rose, shares
 from catleaf.model.drift.findings import Change, percent
+from catleaf.model.drift.histograms import Numbers
 from catleaf.model.drift.profile import View
 from catleaf.prepare.vocabulary import Vocabulary
 
@@ -34,6 +35,16 @@ class ColumnSample:
     @classmethod
     def of(cls, view: View, cells: pa.Array, vocabulary: Vocabulary | None) -> "ColumnSample":
         return cls(view, cells, vocabulary, view.read(cells, vocabulary))
+
+    @property
+    def name(self) -> str:
+        return self.view.name
+
+    @property
+    def numbers(self) -> Numbers:
+        """The training rows' histogram, of any column but a category."""
+        assert isinstance(self.view.histogram, Numbers)
+        return self.view.histogram
 
     @cached_property
     def bins(self) -> np.ndarray:

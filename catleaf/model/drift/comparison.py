@@ -26,6 +26,7 @@ _CHECKS = {"number": number_change, "category": category_change, "words": text_c
 def compare(
     profile: Profile, known: dict[str, Vocabulary], threshold: float | None, sample: Sample, rows: int, detail: bool
 ) -> Drift:
+    """Find how a `sample` of so many `rows` differs from the profile. `known` has each category's vocabulary."""
     column_samples = [ColumnSample.of(view, sample.columns[view.name], known.get(view.name)) for view in profile.views]
     scores = [
         ColumnSample(view, None, None, values)
@@ -34,15 +35,7 @@ def compare(
     span = _span(profile, column_samples)
     for column in (*column_samples, *scores):
         column.swing = 0.0 if span is None else column.view.swings[span]
-    changes: dict[str, tuple[ColumnSample, Change, int | None]] = {}
-    for column in column_samples:
-        # Most columns have not changed at all, and end here.
-        if (column.view.name not in changes or column.view.measure == "words") and _is_suspect(column):
-            part, change, start = _located(column, span is not None)
-            if change and (column.view.name not in changes or changes[column.view.name][1].kind == "length"):
-                row = start and int(sample.records[start * len(sample.records) // len(column.values)]) + 1
-                changes[column.view.name] = part, change, row
-    reliance = profile.reliance
+    reliance, changes = profile.reliance, _changes(column_samples, sample.records, span is not None)
     changes = dict(sorted(changes.items(), key=lambda item: -reliance[item[0]]))
     swapped = _swaps([column for column, _, _ in changes.values()][:_MOST_PAIRED])
     findings = [
@@ -55,13 +48,28 @@ def compare(
     if change := next(filter(None, (score_change(column, threshold, len(scores)) for column in by_distance)), None):
         findings.append(DriftFinding.of(None, change, None))
     columns: dict[str, Compared] = {}
-    for column in sorted(column_samples, key=lambda column: -reliance[column.view.name]):
-        first = columns.setdefault(column.view.name, pictured(column, reliance[column.view.name], detail))
+    for column in sorted(column_samples, key=lambda column: -reliance[column.name]):
+        first = columns.setdefault(column.name, pictured(column, reliance[column.name], detail))
         if column.view.measure == "words":
             columns[first.name] = replace(first, distance=max(first.distance, column.distance))
     scored = [pictured(column, None, detail) for column in scores]
-    notes = [note for column in column_samples if column.view.name not in changes and (note := respelling(column))]
+    notes = [note for column in column_samples if column.name not in changes and (note := respelling(column))]
     return Drift(rows, len(sample.records), findings, list(columns.values()), scored, span is not None, notes)
+
+
+def _changes(
+    columns: list[ColumnSample], records: np.ndarray, time_has_moved: bool
+) -> dict[str, tuple[ColumnSample, Change, int | None]]:
+    """For each column that has changed: the rows that have, how, and the file's row where they start."""
+    changes: dict[str, tuple[ColumnSample, Change, int | None]] = {}
+    for column in columns:
+        # Most columns have not changed at all, and end here.
+        if (column.name not in changes or column.view.measure == "words") and _is_suspect(column):
+            part, change, start = _located(column, time_has_moved)
+            if change and (column.name not in changes or changes[column.name][1].kind == "length"):
+                row = start and int(records[start * len(records) // len(column.values)]) + 1
+                changes[column.name] = part, change, row
+    return changes
 
 
 def _span(profile: Profile, column_samples: list[ColumnSample]) -> int | None:
@@ -69,7 +77,7 @@ def _span(profile: Profile, column_samples: list[ColumnSample]) -> int | None:
     clocks = [column for column in column_samples if column.view.role == "clock" and column.present]
     if any(column.view.measure == "date" and too_early(column) for column in clocks):
         return None
-    main = next((column for column in clocks if column.view.name == profile.clock), None)
+    main = next((column for column in clocks if column.name == profile.clock), None)
     if main is None and profile.clock is not None:  # the model does not read it, so the rows may be of any time
         return 0
     if not any(column.change[0] >= CLEAR and column.change[1] >= SURE / 2 for column in clocks):
@@ -135,6 +143,6 @@ def _swaps(changed: list[ColumnSample]) -> dict[str, Change]:
     for first, other in combinations(changed, 2):
         if first.view.measure == other.view.measure and fits(first, other) and fits(other, first):
             for column, theirs in ((first, other), (other, first)):
-                what = f"seems to have changed places with {quote(theirs.view.name)}: each is like what the other was"
-                found.setdefault(column.view.name, Change("swapped", what, "Check the order of the file's columns"))
+                what = f"seems to have changed places with {quote(theirs.name)}: each is like what the other was"
+                found.setdefault(column.name, Change("swapped", what, "Check the order of the file's columns"))
     return found

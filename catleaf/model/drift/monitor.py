@@ -1,4 +1,4 @@
-"""Watching new rows as they stream past, in constant memory."""
+"""Monitoring new rows as they stream past, in constant memory."""
 
 from dataclasses import dataclass, field
 
@@ -16,18 +16,10 @@ _MOST_PARTS = 64
 
 @dataclass
 class Monitor:
-    """Compares new rows with a model's profile. `catleaf.inference.monitoring.monitor_of(model)` makes one.
+    """Compares new rows with a model's profile. `add` takes batches of any size, and `drift` may be asked at any time.
 
-        watcher = watcher_of(model)                  # None if the model has no profile
-        columns = typed_columns(model, table)        # from catleaf.inference.monitoring
-        watcher.add(columns, model.predictions(model.rows(table)))   # for each batch, of any size
-        drift = watcher.drift()                      # at any time; about 0.2 ms a column
-
-    `drift.findings` names what has changed, each with `column` (None for the scores), `kind` and `message`.
-    `drift.columns` and `drift.scores` give each one's `name`, `distance` from 0 to 1, and `reliance`.
-
-    It holds an even sample of 5,000 rows, which does not depend on how they were batched.
-    It never forgets, so make a new one to watch a new period. It is not safe to share between threads without a lock.
+    It holds an even sample of the rows, which does not depend on how they were batched. It never forgets, so make a
+    new one for a new period. Threads that share it need a lock.
     """
 
     profile: Profile
@@ -38,7 +30,7 @@ class Monitor:
     _parts: list[Sample] = field(default_factory=list)
 
     def add(self, columns: Columns, predictions: np.ndarray, records: np.ndarray | None = None) -> None:
-        """`columns` are typed. `records` numbers the rows in their file, from 0, if they have one."""
+        """Take in a batch of typed `columns`. `records` numbers the rows in their file, from 0, if they have one."""
         records = np.arange(self.rows, self.rows + len(predictions)) if records is None else records
         self.rows += len(records)
         profiled = {name: columns[name] for name in self.profile.reliance}
@@ -53,9 +45,9 @@ class Monitor:
         return self._parts[0]
 
     def drift(self, detail: bool = False) -> Drift:
-        """With `detail`, each column also has words and bars for people to look at."""
+        """Compare the rows so far. With `detail`, each column also has words and bars for people to look at."""
         return self.drift_of(self.sample(), self.rows, detail) if self.rows else Drift(0, 0, [], [], [])
 
     def drift_of(self, sample: Sample, rows: int, detail: bool = False) -> Drift:
-        """For a sample of so many rows that other watchers have drawn."""
+        """Compare a sample that other monitors have drawn from so many rows."""
         return compare(self.profile, self.vocabularies, self.threshold, sample, rows, detail)

@@ -1,6 +1,5 @@
 """What has happened to a column of numbers, or to a text's length or words."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -27,19 +26,14 @@ def number_change(column: ColumnSample) -> Change | None:
     moved = diagnosis.far or column.is_clear(*column.change) or diagnosis.others_moved
     if not moved and not diagnosis.piled:
         return None
-    change = (
-        diagnosis.constant()
-        or (diagnosis.transformed() if moved else None)
-        or diagnosis.flattened()
-        or diagnosis.sentinel()
-    )
+    change = diagnosis.constant() or (diagnosis.transformed() if moved else None)
+    change = change or diagnosis.flattened() or diagnosis.sentinel()
     return change or (diagnosis.shifted() if moved else None)
 
 
 def too_early(column: ColumnSample) -> Change | None:
     """Time moves on, but not back. A default such as 1970-01-01 or 1900-01-01 is the usual cause."""
-    histogram, known = column.view.histogram, column.known[:-1].sum()
-    assert isinstance(histogram, Numbers)
+    histogram, known = column.numbers, column.known[:-1].sum()
     early = column.values[column.values < min(histogram.edges[0], histogram.edges[1] - _LONG_AGO_DAYS)]
     if not rose(len(early), column.present, column.known[0], known, LEAST_RISE):
         return None
@@ -49,8 +43,8 @@ def too_early(column: ColumnSample) -> Change | None:
 
 
 def text_change(column: ColumnSample) -> Change | None:
-    histogram, (distance, proof) = column.view.histogram, column.change
-    assert isinstance(histogram, Numbers) and column.cells is not None
+    histogram, (distance, proof) = column.numbers, column.change
+    assert column.cells is not None
     if not column.is_clear(distance, proof, 1.5 * CLEAR):
         return None
     if len(distinct := column.cells.drop_null().unique()) == 1:
@@ -63,18 +57,13 @@ def text_change(column: ColumnSample) -> Change | None:
     return Change("words", what, f"Check its language and encoding. {REFIT}") if now < 0.7 * before else None
 
 
-@dataclass
 class _Diagnosis:
-    column: ColumnSample
+    """The ways in which a column of numbers may have changed. The counts and the values leave out missing ones."""
 
-    def __post_init__(self) -> None:
-        assert isinstance(self.column.view.histogram, Numbers)
-        self.histogram, self.counts, self.known = (
-            self.column.view.histogram,
-            self.column.counts[:-1],
-            self.column.known[:-1],
-        )
-        self.values = self.column.values[~np.isnan(self.column.values)]
+    def __init__(self, column: ColumnSample) -> None:
+        self.column, self.histogram = column, column.numbers
+        self.counts, self.known = column.counts[:-1], column.known[:-1]
+        self.values = column.values[~np.isnan(column.values)]
 
     @cached_property
     def far(self) -> bool:
@@ -109,11 +98,8 @@ class _Diagnosis:
         if known:
             # Gaps that have been filled with the value show twice.
             filled = shares(self.column.known)[-1] - shares(self.column.counts)[-1]
-            least = (
-                LEAST_RISE
-                if self._took_the_gaps(size, before, filled)
-                else LEAST_RISE + min(2 * before, CLEAR - LEAST_RISE)
-            )
+            took_the_gaps = self._took_the_gaps(size, before, filled)
+            least = LEAST_RISE + (0 if took_the_gaps else min(2 * before, CLEAR - LEAST_RISE))
             if len(self.values) < MIN_ROWS:
                 return False
             if self._took_a_tail(value, size / len(self.values) - before):

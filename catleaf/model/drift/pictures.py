@@ -6,7 +6,7 @@ from catleaf.model.drift.categories import level_names
 from catleaf.model.drift.column_sample import ColumnSample
 from catleaf.model.drift.evidence import shares
 from catleaf.model.drift.findings import Bar, Compared, figure, percent
-from catleaf.model.drift.histograms import Levels, Numbers
+from catleaf.model.drift.histograms import Levels
 from catleaf.model.drift.numbers import usual
 
 _BARS = 8
@@ -49,8 +49,7 @@ def _of_levels(column: ColumnSample) -> tuple[list[str], list[str], list[int]]:
 
 
 def _of_numbers(column: ColumnSample) -> tuple[list[str], list[str], list[int]]:
-    histogram, values = column.view.histogram, column.values[~np.isnan(column.values)]
-    assert isinstance(histogram, Numbers)
+    histogram, values = column.numbers, column.values[~np.isnan(column.values)]
     if column.view.measure == "date":
         ends = [histogram.quantiles(np.array([0.1, 0.9])), np.quantile(values, [0.1, 0.9]) if len(values) else [0, 0]]
         words = [f"mostly {_day(low)}" + f" to {_day(high)}" * (_day(low) != _day(high)) for low, high in ends]

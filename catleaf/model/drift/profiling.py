@@ -55,9 +55,8 @@ class _Calendar:
 
     def swings(self, view: View, values: np.ndarray, rows: slice = slice(None)) -> list[float]:
         bins = view.histogram.bins(values)
-        short, long = (
-            swing(view.histogram, bins, [groups[rows] for groups in each]) for each in (self.short, self.long)
-        )
+        short = swing(view.histogram, bins, [groups[rows] for groups in self.short])
+        long = swing(view.histogram, bins, [groups[rows] for groups in self.long])
         return [max(short, long), long]
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from catleaf.model.drift.column_sample import CLEAR, MIN_ROWS, ColumnSample
 from catleaf.model.drift.evidence import rose
 from catleaf.model.drift.findings import Change, percent
-from catleaf.model.drift.histograms import Numbers
 from catleaf.model.drift.numbers import usual
 
 _LEVELS = np.linspace(0.005, 0.995, 100)
@@ -18,8 +17,7 @@ _FLAGGED_FACTOR = 3
 
 
 def score_change(column: ColumnSample, threshold: float | None, classes: int) -> Change | None:
-    histogram = column.view.histogram
-    assert isinstance(histogram, Numbers)
+    histogram = column.numbers
     if column.present < MIN_ROWS or not column.known[:-1].sum():
         return None
     rows, known_rows = column.present, column.known[:-1].sum()
@@ -37,7 +35,7 @@ def score_change(column: ColumnSample, threshold: float | None, classes: int) ->
     least = max(_MOVED * abs(before - np.median(before)).mean(), _MOVED_AMONG_CLASSES * (classes > 1))
     if not flags_differ and abs(now - before).mean() < least:
         return None
-    what = f"have shifted: {column.view.name} is {usual(histogram, column.values)}, against {usual(histogram)} before"
+    what = f"have shifted: {column.name} is {usual(histogram, column.values)}, against {usual(histogram)} before"
     if threshold is not None:
         share, known_share = percent(flagged / rows), percent(known_flagged / known_rows)
         what += f", and {share} of the rows are flagged, against {known_share}"

@@ -7,9 +7,8 @@ from catleaf.evaluate.comparison import Run, compare
 from catleaf.evaluate.report.charts import Axis, Chart
 from catleaf.evaluate.report.page import render
 from catleaf.evaluate.report.text_table import plain_table
+from catleaf.evaluate.verdict import shown_loss
 from catleaf.pipeline.tuning.search import Search
-from catleaf.tasks import Task
-from catleaf.tasks.quantity import in_unit
 
 _BARS = 9
 # Fewer say more about the draws than about the parameters.
@@ -20,11 +19,9 @@ def as_text(search: Search, runs: dict[int, Run], shares: dict[str, float]) -> s
     task, trials = search.examples.task, search.trials.all[1:]
     rows = [["experiment", "cross-validated", "changes"]]
     for trial in (trial for trial in search.trials.ranked if trial.number in runs):
-        rows.append([runs[trial.number].name, _shown(task, trial.loss), trial.in_words])
-    stopped, failed = (
-        sum(not trial.finished and not trial.error for trial in trials),
-        [trial for trial in trials if trial.error],
-    )
+        rows.append([runs[trial.number].name, shown_loss(task, trial.loss or 0), trial.in_words])
+    stopped = sum(not trial.finished and not trial.error for trial in trials)
+    failed = [trial for trial in trials if trial.error]
     lines = [
         plain_table(rows),
         "",
@@ -46,7 +43,7 @@ def verdict(search: Search, runs: dict[int, Run]) -> str:
     start, best = runs[0], runs[winner.number]
     comparison = compare([start, best], start.name, [], by_loss=True)
     entry, before = next(entry for entry in comparison.entries if entry.name == best.name), start.held_out.loss
-    change, low, high = (100 * (entry.difference + side * entry.margin) / (before or 1) for side in (0, -1, 1))
+    change, low, high = (100 * end / (before or 1) for end in entry.estimate)
     finding, advice = {
         "better": ("better than", f"To use it: dvc exp apply {best.name}"),
         "within noise": ("within noise of", f"Either will do. To use it: dvc exp apply {best.name}"),
@@ -55,7 +52,7 @@ def verdict(search: Search, runs: dict[int, Run]) -> str:
     return (
         f"Verdict: {best.name} is {finding} the starting point.\n"
         f"On the {comparison.rows:,} held-out rows, which had no part in the choice, its {task.loss_title} is "
-        f"{_shown(task, entry.loss)} against {_shown(task, before)}: "
+        f"{shown_loss(task, entry.loss)} against {shown_loss(task, before)}: "
         f"{change:+.1f}% (95%: {low:+.1f}% to {high:+.1f}%).\n" + advice
     )
 
@@ -80,8 +77,3 @@ def as_svg(search: Search, shares: dict[str, float]) -> str:
         guide=[(0, start), (max(last, 5), start)],
     )
     return render("tuning.svg", chart=chart, shares=list(shares.items())[:_BARS], clipped=losses[-1] > y.high) + "\n"
-
-
-def _shown(task: Task, loss: float | None) -> str:
-    assert loss is not None
-    return in_unit(loss) if task.name == "regression" else f"{loss:.4f}"
