@@ -69,5 +69,5 @@ def run(options: Namespace) -> None:
 
 
 def _state_of(path: str) -> tuple[int, int] | None:
-    """A device or a pipe has none."""
+    """What changes when a file is replaced, or None for a device or a pipe."""
     return ((stat := Path(path).stat()).st_ino, stat.st_mtime_ns) if Path(path).is_file() else None

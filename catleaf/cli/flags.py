@@ -1,4 +1,4 @@
-"""From flags to settings, and the checks that several commands share."""
+"""From flags to settings."""
 
 from argparse import Namespace
 from typing import Any
@@ -22,7 +22,7 @@ def read_options(options: Namespace) -> ReadOptions:
 
 
 def setting_flags(options: Namespace) -> dict[str, Any]:
-    """Those of setting_flags.py that were given, under their dotted names."""
+    """The flags of setting_flags.py that were given, under their dotted names."""
     return {name: value for name, value in vars(options).items() if "." in name and value is not None}
 
 

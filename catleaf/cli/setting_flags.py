@@ -73,7 +73,7 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
 
 
 def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
-    """Those that only `init` has."""
+    """Add the flags that only `init` has."""
     group = parser.add_argument_group("predictions")
     refit = "predict with a final model that is refitted on all labelled rows"
     group.add_argument("--refit", dest="predict.refit", action="store_true", default=None, help=refit)

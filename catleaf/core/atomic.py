@@ -96,7 +96,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def one_writer(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Wait for others who read, change and write `path`. The system frees the lock of a killed process."""
+    """Lock `path` against others who read, change and write it. The system frees the lock of a killed process."""
     from filelock import FileLock, Timeout
 
     target = destination(path)
@@ -117,7 +117,7 @@ def one_writer(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def after_updates(path: str | os.PathLike[str]) -> AbstractContextManager[None]:
-    """For one who only writes `path`. A new file that nobody has locked needs no lock file beside it."""
+    """Lock `path` for one who only writes it. A new file that nobody has locked needs no lock file beside it."""
     target = destination(path)
     return one_writer(path) if target.exists() or _lock_of(target).exists() else nullcontext()
 

@@ -16,7 +16,7 @@ _SLICE = 65_536
 
 
 def slices(length: int) -> list[slice]:
-    """Work on one slice's temporary arrays stays in the processor's cache, and asks the system for no fresh memory."""
+    """Cut a length into slices whose temporary arrays stay in the processor's cache."""
     return [slice(start, start + _SLICE) for start in range(0, length, _SLICE)]
 
 
@@ -28,7 +28,7 @@ def thread_count() -> int:
 
 
 def in_threads(job: Callable[[Any], T], items: Iterable[Any], worthwhile: bool = True) -> Iterator[T]:
-    """The results in order. Only a few items are taken ahead, so a stream stays a stream."""
+    """Run `job` on each item, and yield the results in order. Few are taken ahead, so a stream stays a stream."""
     threads = thread_count() if worthwhile else 1
     if threads == 1:
         yield from map(job, items)
@@ -45,7 +45,7 @@ def in_threads(job: Callable[[Any], T], items: Iterable[Any], worthwhile: bool =
 
 @cache
 def compiled(function: F) -> F:
-    """Loading numba takes half a second and a first compilation longer, so call this for large jobs only."""
+    """Compile a function with numba. That takes half a second or more, so call this for large jobs only."""
     import numba
 
     try:

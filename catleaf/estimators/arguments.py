@@ -50,7 +50,7 @@ class CatLeafArguments(WholeModel):
     task: str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
-        """``unlabelled`` rows take part in linking groups, as the pipeline's test and score files do."""
+        """Fit the model. ``unlabelled`` rows take part in linking groups, as the pipeline's test and score files do."""
         return self._fit(X, y, sample_weight, unlabelled)
 
     def _settings(self) -> Settings:

@@ -128,7 +128,7 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
     random_state : int or RandomState
         Replaces every seed. With None the default seeds apply, so fits repeat.
     task : {"binary", "multiclass"}
-        By default two labels with a few strays beside them are an error. "multiclass" makes those classes too.
+        By default two labels with a few rare ones beside them are an error. "multiclass" makes those classes too.
 
     Attributes
     ----------

@@ -104,7 +104,7 @@ class Labelled:
         return task_of(self.labels, self.y, self.weight)
 
     def described(self, data: Dataset) -> Dataset:
-        """With what it takes for the prepare step to read the target as it was read here."""
+        """`data` with what it takes for the prepare step to read the target as it was read here."""
         if isinstance(self.labels, Labels):
             positive = data.positive and self.labels.positive
             return data.model_copy(update={"target": self.labels.target, "positive": positive})
@@ -133,7 +133,7 @@ def labelled(
     weight_scale: float | None = None,
     task: str | None = None,
 ) -> Labelled:
-    """Rows are matched by position, never by index. The `task` "classes" is any but regression."""
+    """Join y and weights to a table by position, never by index. The `task` "classes" is any but regression."""
     if y is None:
         raise CatleafError("This estimator requires y to be passed, but the target y is None.")
     target = y.name if isinstance(getattr(y, "name", None), str) and y.name else "target"
@@ -160,7 +160,7 @@ def labelled(
 
 
 def _fit_labels(table: Table, target: str, y: np.ndarray, positive: Any, task: str | None) -> Target:
-    """The messages begin as scikit-learn's checks expect."""
+    """Learn how to read y, with messages that begin as scikit-learn's checks expect."""
     fractions = y.dtype.kind == "f" and (np.isinf(y).any() or len(np.unique(y[y % 1 > 0])) > 2)
     if fractions and task in ("classes", "binary"):
         raise CatleafError("Unknown label type: y is continuous or infinite. For a number, use CatLeafRegressor.")
@@ -174,7 +174,7 @@ def _fit_labels(table: Table, target: str, y: np.ndarray, positive: Any, task: s
 
 
 def _positive(given: Any, y: np.ndarray) -> str | None:
-    """VotingClassifier, StackingClassifier and their like pass the labels on as 0 and 1, and keep the names."""
+    """The positive label as y has it. VotingClassifier and its like pass the labels on as 0 and 1."""
     if given is None or y.dtype.kind not in "iu" or set(np.unique(y)) != {0, 1}:
         return None if given is None else str(given)
     if str(given).lower() in ("0", "0.0", "false"):
@@ -200,7 +200,7 @@ def _weights(sample_weight: Any, rows: int) -> np.ndarray:
 
 
 def seed_of(random_state: Any) -> Any:
-    """None leaves the settings' own seed, so that results repeat unless the caller asks otherwise."""
+    """The seed for a `random_state`. None leaves the settings' own, so that results repeat by default."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
     return random_state

@@ -48,7 +48,7 @@ class Assessment:
     segments: Segments | None = None
 
     def by_column(self, model: Model, training: Examples, held_out: Examples) -> "Assessment":
-        """With what only the report shows. `held_out` has the scored rows, or a sample of them."""
+        """Add what only the report shows. `held_out` has the scored rows, or a sample of them."""
         segments = by_segment(model, self.scored, held_out, self.importance)
         for fault in segments.first_faults:
             log.info("%s", fault)
@@ -60,7 +60,7 @@ class Assessment:
 
 
 def assessment_of(model: Model, path: Path) -> Assessment | None:
-    """The pipeline's, if `path` has it and it is of this very model."""
+    """The pipeline's assessment, if `path` has it and it is of this very model."""
     if not path.is_file() or len(model.preparation.learnt) > 1:
         return None
     assessment = read_archive(Assessment, path)
@@ -70,7 +70,7 @@ def assessment_of(model: Model, path: Path) -> Assessment | None:
 
 
 def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) -> tuple[Scored, str | None]:
-    """With a warning, which is also returned, if the model called `name` has learnt some of the rows."""
+    """Score a labelled file. If the model called `name` has learnt some of the rows, warn and return the warning."""
     table = model.completed(table_for(model, source, options))
     scored = _checked(model.scored(labelled_examples(model.preparation, table)))
     if not (found := _overlap(model, name, table)).share:

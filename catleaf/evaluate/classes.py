@@ -16,7 +16,7 @@ def confusion(scored: Scored, answers: np.ndarray, classes: int) -> np.ndarray:
 
 
 def class_figures(scored: Scored, names: list[str]) -> dict[str, Figures]:
-    """The commonest first. A class that these rows neither have nor are taken for is left out."""
+    """Each class's figures, the commonest first. One that no row has or is taken for is left out."""
     answers = scored.prediction.argmax(axis=1)
     cells, each = confusion(scored, answers, len(names)), {}
     actual, predicted, right = cells.sum(axis=1), cells.sum(axis=0), answers == scored.y

@@ -62,7 +62,7 @@ class Comparison:
 
 
 def compare(runs: list[Run], baseline: str | None, problems: list[str], by_loss: bool = False) -> Comparison:
-    """Two outcomes are ranked by AUC unless `by_loss` is set. The other tasks always are by their loss."""
+    """Rank runs and pair each with the baseline: by loss or, with two outcomes and no `by_loss`, by AUC."""
     if len(runs) < 2:
         found = f"There {'is one run' if runs else 'are no runs'} to compare, and it takes two"
         raise CatleafError(". ".join([found, *problems, "Try `dvc exp run -S gb.n_estimators=200`."]))

@@ -16,7 +16,7 @@ _BINS = 10
 
 
 def curves(scored: Scored) -> dict[str, Points]:
-    """With several classes, the mean of each against the rest. A number's positives are its upper half."""
+    """The four curves. Several classes give the mean of each against the rest, and a number its upper half's."""
     if scored.task.name == "multiclass":
         ranking = _averaged([_ranking(against_the_rest(scored, at)) for at in np.unique(scored.y)])
     else:

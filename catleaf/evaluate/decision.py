@@ -16,7 +16,7 @@ _percent = "{:.1%}".format
 
 
 def count(amount: float) -> str:
-    """Of rows, or of their summed weights."""
+    """Write a count of rows, or their summed weights."""
     return f"{amount:,.0f}" if amount >= 10 or amount == round(amount) else f"{amount:.2g}"
 
 
@@ -137,7 +137,7 @@ def decision_cautions(model: Model, decision: Figures) -> list[str]:
 
 
 def _worse_than_one_answer(model: Model, decision: Figures, goal: Goal | None) -> str | None:
-    """By the goal's own measure: a threshold chosen for recall is meant to give up accuracy."""
+    """Say how a threshold does worse than one fixed answer, if it does by its own goal's measure."""
     caught, missed, false_alarms = decision["caught"], decision["missed"], decision["false_alarms"]
     rows = decision["flagged"] + missed + decision["cleared"]
     rate, always = (caught + missed) / rows, f"always answering {quote(model.preparation.labels.positive)}"

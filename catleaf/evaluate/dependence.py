@@ -38,7 +38,7 @@ class Dependence:
 
 
 def dependences(model: Model, training: Examples, importance: dict[str, float]) -> list[Dependence]:
-    """For the strongest columns that can be set: not free text, a group's key or a feature of the history."""
+    """The curves of the strongest columns that can be set: not free text, a group's key or a history feature."""
     preparer, found = model.preparation.preparer, list[Dependence]()
     sample = training.take(np.random.RandomState(0).permutation(len(training))[:_ROWS_FOR_POINTS])
     columns, (some, weight) = raw_columns(preparer, sample.rows), _typical(model, sample)
@@ -67,7 +67,7 @@ def _typical(model: Model, sample: Examples) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _set_to(wanted: pa.Array, current: pa.Array) -> pa.Array:
-    """Dates far apart move by whole weeks or days, or each point's own weekday and hour would hide the trend."""
+    """The values to set. Dates far apart move by whole weeks or days, or weekdays and hours would hide the trend."""
     if not pa.types.is_timestamp(current.type):
         return wanted
     goal, start = (np.nan_to_num(np.asarray(as_numbers(dates))) for dates in (wanted, current))
@@ -76,7 +76,7 @@ def _set_to(wanted: pa.Array, current: pa.Array) -> pa.Array:
 
 
 def _can_be_set(preparer: Preparer, rows: Rows, columns: Columns, name: str) -> bool:
-    """Whatever is made from it and other columns needs those too."""
+    """Whether a column is at hand, with all others that share a feature with it, and is no group's key."""
     needed = {source for maker in preparer.makers if name in maker.feature.sources for source in maker.feature.sources}
     return {name, *needed} <= columns.keys() and name not in (rows.group_sources or [])
 
@@ -116,6 +116,6 @@ def _dependence(model: Model, name: str, points: pa.Array, means: np.ndarray) ->
 
 
 def _classes_that_move_most(found: list[Dependence]) -> list[Dependence]:
-    """The same for every column, so that a class keeps its colour from chart to chart."""
+    """Keep the classes that move most. They are the same for every column, so that each keeps its colour."""
     names = sorted(found[0].means if found else [], key=lambda name: -sum(np.ptp(curve.means[name]) for curve in found))
     return [replace(curve, means={name: curve.means[name] for name in names[:_CLASSES]}) for curve in found]

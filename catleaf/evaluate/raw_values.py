@@ -48,6 +48,6 @@ def commonest(values: pa.Array, most: int, fewest_rows: int) -> tuple[pa.Array, 
 
 
 def date_text(seconds: float, span: float) -> str:
-    """With the hour, if the dates that it stands among span only a few days."""
+    """Write a date, with the hour if the dates that it stands among span only a few days."""
     text = str(np.datetime64(int(seconds), "s")).replace("T", " ")
     return text[:16] if 0 < span < 10 * DAY else text[:10]

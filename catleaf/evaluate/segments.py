@@ -62,7 +62,7 @@ class Segments:
 
     @property
     def faults(self) -> list[str]:
-        """The first of each column comes before the second of any."""
+        """A sentence for each fault. The first of each column comes before the second of any."""
         found = []
         for breakdown in self.shown:
             for at, segment in enumerate(segment for segment in breakdown.segments if segment["fault"]):
@@ -77,7 +77,7 @@ class Segments:
 
 
 def by_segment(model: Model, scored: Scored, held_out: Examples, importance: dict[str, float]) -> Segments:
-    """`held_out` has some or all of the rows that were scored."""
+    """Measure each segment and find the faulty ones. `held_out` has some or all of the rows that were scored."""
     _, among_scored, among_held_out = np.intersect1d(scored.records, held_out.records, return_indices=True)
     some = np.random.RandomState(0).permutation(len(among_held_out))[:_MOST_ROWS]
     if len(some) < 2 * _FEWEST_ROWS:
@@ -162,7 +162,7 @@ def _ranges(numbers: np.ndarray, count: int, dated: bool) -> _Division:
 
 
 def _short(numbers: list[float]) -> list[str]:
-    """With as few digits as keep them apart, and every whole digit."""
+    """Write numbers with as few digits as keep them apart, and every whole digit."""
     for digits in range(3, 18):
         rounded = [round(number) if abs(number) >= 10**digits else float(f"{number:.{digits}g}") for number in numbers]
         if len(set(rounded)) == len(numbers):
@@ -183,7 +183,7 @@ def _faults(scored: Scored, names: list[str], places: np.ndarray, whole: float, 
 def _ranking(
     scored: Scored, members: np.ndarray, auc: Estimate, others: list[Estimate], whole: float, tests: int
 ) -> str | None:
-    """Below both the whole table and the column's middle segment, and with a higher loss than the other rows."""
+    """Say so if a segment ranks below the whole table and its column's middle segment, and has a higher loss."""
     ranked = sorted((other for other in others if not math.isnan(other.value)), key=lambda other: other.value)
     if not ranked:
         return None
@@ -204,7 +204,7 @@ def _ranking(
 
 
 def _bias(scored: Scored, members: np.ndarray, tests: int) -> str | None:
-    """Off by itself, and further off than the other rows are in the same direction."""
+    """Say so if a segment is off by itself, and further off than the other rows are in the same direction."""
     predicted, observed = promised(scored)
     errors = predicted - observed
     bias, elsewhere = (np.average(errors[rows], weights=scored.weights[rows]) for rows in (members, ~members))

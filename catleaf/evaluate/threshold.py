@@ -12,7 +12,7 @@ _PARTS = 5
 
 
 def with_own_thresholds(scored: Scored, goal: float | str) -> Scored:
-    """The model's threshold is the best on these very rows, so each fold gets the one that the others would choose."""
+    """Give each fold the threshold that the others would choose, since the model's is the best on these very rows."""
     if isinstance(goal, float):
         return scored
     if scored.known and len(scored.known.y):

@@ -41,7 +41,7 @@ def _cases(model: Model, figures: Figures) -> dict[str, Figures]:
 
 
 def say_more(model: Model, figures: Figures) -> None:
-    """What follows the line of figures, on standard error."""
+    """Log what follows the line of figures: the decision, the intervals and any cautions."""
     for case, measured in _cases(model, figures).items():
         for line in decision_lines(model, measured["decision"]) if "decision" in measured else []:
             log.info("%s%s", line, case)

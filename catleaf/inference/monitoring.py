@@ -19,7 +19,7 @@ _MOST_NAMED = 5
 
 
 def monitor_of(model: Model) -> Monitor | None:
-    """None if the model has no profile."""
+    """A new monitor for the model, or None if it has no profile."""
     if model.profile is None:
         return None
     threshold = model.threshold if model.task.name == "binary" else None
@@ -27,12 +27,12 @@ def monitor_of(model: Model) -> Monitor | None:
 
 
 def typed_columns(model: Model, table: Table) -> Columns:
-    """What a watcher takes."""
+    """A table's columns in the model's types, as a monitor takes them."""
     return model.preparation.preparer.columns(table.with_blank(model.unused))
 
 
 def monitor_for(model: Model, on_drift: OnDrift) -> Monitor | None:
-    """Before any row is scored."""
+    """The monitor that `on_drift` asks for. A model that lacks a profile says so before any row is scored."""
     monitor = None if on_drift == "ignore" else monitor_of(model)
     if on_drift == "fail" and monitor is None:
         raise CatleafError(f"{NO_PROFILE}, or set on_drift (--on-drift) to warn.")
@@ -42,7 +42,7 @@ def monitor_for(model: Model, on_drift: OnDrift) -> Monitor | None:
 
 
 def raise_or_warn(drift: Drift, source: str, on_drift: OnDrift) -> None:
-    """The columns that the model relies on most are named, and the scores."""
+    """Act on drift, naming the columns that the model relies on most, and the scores."""
     of_columns = [finding.message for finding in drift.findings if finding.column is not None]
     lines = of_columns[:_MOST_NAMED] + [finding.message for finding in drift.findings if finding.column is None]
     if (more := len(of_columns) - _MOST_NAMED) > 0:

@@ -72,7 +72,7 @@ def scored_batches(
     coverage: float | None = None,
     on_drift: OnDrift = "warn",
 ) -> Iterator[pa.Table]:
-    """In the file's order. The columns to `keep` follow the ID. Drift is known only after the last batch."""
+    """Score a file, in its order. The columns to `keep` follow the ID. Drift is known only after the last batch."""
     monitor, compiled = monitor_for(model, on_drift), Compiled(model)
     for table, ids in new_batches(model, source, options, name):
         yield predicted(model, table, ids | _kept(table, keep, ids), coverage, monitor, on_drift, compiled)
@@ -81,7 +81,7 @@ def scored_batches(
 
 
 def drift_of(model: Model, tables: Iterable[Table]) -> Drift:
-    """The whole picture."""
+    """Compare tables with the model's training rows, in detail."""
     if (monitor := monitor_of(model)) is None:
         raise CatleafError(f"{NO_PROFILE}.")
     compiled = Compiled(model)
@@ -91,7 +91,7 @@ def drift_of(model: Model, tables: Iterable[Table]) -> Drift:
 
 
 def _kept(table: Table, keep: Sequence[str], ids: dict[str, pa.Array]) -> dict[str, pa.Array]:
-    """The cells as the file has them."""
+    """The columns to keep, with their cells as the file has them."""
     kept = {name: table.column(name) for name in (table.find(asked, "--keep") for asked in column_names(keep, table))}
     if nested := [name for name, cells in kept.items() if pa.types.is_nested(cells.type)]:
         raise CatleafError(f"{table.origin.name}: {quote(nested[0])} holds lists or records. Leave it out of --keep.")
@@ -109,9 +109,9 @@ def predicted(
     on_drift: OnDrift = "warn",
     compiled: Compiled | None = None,
 ) -> pa.Table:
-    """With a `coverage`, the ends of a number's prediction interval follow the answer."""
+    """Score one table. With a `coverage`, the ends of a number's prediction interval follow the answer."""
     preparation, labels, columns = model.preparation, model.preparation.labels, typed_columns(model, table)
-    # `transform` warns of unseen categories, which is the watcher's job if there is one.
+    # `transform` warns of unseen categories, which is the monitor's job if there is one.
     quietly = monitor or on_drift == "ignore"
     rows = preparation.preparer.rows(columns) if quietly else preparation.preparer.transform(table, columns)
     rows = preparation.with_history(rows, table)
@@ -130,7 +130,7 @@ def predicted(
 
 
 def meaning(model: Model) -> str:
-    """Of the answers, in words."""
+    """What the answers mean, in words."""
     if isinstance(labels := model.preparation.labels, Labels):
         return f"the probability is of {quote(labels.positive)}, which is predicted above {model.threshold:g}"
     if model.task.name == "regression":
@@ -139,7 +139,7 @@ def meaning(model: Model) -> str:
 
 
 def write_predictions(batches: Iterable[pa.Table], folder: Path, asked: Predict) -> int:
-    """The pipeline's two files: with every column, and with just those that a competition wants. Returns the rows."""
+    """Write the pipeline's two files, with every column and with those that a competition wants. Count the rows."""
     rows = 0
     with table_writer(folder / "predictions.csv") as write, table_writer(folder / "submission.csv") as submit:
         for batch in batches:
@@ -150,7 +150,7 @@ def write_predictions(batches: Iterable[pa.Table], folder: Path, asked: Predict)
 
 
 def _probabilities(batch: pa.Table) -> pa.Table:
-    """Under the target's name or, if there are several, under each class's own."""
+    """The ID and the probability, under the target's name or, if there are several, under each class's own."""
     first, *names, target = batch.column_names
     if not names:
         raise CatleafError(f"{quote(target)} is a number, which has no probability. Set predict.submission to answer.")
@@ -163,7 +163,7 @@ def named_table(columns: list[tuple[str, Any]]) -> pa.Table:
 
 
 def distinct_names(names: list[str]) -> list[str]:
-    """Where a user's column has the name of one of ours, the earlier of the two gets an underscore."""
+    """Make names distinct. Where a user's column has one of ours, the earlier of the two gets an underscore."""
     names = list(names)
     for at in reversed(range(len(names))):
         while names[at] in names[at + 1 :]:

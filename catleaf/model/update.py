@@ -75,7 +75,7 @@ class Update:
         return cls(model, table, columns, before, after, preparer, record)
 
     def without_repeats(self) -> "Update":
-        """Without the rows that the model has learnt, in whatever order and format. Another ID makes another row."""
+        """Drop the rows that the model has learnt, in whatever order and format. Another ID makes another row."""
         new, preparation = self.record, self.model.preparation
         for old in preparation.learnt:
             if (old.rows, old.digest) == (new.rows, new.digest) and (None in (old.ids, new.ids) or old.ids == new.ids):
@@ -134,13 +134,13 @@ class Update:
         return _recalibrated(updated, trial, newest, columns)
 
     def forced(self, rate: float, remember: bool = True) -> Model:
-        """Untested. A number's intervals are still checked."""
+        """The updated model, untested. A number's intervals are still checked."""
         updated = self.applied(rate, remember)
         checkable = updated.blend.spread and len(self.before) >= TELLING_ROWS
         return _recalibrated(updated, *self._trial(rate)) if checkable else updated
 
     def applied(self, rate: float, remember: bool = True) -> Model:
-        """The weights learn first, on statistics that hold none of these rows' labels. Then the rows join those."""
+        """Learn the rows: first the weights, on statistics that hold none of their labels, and then the statistics."""
         model, blend = self.model, self.model.blend
         if rate and has_leaf_weights(blend):
             blend = refreshed(blend, model.encoder, self.before, rate, _hessian_per_cover(model))
@@ -187,7 +187,7 @@ class Update:
             return Update.of(self.model, self.table.take(rows), self.before.y[rows], self.before.weight[rows])
 
     def _order(self) -> np.ndarray:
-        """Oldest first: by the time column, or else as in the file, unless that is sorted by the outcome."""
+        """The rows, oldest first: by the time column, or else as in the file, unless that is sorted by the outcome."""
         y, times = self.before.y, self._times()
         steps = np.diff(y)[y[1:] != y[:-1]]
         in_blocks = y.dtype.kind != "f" and len(steps) == len(np.unique(y)) - 1
@@ -207,7 +207,7 @@ class Update:
 
 
 def _rows(model: Model, newest: Examples, columns: Columns) -> Rows:
-    """In the codes of this model, which may know more levels than the one that prepared `newest`."""
+    """The newest rows in this model's codes. It may know more levels than the one that prepared them."""
     rows = model.preparation.preparer.rows(columns)
     return replace(rows, history=newest.rows.history, history_features=newest.rows.history_features)
 

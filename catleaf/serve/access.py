@@ -19,7 +19,7 @@ _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
 
 
 def read_token(file: str | None) -> str | None:
-    """Never from the command line, which the machine's other users can see."""
+    """Read the token from a file or the environment. The machine's other users could see it on a command line."""
     if file is None and TOKEN_VARIABLE not in os.environ:
         return None
     try:
@@ -36,7 +36,7 @@ def read_token(file: str | None) -> str | None:
 
 
 def is_loopback(host: str) -> bool:
-    """By its spelling alone. What any other name resolves to is up to whoever owns it."""
+    """Whether a host is loopback by its spelling. What any other name resolves to is up to whoever owns it."""
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -64,7 +64,7 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
 
 
 def refusal_of(headers: Mapping[str, str], token: str | None) -> Refusal | None:
-    """With no token, only this machine's programs are served, and not other sites' pages in its browser."""
+    """Why a request is not admitted, or None. With no token, this machine's programs are, but no other site's page."""
     if token is not None:
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode()):

@@ -38,7 +38,7 @@ _THREADS = 4
 
 
 def application(source: ModelFile, token: str | None, limit: int) -> ASGIApp:
-    """`limit` is a body's, in bytes."""
+    """The routes behind their gate. `limit` is the largest body, in bytes."""
     metrics, threads = Metrics(source), anyio.CapacityLimiter(_THREADS)
 
     async def predict(request: Request) -> Response:

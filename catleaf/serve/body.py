@@ -22,7 +22,7 @@ BODY_SECONDS = 60
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    """Stops at the limit, whether or not the sender has stated a length."""
+    """Read a request's body up to the limit, whether or not the sender has stated a length."""
     if request.headers.get("content-encoding", "identity") != "identity":
         raise Refusal(415, "The body is compressed. Send it with no Content-Encoding.")
     if int(request.headers.get("content-length", 0)) > limit:
@@ -73,7 +73,7 @@ class _Pairs(tuple[tuple[str, Any], ...]):
 
 
 def _integer(digits: str) -> int | float:
-    """Python refuses thousands of digits, and takes long over hundreds. As a float, such a number is infinite."""
+    """Parse a whole number, as infinite if it is huge. Python refuses thousands of digits, and is slow on hundreds."""
     return int(digits) if len(digits) < _LONGEST_INTEGER else float(digits)
 
 
@@ -81,7 +81,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_Pairs, parse_int=_integer)
 
 
 def _fields(pairs: _Pairs, index: int, prefix: str, depth: int) -> list[tuple[str, Any]]:
-    """As in a JSON file, {"user": {"age": 3}} has the field user.age."""
+    """Flatten an object. As in a JSON file, {"user": {"age": 3}} has the field user.age."""
     fields: list[tuple[str, Any]] = []
     for key, value in pairs:
         name = prefix + key

@@ -110,7 +110,7 @@ def _field(field: ColumnType, examples: list[Any] | None) -> Json:
 
 
 def _prediction(served: Served) -> dict[str, Json]:
-    """The keys are those of a real prediction, so that the two cannot differ."""
+    """The schema of each key of a prediction. They are read off a real one, so that the two cannot differ."""
     model, id_column = served.model, served.model.preparation.data.id
     blank = dict.fromkeys([*served.fields, *filter(None, [id_column])])
     with quiet():
@@ -141,5 +141,5 @@ def _json(schema: Json, **more: Any) -> Json:
 
 
 def _as_markdown(text: str) -> str:
-    """Other tools render descriptions, and these quote users' names and labels."""
+    """Escape Markdown, since other tools render descriptions, and these quote users' names and labels."""
     return re.sub(r"[\\`*_\[\]<>&~|]", r"\\\g<0>", text)

@@ -19,7 +19,7 @@ class Query:
 
     @classmethod
     def of(cls, pairs: list[tuple[str, str]], model: Model) -> "Query":
-        """A misspelt parameter is refused, since ignoring it would look like success."""
+        """Read a query's parameters. A misspelt one is refused, since ignoring it would look like success."""
         given: dict[str, Any] = {}
         for name, text in pairs:
             if name not in (known := [*_KINDS, "class"]):

@@ -16,7 +16,7 @@ MOST_BYTES = 16_000_000
 
 
 class Recent:
-    """Bodies are kept as they came, and read again only when someone asks, so that a request pays almost nothing."""
+    """Keeps bodies as they came, and reads them again only when someone asks, so that a request pays little."""
 
     def __init__(self, scorer: RecordScorer) -> None:
         self._scorer = scorer
@@ -41,7 +41,7 @@ class Recent:
         return self._bytes > MOST_BYTES or self._records - len(self._requests[0][1]) >= SAMPLE_ROWS
 
     def drift(self) -> Drift | None:
-        """None if the model has no profile."""
+        """Compare the latest records with the training rows. None if the model has no profile."""
         with self._comparing:
             with self._adding:
                 added, requests = self._added, list(self._requests)

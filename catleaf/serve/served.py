@@ -27,7 +27,7 @@ class Served:
         return [field.name for field in self.scorer.fields]
 
     def answer(self, body: bytes, query: Query) -> dict[str, Any]:
-        """Warnings go to the caller, whose records they are about."""
+        """Score a request's records. Warnings go to the caller, whose records they are about."""
         warnings: list[str] = []
         token = warning_listener.set(warnings.append)
         try:

@@ -11,7 +11,7 @@ _LAST_REQUESTS_SECONDS = 20
 
 
 def server_of(source: ModelFile, token: str | None, limit: int) -> uvicorn.Server:
-    """On a signal, it answers the requests in hand and then stops."""
+    """Make the server. On a signal, it answers the requests in hand and then stops."""
     config = uvicorn.Config(
         application(source, token, limit),
         interface="asgi3",

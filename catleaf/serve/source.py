@@ -17,7 +17,7 @@ Stamp = tuple[int, ...] | None
 
 
 class ModelFile:
-    """`served` is replaced whole, so a request that has taken it has one model from start to end."""
+    """Holds the model in a file. `served` is replaced whole, so a request has one model from start to end."""
 
     def __init__(self, model: str, history: str | None = None) -> None:
         self._model, self._history = model, history
@@ -43,7 +43,7 @@ class ModelFile:
             thread.join()
 
     def look(self) -> None:
-        """A file is read once it is the same at two looks, since it may still be being written."""
+        """Load a changed file once it is the same at two looks, since it may still be being written."""
         earlier, self._seen = self._seen, self._stamps()
         if self._seen != earlier or self._seen == self._tried:
             return
@@ -89,7 +89,7 @@ class ModelFile:
 
 
 def _stamp(path: Path) -> Stamp:
-    """A copy may keep its size and its time of modification, but not its time of change."""
+    """What changes with a file. A copy may keep its size and its time of modification, but not its time of change."""
     try:
         found = path.stat()
     except OSError:

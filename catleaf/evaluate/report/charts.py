@@ -17,7 +17,7 @@ class Axis:
 
     @classmethod
     def around(cls, label: str, values: Sequence[float], percent: bool = False) -> "Axis":
-        """From a round number below the values to one above them."""
+        """An axis from a round number below the values to one above them."""
         low, high = min(values), max(values)
         span = (high - low) or abs(high) or 1
         power = 10.0 ** math.floor(math.log10(span / 5))
@@ -37,7 +37,7 @@ class Axis:
 
 
 def _short(marks: list[float], step: float) -> list[str]:
-    """In thousands, millions or billions where that saves room."""
+    """Label the marks, in thousands, millions or billions where that saves room."""
     largest = max(map(abs, marks))
     size, letter = next((unit for unit in _UNITS if largest >= max(unit[0], 1e4) and step >= unit[0] / 100), (1, ""))
     digits = max(6, math.ceil(math.log10(largest / step)) + 1)

@@ -13,7 +13,7 @@ from catleaf.tasks import Task
 
 
 def prediction_axis(task: Task, dependences: list[Dependence]) -> Axis:
-    """One for all the columns, so that a weak one looks weak."""
+    """One axis for all the columns, so that a weak one looks weak."""
     means = [mean for dependence in dependences for line in dependence.means.values() for mean in line] or [0, 1]
     if task.name == "regression":
         return Axis.around("Mean prediction", means)
@@ -21,7 +21,7 @@ def prediction_axis(task: Task, dependences: list[Dependence]) -> Axis:
 
 
 def dependence_chart(dependence: Dependence, y: Axis) -> Chart | None:
-    """None for a category, whose names need the room of a table."""
+    """A column's curve, or None for a category, whose names need the room of a table."""
     if dependence.kind == "category":
         return None
     values = dependence.values

@@ -29,7 +29,7 @@ def render(template: str, **values: Any) -> str:
 def report_page(
     model: Model, training: Examples, matrix: np.ndarray, assessment: Assessment, sample: Examples | None = None
 ) -> str:
-    """`matrix` has the features that the model was trained on: of `training`, or of a `sample` of it.
+    """Render the report. `matrix` has the features that the model was trained on: of `training`, or of a `sample`.
 
     Given a sample, `training` needs only its labels and groups.
     """

@@ -23,7 +23,7 @@ def as_markdown(comparison: Comparison) -> str:
 
 
 def as_svg(comparison: Comparison) -> str:
-    """Against the parameter that takes the most values. A whisker clear of the dashed line is a real difference."""
+    """Plot runs against the parameter with most values. A whisker clear of the dashed line is a real difference."""
     entries = comparison.entries
     swept = max(
         comparison.parameters,

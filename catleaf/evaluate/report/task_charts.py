@@ -77,5 +77,5 @@ def _of_a_number(scored: Scored, tenths: list[Point]) -> list[Chart]:
 
 
 def _most(values: np.ndarray) -> list[float]:
-    """A few far values must not crowd all the others into a corner."""
+    """The range of nearly all values, so that a few far ones do not crowd the others into a corner."""
     return list(np.quantile(values, [0.005, 0.995]).tolist())

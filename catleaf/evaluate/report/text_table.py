@@ -14,7 +14,7 @@ def plain_table(rows: list[list[str]]) -> str:
 
 
 def markdown_text(text: str) -> str:
-    """No markup, link, HTML or mention survives."""
+    """Escape text, so that no markup, link, HTML or mention survives."""
     return re.sub(r"([\\`*_\[\]<>|~&#!$:@])", r"\\\1", printable(text)).replace("@", "@\u200b")
 
 

@@ -17,7 +17,7 @@ class Tile(NamedTuple):
 
 
 def show(number: float | None, form: str = ".4f") -> str:
-    """The form `unit` is for the target's own, and `count` for rows or their summed weights."""
+    """Format a figure. The form `unit` is for the target's own, and `count` for rows or their summed weights."""
     if number is None or not math.isfinite(number):
         return "–"
     if form == "count":
@@ -26,7 +26,7 @@ def show(number: float | None, form: str = ".4f") -> str:
 
 
 def sentence(text: str) -> str:
-    """Unlike `capitalize`, it leaves AUC as it is."""
+    """Give text a capital. Unlike `capitalize`, this leaves AUC as it is."""
     return text[:1].upper() + text[1:]
 
 

@@ -24,7 +24,7 @@ def category_change(column: ColumnSample) -> Change | None:
 
 
 def respelling(column: ColumnSample) -> str | None:
-    """Too few to be drift, such values still get the wrong scores."""
+    """A note on known values in another spelling. Too few to be drift, they still get the wrong scores."""
     if column.view.measure != "category" or not column.counts[-2]:
         return None
     assert column.cells is not None and column.vocabulary is not None

@@ -28,7 +28,7 @@ _TELLING = 12.0
 
 
 def tells_the_time(name: str, values: np.ndarray, records: np.ndarray, is_number: bool) -> bool:
-    """A part of the calendar by its name, seconds or digits of a date, or a counter. NaN is missing."""
+    """Whether a column is a part of the calendar, seconds or digits of a date, or a counter. NaN is missing."""
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
     present = values[~np.isnan(values)]
     if len(present) < 2 or "per" in words:
@@ -52,7 +52,7 @@ def stretches(time: np.ndarray) -> np.ndarray:
 
 
 def groups_of(values: np.ndarray) -> np.ndarray:
-    """The rows of each day, or of each value of a part of the calendar. Too many for that are run together."""
+    """Number the rows by their day, or by their value of a part of the calendar. Too many groups are run together."""
     levels, groups = np.unique(values, return_inverse=True)
     return np.asarray(groups * min(len(levels), _MOST_GROUPS) // len(levels))
 

@@ -74,7 +74,7 @@ class ColumnSample:
 
     @property
     def distance(self) -> float:
-        """With that of the missing values."""
+        """The distance from the training rows, in the values or in the share of missing ones."""
         gaps = abs(shares(self.counts)[-1] - shares(self.known)[-1]) if len(self.values) else 0.0
         return max(self.change[0], float(gaps))
 

@@ -16,7 +16,7 @@ def evidence(hits: ArrayLike, rows: ArrayLike, known_hits: ArrayLike, known_rows
 
 
 def evidence_of_mix(counts: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The same for several bins on the last axis, brought to the scale of two by Laurent and Massart's bound."""
+    """The evidence for several bins on the last axis, brought to the scale of two by Laurent and Massart's bound."""
 
     def fit(some: np.ndarray) -> np.ndarray:
         return np.asarray(_x_log_x(some).sum(axis=-1) - _x_log_x(some.sum(axis=-1)))

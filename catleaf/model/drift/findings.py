@@ -88,7 +88,7 @@ def percent(share: float) -> str:
 
 
 def figure(value: float) -> str:
-    """Three digits, and no exponent where a person would write none."""
+    """Write a number with three digits, and no exponent where a person would write none."""
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value + 0.0:.3g}"
     text = f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"

@@ -47,7 +47,7 @@ class Histogram(ABC):
         return np.bincount(self.bins(values), minlength=len(self.counts))
 
     def plus(self, values: np.ndarray, each: float = 1.0) -> Self:
-        """With these values counted too, each standing for so many rows."""
+        """A copy with these values counted too, each standing for so many rows."""
         return replace(self, counts=(self.known + np.rint(each * self.count(values)).astype(int)).tolist())
 
 
@@ -88,17 +88,17 @@ class Numbers(Histogram):
         return cumulative_change(counts[..., :-1], self.known[:-1])
 
     def quantiles(self, levels: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
-        """Of the known values or of others, taken to lie evenly within each bin."""
+        """Quantiles of the known values or of others, which are taken to lie evenly within each bin."""
         below = np.cumsum(shares((self.known if counts is None else counts)[:-1]))[:-1]
         return np.asarray(np.interp(levels, below, np.repeat(self.edges, 2)))
 
     def on_steps(self, values: np.ndarray) -> np.ndarray:
-        """Rounded as the known values were."""
+        """Round values as the known ones were."""
         return np.rint(values / self.step) * self.step if self.step else values
 
     @cached_property
     def zero(self) -> int:
-        """The bin that holds it."""
+        """The bin that holds zero."""
         return int(self.bins(np.zeros(1))[0])
 
 
@@ -119,7 +119,7 @@ class Levels(Histogram):
         return cls([0] * (len(common) + 3), common, novelty).plus(codes)
 
     def bins(self, values: np.ndarray) -> np.ndarray:
-        """From codes, with -1 for missing and -2 for unseen."""
+        """Each code's bin, with -1 for missing and -2 for unseen."""
         return np.asarray(self._bin_of[np.minimum(values, len(self._bin_of) - 3)])
 
     @cached_property
@@ -135,7 +135,7 @@ class Levels(Histogram):
 
     @staticmethod
     def mix(counts: np.ndarray) -> np.ndarray:
-        """A rare level of the training rows may as well have been unseen, so the two share a bin."""
+        """Merge the bins of rare and of unseen levels, since a rare one of training may as well have been unseen."""
         return np.concatenate([counts[..., :-3], counts[..., -3:-1].sum(axis=-1, keepdims=True)], axis=-1)
 
 
@@ -169,13 +169,13 @@ def familiarity(texts: pa.Array, common: list[str]) -> np.ndarray:
 
 
 def _words_of(texts: pa.Array) -> Pieces:
-    """Punctuation and digits are the same in every language."""
+    """The first words of each text, without punctuation and digits, which are the same in every language."""
     pieces = words(pc.utf8_slice_codeunits(texts, 0, _CHARACTERS))
     return pieces.filter(as_mask(pc.utf8_is_alpha(pc.utf8_slice_codeunits(pieces.values, 0, 1))))
 
 
 def _quantiles(ordered: np.ndarray | list[float]) -> np.ndarray:
-    """Each is the mean of a crowd of neighbours, and the most extreme rows are in none."""
+    """Quantiles of sorted values. Each is the mean of a crowd of neighbours, and the most extreme rows are in none."""
     ordered, spare = np.asarray(ordered), CROWD // 2
     if len(ordered) < 2 * CROWD:
         return np.zeros(0)

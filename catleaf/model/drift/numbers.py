@@ -32,7 +32,7 @@ def number_change(column: ColumnSample) -> Change | None:
 
 
 def too_early(column: ColumnSample) -> Change | None:
-    """Time moves on, but not back. A default such as 1970-01-01 or 1900-01-01 is the usual cause."""
+    """Find dates long before training's. A default such as 1970-01-01 or 1900-01-01 is the usual cause."""
     histogram, known = column.numbers, column.known[:-1].sum()
     early = column.values[column.values < min(histogram.edges[0], histogram.edges[1] - _LONG_AGO_DAYS)]
     if not rose(len(early), column.present, column.known[0], known, LEAST_RISE):
@@ -73,7 +73,7 @@ class _Diagnosis:
 
     @property
     def others_moved(self) -> bool:
-        """Those that are not zero, which may be too few to move the whole."""
+        """Whether the values that are not zero have moved. They may be too few to move the whole."""
         distance, proof = self._of_others(self.counts)
         return self.column.is_clear(distance, proof, 2 * CLEAR)
 
@@ -112,7 +112,7 @@ class _Diagnosis:
         return rose(size, len(self.values), known, self.known.sum(), least)
 
     def _took_a_tail(self, value: float, gained: float) -> bool:
-        """Where the value was common already, the rows that are gone from beyond it say more than its own rise."""
+        """Whether the rows beyond a value have moved onto it. For a common value, that says more than its own rise."""
         lost, rows = max(self._beyond(value).values()), self.known.sum()
         least = self.column.allowing_for_time(2 * LEAST_RISE)
         return gained > lost / 2 and rose(lost * rows, rows, 0, len(self.values), least)
@@ -136,7 +136,7 @@ class _Diagnosis:
         return Change("constant", what, "Check whether a default has taken the place of its values")
 
     def transformed(self) -> Change | None:
-        """Undoing the sign or a factor must explain most of the distance."""
+        """Find a flipped sign or a factor, where undoing it explains most of the distance."""
         others, known = self.values[self.values != 0], self.column.known.copy()
         known[self.histogram.zero] = 0
         if len(np.unique(others)) < 2 < np.count_nonzero(known) or not known[:-1].any() or not len(others):
@@ -160,11 +160,11 @@ class _Diagnosis:
         return Change("scale", what, "If its unit has changed, convert it back")
 
     def _distance(self, values: np.ndarray) -> float:
-        """Of those that are not zero. Levels that a factor leaves just beside their edges count as on them."""
+        """The distance of values that are not zero. Those that a factor leaves just beside an edge count as on it."""
         return self._of_others(self.histogram.count(self.histogram.on_steps(values))[:-1])[0]
 
     def flattened(self) -> Change | None:
-        """Rounded, or clipped at one end."""
+        """Find values that are rounded, or clipped at one end."""
         if not self.piled:
             return None
         value, size, known = self.pile

@@ -75,7 +75,7 @@ class Profile:
     clock: str | None = None
 
     def plus(self, columns: Columns, preparer: Preparer, before: np.ndarray, after: np.ndarray) -> "Profile":
-        """With an update's rows. `before` and `after` are their scores by the old weights and by the new."""
+        """A copy with an update's rows. `before` and `after` are their scores by the old weights and by the new."""
         each, known = self.counted / self.rows, vocabularies(preparer)
         views = []
         for view in self.views:
@@ -93,12 +93,12 @@ class Profile:
 
 
 def by_class(predictions: np.ndarray) -> np.ndarray:
-    """Shape (scores, rows)."""
+    """Predictions in the shape (scores, rows)."""
     return np.atleast_2d(np.asarray(predictions, np.float64).T)
 
 
 def _moved(histogram: Numbers, old: np.ndarray, new: np.ndarray) -> Numbers:
-    """Each edge keeps its rank among the update's rows, and goes where the new weights have taken that rank."""
+    """Move each edge to where the new weights have taken its rank among the update's rows."""
     edges, old, new = np.array(histogram.edges), np.sort(old), np.sort(new)
     moved = edges + np.interp(edges, old, new - old)
     return replace(histogram, edges=np.maximum.accumulate(moved).tolist())

@@ -61,7 +61,7 @@ class _Calendar:
 
 
 def profile_of(fitted: ProfiledModel, examples: Examples, rows: int) -> Profile:
-    """`examples` may be a sample of the `rows` that the model has learnt."""
+    """Profile the training rows. `examples` may be a sample of the `rows` that the model has learnt."""
     most = min(_MOST_ROWS, max(_MOST_CELLS // max(len(examples.rows.features), 1), _SCORED_ROWS))
     novelty = _novelty(examples)
     sample = examples.take(np.sort(np.argsort(draws(examples.records, 0))[:most])) if len(examples) > most else examples
@@ -127,7 +127,7 @@ def _role(data: Dataset, maker: Maker, values: np.ndarray, sample: Examples, is_
 
 
 def _novelty(examples: Examples) -> dict[int, float]:
-    """Where later rows or whole groups are held out, more of their values are new than those that stood alone."""
+    """Each category's share of new values in held-out rows. Later rows and other groups have more than random ones."""
     if examples.split_by not in ("time", "group", "mixed"):
         return {}
     found = {}

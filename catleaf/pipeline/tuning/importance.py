@@ -13,7 +13,7 @@ from catleaf.validation.split import middle_ranks
 
 
 def importance(methods: list[Method], trials: list[Trial]) -> dict[str, float]:
-    """Largest first. The variance between methods goes to encode.method, and that within one is shared by fANOVA.
+    """Each parameter's share, largest first. Between methods it goes to encode.method, and within one by fANOVA.
 
     It is the variance of the losses' ranks, so that one dreadful trial does not decide it.
     """

@@ -16,7 +16,7 @@ _DECAY = 0.4
 
 
 def propose(methods: list[Method], trials: Trials, start: Settings) -> Trial | None:
-    """The starting point, then each method as params.yaml would have it, then draws. None once all has been tried."""
+    """The next trial: the start, then each method as params.yaml has it, then draws. None once all is tried."""
     number, tried = len(trials.all), [trial.changes for trial in trials.all]
     if not number:
         return Trial(0, start.encode.method, {}, {})
@@ -41,7 +41,7 @@ def propose(methods: list[Method], trials: Trials, start: Settings) -> Trial | N
 
 
 def study_of(method: Method, trials: list[Trial], seed: int = 0) -> optuna.Study:
-    """Of those trials that have a loss and a value in each of the method's ranges."""
+    """A study of those trials that have a loss and a value in each of the method's ranges."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed))
     study.add_trials(

@@ -36,7 +36,7 @@ def as_text(search: Search, runs: dict[int, Run], shares: dict[str, float]) -> s
 
 
 def verdict(search: Search, runs: dict[int, Run]) -> str:
-    """The best of many trials owes some of its lead to luck, so it is judged on rows that had no part in the choice."""
+    """Judge the best trial on rows that had no part in the choice, since it owes some of its lead to luck."""
     task, winner = search.examples.task, search.trials.ranked[0]
     if not winner.number:
         return "Verdict: no trial beat the starting point in cross-validation. Keep params.yaml as it is."

@@ -34,7 +34,7 @@ class Search:
 
     @classmethod
     def open(cls, examples: Examples, start: Settings, folder: Path) -> "Search":
-        """With the trials that `folder` has already."""
+        """Start a search, with the trials that `folder` has already."""
         parts = folds(examples, start.cv.folds or (5 if len(examples) < _LARGE else 3), start.split.seed)
         if len(parts) < 2:
             raise CatleafError(
@@ -44,7 +44,7 @@ class Search:
         return cls(examples, start, methods_of(start), parts, Trials.read(folder / "trials.json"))
 
     def run(self, trials: float = math.inf, seconds: float = math.inf) -> None:
-        """Until there are so many `trials` beside the starting point, which is measured however long it takes."""
+        """Search until there are so many `trials` beside the starting point, which is always measured."""
         deadline = time.monotonic() + seconds
         while len(self.trials.all) <= trials:
             if (trial := propose(self.methods, self.trials, self.start)) is None:
@@ -60,7 +60,7 @@ class Search:
 
     @property
     def best(self) -> list[Trial]:
-        """Those that become experiments, beside the starting point."""
+        """The trials that become experiments, beside the starting point."""
         return [trial for trial in self.trials.ranked if trial.number][: self.start.tune.experiments]
 
     @property
@@ -107,7 +107,7 @@ class Search:
 
 
 def _behind(scored: Scored, rival: Scored) -> float:
-    """By how much on the folds so far, or 0 if it may still catch up."""
+    """How far a trial is behind its rival on the folds so far, or 0 if it may still catch up."""
     task = scored.task
     gap = task.loss_estimate(scored) - task.loss_estimate(rival.take(rival.fold <= scored.fold.max()))
     return gap.value if gap.value > gap.error else 0

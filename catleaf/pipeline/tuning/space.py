@@ -47,11 +47,11 @@ class Method:
 
     @property
     def distributions(self) -> dict[str, BaseDistribution]:
-        """A list is searched by position, so that it may hold anything, lists too."""
+        """Each range as Optuna's distribution. A list is searched by position, so that it may hold anything."""
         return {name: _distribution(name, choices) for name, choices in self.ranges.items()}
 
     def changes(self, drawn: Mapping[str, Any], start: Settings) -> Changes:
-        """Just those that differ from the start and have an effect."""
+        """The drawn values that differ from the start and have an effect."""
         values = {METHOD: self.name} | {name: _value(self.ranges[name], draw) for name, draw in drawn.items()}
         before = _in_force(start)
         return {
@@ -62,7 +62,7 @@ class Method:
 
 
 def methods_of(start: Settings) -> list[Method]:
-    """The one in use comes first."""
+    """The methods to search, with the one in use first."""
     given, in_use = dict(start.tune.ranges), start.encode.method
     for name, choices in given.items():
         _check_range(name, choices, start)

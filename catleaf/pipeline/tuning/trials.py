@@ -48,7 +48,7 @@ class Trials:
 
     @property
     def ranked(self) -> list[Trial]:
-        """Those that had every fold, best first. The earlier wins a tie."""
+        """The trials that had every fold, best first. The earlier wins a tie."""
         return sorted((trial for trial in self.all if trial.finished), key=lambda trial: trial.loss or 0)
 
     def of(self, method: str) -> list[Trial]:
