@@ -1,22 +1,10 @@
-# A stage runs one or more of the steps in stages/. Steps that rerun together share a stage, since starting one takes
-# longer than most steps' work. data/checked/STEP.json is a checksum of the code that a step runs.
 stages:
-  check:
-    cmd: python -m catleaf stage check record
-    deps:
-      - params.yaml
-      - catleaf
-      - stages
-    outs:
-      - data/engine.json
-      - data/checked
-
   download:
-    cmd: python -m catleaf stage download
+    cmd: python -m stages.download
     deps:
-      - ${input_dir}
       - stages/download.py
-      - catleaf/sources
+      - catleaf/tables/sources
+      - ${input_dir}
     params:
       - dataset
       - datasets.${dataset}
@@ -24,34 +12,45 @@ stages:
       - data/raw
 
   prepare:
-    cmd: python -m catleaf stage prepare
+    cmd: python -m stages.prepare
     deps:
-      - data/checked/prepare.json
-      - data/engine.json
+      - stages/prepare.py
+      - catleaf
       - data/raw
     params:
       - dataset
       - datasets.${dataset}
       - split
       - prepare
+      - engine.kind
+      - engine.partition_rows
+      - catleaf.yaml: [version]
     outs:
       - data/prepared
 
-  baselines:
-    cmd: python -m catleaf stage baselines
+  encode:
+    cmd: python -m stages.encode
     deps:
-      - data/checked/baselines.json
-      - data/prepared
+      - stages/encode.py
+      - catleaf
+      - data/prepared/train.parquet
+    params:
+      - encode
+      - gb
+      - loo
+      - auto
+      - catleaf.yaml: [version]
     outs:
-      - data/baselines.json
+      - data/encoded
 
   train:
-    cmd: python -m catleaf stage encode train
+    cmd: python -m stages.train
     deps:
-      - data/checked/encode.json
-      - data/checked/train.json
+      - stages/train.py
+      - catleaf
       - data/prepared/preparation.zip
       - data/prepared/train.parquet
+      - data/encoded
     params:
       - split
       - prepare
@@ -60,17 +59,26 @@ stages:
       - loo
       - auto
       - train
+      - catleaf.yaml: [version]
     outs:
-      - data/encoded
       - data/model.catleaf
 
-  evaluate:
-    cmd: python -m catleaf stage evaluate report predict
+  baselines:
+    cmd: python -m stages.baselines
     deps:
-      - data/checked/evaluate.json
-      - data/checked/report.json
-      - data/checked/predict.json
-      - data/raw
+      - stages/baselines.py
+      - catleaf
+      - data/prepared
+    params:
+      - catleaf.yaml: [version]
+    outs:
+      - data/baselines.json
+
+  evaluate:
+    cmd: python -m stages.evaluate
+    deps:
+      - stages/evaluate.py
+      - catleaf
       - data/prepared
       - data/encoded
       - data/model.catleaf
@@ -79,30 +87,46 @@ stages:
       - dataset
       - cv
       - audit
+      - catleaf.yaml: [version]
     outs:
       - data/assessment.zip
       - data/plots
-      - data/report.html
-      - data/predictions
     metrics:
       - metrics/auc.json:
           cache: false
 
-  # So that `dvc repro` can name every step. Each depends on a file that never changes, and so never reruns.
-  encode:
-    cmd: echo The train stage encodes.
+  report:
+    cmd: python -m stages.report
     deps:
-      - data/encoded/.done
+      - stages/report.py
+      - catleaf
+      - data/prepared/train.parquet
+      - data/encoded
+      - data/model.catleaf
+      - data/assessment.zip
+    params:
+      - catleaf.yaml: [version]
+    outs:
+      - data/report.html
 
   predict:
-    cmd: echo The evaluate stage predicts.
+    cmd: python -m stages.predict
     deps:
-      - data/predictions/.done
+      - stages/predict.py
+      - catleaf
+      - data/raw
+      - data/model.catleaf
+      - data/assessment.zip
+    params:
+      - predict
+      - catleaf.yaml: [version]
+    outs:
+      - data/predictions
 
-  report:
-    cmd: echo The evaluate stage writes the report.
-    deps:
-      - data/predictions/.done
+artifacts:
+  model:
+    path: data/model.catleaf
+    type: model
 
 plots:
   - data/plots/roc.json:

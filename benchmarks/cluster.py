@@ -13,7 +13,8 @@ import numpy as np
 import psutil
 
 from benchmarks import clicks, tables
-from catleaf.core.settings.params import merged, read_yaml
+from catleaf.core.settings.params import merged
+from catleaf.core.settings.yaml_reader import read_yaml
 from catleaf.evaluate.report.text_table import markdown_table
 from tests.projects import Project
 

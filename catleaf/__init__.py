@@ -1,6 +1,6 @@
 """Predict a class or a number from a table of categories and IDs, without leaking labels.
 
-The names in ``__all__`` are public. Everything in the subpackages is private and may change.
+The names in ``__all__`` are public, and so are those of ``catleaf.pipeline``. All else is private and may change.
 """
 
 from importlib import import_module

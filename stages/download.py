@@ -1,9 +1,7 @@
-"""Copy the data set's files into data/raw."""
+"""Copy the data set's files into data/raw, and check them."""
 
-from catleaf.core.console import program
-from catleaf.core.settings import workspace
-from catleaf.core.settings.params import load_settings
-from catleaf.tables.sources.fetch import fetch_all
+from catleaf import pipeline
 
-with program():
-    fetch_all(load_settings(), workspace.RAW)
+if __name__ == "__main__":
+    with pipeline.stage() as params:
+        pipeline.download(params)

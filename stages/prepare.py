@@ -1,14 +1,7 @@
-"""Settle types, link groups, split and factorize."""
+"""Settle the columns' types, link groups, split the rows and factorize, into data/prepared."""
 
-from catleaf.core.console import program
-from catleaf.core.saved.archive import write_archive
-from catleaf.core.settings import workspace
-from catleaf.core.settings.params import load_settings
-from catleaf.pipeline import engine_for
+from catleaf import pipeline
 
 if __name__ == "__main__":
-    with program():
-        settings = load_settings()
-        files = workspace.raw_files(linking=bool(settings.data.groups))
-        preparation = engine_for("prepare", settings.engine.kind, xgboost=False).prepare(files, settings)
-        write_archive(preparation, workspace.PREPARATION)
+    with pipeline.stage() as params:
+        pipeline.prepare(params)

@@ -1,4 +1,5 @@
 import os
+import runpy
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -9,7 +10,8 @@ from hypothesis import HealthCheck, settings
 
 from catleaf import read_table
 from catleaf.cli.main import main
-from tests.helpers import churn
+from catleaf.pipeline import script
+from tests.helpers import ROOT, churn
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=50, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -38,23 +40,36 @@ class Result:
     err: str
 
 
+def result_of(program, capsys, status):
+    capsys.readouterr()
+    try:
+        program()
+        code = 0
+    except SystemExit as stop:
+        code = stop.code
+    result = Result(code, *capsys.readouterr())
+    assert result.status == status, result.err
+    return result
+
+
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Run a command in this process, in a folder of its own."""
     monkeypatch.chdir(tmp_path)
+    return lambda *arguments, status=0: result_of(lambda: main(list(map(str, arguments))), capsys, status)
 
-    def run(*arguments, status=0):
-        capsys.readouterr()
-        try:
-            main(list(map(str, arguments)))
-            code = 0
-        except SystemExit as stop:
-            code = stop.code
-        result = Result(code, *capsys.readouterr())
-        assert result.status == status, result.err
-        return result
 
-    return run
+@pytest.fixture
+def stages(capsys, tmp_path, monkeypatch):
+    """Run the scripts of those stages in this process, in the folder of `cli`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(script, "_start_quickly", lambda engine: None)  # which is for a process of their own
+
+    def run(names):
+        for name in names:
+            runpy.run_path(str(ROOT / f"stages/{name}.py"), run_name="__main__")
+
+    return lambda *names, status=0: result_of(lambda: run(names), capsys, status)
 
 
 @pytest.fixture

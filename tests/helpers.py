@@ -12,8 +12,9 @@ import pandas as pd
 
 from catleaf import CatLeafClassifier, CatLeafRegressor
 from catleaf.core.settings.effort import EFFORTS
-from catleaf.core.settings.params import check, merged, read_yaml
+from catleaf.core.settings.params import check, merged
 from catleaf.core.settings.sections import Settings
+from catleaf.core.settings.yaml_reader import read_yaml
 from catleaf.features.encoding import encode
 from catleaf.model import automatic
 from catleaf.model.fit import fit_model

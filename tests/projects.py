@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.helpers import ROOT
 
-AFTER_A_MODEL_CHANGE = ["check", "train", "evaluate"]
+AFTER_A_MODEL_CHANGE = ["encode", "train", "evaluate", "report", "predict"]
 IDENTITY = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 
@@ -29,6 +29,7 @@ class Project:
         for name in ("catleaf", "stages"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in (
+            "catleaf.yaml",
             "dvc.yaml",
             "params.yaml",
             ".gitignore",

@@ -9,6 +9,7 @@ from catleaf.core.errors import CatleafError
 from catleaf.core.settings.effects import warn_of_idle
 from catleaf.model.preparation import prepare
 from catleaf.pipeline.project.create import create_project
+from catleaf.pipeline.project.shell import activation
 from catleaf.prepare.roles import hints_of, resolve_roles
 from catleaf.tables.read import load_table, read_batches
 
@@ -39,6 +40,7 @@ def run(options: Namespace) -> None:
     to_do = create_project(Path(options.dir), files, settings)
     steps = [
         f"cd {shlex.quote(options.dir)}",
+        *activation(),
         *to_do,
         "dvc repro",
         "git add --all && git commit -m 'First run'",

@@ -1,8 +1,6 @@
 """The commands and their flags."""
 
 import argparse
-import atexit
-import gc
 import importlib
 import io
 import sys
@@ -25,16 +23,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if options.command == "stage":
-        # A stage sets up its own messages.
-        from catleaf.pipeline.project.run_stage import run_script, stage_script
+        from catleaf import pipeline
+        from catleaf.core.settings.yaml_reader import read_yaml
 
-        # Most objects here are imported ones, which live to the end. Searching them for cycles took a tenth of a stage.
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
         with program():
-            scripts = [stage_script(name) for name in options.steps]
-        for script in scripts:
-            run_script(script)
+            for name in options.steps:
+                getattr(pipeline, name.replace("check", "download"))(read_yaml("params.yaml"))
         return
     with program(verbose=not options.quiet):
         importlib.import_module(f"catleaf.cli.{options.command}").run(options)
@@ -153,7 +147,9 @@ def _parser() -> argparse.ArgumentParser:
     tune.add_argument("--minutes", type=float, metavar="M", help="stop searching after this long")
     tune.add_argument("--plot", metavar="SVG", help="of which parameters mattered (default: under .dvc/tmp/tune)")
 
-    stage = commands.add_parser("stage", help="run steps of the pipeline; a project's dvc.yaml calls this")
+    command("upgrade", "bring the project in this folder to the installed version of catleaf", reads=False)
+
+    stage = commands.add_parser("stage")
     stage.add_argument("steps", nargs="+", metavar="STEP")
     return parser
 

@@ -3,7 +3,9 @@
 import importlib
 import pkgutil
 import sys
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 
@@ -24,24 +26,35 @@ def classes_by_file(package: str, base: type) -> dict[str, Any]:
     }
 
 
+def import_lightly() -> None:
+    """From now on, import xgboost without scikit-learn and pyarrow without pandas, which outlast most stages' work.
+
+    Both can still be imported as usual, but xgboost's scikit-learn classes and Dask module fail. So only a process of
+    our own may be treated this way.
+    """
+    sys.meta_path.insert(0, _LightFinder())
+
+
+class _LightFinder:
+    def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
+        if name not in ("pyarrow", "xgboost") or not (spec := PathFinder.find_spec(name)):
+            return None
+        spec.loader = _LightLoader(name, str(spec.origin))
+        return spec
+
+
+class _LightLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        sys.meta_path.insert(0, absent := _Absent())
+        try:
+            super().exec_module(module)
+            if module.__name__ == "pyarrow":
+                module.array([0])  # It looks for pandas at its first array.
+        finally:
+            sys.meta_path.remove(absent)
+
+
 class _Absent:
     def find_spec(self, name: str, *_: Any, **__: Any) -> None:
         if name in ("pandas", "sklearn"):
             raise ModuleNotFoundError(name, name=name)
-
-
-def import_lightly(xgboost: bool) -> None:
-    """xgboost imports scikit-learn, and pyarrow imports pandas, which takes longer than most stages' work.
-
-    Afterwards both can be imported as usual, but xgboost's scikit-learn classes and Dask module fail. So only a
-    process of our own may be treated this way.
-    """
-    sys.meta_path.insert(0, absent := _Absent())
-    try:
-        import pyarrow
-
-        pyarrow.array([0])
-        if xgboost:
-            import xgboost as _  # noqa: F401
-    finally:
-        sys.meta_path.remove(absent)

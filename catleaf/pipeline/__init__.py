@@ -1,18 +1,9 @@
-"""Where the stages run. Each engine has a module for each stage, with one function of that name and signature.
+"""The steps of the pipeline. Each script in stages/ calls the function of its name, inside ``stage``.
 
-Rows stay in the workspace, where each engine reads and writes them in its own way. Everything else is passed.
+The names in ``__all__`` are public, and docs/pipeline.md describes them.
 """
 
-from importlib import import_module
-from typing import Any
+from catleaf.pipeline.script import stage
+from catleaf.pipeline.steps import baselines, download, encode, evaluate, predict, prepare, report, train
 
-from catleaf.core.imports import import_lightly
-from catleaf.core.settings import workspace
-
-
-def engine_for(stage: str, kind: str | None = None, xgboost: bool = True) -> Any:
-    """Later stages follow the engine that prepared the rows. Only the one module is imported."""
-    kind = kind or ("dask" if workspace.TRAINING_ROWS.is_dir() else "local")
-    if kind == "local":
-        import_lightly(xgboost)
-    return import_module(f"catleaf.pipeline.{kind}.{stage}")
+__all__ = ["baselines", "download", "encode", "evaluate", "predict", "prepare", "report", "stage", "train"]

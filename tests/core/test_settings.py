@@ -3,8 +3,9 @@ import re
 import pytest
 
 from catleaf import CatleafError
-from catleaf.core.settings.params import load_settings, read_yaml
+from catleaf.core.settings.params import load_settings
 from catleaf.core.settings.sections import Dataset, ReadOptions, Settings
+from catleaf.core.settings.yaml_reader import read_yaml
 from tests.helpers import ROOT
 
 SECTIONS = [name for name in Settings.model_fields if name not in ("dataset", "datasets", "input_dir")]

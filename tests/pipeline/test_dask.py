@@ -26,7 +26,7 @@ from catleaf.prepare.store import read_examples
 from catleaf.validation import split
 from tests.helpers import churn, outcomes_xy, payments, repository_settings
 
-STAGES = ["check", "download", "prepare", "encode", "train", "baselines", "evaluate", "predict", "report"]
+STAGES = ["download", "prepare", "encode", "train", "baselines", "evaluate", "predict", "report"]
 LINKED = {"groups": ["card", ["phone", "plan"]], "drop": ["card", "phone"]}
 one_cluster = pytest.mark.xdist_group("dask")
 
@@ -60,10 +60,10 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture
-def run(cli, cluster, tmp_path, monkeypatch):
+def run(stages, cluster, tmp_path, monkeypatch):
     """Run stages up to `last` in a folder named after the engine, on the files under input/."""
 
-    def stages(kind, last, data=None, status=0, **sections):
+    def up_to(kind, last, data=None, status=0, **sections):
         (tmp_path / kind).mkdir(exist_ok=True)
         monkeypatch.chdir(tmp_path / kind)
         parameters = {
@@ -74,9 +74,9 @@ def run(cli, cluster, tmp_path, monkeypatch):
         }
         Path("params.yaml").write_text(json.dumps(merged(parameters, sections)))
         names = STAGES[: STAGES.index(last) + 1]
-        return "".join(cli("stage", name, status=status * (name == last)).err for name in names)
+        return "".join(stages(name, status=status * (name == last)).err for name in names)
 
-    return stages
+    return up_to
 
 
 @pytest.fixture
@@ -341,7 +341,7 @@ def test_a_workers_error_is_one_message_and_leaves_nothing(run, tmp_path, change
     write_parts(churn(200), tmp_path / "input/train")
     change(churn(3)).to_csv(tmp_path / "input/train/9.csv", index=False)
     assert message in run("dask", "prepare", {"time": "joined"}, status=1)
-    assert sorted(path.name for path in Path("data").iterdir()) == ["engine.json", "raw"]
+    assert sorted(path.name for path in Path("data").iterdir()) == ["raw"]
 
 
 @one_cluster

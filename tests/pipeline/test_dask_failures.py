@@ -37,11 +37,11 @@ REFUSED = [
 
 
 @pytest.mark.parametrize("sections", REFUSED, ids=str)
-def test_a_setting_that_cannot_run_is_refused_by_name_and_documented(cli, sections):
+def test_a_setting_that_cannot_run_is_refused_by_name_and_documented(stages, sections):
     section, keys = next(iter(sections.items()))
     name = f"{section}.{next(iter(keys))}"
     Path("params.yaml").write_text(json.dumps(sections | {"engine": {"kind": "dask"}}))
-    assert f"{name}=" in cli("stage", "check", status=1).err
+    assert f"{name}=" in stages("download", status=1).err
     assert f"`{name}" in (ROOT / "docs/scale.md").read_text()
 
 
@@ -98,17 +98,13 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
     assert {path.name for path in (project.folder / "data").iterdir()} == {
         ".gitignore",
         "input",
-        "engine.json",
-        "checked",
         "raw",
         "prepared",
-        "baselines.json",
     }
 
     project.edit("params.yaml", "n_estimators: 1000000", "n_estimators: 20")
     project.edit("params.yaml", "workers: 2", "workers: 1")  # which is no reason to prepare again
-    # The stages that only lend their names to `dvc repro` have not had their first run yet.
-    assert set(stages_run(project.run("dvc", "repro"))) == {*AFTER_A_MODEL_CHANGE, "encode", "predict", "report"}
+    assert set(stages_run(project.run("dvc", "repro"))) == {*AFTER_A_MODEL_CHANGE, "baselines"}
     assert project.metrics["auc"] > 0.7
     project.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")
     project.commit()
@@ -125,8 +121,8 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
 @pytest.mark.parametrize(
     ("key", "value"), [("text", ["note"]), ("weight", "size"), ("increasing", ["size"]), ("decreasing", ["size"])]
 )
-def test_text_weights_and_directions_are_refused_by_name_and_documented(cli, key, value):
+def test_text_weights_and_directions_are_refused_by_name_and_documented(stages, key, value):
     data = {"train": "t.csv", "target": "y", key: value}
     Path("params.yaml").write_text(json.dumps({"dataset": "d", "datasets": {"d": data}, "engine": {"kind": "dask"}}))
-    assert f"datasets.d.{key}=" in cli("stage", "check", status=1).err
+    assert f"datasets.d.{key}=" in stages("download", status=1).err
     assert f"`datasets.NAME.{key}`" in (ROOT / "docs/scale.md").read_text()

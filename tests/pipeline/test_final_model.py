@@ -19,16 +19,16 @@ STEPS = ["download", "prepare", "baselines", "encode", "train", "evaluate", "pre
 
 
 @pytest.fixture
-def pipeline(cli, monkeypatch):
+def pipeline(cli, stages, monkeypatch):
     """A project's steps in this process."""
-    monkeypatch.setattr(create, "_put_under_version_control", lambda folder: [])
+    monkeypatch.setattr(create, "_put_under_version_control", lambda folder, sources: [])
 
     def run(frame, *flags, status=0):
         frame.to_csv("train.csv", index=False)
         churn(20, seed=2).to_csv("new.csv", index=False)
         Path("quick.yaml").write_text(QUICK)
         cli("init", ".", "--data", "train.csv", "--score", "new.csv", "--config", "quick.yaml", *flags)
-        return cli("stage", *STEPS, status=status)
+        return stages(*STEPS, status=status)
 
     return run
 
@@ -76,8 +76,6 @@ def test_a_number_has_no_probability_to_submit(cli, pipeline):
     assert "Set predict.submission to answer" in pipeline(churn(200), *flags, status=1).err
     assert list(written("out_of_fold")) == ["customer", "fold", "prediction", "observed"]
     assert "predicts 'months': a number" in cli("inspect", workspace.MODEL).out
-    Path("dvc.yaml").write_text((ROOT / "tests/saved/format1/dvc.yaml").read_text())
-    assert "Add `params: [predict]`" in cli("stage", "check").err
 
 
 def test_inspect_says_what_a_model_is_what_it_needs_and_how_good_it_was(cli):

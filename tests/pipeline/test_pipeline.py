@@ -2,22 +2,20 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from catleaf import CatLeafClassifier, load, read_table
-from catleaf.core.settings.params import read_yaml
-from catleaf.pipeline.project import code
+from catleaf import CatLeafClassifier, load, pipeline, read_table
+from catleaf.core.settings.yaml_reader import read_yaml
 from tests.helpers import ROOT, churn
 from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
-from tests.stage_code import code_of, modules_of
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 
@@ -27,18 +25,27 @@ def project(tmp_path):
     return Project.copy_of_repository(tmp_path / "project")
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_a_stage_depends_on_just_the_code_that_it_imports(stage):
-    deps, steps = STAGES[stage]["deps"], STAGES[stage]["cmd"].partition("catleaf stage ")[2].split()
-    assert {path for path in deps if path.startswith(("catleaf/", "stages/"))} == code_of(stage)
-    if stage not in ("check", "download"):
-        assert [path for path in deps if "checked" in path] == [f"data/checked/{step}.json" for step in steps]
-        for step, engine in product(steps, ["local", "dask"]):
-            assert code.modules_of(ROOT / f"stages/{step}.py", engine) == modules_of(step, engine)
+@pytest.mark.parametrize("name", STAGES)
+def test_a_stage_is_one_script_that_calls_one_public_function(name):
+    assert (STAGES[name]["cmd"], STAGES[name]["deps"][0]) == (f"python -m stages.{name}", f"stages/{name}.py")
+    script = (ROOT / f"stages/{name}.py").read_text()
+    assert re.findall(r".*import.*", script) == ["from catleaf import pipeline"]
+    assert re.findall(r"pipeline\.(\w+)\(", script) == ["stage", name] and name in pipeline.__all__
+
+
+def test_a_stage_imports_no_library_that_it_can_do_without(tmp_path):
+    churn(200).to_csv(tmp_path / "churn.csv", index=False)
+    data = {"train": "churn.csv", "target": "Churn"}
+    (tmp_path / "params.yaml").write_text(json.dumps({"input_dir": ".", "dataset": "d", "datasets": {"d": data}}))
+    project = Project(tmp_path, PYTHONPATH=str(ROOT))
+    for name, needed in {"download": [], "prepare": ["numpy"], "encode": ["numpy", "xgboost"], "predict": []}.items():
+        code = f"import runpy, sys; runpy.run_module('stages.{name}', run_name='__main__'); print(*sys.modules)"
+        imported = project.run("python", "-c", code).splitlines()[-1].split()
+        assert [name for name in ("numba", "numpy", "pandas", "sklearn", "xgboost") if name in imported] == needed
 
 
 def test_the_experiment_loop_on_adult(project):
-    assert sorted(stages_run(project.run("dvc", "repro"))) == sorted(STAGES)
+    assert stages_run(project.run("dvc", "repro")) == list(STAGES)
     first = project.metrics
     assert first["auc"] >= 0.924
     assert first["auc"] == pytest.approx(json.loads((ROOT / "metrics/auc.json").read_text())["auc"], abs=0.001)
@@ -50,38 +57,15 @@ def test_the_experiment_loop_on_adult(project):
     change = json.loads(project.run("dvc", "metrics", "diff", "--json"))["metrics/auc.json"]["auc"]
     assert change["old"] == first["auc"] != change["new"]
     assert len(json.loads(project.run("dvc", "plots", "diff", "--json"))["data"]) == 5
-    # -S lays params.yaml out anew, so it is checked again. All else comes from DVC's cache.
-    assert stages_run(project.experiment("gb.n_estimators=100")) == ["check"]
+    assert stages_run(project.experiment("gb.n_estimators=100")) == []  # All of it comes from DVC's cache.
     assert project.metrics == first
+    assert stages_run(project.experiment("train.C=0.1")) == ["train", "evaluate", "report", "predict"]
+    assert project.metrics["auc"] != first["auc"]
 
-    project.edit("catleaf/report/templates/report.css", "74rem", "70rem")
-    assert stages_run(project.run("dvc", "repro", "encode", "report", "predict")) == ["check", "evaluate"]
-
-    def steps_changed_by(*names):
-        before = {path: path.read_text() for path in (project.folder / "data/checked").iterdir()}
-        for name in names:
-            project.edit(f"catleaf/{name}", '"""', '"""Edited. ')
-        project.run("python", "-m", "stages.record")
-        return {path.stem for path in before if path.read_text() != before[path]}
-
-    assert steps_changed_by("engines/dask/train.py", "cli/fit.py") == set()
-    assert steps_changed_by("audit/checks.py", "evaluate/curves.py") == {"evaluate", "report", "predict"}
-    assert len(steps_changed_by("prepare/split.py")) == 7
-
-
-@pytest.mark.long
-def test_the_first_releases_params_and_project_still_run(project):
-    """Neither has heard of the engine."""
-    shutil.copyfile(ROOT / "tests/saved/format1/params.yaml", project.folder / "params.yaml")
-    project.edit("params.yaml", "dataset: adult", "dataset: titanic")
-    project.edit("params.yaml", "method: leaf", "method: loo")
-    project.edit("params.yaml", "encoder: null", "encoder: woe")  # which needs pandas and scikit-learn in a stage
-    project.run("dvc", "repro")
-    first = project.metrics
-    shutil.copyfile(ROOT / "tests/saved/format1/dvc.yaml", project.folder / "dvc.yaml")
-    (project.folder / "data/engine.json").unlink()
-    assert len(stages_run(project.run("dvc", "repro"))) == 8
-    assert project.metrics == first
+    project.edit("stages/report.py", '"""', '"""Edited. ')
+    assert stages_run(project.run("dvc", "repro", "encode", "report", "predict")) == ["report"]
+    project.edit("catleaf/evaluate/report/templates/report.css", "{", "{ ")
+    assert json.loads(project.run("dvc", "status", "--json")).keys() == STAGES.keys() - {"download"}
 
 
 @pytest.mark.long
@@ -107,11 +91,11 @@ def titanic_parameters(dataset="titanic"):
     return (ROOT / "params.yaml").read_text().replace("dataset: adult", f"dataset: {dataset}")
 
 
-def test_kaggles_files_give_a_submission(cli, public_data):
+def test_kaggles_files_give_a_submission(stages, public_data):
     Path("params.yaml").write_text(titanic_parameters("titanic_kaggle").replace("method: leaf", "method: loo"))
-    assert "titanic/train.csv: no such file" in cli("stage", "download", status=1).err
+    assert "titanic/train.csv: no such file" in stages("download", status=1).err
     shutil.copytree(public_data / "titanic", "data/input/titanic")
-    cli("stage", "download", "prepare", "encode", "train", "predict")
+    stages("download", "prepare", "encode", "train", "predict")
     submission = pd.read_csv("data/predictions/submission.csv")
     truth = pd.read_csv(public_data / "titanic/test_labels.csv")
     assert (list(submission), submission.PassengerId.tolist()) == (list(truth), truth.PassengerId.tolist())
@@ -157,7 +141,7 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
         stderr=subprocess.STDOUT,
         **options,
     ) as running:
-        assert any("stage encode train" in line for line in running.stdout)
+        assert any("stages.train" in line for line in running.stdout)
         os.killpg(running.pid, signal.SIGKILL)
     project.run("dvc", "repro")
     assert (project.folder / "data/model.catleaf").is_file()
@@ -166,7 +150,7 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
 
     churn(700).assign(spend=lambda frame: (frame.Churn == "Yes") * 1.5).to_csv(inputs / "train.csv", index=False)
     output = project.experiment("audit.on_leak=fail", "cv.folds=null", fails=True)
-    assert stages_run(output)[:4] == ["check", "download", "prepare", "baselines"]
+    assert stages_run(output) == ["download", "prepare", "encode", "train", "baselines", "evaluate"]
     (error,) = [line for line in output.splitlines() if line.startswith("error:")]
     assert "'spend' nearly gives the label away" in output[output.index(error) :]
 
@@ -180,8 +164,8 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
         ("target: survived", "target: null", "datasets.titanic.target is not set"),
     ],
 )
-def test_bad_parameters_stop_the_pipeline_with_one_message(cli, old, new, message):
+def test_bad_parameters_stop_the_pipeline_with_one_message(stages, old, new, message):
     Path("params.yaml").write_text(titanic_parameters().replace(old, new, 1))
-    output = cli("stage", "check", "download", "prepare", status=1).err
+    output = stages("download", "prepare", status=1).err
     (error,) = [line for line in output.splitlines() if line.startswith("error:")]
     assert message in error

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("default::catleaf.CatleafWarning")
 
 @pytest.fixture
 def without_dvc(monkeypatch):
-    monkeypatch.setattr(create, "_put_under_version_control", lambda folder: [])
+    monkeypatch.setattr(create, "_put_under_version_control", lambda folder, sources: [])
 
 
 def test_init_takes_every_flag_of_fit_that_is_a_setting(cli, churn_file, without_dvc):
@@ -105,14 +105,16 @@ def test_just_the_settings_that_are_called_idle_change_no_prediction(method, mod
         assert not np.array_equal(run([name])[0], usual), name
 
 
-def test_an_idle_setting_is_named_by_fit_the_pipeline_and_compare(cli, churn_file):
+def test_an_idle_setting_is_named_by_fit_the_pipeline_and_compare(cli, stages, churn_file, without_dvc):
     fit = ["fit", churn_file, "--target", "Churn", "--no-validate", "--method", "none", "-o"]
     assert "no effect" not in cli(*fit, "plain").err
     assert "(--effort) has no effect on the model under encode.method=none" in cli(*fit, "keen", "--effort", 3).err
     churn(200, seed=1).to_csv("new.csv", index=False)
     assert "In keen, auto.effort has no effect" in cli("compare", "plain", "keen", "--data", "new.csv").out
-    Path("params.yaml").write_text("encode: {method: auto}\ngb: {n_estimators: 200, colsample: 1}")
-    assert "gb.n_estimators, gb.colsample have no effect on the model under" in cli("stage", "check").err
+    Path("idle.yaml").write_text("gb: {n_estimators: 200, colsample: 1}\ntrain: {n_estimators: 3}")
+    cli("init", ".", "--data", churn_file, "--target", "Churn", "--method", "loo", "--config", "idle.yaml")
+    said = stages("download", "prepare", "encode", "train").err
+    assert said.count("gb.n_estimators, gb.colsample have no effect on the model under") == 1
 
 
 def test_a_linked_folder_that_dvc_cannot_see_into_is_refused(tmp_path):

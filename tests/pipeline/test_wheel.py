@@ -1,10 +1,12 @@
 """The built wheel, away from the checkout. Its dependencies are this environment's, so no network is needed."""
 
 import email
+import json
 import subprocess
 import sys
 import zipfile
 
+from catleaf import __version__
 from tests.helpers import ROOT, churn
 from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
 
@@ -33,6 +35,14 @@ def test_a_wheel_makes_and_runs_a_project(tmp_path):
     assert "my churn.csv" not in project.run("git", "ls-files")
     # A temporary run sees only what git and DVC track, so this also shows that the data is tracked.
     output = project.experiment("gb.n_estimators=200", flags=["--temp"])
-    # With no committed dvc.lock, the stages that only name a step print their line again.
-    assert stages_run(output) == [*AFTER_A_MODEL_CHANGE, "encode", "predict", "report"]
+    assert stages_run(output) == AFTER_A_MODEL_CHANGE
     assert "gb.n_estimators" in project.run("catleaf", "compare")
+
+    # Another release is installed.
+    assert f"version: {__version__}" in (project.folder / "dvc.lock").read_text()
+    for name in ("core/version.py", "pipeline/project/template_files/catleaf.yaml"):
+        outside.edit(f"site/catleaf/{name}", __version__, "99.0")
+    assert "Run `catleaf upgrade`" in project.run("python", "-m", "stages.train", fails=True)
+    assert "+version: 99.0" in project.run("catleaf", "upgrade")
+    stale = json.loads(project.run("dvc", "status", "--json"))
+    assert stale.keys() == {"prepare", "baselines", *AFTER_A_MODEL_CHANGE}

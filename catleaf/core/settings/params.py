@@ -2,47 +2,37 @@
 
 import os
 from collections.abc import Mapping
-from copy import deepcopy
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
 
-from catleaf.core.errors import CatleafError, warn
+from catleaf.core.errors import CatleafError, suggest, warn
 from catleaf.core.settings.sections import Section, Settings, UnknownKeyError
+from catleaf.core.settings.tracked import is_read_by_dvc
+from catleaf.core.settings.yaml_reader import read_yaml
 
 S = TypeVar("S", bound=Section)
 
 
-def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Read as DVC does, by YAML 1.2: `1e-05` is a number and `no` is text."""
-    try:
-        content = deepcopy(_parsed(Path(path).read_bytes()))
-    except OSError as error:
-        raise CatleafError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or getattr(error, "reason", None) or error
-        raise CatleafError(
-            f"{path}{where} is not valid YAML: {problem}. Save it as UTF-8, indent with spaces, "
-            "and quote values such as '>50K'."
-        ) from error
-    if not isinstance(content, dict | None):
-        raise CatleafError(f"{path} should hold 'name: value' lines, as params.yaml does.")
-    return content or {}
-
-
-@lru_cache(maxsize=1)
-def _parsed(content: bytes) -> Any:
-    """Each step of a stage reads params.yaml."""
-    return YAML(typ="safe").load(content)
-
-
 def load_settings(path: str | os.PathLike[str] = "params.yaml") -> Settings:
-    return check(Settings, read_yaml(path), str(path))
+    return settings_of(read_yaml(path), Path(path))
+
+
+def settings_of(params: Mapping[str, Any], path: Path) -> Settings:
+    """Check the content of the parameters' file at `path`."""
+    return check(Settings, _without_users_sections(params, path), str(path))
+
+
+def _without_users_sections(params: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """Leave out what the user's own stages read. Any other unknown name may be a misspelt one of ours."""
+    for name in params:
+        if name not in Settings.model_fields and not is_read_by_dvc(str(name), path):
+            raise CatleafError(
+                f"{path}: {name} is not a parameter. {suggest(str(name), Settings.model_fields)} "
+                "If it is your own, list it in dvc.yaml under the params of the stage that reads it."
+            )
+    return {name: section for name, section in params.items() if name in Settings.model_fields}
 
 
 def check(kind: type[S], values: Mapping[str, Any], where: str) -> S:
@@ -92,7 +82,10 @@ def settings_for_fit(
     Another target than the configured one keeps the rest of the data set, if that describes the `same_table`.
     Those `for_project` start from the pipeline's own method, and may name an engine.
     """
-    given = {} if config is None else dict(config) if isinstance(config, Mapping) else read_yaml(config)
+    if config is None or isinstance(config, Mapping):
+        given = dict(config or {})
+    else:
+        given = _without_users_sections(read_yaml(config), Path(config))
     configured = check(Settings, given, "config" if isinstance(config, Mapping) else str(config))
     if configured.engine.kind != "local" and not for_project:
         warn("engine.kind applies to the pipeline alone, so this fit runs in memory. Use `dvc repro` for Dask.")

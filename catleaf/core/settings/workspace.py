@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-ENGINE = Path("data/engine.json")
-CHECKED = Path("data/checked")
+PIPELINE = Path("dvc.yaml")
+PARAMS = Path("params.yaml")
+VERSION = Path("catleaf.yaml")
 RAW = Path("data/raw")
 PREPARED = Path("data/prepared")
 PREPARATION = PREPARED / "preparation.zip"
@@ -20,15 +21,10 @@ ASSESSMENT = Path("data/assessment.zip")
 METRICS = Path("metrics/auc.json")
 PLOTS = Path("data/plots")
 PREDICTIONS = Path("data/predictions")
+SUBMISSION = PREDICTIONS / "submission.csv"
 FINAL_MODEL = PREDICTIONS / "final.catleaf"
 OUT_OF_FOLD = PREDICTIONS / "out_of_fold.csv"
 REPORT = Path("data/report.html")
-
-
-def mark_done(folder: Path) -> None:
-    """A file that never changes, which ties a step's name in dvc.yaml to the stage that runs it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".done").write_text("done\n")
 
 
 def raw_file(role: str) -> Path | None:

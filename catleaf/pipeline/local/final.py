@@ -7,8 +7,11 @@ import numpy as np
 
 from catleaf.core.console import log, quiet
 from catleaf.core.errors import CatleafError, plural
+from catleaf.core.saved.archive import read_archive
+from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Audit, Settings
 from catleaf.evaluate.assessment import Assessment
+from catleaf.evaluate.verdict import account
 from catleaf.inference.score import identifiers, named_table
 from catleaf.model.fitted import Model
 from catleaf.pipeline.local.fit import fit_table
@@ -18,8 +21,24 @@ from catleaf.tables.table import Table, match
 from catleaf.tables.write import table_writer
 
 
-def refit(held_out: Model, files: dict[str, Path], settings: Settings) -> Model:
-    """The held-out run has settled what is predicted, and has audited these rows."""
+def final_model(settings: Settings) -> Model:
+    """Write what was asked for, and return the model that scores new rows."""
+    model, files = Model.load(workspace.MODEL), workspace.raw_files(linking=bool(settings.data.groups))
+    assessment = read_archive(Assessment, workspace.ASSESSMENT)
+    if assessment.cross_validated:
+        _write_out_of_fold(model, assessment, files["train"], settings)
+    if not settings.predict.refit:
+        return model
+    final = _refit(model, files, settings)
+    final.quality = account(model, assessment.figures, "held out, before the refit on all rows")
+    final.leaks = [finding.message for finding in assessment.findings]
+    final.save(workspace.FINAL_MODEL)
+    log.info("saved %s; the metrics stay those of the held-out run", workspace.FINAL_MODEL)
+    return final
+
+
+def _refit(held_out: Model, files: dict[str, Path], settings: Settings) -> Model:
+    """Fit on all labelled rows. The held-out run has settled what is predicted, and has audited them."""
     tables, labels = raw_tables(files, settings), held_out.preparation.labels
     outcome = {"positive": labels.positive} if held_out.task.name == "binary" else {"task": held_out.task.name}
     same = {"datasets": {settings.dataset: settings.data.model_copy(update=outcome)}, "audit": Audit(on_leak="ignore")}
@@ -31,7 +50,7 @@ def refit(held_out: Model, files: dict[str, Path], settings: Settings) -> Model:
 
 
 def _one_table(train: Table, test: Table) -> Table:
-    """Evaluating has shown that the test file has every column that matters."""
+    """Put the test rows below the training rows. Evaluating has shown that they have every column that matters."""
     names = f"{train.origin.name} and {test.origin.name}"
     if train.origin.delimiter != test.origin.delimiter:
         # Such files are apt to write numbers and dates differently too.
@@ -51,8 +70,8 @@ def _one_table(train: Table, test: Table) -> Table:
     return Table(joined([train.cells, cells]), replace(train.origin, name=names, locate=locate), records)
 
 
-def write_out_of_fold(model: Model, assessment: Assessment, train: Path, settings: Settings, path: Path) -> None:
-    """In the training file's order. Rows that were held out of it have the fold 0, since no fold fitted them either."""
+def _write_out_of_fold(model: Model, assessment: Assessment, train: Path, settings: Settings) -> None:
+    """Write them in the training file's order. Its held-out rows have the fold 0, since no fold fitted them either."""
     assert assessment.cross_validated
     sources = [(assessment.cross_validated, 1), *[(assessment.scored, 0)] * (settings.data.test is None)]
     parts = [(part, first) for scored, first in sources for part in (scored, scored.known) if part]
@@ -69,6 +88,6 @@ def write_out_of_fold(model: Model, assessment: Assessment, train: Path, setting
         *(model.task.answers(labels, prediction, model.threshold)[:-1] or [("prediction", prediction)]),
         ("observed", table.column(labels.target)),
     ]
-    with table_writer(path) as write:
+    with table_writer(workspace.OUT_OF_FOLD) as write:
         write(named_table(columns))
-    log.info("wrote out-of-fold predictions for %s: %s", plural(len(table), "row"), path)
+    log.info("wrote out-of-fold predictions for %s: %s", plural(len(table), "row"), workspace.OUT_OF_FOLD)

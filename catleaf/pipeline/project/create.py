@@ -1,4 +1,4 @@
-"""A new DVC project around the user's files, from this package's own dvc.yaml and params.yaml."""
+"""A new DVC project around the user's files, from the template."""
 
 import shutil
 from collections.abc import Iterator, Mapping
@@ -6,20 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from catleaf.core.atomic import write_text
 from catleaf.core.errors import CatleafError, listing
+from catleaf.core.settings import workspace
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import Settings
-from catleaf.pipeline.project.run_stage import pipeline_folder
+from catleaf.pipeline.project import template
 from catleaf.pipeline.project.shell import dvc, git, git_or_none, require_dvc_and_git
-from catleaf.pipeline.project.yaml_files import read_with_comments, write_yaml
+from catleaf.pipeline.project.yaml_files import write_yaml
 
 _INPUT = Path("data/input")
 
 
 def create_project(folder: Path, files: Mapping[str, Path], settings: Settings) -> list[str]:
-    """Return the commands that the user must still run before `dvc exp run` works."""
+    """Make the project, and return the commands that the user must still run before `dvc exp run` works."""
     require_dvc_and_git()
-    pipeline = _pipeline()
+    pipeline, texts = template.pipeline(), template.scripts() | {workspace.VERSION: template.version_file()}
     for path in files.values():
         if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
             raise CatleafError(f"{folder} lies inside the data folder {path}. Choose a folder outside it.")
@@ -28,7 +30,7 @@ def create_project(folder: Path, files: Mapping[str, Path], settings: Settings) 
         raise CatleafError(f"The files {listing(files.values())} share a name. Rename one.")
     copies = {copy: path for copy, path in copies.items() if not (copy.exists() and copy.samefile(path))}
     outputs = [name for stage in pipeline["stages"].values() for name in stage.get("outs", [])]
-    ours = ["dvc.yaml", "dvc.lock", "params.yaml", ".dvc", "metrics/auc.json", f"{_INPUT}.dvc", *outputs]
+    ours = ["dvc.yaml", "dvc.lock", "params.yaml", ".dvc", "metrics/auc.json", f"{_INPUT}.dvc", *texts, *outputs]
     if taken := [path for path in (*(folder / name for name in ours), *copies) if path.exists() or path.is_symlink()]:
         raise CatleafError(f"Nothing was changed, since these exist already: {listing(taken)}. Choose a new folder.")
 
@@ -38,15 +40,17 @@ def create_project(folder: Path, files: Mapping[str, Path], settings: Settings) 
             (shutil.copytree if path.is_dir() else shutil.copyfile)(path, copy)
         write_yaml(folder / "dvc.yaml", pipeline)
         write_yaml(folder / "params.yaml", _parameters(files, settings))
-        return _put_under_version_control(folder)
+        for path, text in texts.items():
+            write_text(folder / path, text)
+        return _put_under_version_control(folder, [path.as_posix() for path in texts])
 
 
 @contextmanager
 def _undone_on_failure(folder: Path, made: list[Path]) -> Iterator[None]:
-    """Half a project would be in the way of the next attempt."""
+    """Remove what was `made` if anything fails, since half a project would be in the way of the next attempt."""
     ignores = [folder / name / ".gitignore" for name in ("", "data", "metrics")]
     before = {path: path.read_bytes() for path in ignores if path.is_file()}
-    others = [folder / name for name in (".git", ".dvcignore", "data", "metrics", _INPUT)]
+    others = [folder / name for name in (".git", ".dvcignore", "data", "metrics", "stages", _INPUT)]
     new = [path for path in (*reversed(folder.parents), folder, *others, *ignores, *made) if not path.exists()]
     try:
         yield
@@ -61,20 +65,9 @@ def _undone_on_failure(folder: Path, made: list[Path]) -> Iterator[None]:
         raise
 
 
-def _pipeline() -> Any:
-    """Our stages, run from the installed package: the project holds no code that an upgrade could outdate."""
-    pipeline = read_with_comments(pipeline_folder() / "dvc.yaml")
-    pipeline.ca.comment = None
-    for stage in pipeline["stages"].values():
-        stage["cmd"] = stage["cmd"].removeprefix("python -m ")
-        stage["deps"] = [path for path in stage["deps"] if not path.startswith(("stages", "catleaf"))]
-    return pipeline
-
-
 def _parameters(files: Mapping[str, Path], settings: Settings) -> Any:
-    parameters = read_with_comments(pipeline_folder() / "params.yaml")
+    parameters = template.parameters()
     mine = parameters["datasets"]["mine"]
-    parameters["dataset"], parameters["datasets"] = "mine", {"mine": mine}
     usual = check(Settings, parameters, "params.yaml")
     _copy_changes(usual.data.model_dump(), settings.data.model_dump(), mine)
     mine.update({role: path.name for role, path in files.items()})
@@ -108,7 +101,7 @@ def _add_rule(folder: Path, rule: str) -> None:
     path.write_bytes(old + b"\n" * (old[-1:] not in b"\n") + f"{rule}\n".encode())
 
 
-def _put_under_version_control(folder: Path) -> list[str]:
+def _put_under_version_control(folder: Path, sources: list[str]) -> list[str]:
     top = git_or_none(folder, "rev-parse", "--show-toplevel")
     # DVC refuses to work in a folder that the surrounding repository ignores.
     own_repository = top is None or git_or_none(folder, "check-ignore", ".") is not None
@@ -127,11 +120,12 @@ def _put_under_version_control(folder: Path) -> list[str]:
     # In DVC's cache, the data stays out of git and still reaches queued experiments.
     dvc(folder, "add", "--quiet", str(_INPUT))
     ignores = [name for name in (".gitignore", "data/.gitignore", "metrics/.gitignore") if (folder / name).exists()]
-    git(folder, "add", "--force", "dvc.yaml", "params.yaml", ".dvc/config", ".dvcignore", f"{_INPUT}.dvc", *ignores)
+    of_dvc = ["dvc.yaml", "params.yaml", ".dvc/config", ".dvcignore", f"{_INPUT}.dvc"]
+    git(folder, "add", "--force", *of_dvc, *sources, *ignores)
     unset = [key for key in ("user.name", "user.email") if git_or_none(folder, "config", key) is None]
     to_do = [f"git config {key} YOUR_{key.removeprefix('user.').upper()}" for key in unset]
     if not own_repository:
         return [*to_do, "git commit -m 'Add a catleaf project'"]
-    stand_ins = [part for key in unset for part in ("-c", f"{key}=catleaf")]
-    git(folder, *stand_ins, "commit", "--quiet", "--message", "Start a catleaf project")
+    identity = [part for key in unset for part in ("-c", f"{key}=catleaf")]
+    git(folder, *identity, "commit", "--quiet", "--message", "Start a catleaf project")
     return to_do

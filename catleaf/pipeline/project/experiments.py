@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from catleaf.core.errors import CatleafError
@@ -18,8 +19,11 @@ _NOT_RUN = {
 }
 
 
-def read_runs(folder: Path) -> tuple[list[Run], list[str]]:
-    """The finished runs, oldest first, and a sentence for each one that cannot be compared."""
+def read_runs(folder: Path, named: Sequence[str] = ()) -> tuple[list[Run], list[str]]:
+    """The finished runs, oldest first, and a sentence for each one that cannot be compared.
+
+    Those `named` may also be earlier commits, or experiments that started from one.
+    """
     require_dvc_and_git()
     if not (folder / "dvc.yaml").is_file():
         raise CatleafError("There is no dvc.yaml here. Run this in a project, or name saved models and --data.")
@@ -40,6 +44,9 @@ def read_runs(folder: Path) -> tuple[list[Run], list[str]]:
             runs.append(Run.of(name, assessment))
         elif name != "HEAD":
             problems.append(f"{name} has no scores in DVC's cache; run it again or `dvc exp pull` it")
+    for name in named:
+        if name not in (*revisions, "workspace") and (assessment := assessment_at(folder, name)):
+            runs.append(Run.of(name, assessment))
     if (folder / workspace.ASSESSMENT).is_file():
         current = Run.of("workspace", read_archive(Assessment, folder / workspace.ASSESSMENT))
         # `dvc exp run` leaves its result in the workspace, which is then no run of its own.

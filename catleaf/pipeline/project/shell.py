@@ -1,6 +1,7 @@
 """Running git and dvc."""
 
 import importlib.util
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,14 @@ def require_dvc_and_git() -> None:
         )
     if shutil.which("git") is None:
         raise CatleafError("This needs git, which is not on PATH. Install it.")
+
+
+def activation() -> list[str]:
+    """The command that puts this Python first on PATH, where the stages look for it, unless it is there already."""
+    folder, found = Path(sys.executable).parent, shutil.which("python")
+    if found and Path(found).parent.samefile(folder):
+        return []
+    return [f'export PATH={shlex.quote(str(folder))}:"$PATH"']
 
 
 def git(folder: Path, *arguments: str) -> str:

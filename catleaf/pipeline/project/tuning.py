@@ -1,7 +1,6 @@
 """A search in a DVC project. All that it keeps lies under .dvc/tmp, which git and DVC ignore."""
 
 import hashlib
-import inspect
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,19 +15,18 @@ from catleaf.core.settings.effects import dotted
 from catleaf.core.settings.sections import Settings
 from catleaf.evaluate.comparison import Run
 from catleaf.pipeline.local.prepare import prepared
-from catleaf.pipeline.project.code import checksum
-from catleaf.pipeline.project.run_stage import stage_script
 from catleaf.pipeline.project.scratch_clone import ScratchClone
 from catleaf.pipeline.tuning.search import Search
 from catleaf.pipeline.tuning.space import Changes
 from catleaf.tables.sources.fetch import fetch_all
 
 SEARCHES = Path(".dvc/tmp/tune")
+_PACKAGE = Path(__file__).parents[2]
 
 
 @contextmanager
 def only_search() -> Iterator[None]:
-    """The system frees the lock of a killed process."""
+    """Refuse a second search at once. The system frees the lock of a killed process."""
     SEARCHES.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(SEARCHES / "lock", timeout=0):
@@ -38,23 +36,25 @@ def only_search() -> Iterator[None]:
 
 
 def open_search(settings: Settings) -> Search:
-    """From the sources, since data/prepared may be out of date. A search resumes only if it would repeat itself."""
+    """Start a search, or resume the one with the same data, parameters and code.
+
+    It reads the sources, since data/prepared may be out of date.
+    """
     with scratch_folder(SEARCHES / "raw") as scratch:
         files = fetch_all(settings, scratch, ["train", "test"] + ["score"] * bool(settings.data.groups))
         digest = hashlib.sha256()
-        for path in sorted(filter(Path.is_file, scratch.rglob("*"))):
+        for path in [*sorted(filter(Path.is_file, scratch.rglob("*"))), *sorted(_PACKAGE.rglob("*.py"))]:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         _, training, _ = prepared(files, settings)
     model = {name: value for name, value in dotted(settings).items() if name != "train.threshold"}
     roles = settings.data.model_dump(exclude={"train", "test", "score"})
-    code = [checksum(script, "local") for script in (stage_script("prepare"), Path(inspect.getfile(Search)))]
-    digest.update(json.dumps([model, roles, settings.tune.model_dump(), settings.cv.folds, code]).encode())
+    digest.update(json.dumps([model, roles, settings.tune.model_dump(), settings.cv.folds]).encode())
     return Search.open(training, settings, SEARCHES / digest.hexdigest()[:6])
 
 
 def run_experiment(clone: ScratchClone, search: Search, number: int, changes: Changes) -> Run:
-    """Of the trial with that number."""
+    """Run the trial with that number through the whole pipeline."""
     # A name that the experiments of two commits share can be ambiguous to DVC.
     mark = hashlib.sha256(f"{search.trials.path.parent.name} {clone.commit}".encode()).hexdigest()[:6]
     name = f"tune-{mark}-{number or 'start'}"

@@ -19,11 +19,20 @@ def _yaml() -> YAML:
     return yaml
 
 
+def parsed(text: str) -> Any:
+    """The content, which remembers its comments, quotes and lines."""
+    return _yaml().load(text)
+
+
+def dumped(content: Any) -> str:
+    text = io.StringIO()
+    _yaml().dump(content, text)
+    return text.getvalue()
+
+
 def read_with_comments(path: Path) -> Any:
     return _yaml().load(path)
 
 
 def write_yaml(path: Path, content: Any) -> None:
-    text = io.StringIO()
-    _yaml().dump(content, text)
-    write_text(path, text.getvalue())
+    write_text(path, dumped(content))

@@ -1,0 +1,50 @@
+"""What surrounds a step when it runs as a stage's script."""
+
+import atexit
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from catleaf.core.console import program
+from catleaf.core.errors import CatleafError
+from catleaf.core.imports import import_lightly
+from catleaf.core.settings import workspace
+from catleaf.core.settings.params import settings_of
+from catleaf.core.settings.yaml_reader import read_yaml
+from catleaf.core.version import VERSION
+
+
+@contextmanager
+def stage() -> Iterator[dict[str, Any]]:
+    """Run a script as a stage, and give it the content of params.yaml.
+
+    Messages go to stderr, and bad input ends the script with one message and the exit status 1.
+    """
+    with program():
+        _require_recorded_version()
+        params = read_yaml(workspace.PARAMS)
+        _start_quickly(settings_of(params, workspace.PARAMS).engine.kind)
+        yield params
+
+
+def _start_quickly(engine: str) -> None:
+    # Most objects are imported ones, which live to the end. Searching them for cycles takes a tenth of a stage.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    if engine == "local":
+        import_lightly()
+
+
+def recorded_version() -> str | None:
+    """The version of catleaf that the project in this folder runs with."""
+    return str(read_yaml(workspace.VERSION).get("version")) if workspace.VERSION.is_file() else None
+
+
+def _require_recorded_version() -> None:
+    """dvc.lock would otherwise name the wrong version, and stages would read what another version wrote."""
+    if (recorded := recorded_version()) not in (None, VERSION):
+        raise CatleafError(
+            f"{workspace.VERSION} says that this project runs with catleaf {recorded}, but {VERSION} is installed. "
+            f"Run `catleaf upgrade`, or install {recorded}."
+        )

@@ -1,0 +1,129 @@
+"""One function for each stage. It takes the content of params.yaml, and reads and writes the workspace.
+
+Each imports what it needs when it runs, since starting up is most of a small stage's time.
+"""
+
+import json
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from catleaf.core.atomic import to_json, write_text
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings import workspace
+from catleaf.core.settings.effects import warn_of_idle
+from catleaf.core.settings.params import settings_of
+from catleaf.core.settings.sections import Settings
+from catleaf.pipeline.dask.limits import require_supported
+
+Params = Mapping[str, Any]
+
+
+def download(params: Params) -> dict[str, Path]:
+    """Copy the data set's files into data/raw. Return each copy by its role: train, test or score."""
+    from catleaf.tables.sources.fetch import fetch_all
+
+    return fetch_all(_checked(params), workspace.RAW)
+
+
+def prepare(params: Params) -> None:
+    """Settle types, derive columns, link groups, split and factorize."""
+    from catleaf.core.saved.archive import write_archive
+
+    settings = _checked(params)
+    files = workspace.raw_files(linking=bool(settings.data.groups))
+    write_archive(_engine(settings, "prepare").prepare(files, settings), workspace.PREPARATION)
+
+
+def encode(params: Params) -> None:
+    """Turn the training rows into leaves or target statistics. The held-out rows are not read."""
+    from catleaf.core.saved.archive import write_archive
+
+    settings = _checked(params)
+    write_archive(_engine(settings, "encode").encode(settings), workspace.ENCODING, compress=False)
+
+
+def train(params: Params) -> Path:
+    """Fit the learners, and save the whole model. Return its path."""
+    from catleaf.core.saved.archive import read_archive
+    from catleaf.model.preparation import Preparation
+
+    settings = _checked(params)
+    warn_of_idle(settings)
+    model = _engine(settings, "train").train(read_archive(Preparation, workspace.PREPARATION), settings)
+    model.save(workspace.MODEL)
+    return workspace.MODEL
+
+
+def baselines(params: Params) -> dict[str, Any]:
+    """Fit the baselines that no parameter of the model touches. Return their figures."""
+    from catleaf.evaluate.baselines import baselines_in_words
+
+    figures = _engine(_checked(params), "baselines").baselines()
+    write_text(workspace.BASELINES, to_json(figures))
+    log.info("%s", baselines_in_words(figures))
+    return figures
+
+
+def evaluate(params: Params) -> dict[str, Any]:
+    """Audit for leaks, score the held-out rows, and write the metrics and the plots. Return the metrics."""
+    from catleaf.evaluate.verdict import account, say_more
+    from catleaf.model.fitted import Model
+
+    settings = _checked(params)
+    model, of_baselines = Model.load(workspace.MODEL), json.loads(workspace.BASELINES.read_text())
+    figures, plots = _engine(settings, "evaluate").evaluate(model, of_baselines, settings)
+    for name, points in plots.items():
+        write_text(workspace.PLOTS / f"{name}.json", to_json(points))
+    write_text(workspace.METRICS, to_json(figures))
+    log.info("%s", account(model, figures, "held out"))
+    say_more(model, figures)
+    return figures
+
+
+def report(params: Params) -> Path:
+    """Write the self-contained HTML report. Return its path."""
+    from catleaf.model.fitted import Model
+
+    settings = _checked(params)
+    write_text(workspace.REPORT, _engine(settings, "report").report(Model.load(workspace.MODEL), settings))
+    log.info("wrote %s", workspace.REPORT)
+    return workspace.REPORT
+
+
+def predict(params: Params) -> Path:
+    """Write the out-of-fold predictions, the final model and the scores that were asked for. Return their folder."""
+    settings, final = _checked(params), None
+    workspace.PREDICTIONS.mkdir(parents=True, exist_ok=True)
+    if settings.predict.refit or settings.cv.folds:  # Dask refuses both.
+        from catleaf.pipeline.local.final import final_model
+
+        final = final_model(settings)
+    if source := workspace.raw_file("score"):
+        from catleaf.inference.score import meaning
+        from catleaf.model.fitted import Model
+
+        model = final or Model.load(workspace.MODEL)
+        rows = _engine(settings, "predict").predict(model, source, settings)
+        log.info("scored %s rows of %s into %s; %s", f"{rows:,}", source.name, workspace.SUBMISSION, meaning(model))
+    else:
+        log.info("the data set has no score file, so there is nothing to predict")
+    return workspace.PREDICTIONS
+
+
+def _checked(params: Params) -> Settings:
+    """Check every parameter, so that a mistake stops the first stage that runs."""
+    settings = settings_of(params, workspace.PARAMS)
+    if settings.engine.kind == "dask":
+        require_supported(settings)
+    return settings
+
+
+def _engine(settings: Settings, step: str) -> Any:
+    """Import the engine's module for a step. It has one function of that name, with one signature in all engines."""
+    kind = settings.engine.kind
+    if step != "prepare" and workspace.TRAINING_ROWS.is_dir() != (kind == "dask"):
+        raise CatleafError(f"{workspace.PREPARED} was not made by the {kind} engine. Run `dvc repro prepare`.")
+    return import_module(f"catleaf.pipeline.{kind}.{step}")
