@@ -38,9 +38,10 @@ def test_a_rule_selects_exactly_the_rows_of_its_leaf(method, engine):
     model, training, encoding, _ = fitted(frame, settings, split=False)
     book = RuleBook(model, training, encoding.training.matrix)
     leaves = book.ensemble.leaves(encoding.training.matrix[:, : book.ensemble.booster.num_features()])
-    for at, tree in enumerate(book.ensemble.trees[:20]):
-        for rank, leaf in enumerate(tree.leaves):
-            rule, members = book.rule(tree, leaf), leaves[:, at] == rank
+    nodes = book.ensemble.nodes
+    for at, of_tree in enumerate(nodes.by_tree(nodes.leaves)[:20]):
+        for rank, leaf in enumerate(of_tree):
+            rule, members = book.rule(nodes, leaf), leaves[:, at] == rank
             np.testing.assert_array_equal(selected(rule, frame), members)
             assert (rule.rows, rule.rate) == (members.sum(), pytest.approx((frame.Churn[members] == "Yes").mean()))
 
