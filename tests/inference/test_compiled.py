@@ -17,7 +17,6 @@ from catleaf.features.text.reading import TextFeatures
 from catleaf.inference.compiled.arithmetic import Instructions
 from catleaf.inference.compiled.record import _deriving
 from catleaf.inference.compiled.text import TextReader
-from catleaf.inference.graph.forests import range_of
 from catleaf.inference.predictor import Compiled
 from catleaf.model.preparation import prepare
 from catleaf.prepare.derive import derive
@@ -26,6 +25,7 @@ from catleaf.tables.frames import as_table
 from catleaf.tables.types.cells import as_array
 from catleaf.trees.compiled.packed import Packed
 from catleaf.trees.ensemble import Ensemble
+from catleaf.trees.ranges import range_of
 from catleaf.trees.ubjson import parsed
 from tests.helpers import ROOT, every_kind, every_kind_model, settings_for
 

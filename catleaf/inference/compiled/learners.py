@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from catleaf.features.encoder import Inputs
-from catleaf.inference.compiled.linear import CompiledLinear
-from catleaf.inference.compiled.network import CompiledNetwork
 from catleaf.learners import Learner
+from catleaf.learners.compiled.linear import CompiledLinear
+from catleaf.learners.compiled.network import CompiledNetwork
 from catleaf.learners.extra_trees import ExtraTrees
 from catleaf.learners.logistic import Linear
 from catleaf.learners.network import Network

@@ -19,8 +19,8 @@ from catleaf.features.encoder import Encoder
 from catleaf.features.keys import Key
 from catleaf.features.statistic import Statistic
 from catleaf.inference.graph.columns import free_text, key_codes
-from catleaf.inference.graph.forests import range_of
 from catleaf.prepare.preparer import LARGEST_NUMBER
+from catleaf.trees.ranges import range_of
 
 
 class Prepared(Protocol):

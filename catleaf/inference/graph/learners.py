@@ -26,11 +26,11 @@ from catleaf.core.graph import (
 )
 from catleaf.features.basis import Curve
 from catleaf.features.encoder import Encoder
-from catleaf.inference.graph.forests import ranges
 from catleaf.learners import Learner, extra_trees, logistic
 from catleaf.learners.network import Network
 from catleaf.learners.xgboost import Trees
 from catleaf.trees.ensemble import Ensemble
+from catleaf.trees.ranges import ranges
 
 
 def scores_of(learner: Learner, encoder: Encoder, features: list[Node], width: int) -> list[Node]:
