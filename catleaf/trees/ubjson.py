@@ -1,4 +1,8 @@
-"""Universal Binary JSON, in which xgboost saves its models. Reading it here spares scoring the import of xgboost."""
+"""A reader of Universal Binary JSON, in which xgboost saves its models.
+
+Asking xgboost for JSON text instead would make compiled scoring import it, and takes five times as long to parse.
+py-ubjson 0.16 has no wheels, and where its extension is not built it cannot read these files; nor can bjdata 0.6 then.
+"""
 
 from struct import Struct
 from typing import Any
@@ -13,7 +17,7 @@ _OBJECT, _OBJECT_END, _ARRAY, _ARRAY_END, _TYPED, _COUNTED, _STRING = b"{}[]$#S"
 
 
 def parsed(data: bytes) -> Any:
-    """An array whose items have one stated type becomes numpy's."""
+    """Parse a document. An array whose items have one stated type becomes numpy's."""
     return _value(data, 0)[0]
 
 
