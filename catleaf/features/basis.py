@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.core.graph import FAR, Node, filled, lines, packed
 from catleaf.core.saved.records import saved
 from catleaf.prepare.rows import Feature
+from catleaf.trees.ranges import ranges
 
 _SAMPLE_ROWS = 20_000
 _KNOTS = np.union1d(np.linspace(0, 1, 33), [0.005, 0.995])
@@ -87,3 +89,25 @@ def expanded(curves: list[Curve], matrix: np.ndarray) -> np.ndarray:
     for curve, start, end in zip(curves, ends, ends[1:], strict=False):
         curve.fill(matrix[:, curve.feature], inputs[start:end])
     return np.ascontiguousarray(inputs.T)
+
+
+def expanded_graph(curves: list[Curve], features: list[Node], read: np.ndarray) -> Node:
+    """A list of the inputs `read`. Each has a piece for missing values, one below the knots and one from each knot."""
+    every = [(number, at) for number, curve in enumerate(curves) for at in range(curve.width)]
+    inputs = [every[at] for at in read]
+    used = list(dict.fromkeys(number for number, _ in inputs))
+    numbers = packed([filled(features[curves[number].feature], -FAR) for number in used])
+    edges = [np.append(-FAR / 2, curves[number].knots) for number in used]
+    first_piece = np.cumsum([0, *(len(edge) + 1 for edge in edges)])
+    source = np.array([used.index(number) for number, _ in inputs])
+    pieces = [_pieces(curves[number], at) for number, at in inputs]
+    starts = np.cumsum([0, *(piece.shape[1] for piece in pieces)])[:-1]
+    return lines(numbers, ranges(numbers, edges), source, starts - first_piece[source], *np.hstack(pieces))
+
+
+def _pieces(curve: Curve, at: int) -> np.ndarray:
+    """Shape (3, knots + 2): each piece's first knot, its value there, and its slope."""
+    marks = at == curve.values.shape[1]
+    values = np.zeros(len(curve.knots)) if marks else curve.values[:, at]
+    slopes = np.diff(values) / np.diff(curve.knots)
+    return np.array([[0, 0, *curve.knots], [marks, values[0], *values], [0, 0, *slopes, 0]], np.float64)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from catleaf.core.graph import Node, float32
 from catleaf.core.imports import classes_by_file
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
-from catleaf.features.blocks import Block, Outputs, as_matrix
+from catleaf.features.blocks import Block, Outputs, RowNodes, ShownColumn, as_matrix
 from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.statistics import Statistics
@@ -63,6 +64,11 @@ class Encoder:
     def tree_features(self) -> list[Feature]:
         return [feature for feature in self.features if feature.kind != "level"]
 
+    @cached_property
+    def shown_columns(self) -> list[ShownColumn | None]:
+        """For each feature, the prepared column that it only repeats, if any."""
+        return [self.blocks[number].shown_column(at) for number, at in self.origins]
+
     @property
     def directions(self) -> list[int]:
         return [feature.direction for feature in self.tree_features]
@@ -107,6 +113,11 @@ class Encoder:
 
     def transform(self, rows: Rows) -> np.ndarray:
         return self.matrix([block.transform(rows) for block in self.blocks])
+
+    def graph(self, row: RowNodes) -> list[Node]:
+        """`transform` in the graph's operations: one node for each column of the matrix."""
+        outputs = [block.graph(row) for block in self.blocks]
+        return [float32(outputs[number][at]) for number, at in self.origins]
 
     def matrix(self, outputs: list[Outputs]) -> np.ndarray:
         """Shape (rows, features), from each block's outputs."""

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.graph import Node, if_missing, lookup
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
+from catleaf.features.blocks import RowNodes
 from catleaf.prepare.rows import Rows
 from catleaf.prepare.vocabulary import KeyIndex
 from catleaf.tables.table import require
+from catleaf.trees.ranges import range_of
 
 
 @saved("key_column")
@@ -25,6 +28,10 @@ class KeyColumn:
         if self.edges is not None:
             column = np.where(np.isnan(column), -1, np.searchsorted(self.edges, column, side="right"))
         return pa.array(column, from_pandas=True)
+
+    def graph(self, row: RowNodes) -> Node:
+        value = row.features[self.feature]
+        return value if self.edges is None else if_missing(value, -1, range_of(value, self.edges))
 
     def name(self, rows: Rows) -> str:
         return rows.features[self.feature].name + ("" if self.edges is None else " range")
@@ -72,6 +79,12 @@ class Key:
             return self.index.codes([part.values(rows) for part in self.parts])
         assert rows.group is not None
         return np.where(rows.group < self.size, rows.group, -1)
+
+    def graph(self, row: RowNodes) -> Node:
+        """`levels` as a lookup."""
+        if self.index is not None:
+            return self.index.node([part.graph(row) for part in self.parts])
+        return lookup(row.group, np.arange(self.size), np.arange(self.size), -1)
 
 
 def asked_keys(rows: Rows, settings: Settings) -> list[Key]:

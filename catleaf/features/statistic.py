@@ -7,6 +7,7 @@ import numpy as np
 
 from catleaf.core.console import progress
 from catleaf.core.errors import warn
+from catleaf.core.graph import Node, mapped
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import TargetStatistics
 from catleaf.core.threads import MANY_ROWS, in_threads
@@ -55,6 +56,12 @@ class Statistic:
             return smoothed(positives, weights, self.sums.prior, self.smoothing), weights + 1
         _, counts = self.trained.at(levels)
         return smoothed(positives, weights, self.trained.prior, self.smoothing), np.where(counts, counts, weights) + 1
+
+    def rate_graph(self, level: Node) -> Node:
+        return mapped(level, lambda levels: self.for_new_rows(levels.astype(np.int64))[0])
+
+    def count_graph(self, level: Node) -> Node:
+        return mapped(level, lambda levels: self.for_new_rows(levels.astype(np.int64))[1])
 
 
 def fit_statistics(plan: CrossFit, keys: list[tuple[np.ndarray, int, bool]]) -> tuple[list[Statistic], list[Values]]:

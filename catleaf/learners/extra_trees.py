@@ -1,26 +1,39 @@
 """Extremely randomised trees, grown deep. They answer with the outcomes of a row's near neighbours."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.core.graph import (
+    Node,
+    as_node,
+    at_least,
+    items,
+    log,
+    sums,
+)
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.effort import EFFORTS
 from catleaf.core.settings.sections import Settings
 from catleaf.core.threads import thread_count
-from catleaf.features.encoder import Encoded, Inputs
+from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.encoding import Encoding
-from catleaf.learners import Candidate, Learner
+from catleaf.learners import Candidate, Learner, Scorer, squeezed
 from catleaf.tasks import Task
 from catleaf.trees.averaged import AveragedTrees
+from catleaf.trees.compiled.walk import Walk
 
 _MIN_ROWS = 500
 _FEATURES = 40
 # Leaves times classes in one tree, about. This bounds the saved model.
 _LEAF_CELLS = 15_000
 _BLOCK_ROWS = 2048
+# More would crowd out the other learners' among the rows that check an export.
+_MOST_EDGES = 2500
 # A rate of 0 has no log odds, so this share of each prediction is the training rows' mean.
-SMOOTHING = 0.05
+_SMOOTHING = 0.05
+_LEAST_BASELINE, _LEAST_REST = 1e-6, 1e-9
 # They weigh megabytes, so they must lower the loss by more than other learners.
 _WORTH_KEEPING = 2e-3
 
@@ -81,24 +94,41 @@ class ExtraTrees(Learner):
         return cls(task, AveragedTrees.from_sklearn(forest, columns))
 
     def score(self, inputs: Inputs) -> np.ndarray:
-        scores = self._raw(self._means(inputs))
-        return scores if self.task.width > 1 else scores[:, 0]
-
-    def _means(self, inputs: Inputs) -> np.ndarray:
         blocks = np.split(inputs.matrix, range(_BLOCK_ROWS, len(inputs.matrix), _BLOCK_ROWS))
-        return np.concatenate(list(map(self.trees.predict, blocks)))
+        return squeezed(self._raw(np.concatenate(list(map(self.trees.predict, blocks)))))
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
-        """Those to the mean outcome, stretched alike to sum to the raw score."""
+        """The contributions to the mean outcome, stretched alike to sum to the raw score."""
         shares, baseline = self.trees.contributions(inputs.matrix), self.trees.baseline
         moved = shares.sum(axis=2)
         rise = self._raw(baseline + moved) - self._raw(baseline)
         shares *= np.divide(rise, moved, np.ones_like(moved), where=abs(moved) > 1e-9)[..., None]
         shares = np.dstack([shares, np.broadcast_to(self._raw(baseline), moved.shape)])
-        return shares if self.task.width > 1 else shares[:, 0]
+        return squeezed(shares)
 
     def _raw(self, means: np.ndarray) -> np.ndarray:
+        """Turn mean outcomes into raw scores."""
         if self.task.link == "identity":
             return means
-        means = (1 - SMOOTHING) * means + SMOOTHING * np.maximum(self.trees.baseline, 1e-6)
-        return np.asarray(np.log(means / np.maximum(1 - means, 1e-9) if self.task.link == "logit" else means))
+        means = (1 - _SMOOTHING) * means + _SMOOTHING * np.maximum(self.trees.baseline, _LEAST_BASELINE)
+        return np.asarray(np.log(means / np.maximum(1 - means, _LEAST_REST) if self.task.link == "logit" else means))
+
+    def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:
+        trees = self.trees
+        totals = items(sums(trees.leaves_graph(features), trees.means[trees.leaves].astype(np.float64)))
+        means = [summed / len(trees.roots) for summed in totals]
+        if self.task.link == "identity":
+            return means
+        floors = _SMOOTHING * np.maximum(trees.baseline, _LEAST_BASELINE)
+        means = [mean * (1 - _SMOOTHING) + floor for mean, floor in zip(means, floors, strict=True)]
+        if self.task.link == "logit":
+            means = [mean / at_least(as_node(1) - mean, _LEAST_REST) for mean in means]
+        return list(map(log, means))
+
+    def edges(self) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        features, thresholds = self.trees.edges
+        return [(features[:_MOST_EDGES], thresholds[:_MOST_EDGES])]
+
+    def compiled(self) -> Scorer:
+        walk = Walk.of(self.trees, self.trees.roots)
+        return lambda inputs: squeezed(self._raw(self.trees.mean_of(walk.leaves(inputs.by_feature))))

@@ -1,70 +1,35 @@
 """The task's linear model: on the leaves if there are any, or else on standardised numbers and on indicators."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from catleaf.core.graph import (
+    Node,
+    as_node,
+    dense,
+    items,
+    packed,
+    sums,
+    total,
+)
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
-from catleaf.features.encoder import Encoded, Inputs
+from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.encoding import Encoding
-from catleaf.learners import Candidate, Learner
+from catleaf.features.terms import Term
+from catleaf.learners import Candidate, Learner, Scorer, squeezed
+from catleaf.learners.compiled.linear import CompiledLinear
 from catleaf.learners.solvers.fixed_coefficients import FixedCoefficients
 from catleaf.learners.solvers.leaf_weights import fit_leaf_weights, linear_model_name
 from catleaf.learners.solvers.newton import Problem, RowsLoss, SparseDesign, scores
 from catleaf.learners.solvers.penalty import ChosenPenalty, choose_penalty
 from catleaf.learners.xgboost import Trees
-from catleaf.prepare.rows import Feature
 
 _PATH = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-MAX_DEVIATIONS = 5.0
 _UNVALIDATED_C = 1.0
-
-
-def straightened(values: np.ndarray, kind: str) -> np.ndarray:
-    """A rate's log odds, and a count's logarithm."""
-    if kind == "rate":
-        values = np.clip(values, 1e-3, 1 - 1e-3)
-        return np.asarray(np.log(values / (1 - values)))
-    return np.asarray(np.log1p(values)) if kind == "count" else values
-
-
-@saved("term")
-@dataclass
-class Term:
-    """One feature's two or more columns: a value and whether it is missing, or one for each level."""
-
-    feature: int
-    kind: str
-    width: int
-    centre: float = 0.0
-    scale: float = 1.0
-
-    @classmethod
-    def fit(cls, at: int, feature: Feature, rows: Encoded) -> "Term":
-        if feature.kind in ("code", "level"):
-            return cls(at, "levels", feature.levels + 2)
-        term = cls(at, feature.kind, 2)
-        values = term._straightened(rows.matrix)
-        known = ~np.isnan(values)
-        if known.any():
-            term.centre = float(np.average(values[known], weights=rows.weight[known]))
-            term.scale = (
-                float(np.average(np.square(values[known] - term.centre), weights=rows.weight[known])) ** 0.5 or 1.0
-            )
-        return term
-
-    def _straightened(self, matrix: np.ndarray) -> np.ndarray:
-        return straightened(matrix[:, self.feature].astype(np.float64), self.kind)
-
-    def entries(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row has one entry in the term: its column, and its value."""
-        if self.kind == "levels":
-            return np.clip(matrix[:, self.feature].astype(np.int64) + 1, 0, self.width - 1), np.ones(len(matrix))
-        values = (self._straightened(matrix) - self.centre) / self.scale
-        missing = np.isnan(values)
-        return missing, np.where(missing, 1.0, np.clip(values, -MAX_DEVIATIONS, MAX_DEVIATIONS))
 
 
 @saved("linear")
@@ -78,6 +43,10 @@ class Linear(Learner):
     @property
     def width(self) -> int:
         return len(self.coefficients) // (sum(term.width for term in self.terms) + 1)
+
+    @property
+    def weight_count(self) -> float:
+        return len(self.coefficients)
 
     @classmethod
     def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
@@ -129,7 +98,31 @@ class Linear(Learner):
         products = (design.data[:, None] * by_class[design.indices]).reshape(rows, len(self.terms), self.width)
         shares[..., [term.feature for term in self.terms]] = products.transpose(0, 2, 1)
         shares[..., -1] = by_class[-1]
-        return shares if self.width > 1 else shares[:, 0]
+        return squeezed(shares)
+
+    def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:
+        coefficients = np.asarray(self.coefficients, np.float64).reshape(-1, self.width)
+        levels, numbers, of_numbers, start = [], [], [], 0
+        for term in self.terms:
+            if term.kind == "levels":
+                levels.append(term.level_graph(features) + start)
+            else:
+                numbers += term.number_graph(features)
+                of_numbers += [start, start + 1]
+            start += term.width
+        parts = [list(map(as_node, coefficients[-1]))]
+        if numbers:
+            parts = [items(dense(packed(numbers), coefficients[of_numbers], coefficients[-1]))]
+        if levels:
+            parts.append(items(sums(packed(levels), coefficients[:-1])))
+        return [total(of_class) for of_class in zip(*parts, strict=True)]
+
+    def edges(self) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        return [(np.full(3, term.feature), term.centre + term.scale * np.arange(-1, 2)) for term in self.terms]
+
+    def compiled(self) -> Scorer:
+        loop = CompiledLinear(self.terms, self.coefficients.reshape(-1, self.width))
+        return lambda inputs: squeezed(loop.scores(inputs.by_feature))
 
 
 class _LinearFit:

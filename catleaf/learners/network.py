@@ -1,5 +1,6 @@
 """The average of a few small neural networks, one or more from each trial."""
 
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -8,19 +9,28 @@ from threadpoolctl import threadpool_limits
 
 from catleaf.core.console import progress
 from catleaf.core.errors import CatleafError, plural
+from catleaf.core.graph import (
+    Node,
+    float32,
+    packed,
+    total,
+)
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.effort import EFFORTS
 from catleaf.core.settings.sections import Settings
-from catleaf.features.basis import Curve, expanded, features_of, fit_curves
-from catleaf.features.encoder import Encoded, Inputs
+from catleaf.features.basis import Curve, expanded, expanded_graph, features_of, fit_curves
+from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.encoding import Encoding
-from catleaf.learners import Candidate, Learner
+from catleaf.learners import Candidate, Learner, Scorer, squeezed
+from catleaf.learners.compiled.network import CompiledNetwork
 from catleaf.learners.solvers.perceptron import Lesson, Perceptron, Training
 
 _MIN_ROWS = 500
 _PIECES = 5
 _MAX_CELLS = 30_000_000
 _BLOCK_ROWS = 4096
+# From here on, BLAS is quicker than the compiled layers.
+_MANY_ROWS = 48
 _MIN_STEPS = 25
 _MIN_GAIN = 3e-4
 
@@ -58,8 +68,8 @@ class Network(Learner):
 
     @staticmethod
     def _rounded(scores: np.ndarray) -> np.ndarray:
-        """As the trees' are. BLAS sums in another order for another number of rows, which must not show."""
-        return (scores if scores.shape[1] > 1 else scores[:, 0]).astype(np.float32).astype(np.float64)
+        """Round to float32, as the trees do. BLAS's order of summing, which varies with the rows, must not show."""
+        return squeezed(scores).astype(np.float32).astype(np.float64)
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         from scipy.sparse import eye_array
@@ -68,7 +78,27 @@ class Network(Learner):
         of_inputs = np.asarray(sum(member.contributions(own) for member in self.members)) / len(self.members)
         to_features = eye_array(features + 1, format="csr")[np.append(features_of(self.curves), features)]
         shares = (of_inputs.reshape(-1, own.shape[1] + 1) @ to_features).reshape(*of_inputs.shape[:2], features + 1)
-        return np.asarray(shares if shares.shape[1] > 1 else shares[:, 0])
+        return squeezed(shares)
+
+    def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:
+        read = np.unique(np.concatenate([member.columns for member in self.members]))
+        inputs = expanded_graph(self.curves, features, read) if len(read) else packed([])
+        each = [member.graph(inputs, read) for member in self.members]
+        return [float32(total(scores) / len(each)) for scores in zip(*each, strict=True)]
+
+    def edges(self) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        return [(np.full(len(curve.knots), curve.feature), curve.knots) for curve in self.curves]
+
+    def compiled(self) -> Scorer:
+        if not self.curves:
+            return self.score
+        loops = CompiledNetwork(self.curves, self.members)
+
+        def score(inputs: Inputs) -> np.ndarray:
+            mean = self._mean if len(inputs.matrix) >= _MANY_ROWS else loops.mean
+            return self._rounded(mean(loops.expanded(inputs.by_feature)))
+
+        return score
 
 
 class _Run:
@@ -120,7 +150,7 @@ def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
     with threadpool_limits(1, "blas"):
         for check in progress(range(1, effort.network_checks + 1), "network", total=float("inf")):
             scores = np.concatenate([run.advance() for run in runs], dtype=np.float64)
-            scores = scores if encoding.task.width > 1 else scores[:, 0]
+            scores = squeezed(scores)
             if (loss := encoding.validation_loss(scores)) < least * (1 - _MIN_GAIN):
                 least, checks, best, kept = loss, check, scores, [deepcopy(run.trainings) for run in runs]
             elif check - checks >= effort.network_checks // 10:

@@ -1,17 +1,20 @@
 """Boosted trees. Other learners of trees differ only in how they are grown."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from catleaf.core.errors import CatleafError
+from catleaf.core.graph import Node
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Boosting, Settings
-from catleaf.features.encoder import Inputs
+from catleaf.features.encoder import Encoder, Inputs
 from catleaf.features.encoding import Encoding
-from catleaf.learners import Learner
+from catleaf.learners import Learner, Scorer, squeezed
 from catleaf.tasks import Link
-from catleaf.trees.ensemble import Ensemble
+from catleaf.trees.compiled.packed import Packed
+from catleaf.trees.ensemble import Ensemble, mean_graph
 from catleaf.trees.grow import boost, describe_boosting
 
 
@@ -30,6 +33,10 @@ class Trees(Learner):
     @property
     def link(self) -> Link | None:
         return self.ensembles[0].link
+
+    @property
+    def weight_count(self) -> float:
+        return sum(len(ensemble.nodes.leaves) for ensemble in self.ensembles)
 
     @classmethod
     def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
@@ -56,12 +63,25 @@ class Trees(Learner):
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         features, leaves = inputs.for_trees(self.on_leaves), inputs.encoder.leaves
-        own = np.asarray(sum(ensemble.contributions(features, exact) for ensemble in self.ensembles)) / len(
-            self.ensembles
-        )
-        used = own[..., :-1] @ leaves.shares_of_inputs() if self.on_leaves and leaves else own[..., :-1]
-        unused = np.zeros((*own.shape[:-1], inputs.matrix.shape[1] - used.shape[-1]))
-        return np.concatenate([used, unused, own[..., -1:]], axis=-1)
+        shares = np.asarray(sum(ensemble.contributions(features, exact) for ensemble in self.ensembles))
+        shares /= len(self.ensembles)
+        used = shares[..., :-1] @ leaves.shares_of_inputs() if self.on_leaves and leaves else shares[..., :-1]
+        unused = np.zeros((*shares.shape[:-1], inputs.matrix.shape[1] - used.shape[-1]))
+        return np.concatenate([used, unused, shares[..., -1:]], axis=-1)
+
+    def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:
+        if self.on_leaves and encoder.trees:
+            features = encoder.trees.indicators_graph(features)
+        return mean_graph(self.ensembles, features)
+
+    def edges(self) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        return [] if self.on_leaves else [self.ensembles[0].nodes.edges]
+
+    def compiled(self) -> Scorer:
+        if self.on_leaves:
+            return self.score
+        packed = Packed.of(self.ensembles)
+        return lambda inputs: squeezed(packed.mean(inputs.by_feature))
 
 
 def _by_xgboost(settings: Settings) -> Boosting:

@@ -12,9 +12,6 @@ from catleaf.features.encoding import Encoding, ValidationFold, encode
 from catleaf.features.objective import require_two_outcomes
 from catleaf.features.sampling import corrected
 from catleaf.features.text.choice import without_unread_text
-from catleaf.learners import Learner
-from catleaf.learners.logistic import Linear
-from catleaf.learners.xgboost import Trees
 from catleaf.model.automatic import automatic_blend
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.conformal import ConformalIntervals
@@ -77,7 +74,7 @@ def with_profile(
     if model.blend.validated is not None:
         y = np.concatenate([trial.valid.y for trial in encoding.trials])
         return profiled(model, coder, examples, encoding, y, _validated(model.blend, encoding, settings), rows)
-    if _ROWS_FOR_EACH_WEIGHT * _weights_in(model.blend.learners[0]) <= rows * encoding.encoder.kept_negatives:
+    if _ROWS_FOR_EACH_WEIGHT * model.blend.learners[0].weight_count <= rows * encoding.encoder.kept_negatives:
         some = np.random.RandomState(0).permutation(len(encoding.training.y))[:_SCORED_ROWS]
         own = model.blend.predictions(Inputs(encoding.encoder, encoding.training.matrix[some]))
         return profiled(model, coder, examples, encoding, encoding.training.y[some], own, rows)
@@ -87,12 +84,6 @@ def with_profile(
         leaves = None if fit.leaves is None else fit.leaves[some]
         trial = replace(trial, fit=Encoded(fit.matrix[some], leaves, fit.y[some], fit.weight[some]))
     return profiled(model, coder, examples, encoding, trial.valid.y, _held_out(encoding, trial, settings), rows)
-
-
-def _weights_in(learner: Learner) -> float:
-    if isinstance(learner, Trees):
-        return sum(ensemble.leaf_counts.sum() for ensemble in learner.ensembles)
-    return len(learner.coefficients) if isinstance(learner, Linear) else np.inf
 
 
 def _train_auc(blend: Blend, encoding: Encoding) -> float:

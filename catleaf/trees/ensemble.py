@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from catleaf.core.graph import Node, items, sums
+from catleaf.core.graph import Node, equal, items, sums, total, where
 from catleaf.core.saved.records import saved
 from catleaf.tasks import Link
 from catleaf.trees.additive import AdditiveTrees
@@ -143,6 +143,12 @@ class Ensemble:
         """Shape (rows, trees): which of that tree's leaves the row reaches: usually one byte."""
         return find_leaves(self.nodes, self.booster, features)
 
+    def indicators_graph(self, features: Sequence[Node]) -> list[Node]:
+        """1 for each leaf that the row reaches. The others are missing, as xgboost takes a sparse matrix's zeros."""
+        reached = items(self.nodes.leaves_graph(features))
+        trees = np.repeat(np.arange(len(reached)), self.leaf_counts)
+        return [where(equal(reached[tree], leaf), 1, np.nan) for leaf, tree in enumerate(trees.tolist())]
+
     def with_leaf_values(self, values: np.ndarray, intercept: Any, link: Link | None = None) -> "Ensemble":
         """The same trees with new values in their leaves, which is what a linear model on the leaves is."""
         trees = self.nodes.with_leaf_values(values)
@@ -154,6 +160,12 @@ class Ensemble:
 
         shares = self.booster.predict(xgboost.DMatrix(features), pred_contribs=True, approx_contribs=not exact)
         return np.asarray(shares, np.float64)
+
+
+def mean_graph(ensembles: list[Ensemble], features: Sequence[Node]) -> list[Node]:
+    """The average of the ensembles' raw scores."""
+    each = [ensemble.graph(features) for ensemble in ensembles]
+    return [total(scores) / len(ensembles) for scores in zip(*each, strict=True)]
 
 
 def indicators(leaves: np.ndarray, leaf_counts: np.ndarray, dtype: type = np.float32) -> Any:

@@ -70,6 +70,11 @@ class Nodes:
         alive[self.roots] = True
         return np.flatnonzero(alive & (self.children[:, 0] < 0))
 
+    @property
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each split's feature and threshold."""
+        return self.feature[self.splits], self.threshold[self.splits]
+
     def count_by_tree(self, nodes: np.ndarray) -> np.ndarray:
         """Shape (trees,): how many of these rising nodes each tree has."""
         return np.diff(nodes.searchsorted(self.roots), append=len(nodes))

@@ -1,4 +1,4 @@
-"""catleaf's trees and its searches among sorted edges, as the graph's forests."""
+"""A binary search among sorted edges in the graph's operations, where it is a tree with a split for each edge."""
 
 import numpy as np
 

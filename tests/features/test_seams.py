@@ -8,11 +8,13 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 
+from catleaf.core import graph
 from catleaf.core.saved.records import pack, unpack
-from catleaf.features.blocks import as_matrix
+from catleaf.features.blocks import Block, as_matrix
 from catleaf.features.blocks.arithmetic import Arithmetic, Formula
 from catleaf.features.blocks.flags import Flags
 from catleaf.features.blocks.history import Past
@@ -21,11 +23,13 @@ from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.relative import Relative, ToMean
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.blocks.text import Text
-from catleaf.features.encoder import BLOCKS, Inputs
+from catleaf.features.encoder import BLOCKS, Encoder, Inputs
 from catleaf.features.encoding import encode
 from catleaf.features.keys import Key, KeyColumn
+from catleaf.inference.compiled.encoder import CompiledEncoder
 from catleaf.model.blend import LEARNERS
 from catleaf.model.preparation import prepare
+from catleaf.prepare.rows import Feature
 from catleaf.tables.frames import as_table
 from tests.helpers import ROOT, churn, settings_for
 
@@ -119,7 +123,9 @@ def test_a_new_block_and_a_new_learner_are_one_file_each(tmp_path, cli):
     fit = "from catleaf.cli.main import main\n"
     fit += "main('fit rows.csv --target y --method none --config slope.yaml -o m --report r.html'.split())\n"
     fit += "main('fit rows.csv --target y --no-validate -o auto'.split())"
-    use = "from catleaf.cli.main import main\nmain('explain m rows.csv --top 2 -o why.csv'.split())"
+    use = "from catleaf.cli.main import main\n"
+    use += "main('explain m rows.csv --top 2 -o why.csv'.split())\n"
+    use += "main('export m --format onnx -o exported'.split())"
     said = [
         subprocess.run([sys.executable, "-c", code], check=True, text=True, capture_output=True) for code in (fit, use)
     ]
@@ -129,4 +135,48 @@ def test_a_new_block_and_a_new_learner_are_one_file_each(tmp_path, cli):
     why = pd.read_csv("why.csv")
     assert set(why.reason_1) | set(why.reason_2) == {"a", "b"}
     np.testing.assert_array_equal(why.probability > 0.5, frame.a * frame.b > 0)
+    session = onnxruntime.InferenceSession("exported/model.onnx")
+    (exported,) = session.run(["probability"], {name: frame[name].to_numpy() for name in "ab"})
+    np.testing.assert_allclose(exported.ravel(), why.probability, atol=1e-6)
     assert "saved by a newer catleaf" in cli("predict", "m", "rows.csv", status=1).err
+
+
+class Logarithm(Block):
+    """Its graph has an operation that the compiled loop lacks."""
+
+    features = (Feature("log months", ["months"], "number"),)
+
+    def transform(self, rows):
+        return [np.log(rows.columns[2])]
+
+    def graph(self, row):
+        return [graph.log(row.features[2])]
+
+
+class Stump(Logarithm):
+    """Its graph has a tree that is no search among edges."""
+
+    def transform(self, rows):
+        return [rows.columns[2] < 30]
+
+    def graph(self, row):
+        tree = graph.Forest(np.array([0]), np.array([0]), np.array([30.0]), np.array([[2, 1]]))
+        return graph.items(graph.leaves(graph.packed([graph.filled(row.features[2], 0)]), tree))
+
+
+class Ungraphed(Logarithm):
+    graph = Block.graph
+
+
+@pytest.mark.parametrize("kind", [Logarithm, Stump, Ungraphed])
+def test_a_block_that_cannot_be_compiled_runs_as_it_is(prepared, kind):
+    rows = prepared[1].rows
+    encoder = Encoder("none", [kind(), Plain.of(rows, [2, 3])])
+    np.testing.assert_array_equal(CompiledEncoder(encoder, rows.features).by_feature(rows).T, encoder.transform(rows))
+
+
+def test_a_learner_without_a_graph_is_refused_by_the_exports(cli, monkeypatch):
+    churn(200).to_csv("rows.csv", index=False)
+    cli("fit", "rows.csv", "--target", "Churn", "--method", "none", "--no-validate", "-o", "m")
+    monkeypatch.delattr(LEARNERS["xgboost"], "graph")
+    assert "the learner Trees has no graph" in cli("export", "m", "--format", "onnx", "-o", "out", status=1).err

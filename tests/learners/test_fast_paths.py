@@ -161,7 +161,7 @@ def test_the_baseline_tree_is_scikit_learns(boosted):
 
 def test_a_small_fit_compiles_nothing():
     fit = "import catleaf; catleaf.CatLeafClassifier('leaf', groups=['store', 'months']).fit(*churn_xy(3000))"
-    check = "import sys; assert 'numba' not in sys.modules"
+    check = "import sys; assert not {'numba', 'onnx'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", f"from tests.helpers import churn_xy; {fit}; {check}"], check=True)
 
 

@@ -15,11 +15,14 @@ class Product(Block):
 
     @classmethod
     def offer(cls, examples, settings):
-        numbers = {at: one for at, one in enumerate(examples.rows.features) if one.kind == "number"}
+        numbers = {at: feature for at, feature in enumerate(examples.rows.features) if feature.kind == "number"}
         if len(numbers) < 2:
             return None
-        (left, one), (right, other), *_ = numbers.items()
-        return cls([left, right], [Feature(f"{one.name} * {other.name}", one.sources + other.sources, "number")])
+        (left, first), (right, second), *_ = numbers.items()
+        return cls([left, right], [Feature(f"{first.name} * {second.name}", first.sources + second.sources, "number")])
 
     def transform(self, rows):
         return [rows.columns[self.columns[0]] * rows.columns[self.columns[1]]]
+
+    def graph(self, row):
+        return [row.features[self.columns[0]] * row.features[self.columns[1]]]

@@ -37,3 +37,6 @@ class Slope(Learner):
         shares = np.zeros((len(inputs.matrix), inputs.matrix.shape[1] + 1))
         shares[:, self.feature] = self.score(inputs)
         return shares
+
+    def graph(self, encoder, features):
+        return [features[self.feature] * self.slope]

@@ -4,9 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.features.blocks.flags import Flags
-from catleaf.features.blocks.plain import Plain
-from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.sampling import corrected, down_sampled
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
@@ -18,12 +15,6 @@ _TREES_SEARCHED = 60
 _ROWS_SEARCHED = 20_000
 _RULES_EACH_WAY = 4
 _MAX_OVERLAP = 0.5
-_STATISTICS = {
-    "count": "number of rows",
-    "rate": "outcome rate",
-    "mean": "standardised mean outcome",
-    "number": "encoded outcome",
-}
 # A split on the way to a leaf: the column of the matrix, the node, and whether the way goes left.
 Step = tuple[int, int, bool]
 
@@ -118,17 +109,17 @@ class RuleBook:
 
     def rule(self, nodes: Nodes, leaf: int) -> Rule:
         # A category's flags are tested one by one, and make one condition together.
+        encoder, rows = self.model.encoder, self.examples.rows
         splits: dict[tuple[bool, int], list[Step]] = {}
         for node, left in nodes.path(leaf):
-            at = int(nodes.feature[node])
-            prepared, _ = self._prepared(at)
-            splits.setdefault((prepared is None, at if prepared is None else prepared), []).append((at, node, left))
+            shown = encoder.shown_columns[at := int(nodes.feature[node])]
+            splits.setdefault((shown is None, shown.column if shown else at), []).append((at, node, left))
         conditions: list[RangeCondition | LevelCondition] = []
-        rows = self.examples.rows
-        for (is_made, at), steps in splits.items():
+        for (is_new_feature, at), steps in splits.items():
             seen = self.matrix[:, steps[0][0]]
-            if is_made:
-                conditions.append(_range(self._title(at), seen, seen, nodes, steps))
+            if is_new_feature:
+                block, output = encoder.origins[at]
+                conditions.append(_range(encoder.blocks[block].title(output), seen, seen, nodes, steps))
             elif rows.features[at].kind == "code":
                 conditions.append(self._choice(at, nodes, steps))
             else:
@@ -142,31 +133,14 @@ class RuleBook:
             return Rule(conditions, count, mean[at], task.classes[at])
         return Rule(conditions, count, float(corrected(mean, self.kept_negatives)) if self.kept_negatives < 1 else mean)
 
-    def _prepared(self, column: int) -> tuple[int | None, int | None]:
-        """The prepared column that a column of the matrix repeats, if any, and the code that it flags."""
-        number, at = self.model.encoder.origins[column]
-        block = self.model.encoder.blocks[number]
-        if isinstance(block, Flags):
-            return block.flags[at][0], block.flags[at][1]
-        return block.columns[at] if isinstance(block, Plain) else None, None
-
-    def _title(self, column: int) -> str:
-        number, at = self.model.encoder.origins[column]
-        block, feature = self.model.encoder.blocks[number], self.model.encoder.features[column]
-        if isinstance(block, Statistics):
-            key = block.keys[at // (len(block.task.outcome_names) + block.counts)].name
-            if block.task.width > 1 and feature.kind != "count":
-                return f"share of {feature.name.removeprefix(f'{key} target ')} with the same {key}"
-            return f"{_STATISTICS[feature.kind]} with the same {key}"
-        return feature.name
-
     def _choice(self, prepared: int, nodes: Nodes, steps: list[Step]) -> LevelCondition:
         maker = self.model.preparation.preparer.makers[prepared]
         assert maker.vocabulary is not None
         codes = np.arange(-1, len(maker.vocabulary) + 1)
         allowed = np.ones(len(codes), bool)
         for at, node, left in steps:
-            values = codes if (flagged := self._prepared(at)[1]) is None else codes == flagged
+            shown = self.model.encoder.shown_columns[at]
+            values = codes if shown is None or shown.code is None else codes == shown.code
             allowed &= (values < nodes.threshold[node]) == left
         # Unseen values cannot be listed, so the list is of the side that they do not take.
         negated = bool(allowed[-1])

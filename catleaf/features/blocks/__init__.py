@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Self
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
+from catleaf.core.graph import Node, refused
 from catleaf.core.settings.sections import Settings
 from catleaf.prepare.rows import Examples, Feature, Rows
 
@@ -13,7 +15,28 @@ from catleaf.prepare.rows import Examples, Feature, Rows
 Outputs = Sequence[np.ndarray] | np.ndarray
 
 
+class RowNodes(Protocol):
+    """One prepared row in a graph, with the features and the group that `Rows` has."""
+
+    @property
+    def features(self) -> list[Node]: ...
+
+    @property
+    def group(self) -> Node: ...
+
+
+@dataclass
+class ShownColumn:
+    """A prepared column that an output repeats: as it is, as its rank among `knots`, or as a flag for one `code`."""
+
+    column: int
+    knots: np.ndarray | None = None
+    code: int | None = None
+
+
 class Block(ABC):
+    # Whether the Dask engine, which sees one partition at a time, can fit it.
+    runs_on_dask: ClassVar[bool] = False
     # One for each output, with the user's columns that it is made from.
     features: list[Feature]
 
@@ -33,6 +56,22 @@ class Block(ABC):
     def updated(self, examples: Examples) -> Self:
         """A copy that has also seen these rows. Its features stay as they are."""
         return self
+
+    def graph(self, row: RowNodes) -> list[Node]:
+        """`transform` in the graph's operations, from which the block is exported and compiled.
+
+        Without one, the block scores by `transform`, and a model that uses its features cannot be exported.
+        """
+        what = f"the features of {type(self).__name__}, made from"
+        return [refused("number", what, "--drop", feature.sources) for feature in self.features]
+
+    def shown_column(self, output: int) -> ShownColumn | None:
+        """The column that an output only repeats, if any. Rules and exports then speak of the column itself."""
+        return None
+
+    def title(self, output: int) -> str:
+        """What the report's rules call an output."""
+        return self.features[output].name
 
 
 def as_matrix(outputs: Outputs) -> np.ndarray:

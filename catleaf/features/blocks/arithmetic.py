@@ -1,24 +1,34 @@
 """Sums, differences, products and ratios of numbers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from operator import add, mul, sub, truediv
+from typing import Any, TypeVar
 
 import numpy as np
 
+from catleaf.core.graph import Node, clipped, equal, where
 from catleaf.core.saved.records import saved
-from catleaf.features.blocks import Block, Outputs
+from catleaf.features.blocks import Block, Outputs, RowNodes
 from catleaf.prepare.preparer import LARGEST_NUMBER
 from catleaf.prepare.rows import Feature, Rows
 
-OPERATORS: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+T = TypeVar("T")
+OPERATORS: dict[str, Any] = {"+": add, "-": sub, "*": mul, "/": truediv}
 
 
 def applied(operator: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """A ratio to zero is missing."""
+    """Apply the operator. A ratio to zero is missing."""
     if operator == "/":
         right = np.where(right == 0, np.nan, right)
     with np.errstate(over="ignore"):
         return np.asarray(np.clip(OPERATORS[operator](left, right), -LARGEST_NUMBER, LARGEST_NUMBER))
+
+
+def applied_graph(operator: str, left: Node, right: Node) -> Node:
+    if operator == "/":
+        right = where(equal(right, 0), np.nan, right)
+    return clipped(OPERATORS[operator](left, right), -LARGEST_NUMBER, LARGEST_NUMBER)
 
 
 @saved("formula")
@@ -33,9 +43,13 @@ class Formula:
         return Formula([*self.columns, column], [*self.operators, operator])
 
     def values(self, rows: Rows) -> np.ndarray:
-        result = rows.columns[self.columns[0]]
+        return self.folded(rows.columns, applied)
+
+    def folded(self, columns: list[T], apply: Callable[[str, T, T], T]) -> T:
+        """Work it out on arrays, or on the graph's nodes."""
+        result = columns[self.columns[0]]
         for operator, at in zip(self.operators, self.columns[1:], strict=True):
-            result = applied(operator, result, rows.columns[at])
+            result = apply(operator, result, columns[at])
         return result
 
     def feature(self, rows: Rows) -> Feature:
@@ -64,3 +78,6 @@ class Arithmetic(Block):
 
     def transform(self, rows: Rows) -> Outputs:
         return [formula.values(rows) for formula in self.formulas]
+
+    def graph(self, row: RowNodes) -> list[Node]:
+        return [formula.folded(row.features, applied_graph) for formula in self.formulas]

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from catleaf.core.graph import Node, equal, where
 from catleaf.core.saved.records import saved
-from catleaf.features.blocks import Block, Outputs
+from catleaf.features.blocks import Block, Outputs, RowNodes, ShownColumn
 from catleaf.prepare.rows import Feature, Rows
 
 
@@ -21,3 +22,10 @@ class Flags(Block):
 
     def transform(self, rows: Rows) -> Outputs:
         return [rows.columns[at] == code for at, code in self.flags]
+
+    def graph(self, row: RowNodes) -> list[Node]:
+        return [where(equal(row.features[at], code), 1, 0) for at, code in self.flags]
+
+    def shown_column(self, output: int) -> ShownColumn:
+        column, code = self.flags[output]
+        return ShownColumn(column, code=code)

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+from catleaf.core.graph import Node, refused
 from catleaf.core.saved.records import saved
-from catleaf.features.blocks import Block, Outputs
+from catleaf.features.blocks import Block, Outputs, RowNodes
 from catleaf.prepare.rows import Feature, Rows
 
 
 @saved("past")
 @dataclass
 class Past(Block):
+    runs_on_dask = True
     features: list[Feature]
 
     def transform(self, rows: Rows) -> Outputs:
@@ -17,3 +19,6 @@ class Past(Block):
             assert not self.features
             return []
         return [rows.history[:, rows.history_features.index(feature)] for feature in self.features]
+
+    def graph(self, row: RowNodes) -> list[Node]:
+        return [refused("number", "the history of earlier events", "no --label-delay")] * len(self.features)

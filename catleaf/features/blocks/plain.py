@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from catleaf.core.graph import Node, clipped, lookup, picked
 from catleaf.core.saved.records import saved
-from catleaf.features.blocks import Block, Outputs
+from catleaf.features.blocks import Block, Outputs, RowNodes, ShownColumn
 from catleaf.prepare.rows import Feature, Rows
+from catleaf.trees.ranges import range_of
 
 _SAMPLE_ROWS = 1000
 _MAX_KNOTS = 4096
@@ -18,6 +20,7 @@ _NOISE = 1e-7
 @saved("plain")
 @dataclass
 class Plain(Block):
+    runs_on_dask = True
     columns: list[int]
     features: list[Feature]
     # For each column, None or the rising values that become 0, 1, 2 and so on. Those between are interpolated.
@@ -38,6 +41,19 @@ class Plain(Block):
             rows.columns[at] if knots is None else np.interp(rows.columns[at], knots, np.arange(len(knots)))
             for at, knots in self.with_knots
         ]
+
+    def graph(self, row: RowNodes) -> list[Node]:
+        return [row.features[at] if knots is None else _rank(row.features[at], knots) for at, knots in self.with_knots]
+
+    def shown_column(self, output: int) -> ShownColumn:
+        return ShownColumn(self.columns[output], self.knots[output] if self.knots else None)
+
+
+def _rank(number: Node, knots: np.ndarray) -> Node:
+    """Interpolate as numpy's interp does."""
+    below = lookup(range_of(number, knots[1:]), np.arange(len(knots)), np.arange(len(knots)), 0)
+    slope = picked(below, np.append(1 / np.diff(knots), 0))
+    return (clipped(number, knots[0], knots[-1]) - picked(below, knots)) * slope + below
 
 
 def _knots(values: np.ndarray) -> np.ndarray | None:

@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from catleaf.core.graph import Node, picked, where
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
-from catleaf.features.blocks import Block, Outputs
-from catleaf.features.blocks.arithmetic import applied, operand
+from catleaf.features.blocks import Block, Outputs, RowNodes
+from catleaf.features.blocks.arithmetic import applied, applied_graph, operand
 from catleaf.features.keys import Key
 from catleaf.prepare.rows import Examples, Feature, Rows
 
@@ -39,6 +40,11 @@ class ToMean:
     def transform(self, values: np.ndarray, levels: np.ndarray) -> np.ndarray:
         means = self.means[levels]
         return applied(self.operator, values, means) if self.operator else np.where(levels < 0, values, means)
+
+    def graph(self, row: RowNodes) -> Node:
+        value, level = row.features[self.column], self.key.graph(row)
+        mean = picked(level, self.means)
+        return applied_graph(self.operator, value, mean) if self.operator else where(level < 0, value, mean)
 
 
 def level_means(values: np.ndarray, levels: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -72,3 +78,6 @@ class Relative(Block):
             comparison.transform(rows.columns[comparison.column], comparison.key.levels(rows))
             for comparison in self.comparisons
         ]
+
+    def graph(self, row: RowNodes) -> list[Node]:
+        return [comparison.graph(row) for comparison in self.comparisons]

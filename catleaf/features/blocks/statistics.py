@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from catleaf.core.graph import Node
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
-from catleaf.features.blocks import Block, Outputs
+from catleaf.features.blocks import Block, Outputs, RowNodes
 from catleaf.features.keys import Key
 from catleaf.features.schemes import CrossFit
 from catleaf.features.statistic import Statistic, Values, feature_columns, fit_statistics
@@ -18,11 +19,18 @@ from catleaf.tasks import Task
 from catleaf.tasks.binary import BINARY
 
 _COMMON_SHARE = 0.1
+_TITLES = {
+    "count": "number of rows",
+    "rate": "outcome rate",
+    "mean": "standardised mean outcome",
+    "number": "encoded outcome",
+}
 
 
 @saved("statistics")
 @dataclass
 class Statistics(Block):
+    runs_on_dask = True
     keys: list[Key]
     counts: bool
     # Also give each key's level, for a linear model's indicators.
@@ -55,6 +63,20 @@ class Statistics(Block):
 
     def outputs(self, values: list[Values], levels: list[np.ndarray]) -> Outputs:
         return feature_columns(values, self.counts, len(self.task.outcome_names)) + levels * self.levels
+
+    def graph(self, row: RowNodes) -> list[Node]:
+        levels, outcomes, outputs = [key.graph(row) for key in self.keys], len(self.task.outcome_names), []
+        for at, level in enumerate(levels):
+            statistics = self.fitted[at * outcomes : (at + 1) * outcomes]
+            outputs += [statistics[0].count_graph(level)] * self.counts
+            outputs += [statistic.rate_graph(level) for statistic in statistics]
+        return outputs + levels * self.levels
+
+    def title(self, output: int) -> str:
+        key, feature = self.keys[output // (len(self.task.outcome_names) + self.counts)].name, self.features[output]
+        if self.task.width > 1 and feature.kind != "count":
+            return f"share of {feature.name.removeprefix(f'{key} target ')} with the same {key}"
+        return f"{_TITLES[feature.kind]} with the same {key}"
 
     def updated(self, examples: Examples) -> Self:
         keys = [key.extended(examples.rows) for key in self.keys]

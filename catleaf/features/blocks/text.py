@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from catleaf.core.graph import Node, refused
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
-from catleaf.features.blocks import Block, Outputs
+from catleaf.features.blocks import Block, Outputs, RowNodes
 from catleaf.features.text.reading import TextFeatures
 from catleaf.prepare.rows import Examples, Feature, Rows
 
@@ -33,3 +34,10 @@ class Text(Block):
 
     def transform(self, rows: Rows) -> Outputs:
         return np.vstack([reading.transform(rows.texts[reading.column.name]) for reading in self.readings])
+
+    def graph(self, row: RowNodes) -> list[Node]:
+        return [free_text(feature.sources) for feature in self.features]
+
+
+def free_text(sources: list[str]) -> Node:
+    return refused("number", "the free text in", "--categorical", sources)

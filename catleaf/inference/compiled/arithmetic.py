@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from catleaf.core.graph import Node, in_order
+from catleaf.core.graph import Forest, Node, in_order
 from catleaf.core.threads import compiled
+from catleaf.trees.ranges import range_of
 
 _OPS = ("input", "constant", "add", "subtract", "multiply", "divide", "less", "equal", "where", "missing", "filled")
 _INPUT, _CONSTANT, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _LESS, _EQUAL, _WHERE, _MISSING, _FILLED = range(len(_OPS))
@@ -23,7 +24,7 @@ class Instructions:
     """
 
     def __init__(self, outputs: Sequence[Node]) -> None:
-        outputs = [output.args[0] if output.op == "float32" else output for output in outputs]
+        outputs = _unrounded(outputs)
         self._numbers, self._slots = _Heap(np.zeros(0)), _Heap(np.zeros((0, 2)))
         self._places: dict[Node, int] = {}
         instructions: list[list[int]] = []
@@ -39,15 +40,19 @@ class Instructions:
         )
         del self._numbers, self._slots, self._places
 
+    @staticmethod
+    def can_run(outputs: Sequence[Node]) -> bool:
+        known = (*_OPS, "find", "take")
+        nodes = (node for node in in_order(_unrounded(outputs)) if node.kind != "list")
+        return all(node.kind != "text" and (node.op in known or _as_range(node) is not None) for node in nodes)
+
     def _instruction(self, node: Node) -> list[int]:
         if node.op == "input":
             return [_INPUT, int(node.data[0])]
         if node.op == "constant":
             return [_CONSTANT, self._numbers.add(np.array(node.data))]
-        if node.op == "item":
-            # Among features, the only forest is `range_of`'s, whose thresholds are the rising edges.
-            (search,) = node.args
-            number, edges = search.args[0].args[0], search.data[3]
+        if search := _as_range(node):
+            number, edges = search
             return [_RANGE, self._places[number], self._numbers.add(edges), len(edges)]
         arguments = [self._places[arg] for arg in node.args]
         if node.op == "take":
@@ -62,6 +67,18 @@ class Instructions:
         outputs = np.empty((len(self._program[-1]), inputs.shape[1]), np.float32)
         compiled(_run)(inputs, *self._program, outputs)
         return outputs
+
+
+def _unrounded(outputs: Sequence[Node]) -> list[Node]:
+    return [output.args[0] if output.op == "float32" else output for output in outputs]
+
+
+def _as_range(node: Node) -> tuple[Node, np.ndarray] | None:
+    """The number and the edges from which `range_of` made this node, if it did."""
+    if node.op != "item" or (search := node.args[0]).op != "leaves" or search.args[0].op != "pack":
+        return None
+    number, edges = search.args[0].args[0], Forest(*search.data[1:]).threshold
+    return (number, edges) if range_of(number, edges) == node else None
 
 
 class _Heap:

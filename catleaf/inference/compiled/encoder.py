@@ -1,4 +1,4 @@
-"""The encoder's blocks, compiled from their graph. Those that have none, such as text, run as they are."""
+"""The encoder's blocks, compiled from their graph. Those that the loop cannot run, such as text, run as they are."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,6 @@ from catleaf.core.graph import Node, as_node, column, in_order
 from catleaf.features.blocks import Block
 from catleaf.features.encoder import Encoder
 from catleaf.inference.compiled.arithmetic import Instructions
-from catleaf.inference.graph.features import features_of
 from catleaf.prepare.rows import Feature, Rows
 
 
@@ -22,16 +21,17 @@ class CompiledEncoder:
     """Its inputs are the prepared features, and then the group."""
 
     def __init__(self, encoder: Encoder, prepared: list[Feature]) -> None:
-        inputs = [column(str(at), "number").missing_if(one.kind == "number") for at, one in enumerate(prepared)]
-        features = features_of(encoder, _Prepared(inputs, column(str(len(inputs)), "number").missing_if(False)))
+        inputs = [column(str(at), "number").missing_if(feature.kind == "number") for at, feature in enumerate(prepared)]
+        features = encoder.graph(_Prepared(inputs, column(str(len(inputs)), "number").missing_if(False)))
         # The other blocks, each with the places of its outputs among the features.
         self.others: list[tuple[Block, list[int]]] = []
+        place_of = {origin: at for at, origin in enumerate(encoder.origins)}
         for number, block in enumerate(encoder.blocks):
-            places = sorted((own, at) for at, (of, own) in enumerate(encoder.origins) if of == number)
-            if any(node.op == "refused" for node in in_order(features[at] for _, at in places)):
-                self.others.append((block, [at for _, at in places]))
-        for at in (at for _, own in self.others for at in own):
-            features[at] = as_node(0)
+            places = [place_of[number, output] for output in range(len(block.features))]
+            if not Instructions.can_run([features[at] for at in places]):
+                self.others.append((block, places))
+                for at in places:
+                    features[at] = as_node(0)
         self.read = {int(node.data[0]) for node in in_order(features) if node.op == "input"}
         self.arithmetic = Instructions(features)
 

@@ -7,12 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catleaf.features.blocks.plain import Plain
 from catleaf.inference.graph.columns import ColumnNodes
-from catleaf.learners.extra_trees import ExtraTrees
-from catleaf.learners.logistic import Linear
-from catleaf.learners.network import Network
-from catleaf.learners.xgboost import Trees
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import DAYS
 from catleaf.tables.text import TEXT
@@ -42,36 +37,19 @@ def probe_rows(model: Model, columns: ColumnNodes, names: dict[str, str], count:
     )
 
 
-def _thresholds(model: Model) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Some of the encoder's features, and for each a value at which the model bends or splits."""
-    ensembles = [model.encoder.trees] if model.encoder.trees else []
-    for learner in model.blend.learners:
-        if isinstance(learner, Trees) and not learner.on_leaves:
-            ensembles += learner.ensembles[:1]
-        elif isinstance(learner, ExtraTrees):
-            splits = np.flatnonzero(learner.trees.children[:5000, 0] >= 0)
-            yield learner.trees.feature[splits], learner.trees.threshold[splits]
-        elif isinstance(learner, Network):
-            yield from ((np.full(len(curve.knots), curve.feature), curve.knots) for curve in learner.curves)
-        elif isinstance(learner, Linear):
-            yield from (
-                (np.full(3, term.feature), term.centre + term.scale * np.arange(-1, 2)) for term in learner.terms
-            )
-    for nodes in (ensemble.nodes for ensemble in ensembles):
-        yield nodes.feature[nodes.splits], nodes.threshold[nodes.splits]
-
-
 def split_edges(model: Model) -> dict[tuple[str, str | None], list[float]]:
     """For each column and part of a date, the values at which the model splits it."""
-    makers = model.preparation.preparer.makers
+    makers, trees = model.preparation.preparer.makers, model.encoder.trees
+    found = [edges for learner in model.blend.learners for edges in learner.edges()]
+    found.append(trees.nodes.edges if trees else (np.zeros(0, int), np.zeros(0)))
+    features, thresholds = map(np.concatenate, zip(*found, strict=True))
     edges: dict[tuple[str, str | None], list[float]] = defaultdict(list)
-    features, thresholds = map(np.concatenate, zip((np.zeros(0, int), np.zeros(0)), *_thresholds(model), strict=True))
-    for feature, (number, at) in enumerate(model.encoder.origins):
-        if isinstance(block := model.encoder.blocks[number], Plain):
-            (prepared, knots), own = block.with_knots[at], thresholds[features == feature]
-            if (maker := makers[prepared]).vocabulary is None and not maker.since:
-                own = own if knots is None else np.interp(own, np.arange(len(knots)), knots)
-                edges[maker.column, maker.date_part] += own.tolist()
+    for feature, shown in enumerate(model.encoder.shown_columns):
+        if shown and (maker := makers[shown.column]).vocabulary is None and not maker.since:
+            values = thresholds[features == feature].astype(np.float64)
+            if shown.knots is not None:
+                values = np.interp(values, np.arange(len(shown.knots)), shown.knots)
+            edges[maker.column, maker.date_part] += values.tolist()
     for part in (part for key in model.encoder.statistics.keys for part in key.parts):
         if part.edges is not None and not (maker := makers[part.feature]).since:
             edges[maker.column, maker.date_part] += part.edges.tolist()

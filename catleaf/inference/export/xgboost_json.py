@@ -9,7 +9,6 @@ import numpy as np
 
 from catleaf.core.atomic import atomic_write, write_text
 from catleaf.core.errors import CatleafError
-from catleaf.features.blocks.plain import Plain
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Maker
 from catleaf.tables.types.keys import as_keys
@@ -26,13 +25,10 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
             "Export it whole with --format onnx or --format sql, or fit it with encode.method=leaf (--method leaf) "
             "and the default train.model."
         )
-    preparer = model.preparation.preparer
-    columns = [
-        with_knot for block in model.encoder.blocks if isinstance(block, Plain) for with_knot in block.with_knots
-    ]
+    preparer, columns = model.preparation.preparer, filter(None, model.encoder.shown_columns)
     description = {
         **_describe_target(model),
-        "features": [_describe(preparer.makers[at], knots) for at, knots in columns],
+        "features": [_describe(preparer.makers[shown.column], shown.knots) for shown in columns],
         "derived": {name: rule.model_dump(exclude_none=True) for name, rule in preparer.derived.items()},
     }
     with atomic_write(model_path) as file:
@@ -68,7 +64,7 @@ def _obstacle(model: Model) -> str | None:
         return "the automatic model averages several models"
     if model.blend.link == "identity" and model.encoder.kept_negatives < 1:
         return "its trees' probability is corrected for down-sampling afterwards"
-    if any(block.features and not isinstance(block, Plain) for block in model.encoder.blocks):
+    if any(shown is None or shown.code is not None for shown in model.encoder.shown_columns):
         return "it makes features of its own before its trees"
     if model.blend.trees is None:
         return "it is not a model of trees"

@@ -1,37 +1,29 @@
 """The linear model with no sparse matrix in between. It adds its terms in the same order."""
 
-from functools import cached_property
-
 import numpy as np
 
 from catleaf.core.threads import compiled
-from catleaf.features.encoder import Inputs
-from catleaf.learners.logistic import MAX_DEVIATIONS, Linear, straightened
+from catleaf.features.terms import MAX_DEVIATIONS, Term, straightened
 
 
-class CompiledLinear(Linear):
-    @cached_property
-    def _features(self) -> np.ndarray:
-        return np.array([term.feature for term in self.terms], np.intp)
+class CompiledLinear:
+    def __init__(self, terms: list[Term], coefficients: np.ndarray) -> None:
+        """`coefficients` has the shape (the terms' columns + 1, classes)."""
+        self.features = np.array([term.feature for term in terms], np.intp)
+        # The terms that take a logarithm, which numba would round otherwise than numpy.
+        kinds = {term.kind for term in terms} & {"rate", "count"}
+        self.logged = {kind: [at for at, term in enumerate(terms) if term.kind == kind] for kind in kinds}
+        table = [(term.kind == "levels", term.width, term.centre, term.scale) for term in terms]
+        self.terms, self.coefficients = np.array(table, float).reshape(-1, 4), np.asarray(coefficients, float)
 
-    @cached_property
-    def _bent(self) -> dict[str, list[int]]:
-        """The terms that take a logarithm, which numba would round otherwise than numpy."""
-        kinds = {term.kind for term in self.terms} & {"rate", "count"}
-        return {kind: [at for at, term in enumerate(self.terms) if term.kind == kind] for kind in kinds}
-
-    @cached_property
-    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
-        terms = [(term.kind == "levels", term.width, term.centre, term.scale) for term in self.terms]
-        return np.array(terms, float).reshape(-1, 4), np.asarray(self.coefficients, float).reshape(-1, self.width)
-
-    def score(self, inputs: Inputs) -> np.ndarray:
-        values = inputs.by_feature.take(self._features, axis=0).astype(np.float64)
-        for kind, terms in self._bent.items():
+    def scores(self, by_feature: np.ndarray) -> np.ndarray:
+        """Shape (rows, classes), from the shape (features, rows)."""
+        values = by_feature.take(self.features, axis=0).astype(np.float64)
+        for kind, terms in self.logged.items():
             values[terms] = straightened(values[terms], kind)
-        scores = np.zeros((values.shape[1], self._tables[1].shape[1]))
-        compiled(_add_terms)(values, *self._tables, MAX_DEVIATIONS, scores)
-        return scores if scores.shape[1] > 1 else scores[:, 0]
+        scores = np.zeros((values.shape[1], self.coefficients.shape[1]))
+        compiled(_add_terms)(values, self.terms, self.coefficients, MAX_DEVIATIONS, scores)
+        return scores
 
 
 def _add_terms(

@@ -1,45 +1,36 @@
 """The network's curves in one compiled loop and, for a few rows, its layers in another."""
 
-from functools import cached_property
-
 import numpy as np
 
 from catleaf.core.threads import compiled
-from catleaf.features.encoder import Inputs
-from catleaf.learners.network import Network
-
-# From here on, BLAS is quicker.
-_MANY_ROWS = 48
+from catleaf.features.basis import Curve
+from catleaf.learners.solvers.perceptron import Perceptron
 
 
-class CompiledNetwork(Network):
-    @cached_property
-    def _width(self) -> int:
-        return sum(curve.width for curve in self.curves)
+class CompiledNetwork:
+    def __init__(self, curves: list[Curve], members: list[Perceptron]) -> None:
+        self.width, self.classes = sum(curve.width for curve in curves), len(members[0].biases[-1])
+        # Each curve's feature, sizes and mark, and then all their knots and values, end to end.
+        self.curves = np.array([(curve.feature, *curve.values.shape, curve.marks_missing) for curve in curves], "i8")
+        self.knots = np.concatenate([curve.knots for curve in curves], dtype=float)
+        self.values = np.concatenate([curve.values.ravel() for curve in curves], dtype=float)
+        # Each member's numbers of units, and then all their columns, and their biases and weights, end to end.
+        self.sizes = np.array([[len(member.columns), *map(len, member.biases)] for member in members], np.int64)
+        self.columns = np.concatenate([member.columns for member in members], dtype=np.int64)
+        layers = [layer for member in members for layer in zip(member.biases, member.weights, strict=True)]
+        self.numbers = np.concatenate([array.ravel() for layer in layers for array in layer], dtype=np.float32)
 
-    @cached_property
-    def _curves(self) -> tuple[np.ndarray, ...]:
-        """Each curve's feature, sizes and mark, and then all their knots and values, end to end."""
-        shapes = [(curve.feature, *curve.values.shape, curve.marks_missing) for curve in self.curves]
-        knots, values = ([getattr(curve, name).ravel() for curve in self.curves] for name in ("knots", "values"))
-        return np.array(shapes, np.int64), np.concatenate(knots, dtype=float), np.concatenate(values, dtype=float)
+    def expanded(self, by_feature: np.ndarray) -> np.ndarray:
+        """Shape (rows, inputs), from the shape (features, rows)."""
+        expanded = np.empty((by_feature.shape[1], self.width))
+        compiled(_expand)(by_feature, self.curves, self.knots, self.values, expanded)
+        return expanded
 
-    @cached_property
-    def _layers(self) -> tuple[np.ndarray, ...]:
-        """Each member's numbers of units, and then all their columns, and their biases and weights, end to end."""
-        sizes = np.array([[len(member.columns), *map(len, member.biases)] for member in self.members], np.int64)
-        layers = [pair for member in self.members for pair in zip(member.biases, member.weights, strict=True)]
-        numbers = np.concatenate([own.ravel() for pair in layers for own in pair], dtype=np.float32)
-        return sizes, np.concatenate([member.columns for member in self.members], dtype=np.int64), numbers
-
-    def score(self, inputs: Inputs) -> np.ndarray:
-        expanded = np.empty((len(inputs.matrix), self._width))
-        compiled(_expand)(inputs.by_feature, *self._curves, expanded)
-        if len(expanded) >= _MANY_ROWS:
-            return self._rounded(self._mean(expanded))
-        scores = np.zeros((len(expanded), len(self.members[0].biases[-1])))
-        compiled(_forward)(expanded, *self._layers, scores)
-        return self._rounded(scores)
+    def mean(self, expanded: np.ndarray) -> np.ndarray:
+        """The members' average raw scores, of shape (rows, classes)."""
+        scores = np.zeros((len(expanded), self.classes))
+        compiled(_forward)(expanded, self.sizes, self.columns, self.numbers, scores)
+        return scores
 
 
 def _expand(

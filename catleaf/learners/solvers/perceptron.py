@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from catleaf.core.graph import Node, dense, items, width_of
 from catleaf.core.saved.records import saved
 from catleaf.tasks import Task
 
@@ -37,6 +38,15 @@ class Perceptron:
         for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
             sums.append(np.maximum(sums[-1], 0) @ weights + biases)
         return sums
+
+    def graph(self, inputs: Node, listed: np.ndarray) -> list[Node]:
+        """The raw scores in the graph's operations. `inputs` lists the rising columns `listed`, its own among them."""
+        first = np.zeros((width_of(inputs), self.weights[0].shape[1]), self.weights[0].dtype)
+        first[listed.searchsorted(self.columns)] = self.weights[0]
+        layer = inputs
+        for at, (weights, biases) in enumerate(zip([first, *self.weights[1:]], self.biases, strict=True), 1):
+            layer = dense(layer, weights, biases, rectified=at < len(self.biases))
+        return items(layer)
 
     def contributions(self, inputs: np.ndarray) -> np.ndarray:
         """Shape (rows, scores, inputs + 1), by DeepLIFT's rescale rule against the average row, whose inputs are 0.

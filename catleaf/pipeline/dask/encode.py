@@ -9,9 +9,7 @@ from catleaf.core.errors import CatleafError
 from catleaf.core.saved.archive import write_archive
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import HeldOut, Settings
-from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
-from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import Encoded, Encoder
 from catleaf.features.encoding import Encoding, ValidationFold, report_encoder, with_other_folds
@@ -107,7 +105,7 @@ def encode(settings: Settings) -> StoredEncoding:
     require_meaning(sample.task, settings)
     # The sample shows which keys there are, and the partitions what levels they have.
     unfitted = choose_encoder(sample, settings)
-    if other := next((block for block in unfitted.blocks if not isinstance(block, Plain | Statistics | Past)), None):
+    if other := next((block for block in unfitted.blocks if not block.runs_on_dask), None):
         raise CatleafError(f"The {type(other).__name__} block cannot run on Dask. Set engine.kind to local.")
     with connect(settings) as cluster, cluster.building(workspace.ENCODING.parent) as folder:
         if sample.task.name == "regression":

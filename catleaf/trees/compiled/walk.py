@@ -46,6 +46,10 @@ class Walk:
         """How many a row must have. The compiled loops check no index."""
         return int(self.packed["column"].max()) // 2 + 1
 
+    def leaves(self, by_feature: np.ndarray) -> np.ndarray:
+        """Shape (rows, trees): the leaves reached, by their places in the table of `Nodes`."""
+        return self.source.take(self.run(by_feature)[0])
+
     def run(
         self, by_feature: np.ndarray, sums: tuple[np.ndarray, np.ndarray] = _NO_SUMS
     ) -> tuple[np.ndarray, np.ndarray]:
