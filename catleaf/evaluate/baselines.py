@@ -29,7 +29,7 @@ _TREE_FOLDS = 5
 
 
 def fixed_baselines(rounds: Rounds) -> Figures:
-    """Those that no model parameter touches."""
+    """The figures of the baselines that no model parameter touches."""
     training = rounds[0][0]
     if not plain_encoder(training).features:
         return {}
@@ -47,27 +47,27 @@ def trees_alone(rounds: Rounds, settings: Settings, task: Task, fitted: Encoder 
     `task` is the model's, which for a number has the objective that was chosen.
     """
     if fitted and (trees := fitted.trees):
-        return {"trees": _figures(lambda _, held: scored_by(held, fitted, trees, task), rounds)}
+        return {"trees": _figures(lambda _, held_out: scored_by(held_out, fitted, trees, task), rounds)}
     if not plain_encoder(rounds[0][0]).features:
         return {}
-    rounds = [(replace(fit, task=task), held) for fit, held in rounds]
+    rounds = [(replace(fit, task=task), held_out) for fit, held_out in rounds]
     return {"trees": _figures(_of_trees(partial(boost, gb=settings.gb)), rounds)}
 
 
-def scored_by(held: Examples, encoder: Encoder, trees: Ensemble, task: Task) -> Scored:
-    return scored_rows(encoder, Blend.of(task, Trees([trees]), ""), held)
+def scored_by(held_out: Examples, encoder: Encoder, trees: Ensemble, task: Task) -> Scored:
+    return scored_rows(encoder, Blend.of(task, Trees([trees]), ""), held_out)
 
 
-def _linear(fit: Examples, held: Examples) -> Scored:
+def _linear(fit: Examples, held_out: Examples) -> Scored:
     settings = Settings(encode=Encode(method="none"), train=Train(model="logistic"))
     with quiet():
         encoding = encode(fit, settings)
         blend = Blend.of(encoding.task, *LEARNERS["logistic"].fit(encoding, settings))
-    return scored_rows(encoding.encoder, blend, held)
+    return scored_rows(encoding.encoder, blend, held_out)
 
 
 def _figures(baseline: Baseline, rounds: Rounds) -> Figures:
-    return baseline_figures(Scored.joined([baseline(fit, held) for fit, held in rounds]))
+    return baseline_figures(Scored.joined([baseline(fit, held_out) for fit, held_out in rounds]))
 
 
 def baseline_figures(scored: Scored) -> Figures:
@@ -76,20 +76,20 @@ def baseline_figures(scored: Scored) -> Figures:
 
 def baselines_in_words(figures: Figures) -> str:
     if any("rmse" in figure for figure in figures.values()):
-        return "held-out RMSE: " + ", ".join(f"{name} {in_unit(one['rmse'])}" for name, one in figures.items())
-    return "held-out AUC: " + ", ".join(f"{name} {one['auc']:.4f}" for name, one in figures.items())
+        return "held-out RMSE: " + ", ".join(f"{name} {in_unit(figure['rmse'])}" for name, figure in figures.items())
+    return "held-out AUC: " + ", ".join(f"{name} {figure['auc']:.4f}" for name, figure in figures.items())
 
 
 def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
-    def baseline(fit: Examples, held: Examples) -> Scored:
+    def baseline(fit: Examples, held_out: Examples) -> Scored:
         encoder, rows = plain_encoder(fit).fit(fit, Settings())
-        return scored_by(held, encoder, grow(rows.matrix, rows.y, rows.weight, task=fit.task), fit.task)
+        return scored_by(held_out, encoder, grow(rows.matrix, rows.y, rows.weight, task=fit.task), fit.task)
 
     return baseline
 
 
 def _one_tree(features: np.ndarray, y: np.ndarray, weight: np.ndarray, task: Task) -> Ensemble:
-    """By xgboost, since importing scikit-learn takes longer than all the baselines do."""
+    """Grow one decision tree by xgboost, since importing scikit-learn takes longer than all the baselines do."""
     exact = plain_tree_parameters(_TREE_DEPTH) | {"tree_method": "exact"}
     wanted = np.eye(task.width)[y] if task.width > 1 else task.fitted(y)
     return Ensemble.of(run_xgboost(exact, features, wanted, weight, 1), "identity")

@@ -16,7 +16,7 @@ class Errors:
         self.kurtosis = np.mean(self.values**4, axis=1) - 3
 
     def p_value(self, column: np.ndarray, is_category: bool) -> float:
-        """A number is tested for a trend and by ranges, and a category by its levels. Bonferroni joins the tests."""
+        """Test a number for a trend and by ranges, and a category by its levels. Bonferroni joins the tests."""
         found = [self._by_levels(np.unique(column, return_inverse=True)[1])] if is_category else []
         if column.dtype.kind == "f":
             known, ranks = ~np.isnan(column), np.full(len(column), 0.5)
@@ -31,7 +31,7 @@ class Errors:
         return np.asarray(chdtrc(1, np.square(self.values @ centred) / (centred @ centred or 1)))
 
     def _by_levels(self, levels: np.ndarray) -> np.ndarray:
-        """The squares between levels. Among small levels, rare outcomes spread them more widely than a chi-square.
+        """Test the squares between levels. Among small levels, rare outcomes spread them more widely than a chi-square.
 
         So one is fitted to their variance over all shuffles of the rows (Haldane 1940, Satterthwaite 1946).
         """

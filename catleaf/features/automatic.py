@@ -20,7 +20,7 @@ from catleaf.features.quick import QuickModel, validation_loss
 from catleaf.features.relevance import irrelevant_columns
 from catleaf.features.schemes import CrossFit
 from catleaf.features.screen import Combination, Crossings, Screen, finer_combinations
-from catleaf.features.time_proxies import stand_ins
+from catleaf.features.time_proxies import time_proxies
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.types.inference import looks_like_codes, named_like_id, numbers_the_rows
@@ -31,7 +31,7 @@ _SMALL_LEVELS = 32
 _MIN_FLAG_WEIGHT = 5
 _FEW_ROWS = 10_000
 _RANGES = 16
-_CLOCK_FOLDS = 3
+_PROXY_FOLDS = 3
 _PART_TRIES = 60
 _SCREEN_ROWS = (500, 400_000)
 
@@ -46,11 +46,11 @@ class Treatment:
     # Whole numbers that are really categories: they stay numbers, and get statistics too.
     codes: list[int] = field(default_factory=list)
     ignored: list[int] = field(default_factory=list)
-    # Stand-ins for the time: numbers that follow a drift or a season, and those that are left out.
-    clocks: list[int] = field(default_factory=list)
-    passing: list[int] = field(default_factory=list)
-    # Numbers with a direction to keep, which are part of no key and no formula.
-    directed: list[int] = field(default_factory=list)
+    # Time proxies: numbers that follow a drift or a season, and those that are left out.
+    proxies: list[int] = field(default_factory=list)
+    dropped_proxies: list[int] = field(default_factory=list)
+    # Numbers under a monotone constraint, which are part of no key and no formula.
+    monotone: list[int] = field(default_factory=list)
     # Parts of codes that did not help.
     idle: list[int] = field(default_factory=list)
     # Numbers and categories that say nothing of the outcome.
@@ -64,42 +64,48 @@ class Treatment:
 
 def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     rows, treatment = examples.rows, _treat(examples, _idle_parts(examples, settings))
-    if treatment.clocks and not _clocks_help(examples, treatment, settings):
-        treatment = replace(treatment, clocks=[], passing=sorted(treatment.passing + treatment.clocks))
-    treatment, made, found = _searched(examples, treatment, settings)
+    if treatment.proxies and not _proxies_help(examples, treatment, settings):
+        treatment = replace(
+            treatment, proxies=[], dropped_proxies=sorted(treatment.dropped_proxies + treatment.proxies)
+        )
+    treatment, interactions, found = _searched(examples, treatment, settings)
     keys, choices = _first_keys(rows, treatment, settings), _describe(treatment, rows)
-    if made:
-        names = (feature.name for block in made for feature in block.features)
+    if interactions:
+        names = (feature.name for block in interactions for feature in block.features)
         choices.append(f"made features that held on other rows: {listing(names, 12, WHOLE)}")
     if found := [key for key in found if key.name not in {key.name for key in keys}]:
         choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6, WHOLE)}")
     levels = Plain.of(rows, treatment.small, as_levels=True)
     statistics = Statistics(keys + found, settings.loo.counts, True, task=examples.task)
-    return Encoder("auto", [levels, statistics, *_plain_and_flags(examples, treatment), *made], choices=choices)
+    return Encoder("auto", [levels, statistics, *_plain_and_flags(examples, treatment), *interactions], choices=choices)
 
 
 def _searched(examples: Examples, treatment: Treatment, settings: Settings) -> tuple[Treatment, list[Block], list[Key]]:
-    """The treatment without the irrelevant columns, the made features, and the keys that earn statistics."""
+    """The treatment without the irrelevant columns, the interactions, and the keys that earn statistics."""
     if len(examples) < _SCREEN_ROWS[0]:
         return treatment, [], []
     rows, sample = examples.rows, _sample(examples, settings)
 
     def blocks_without(columns: list[int]) -> list[Block]:
-        own = treatment.without(columns)
+        kept = treatment.without(columns)
         # A key must add to what the rows' history says.
-        others = [*_plain_and_flags(examples, own), Past(rows.history_features)]
-        return [Statistics(_first_keys(rows, own, settings), settings.loo.counts), *others]
+        others = [*_plain_and_flags(examples, kept), Past(rows.history_features)]
+        return [Statistics(_first_keys(rows, kept, settings), settings.loo.counts), *others]
 
     categories = [*treatment.small, *treatment.large, *treatment.codes]
     irrelevant = irrelevant_columns(sample, treatment.numbers, categories, blocks_without, settings)
     # Those columns are still searched, since one may count only together with another.
     blocks, searched = blocks_without(irrelevant), replace(treatment, irrelevant=irrelevant)
     quick = QuickModel(blocks, sample, settings)
-    made = _made(sample, rows, quick, searched, settings)
+    interactions = _interactions(sample, rows, quick, searched, settings)
     found = [Key.of(parts, rows) for parts in _earned(sample, blocks, quick, searched, settings)]
     used = {name for key in found for name in key.sources}
-    used |= {name for block in made for feature in block.features for name in feature.sources}
-    return treatment.without([at for at in irrelevant if used.isdisjoint(rows.features[at].sources)]), made, found
+    used |= {name for block in interactions for feature in block.features for name in feature.sources}
+    return (
+        treatment.without([at for at in irrelevant if used.isdisjoint(rows.features[at].sources)]),
+        interactions,
+        found,
+    )
 
 
 def _first_keys(rows: Rows, treatment: Treatment, settings: Settings) -> list[Key]:
@@ -115,7 +121,7 @@ def _idle_parts(examples: Examples, settings: Settings) -> list[int]:
     blocks = [Statistics(_first_keys(sample.rows, treatment, settings), True), *_plain_and_flags(sample, treatment)]
     if not any(block.features for block in blocks):
         return []
-    if not (trials := validation_folds(sample, settings.auto.seed)):
+    if not (validation := validation_folds(sample, settings.auto.seed)):
         return offered
     parts = [
         part
@@ -126,7 +132,7 @@ def _idle_parts(examples: Examples, settings: Settings) -> list[int]:
     ]
     quick = QuickModel([*blocks, Past(sample.rows.history_features)], sample, settings)
     screen = _screen(Crossings(parts, sample.rows), quick, sample)
-    found = screen.search(list(range(len(parts))), [], trials[0], len(parts), _PART_TRIES)
+    found = screen.search(list(range(len(parts))), [], validation[0], len(parts), _PART_TRIES)
     return sorted(set(offered) - {parts[at].feature for key in found for at in key})
 
 
@@ -138,7 +144,7 @@ def _screen(crossings: Crossings, quick: QuickModel, examples: Examples) -> Scre
 
 
 def _treat(examples: Examples, idle: list[int]) -> Treatment:
-    rows, of_the_time, on_a_log = examples.rows, stand_ins(examples), examples.split_by == "time"
+    rows, proxies, on_a_log = examples.rows, time_proxies(examples), examples.split_by == "time"
     treatment = Treatment(idle=idle)
     partitions, lengths = set(), {texts.column.length for texts in rows.texts.values()}
     for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True)):
@@ -148,9 +154,9 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
         if constant or (feature.name in rows.id_ranks and numbers_the_rows(feature.name, values)):
             treatment.ignored.append(at)
         elif feature.direction:
-            treatment.directed.append(at)
-        elif at in of_the_time:
-            (treatment.passing if feature.kind == "code" else treatment.clocks).append(at)
+            treatment.monotone.append(at)
+        elif at in proxies:
+            (treatment.dropped_proxies if feature.kind == "code" else treatment.proxies).append(at)
         elif feature.name in lengths or (
             feature.kind != "code"
             and not looks_like_codes(feature.name, values, on_a_log and may_be_entity(feature.name))
@@ -163,21 +169,24 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
             partitions.add(partition)
             kind = "codes" if feature.kind != "code" else "small" if feature.levels <= _SMALL_LEVELS else "large"
             getattr(treatment, kind).append(at)
-    used = treatment.numbers or treatment.directed or treatment.small or treatment.large or treatment.codes
+    used = treatment.numbers or treatment.monotone or treatment.small or treatment.large or treatment.codes
     if not used and rows.group is None:
         # Trees need some feature, if only to answer with the base rate.
-        return Treatment(numbers=sorted(treatment.ignored + treatment.passing + treatment.clocks))
+        return Treatment(numbers=sorted(treatment.ignored + treatment.dropped_proxies + treatment.proxies))
     return treatment
 
 
-def _clocks_help(examples: Examples, treatment: Treatment, settings: Settings) -> bool:
-    """With them, trees follow a drift up to its latest level. They may also learn single days by heart."""
+def _proxies_help(examples: Examples, treatment: Treatment, settings: Settings) -> bool:
+    """Whether the time proxies lower the loss on later rows.
+
+    With them, trees follow a drift up to its latest level. They may also learn single days by heart.
+    """
     sample, keys = _sample(examples, settings), _first_keys(examples.rows, treatment, settings)
-    if not (parts := folds(sample, 5, 0)[:_CLOCK_FOLDS]):
+    if not (parts := folds(sample, 5, 0)[:_PROXY_FOLDS]):
         return False
     losses = [
-        validation_loss([Statistics(keys, True), *_plain_and_flags(sample, one)], sample, parts, settings)
-        for one in (treatment, replace(treatment, clocks=[]))
+        validation_loss([Statistics(keys, True), *_plain_and_flags(sample, variant)], sample, parts, settings)
+        for variant in (treatment, replace(treatment, proxies=[]))
     ]
     return losses[0] < losses[1]
 
@@ -189,7 +198,7 @@ def _sample(examples: Examples, settings: Settings) -> Examples:
 
 def _plain_and_flags(examples: Examples, treatment: Treatment) -> list[Block]:
     rows = examples.rows
-    plain, flags = [*treatment.numbers, *treatment.codes, *treatment.clocks, *treatment.directed], []
+    plain, flags = [*treatment.numbers, *treatment.codes, *treatment.proxies, *treatment.monotone], []
     for at in treatment.small:
         weights = np.bincount(rows.columns[at] + 1, examples.weight)
         common = np.flatnonzero(weights >= _MIN_FLAG_WEIGHT * min(1, examples.weight.mean())) - 1
@@ -200,16 +209,18 @@ def _plain_and_flags(examples: Examples, treatment: Treatment) -> list[Block]:
     return [Plain.of(rows, plain), Flags.of(rows, flags)]
 
 
-def _made(sample: Examples, rows: Rows, quick: QuickModel, treatment: Treatment, settings: Settings) -> list[Block]:
+def _interactions(
+    sample: Examples, rows: Rows, quick: QuickModel, treatment: Treatment, settings: Settings
+) -> list[Block]:
     effort, features = EFFORTS[settings.auto.effort], rows.features
     if not effort.made or not (parts := folds(sample, 3, settings.auto.seed)):
         return []
     # Nobody would divide by a weekday, so only the user's own columns take part.
-    own = {at for at, feature in enumerate(features) if feature.sources == [feature.name]}
+    original = {at for at, feature in enumerate(features) if feature.sources == [feature.name]}
     # Prices from a list heap as codes do.
     heaped = [at for at in treatment.codes if not (named_like_id(name := features[at].name) or may_be_entity(name))]
     numbers, categories = (
-        sorted((at for at in columns if at in own), key=lambda at: -quick.use_of(features[at]))
+        sorted((at for at in columns if at in original), key=lambda at: -quick.use_of(features[at]))
         for columns in ([*treatment.numbers, *heaped], [*treatment.large, *treatment.codes, *treatment.small])
     )
     keys = [Key.of([KeyColumn(at)], rows) for at in categories[: effort.made_categories]]
@@ -225,8 +236,8 @@ def _earned(
     treatment: Treatment,
     settings: Settings,
 ) -> list[list[KeyColumn]]:
-    effort, trials = EFFORTS[settings.auto.effort], validation_folds(examples, settings.auto.seed)
-    if not trials:
+    effort, validation = EFFORTS[settings.auto.effort], validation_folds(examples, settings.auto.seed)
+    if not validation:
         return []
     many_levels = [at for at in (*treatment.large, *treatment.codes) if at not in treatment.irrelevant]
     categories = dict.fromkeys([*many_levels, *treatment.small, *treatment.large, *treatment.codes])
@@ -241,7 +252,7 @@ def _earned(
     found = screen.search(
         order,
         [(at,) for at in range(len(many_levels))],
-        trials[0],
+        validation[0],
         min(effort.keys, max(2, effort.keys // crowding)),
         tries // len(screen.residual),
     )
@@ -255,11 +266,11 @@ def _earned(
     # for the screen. They are tried as one block instead.
     room = min(effort.crosses, int(effort.cross_cells / len(examples))) // len(examples.task.outcome_names)
     block = finer_combinations(crossings, [at for at in order if at < len(many_levels)], room)
-    block = [key for key in block if set(key) not in map(set, found) and crossings.recurs(key, trials[0])]
+    block = [key for key in block if set(key) not in map(set, found) and crossings.recurs(key, validation[0])]
 
     def loss_with(more: list[Combination]) -> float:
         keys = quick.encoder.statistics.keys + [Key.of([parts[at] for at in key], examples.rows) for key in more]
-        return validation_loss([Statistics(keys, settings.loo.counts), *blocks[1:]], examples, trials[:1], settings)
+        return validation_loss([Statistics(keys, settings.loo.counts), *blocks[1:]], examples, validation[:1], settings)
 
     if block and loss_with(found + block) < loss_with(found):
         found += block
@@ -267,7 +278,7 @@ def _earned(
 
 
 def _number_parts(at: int, values: np.ndarray) -> list[KeyColumn]:
-    """A number is a key as it stands if its values repeat, and by ranges if it has many."""
+    """A number's parts of keys: as it stands if its values repeat, and by ranges if it has many."""
     known = values[~np.isnan(values)]
     distinct = len(np.unique(known))
     if distinct <= _SMALL_LEVELS:
@@ -279,12 +290,12 @@ def _number_parts(at: int, values: np.ndarray) -> list[KeyColumn]:
 def _describe(treatment: Treatment, rows: Rows) -> list[str]:
     titles = {
         "numbers": "numbers",
-        "directed": "monotone numbers, kept out of keys and formulas",
+        "monotone": "monotone numbers, kept out of keys and formulas",
         "small": "small categories, as flags",
         "large": "large categories, as statistics",
         "codes": "whole numbers that may be codes, as numbers and as statistics",
-        "clocks": "stand-ins for the time, as numbers only",
-        "passing": "left out as stand-ins for the time",
+        "proxies": "stand-ins for the time, as numbers only",
+        "dropped_proxies": "left out as stand-ins for the time",
         "idle": "parts of codes that did not help",
         "irrelevant": "left out, since no test links them to the outcome",
         "ignored": "ignored as constants, repeats or row IDs",

@@ -45,7 +45,7 @@ class Curve:
         whole = _scores(knots, ranks, known)
         ramps = [_PIECE_HEIGHT * np.interp(knots, ends[at : at + 2], [0, 1]) for at in range(len(ends) - 1)]
         inputs = [whole / np.interp(known, knots, whole).std(), *(ramps if len(ramps) > 1 else [])]
-        values = np.column_stack([one - np.interp(known, knots, one).mean() for one in inputs])
+        values = np.column_stack([heights - np.interp(known, knots, heights).mean() for heights in inputs])
         return cls(at, knots, values, len(known) < len(column))
 
     @property
@@ -53,7 +53,7 @@ class Curve:
         return int(self.values.shape[1] + self.marks_missing)
 
     def fill(self, column: np.ndarray, inputs: np.ndarray) -> None:
-        """`inputs` has the shape (inputs, rows)."""
+        """Write the curve's values into `inputs`, which has the shape (inputs, rows)."""
         missing = np.isnan(column)
         place = np.interp(np.where(missing, 0, column), self.knots, np.arange(len(self.knots)))
         below = place.astype(np.intp)
@@ -71,10 +71,13 @@ def _scores(knots: np.ndarray, ranks: np.ndarray, known: np.ndarray) -> np.ndarr
 
 
 def fit_curves(features: list[Feature], matrix: np.ndarray, pieces: int) -> list[Curve]:
-    """From the features alone. Target statistics are not cut into pieces, which would only follow their noise."""
+    """Fit each feature's curve, without labels.
+
+    Target statistics are not cut into pieces, which would only follow their noise.
+    """
     sample = matrix[:: len(matrix) // _SAMPLE_ROWS + 1]
     each = enumerate(features)
-    return [Curve.fit(at, sample[:, at], pieces if one.kind in ("number", "code") else 1) for at, one in each]
+    return [Curve.fit(at, sample[:, at], pieces if feature.kind in ("number", "code") else 1) for at, feature in each]
 
 
 def features_of(curves: list[Curve]) -> np.ndarray:
@@ -83,7 +86,7 @@ def features_of(curves: list[Curve]) -> np.ndarray:
 
 
 def expanded(curves: list[Curve], matrix: np.ndarray) -> np.ndarray:
-    """Shape (rows, inputs)."""
+    """The curves' inputs, of shape (rows, inputs)."""
     ends = np.cumsum([0, *(curve.width for curve in curves)])
     inputs = np.empty((ends[-1], len(matrix)), np.float32)
     for curve, start, end in zip(curves, ends, ends[1:], strict=False):

@@ -28,10 +28,23 @@ BLOCKS = classes_by_file("catleaf.features.blocks", Block)
 class Encoded:
     """Labelled rows as a learner is trained on them."""
 
+    # Of the shapes (rows, features) and (rows, trees).
     matrix: np.ndarray
     leaves: np.ndarray | None
     y: np.ndarray
     weight: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "Encoded":
+        leaves = None if self.leaves is None else self.leaves[rows]
+        return Encoded(self.matrix[rows], leaves, self.y[rows], self.weight[rows])
+
+    @classmethod
+    def joined(cls, parts: list["Encoded"]) -> "Encoded":
+        """The parts' rows end to end, without their leaves."""
+        matrix, y, weight = map(
+            np.concatenate, zip(*((part.matrix, part.y, part.weight) for part in parts), strict=True)
+        )
+        return cls(matrix, None, y, weight)
 
     @property
     def base_rate(self) -> float:
@@ -70,7 +83,8 @@ class Encoder:
         return [self.blocks[number].shown_column(at) for number, at in self.origins]
 
     @property
-    def directions(self) -> list[int]:
+    def monotone(self) -> list[int]:
+        """The monotone constraint on each of `tree_features`: 1, -1, or 0 for none."""
         return [feature.direction for feature in self.tree_features]
 
     @property
@@ -95,7 +109,10 @@ class Encoder:
         return self.choices + [sampled] * (self.kept_negatives < 1)
 
     def fit(self, examples: Examples, settings: Settings) -> tuple["Encoder", Encoded]:
-        """Also return the rows that down-sampling keeps. They are cross-fitted, so `transform` would give others."""
+        """Fit the blocks, and return the encoded rows that down-sampling keeps.
+
+        They are cross-fitted, so `transform` would give others.
+        """
         blocks, outputs = zip(*(block.fit(examples, settings) for block in self.blocks), strict=True)
         encoder = replace(self, blocks=list(blocks))
         if (kept := kept_rows(examples, settings)) is not None:
@@ -110,6 +127,10 @@ class Encoder:
         examples = Examples(rows, encoded.y, encoded.weight, np.arange(len(encoded.y)), task=task)
         leaves, reached = Leaves([]).fit(examples, settings)
         return replace(self, leaves=leaves), replace(encoded, leaves=np.asarray(reached).T)
+
+    def with_trees(self, trees: Ensemble | None) -> "Encoder":
+        """A copy whose leaves, if it has any, are those of a validation fold's trees."""
+        return replace(self, leaves=self.leaves and replace(self.leaves, trees=trees))
 
     def transform(self, rows: Rows) -> np.ndarray:
         return self.matrix([block.transform(rows) for block in self.blocks])

@@ -1,4 +1,4 @@
-"""The encode step: an encoder, the training rows' features, and trials for the learners' own choices."""
+"""The encode step: an encoder, the training rows' features, and validation folds for the learners' own choices."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -49,12 +49,18 @@ class Encoding:
     def inputs(self) -> Inputs:
         return Inputs(self.encoder, self.training.matrix, self.training.leaves)
 
+    @property
+    def validation_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The outcomes and the weights of the folds' validation rows, end to end."""
+        valid = [fold.valid for fold in self.trials]
+        return np.concatenate([rows.y for rows in valid]), np.concatenate([rows.weight for rows in valid])
+
     @cached_property
     def gains(self) -> list[np.ndarray]:
-        """For each trial, what each of the trees' features is worth among its own rows."""
+        """For each fold, what each of the trees' features is worth among its own rows."""
         return [
-            gains_of_features(self.task, Inputs(self.encoder, trial.fit.matrix).for_trees(), trial.fit)
-            for trial in self.trials
+            gains_of_features(self.task, Inputs(self.encoder, fold.fit.matrix).for_trees(), fold.fit)
+            for fold in self.trials
         ]
 
     def with_task(self, task: Task, settings: Settings) -> "Encoding":
@@ -66,12 +72,12 @@ class Encoding:
         for fold in self.trials:
             with quiet():
                 regrown, fit = self.encoder.with_leaves(fold.fit, task, settings)
-            folds.append(_fold(regrown, fit, fold.valid))
+            folds.append(_with_leaves(regrown, fit, fold.valid))
         return Encoding(task, encoder, training, folds, self.in_time)
 
     def validation_loss(self, score: np.ndarray) -> float:
-        """Of raw scores for the trials' validation rows, end to end."""
-        y, weight = (np.concatenate([getattr(trial.valid, name) for trial in self.trials]) for name in ("y", "weight"))
+        """The loss of raw scores for the folds' validation rows, end to end."""
+        y, weight = self.validation_labels
         # Whatever a number's objective, it is judged by its squared error.
         if isinstance(task := self.task, Regression):
             return (task.loss(y, task.predictions(score), weight) / task.scale) ** 2
@@ -85,29 +91,32 @@ def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> E
     unfitted = choose_encoder(examples, settings)
     examples = replace(examples, task=with_objective(unfitted.blocks, examples, settings))
     encoder, training = unfitted.fit(examples, settings)
-    trials = []
+    folds = []
     for number, (fit, valid) in enumerate(validation_folds(examples, settings.loo.seed) if with_folds else []):
-        # Down-sampling can leave a small trial nothing to validate on.
-        if len(held := down_sampled(examples.take(valid), settings)):
-            trials.append(_trial(unfitted, examples.take(fit), held, with_other_folds(settings, number + 1)))
+        # Down-sampling can leave a small fold nothing to validate on.
+        if len(kept := down_sampled(examples.take(valid), settings)):
+            folds.append(_fitted_fold(unfitted, examples.take(fit), kept, with_other_folds(settings, number + 1)))
     report_encoder(encoder, examples, settings)
-    return Encoding(examples.task, encoder, training, trials, examples.split_by == "time")
+    return Encoding(examples.task, encoder, training, folds, examples.split_by == "time")
 
 
-def _trial(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> ValidationFold:
+def _fitted_fold(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> ValidationFold:
     with quiet():
         encoder, encoded = unfitted.fit(fit, settings)
-    return _fold(encoder, encoded, Encoded(encoder.transform(valid.rows), None, valid.y, valid.weight))
+    return _with_leaves(encoder, encoded, Encoded(encoder.transform(valid.rows), None, valid.y, valid.weight))
 
 
-def _fold(encoder: Encoder, fit: Encoded, valid: Encoded) -> ValidationFold:
+def _with_leaves(encoder: Encoder, fit: Encoded, valid: Encoded) -> ValidationFold:
     if trees := encoder.trees:
         valid = replace(valid, leaves=trees.leaves(Inputs(encoder, valid.matrix).for_trees()))
     return ValidationFold(fit, valid, trees)
 
 
 def with_other_folds(settings: Settings, draw: int) -> Settings:
-    """Other folds for the statistics give other noise, which an average of several models cancels."""
+    """Reseed the statistics' folds.
+
+    Other folds for the statistics give other noise, which an average of several models cancels.
+    """
     return settings.model_copy(update={"loo": settings.loo.model_copy(update={"seed": settings.loo.seed + draw})})
 
 

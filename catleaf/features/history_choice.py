@@ -51,8 +51,15 @@ def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> En
 
 
 def _lasting(examples: Examples) -> list[Feature]:
-    """Where the entities are there from the log's start, the time since their first row is just the date."""
+    """The history features that do not merely rise with time.
+
+    Where the entities are there from the log's start, the time since their first row is just the date.
+    """
     rows = examples.rows
     assert rows.history is not None and rows.time is not None
     pairs = zip(rows.history_features, rows.history.T, strict=True)
-    return [one for one, values in pairs if not rises_with_time(values, rows.time) and is_free(one, rows.features)]
+    return [
+        feature
+        for feature, values in pairs
+        if not rises_with_time(values, rows.time) and is_free(feature, rows.features)
+    ]

@@ -33,7 +33,7 @@ _MAX_REFUSALS = 8
 _MAX_TERMS = 4
 # One more term must raise the gain by this factor.
 _LONGER = 1.2
-# A sum of numbers whose spreads are further apart than this is just the larger one.
+# A sum of numbers whose standard deviations are further apart than this is just the larger one.
 _LIKE_SCALES = 15.0
 _STEP = 0.7
 # How much of a number's own effect is taken out first. What is left lets a sum beat a product of the same numbers.
@@ -43,7 +43,7 @@ _MAX_ZEROS = 0.2
 # The p-value under which a number is taken to differ between the levels of a category.
 _DIFFERENT = 1e-4
 
-Made = Formula | ToMean
+Interaction = Formula | ToMean
 
 
 @dataclass
@@ -57,7 +57,7 @@ class _Steps:
 
 
 def _ranges(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """With so few edges, comparing with each is quicker than a binary search."""
+    """Each value's range. With so few edges, comparing with each is quicker than a binary search."""
     ranges = (values > edges[:, None]).sum(axis=0, dtype=np.uint8)
     ranges[np.isnan(values)] = len(edges) + 1
     return np.asarray(ranges)
@@ -72,20 +72,20 @@ class InteractionSearch:
         self.levels: dict[str, np.ndarray] = {}
         self._take_searched()
         # Ranges hold equal Hessian, so they are narrow where the model is unsure.
-        self.unsure = spaced_rows(doubt := self.own[1].sum(axis=0), doubt.sum() / _EDGE_ROWS)
+        self.unsure = spaced_rows(doubt := self.of_sample[1].sum(axis=0), doubt.sum() / _EDGE_ROWS)
 
     def run(self, numbers: list[int], keys: list[Key], most: int) -> list[Block]:
-        """Among these prepared columns and these categories."""
+        """Find the interactions among these prepared columns and these categories."""
         self.levels = {key.name: key.levels(self.rows) for key in keys}
-        self.spreads = {at: _spread(self.sample.columns[at]) for at in numbers}
+        self.deviations = {at: _deviation(self.sample.columns[at]) for at in numbers}
         self.often_zero = {at for at in numbers if np.mean(self.sample.columns[at] == 0) > _MAX_ZEROS}
         # What a number explains alone would otherwise be credited to every formula that it is in.
-        for one in (Formula([at], []) for at in numbers):
-            self._take_out(one, self._steps(one), _ALONE)
-        offered: list[Made] = [*self._pairs(numbers), *self._comparisons(numbers, keys)]
-        queue = [(-self._steps(one).gain, at) for at, one in enumerate(offered)]
+        for alone in (Formula([at], []) for at in numbers):
+            self._take_out(alone, self._steps(alone), _ALONE)
+        offered: list[Interaction] = [*self._pairs(numbers), *self._comparisons(numbers, keys)]
+        queue = [(-self._steps(candidate).gain, at) for at, candidate in enumerate(offered)]
         heapq.heapify(queue)
-        kept: list[Made] = []
+        kept: list[Interaction] = []
         refusals = 0
         while queue and -queue[0][0] >= _MIN_GAIN and len(kept) < most and refusals < _MAX_REFUSALS:
             at = heapq.heappop(queue)[1]
@@ -94,15 +94,17 @@ class InteractionSearch:
             if steps.gain < _MIN_GAIN or (queue and steps.gain < -queue[0][0]):
                 heapq.heappush(queue, (-steps.gain, at))
                 continue
-            made, steps = self._lengthened(offered[at], steps, numbers)
-            if self._holds(made, steps) and not any(isinstance(one, Formula) and one == made for one in kept):
-                kept.append(made)
-                self._take_out(made, steps, _STEP)
+            interaction, steps = self._lengthened(offered[at], steps, numbers)
+            if self._holds(interaction, steps) and not any(
+                isinstance(earlier, Formula) and earlier == interaction for earlier in kept
+            ):
+                kept.append(interaction)
+                self._take_out(interaction, steps, _STEP)
             else:
                 refusals += 1
         blocks: list[Block] = [
-            Arithmetic.of(self.rows, [one for one in kept if isinstance(one, Formula)]),
-            Relative.of(self.rows, [one for one in kept if isinstance(one, ToMean)]),
+            Arithmetic.of(self.rows, [formula for formula in kept if isinstance(formula, Formula)]),
+            Relative.of(self.rows, [comparison for comparison in kept if isinstance(comparison, ToMean)]),
         ]
         return [block for block in blocks if block.features]
 
@@ -110,11 +112,11 @@ class InteractionSearch:
         for pair in combinations(numbers, 2):
             # Trees make the same of a ratio and its inverse, so the number with fewer zeros divides.
             first, second = sorted(pair, key=lambda at: np.count_nonzero(self.sample.columns[at]))
-            yield from self._extensions(Formula([first], []), self.spreads[first], [second])
+            yield from self._extensions(Formula([first], []), self.deviations[first], [second])
 
-    def _extensions(self, formula: Formula, spread: float, numbers: list[int]) -> Iterator[Formula]:
+    def _extensions(self, formula: Formula, deviation: float, numbers: list[int]) -> Iterator[Formula]:
         for at in numbers:
-            alike = spread / _LIKE_SCALES <= self.spreads[at] <= spread * _LIKE_SCALES
+            alike = deviation / _LIKE_SCALES <= self.deviations[at] <= deviation * _LIKE_SCALES
             if at not in formula.columns:
                 yield from (formula.then(operator, at) for operator in ("+-*/" if alike else "*/"))
 
@@ -125,24 +127,27 @@ class InteractionSearch:
                 yield from (ToMean(at, key, operator) for operator in (None, "-" if signed else "/"))
 
     def _differs_by(self, number: int, key: Key) -> bool:
-        """Means that differ only by chance would be no more than new names for the key's levels."""
+        """Whether a number differs between a key's levels.
+
+        Means that differ only by chance would be no more than new names for the key's levels.
+        """
         values, levels = self.sample.columns[number], self.levels[key.name][self.searched]
         known = ~np.isnan(values)
         return known.any() and Errors(middle_ranks(values[known])[None]).p_value(levels[known], True) < _DIFFERENT
 
-    def _lengthened(self, made: Made, steps: _Steps, numbers: list[int]) -> tuple[Made, _Steps]:
-        while isinstance(made, Formula) and len(made.columns) < _MAX_TERMS:
-            best = self._best(self._extensions(made, _spread(made.values(self.sample)), numbers))
+    def _lengthened(self, interaction: Interaction, steps: _Steps, numbers: list[int]) -> tuple[Interaction, _Steps]:
+        while isinstance(interaction, Formula) and len(interaction.columns) < _MAX_TERMS:
+            best = self._best(self._extensions(interaction, _deviation(interaction.values(self.sample)), numbers))
             if best is None or best[1].gain < _LONGER * steps.gain + _MIN_GAIN:
                 break
-            made, steps = best
+            interaction, steps = best
             # The best pair need not be how the best longer formula begins.
-            while (best := self._best(self._rearranged(made))) and best[1].gain > steps.gain:
-                made, steps = best
-        return made, steps
+            while (best := self._best(self._rearranged(interaction))) and best[1].gain > steps.gain:
+                interaction, steps = best
+        return interaction, steps
 
     def _rearranged(self, formula: Formula) -> Iterator[Formula]:
-        """Those that end in any two of its columns, under any operators, and its columns' plain sum."""
+        """The formulas that end in any two of its columns, under any operators, and its columns' plain sum."""
         for order in permutations(formula.columns):
             if list(order[:-2]) == sorted(order[:-2]):
                 for last in product(OPERATORS, repeat=2):
@@ -154,48 +159,55 @@ class InteractionSearch:
             ((formula, self._steps(formula)) for formula in formulas), key=lambda pair: pair[1].gain, default=None
         )
 
-    def _values(self, made: Made) -> np.ndarray:
-        """Of all rows."""
-        if isinstance(made, Formula):
-            return made.values(self.rows)
-        return made.fit(self.rows.columns[made.column], self.levels[made.key.name])[1]
+    def _values(self, interaction: Interaction) -> np.ndarray:
+        """The interaction's values in all rows."""
+        if isinstance(interaction, Formula):
+            return interaction.values(self.rows)
+        return interaction.fit(self.rows.columns[interaction.column], self.levels[interaction.key.name])[1]
 
-    def _steps(self, made: Made) -> _Steps:
-        if isinstance(made, Formula) and any(
+    def _steps(self, interaction: Interaction) -> _Steps:
+        if isinstance(interaction, Formula) and any(
             operator == "/" and at in self.often_zero
-            for operator, at in zip(made.operators, made.columns[1:], strict=True)
+            for operator, at in zip(interaction.operators, interaction.columns[1:], strict=True)
         ):
             return _Steps(np.zeros(0), np.zeros(0), -np.inf)
-        values = made.values(self.sample) if isinstance(made, Formula) else self._values(made)[self.searched]
+        values = (
+            interaction.values(self.sample)
+            if isinstance(interaction, Formula)
+            else self._values(interaction)[self.searched]
+        )
         values = values.astype(np.float32)
         known = np.sort(values[self.unsure])
         known = known[~np.isnan(known)]
         edges = np.unique(known[np.arange(1, _RANGES) * len(known) // _RANGES]) if len(known) else known
         ranges = _ranges(values, edges).astype(np.intp)
-        sums, weights = (np.array([np.bincount(ranges, own, len(edges) + 2) for own in one]) for one in self.own)
+        sums, weights = (
+            np.array([np.bincount(ranges, of_score, len(edges) + 2) for of_score in amounts])
+            for amounts in self.of_sample
+        )
         heights = sums / (weights + _RIDGE)
         return _Steps(edges, heights, float((sums * heights).sum() - (weights / (weights + _RIDGE)).sum()) / 2)
 
-    def _guess(self, made: Made, steps: _Steps) -> np.ndarray:
-        return steps.heights[:, _ranges(self._values(made).astype(np.float32), steps.edges)]
+    def _guess(self, interaction: Interaction, steps: _Steps) -> np.ndarray:
+        return steps.heights[:, _ranges(self._values(interaction).astype(np.float32), steps.edges)]
 
-    def _holds(self, made: Made, steps: _Steps) -> bool:
+    def _holds(self, interaction: Interaction, steps: _Steps) -> bool:
         guess, residual, hessian = (
-            one[:, self.unseen] for one in (self._guess(made, steps), self.residual, self.hessian)
+            values[:, self.unseen] for values in (self._guess(interaction, steps), self.residual, self.hessian)
         )
         # A shift of all the unseen rows, as between two periods, is no credit to the feature.
         guess = guess - np.average(guess, axis=1, weights=hessian + 1e-300, keepdims=True)
         agreement = (residual * guess).sum(axis=0)
         return bool(agreement.sum() > _CONFIRMED * np.sqrt(np.square(agreement).sum()))
 
-    def _take_out(self, made: Made, steps: _Steps, share: float = 1.0) -> None:
-        self.residual -= share * self.hessian * self._guess(made, steps)
+    def _take_out(self, interaction: Interaction, steps: _Steps, share: float = 1.0) -> None:
+        self.residual -= share * self.hessian * self._guess(interaction, steps)
         self._take_searched()
 
     def _take_searched(self) -> None:
-        self.own = self.residual[:, self.searched], self.hessian[:, self.searched]
+        self.of_sample = self.residual[:, self.searched], self.hessian[:, self.searched]
 
 
-def _spread(values: np.ndarray) -> float:
+def _deviation(values: np.ndarray) -> float:
     known = values[~np.isnan(values)]
     return float(known.std()) if len(known) else 0.0

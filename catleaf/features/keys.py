@@ -67,14 +67,14 @@ class Key:
         return [cls("group", rows.group_sources or [], [], None, int(rows.group.max(initial=-1)) + 1)]
 
     def extended(self, rows: Rows) -> "Key":
-        """With the levels that these rows add."""
+        """A copy with the levels that these rows add."""
         if self.index is None:
             return replace(self, size=max(self.size, Key.of_groups(rows)[0].size))
         index = self.index.extended([part.values(rows) for part in self.parts])
         return replace(self, index=index, size=len(index))
 
     def levels(self, rows: Rows) -> np.ndarray:
-        """From 0 to size - 1, or -1 for a level that training did not have."""
+        """Each row's level, from 0 to size - 1, or -1 for a level that training did not have."""
         if self.index is not None:
             return self.index.codes([part.values(rows) for part in self.parts])
         assert rows.group is not None

@@ -13,7 +13,7 @@ from catleaf.features.history_choice import with_history
 from catleaf.features.keys import Key, KeyColumn, asked_keys
 from catleaf.features.statistic import warn_if_greedy
 from catleaf.features.text.choice import with_text
-from catleaf.features.time_proxies import stand_ins
+from catleaf.features.time_proxies import time_proxies
 from catleaf.prepare.monotone import require_directions_hold
 from catleaf.prepare.rows import Examples
 
@@ -41,10 +41,10 @@ def _leaf_encoder(examples: Examples, _: Settings) -> Encoder:
 
 
 def _statistics_encoder(examples: Examples, settings: Settings) -> Encoder:
-    """Groups and categories give way to their statistics. With two levels, the code already says it all."""
+    """Replace groups and categories by their statistics. With two levels, the code already says it all."""
     rows, usable = examples.rows, _usable(examples)
     encoded = [at for at in usable if rows.features[at].levels > 2]
-    lasting = sorted(set(encoded) - stand_ins(examples))
+    lasting = sorted(set(encoded) - time_proxies(examples))
     keys = [*Key.of_groups(rows), *(Key.of([KeyColumn(at)], rows) for at in lasting), *asked_keys(rows, settings)]
     plain = Plain.of(rows, [at for at in usable if at not in encoded])
     return Encoder("loo", [Statistics(keys, settings.loo.counts, task=examples.task), plain])

@@ -51,13 +51,17 @@ class QuickModel:
         A residual's variance is its Hessian, as it is by nature for a class. Of many classes, the least certain count.
         """
         first = self.booster[: round(share_of_trees * self.booster.num_boosted_rounds())]
-        own = self.task.derivatives(examples.y, first.inplace_predict(self.matrix, predict_type="margin").astype(float))
-        residual, hessian = (np.atleast_2d(one.T) * examples.weight for one in (-own.gradient, own.hessian))
+        derivatives = self.task.derivatives(
+            examples.y, first.inplace_predict(self.matrix, predict_type="margin").astype(float)
+        )
+        residual, hessian = (
+            np.atleast_2d(values.T) * examples.weight for values in (-derivatives.gradient, derivatives.hessian)
+        )
         if self.task.name == "regression":
             # As much as a row with two outcomes has, so that the screens' constants mean the same.
             total = _USUAL_HESSIAN * examples.weight.sum()
-            spread = np.sqrt(total / (-residual @ own.gradient + 1e-300))
-            return residual * spread, hessian * total / hessian.sum()
+            stretch = np.sqrt(total / (-residual @ derivatives.gradient + 1e-300))
+            return residual * stretch, hessian * total / hessian.sum()
         kept = np.argsort(-hessian.sum(axis=1), kind="stable")[:_SCREENED_CLASSES]
         return residual[kept], hessian[kept]
 
@@ -66,7 +70,7 @@ class QuickModel:
         return sum(self._use_of_columns.get(name, 0) for name in feature.sources)
 
     def used_features(self, feature: Feature) -> list[int]:
-        """Those that the trees split on, and that are made from just its columns."""
+        """The features that the trees split on, and that are made from just its columns."""
         return [at for at in self._gains if self.encoder.features[at].sources == feature.sources]
 
     @cached_property

@@ -32,12 +32,15 @@ def irrelevant_columns(
     blocks_without: Callable[[list[int]], list[Block]],
     settings: Settings,
 ) -> list[int]:
-    """Among these prepared columns. `blocks_without` gives the features of all but some of them."""
+    """Find the irrelevant ones among these prepared columns.
+
+    `blocks_without` gives the features of all but some of them.
+    """
     columns, task = np.array([*numbers, *categories], int), examples.task
 
     def against(errors: np.ndarray, among: np.ndarray) -> list[float]:
-        own = Errors(errors * examples.weight)
-        return [own.p_value(examples.rows.columns[at], at in categories) for at in among]
+        weighted = Errors(errors * examples.weight)
+        return [weighted.p_value(examples.rows.columns[at], at in categories) for at in among]
 
     if len(columns) <= _MIN_IRRELEVANT:
         return []
@@ -75,9 +78,9 @@ def _when_shuffled(examples: Examples, columns: np.ndarray, blocks: list[Block],
         losses = examples.task.losses(valid.y, quick.score(features))
         for place, at in enumerate(columns):
             if used := quick.used_features(examples.rows.features[at]):
-                features[:, used] = (own := features[:, used])[order]
+                features[:, used] = (unshuffled := features[:, used])[order]
                 rise = (examples.task.losses(valid.y, quick.score(features)) - losses) * valid.weight
-                features[:, used] = own
+                features[:, used] = unshuffled
                 sums[place] += rise.sum()
                 squares[place] += np.square(rise).sum()
     return np.where(squares > 0, ndtr(-sums / np.sqrt(squares + 1e-300)), 1)

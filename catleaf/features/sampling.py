@@ -13,7 +13,7 @@ from catleaf.prepare.rows import Examples
 
 
 def kept_rows(examples: Examples, settings: Settings) -> np.ndarray | None:
-    """None stands for all of them."""
+    """The rows that down-sampling keeps, or None for all of them."""
     share = settings.encode.keep_negatives
     if share == 1:
         return None

@@ -93,7 +93,7 @@ class CrossFit:
         return {k: (self.examples.y[rows], self.examples.weight[rows]) for k, rows in self.blocks.items()}
 
     def totals(self, levels: np.ndarray, size: int) -> Totals:
-        """For examples that are the whole table."""
+        """One key's sums, for examples that are the whole table."""
         return Totals(
             LevelSums.of(levels, self.examples.y, self.examples.weight, size),
             lambda: np.bincount(np.add(levels, 1, dtype=np.intp), minlength=size + 1),
@@ -172,8 +172,11 @@ class CrossFit:
     def _leave_one_out(self, levels: np.ndarray, sums: LevelSums, linked: bool) -> np.ndarray:
         rates, smoothing = np.empty(len(levels)), self.smoothing(sums, linked)
         for rows in slices(len(levels)):
-            (positives, weights), own = sums.at(levels[rows]), self.examples.weight[rows]
-            positives, weights = positives - own * self.examples.y[rows], without_round_off(weights - own, weights)
+            (positives, weights), weight = sums.at(levels[rows]), self.examples.weight[rows]
+            positives, weights = (
+                positives - weight * self.examples.y[rows],
+                without_round_off(weights - weight, weights),
+            )
             if self._unequal_weights:
                 positives, weights = without_last_bits(positives), without_last_bits(weights)
             # The prior keeps the row's label: one constant for all rows tells a model nothing about any of them.

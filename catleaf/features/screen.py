@@ -76,7 +76,9 @@ class Screen:
     def gain(self, key: Combination) -> tuple[float, np.ndarray]:
         levels, size = self.crossings.levels(key)
         one_guess = self._from_the_past if self.periods else self._from_the_others
-        guess = np.array([one_guess(levels, size, *own) for own in zip(self.residual, self.hessian, strict=True)])
+        guess = np.array(
+            [one_guess(levels, size, *of_score) for of_score in zip(self.residual, self.hessian, strict=True)]
+        )
         explained = self.hessian * guess
         slope = max(0.0, np.einsum("ki,ki", self.residual, guess))
         information = np.einsum("ki,ki", explained, guess) + 1e-12
@@ -93,16 +95,19 @@ class Screen:
     def _from_the_past(self, levels: np.ndarray, size: int, residual: np.ndarray, hessian: np.ndarray) -> np.ndarray:
         guess, sums, weights = np.empty(len(levels)), np.zeros(size), np.full(size, _RIDGE)
         for rows in self.periods or []:
-            own = levels[rows]
-            guess[rows] = sums[own] / weights[own]
-            np.add.at(sums, own, residual[rows])
-            np.add.at(weights, own, hessian[rows])
+            level = levels[rows]
+            guess[rows] = sums[level] / weights[level]
+            np.add.at(sums, level, residual[rows])
+            np.add.at(weights, level, hessian[rows])
         return guess
 
     def search(
         self, order: list[int], known: Iterable[Combination], fold: Fold, most_keys: int, most_tries: int
     ) -> list[Combination]:
-        """`order` lists the parts, likeliest first, so that a spent budget leaves out the least likely pairs."""
+        """Choose keys greedily by their gains.
+
+        `order` lists the parts, likeliest first, so that a spent budget leaves out the least likely pairs.
+        """
         tried = set(map(frozenset, known))
         most_tries += len(tried) + len(order)
         queue: list[tuple[float, Combination]] = []

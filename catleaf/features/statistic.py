@@ -41,14 +41,16 @@ class Statistic:
             self.smoothing = self.sums.natural_smoothing()
 
     def refreshed(self, more: LevelSums) -> "Statistic":
-        """Frozen trees know levels by their counts and exact rates, so only the rates of the new rows' levels move.
+        """A copy with more rows' sums.
+
+        Frozen trees know levels by their counts and exact rates, so only the rates of the new rows' levels move.
 
         The prior, the smoothing and a known level's count stay as they were in training.
         """
         return replace(self, sums=self.sums + more, trained=self.sums if self.trained is None else self.trained)
 
     def for_new_rows(self, levels: np.ndarray) -> Values:
-        """A new row counts itself, as a training row does."""
+        """The rates and counts of new rows in these levels. A new row counts itself, as a training row does."""
         positives, weights = self.sums.at(levels)
         if self.lookup is not None:
             return self.lookup[np.where(weights > 0, levels + 1, 0)], weights + 1
@@ -72,14 +74,17 @@ def fit_statistics(plan: CrossFit, keys: list[tuple[np.ndarray, int, bool]]) -> 
     plans = plan.of_each_outcome()
 
     def fit(job: tuple[int, int]) -> tuple[Statistic, Values]:
-        (levels, size, linked), own = keys[job[0]], plans[job[1]]
-        totals = own.totals(levels, size)
-        statistic = Statistic.of(own, totals.sums, linked)
-        if own.settings.encoder:
-            statistic.lookup, rates = fit_plugin(own, levels, size)
+        (levels, size, linked), outcome_plan = keys[job[0]], plans[job[1]]
+        totals = outcome_plan.totals(levels, size)
+        statistic = Statistic.of(outcome_plan, totals.sums, linked)
+        if outcome_plan.settings.encoder:
+            statistic.lookup, rates = fit_plugin(outcome_plan, levels, size)
         else:
-            rates = own.rates(levels, totals, linked)
-        return statistic, (rates, own.counts(levels, totals) if own.settings.counts and not job[1] else np.zeros(0))
+            rates = outcome_plan.rates(levels, totals, linked)
+        return statistic, (
+            rates,
+            outcome_plan.counts(levels, totals) if outcome_plan.settings.counts and not job[1] else np.zeros(0),
+        )
 
     # The keys with most levels take longest, so they start first.
     jobs = list(product(range(len(keys)), range(len(plans))))

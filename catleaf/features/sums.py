@@ -15,7 +15,10 @@ _SMOOTHING_RANGE = (1.0, 1000.0)
 @saved("level_sums")
 @dataclass
 class LevelSums:
-    """Slot 0 holds the rows with no level, which count toward the prior alone; level k is in slot k + 1."""
+    """Weighted sums of outcomes by level.
+
+    Slot 0 holds the rows with no level, which count toward the prior alone; level k is in slot k + 1.
+    """
 
     positives: np.ndarray
     weights: np.ndarray
@@ -26,9 +29,9 @@ class LevelSums:
     def of(cls, levels: np.ndarray, y: np.ndarray, weight: np.ndarray, size: int) -> "LevelSums":
         positives, weights, squares = np.zeros(size + 1), np.zeros(size + 1), 0.0
         for rows in slices(len(levels)):
-            slots, own = np.add(levels[rows], 1, dtype=np.intp), np.asarray(weight[rows], np.float64)
-            np.add.at(positives, slots, weighted := y[rows] * own)
-            np.add.at(weights, slots, own)
+            slots, row_weights = np.add(levels[rows], 1, dtype=np.intp), np.asarray(weight[rows], np.float64)
+            np.add.at(positives, slots, weighted := y[rows] * row_weights)
+            np.add.at(weights, slots, row_weights)
             if y.dtype.kind == "f":
                 squares += float(np.einsum("i,i->", weighted, y[rows] * (slots > 0)))
         return cls(positives, weights, squares if y.dtype.kind == "f" else None)
@@ -101,14 +104,20 @@ class LevelSums:
 
 
 def without_round_off(rest: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Subtracting fractional weights leaves 1e-17 where nothing should be, and that would be divided by."""
+    """Zero what is only round-off, in place.
+
+    Subtracting fractional weights leaves 1e-17 where nothing should be, and that would be divided by.
+    """
     for block in slices(len(rest)):
         rest[block] *= rest[block] > 1e-9 * whole[block]
     return rest
 
 
 def without_last_bits(rest: np.ndarray) -> np.ndarray:
-    """They still show which weight was subtracted, and a tree can split on them. Whole numbers stay as they are."""
+    """Round away the lowest bits.
+
+    They still show which weight was subtracted, and a tree can split on them. Whole numbers stay as they are.
+    """
     mantissa, exponent = np.frexp(rest)
     return np.asarray(np.ldexp(np.round(mantissa * 2.0**36), exponent - 36))
 

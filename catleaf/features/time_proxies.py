@@ -17,18 +17,21 @@ _RECURRING_SHARE = 0.03
 _NEARLY_CONSTANT = 0.99
 
 
-def stand_ins(examples: Examples) -> set[int]:
-    """Such as the date itself, a running number, a batch's name, or the month in a log of one year."""
+def time_proxies(examples: Examples) -> set[int]:
+    """Find the columns that mostly tell the time.
+
+    Examples are the date itself, a running number, a batch's name, or the month in a log of one year.
+    """
     time = examples.rows.time
     if examples.split_by != "time" or time is None:
         return set()
     order = np.argsort(time, kind="stable")[:: len(time) // _SAMPLE_ROWS + 1]
-    moments, found = middle_ranks(time[order]), set()
+    ranks, found = middle_ranks(time[order]), set()
     for at, feature in enumerate(examples.rows.features):
         values = examples.rows.columns[at][order]
         # Among a few levels, being missing is one more.
         known = (values >= 0) | (feature.levels <= _MANY_LEVELS) if feature.kind == "code" else ~np.isnan(values)
-        values, when = values[known], moments[known]
+        values, when = values[known], ranks[known]
         levels, level = np.unique(values, return_inverse=True)
         if len(levels) < 2 or np.ptp(when) == 0:
             continue
@@ -37,21 +40,21 @@ def stand_ins(examples: Examples) -> set[int]:
         ):
             # Customers come in bursts too, but some return.
             late = when > 0.8
-            passing = late.any() and np.isin(values[late], values[~late]).mean() < _RECURRING_SHARE
+            is_proxy = late.any() and np.isin(values[late], values[~late]).mean() < _RECURRING_SHARE
         else:
             visits = np.bincount(level[np.append(True, level[1:] != level[:-1])])
             in_long_visits = visits.sum() * _MIN_ROWS_A_VISIT <= len(values)
             mostly_filled = len(values) > len(order) / 2
             varies = np.bincount(level).max() < _NEARLY_CONSTANT * len(values)
-            passing = visits[level].mean() < _MIN_VISITS and in_long_visits and mostly_filled and varies
-            passing |= feature.kind != "code" and rises_with_time(values, when)
-        if passing:
+            is_proxy = visits[level].mean() < _MIN_VISITS and in_long_visits and mostly_filled and varies
+            is_proxy |= feature.kind != "code" and rises_with_time(values, when)
+        if is_proxy:
             found.add(at)
     return found
 
 
 def rises_with_time(values: np.ndarray, time: np.ndarray) -> bool:
-    """Or falls with it."""
+    """Whether the values rise steadily with time, or fall with it."""
     known = np.flatnonzero(~np.isnan(values))[:: len(time) // _SAMPLE_ROWS + 1]
-    ranks = np.array([middle_ranks(one[known]) for one in (values, time)])
+    ranks = np.array([middle_ranks(column[known]) for column in (values, time)])
     return len(known) > 1 and all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(ranks)[0, 1]) > _RANK_CORRELATION)

@@ -27,7 +27,7 @@ _STEP_SCORES = 2000
 def reasons(
     model: Model, source: FilePath, options: ReadOptions, top: int, label: str | None = None
 ) -> Iterator[pa.Table]:
-    """In each row, baseline + contribution_1 + ... + other = score.
+    """Explain a file's rows in batches. In each row, baseline + contribution_1 + ... + other = score.
 
     With several classes the score is that of `label`, or else of the row's likeliest class.
     """
@@ -43,7 +43,7 @@ def reasons(
 def reasons_of_rows(
     model: Model, rows: Rows, columns: Columns, top: int, asked: int | None
 ) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
-    """In steps: some rows' positions, and the columns that explain them."""
+    """Yield, step by step, some rows' positions, and the columns that explain them."""
     text, step = model.encoder.text, _STEP_SCORES // model.task.width + 1
     for start in range(0, max(len(rows), 1), step):
         at = np.arange(start, min(start + step, len(rows)))
@@ -51,7 +51,9 @@ def reasons_of_rows(
         classes, result, shares = _explained(model, inputs, asked)
         order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
         largest = np.take_along_axis(shares, order, axis=1)
-        past = [pa.array(np.round(np.float64(one), 4), from_pandas=True) for one in model.encoder.past.transform(part)]
+        past = [
+            pa.array(np.round(np.float64(values), 4), from_pandas=True) for values in model.encoder.past.transform(part)
+        ]
         cells = pa.concat_arrays(list(map(as_keys, [*(columns[name].take(at) for name in model.columns), *past])))
         result |= {"score": shares.sum(axis=1), "baseline": shares[:, -1]}
         for rank, column in enumerate(order.T):
@@ -66,7 +68,7 @@ def reasons_of_rows(
 
 
 def class_asked_for(model: Model, label: str | None, argument: str) -> int | None:
-    """Its position among the model's classes."""
+    """The label's position among the model's classes."""
     if label is None:
         return None
     if not isinstance(labels := model.preparation.labels, Classes):
@@ -77,7 +79,10 @@ def class_asked_for(model: Model, label: str | None, argument: str) -> int | Non
 
 
 def shares_of_rows(model: Model, rows: Rows, asked: int | None) -> np.ndarray:
-    """Shape (rows, reasons + 1). In steps, since every class's shares are worked out before one's are kept."""
+    """The rows' contributions, of shape (rows, reasons + 1).
+
+    They are found in steps, since every class's shares are worked out before one's are kept.
+    """
     steps = np.array_split(np.arange(len(rows)), len(rows) * model.task.width // _STEP_SCORES + 1)
     each = (Inputs(model.encoder, model.encoder.transform(rows.take(at))) for at in steps)
     return np.concatenate([_explained(model, inputs, asked)[-1] for inputs in each])
@@ -91,8 +96,12 @@ def _explained(model: Model, inputs: Inputs, asked: int | None) -> tuple[np.ndar
         name = "prediction" if model.task.name == "regression" else "probability"
         return np.zeros(len(shares), int), {name: predictions}, shares
     classes = predictions.argmax(axis=1) if asked is None else np.full(len(shares), asked)
-    own = np.arange(len(shares)), classes
-    return classes, {"class": pa.array(labels.names).take(classes), "probability": predictions[own]}, shares[own]
+    explained = np.arange(len(shares)), classes
+    return (
+        classes,
+        {"class": pa.array(labels.names).take(classes), "probability": predictions[explained]},
+        shares[explained],
+    )
 
 
 def scale_of_scores(model: Model) -> str:

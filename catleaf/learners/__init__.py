@@ -19,8 +19,8 @@ Scorer = Callable[[Inputs], np.ndarray]
 
 
 class Learner(ABC):
-    # Whether its score moves only the way that each feature's `direction` allows. Others are not used with those.
-    keeps_directions: ClassVar[bool] = False
+    # Whether it honours monotone constraints. If not, it is not used under them.
+    supports_monotone: ClassVar[bool] = False
     # Whether it fits a number by squared error, whichever objective validated best.
     squared_error_only: ClassVar[bool] = False
 
@@ -45,7 +45,7 @@ class Learner(ABC):
 
     @abstractmethod
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
-        """The scores' shape with one more axis: each feature's share of each raw score, then the baseline."""
+        """Each feature's share of each raw score, then the baseline, on one more axis than the scores have."""
 
     def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:
         """`score` in the graph's operations, from which it is exported: one node, or one for each class."""
@@ -71,7 +71,7 @@ class Learner(ABC):
 @dataclass
 class Candidate:
     summary: str
-    # Raw scores for the trials' validation rows, end to end.
+    # Raw scores for the folds' validation rows, end to end.
     scores: np.ndarray
     # Fits it on all training rows, once it has earned a weight.
     finish: Callable[[], Learner]

@@ -67,8 +67,8 @@ class ExtraTrees(Learner):
             return cls.grown(task, rows, plain[np.argsort(-gains[plain], kind="stable")[:_FEATURES]], count, seed)
 
         scores = [
-            grown(trial.fit, gains, count // 3).score(Inputs(encoding.encoder, trial.valid.matrix))
-            for trial, gains in zip(encoding.trials, encoding.gains, strict=True)
+            grown(fold.fit, gains, count // 3).score(Inputs(encoding.encoder, fold.valid.matrix))
+            for fold, gains in zip(encoding.trials, encoding.gains, strict=True)
         ]
         return Candidate(
             f"{count} extra trees",

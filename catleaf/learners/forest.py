@@ -15,7 +15,7 @@ class RandomForest(Trees):
     @staticmethod
     def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
         rows = encoding.training
-        return grow_forest(features, rows.y, rows.weight, settings.train, encoding.task, encoding.encoder.directions)
+        return grow_forest(features, rows.y, rows.weight, settings.train, encoding.task, encoding.encoder.monotone)
 
     @staticmethod
     def describe(settings: Settings) -> str:

@@ -35,7 +35,7 @@ _UNVALIDATED_C = 1.0
 @saved("linear")
 @dataclass
 class Linear(Learner):
-    keeps_directions = True
+    supports_monotone = True
     terms: list[Term]
     # The intercept comes last. With several classes, each is as many side by side.
     coefficients: np.ndarray
@@ -57,7 +57,7 @@ class Linear(Learner):
                 encoding.training,
                 encoding.trials,
                 settings.train,
-                directions=encoding.encoder.directions,
+                monotone=encoding.encoder.monotone,
             )
             return Trees([trees]), summary
         fit = _LinearFit(encoding, ("number", "code", "rate", "mean", "count", "flag"))
@@ -71,7 +71,7 @@ class Linear(Learner):
 
     @classmethod
     def candidate(cls, encoding: Encoding, settings: Settings) -> Candidate | None:
-        """On the raw indicators, which the boosters see only through statistics and flags."""
+        """Offer a fit on the raw indicators, which the boosters see only through statistics and flags."""
         # On a log the trees stop early, so it also gets the rates, which add up well on the scale of log odds.
         kinds = ("level", "rate", "mean") if encoding.in_time else ("level",)
         # Under the log link, slopes multiply. One row that is large in every way would get a wild prediction.
@@ -83,7 +83,7 @@ class Linear(Learner):
         return Candidate(
             f"a {linear_model_name(encoding.task)} on the raw indicators (C={choice.c:g})",
             np.concatenate(
-                [fit.clipped(solution).score(Inputs(encoding.encoder, one.valid.matrix)) for solution, one in pairs]
+                [fit.clipped(solution).score(Inputs(encoding.encoder, fold.valid.matrix)) for solution, fold in pairs]
             ),
             lambda: fit.finish(choice.c, choice.solutions[0], tolerance=1e-3),
         )
@@ -134,25 +134,25 @@ class _LinearFit:
         self.terms = [Term.fit(at, feature, encoding.training) for at, feature in features if feature.kind in kinds]
 
     def validate(self) -> ChosenPenalty:
-        trials = self.encoding.trials
-        valid = [self._loss(trial.valid) for trial in trials]
-        return choose_penalty([self._problem(trial.fit) for trial in trials], valid, _PATH)
+        folds = self.encoding.trials
+        valid = [self._loss(fold.valid) for fold in folds]
+        return choose_penalty([self._problem(fold.fit) for fold in folds], valid, _PATH)
 
     def finish(self, c: float, start: np.ndarray | None = None, tolerance: float = 1e-6) -> Linear:
-        """A slope that goes against its direction is held at zero, and the others are fitted again."""
+        """Fit on all training rows. A slope against its constraint is fixed at zero, and the others fitted again."""
         problem = self._problem(self.encoding.training)
-        solution, held = problem.solve(c, start, tolerance), np.zeros(len(problem.centre), bool)
-        while (wrong := self._against_direction(solution)).any():
-            held |= wrong
-            solution = replace(problem, loss=FixedCoefficients(problem.loss, held)).solve(
-                c, np.where(held, 0, solution), tolerance
+        solution, fixed = problem.solve(c, start, tolerance), np.zeros(len(problem.centre), bool)
+        while (wrong := self._against_constraint(solution)).any():
+            fixed |= wrong
+            solution = replace(problem, loss=FixedCoefficients(problem.loss, fixed)).solve(
+                c, np.where(fixed, 0, solution), tolerance
             )
         return Linear(self.terms, solution)
 
     def clipped(self, solution: np.ndarray) -> Linear:
-        return Linear(self.terms, np.where(self._against_direction(solution), 0, solution))
+        return Linear(self.terms, np.where(self._against_constraint(solution), 0, solution))
 
-    def _against_direction(self, solution: np.ndarray) -> np.ndarray:
+    def _against_constraint(self, solution: np.ndarray) -> np.ndarray:
         signs, starts = np.zeros(len(solution)), np.cumsum([0, *(term.width for term in self.terms)])[:-1]
         signs[starts] = [self.encoding.encoder.features[term.feature].direction for term in self.terms]
         return np.asarray(signs * solution < 0)

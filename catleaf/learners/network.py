@@ -1,4 +1,4 @@
-"""The average of a few small neural networks, one or more from each trial."""
+"""The average of a few small neural networks, one or more from each fold."""
 
 from collections.abc import Iterable
 from copy import deepcopy
@@ -38,14 +38,14 @@ _MIN_GAIN = 3e-4
 @saved("network")
 @dataclass
 class Network(Learner):
-    # By being blind to those features.
-    keeps_directions = True
+    # By being blind to the monotone features.
+    supports_monotone = True
     curves: list[Curve]
     members: list[Perceptron]
 
     @classmethod
     def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
-        if any(encoding.encoder.directions):
+        if any(encoding.encoder.monotone):
             raise CatleafError("train.model=network cannot keep a column increasing or decreasing. Choose another.")
         if not (candidate := _stopped_early(encoding, settings)):
             raise CatleafError(
@@ -74,10 +74,10 @@ class Network(Learner):
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         from scipy.sparse import eye_array
 
-        own, features = expanded(self.curves, inputs.matrix).astype(np.float64), inputs.matrix.shape[1]
-        of_inputs = np.asarray(sum(member.contributions(own) for member in self.members)) / len(self.members)
+        basis, features = expanded(self.curves, inputs.matrix).astype(np.float64), inputs.matrix.shape[1]
+        of_inputs = np.asarray(sum(member.contributions(basis) for member in self.members)) / len(self.members)
         to_features = eye_array(features + 1, format="csr")[np.append(features_of(self.curves), features)]
-        shares = (of_inputs.reshape(-1, own.shape[1] + 1) @ to_features).reshape(*of_inputs.shape[:2], features + 1)
+        shares = (of_inputs.reshape(-1, basis.shape[1] + 1) @ to_features).reshape(*of_inputs.shape[:2], features + 1)
         return squeezed(shares)
 
     def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:
@@ -102,20 +102,20 @@ class Network(Learner):
 
 
 class _Run:
-    """One trial's networks, on the features that a small booster finds most useful among its rows."""
+    """One fold's networks, on the features that a small booster finds most useful among its rows."""
 
     def __init__(self, encoding: Encoding, curves: list[Curve], number: int, settings: Settings) -> None:
-        task, trial, effort = encoding.task, encoding.trials[number], EFFORTS[settings.auto.effort]
+        task, fold, effort = encoding.task, encoding.trials[number], EFFORTS[settings.auto.effort]
         gains = encoding.gains[number]
         useful = np.argsort(-gains[[curve.feature for curve in curves]], kind="stable")[: effort.network_features]
         self.curves = [curves[at] for at in np.sort(useful)]
         behind = features_of(self.curves)
         self.columns = np.flatnonzero(np.isin(features_of(curves), behind))
-        self.lesson, self.valid = self.lesson_of(trial.fit), expanded(self.curves, trial.valid.matrix)
+        self.lesson, self.valid = self.lesson_of(fold.fit), expanded(self.curves, fold.valid.matrix)
         self.batch = 128 if len(self.lesson.y) < 10_000 else 256
         self.steps = max(_MIN_STEPS, len(self.lesson.y) // self.batch // 2)
         gates = gains[behind] / (gains[np.unique(behind)].mean() or 1) + 0.03
-        start = task.constant_score(task.mean(trial.fit.y, trial.fit.weight))
+        start = task.constant_score(task.mean(fold.fit.y, fold.fit.weight))
         repeats = -(-max(effort.networks, 1) // len(encoding.trials))
         self.trainings = [
             Training(task, start, np.sqrt(gates), effort.hidden, settings.auto.seed + 100 * number + repeat)
@@ -130,14 +130,14 @@ class _Run:
         """Train on, and score the validation rows."""
         for training in self.trainings:
             training.run(self.lesson, self.steps, self.batch)
-        own = np.arange(len(self.columns))
+        columns = np.arange(len(self.columns))
         return np.asarray(
-            np.mean([training.perceptron(own).layers(self.valid)[-1] for training in self.trainings], axis=0)
+            np.mean([training.perceptron(columns).layers(self.valid)[-1] for training in self.trainings], axis=0)
         )
 
 
 def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
-    """All trials' networks train in step and stop together, as the boosters do."""
+    """Train all folds' networks in step and stop them together, as the boosters are."""
     effort = EFFORTS[settings.auto.effort]
     features = encoding.encoder.tree_features
     curves = fit_curves(features, encoding.training.matrix, _PIECES)
@@ -157,7 +157,7 @@ def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
                 break
 
     def finish() -> Network:
-        # With few trials, some rows have been in no network's training, and on a log those are the latest.
+        # With few folds, some rows have been in no network's training, and on a log those are the latest.
         with threadpool_limits(1, "blas"):
             for run, trainings in zip(runs, kept, strict=True) if encoding.in_time or len(runs) < 3 else []:
                 lesson = run.lesson_of(encoding.training)
@@ -170,7 +170,7 @@ def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
 
 
 def _pruned(curves: list[Curve], members: list[Perceptron]) -> Network:
-    """Without the curves that no member reads."""
+    """The network without the curves that no member reads."""
     behind = features_of(curves)
     read = behind[np.concatenate([member.columns for member in members])]
     place = np.cumsum(np.isin(behind, read)) - 1

@@ -15,7 +15,7 @@ class DecisionTree(Trees):
     @staticmethod
     def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
         rows = encoding.training
-        return grow_tree(features, rows.y, rows.weight, settings.train, encoding.task, encoding.encoder.directions)
+        return grow_tree(features, rows.y, rows.weight, settings.train, encoding.task, encoding.encoder.monotone)
 
     @staticmethod
     def describe(settings: Settings) -> str:

@@ -23,7 +23,7 @@ from catleaf.trees.grow import boost, describe_boosting
 class Trees(Learner):
     """The average of one or more ensembles."""
 
-    keeps_directions = True
+    supports_monotone = True
     ensembles: list[Ensemble]
     # They were grown on the encoder's leaf indicators, not on its features.
     on_leaves: bool = False
@@ -41,7 +41,7 @@ class Trees(Learner):
     @classmethod
     def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
         on_leaves = encoding.encoder.leaves is not None
-        if on_leaves and any(encoding.encoder.directions):
+        if on_leaves and any(encoding.encoder.monotone):
             raise CatleafError(
                 f"train.model={settings.model} on leaves cannot keep a column increasing or decreasing. Use logistic."
             )
@@ -51,7 +51,7 @@ class Trees(Learner):
     @staticmethod
     def grow(features: np.ndarray, encoding: Encoding, settings: Settings) -> Ensemble:
         rows = encoding.training
-        return boost(features, rows.y, rows.weight, _by_xgboost(settings), encoding.task, encoding.encoder.directions)
+        return boost(features, rows.y, rows.weight, _by_xgboost(settings), encoding.task, encoding.encoder.monotone)
 
     @staticmethod
     def describe(settings: Settings) -> str:
@@ -85,5 +85,5 @@ class Trees(Learner):
 
 
 def _by_xgboost(settings: Settings) -> Boosting:
-    """gb.engine chooses who grows the leaves, not the learner."""
+    """The `gb` settings with xgboost as their engine, since gb.engine chooses who grows the leaves, not the learner."""
     return settings.gb.model_copy(update={"engine": "xgboost"})

@@ -45,16 +45,16 @@ class _Stopped:
 
 
 def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Blend:
-    effort, trials = EFFORTS[settings.auto.effort], encoding.trials
+    effort, folds = EFFORTS[settings.auto.effort], encoding.trials
     usual = _parameters(encoding, settings)
-    if not trials:
+    if not folds:
         booster = _refit(examples, encoding, settings, usual | _UNVALIDATED, _UNVALIDATED_ROUNDS, 0)
         summary = f"one booster of {_UNVALIDATED_ROUNDS} small trees (too few rows to validate)"
         return Blend.of(encoding.task, Trees([Ensemble.of(booster, encoding.task.link)]), summary)
     tried = [_stop_early(encoding, usual | {"max_depth": usual["max_depth"] + change}) for change in effort.depths]
-    best = min(tried, key=lambda one: one.loss)
+    best = min(tried, key=lambda stopped: stopped.loss)
 
-    # In time, the trials' models lack the latest rows, which matter most.
+    # In time, the folds' models lack the latest rows, which matter most.
     boosters = [] if encoding.in_time else best.boosters
     # Averaging mostly cancels the noise of cross-fitting, so it pays where many features are statistics.
     statistics = encoding.encoder.statistics
@@ -69,9 +69,9 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
     )
     blend = Blend.of(encoding.task, Trees([Ensemble.of(booster, encoding.task.link) for booster in boosters]), summary)
     learners = [
-        learner for learner in LEARNERS.values() if learner.keeps_directions or not any(encoding.encoder.directions)
+        learner for learner in LEARNERS.values() if learner.supports_monotone or not any(encoding.encoder.monotone)
     ]
-    offered = [one for learner in learners if (one := learner.candidate(encoding, settings))]
+    offered = [candidate for learner in learners if (candidate := learner.candidate(encoding, settings))]
     blend.validated = scores = _blend_in(offered, blend, best.scores, encoding)
     if encoding.task.name == "regression":
         blend.spread = ConformalIntervals.fit(encoding, encoding.task.predictions(scores))
@@ -93,7 +93,7 @@ def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
         "reg_lambda": 2,
         "subsample": 0.8,
         "colsample_bynode": float(np.clip(2.5 / len(encoding.encoder.tree_features) ** 0.5, 0.2, 1)),
-        **constraints(encoding.encoder.directions),
+        **constraints(encoding.encoder.monotone),
         "device": settings.gb.device,
         "seed": settings.auto.seed,
         **({"max_bin": 512, "bins_by_outcome": True} if task.name == "binary" and _is_rare(rows.y) else {}),
@@ -104,7 +104,10 @@ def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
 
 
 def _is_rare(y: np.ndarray) -> bool:
-    """A rare outcome may fill a tail that is narrower than one bin. Bins need enough of its rows to follow."""
+    """Whether one outcome is rare enough for bins of its own.
+
+    A rare outcome may fill a tail that is narrower than one bin. Bins need enough of its rows to follow.
+    """
     return bool(_MIN_RARE_ROWS <= np.bincount(y, minlength=2).min() < _RARE_SHARE * len(y))
 
 
@@ -113,9 +116,9 @@ def _each(job: Callable[[Any], T], items: Sequence[Any], parameters: dict[str, A
 
 
 def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
-    """All trials grow in step and stop together, which is steadier than each stopping on its own few rows."""
-    trials = encoding.trials
-    runs = [_Run(encoding, trial, parameters | {"seed": parameters["seed"] + at}) for at, trial in enumerate(trials)]
+    """Grow all folds' boosters in step and stop them together, which is steadier than each stopping on its own few rows."""
+    folds = encoding.trials
+    runs = [_Run(encoding, fold, parameters | {"seed": parameters["seed"] + at}) for at, fold in enumerate(folds)]
     best = _Stopped(parameters, 0, np.inf, np.zeros(0), [])
     patience = max(4 * _CHECK_EVERY, 1.5 / parameters["learning_rate"])
     for rounds in progress(range(_CHECK_EVERY, _MAX_ROUNDS + 1, _CHECK_EVERY), "early stopping", total=float("inf")):
@@ -129,14 +132,14 @@ def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
 
 
 class _Run:
-    def __init__(self, encoding: Encoding, trial: ValidationFold, parameters: dict[str, Any]) -> None:
+    def __init__(self, encoding: Encoding, fold: ValidationFold, parameters: dict[str, Any]) -> None:
         import xgboost
 
-        encoder, y = encoding.encoder, encoding.task.fitted(trial.fit.y)
+        encoder, y = encoding.encoder, encoding.task.fitted(fold.fit.y)
         self.booster, self.fit = start_booster(
-            parameters, Inputs(encoder, trial.fit.matrix).for_trees(), y, trial.fit.weight
+            parameters, Inputs(encoder, fold.fit.matrix).for_trees(), y, fold.fit.weight
         )
-        self.valid = xgboost.DMatrix(Inputs(encoder, trial.valid.matrix).for_trees())
+        self.valid = xgboost.DMatrix(Inputs(encoder, fold.valid.matrix).for_trees())
         self.rounds = 0
 
     def grow(self) -> np.ndarray:
@@ -154,7 +157,10 @@ def _refit(
     rounds: int,
     draw: int,
 ) -> Any:
-    """On all rows. Each further booster gets other folds, since much of a booster's error is their noise."""
+    """Train a booster on all rows.
+
+    Each further booster gets other folds, since much of a booster's error is their noise.
+    """
     encoder, rows = encoding.encoder, encoding.training
     if draw and encoder.statistics.keys and not encoding.in_time:
         _, rows = encoder.fit(examples, with_other_folds(settings, 100 + draw))
@@ -165,28 +171,30 @@ def _refit(
 
 
 def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """Give each the share that validates best. From the boosters' scores on the trials, return the blend's."""
+    """Give each candidate the share that validates best. From the boosters' scores on the folds, return the blend's."""
     scores = [boosted, *(candidate.scores for candidate in candidates)]
     least = _BOOSTERS_SHARE_ON_A_LOG if encoding.in_time else _BOOSTERS_SHARE
     weights = greedy_weights(
         scores, [0, *(candidate.worth_keeping for candidate in candidates)], encoding.validation_loss, least
     )
-    kept = [(one, weight) for one, weight in zip(candidates, weights[1:], strict=True) if weight]
-    blend.learners += [one.finish() for one, _ in kept]
+    kept = [(candidate, weight) for candidate, weight in zip(candidates, weights[1:], strict=True) if weight]
+    blend.learners += [candidate.finish() for candidate, _ in kept]
     blend.weights = [weight for weight in weights if weight]
     if kept:
-        blend.summary += ", blended with " + " and ".join(f"{weight:.0%} of {one.summary}" for one, weight in kept)
-    if idle := [one.summary for one, weight in zip(candidates, weights[1:], strict=True) if not weight]:
+        blend.summary += ", blended with " + " and ".join(
+            f"{weight:.0%} of {candidate.summary}" for candidate, weight in kept
+        )
+    if idle := [candidate.summary for candidate, weight in zip(candidates, weights[1:], strict=True) if not weight]:
         blend.summary += f"; {' and '.join(idle)} did not help"
-    mixed = np.asarray(sum(weight * own for weight, own in zip(weights, scores, strict=True)))
+    mixed = np.asarray(sum(weight * score for weight, score in zip(weights, scores, strict=True)))
     # Sparse indicators, for one, err toward the common label on new rows, and should not move the trees' mean.
     blend.offset = _shift_to_mean(encoding.task, mixed, boosted) if kept else 0.0
     validated = np.asarray(mixed + blend.offset)
     if kept and encoding.in_time:
         # The finished learners have learnt the latest rows too, and so stand at another level than those validated.
         latest = Inputs(encoding.encoder, encoding.trials[0].valid.matrix)
-        own = [learner.score(latest) for learner in blend.learners]
-        blend.offset = _shift_to_mean(encoding.task, np.tensordot(blend.weights, own, 1), own[0])
+        latest_scores = [learner.score(latest) for learner in blend.learners]
+        blend.offset = _shift_to_mean(encoding.task, np.tensordot(blend.weights, latest_scores, 1), latest_scores[0])
     return validated
 
 

@@ -31,7 +31,7 @@ class Blend:
     spread: ConformalIntervals | None = None
 
     def __post_init__(self) -> None:
-        # Raw scores for the trials' validation rows, end to end, where fitting has made them. They are not saved.
+        # Raw scores for the folds' validation rows, end to end, where fitting has made them. They are not saved.
         self.validated: np.ndarray | None = None
 
     @classmethod
@@ -47,7 +47,7 @@ class Blend:
         return next((learner for learner in self.learners if isinstance(learner, Trees)), None)
 
     def score(self, inputs: Inputs) -> np.ndarray:
-        parts = (weight * one.score(inputs) for one, weight in zip(self.learners, self.weights, strict=True))
+        parts = (weight * learner.score(inputs) for learner, weight in zip(self.learners, self.weights, strict=True))
         return self._corrected(np.asarray(sum(parts)) + self.offset, inputs.encoder.kept_negatives)
 
     def predictions(self, inputs: Inputs) -> np.ndarray:
@@ -62,7 +62,7 @@ class Blend:
         shares[..., -1] += self.offset
         if (kept := inputs.encoder.kept_negatives) < 1:
             # The correction moves the baseline, and stretches each row's other shares alike to keep their sum.
-            whole, baseline = (self._corrected(one, kept) for one in (shares.sum(axis=1), shares[:, -1]))
+            whole, baseline = (self._corrected(score, kept) for score in (shares.sum(axis=1), shares[:, -1]))
             moved = shares[:, :-1].sum(axis=1)
             shares[:, :-1] *= np.divide(whole - baseline, moved, np.ones(len(moved)), where=abs(moved) > 1e-9)[:, None]
             shares[:, -1] = baseline

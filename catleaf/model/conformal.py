@@ -12,7 +12,7 @@ import numpy as np
 
 from catleaf.core.errors import CatleafError
 from catleaf.core.saved.records import saved
-from catleaf.features.encoder import Inputs
+from catleaf.features.encoder import Encoded, Inputs
 from catleaf.features.encoding import Encoding
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import run_xgboost
@@ -38,12 +38,10 @@ class ConformalIntervals:
 
     @classmethod
     def fit(cls, encoding: Encoding, predictions: np.ndarray) -> "ConformalIntervals":
-        """`predictions` are for the trials' validation rows, end to end."""
-        valid = [trial.valid for trial in encoding.trials]
+        """Calibrate on predictions for the folds' validation rows, end to end."""
         some = np.random.RandomState(0).permutation(len(predictions))[:MOST_ROWS]
-        inputs = Inputs(encoding.encoder, np.concatenate([one.matrix for one in valid])[some])
-        errors = (np.concatenate([one.y for one in valid]) - predictions)[some]
-        weight = np.concatenate([one.weight for one in valid])[some]
+        valid = Encoded.joined([fold.valid for fold in encoding.trials]).take(some)
+        inputs, errors, weight = Inputs(encoding.encoder, valid.matrix), valid.y - predictions[some], valid.weight
         features, sizes = _features(inputs, predictions[some]), np.abs(errors) / (np.abs(errors).mean() or 1) + _FLOOR
         parameters = {
             "objective": "reg:gamma",
@@ -77,7 +75,7 @@ class ConformalIntervals:
         return self.errors[[outside - 1, -outside]]
 
     def interval(self, inputs: Inputs, predictions: np.ndarray, coverage: float) -> np.ndarray:
-        """Shape (rows, 2)."""
+        """Each row's low and high end, of shape (rows, 2)."""
         ends = predictions[:, None] + self.sizes(inputs, predictions)[:, None] * self.ends(coverage)
         low, high = self.bounds
         return np.asarray(np.clip(ends, -np.inf if low is None else low, high))

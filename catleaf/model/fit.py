@@ -7,7 +7,7 @@ import numpy as np
 from catleaf.core.console import log, progress, quiet
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import Settings
-from catleaf.features.encoder import Encoded, Inputs
+from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding, ValidationFold, encode
 from catleaf.features.objective import require_two_outcomes
 from catleaf.features.sampling import corrected
@@ -68,22 +68,23 @@ def learner_task(task: Task, settings: Settings) -> Task:
 def with_profile(
     model: Model, coder: Preparer, examples: Examples, encoding: Encoding, settings: Settings, rows: int
 ) -> Model:
-    """Its scores must be like those of new rows. If the learner may know its own rows by heart, a sibling is fitted."""
+    """Add the drift profile.
+
+    Its scores must be like those of new rows. If the learner may know its own rows by heart, a sibling is fitted.
+    """
     if not encoding.trials:
         return model
     if model.blend.validated is not None:
-        y = np.concatenate([trial.valid.y for trial in encoding.trials])
+        y, _ = encoding.validation_labels
         return profiled(model, coder, examples, encoding, y, _validated(model.blend, encoding, settings), rows)
     if _ROWS_FOR_EACH_WEIGHT * model.blend.learners[0].weight_count <= rows * encoding.encoder.kept_negatives:
         some = np.random.RandomState(0).permutation(len(encoding.training.y))[:_SCORED_ROWS]
-        own = model.blend.predictions(Inputs(encoding.encoder, encoding.training.matrix[some]))
-        return profiled(model, coder, examples, encoding, encoding.training.y[some], own, rows)
-    trial = encoding.trials[0]
-    if (count := len(trial.fit.y)) > (most := max(_SIBLING_ROWS, rows // 8)):
-        some, fit = np.sort(np.random.RandomState(0).permutation(count)[:most]), trial.fit
-        leaves = None if fit.leaves is None else fit.leaves[some]
-        trial = replace(trial, fit=Encoded(fit.matrix[some], leaves, fit.y[some], fit.weight[some]))
-    return profiled(model, coder, examples, encoding, trial.valid.y, _held_out(encoding, trial, settings), rows)
+        predicted = model.blend.predictions(Inputs(encoding.encoder, encoding.training.matrix[some]))
+        return profiled(model, coder, examples, encoding, encoding.training.y[some], predicted, rows)
+    fold = encoding.trials[0]
+    if (count := len(fold.fit.y)) > (most := max(_SIBLING_ROWS, rows // 8)):
+        fold = replace(fold, fit=fold.fit.take(np.sort(np.random.RandomState(0).permutation(count)[:most])))
+    return profiled(model, coder, examples, encoding, fold.valid.y, _held_out(encoding, fold, settings), rows)
 
 
 def _train_auc(blend: Blend, encoding: Encoding) -> float:
@@ -96,7 +97,7 @@ def _train_auc(blend: Blend, encoding: Encoding) -> float:
 
 def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Blend:
     if settings.model in LEARNERS:
-        if any(encoding.encoder.directions) and not LEARNERS[settings.model].keeps_directions:
+        if any(encoding.encoder.monotone) and not LEARNERS[settings.model].supports_monotone:
             raise CatleafError(
                 f"train.model={settings.model} cannot keep a column increasing or decreasing. Use another."
             )
@@ -110,21 +111,20 @@ def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Ble
 
 
 def _validated(blend: Blend, encoding: Encoding, settings: Settings) -> np.ndarray:
-    """The predictions for the trials' validation rows, end to end."""
+    """The predictions for the folds' validation rows, end to end."""
     if blend.validated is None:
-        return np.concatenate([_held_out(encoding, trial, settings) for trial in encoding.trials])
+        return np.concatenate([_held_out(encoding, fold, settings) for fold in encoding.trials])
     predicted, kept = blend.task.predictions(blend.validated), encoding.encoder.kept_negatives
     return corrected(predicted, kept) if kept < 1 else predicted
 
 
-def _held_out(encoding: Encoding, trial: ValidationFold, settings: Settings) -> np.ndarray:
-    """The predictions for a trial's validation rows, by the learner fitted on its other rows."""
-    leaves = encoding.encoder.leaves
-    encoder = replace(encoding.encoder, leaves=leaves and replace(leaves, trees=trial.trees))
-    own = replace(encoding, encoder=encoder, training=trial.fit, trials=[trial])
+def _held_out(encoding: Encoding, fold: ValidationFold, settings: Settings) -> np.ndarray:
+    """The predictions for a fold's validation rows, by the learner fitted on its other rows."""
+    encoder = encoding.encoder.with_trees(fold.trees)
+    of_fold = replace(encoding, encoder=encoder, training=fold.fit, trials=[fold])
     with quiet():
-        blend = Blend.of(own.task, *LEARNERS[settings.model].fit(own, settings))
-    return blend.predictions(Inputs(encoder, trial.valid.matrix, trial.valid.leaves))
+        blend = Blend.of(of_fold.task, *LEARNERS[settings.model].fit(of_fold, settings))
+    return blend.predictions(Inputs(encoder, fold.valid.matrix, fold.valid.leaves))
 
 
 def refitted(fit: Examples, valid: Examples, settings: Settings, with_folds: bool = True) -> Scored:

@@ -93,7 +93,7 @@ class Model:
 
     @cached_property
     def unused(self) -> set[str]:
-        """Those of `columns` that made no feature, such as constants and row numbers. New rows may lack them."""
+        """The columns that made no feature, such as constants and row numbers. New rows may lack them."""
         preparer = self.preparation.preparer
         keys = [*(preparer.groups.columns if preparer.groups else []), *filter(None, [self.preparation.data.time])]
         used = {name for feature in self.encoder.features for name in feature.sources}
@@ -101,7 +101,10 @@ class Model:
         return set(self.columns) - used - set(original_columns(keys, preparer.derived))
 
     def completed(self, table: Table) -> Table:
-        """For labelled rows, which are known again by all their cells: only the absent columns are blank."""
+        """Add the absent unused columns as blanks.
+
+        Labelled rows are known again by all their cells, so the rest stay.
+        """
         return table.with_blank([name for name in self.unused if not match(name, table.names, table.origin.name)])
 
     def rows(self, table: Table) -> Rows:
@@ -126,24 +129,24 @@ class Model:
         return predictions(self.encoder, self.blend, rows)
 
     def calibrated(self, coverage: float) -> ConformalIntervals:
-        """What gives prediction intervals, if the model has any."""
+        """The model's conformal intervals, or an error that says why it has none."""
         if self.task.name != "regression":
             raise CatleafError("A prediction interval (--interval) is for a number, and this model predicts classes.")
         if not 0 < coverage < 1:
             raise CatleafError(f"An interval cannot cover {coverage:g} of the rows. Give a share, such as 0.9.")
-        if (spread := self.blend.spread) is None:
+        if (intervals := self.blend.spread) is None:
             raise CatleafError("This model had too few rows to calibrate prediction intervals. Fit it on more.")
-        if spread.unchecked:
+        if intervals.unchecked:
             warn(
                 "The model was updated with too few rows to check its prediction intervals, so they may cover less "
                 "than asked. Update it with 100 rows or more at once, or fit it again."
             )
-        return spread
+        return intervals
 
     def intervals(self, rows: Rows, coverage: float) -> np.ndarray:
-        """Shape (rows, 2)."""
-        spread, batches = self.calibrated(coverage), _batches(self.encoder, rows)
-        return np.concatenate([spread.interval(batch, self.blend.predictions(batch), coverage) for batch in batches])
+        """Each row's prediction interval, of shape (rows, 2)."""
+        intervals, batches = self.calibrated(coverage), _batches(self.encoder, rows)
+        return np.concatenate([intervals.interval(batch, self.blend.predictions(batch), coverage) for batch in batches])
 
     def scored(self, examples: Examples) -> Scored:
         return scored_rows(self.encoder, self.blend, examples)
@@ -167,9 +170,9 @@ class Model:
     def importance(self, contributions: np.ndarray) -> dict[str, float]:
         """From some rows' contributions: each of `reasons`' share of how far their scores move, largest first."""
         shares = contributions[..., :-1]
-        spread = np.abs(shares - shares.mean(axis=0)).reshape(-1, shares.shape[-1]).mean(axis=0)
-        spread /= spread.sum() or 1
-        return {self.reasons[at]: float(spread[at]) for at in np.argsort(-spread, kind="stable")}
+        movement = np.abs(shares - shares.mean(axis=0)).reshape(-1, shares.shape[-1]).mean(axis=0)
+        movement /= movement.sum() or 1
+        return {self.reasons[at]: float(movement[at]) for at in np.argsort(-movement, kind="stable")}
 
 
 def predictions(encoder: Encoder, blend: Blend, rows: Rows) -> np.ndarray:
@@ -187,7 +190,7 @@ def scored_rows(encoder: Encoder, blend: Blend, examples: Examples) -> Scored:
 
 
 def in_batches(encoder: Encoder, rows: Rows) -> Iterator[Rows]:
-    """So that the features of each fit in memory."""
+    """Cut the rows into batches, so that the features of each fit in memory."""
     step = _BATCH_CELLS // len(encoder.features) + 1
     return (rows.take(slice(start, start + step)) for start in range(0, max(len(rows), 1), step))
 

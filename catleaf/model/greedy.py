@@ -10,16 +10,18 @@ _PICKS = 20
 def greedy_weights(
     scores: list[np.ndarray], worth_keeping: list[float], loss: Callable[[np.ndarray], float], first: float
 ) -> list[float]:
-    """One for each learner's raw scores. They sum to 1. A learner that lowers the loss by too small a share gets 0.
+    """Choose a weight for each learner's raw scores.
+
+    They sum to 1. A learner that lowers the loss by too small a share gets 0.
 
     The first learner is the one that an update moves, so it has the share `first` at least.
     """
     offered = list(range(len(scores)))
     least, picks = _select(scores, offered, loss, first)
     for at in sorted(offered[1:], key=picks.count):
-        offered = [one for one in offered if one in picks]
+        offered = [learner for learner in offered if learner in picks]
         if at in offered:
-            reached, others = _select(scores, [one for one in offered if one != at], loss, first)
+            reached, others = _select(scores, [learner for learner in offered if learner != at], loss, first)
             if reached <= least * (1 + worth_keeping[at]):
                 least, picks = reached, others
     return [picks.count(at) / _PICKS for at in range(len(scores))]

@@ -27,12 +27,18 @@ _COMPILED_FROM_ROWS = 100_000
 
 
 def has_leaf_weights(blend: Blend) -> bool:
-    """For classes a forest's leaves hold probabilities, which a gradient step could push below zero."""
+    """Whether an update can move the blend's leaves.
+
+    For classes a forest's leaves hold probabilities, which a gradient step could push below zero.
+    """
     return blend.trees is not None and blend.trees.link == blend.task.link
 
 
 def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, hessian_per_cover: float) -> Blend:
-    """`hessian_per_cover` is 1 where the trees record Hessians, and one row's Hessian where they record rows."""
+    """A copy of the blend whose leaves have learnt these rows.
+
+    `hessian_per_cover` is 1 where the trees record Hessians, and one row's Hessian where they record rows.
+    """
     trees = blend.trees
     assert trees is not None
     # Writing trees back renumbers their leaves once, so that is done before anything is kept by leaf.
@@ -44,7 +50,7 @@ def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, 
     else:
         squares = trees.squared_gradients.copy()
     counts = np.concatenate([ensemble.leaf_counts for ensemble in ensembles])
-    free = ~np.concatenate([ensemble.splitting_on(encoder.directions) for ensemble in ensembles])
+    free = ~np.concatenate([ensemble.splitting_on(encoder.monotone) for ensemble in ensembles])
     if not free.any():
         return blend
     change, lag = np.zeros(len(squares)), np.zeros(len(squares))
@@ -80,10 +86,12 @@ def _descend(
     alpha: float,
     power: float,
 ) -> None:
-    """`leaves` has the shape (rows, classes, trees). `power` is a number's Tweedie power, and negative for classes.
+    """Take one step for each row.
 
-    `lag` sums each step times its place in the pass, which gives the average without visiting every leaf.
-    The tasks' gradients are written out here, since numba cannot call their methods.
+    `leaves` has the shape (rows, classes, trees). `power` is a number's Tweedie power, and negative for classes.
+
+    `lag` sums each step times its place in the pass, which gives the average without visiting every leaf. The tasks'
+    gradients are written out here, since numba cannot call their methods.
     """
     width = scores.shape[1]
     now, errors = np.empty(width), np.empty(width)
@@ -104,16 +112,17 @@ def _descend(
             # Log loss bends by a quarter at most. A number's bends more, and no step may pass the row's own value.
             longest = min(longest / 4, 1.0) / (max(pull, push, 0.25) if power else 1.0)
         for at in range(width):
-            own, error = leaves[row, at], errors[at]
-            squares[own] += weight[row] * error**2
-            rates = weight[row] * np.maximum(alpha / (_BETA + np.sqrt(squares[own])), _LOWEST_RATE)
+            reached, error = leaves[row, at], errors[at]
+            squares[reached] += weight[row] * error**2
+            rates = weight[row] * np.maximum(alpha / (_BETA + np.sqrt(squares[reached])), _LOWEST_RATE)
             step = rates * (error * min(1.0, longest / rates.sum()))
-            change[own] -= step
-            lag[own] -= step * (done + row)
+            change[reached] -= step
+            lag[reached] -= step * (done + row)
 
 
 def _moved(ensembles: list[Ensemble], change: np.ndarray) -> list[Ensemble]:
     parts = np.split(change, np.cumsum([ensemble.leaf_counts.sum() for ensemble in ensembles])[:-1])
     return [
-        one.with_leaf_values(one.leaf_values + part, one.intercept) for one, part in zip(ensembles, parts, strict=True)
+        ensemble.with_leaf_values(ensemble.leaf_values + part, ensemble.intercept)
+        for ensemble, part in zip(ensembles, parts, strict=True)
     ]

@@ -25,7 +25,9 @@ def profiled(
     held_out: np.ndarray,
     rows: int,
 ) -> Model:
-    """`held_out` has predictions such as new rows would get, for encoded rows whose outcomes are `y`.
+    """Add the drift profile to the model.
+
+    `held_out` has predictions such as new rows would get, for encoded rows whose outcomes are `y`.
 
     `coder` prepared the `examples`, which may be a sample of the `rows` that the model has learnt.
     """
@@ -53,7 +55,7 @@ def profiled(
 
 
 def _reliance(model: Model, matrix: np.ndarray) -> dict[str, float]:
-    """As the report's importance, but a feature of the history counts for the columns that it is made from."""
+    """Each column's importance, as in the report, but with a history feature counted for its source columns."""
     some = np.random.RandomState(0).permutation(len(matrix))[: max(_RELIANCE_SCORES // model.task.width, 100)]
     shares = model.importance(model.contributions_of(Inputs(model.encoder, matrix[some]), exact=False))
     for feature in model.encoder.past.features:

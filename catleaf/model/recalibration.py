@@ -17,14 +17,14 @@ _CHECKED_COVERAGE = 0.9
 
 @dataclass
 class Check:
-    spread: ConformalIntervals
+    intervals: ConformalIntervals
     y: np.ndarray
-    # The rows' errors over their expected sizes, as the spread's own are.
+    # The rows' errors over their expected sizes, as the intervals' own are.
     errors: np.ndarray
 
     @property
     def covered(self) -> int:
-        low, high = np.quantile(self.spread.errors, [(1 - _CHECKED_COVERAGE) / 2, (1 + _CHECKED_COVERAGE) / 2])
+        low, high = np.quantile(self.intervals.errors, [(1 - _CHECKED_COVERAGE) / 2, (1 + _CHECKED_COVERAGE) / 2])
         return int(np.sum((low <= self.errors) & (self.errors <= high)))
 
     @property
@@ -33,7 +33,7 @@ class Check:
         from scipy.stats import binomtest, ks_2samp
 
         tests = (
-            ks_2samp(self.spread.errors, self.errors, method="asymp"),
+            ks_2samp(self.intervals.errors, self.errors, method="asymp"),
             binomtest(self.covered, len(self.y), _CHECKED_COVERAGE),
         )
         return all(test.pvalue > _LEVEL / 2 for test in tests)
@@ -45,13 +45,13 @@ class Check:
     def recalibrated(self) -> ConformalIntervals:
         if len(self.y) < _ENOUGH_ROWS:
             log.info("too few rows to check the prediction intervals, which may no longer cover as often as asked")
-            return replace(self.spread, unchecked=True)
+            return replace(self.intervals, unchecked=True)
         passes = self.passes
         log.info("%s%s", self, "" if passes else ", so they are calibrated anew on those rows")
-        errors = np.append(self.spread.errors, self.errors) if passes else self.errors
-        low, high = self.spread.bounds
+        errors = np.append(self.intervals.errors, self.errors) if passes else self.errors
+        low, high = self.intervals.bounds
         return replace(
-            self.spread,
+            self.intervals,
             errors=np.sort(np.random.RandomState(0).permutation(errors)[:MOST_ROWS]),
             bounds=[
                 None if low is None or self.y.min() < low else low,

@@ -1,4 +1,4 @@
-"""Choosing the threshold for a goal, on the trials' validation rows."""
+"""Choosing the threshold for a goal, on the folds' validation rows."""
 
 from collections.abc import Callable
 
@@ -15,19 +15,20 @@ from catleaf.tasks.cuts import best_threshold, break_even, shares
 def choose_threshold(
     asked: float | str, encoding: Encoding, validated: Callable[[], np.ndarray]
 ) -> tuple[float, float | None]:
-    """Also return how many rows' worth of evidence it rests on, for a goal that is a share.
+    """Choose the threshold. For a goal that is a share, also return how many rows' worth of evidence it rests on.
 
-    `validated` gives the predictions for the trials' validation rows, end to end.
+    `validated` gives the predictions for the folds' validation rows, end to end.
     """
     if isinstance(asked, float):
         return asked, None
-    goal, valid = Goal.of(asked), [trial.valid for trial in encoding.trials]
-    if not valid or not np.ptp(y := np.concatenate([one.y for one in valid])):
+    goal = Goal.of(asked)
+    if not encoding.trials or not np.ptp(encoding.validation_labels[0]):
         if goal.kind != "cost":
             warn(f"There are too few rows to choose the threshold for {asked}, so it stays at 0.5.")
         return break_even(goal), None
+    y, weight = encoding.validation_labels
     # Each negative that down-sampling kept stands for several.
-    weight = np.concatenate([one.weight for one in valid]) / np.where(y, 1, encoding.encoder.kept_negatives)
+    weight = weight / np.where(y, 1, encoding.encoder.kept_negatives)
     scored = Scored(encoding.task, np.arange(len(y)), y, validated(), np.zeros(len(y), np.int8), None, weight=weight)
     threshold = best_threshold(scored, goal)
     log.info("threshold %.4g, chosen for %s on %s training rows held out in folds", threshold, asked, f"{len(y):,}")

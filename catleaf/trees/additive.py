@@ -53,7 +53,7 @@ class AdditiveTrees(Nodes):
         )
 
     def to_xgboost(self, n_features: int) -> list[dict[str, Any]]:
-        """Each tree breadth first and without dead nodes, since xgboost takes a right child to follow the left one."""
+        """Write each tree breadth first, without dead nodes: xgboost takes a right child to follow the left one."""
         levels, tree_of = self.levels(self.roots)
         order = np.concatenate(levels)[np.argsort(tree_of, kind="stable")]
         # The last entry is what -1, the lack of a child or a parent, looks up.

@@ -38,18 +38,18 @@ class AveragedTrees(Nodes):
             yield pairs, nodes, (nodes := self.children[nodes, right.view(np.int8)])
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        """Shape (rows, outcomes)."""
+        """The mean outcomes, of shape (rows, outcomes)."""
         reached = np.tile(self.roots, len(features))
         for pairs, _, nodes in self._steps(features):
             reached[pairs] = nodes
         return self.mean_of(reached.reshape(-1, len(self.roots)))
 
     def mean_of(self, leaves: np.ndarray) -> np.ndarray:
-        """`leaves` has the shape (rows, trees)."""
+        """Average the means of these leaves, which have the shape (rows, trees)."""
         return np.asarray(self.means.take(leaves, axis=0).sum(axis=1, dtype=np.float64) / len(self.roots))
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
-        """Shape (rows, outcomes, features). Each split on a row's path is credited with the change in the mean."""
+        """Credit each split on a row's path with the change in the mean. Shape (rows, outcomes, features)."""
         shares = np.zeros((self.means.shape[1], features.size))
         for pairs, nodes, after in self._steps(features):
             cells = pairs // len(self.roots) * features.shape[1] + self.feature[nodes]

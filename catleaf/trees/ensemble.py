@@ -29,7 +29,7 @@ _OBJECTIVES = {
 @saved("ensemble")
 @dataclass
 class Ensemble:
-    """With several classes, the trees take turns: one for each class, and then the next round."""
+    """A sum of trees. With several classes, the trees take turns: one for each class, and then the next round."""
 
     native: bytes
     link: Link
@@ -105,19 +105,19 @@ class Ensemble:
 
     @property
     def intercept(self) -> Any:
-        """A number, or one for each class."""
+        """The raw score that the trees add to: a number, or one for each class."""
         base = self.base_scores
         base = np.log(base / (1 - base)) if self.link == "logit" else np.log(base) if self.link == "log" else base
         return base if self.width > 1 else float(base[0])
 
     @property
     def leaf_counts(self) -> np.ndarray:
-        """Shape (trees,)."""
+        """The number of leaves in each tree, of shape (trees,)."""
         return self.nodes.count_by_tree(self.nodes.leaves)
 
     @property
     def leaf_values(self) -> np.ndarray:
-        """Shape (leaves,)."""
+        """The leaves' scores, tree after tree, of shape (leaves,)."""
         return self.nodes.value[self.nodes.leaves].astype(np.float64)
 
     def splitting_on(self, monotone: Sequence[int]) -> np.ndarray:

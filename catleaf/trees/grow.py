@@ -19,20 +19,20 @@ _FEW_ROWS = 200
 
 
 def boost(
-    features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting, task: Task, directions: Sequence[int] = ()
+    features: Any, y: np.ndarray, weight: np.ndarray, gb: Boosting, task: Task, monotone: Sequence[int] = ()
 ) -> Ensemble:
-    if gb.engine == "sklearn" and any(directions):
+    if gb.engine == "sklearn" and any(monotone):
         raise CatleafError("gb.engine=sklearn cannot keep a column increasing or decreasing. Use xgboost.")
-    if gb.tree_method == "exact" and any(directions):
+    if gb.tree_method == "exact" and any(monotone):
         raise CatleafError("gb.tree_method=exact cannot keep a column increasing or decreasing. Use hist.")
     if gb.engine == "sklearn":
         return _boost_with_sklearn(features, y, weight, gb, task)
-    parameters = boosting_parameters(gb, task) | constraints(directions)
+    parameters = boosting_parameters(gb, task) | constraints(monotone)
     return Ensemble.of(run_xgboost(parameters, features, task.fitted(y), weight, gb.n_estimators), link_of(gb, task))
 
 
-def constraints(directions: Sequence[int]) -> dict[str, Any]:
-    return {"monotone_constraints": tuple(directions)} if any(directions) else {}
+def constraints(monotone: Sequence[int]) -> dict[str, Any]:
+    return {"monotone_constraints": tuple(monotone)} if any(monotone) else {}
 
 
 def describe_boosting(gb: Boosting) -> str:
@@ -56,12 +56,12 @@ def boosting_parameters(gb: Boosting, task: Task) -> dict[str, Any]:
 
 
 def plain_tree_parameters(max_depth: int) -> dict[str, Any]:
-    """Squared error on 0 and 1 makes Gini's splits, so one such round is scikit-learn's decision tree."""
+    """Parameters that make one round scikit-learn's decision tree: squared error on 0 and 1 gives Gini's splits."""
     return {"max_depth": max_depth, "learning_rate": 1, "reg_lambda": 0, "min_child_weight": 1e-6}
 
 
 def run_xgboost(parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray, rounds: int) -> Any:
-    """`y` is on the scale of `Task.fitted`."""
+    """Train a booster. `y` is on the scale of `Task.fitted`."""
     booster, matrix = start_booster(parameters, features, y, weight)
     for step in progress(range(rounds), "boosting", unit="tree"):
         booster.update(matrix, step)
@@ -95,7 +95,7 @@ def start_booster(parameters: dict[str, Any], features: Any, y: np.ndarray, weig
 
 
 def _require_device(device: str) -> None:
-    """xgboost would fall back to the CPU with only a warning."""
+    """Refuse a GPU that is not there, where xgboost would fall back to the CPU with only a warning."""
     import xgboost
 
     try:
@@ -135,34 +135,37 @@ def _boost_with_sklearn(features: Any, y: np.ndarray, weight: np.ndarray, gb: Bo
 
 
 def grow_forest(
-    features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task, directions: Sequence[int] = ()
+    features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task, monotone: Sequence[int] = ()
 ) -> Ensemble:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     kind = RandomForestRegressor if task.name == "regression" else RandomForestClassifier
     forest = kind(train.n_estimators, max_depth=train.max_depth, random_state=train.seed, n_jobs=-1)
-    return _averaged(forest, features, y, None if (weight == 1).all() else weight, task, directions)
+    return _averaged(forest, features, y, None if (weight == 1).all() else weight, task, monotone)
 
 
 def grow_tree(
-    features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task, directions: Sequence[int] = ()
+    features: Any, y: np.ndarray, weight: np.ndarray, train: Train, task: Task, monotone: Sequence[int] = ()
 ) -> Ensemble:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     kind = DecisionTreeRegressor if task.name == "regression" else DecisionTreeClassifier
-    return _averaged(kind(max_depth=train.max_depth, random_state=train.seed), features, y, weight, task, directions)
+    return _averaged(kind(max_depth=train.max_depth, random_state=train.seed), features, y, weight, task, monotone)
 
 
 def _averaged(
-    model: Any, features: Any, y: np.ndarray, weight: np.ndarray | None, task: Task, directions: Sequence[int]
+    model: Any, features: Any, y: np.ndarray, weight: np.ndarray | None, task: Task, monotone: Sequence[int]
 ) -> Ensemble:
-    """A tree of several classes becomes one tree for each, all of the same shape."""
+    """Fit scikit-learn's forest or tree, and convert it.
+
+    A tree of several classes becomes one tree for each, all of the same shape.
+    """
     # To xgboost, an entry absent from a sparse matrix is missing; to scikit-learn it is zero.
     missing_as: float | None = None if isinstance(features, np.ndarray) else 0
-    if any(directions):
+    if any(monotone):
         # Under constraints, scikit-learn's trees take no NaN.
         features, missing_as = np.nan_to_num(features, nan=_BELOW_ALL), _BELOW_ALL
-        model.set_params(monotonic_cst=list(directions))
+        model.set_params(monotonic_cst=list(monotone))
     model.fit(features, task.fitted(y), sample_weight=weight)
     fitted, present, trees = getattr(model, "estimators_", [model]), np.unique(y), []
     for estimator in fitted:

@@ -58,7 +58,7 @@ class Nodes:
 
     @cached_property
     def parents(self) -> np.ndarray:
-        """Shape (nodes,), with -1 for a root and for the dead nodes that xgboost's pruning leaves behind."""
+        """Each node's parent, or -1 for a root and for the dead nodes that xgboost's pruning leaves behind."""
         parents = np.full(len(self.children), -1)
         parents[self.children[self.splits]] = self.splits[:, None]
         return parents

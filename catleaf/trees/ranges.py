@@ -10,7 +10,7 @@ def ranges(numbers: Node, edges: list[np.ndarray]) -> Node:
     splits, children = sum(map(len, edges)), []
 
     def search(low: int, high: int, number: int) -> int:
-        """Each edge is one split."""
+        """Add a split for each of these edges, and return their root."""
         if low == high:
             return splits + low + number
         middle = (low + high) // 2
@@ -25,5 +25,8 @@ def ranges(numbers: Node, edges: list[np.ndarray]) -> Node:
 
 
 def range_of(number: Node, edges: np.ndarray) -> Node:
-    """As numpy's searchsorted from the right. A missing number is in the first range."""
+    """Count the edges that a number has reached, as numpy's searchsorted does.
+
+    A missing number is in the first range.
+    """
     return items(ranges(packed([filled(number, -FAR)]), [edges]))[0]

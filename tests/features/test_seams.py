@@ -47,7 +47,7 @@ UNFITTED = {
         [*Key.of_groups(rows), Key.of([KeyColumn(0), KeyColumn(1)], rows)], True, True
     ),
     "arithmetic": lambda rows: Arithmetic.of(rows, [Formula([2, 3, 2], ["-", "/"])]),
-    "relative": lambda rows: Relative.of(rows, [ToMean(2, Key.of([KeyColumn(1)], rows), one) for one in ("/", None)]),
+    "relative": lambda rows: Relative.of(rows, [ToMean(2, Key.of([KeyColumn(1)], rows), sign) for sign in ("/", None)]),
     "leaves": lambda rows: Leaves([]),
     "history": lambda rows: Past(rows.history_features[::2]),
 }
@@ -69,9 +69,11 @@ def test_the_block_contract(prepared, name):
     if name == "text":
         preparation, training, held = prepare(as_table(churn(500)), AS_TEXT, split=True)
     unfitted = Text.offer(training, AS_TEXT) if name == "text" else UNFITTED[name](training.rows)
-    block, own = unfitted.fit(training, SETTINGS)
+    block, cross_fitted = unfitted.fit(training, SETTINGS)
     new = as_matrix(block.transform(held.rows))
-    assert (as_matrix(own).shape, new.shape) == tuple((len(one), len(block.features)) for one in (training, held))
+    assert (as_matrix(cross_fitted).shape, new.shape) == tuple(
+        (len(rows), len(block.features)) for rows in (training, held)
+    )
     assert all(
         feature.sources and set(feature.sources) <= set(preparation.preparer.schema.names) for feature in block.features
     )
@@ -83,11 +85,13 @@ def test_the_block_contract(prepared, name):
     np.testing.assert_array_equal(as_matrix(block.transform(held.rows)), new)
 
     if name == "leaves":  # its trees see every label, so its promise is that a row gets what its twin would
-        np.testing.assert_array_equal(own, block.transform(training.rows))
+        np.testing.assert_array_equal(cross_fitted, block.transform(training.rows))
         return
     for row in range(0, len(training), 40):
         flipped = replace(training, y=training.y ^ (np.arange(len(training)) == row))
-        np.testing.assert_allclose(as_matrix(unfitted.fit(flipped, SETTINGS)[1])[row], as_matrix(own)[row], atol=1e-6)
+        np.testing.assert_allclose(
+            as_matrix(unfitted.fit(flipped, SETTINGS)[1])[row], as_matrix(cross_fitted)[row], atol=1e-6
+        )
 
 
 @pytest.mark.parametrize("method", ["leaf", "auto"])

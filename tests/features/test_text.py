@@ -46,22 +46,22 @@ def reviews(rows, seed=0, script="english"):
     filler = list(map("".join, np.random.RandomState(0).choice(list(letters), (150, 4))))
     random = np.random.RandomState(seed)
     happy = random.rand(rows) < 0.5
-    texts = [space.join(random.permutation([good if one else bad, *random.choice(filler, 5)])) for one in happy]
+    texts = [space.join(random.permutation([good if pleased else bad, *random.choice(filler, 5)])) for pleased in happy]
     return pd.DataFrame({"review": texts, "y": (happy ^ (random.rand(rows) < 0.1)).astype(int)})
 
 
 def films(rows, seed=0):
     random, genres = np.random.RandomState(seed), ["Sci-Fi", "Film noir", *(f"Genre {number}" for number in range(25))]
     lists = ["|".join(random.choice(genres, random.randint(2, 7), replace=False)) for _ in range(rows)]
-    return pd.DataFrame({"genres": lists, "y": [int("noir" in one) for one in lists]})
+    return pd.DataFrame({"genres": lists, "y": [int("noir" in genres) for genres in lists]})
 
 
 def staff(rows, seed=0):
     random = np.random.RandomState(seed)
     role = random.choice(["manager", "Manager", "mnager", "managers", "clerk", "Clerk", "driver", "drivers"], rows)
     offices = list(map("".join, np.random.RandomState(0).choice(list("bcdfghklpstuvw"), (60, 5))))
-    titles = [" ".join([*random.choice(offices, random.choice([0, 1, 1, 2])), one]) for one in role]
-    return pd.DataFrame({"title": titles, "y": np.array(["ager" in one for one in role]) ^ (random.rand(rows) < 0.1)})
+    titles = [" ".join([*random.choice(offices, random.choice([0, 1, 1, 2])), job]) for job in role]
+    return pd.DataFrame({"title": titles, "y": np.array(["ager" in job for job in role]) ^ (random.rand(rows) < 0.1)})
 
 
 def kind(values):
@@ -150,7 +150,7 @@ def test_a_saved_model_holds_no_training_text_and_explains_by_words(mixed, cli):
     why = pd.read_csv("why.csv")
     np.testing.assert_allclose(why.probability, model.predict_proba(new)[:, 1], atol=1e-6)
     assert list(why.reason_1) == ["review", "review", "genres"]
-    assert [one.split(", ")[0] for one in why.words_1] == ["superb", "broken", "Film noir"]
+    assert [words.split(", ")[0] for words in why.words_1] == ["superb", "broken", "Film noir"]
 
 
 def test_an_update_takes_new_texts(mixed, tmp_path):
@@ -177,7 +177,7 @@ def test_words_serve_several_classes_and_a_number():
     classes = np.where(frame.index % 3, np.where(happy, "good", "bad"), "late")
     model, *_, held = fitted(frame.assign(y=classes), settings_for(**QUICK))
     assert np.mean(model.predictions(held.rows).argmax(axis=1) == held.y) > 0.95
-    assert [next(iter(one)) for one in model.encoder.text.readings[0].telling] == ["broken", "superb", "parcel"]
+    assert [next(iter(telling)) for telling in model.encoder.text.readings[0].telling] == ["broken", "superb", "parcel"]
 
 
 def test_shuffled_labels_give_chance():
@@ -204,7 +204,7 @@ def test_repeated_texts_do_not_flatter_validation():
     model, _, encoding, held = fitted(frame, given)
     column = [feature.name for feature in model.encoder.features].index("review (score of its words)")
     y, score = map(
-        np.concatenate, zip(*((trial.valid.y, trial.valid.matrix[:, column]) for trial in encoding.trials), strict=True)
+        np.concatenate, zip(*((fold.valid.y, fold.valid.matrix[:, column]) for fold in encoding.trials), strict=True)
     )
     assert roc_auc_score(y, score) < 0.6 and roc_auc_score(held.y, model.predictions(held.rows)) < 0.65
 
@@ -226,8 +226,8 @@ def test_a_score_sees_no_label_of_its_group_or_its_future(by):
     _, examples, _ = prepare(as_table(frame), given := settings_for(roles, split={"by": by}, **QUICK))
     hidden = np.asarray(frame.author == 7 if by == "group" else frame.index >= 207)
     block = Text.offer(examples, given)
-    own, flipped = (block.fit(replace(examples, y=y), given)[1][0] for y in (examples.y, examples.y ^ hidden))
-    assert own[207] == flipped[207] and (own != flipped).any()
+    original, flipped = (block.fit(replace(examples, y=y), given)[1][0] for y in (examples.y, examples.y ^ hidden))
+    assert original[207] == flipped[207] and (original != flipped).any()
 
 
 def test_each_text_is_cut_once(monkeypatch):

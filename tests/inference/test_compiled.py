@@ -167,9 +167,9 @@ WORDS = ["tea", "Tea's", "TEA", "x9", "?!", "né", "[a]", "_", "\t", "\x7f", ","
 @pytest.mark.parametrize("kind", ["text", "category", "tags"])
 @given(st.lists(st.sampled_from([*WORDS[:13], " ", " "]), min_size=1, max_size=8).map("".join) | st.none())
 def test_one_text_is_read_as_in_a_column(kind, text):
-    own = reading(kind)
-    expected = own.transform(Texts.of(own.column, as_array([text], "category")))[:, 0]
-    np.testing.assert_allclose(TextReader(own).features(text), expected, rtol=1e-12, atol=1e-14)
+    features = reading(kind)
+    expected = features.transform(Texts.of(features.column, as_array([text], "category")))[:, 0]
+    np.testing.assert_allclose(TextReader(features).features(text), expected, rtol=1e-12, atol=1e-14)
 
 
 RULES = [

@@ -34,7 +34,7 @@ def test_it_finds_codes_parts_dates_and_row_ids():
         {
             "row": np.arange(rows),
             "shop": random.permutation(90_000)[shop] + 10_000,
-            "seat": [f"{one:04d}_{at}" for at, one in enumerate(family)],
+            "seat": [f"{number:04d}_{at}" for at, number in enumerate(family)],
             "day": day,
             "constant": 1,
             "empty": np.nan,

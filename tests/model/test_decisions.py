@@ -85,9 +85,12 @@ def test_each_interval_covers_what_it_says(model):
         choice, held = (scored(BINARY, np.arange(rows) % 2, random.rand(rows)) for rows in (300, 1500))
         threshold = best_threshold(choice, Goal("recall", 0.8))
         rows = shares(choice, choice.decisions(threshold))["recall"].rows
-        own = figures(with_goal(model, "recall:0.8", threshold, rows), held)["decision"]
+        decision = figures(with_goal(model, "recall:0.8", threshold, rows), held)["decision"]
         covered.append(
-            [own["recall_low"] < 1 - threshold < own["recall_high"], own["goal_low"] < 0.8 < own["goal_high"]]
+            [
+                decision["recall_low"] < 1 - threshold < decision["recall_high"],
+                decision["goal_low"] < 0.8 < decision["goal_high"],
+            ]
         )
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.035)
 
@@ -109,7 +112,7 @@ def test_a_useless_threshold_is_a_warning(model, goal, threshold, said):
     found = cautions(
         model, figures(model, scored(BINARY, (frame.y == "bad").to_numpy(int), 0.38 * frame.debt.values**2))
     )
-    assert [bool(re.search(said, one)) for one in found] == [True] * bool(said)
+    assert [bool(re.search(said, warning)) for warning in found] == [True] * bool(said)
 
 
 @pytest.mark.parametrize(("method", "kept"), [("auto", 1), ("auto", 0.3), ("leaf", 0.3)])
@@ -162,8 +165,8 @@ def test_a_column_of_weights_acts_as_sample_weights_do_whatever_its_unit(kind, t
     y, weight = X.pop(target), np.tile([0.0, 0.25, 0.25, 2.5], 75)
 
     def answers(model, X, **given):
-        model.fit(X[:200], y[:200], **{name: one[:200] for name, one in given.items()})
-        model.partial_fit(X[200:], y[200:], force=True, **{name: one[200:] for name, one in given.items()})
+        model.fit(X[:200], y[:200], **{name: values[:200] for name, values in given.items()})
+        model.partial_fit(X[200:], y[200:], force=True, **{name: values[200:] for name, values in given.items()})
         return getattr(model, "predict_proba", model.predict)(X.drop(columns="w", errors="ignore"))
 
     expected = answers(kind("leaf", config=FEW_TREES), X, sample_weight=weight)

@@ -37,7 +37,7 @@ def fitted_with_everything(target):
     X, y = outcomes_xy(target, 500) if target else churn_xy(500)
     kind = CatLeafRegressor if target == "price" else CatLeafClassifier
     with (
-        patch.object(automatic, "_made", _both_kinds),
+        patch.object(automatic, "_interactions", _both_kinds),
         patch.object(blending, "greedy_weights", lambda scores, *_: [1 / len(scores)] * len(scores)),
         patch.object(blending, "_MAX_ROUNDS", 5),
         patch.object(extra_trees, "_LEAF_CELLS", 10),

@@ -27,7 +27,7 @@ class Slope(Learner):
 
     @classmethod
     def candidate(cls, encoding, settings):
-        scores = [cls.of(trial.fit).score(Inputs(encoding.encoder, trial.valid.matrix)) for trial in encoding.trials]
+        scores = [cls.of(fold.fit).score(Inputs(encoding.encoder, fold.valid.matrix)) for fold in encoding.trials]
         return Candidate("one slope", np.concatenate(scores), lambda: cls.of(encoding.training))
 
     def score(self, inputs):

@@ -162,12 +162,12 @@ def reaches(nodes: Nodes, leaf: int, matrix: np.ndarray) -> np.ndarray:
     return members
 
 
-def _overlap(one: np.ndarray, other: np.ndarray) -> float:
-    return float(np.unpackbits(one & other).sum() / np.unpackbits(one | other).sum())
+def _overlap(members: np.ndarray, other: np.ndarray) -> float:
+    return float(np.unpackbits(members & other).sum() / np.unpackbits(members | other).sum())
 
 
 def _range(name: str, values: np.ndarray, seen: np.ndarray, nodes: Nodes, steps: list[Step]) -> RangeCondition:
-    """`seen` is what the tree got for each of the user's `values`."""
+    """Describe the splits on one number as a range. `seen` is what the tree got for each of the user's `values`."""
     known, narrow = values[~np.isnan(values)].astype(np.float64), seen[~np.isnan(values)]
     low = max((nodes.threshold[node] for _, node, left in steps if not left), default=-np.inf)
     high = min((nodes.threshold[node] for _, node, left in steps if left), default=np.inf)

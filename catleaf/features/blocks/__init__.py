@@ -75,5 +75,5 @@ class Block(ABC):
 
 
 def as_matrix(outputs: Outputs) -> np.ndarray:
-    """Shape (rows, features), in the precision that trees work in."""
+    """Stack outputs into the shape (rows, features), in the precision that trees work in."""
     return np.ascontiguousarray(np.asarray(outputs, np.float32).T)

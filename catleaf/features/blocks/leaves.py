@@ -1,7 +1,7 @@
 """The leaf that a row reaches in each of some boosted trees.
 
 Trees see their training rows' labels, and no cross-fitting can hide that, since leaves differ from fit to fit.
-Whatever learns from them is validated on trials, whose trees never saw the rows that judge them.
+Whatever learns from them is validated in folds, whose trees never saw the rows that judge them.
 """
 
 from dataclasses import dataclass
@@ -34,8 +34,8 @@ class Leaves(Block):
         return features
 
     def fit(self, examples: Examples, settings: Settings) -> tuple["Leaves", Outputs]:
-        matrix, directions = as_matrix(examples.rows.columns), [feature.direction for feature in examples.rows.features]
-        trees = boost(matrix, examples.y, examples.weight, settings.gb, examples.task, directions)
+        matrix, monotone = as_matrix(examples.rows.columns), [feature.direction for feature in examples.rows.features]
+        trees = boost(matrix, examples.y, examples.weight, settings.gb, examples.task, monotone)
         fitted = Leaves(examples.rows.features, trees)
         return fitted, fitted.transform(examples.rows)
 

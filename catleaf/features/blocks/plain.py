@@ -57,7 +57,10 @@ def _rank(number: Node, knots: np.ndarray) -> Node:
 
 
 def _knots(values: np.ndarray) -> np.ndarray | None:
-    """Trees work in float32, where 4000000001 is 4000000002. A few chance ties among measurements cost nothing."""
+    """The values to rank a column among, or None if float32 keeps them apart.
+
+    Trees work in float32, where 4000000001 is 4000000002. A few chance ties among measurements cost nothing.
+    """
     distinct, counts = np.unique(values[:: len(values) // _SAMPLE_ROWS + 1], return_counts=True)
     merged = (np.diff(distinct.astype(np.float32)) == 0) & (np.diff(distinct) > _NOISE)
     recurring = (counts[1:] > 1) & (counts[:-1] > 1)

@@ -25,13 +25,13 @@ class ToMean:
     means: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     def feature(self, rows: Rows) -> Feature:
-        own = rows.features[self.column]
-        mean = f"mean({own.name} by {self.key.name})"
-        name = f"{operand(own)} {self.operator} {mean}" if self.operator else mean
-        return Feature(name, list(dict.fromkeys([*own.sources, *self.key.sources])), "number")
+        number = rows.features[self.column]
+        mean = f"mean({number.name} by {self.key.name})"
+        name = f"{operand(number)} {self.operator} {mean}" if self.operator else mean
+        return Feature(name, list(dict.fromkeys([*number.sources, *self.key.sources])), "number")
 
     def fit(self, values: np.ndarray, levels: np.ndarray) -> tuple["ToMean", np.ndarray]:
-        """Also return the training rows' feature."""
+        """Fit the means, and return the training rows' feature."""
         means, of_others = level_means(values, levels, self.key.size)
         fitted = replace(self, means=means)
         # Alone, the others' mean would show the row's own number to the trees, which a new row's mean does not.
@@ -50,9 +50,9 @@ class ToMean:
 def level_means(values: np.ndarray, levels: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Each level's mean, and for each row that of its level's other rows: a new row is no part of its mean either."""
     known = ~np.isnan(values) & (levels >= 0)
-    own = np.where(known, values, 0)
-    sums, counts = (np.bincount(levels % (size + 1), one, size + 1) for one in (own, known))
-    return applied("/", sums, counts), applied("/", sums[levels] - own, counts[levels] - known)
+    filled = np.where(known, values, 0)
+    sums, counts = (np.bincount(levels % (size + 1), amounts, size + 1) for amounts in (filled, known))
+    return applied("/", sums, counts), applied("/", sums[levels] - filled, counts[levels] - known)
 
 
 @saved("relative")

@@ -41,12 +41,12 @@ class Statistics(Block):
 
     @cached_property
     def features(self) -> list[Feature]:  # type: ignore[override]
-        plugged_in, made = any(one.lookup is not None for one in self.fitted), []
+        plugged_in, features = any(statistic.lookup is not None for statistic in self.fitted), []
         kind: Any = "number" if plugged_in else "mean" if self.task.name == "regression" else "rate"
         for key in self.keys:
-            made += [Feature(f"{key.name} count", key.sources, "count")] * self.counts
-            made += [Feature(f"{key.name} {name}", key.sources, kind) for name in self.task.outcome_names]
-        return made + [Feature(key.name, key.sources, "level", key.size) for key in self.keys if self.levels]
+            features += [Feature(f"{key.name} count", key.sources, "count")] * self.counts
+            features += [Feature(f"{key.name} {name}", key.sources, kind) for name in self.task.outcome_names]
+        return features + [Feature(key.name, key.sources, "level", key.size) for key in self.keys if self.levels]
 
     def fit(self, examples: Examples, settings: Settings) -> tuple[Self, Outputs]:
         plan = CrossFit(examples, settings.loo.model_copy(update={"counts": self.counts}))
@@ -82,14 +82,17 @@ class Statistics(Block):
         keys = [key.extended(examples.rows) for key in self.keys]
         levels, outcomes = [key.levels(examples.rows) for key in keys], self.task.outcomes(examples.y)
         more = [
-            LevelSums.of(own, y, examples.weight * self._may_move(at, own), key.size)
-            for at, (key, own) in enumerate(zip(keys, levels, strict=True))
+            LevelSums.of(level, y, examples.weight * self._may_move(at, level), key.size)
+            for at, (key, level) in enumerate(zip(keys, levels, strict=True))
             for y in outcomes
         ]
         return replace(self, keys=keys, fitted=list(map(Statistic.refreshed, self.fitted, more)))
 
     def _may_move(self, key: int, levels: np.ndarray) -> np.ndarray | bool:
-        """Trees know a common level by its classes' rates. If those all moved, it would pass for another level."""
+        """Which rows may move their level's rates in an update.
+
+        Trees know a common level by its classes' rates. If those all moved, it would pass for another level.
+        """
         if self.task.width == 1:
             return True
         statistic = self.fitted[key * len(self.task.outcome_names)]

@@ -20,7 +20,7 @@ class Text(Block):
 
     @classmethod
     def offer(cls, examples: Examples, settings: Settings) -> "Text | None":
-        """The other methods read only what the user names."""
+        """Offer every text column to the automatic model. The other methods read only what the user names."""
         read = [text for text in examples.rows.texts.values() if text.column.wanted or settings.encode.method == "auto"]
         return cls([TextFeatures.of(texts, examples, settings.loo.seed) for texts in read]) if read else None
 

@@ -35,7 +35,7 @@ class Bag:
 
     @classmethod
     def of(cls, texts: Texts) -> "Bag":
-        """Of the whole corpus, so a row's text is the one at its code."""
+        """The bag of the whole corpus, so a row's text is the one at its code."""
         return texts.corpus.once("bag", lambda: cls.cut(texts.corpus.encoded.dictionary, texts.column))
 
     @classmethod

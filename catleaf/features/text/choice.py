@@ -36,12 +36,16 @@ def with_text(encoder: Encoder, examples: Examples, settings: Settings) -> Encod
         return encoder
     others = [block for block in encoder.blocks if block is not encoder.text]
     fits = [reading.fit(examples.rows.texts[reading.column.name], examples) for reading in offered]
-    scores = {one.column.name: np.nan_to_num(own[: len(one.outcomes)].T) for one, own in fits if not one.column.wanted}
+    scores = {
+        reading.column.name: np.nan_to_num(values[: len(reading.outcomes)].T)
+        for reading, values in fits
+        if not reading.column.wanted
+    }
     unpaid = set(scores) - _paying(scores, others, examples, settings)
     kept = [
-        replace(one, telling=telling_words(one, examples.rows.texts[one.column.name]))
-        for one, _ in fits
-        if one.column.name not in unpaid
+        replace(reading, telling=telling_words(reading, examples.rows.texts[reading.column.name]))
+        for reading, _ in fits
+        if reading.column.name not in unpaid
     ]
     said = list(map(_describe, kept))
     if unpaid:
@@ -50,7 +54,10 @@ def with_text(encoder: Encoder, examples: Examples, settings: Settings) -> Encod
 
 
 def without_unread_text(preparer: Preparer, examples: Examples, encoder: Encoder) -> Preparer:
-    """The codes of free text would put every training text into the saved model, so they go unless it may use them."""
+    """Drop the codes of free text, unless the model may use them.
+
+    They would put every training text into the saved model, so they go unless it may use them.
+    """
     rows, used = examples.rows, {part.feature for key in encoder.statistics.keys for part in key.parts}
     for block in encoder.blocks:
         if isinstance(block, Plain):
@@ -64,7 +71,10 @@ def without_unread_text(preparer: Preparer, examples: Examples, encoder: Encoder
 
 
 def _paying(scores: dict[str, np.ndarray], others: list[Block], examples: Examples, settings: Settings) -> set[str]:
-    """Each row's score comes from other rows, so it follows a quick model's errors only if it knows more."""
+    """The columns whose scores add to the other blocks.
+
+    Each row's score comes from other rows, so it follows a quick model's errors only if it knows more.
+    """
     outcomes, weight = np.column_stack(examples.task.outcomes(examples.y)), examples.weight[:, None]
     deviations = weight * (outcomes - np.average(outcomes, axis=0, weights=examples.weight))
     if not (names := [name for name, score in scores.items() if _follows(score, deviations)]):
@@ -75,9 +85,9 @@ def _paying(scores: dict[str, np.ndarray], others: list[Block], examples: Exampl
     paying = set()
     for name in names:
         sources = examples.rows.texts[name].column.sources
-        own = [at for at, one in enumerate(quick.encoder.tree_features) if one.sources == sources]
+        of_column = [at for at, feature in enumerate(quick.encoder.tree_features) if feature.sources == sources]
         # The quick model stops short of all that it could learn, so what it already has is taken out of the score.
-        known = np.column_stack([np.ones(len(rows)), expected, np.nan_to_num(quick.matrix[:, own])])
+        known = np.column_stack([np.ones(len(rows)), expected, np.nan_to_num(quick.matrix[:, of_column])])
         news = scores[name][rows] - known @ np.linalg.lstsq(known, scores[name][rows], rcond=None)[0]
         if _follows(news, weight[rows] * (outcomes[rows] - expected)):
             paying.add(name)

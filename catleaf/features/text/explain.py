@@ -21,7 +21,7 @@ _WORDS_OF_A_ROW = 3
 
 
 def telling_words(reading: TextFeatures, texts: Texts) -> list[dict[str, float]]:
-    """For each outcome, those with the largest effect over these rows: first toward it, and then away."""
+    """For each outcome, the words with the largest effect over these rows: first toward it, and then away."""
     bag, effects = _effects(reading, texts)
     spread = np.sqrt(bag.rows_with(texts.codes))
     found = []
@@ -42,9 +42,9 @@ def words_of_reasons(text: Text, rows: Rows, reasons: pa.Array, direction: np.nd
         texts = rows.texts[reading.column.name]
         (bag, effects), codes = _effects(reading, texts), texts.codes
         for row in np.flatnonzero(np.isin(reasons.to_pylist(), reading.column.sources) & (codes >= 0)):
-            own = slice(*bag.counts.indptr[codes[row] : codes[row] + 2])
-            pieces = bag.counts.indices[own]
-            moves = bag.counts.data[own] * (effects[pieces] @ direction[row])
+            entries = slice(*bag.counts.indptr[codes[row] : codes[row] + 2])
+            pieces = bag.counts.indices[entries]
+            moves = bag.counts.data[entries] * (effects[pieces] @ direction[row])
             best = [pieces[at] for at in np.argsort(-moves, kind="stable")[:_WORDS_OF_A_ROW] if moves[at] > 0]
             found[row] = ", ".join(_shown(reading, bag.terms[at].as_py()) for at in best) or found[row]
     return pa.array(found, TEXT)

@@ -50,28 +50,30 @@ class TextFeatures:
         if self.components:
             heaviest = np.argsort(-self.components.weights, axis=0, kind="stable")[:3].T
             terms = list(map(as_written, self.components.terms.to_pylist()))
-            numbers += [f"topic {k}: {', '.join(terms[at] for at in one)}" for k, one in enumerate(heaviest, 1)]
+            numbers += [f"topic {k}: {', '.join(terms[at] for at in top)}" for k, top in enumerate(heaviest, 1)]
         return [
             *(Feature(f"{name} ({number})", sources, "number") for number in numbers),
             *(Feature(f"{name} has {tag}", sources, "flag") for tag in self.flags),
         ]
 
     def fit(self, texts: Texts, examples: Examples) -> tuple["TextFeatures", np.ndarray]:
-        score, own = fit_score(texts, examples, self.penalty, self.seed)
-        return replace(self, score=score), np.vstack([own.T, self._values(texts, [])])
+        score, cross_fitted = fit_score(texts, examples, self.penalty, self.seed)
+        return replace(self, score=score), np.vstack([cross_fitted.T, self._values(texts, [])])
 
     def transform(self, texts: Texts) -> np.ndarray:
         assert self.score
         return self._values(texts, [self.score])
 
     def _values(self, texts: Texts, scores: list[TermWeights]) -> np.ndarray:
-        """Shape (features, rows). A missing text has missing values."""
+        """These scores, the components and the flags, of shape (features, rows). A missing text has missing values."""
         whole, (used, codes) = Bag.of(texts), np.unique(texts.codes, return_inverse=True)
         bag = replace(whole, counts=whole.counts[used[used >= 0]])
         flags = TermWeights(pa.array(self.flags, TEXT), np.eye(len(self.flags)), np.zeros(len(self.flags)))
-        made = np.hstack([*(one.of_texts(bag) for one in (*scores, self.components) if one), flags.of_texts(bag) > 0])
-        missing = np.full((len(used) - len(made), made.shape[1]), np.nan)
-        return np.asarray(np.vstack([missing, made])[codes].T)
+        values = np.hstack(
+            [*(function.of_texts(bag) for function in (*scores, self.components) if function), flags.of_texts(bag) > 0]
+        )
+        missing = np.full((len(used) - len(values), values.shape[1]), np.nan)
+        return np.asarray(np.vstack([missing, values])[codes].T)
 
 
 def _flags(texts: Texts) -> list[str]:

@@ -46,12 +46,12 @@ def fit_score(texts: Texts, examples: Examples, penalty: float, seed: int) -> tu
         return ridge.to_save(whole), values
 
     # The choice of features, the encoder and each booster's refit all ask for the same rows.
-    given = b"".join(one.tobytes() for one in (texts.places, examples.y, examples.weight, plan.folds))
+    given = b"".join(array.tobytes() for array in (texts.places, examples.y, examples.weight, plan.folds))
     return texts.corpus.once((hashlib.sha256(given).digest(), plan.scheme, penalty), work)
 
 
 def choose_penalty(texts: Texts, examples: Examples, seed: int) -> float:
-    """The one whose scores correlate best with the outcomes of rows that they were not fitted on."""
+    """The penalty whose scores correlate best with the outcomes of rows that they were not fitted on."""
     ridge, folds = _Ridge(texts, examples), list(_plan(examples, seed).visible_rows())
     tried: list[Fold] = folds[-1:] if len(examples) > _FEW_ROWS else folds[-5:]
     rows = np.concatenate([rows for rows, _ in tried])
@@ -67,7 +67,10 @@ def choose_penalty(texts: Texts, examples: Examples, seed: int) -> float:
 
 
 def _plan(examples: Examples, seed: int) -> CrossFit:
-    """Always in folds, whichever scheme the statistics use. In time, the first fold has nothing to learn from."""
+    """Plan the cross-fitting, always in folds, whichever scheme the statistics use.
+
+    In time, the first fold has nothing to learn from.
+    """
     folds = 10 if len(examples) <= _FEW_ROWS or examples.split_by == "time" else 5
     return CrossFit(examples, TargetStatistics(scheme="kfold", folds=folds, seed=seed))
 
@@ -92,23 +95,30 @@ class _Ridge:
         kept = np.sort(np.argsort(-with_term, kind="stable")[: min(_FITTED_TERMS, np.count_nonzero(with_term > 1))])
         spelling = bag.spelling[:, kept]
         pieces = np.flatnonzero(np.diff(spelling.indptr) * with_piece)
-        self.counts, self.spelling = (one.astype(np.float32) for one in (bag.counts[used][:, pieces], spelling[pieces]))
+        self.counts, self.spelling = (
+            factor.astype(np.float32) for factor in (bag.counts[used][:, pieces], spelling[pieces])
+        )
         self.squares = self.counts.power(2), self.spelling.power(2)
         self.terms, self.texts_with = bag.terms.take(kept), with_term[kept]
         self.rarity = np.sqrt(1 + np.log(len(used) / self.texts_with)).astype(np.float32)[:, None]
 
     def solve(self, problems: list[tuple[np.ndarray | slice, float]]) -> list[_Solution]:
-        """For each of some rows to fit and a penalty."""
+        """Solve for each pair of some rows to fit and a penalty."""
         size = max(1, _BATCH_CELLS // (self.outcomes.shape[1] * (1 + max(*self.counts.shape, len(self.terms)))))
         return [
-            one for start in range(0, len(problems), size) for one in self._together(problems[start : start + size])
+            solution
+            for start in range(0, len(problems), size)
+            for solution in self._together(problems[start : start + size])
         ]
 
     def _together(self, problems: list[tuple[np.ndarray | slice, float]]) -> list[_Solution]:
         width = self.outcomes.shape[1]
         sums = zip(*(self._sums(rows) for rows, _ in problems), strict=True)
         weight, residual, variance = (np.hstack(parts).astype(np.float32) for parts in sums)
-        total, penalty = weight.sum(axis=0) + _TINY, np.repeat([one for _, one in problems], width).astype(np.float32)
+        total, penalty = (
+            weight.sum(axis=0) + _TINY,
+            np.repeat([strength for _, strength in problems], width).astype(np.float32),
+        )
         gradient, squares = self._transposed(residual), self.squares[1].T @ (self.squares[0].T @ weight)
         scale = self.rarity * np.sqrt(0.5 + np.abs(gradient) / np.sqrt(squares * variance + _TINY))
         # So that the average text has length one, and a penalty means the same on every column.
@@ -141,7 +151,9 @@ class _Ridge:
         weight = self.weight[rows, None] * (slot[:, None] > 0)
         share = weight / (weight.sum() + _TINY)
         deviations = self.outcomes[rows] - (share * self.outcomes[rows]).sum(axis=0)
-        sums = np.column_stack([np.bincount(slot, one, slots)[1:] for one in (*weight.T, *(weight * deviations).T)])
+        sums = np.column_stack(
+            [np.bincount(slot, amounts, slots)[1:] for amounts in (*weight.T, *(weight * deviations).T)]
+        )
         return np.broadcast_to(sums[:, :1], sums[:, 1:].shape), sums[:, 1:], (share * deviations**2).sum(axis=0)
 
     def _transposed(self, values: np.ndarray) -> np.ndarray:

@@ -18,7 +18,9 @@ _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Instructions:
-    """Instruction k makes value k, from up to three arguments: earlier values, or places in `numbers` and `slots`.
+    """A graph as a flat program.
+
+    Instruction k makes value k, from up to three arguments: earlier values, or places in `numbers` and `slots`.
 
     An input's name is its position. The outputs are rounded to float32.
     """
@@ -63,7 +65,7 @@ class Instructions:
         return [_OPS.index(node.op), *arguments]
 
     def run(self, inputs: np.ndarray) -> np.ndarray:
-        """Shape (outputs, rows), from doubles of the shape (inputs, rows)."""
+        """The outputs, of shape (outputs, rows), from doubles of the shape (inputs, rows)."""
         outputs = np.empty((len(self._program[-1]), inputs.shape[1]), np.float32)
         compiled(_run)(inputs, *self._program, outputs)
         return outputs
@@ -97,7 +99,10 @@ class _Heap:
 
 
 def _hashed(keys: np.ndarray, bits: int) -> np.ndarray:
-    """Shape (slots, 2): a key and its position. An empty slot has NaN, and the position after the last."""
+    """A hash table of shape (slots, 2): a key and its position.
+
+    An empty slot has NaN, and the position after the last.
+    """
     slots = np.empty((1 << bits, 2))
     slots[:, 0], slots[:, 1] = np.nan, len(keys)
     for position in range(len(keys)):
@@ -165,8 +170,8 @@ def _run(
                     values[k, row] = np.isnan(values[a, row])
             elif op == _FILLED:
                 for row in range(rows):
-                    own, filling = values[a, row], values[b, row]
-                    values[k, row] = filling if np.isnan(own) else own
+                    value, filling = values[a, row], values[b, row]
+                    values[k, row] = filling if np.isnan(value) else value
             elif op == _RANGE:
                 for row in range(rows):
                     low, high = 0, int(c)

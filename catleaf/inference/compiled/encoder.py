@@ -18,7 +18,7 @@ class _Prepared:
 
 
 class CompiledEncoder:
-    """Its inputs are the prepared features, and then the group."""
+    """An encoder as compiled instructions, whose inputs are the prepared features, and then the group."""
 
     def __init__(self, encoder: Encoder, prepared: list[Feature]) -> None:
         inputs = [column(str(at), "number").missing_if(feature.kind == "number") for at, feature in enumerate(prepared)]

@@ -19,21 +19,21 @@ _SPELLINGS = [" {} ", "{}.0", "{},00", "{}9", "{}x", "Z{}"]
 
 
 def probe_rows(model: Model, columns: ColumnNodes, names: dict[str, str], count: int) -> pa.Table:
-    """These columns, as doubles and text."""
+    """Make up rows of these columns, as doubles and text."""
     random, edges = np.random.default_rng(0), split_edges(model)
     makers = {"number": _numbers, "date": _dates, "category": _texts}
     cells = {name: makers[kind](name, columns, edges, random, count) for name, kind in names.items()}
     # Drawn one by one, the columns would seldom form a combination that the model knows.
-    for own, known in _combinations(model, random, count // 4):
+    for together, known in _combinations(model, random, count // 4):
         row = int(random.integers(count))
-        for name, value in zip(own, known, strict=True):
+        for name, value in zip(together, known, strict=True):
             if names.get(name) in ("number", "category"):
                 cells[name][row] = value
-    cells = {name: [None if random.random() < _MISSING else one for one in own] for name, own in cells.items()}
+    cells = {name: [None if random.random() < _MISSING else cell for cell in values] for name, values in cells.items()}
     if columns.engine == "postgres":  # which cannot hold a NUL
-        cells = {name: [None if "\0" in str(one) else one for one in own] for name, own in cells.items()}
+        cells = {name: [None if "\0" in str(cell) else cell for cell in values] for name, values in cells.items()}
     return pa.table(
-        {name: pa.array(own, pa.float64() if names[name] == "number" else TEXT) for name, own in cells.items()}
+        {name: pa.array(values, pa.float64() if names[name] == "number" else TEXT) for name, values in cells.items()}
     )
 
 
@@ -91,8 +91,8 @@ def _dates(name: str, columns: ColumnNodes, edges: dict, random: np.random.Gener
     texts = seconds.astype(np.int64).astype("M8[s]").astype(str).tolist()
     odd = random.choice(["9999-12-31", "1969-12-31 23:59:59", "2024-02-29", "N/A"], count).tolist()
     return [
-        own if random.random() < _ODD / 2 else one.removesuffix("T00:00:00")
-        for one, own in zip(texts, odd, strict=True)
+        odd_text if random.random() < _ODD / 2 else text.removesuffix("T00:00:00")
+        for text, odd_text in zip(texts, odd, strict=True)
     ]
 
 
@@ -104,7 +104,7 @@ def _texts(name: str, columns: ColumnNodes, edges: dict, random: np.random.Gener
     # A column whose own values the model did not keep is rebuilt from those of its parts.
     rules = {part: rule for part, rule in columns.preparer.derived.items() if name in rule.sources}
     parts = {
-        part: some([str(one) for one in columns.levels(part) or np.round(edges[part, None] or [1]).astype(int)])
+        part: some([str(level) for level in columns.levels(part) or np.round(edges[part, None] or [1]).astype(int)])
         for part in rules
     }
     if fields := sorted((rule.part, part) for part, rule in rules.items() if rule.separator and not rule.join):
@@ -115,8 +115,8 @@ def _texts(name: str, columns: ColumnNodes, edges: dict, random: np.random.Gener
     if any(rule.kind == "date" for rule in rules.values()):
         known = [*some(known or [""]), *some(["2024-02", "March", "07", "20240229"])]
     values = some(known or [""])
-    odd = [form.format(one) for form, one in zip(some(_SPELLINGS + _ODD_TEXTS), values, strict=True)]
-    return [own if random.random() < 2 * _ODD else one for one, own in zip(values, odd, strict=True)]
+    odd = [form.format(value) for form, value in zip(some(_SPELLINGS + _ODD_TEXTS), values, strict=True)]
+    return [odd_value if random.random() < 2 * _ODD else value for value, odd_value in zip(values, odd, strict=True)]
 
 
 def _combinations(model: Model, random: np.random.Generator, count: int) -> Iterator[tuple[list[str], list[Any]]]:
@@ -131,8 +131,8 @@ def _combinations(model: Model, random: np.random.Generator, count: int) -> Iter
             for code in random.integers(len(key.index), size=count // 8):
                 pairs = zip(makers, key.index.values(int(code)), strict=True)
                 known = {
-                    maker.column: maker.vocabulary.levels[own].as_py()
-                    for maker, own in pairs
-                    if maker.vocabulary is not None and 0 <= own < len(maker.vocabulary)
+                    maker.column: maker.vocabulary.levels[part_code].as_py()
+                    for maker, part_code in pairs
+                    if maker.vocabulary is not None and 0 <= part_code < len(maker.vocabulary)
                 }
                 yield list(known), list(known.values())

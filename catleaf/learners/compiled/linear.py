@@ -17,7 +17,7 @@ class CompiledLinear:
         self.terms, self.coefficients = np.array(table, float).reshape(-1, 4), np.asarray(coefficients, float)
 
     def scores(self, by_feature: np.ndarray) -> np.ndarray:
-        """Shape (rows, classes), from the shape (features, rows)."""
+        """The raw scores, of shape (rows, classes), from the shape (features, rows)."""
         values = by_feature.take(self.features, axis=0).astype(np.float64)
         for kind, terms in self.logged.items():
             values[terms] = straightened(values[terms], kind)
@@ -39,9 +39,9 @@ def _add_terms(
                 column, value = 1, 1.0
             else:
                 column, value = 0, min(max((values[at, row] - centre) / scale, -most), most)
-            for own in range(scores.shape[1]):
-                scores[row, own] += value * coefficients[start + column, own]
+            for output in range(scores.shape[1]):
+                scores[row, output] += value * coefficients[start + column, output]
         start += width
     for row in range(len(scores)):
-        for own in range(scores.shape[1]):
-            scores[row, own] += coefficients[start, own]
+        for output in range(scores.shape[1]):
+            scores[row, output] += coefficients[start, output]

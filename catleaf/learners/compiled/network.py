@@ -21,7 +21,7 @@ class CompiledNetwork:
         self.numbers = np.concatenate([array.ravel() for layer in layers for array in layer], dtype=np.float32)
 
     def expanded(self, by_feature: np.ndarray) -> np.ndarray:
-        """Shape (rows, inputs), from the shape (features, rows)."""
+        """The curves' inputs, of shape (rows, inputs), from the shape (features, rows)."""
         expanded = np.empty((by_feature.shape[1], self.width))
         compiled(_expand)(by_feature, self.curves, self.knots, self.values, expanded)
         return expanded
@@ -36,7 +36,7 @@ class CompiledNetwork:
 def _expand(
     by_feature: np.ndarray, curves: np.ndarray, knots: np.ndarray, values: np.ndarray, expanded: np.ndarray
 ) -> None:
-    """As `Curve.fill`, step for step."""
+    """Write the curves' inputs as `Curve.fill` does, step for step."""
     for row in range(len(expanded)):
         first_knot, first_value, start = 0, 0, 0
         for curve in range(len(curves)):
@@ -52,8 +52,8 @@ def _expand(
             below = int(place)
             low, high = first_value + below * width, first_value + min(below + 1, count - 1) * width
             for at in range(width):
-                own = np.float32(values[low + at] + (values[high + at] - values[low + at]) * (place - below))
-                expanded[row, start + at] = 0 if np.isnan(value) else own
+                height = np.float32(values[low + at] + (values[high + at] - values[low + at]) * (place - below))
+                expanded[row, start + at] = 0 if np.isnan(value) else height
             if curves[curve, 3]:
                 expanded[row, start + width] = np.isnan(value)
             first_knot, first_value = first_knot + count, first_value + count * width
@@ -84,5 +84,5 @@ def _forward(
                     start += units
                 for unit in range(units):
                     entering[unit] = max(sums[unit], 0.0)
-            for own in range(scores.shape[1]):
-                scores[row, own] += sums[own] / len(sizes)
+            for output in range(scores.shape[1]):
+                scores[row, output] += sums[output] / len(sizes)

@@ -9,16 +9,16 @@ from catleaf.learners.solvers.newton import Loss, Point
 
 @dataclass
 class FixedCoefficients:
-    """They must start at the penalty's centre, and the preconditioner must be diagonal: no sketch may serve."""
+    """The `fixed` coefficients must start at the penalty's centre, and the preconditioner must be diagonal: no sketch may serve."""
 
     loss: Loss
-    held: np.ndarray
+    fixed: np.ndarray
 
     def __len__(self) -> int:
         return len(self.loss)
 
     def at(self, coefficients: np.ndarray) -> Point:
-        point, free = self.loss.at(coefficients), ~self.held
+        point, free = self.loss.at(coefficients), ~self.fixed
         return replace(
             point, gradient=point.gradient * free, hessian_times=lambda direction: point.hessian_times(direction) * free
         )

@@ -32,7 +32,7 @@ class LeafDesign:
 
     @classmethod
     def of(cls, leaves: np.ndarray, leaf_counts: np.ndarray, total_rows: int = 0) -> "LeafDesign":
-        """`total_rows` is that of the whole table, if these are one partition's leaves."""
+        """Bundle the trees. `total_rows` is that of the whole table, if these are one partition's leaves."""
         from scipy.sparse import block_diag
 
         rows, trees = leaves.shape
@@ -84,7 +84,7 @@ class LeafDesign:
         return indicators(self.codes[:, chosen].T, np.diff(self.starts)) @ self.leaves_of_combinations
 
     def _in_shares(self, kernel: Any, count: int, given: np.ndarray, result: np.ndarray) -> None:
-        """Each entry of the result belongs to one share, whose thread adds it up alone."""
+        """Run a kernel in threads. Each entry of the result belongs to one share, whose thread adds it up alone."""
         edges = np.linspace(0, count, thread_count() + 1).astype(int)
         shares = range(len(edges) - 1)
         list(in_threads(lambda at: kernel(self.codes, self.starts, given, result, edges[at], edges[at + 1]), shares))
@@ -92,7 +92,7 @@ class LeafDesign:
 
 @dataclass
 class ClassDesigns:
-    """A leaf adds only to the score of the class that its tree was grown for."""
+    """One design for each class. A leaf adds only to the score of the class that its tree was grown for."""
 
     designs: list[LeafDesign]
     # For each class, its leaves' places among all the leaves.
@@ -104,13 +104,13 @@ class ClassDesigns:
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         return np.column_stack(
-            [one.times(coefficients[own]) for one, own in zip(self.designs, self.places, strict=True)]
+            [design.times(coefficients[places]) for design, places in zip(self.designs, self.places, strict=True)]
         )
 
     def transposed_times(self, values: np.ndarray) -> np.ndarray:
         sums = np.empty(sum(map(len, self.places)))
-        for design, own, column in zip(self.designs, self.places, np.ascontiguousarray(values.T), strict=True):
-            sums[own] = design.transposed_times(column)
+        for design, places, column in zip(self.designs, self.places, np.ascontiguousarray(values.T), strict=True):
+            sums[places] = design.transposed_times(column)
         return sums
 
     def squares_times(self, values: np.ndarray) -> np.ndarray:

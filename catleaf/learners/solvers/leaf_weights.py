@@ -35,36 +35,36 @@ def fit_leaf_weights(
     task: Task,
     trees: Ensemble,
     rows: Any,
-    trials: Sequence[LeafFold],
+    folds: Sequence[LeafFold],
     train: Train,
     loss_of: Callable[[Task, Ensemble, Any], Loss] = loss_on_leaves,
-    directions: Sequence[int] = (),
+    monotone: Sequence[int] = (),
 ) -> tuple[Ensemble, str]:
     """Return the trees with their new leaf values, and what was done. `loss_of` knows where the rows lie.
 
-    A tree that splits on a feature with a direction keeps its values.
+    A tree that splits on a monotone feature keeps its values.
     """
     # Squared-error leaves are not log odds, so they are no centre for a logistic model.
     to_trees = train.shrink_to == "trees" and trees.link == task.link
     width, name = task.width, f"{linear_model_name(task)} on the leaves"
 
-    def problem(own: Ensemble, fit: Any) -> Problem:
-        centre = np.append(own.leaf_values, own.intercept)
+    def problem(ensemble: Ensemble, fit: Any) -> Problem:
+        centre = np.append(ensemble.leaf_values, ensemble.intercept)
         if not to_trees:
             centre[:-width] = 0
-            centre[-width:] = own.intercept if width > 1 else task.constant_score(fit.base_rate)
-        if any(directions):
-            held = np.append(np.repeat(own.splitting_on(directions), own.leaf_counts), False)
+            centre[-width:] = ensemble.intercept if width > 1 else task.constant_score(fit.base_rate)
+        if any(monotone):
+            fixed = np.append(np.repeat(ensemble.splitting_on(monotone), ensemble.leaf_counts), False)
             # Near one half, log odds move four times as fast as a probability.
-            centre[held] = own.leaf_values[held[:-1]] * (1 if own.link == task.link else 4)
-            return Problem(FixedCoefficients(loss_of(task, own, fit), held), centre)
-        return Problem(loss_of(task, own, fit), centre, indicators=width == 1, intercepts=width)
+            centre[fixed] = ensemble.leaf_values[fixed[:-1]] * (1 if ensemble.link == task.link else 4)
+            return Problem(FixedCoefficients(loss_of(task, ensemble, fit), fixed), centre)
+        return Problem(loss_of(task, ensemble, fit), centre, indicators=width == 1, intercepts=width)
 
     c, how = train.C, "as set"
-    if c is None and trials:
+    if c is None and folds:
         c = choose_penalty(
-            [problem(trial.trees, trial.fit) for trial in trials if trial.trees],
-            [loss_of(task, trial.trees, trial.valid) for trial in trials if trial.trees],
+            [problem(fold.trees, fold.fit) for fold in folds if fold.trees],
+            [loss_of(task, fold.trees, fold.valid) for fold in folds if fold.trees],
             (0.0,) * to_trees + _PATH,
         ).c
         how = "chosen on training rows"

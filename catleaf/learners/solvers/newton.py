@@ -102,8 +102,8 @@ class RowsLoss:
 
     def at(self, coefficients: np.ndarray) -> Point:
         z = scores(self.design, coefficients)
-        own, weight = self.task.derivatives(self.y, z), self.weight if z.ndim == 1 else self.weight[:, None]
-        hessians, p = weight * own.hessian, own.probabilities
+        derivatives, weight = self.task.derivatives(self.y, z), self.weight if z.ndim == 1 else self.weight[:, None]
+        hessians, p = weight * derivatives.hessian, derivatives.probabilities
 
         def hessian_times(direction: np.ndarray) -> np.ndarray:
             moved = scores(self.design, direction)
@@ -113,7 +113,7 @@ class RowsLoss:
 
         return Point(
             _dot(self.weight, self.task.losses(self.y, z)),
-            self._transposed(weight * own.gradient),
+            self._transposed(weight * derivatives.gradient),
             np.append(self.design.squares_times(hessians), hessians.sum(axis=0)),
             hessian_times,
             lambda spacing: self.design.rows(spaced_rows(hessians, spacing)),
@@ -123,7 +123,7 @@ class RowsLoss:
         return _dot(self.weight, self.task.losses(self.y, scores(self.design, coefficients)))
 
     def __sizeof__(self) -> int:
-        """Dask asks, to leave large results where they are."""
+        """The bytes of its arrays, which Dask asks for to leave large results where they are."""
         return self.y.nbytes + self.weight.nbytes + getattr(self.design, "codes", self.y).nbytes
 
     def _transposed(self, values: np.ndarray) -> np.ndarray:
@@ -142,7 +142,7 @@ class Problem:
     _sketch: HessianSketch | None = None
 
     def solve(self, c: float, start: np.ndarray | None = None, tolerance: float = 1e-6) -> np.ndarray:
-        """Stop when a step lowers the objective by less than `tolerance` of it."""
+        """Minimise the objective, and stop when a step lowers the objective by less than `tolerance` of it."""
         penalty = np.repeat([1 / c, 0.0], [len(self.centre) - self.intercepts, self.intercepts])
 
         def objective(b: np.ndarray) -> tuple[float, Point]:
@@ -170,7 +170,10 @@ class Problem:
         return b
 
     def _sketch_if_due(self, point: Point) -> HessianSketch | None:
-        """Most problems are solved before a sketch would pay, so wait until going without has proved slow."""
+        """The Hessian's sketch, once it is due.
+
+        Most problems are solved before a sketch would pay, so wait until going without has proved slow.
+        """
         due = self.indicators and self._products >= products_worth_a_sketch(len(self.loss), len(self.centre))
         if due and self._sketch is None and (spacing := point.diagonal[-1] / sketch_rows(len(self.loss))) > 0:
             self._sketch = HessianSketch.of(point.sample(spacing), spacing)

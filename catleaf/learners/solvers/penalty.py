@@ -1,4 +1,4 @@
-"""Choosing the penalty on the trials' validation rows."""
+"""Choosing the penalty on the folds' validation rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _TOLERANCE = 1e-2
 class ChosenPenalty:
     c: float
     loss: float
-    # One for each trial.
+    # One for each fold.
     solutions: list[np.ndarray]
 
 

@@ -54,9 +54,9 @@ class Perceptron:
         Each unit is replaced by the straight line through its states in that row and in this one, which makes the
         network linear between the two, so that the shares sum to the score.
         """
-        own, average = self.layers(inputs), self.layers(np.zeros((1, inputs.shape[1])))
+        actual, average = self.layers(inputs), self.layers(np.zeros((1, inputs.shape[1])))
         slopes = self.weights[-1].T[None]
-        for now, usual, weights in zip(own[-2::-1], average[-2::-1], self.weights[-2::-1], strict=True):
+        for now, usual, weights in zip(actual[-2::-1], average[-2::-1], self.weights[-2::-1], strict=True):
             rise = np.maximum(now, 0) - np.maximum(usual, 0)
             lines = np.divide(rise, now - usual, np.zeros_like(now), where=now != usual)
             slopes = (slopes * lines[:, None]) @ weights.T
@@ -75,7 +75,10 @@ class Lesson:
 
 
 class Training:
-    """All parameters lie in one vector, so that a step of Adam is a few operations on it."""
+    """One perceptron's state in training.
+
+    All parameters lie in one vector, so that a step of Adam is a few operations on it.
+    """
 
     def __init__(self, task: Task, start: np.ndarray, gates: np.ndarray, hidden: tuple[int, ...], seed: int) -> None:
         """`start` is the constant raw score, and `gates` has a first guess at each input's worth."""
@@ -97,7 +100,7 @@ class Training:
         return views[:layers], views[layers:-1], views[-1]
 
     def perceptron(self, columns: np.ndarray) -> Perceptron:
-        """As it stands, with the gates taken into the first layer and the shut ones left out."""
+        """The perceptron as it stands, with the gates taken into the first layer and the shut ones left out."""
         weights, biases, gates = self.parts(self.average.copy())
         kept = gates > 1e-3
         return Perceptron(columns[kept], [(weights[0] * gates[:, None])[kept], *weights[1:]], biases)
@@ -112,8 +115,8 @@ class Training:
         starts = self.random.integers(batch * (_MASKS - 1), size=steps)
         decayed = sum(layer.size for layer in parameters[0])
         for rows, start in zip(order[: steps * batch].reshape(steps, batch), starts, strict=True):
-            own = Lesson(lesson.inputs[rows], lesson.y[rows], weight[rows])
-            backpropagate(self.task, own, masks[start : start + batch], parameters, gradients)
+            drawn = Lesson(lesson.inputs[rows], lesson.y[rows], weight[rows])
+            backpropagate(self.task, drawn, masks[start : start + batch], parameters, gradients)
             self._step(parameters[2], decayed)
 
     def _step(self, gates: np.ndarray, decayed: int) -> None:

@@ -16,7 +16,10 @@ _CHUNK_ROWS = 1024
 
 
 def sketch_rows(rows: int) -> int:
-    """A leaf too rare for the sample costs steps, and the more rows there are, the more such a leaf weighs."""
+    """The number of rows to sample.
+
+    A leaf too rare for the sample costs steps, and the more rows there are, the more such a leaf weighs.
+    """
     return min(max(rows // 64, 4096), 60_000)
 
 

@@ -27,7 +27,7 @@ def boost(cluster: Cluster, paths: list[Path], gb: Boosting, task: Task) -> Ense
 
 
 def grow_forest(cluster: Cluster, paths: list[Path], options: Train, task: Task, single: bool) -> Ensemble:
-    """A forest set as scikit-learn's is. It draws rows without replacement, and splits between bins.
+    """Grow a forest set as scikit-learn's is. It draws rows without replacement, and splits between bins.
 
     Each of several classes gets trees of its own, where scikit-learn's share their splits.
     """
@@ -88,6 +88,6 @@ def _columns(path: Path, names: list[str]) -> Any:
 
 
 def _labels(path: Path, task: Task, outputs: list[str]) -> Any:
-    """With several outputs, each is 1 for the rows of its class."""
+    """One partition's labels. With several outputs, each is 1 for the rows of its class."""
     y = task.fitted(pq.ParquetFile(path).read(["y"], use_threads=False)["y"].to_numpy())
     return as_frame({name: (y == at if len(outputs) > 1 else y).astype(np.float32) for at, name in enumerate(outputs)})

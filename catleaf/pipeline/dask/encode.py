@@ -1,4 +1,4 @@
-"""The encode step over partitions, with the local engine's folds and trials."""
+"""The encode step over partitions, with the local engine's folds."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from catleaf.features.objective import require_meaning, with_objective
 from catleaf.features.sampling import kept_rows, kept_share, negative_weight
 from catleaf.pipeline.dask.boosting import boost
 from catleaf.pipeline.dask.dictionaries import Distinct, distinct, indexes_of, merged_distinct
-from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredFold, joined, write_features
+from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredFold, write_features
 from catleaf.pipeline.dask.partitions import (
     Partition,
     mean_outcome,
@@ -80,18 +80,18 @@ class _Run:
         del folds, fitted, arguments  # xgboost needs the room
         if settings.encode.keep_negatives < 1:
             encoder.kept_negatives = kept_share(
-                *(sum(getattr(one, what) for one in written) for what in ("kept_negatives", "negatives"))
+                *(sum(getattr(part, what) for part in written) for what in ("kept_negatives", "negatives"))
             )
         if encoder.leaves:
             trees = boost(cluster, stored.paths(self.folder), settings.gb, self.sample.task)
             encoder.leaves = Leaves(encoder.features, trees)
         return _Fit(encoder, on_workers, stored, sample)
 
-    def trial(self, number: int, roles: Future, settings: Settings) -> tuple[StoredFold, ValidationFold]:
+    def validation_fold(self, number: int, roles: Future, settings: Settings) -> tuple[StoredFold, ValidationFold]:
         fit_rows, valid_rows = (self.cluster.submit(_marked, roles, number, role) for role in (0, 1))
         fit, name = (
-            self.fit(f"trial{number}-fit", fit_rows, with_other_folds(settings, number + 1)),
-            f"trial{number}-valid",
+            self.fit(f"fold{number}-fit", fit_rows, with_other_folds(settings, number + 1)),
+            f"fold{number}-valid",
         )
         written = self.cluster.map(
             _write_new, self.parts, fit.on_workers, valid_rows, settings, self.folder / name, self.share
@@ -115,12 +115,12 @@ def encode(settings: Settings) -> StoredEncoding:
         levels: Future = cluster.merge(_merged_levels, cluster.map(_levels, parts, outline)) if outline else ([], 0)
         run = _Run(cluster, parts, sample, unfitted, cluster.submit(_keys, outline, levels), folder)
         main = run.fit("training", None, settings)
-        roles = cluster.submit(_trial_roles, parts, sample.split_by, settings.loo.seed)
-        trials = [run.trial(number, roles, settings) for number in range(cluster.call(len, roles))]
-        of_sample = Encoding(sample.task, main.encoder, main.sample, [trial for _, trial in trials[:1]])
+        roles = cluster.submit(_fold_roles, parts, sample.split_by, settings.loo.seed)
+        folds = [run.validation_fold(number, roles, settings) for number in range(cluster.call(len, roles))]
+        of_sample = Encoding(sample.task, main.encoder, main.sample, [fold for _, fold in folds[:1]])
         write_archive(of_sample, folder / workspace.ENCODED_SAMPLE.name, compress=False)
     report_encoder(main.encoder, sample, settings)
-    return StoredEncoding(sample.task, main.encoder, main.stored, [one for one, _ in trials if one.valid.rows])
+    return StoredEncoding(sample.task, main.encoder, main.stored, [stored for stored, _ in folds if stored.valid.rows])
 
 
 def _lowest(part: Partition) -> float:
@@ -146,8 +146,8 @@ def _keys(outline: list[Key], levels: tuple[Distinct, int]) -> list[Key]:
     return keys
 
 
-def _trial_roles(parts: list[Partition], split_by: HeldOut, seed: int) -> list[np.ndarray]:
-    """For each trial: 0 for a row to fit on, and 1 for a row to validate on."""
+def _fold_roles(parts: list[Partition], split_by: HeldOut, seed: int) -> list[np.ndarray]:
+    """For each fold: 0 for a row to fit on, and 1 for a row to validate on."""
     examples, roles = outcomes(parts, split_by), []
     for fit, valid in validation_folds(examples, seed):
         roles.append(np.full(len(examples), LEFT_OUT, np.int8))
@@ -160,7 +160,9 @@ def _marked(roles: list[np.ndarray], number: int, role: int) -> np.ndarray:
 
 
 def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[list[KeyStatistic]]) -> Encoder:
-    statistics = replace(unfitted.statistics, keys=keys, fitted=[one.statistic for own in fitted for one in own])
+    statistics = replace(
+        unfitted.statistics, keys=keys, fitted=[of_outcome.statistic for of_key in fitted for of_outcome in of_key]
+    )
     return replace(
         unfitted, blocks=[statistics if isinstance(block, Statistics) else block for block in unfitted.blocks]
     )
@@ -180,9 +182,9 @@ def _write_own(
     levels = [key.levels(rows) for key in statistics.keys]
     plans = plan.of_each_outcome()
     values = [
-        one.own_values(plans[outcome], statistics.keys[at], levels[at], places, not outcome)
-        for at, own in enumerate(fitted)
-        for outcome, one in enumerate(own)
+        statistic.own_values(plans[outcome], statistics.keys[at], levels[at], places, not outcome)
+        for at, of_key in enumerate(fitted)
+        for outcome, statistic in enumerate(of_key)
     ]
     outputs = [
         statistics.outputs(values, levels) if block is statistics else block.transform(rows) for block in encoder.blocks
@@ -198,17 +200,15 @@ def _write_new(
 
 
 def _write(examples: Examples, matrix: np.ndarray, settings: Settings, path: Path, share: float) -> _Written:
-    def encoded(rows: np.ndarray | slice) -> Encoded:
-        return Encoded(matrix[rows], None, examples.y[rows], examples.weight[rows])
-
-    kept = encoded(slice(None) if (rows := kept_rows(examples, settings)) is None else rows)
+    encoded = Encoded(matrix, None, examples.y, examples.weight)
+    kept = encoded if (rows := kept_rows(examples, settings)) is None else encoded.take(rows)
     if len(kept.y):
         write_features(kept, path)
     negatives = negative_weight(examples, rows), negative_weight(examples)
     sums = outcome_sums(examples.task, kept.y, kept.weight)
-    return _Written(len(kept.y), sums, *negatives, encoded(sampled(examples.records, share)))
+    return _Written(len(kept.y), sums, *negatives, encoded.take(sampled(examples.records, share)))
 
 
 def _summed(name: str, written: list[_Written]) -> tuple[Stored, Encoded]:
-    stored = Stored(name, sum(one.rows for one in written), mean_outcome([one.sums for one in written]))
-    return stored, joined([one.sample for one in written])
+    stored = Stored(name, sum(part.rows for part in written), mean_outcome([part.sums for part in written]))
+    return stored, Encoded.joined([part.sample for part in written])

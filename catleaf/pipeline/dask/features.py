@@ -53,8 +53,3 @@ def write_features(rows: Encoded, path: Path) -> None:
 def read_features(path: Path) -> Encoded:
     *features, y, weight = (column.to_numpy() for column in pq.ParquetFile(path).read(use_threads=False).columns)
     return Encoded(np.column_stack(features), None, y, weight)
-
-
-def joined(parts: list[Encoded]) -> Encoded:
-    matrix, y, weight = (np.concatenate([getattr(part, what) for part in parts]) for what in ("matrix", "y", "weight"))
-    return Encoded(matrix, None, y, weight)

@@ -17,7 +17,7 @@ from catleaf.trees.ensemble import Ensemble
 
 @dataclass
 class PartitionedLoss:
-    """The sums are added in the partitions' order, so they do not depend on the workers."""
+    """A loss over partitions. The sums are added in the partitions' order, so they do not depend on the workers."""
 
     cluster: Cluster
     parts: list[Future]

@@ -32,7 +32,10 @@ class KeyStatistic:
     values: Values | None = None
 
     def own_values(self, plan: CrossFit, key: Key, levels: np.ndarray, places: np.ndarray, counted: bool) -> Values:
-        """A key's counts are the same for every outcome, so only the first is `counted`."""
+        """Some training rows' rates and counts.
+
+        A key's counts are the same for every outcome, so only the first is `counted`.
+        """
         if self.values:
             return self.values[0][places], self.values[1][places if counted else slice(0)]
         assert self.totals
@@ -56,8 +59,8 @@ def _plan(parts: list[Partition], chosen: np.ndarray | None, split_by: HeldOut, 
 
 def own_rows(part: Partition, folds: np.ndarray, loo: TargetStatistics) -> tuple[CrossFit, np.ndarray]:
     """The plan for a partition's chosen rows, and those rows' places in the table."""
-    own = np.flatnonzero(folds[part.span] != LEFT_OUT)
-    return CrossFit(part.read().take(own), loo, folds[part.span][own]), own + part.span.start
+    chosen = np.flatnonzero(folds[part.span] != LEFT_OUT)
+    return CrossFit(part.read().take(chosen), loo, folds[part.span][chosen]), chosen + part.span.start
 
 
 def fit_keys(
@@ -69,7 +72,7 @@ def fit_keys(
     sample: Examples,
     loo: TargetStatistics,
 ) -> list[Future]:
-    """For each key, a `Fitted` for each of the task's outcomes."""
+    """For each key, a `KeyStatistic` for each of the task's outcomes."""
     if CrossFit(sample, loo).in_order:
         return cluster.map(_fit_in_order, range(count), keys, parts, folds, sample.split_by, loo)
     if not count:
@@ -93,7 +96,7 @@ def _amounts(examples: Examples) -> dict[str, np.ndarray]:
 
 
 def _cells(part: Partition, keys: list[Key], folds: np.ndarray, loo: TargetStatistics) -> Any:
-    """A cell is one level in one fold."""
+    """Each row's cell under each key, and its amounts. A cell is one level in one fold."""
     plan, _ = own_rows(part, folds, loo)
     cells = {
         f"cell{at}": (key.levels(plan.examples.rows).astype(np.int64) + 1) * loo.folds + plan.folds
@@ -112,8 +115,8 @@ def _fit_from_sums(cells: Any, keys: list[Key], at: int, plan: CrossFit) -> list
     for outcome in range(len(plan.examples.task.outcome_names)):
         positives = cells[f"positives{outcome}"].to_numpy()
         by_fold = [
-            _FoldSums(*common, positives[own], None if squares is None else float(squares[own].sum()))
-            for own, common in zip(members, shared, strict=True)
+            _FoldSums(*common, positives[member], None if squares is None else float(squares[member].sum()))
+            for member, common in zip(members, shared, strict=True)
         ]
         merged = _Merged(counts, by_fold)
         sums = reduce(add, map(merged.of_fold, range(len(by_fold))))
@@ -125,7 +128,7 @@ def _fit_from_sums(cells: Any, keys: list[Key], at: int, plan: CrossFit) -> list
 
 @dataclass
 class _FoldSums:
-    """In the slots that the fold has rows in."""
+    """One fold's sums, in the slots that the fold has rows in."""
 
     slots: np.ndarray
     weights: np.ndarray
@@ -142,19 +145,24 @@ class _Merged:
         return self.counts
 
     def of_fold(self, fold: int) -> LevelSums:
-        own = self.by_fold[fold]
-        positives, weights = (np.bincount(own.slots, one, len(self.counts)) for one in (own.positives, own.weights))
+        sums = self.by_fold[fold]
+        positives, weights = (
+            np.bincount(sums.slots, amounts, len(self.counts)) for amounts in (sums.positives, sums.weights)
+        )
         # An empty fold's are whole numbers.
-        return LevelSums(np.asarray(positives, float), np.asarray(weights, float), own.squares)
+        return LevelSums(np.asarray(positives, float), np.asarray(weights, float), sums.squares)
 
 
 def _fit_in_order(
     at: int, keys: list[Key], parts: list[Partition], folds: np.ndarray, split_by: HeldOut, loo: TargetStatistics
 ) -> list[KeyStatistic]:
-    """A running sum follows the order of the whole table, so one worker takes the whole of one key's column."""
+    """Fit one key's statistics under an ordered scheme.
+
+    A running sum follows the order of the whole table, so one worker takes the whole of one key's column.
+    """
     key, chosen = keys[at], folds != LEFT_OUT
     levels = np.concatenate([key.levels(part.read().rows)[chosen[part.span]] for part in parts])
     statistics, values = fit_statistics(_plan(parts, chosen, split_by, loo), [(levels, key.size, key.index is None)])
     rates, counts = np.zeros((len(values), len(folds)), np.float32), np.zeros(len(folds), np.float32)
-    rates[:, chosen], counts[chosen] = [own for own, _ in values], values[0][1] if loo.counts else 0
-    return [KeyStatistic(statistic, values=(own, counts)) for statistic, own in zip(statistics, rates, strict=True)]
+    rates[:, chosen], counts[chosen] = [rate for rate, _ in values], values[0][1] if loo.counts else 0
+    return [KeyStatistic(statistic, values=(rate, counts)) for statistic, rate in zip(statistics, rates, strict=True)]

@@ -20,7 +20,7 @@ from catleaf.model.fit import learner_task, with_profile
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
 from catleaf.pipeline.dask.boosting import boost, grow_forest
-from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredFold, joined, read_features
+from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredFold, read_features
 from catleaf.pipeline.dask.loss import PartitionedLoss
 from catleaf.pipeline.dask.partitions import Partition, mean_outcome, outcome_sums, partitions_of, sample_share, sampled
 from catleaf.pipeline.dask.session import Cluster, connect
@@ -42,21 +42,21 @@ def train(preparation: Preparation, settings: Settings) -> Model:
         train_auc = cluster.call(_auc, cluster.map(_scores, paths, encoding.task, trees), encoding.task)
         blend = Blend.of(encoding.task, Trees([trees]), summary)
         if encoding.task.name == "regression" and encoding.trials:
-            blend.spread = _spread(cluster, encoding, settings)
+            blend.spread = _intervals(cluster, encoding, settings)
         preparation = preparation.only({feature.name for feature in encoding.encoder.past.features})
         model = Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
         model.profile = cluster.call(_profile, model, Path.cwd(), encoding.trials[:1], settings, parts[-1].span.stop)
     return model
 
 
-def _profile(model: Model, root: Path, trials: list[StoredFold], settings: Settings, rows: int) -> Profile | None:
-    """From the sample, which has no leaves."""
+def _profile(model: Model, root: Path, folds: list[StoredFold], settings: Settings, rows: int) -> Profile | None:
+    """The drift profile, from the sample, which has no leaves."""
     sample = replace(read_archive(Encoding, root / workspace.ENCODED_SAMPLE), task=model.task)
-    sample.trials = [trial for trial in sample.trials[: len(trials)] if len(trial.valid.y) and np.ptp(trial.fit.y)]
-    for own, stored in zip(sample.trials, trials, strict=False):
+    sample.trials = [fold for fold in sample.trials[: len(folds)] if len(fold.valid.y) and np.ptp(fold.fit.y)]
+    for fold, stored in zip(sample.trials, folds, strict=False):
         if trees := stored.trees:
-            own.trees = trees
-            for part in (own.fit, own.valid):
+            fold.trees = trees
+            for part in (fold.fit, fold.valid):
                 part.leaves = trees.leaves(Inputs(sample.encoder, part.matrix).for_trees())
     examples = read_examples(root / workspace.TRAINING_SAMPLE)
     return with_profile(model, model.preparation.preparer, examples, sample, settings, rows).profile
@@ -76,29 +76,31 @@ def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
     return grow_forest(cluster, paths, settings.train, task, model == "tree"), summary
 
 
-def _spread(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> ConformalIntervals:
-    """From a sample of each trial's validation rows, as scored by the learner fitted on its other rows."""
-    task, leaves, trials, predictions = encoding.task, encoding.encoder.leaves, [], []
+def _intervals(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> ConformalIntervals:
+    """Calibrate on a sample of each fold's validation rows, as scored by the learner fitted on its other rows."""
+    task, folds, predictions = encoding.task, [], []
     sample = read_archive(Encoding, workspace.ENCODED_SAMPLE)
-    for trial in encoding.trials:
-        encoder = replace(encoding.encoder, leaves=leaves and replace(leaves, trees=trial.trees))
+    for fold in encoding.trials:
+        encoder = encoding.encoder.with_trees(fold.trees)
         with quiet():
-            trees, _ = _fit_trees(cluster, StoredEncoding(task, encoder, trial.fit, [trial]), settings)
-        share = sample_share(trial.valid.rows, len(encoder.features))
-        valid = joined(cluster.gather(cluster.map(_some, trial.valid.paths(workspace.ENCODING.parent), share)))
-        trials.append(ValidationFold(sample.training, valid, None))
+            trees, _ = _fit_trees(cluster, StoredEncoding(task, encoder, fold.fit, [fold]), settings)
+        share = sample_share(fold.valid.rows, len(encoder.features))
+        valid = Encoded.joined(cluster.gather(cluster.map(_some, fold.valid.paths(workspace.ENCODING.parent), share)))
+        folds.append(ValidationFold(sample.training, valid, None))
         predictions.append(task.predictions(trees.score(valid.matrix), trees.link))
-    return ConformalIntervals.fit(replace(sample, trials=trials), np.concatenate(predictions))
+    return ConformalIntervals.fit(replace(sample, trials=folds), np.concatenate(predictions))
 
 
 def _some(path: Path, share: float) -> Encoded:
     rows = read_features(path)
-    chosen = sampled(np.arange(len(rows.y)), share)
-    return Encoded(rows.matrix[chosen], None, rows.y[chosen], rows.weight[chosen])
+    return rows.take(sampled(np.arange(len(rows.y)), share))
 
 
 def _scores(path: Path, task: Task, trees: Ensemble) -> tuple[np.ndarray, np.ndarray]:
-    """One class's raw score does not rank the rows, since the others' count against it."""
+    """One partition's outcomes, and what ranks them.
+
+    One class's raw score does not rank the rows, since the others' count against it.
+    """
     rows = read_features(path)
     score = trees.score(rows.matrix)
     return rows.y, (task.predictions(score, trees.link) if task.width > 1 else score).astype(np.float32)

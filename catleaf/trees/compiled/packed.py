@@ -17,7 +17,7 @@ _SWEPT_FROM_ROWS = 48
 
 @dataclass
 class Packed:
-    """Each ensemble has one sum of trees for each class."""
+    """Ensembles as sums of trees: one sum for each ensemble and class."""
 
     walk: Walk
     # For each sum, the tree at which it ends, and the value at which it starts.
@@ -56,5 +56,5 @@ def _margin(base: np.float32, link: str) -> float:
 
 
 def _log(value: np.float32) -> float:
-    """Compiled, this is the C library's logf, which xgboost calls. numpy's own rounds otherwise."""
+    """The logarithm by the C library's logf, which xgboost calls. numpy's own rounds otherwise."""
     return np.log(value)

@@ -36,7 +36,10 @@ class Sweep:
 
     @classmethod
     def of(cls, walk: Walk, ends: np.ndarray) -> "Sweep | None":
-        """None if a tree has too many leaves. What is added as padding moves no row, and adds 0."""
+        """Lay out the trees, or return None if a tree has too many leaves.
+
+        What is added as padding moves no row, and adds 0.
+        """
         packed, trees = walk.packed, walk.levels[1]
         is_leaf = packed["left"] == np.arange(len(packed))
         if (most := np.bincount(walk.tree[is_leaf]).max()) > _BYTE + 1:
@@ -54,7 +57,7 @@ class Sweep:
         return cls(columns, threshold_ends, thresholds, split_columns, splits, split_ends, values, ends)
 
     def sums(self, by_feature: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """Shape (sums, rows), from the shape (features, rows)."""
+        """The trees' sums, of shape (sums, rows), from the shape (features, rows)."""
         totals = starts[:, None].repeat(by_feature.shape[1], axis=1)
         ranks = np.empty((len(self.columns), _ROWS), np.uint8)
         rank, sweep = compiled(_rank), compiled(_sweep)
@@ -99,10 +102,10 @@ def _rank(
 ) -> None:
     values, counts, first = np.zeros(_ROWS, np.float32), np.empty(_ROWS, np.int32), 0
     for column in range(len(columns)):
-        own = by_feature[columns[column] // 2, start : start + _ROWS]
+        stretch = by_feature[columns[column] // 2, start : start + _ROWS]
         missing = np.float32(np.inf if columns[column] % 2 else np.nan)
-        for row in range(len(own)):
-            values[row], counts[row] = own[row] if own[row] == own[row] else missing, 0
+        for row in range(len(stretch)):
+            values[row], counts[row] = stretch[row] if stretch[row] == stretch[row] else missing, 0
         for at in range(first, ends[column], _AT_ONCE):
             a, b, c, d = thresholds[at], thresholds[at + 1], thresholds[at + 2], thresholds[at + 3]
             for row in range(_ROWS):
@@ -127,21 +130,21 @@ def _sweep(
     for group in range(len(ends)):
         total = totals[group, start : start + _ROWS]
         while tree < ends[group]:
-            for own in range(_AT_ONCE):
+            for lane in range(_AT_ONCE):
                 for row in range(_ROWS):
-                    leaves[own, row] = 0
-                while split < split_ends[tree + own]:
+                    leaves[lane, row] = 0
+                while split < split_ends[tree + lane]:
                     a, b, c, d = columns[split], columns[split + 1], columns[split + 2], columns[split + 3]
                     rank_a, left_a, right_a = splits[split, 0], splits[split, 1], splits[split, 2]
                     rank_b, left_b, right_b = splits[split + 1, 0], splits[split + 1, 1], splits[split + 1, 2]
                     rank_c, left_c, right_c = splits[split + 2, 0], splits[split + 2, 1], splits[split + 2, 2]
                     rank_d, left_d, right_d = splits[split + 3, 0], splits[split + 3, 1], splits[split + 3, 2]
                     for row in range(_ROWS):
-                        leaf = leaves[own, row]
+                        leaf = leaves[lane, row]
                         leaf = right_a if (leaf == left_a) & (ranks[a, row] > rank_a) else leaf
                         leaf = right_b if (leaf == left_b) & (ranks[b, row] > rank_b) else leaf
                         leaf = right_c if (leaf == left_c) & (ranks[c, row] > rank_c) else leaf
-                        leaves[own, row] = right_d if (leaf == left_d) & (ranks[d, row] > rank_d) else leaf
+                        leaves[lane, row] = right_d if (leaf == left_d) & (ranks[d, row] > rank_d) else leaf
                     split += _AT_ONCE
             for row in range(len(total)):
                 # One tree after another, as xgboost rounds.

@@ -20,7 +20,7 @@ _NO_SUMS = np.zeros(0, np.int64), np.zeros(0, np.float32)
 
 @dataclass
 class Walk:
-    """All roots, then all their children, and so on."""
+    """Trees laid out level by level: all roots, then all their children, and so on."""
 
     # Shape (nodes,), of _NODE.
     packed: np.ndarray
@@ -43,7 +43,7 @@ class Walk:
 
     @cached_property
     def features(self) -> int:
-        """How many a row must have. The compiled loops check no index."""
+        """How many features a row must have. The compiled loops check no index."""
         return int(self.packed["column"].max()) // 2 + 1
 
     def leaves(self, by_feature: np.ndarray) -> np.ndarray:
