@@ -116,7 +116,7 @@ def _each(job: Callable[[Any], T], items: Sequence[Any], parameters: dict[str, A
 
 
 def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
-    """Grow all folds' boosters in step and stop them together, which is steadier than each stopping on its own few rows."""
+    """Grow all folds' boosters in step and stop them together, which is steadier than by each fold's few rows."""
     folds = encoding.trials
     runs = [_Run(encoding, fold, parameters | {"seed": parameters["seed"] + at}) for at, fold in enumerate(folds)]
     best = _Stopped(parameters, 0, np.inf, np.zeros(0), [])

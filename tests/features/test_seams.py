@@ -65,24 +65,28 @@ def reloaded(value):
 
 @pytest.mark.parametrize("name", BLOCKS)
 def test_the_block_contract(prepared, name):
-    preparation, training, held = prepare(as_table(churn(500)), AS_A_LOG, split=True) if name == "history" else prepared
+    preparation, training, held_out = (
+        prepare(as_table(churn(500)), AS_A_LOG, split=True) if name == "history" else prepared
+    )
     if name == "text":
-        preparation, training, held = prepare(as_table(churn(500)), AS_TEXT, split=True)
+        preparation, training, held_out = prepare(as_table(churn(500)), AS_TEXT, split=True)
     unfitted = Text.offer(training, AS_TEXT) if name == "text" else UNFITTED[name](training.rows)
     block, cross_fitted = unfitted.fit(training, SETTINGS)
-    new = as_matrix(block.transform(held.rows))
+    new = as_matrix(block.transform(held_out.rows))
     assert (as_matrix(cross_fitted).shape, new.shape) == tuple(
-        (len(rows), len(block.features)) for rows in (training, held)
+        (len(rows), len(block.features)) for rows in (training, held_out)
     )
     assert all(
         feature.sources and set(feature.sources) <= set(preparation.preparer.schema.names) for feature in block.features
     )
 
-    np.testing.assert_array_equal(as_matrix(reloaded(block).transform(held.rows)), new)
-    for rows in np.arange(0), np.array([7]), np.arange(len(held))[::-1]:
-        np.testing.assert_array_equal(as_matrix(block.transform(held.rows.take(rows))), new[rows])
-    assert [feature.name for feature in block.updated(held).features] == [feature.name for feature in block.features]
-    np.testing.assert_array_equal(as_matrix(block.transform(held.rows)), new)
+    np.testing.assert_array_equal(as_matrix(reloaded(block).transform(held_out.rows)), new)
+    for rows in np.arange(0), np.array([7]), np.arange(len(held_out))[::-1]:
+        np.testing.assert_array_equal(as_matrix(block.transform(held_out.rows.take(rows))), new[rows])
+    assert [feature.name for feature in block.updated(held_out).features] == [
+        feature.name for feature in block.features
+    ]
+    np.testing.assert_array_equal(as_matrix(block.transform(held_out.rows)), new)
 
     if name == "leaves":  # its trees see every label, so its promise is that a row gets what its twin would
         np.testing.assert_array_equal(cross_fitted, block.transform(training.rows))
@@ -97,14 +101,14 @@ def test_the_block_contract(prepared, name):
 @pytest.mark.parametrize("method", ["leaf", "auto"])
 @pytest.mark.parametrize("name", LEARNERS)
 def test_the_learner_contract(prepared, name, method):
-    _, training, held = prepared
+    _, training, held_out = prepared
     encoding = encode(
         training, SETTINGS.model_copy(update={"encode": SETTINGS.encode.model_copy(update={"method": method})})
     )
     learner, _ = LEARNERS[name].fit(encoding, SETTINGS)
-    inputs = Inputs(encoding.encoder, encoding.encoder.transform(held.rows))
+    inputs = Inputs(encoding.encoder, encoding.encoder.transform(held_out.rows))
     score, shares = learner.score(inputs), learner.contributions(inputs, exact=True)
-    assert (score.shape, shares.shape) == ((len(held),), (len(held), len(encoding.encoder.features) + 1))
+    assert (score.shape, shares.shape) == ((len(held_out),), (len(held_out), len(encoding.encoder.features) + 1))
     np.testing.assert_allclose(shares.sum(axis=1), score, atol=1e-5)
     np.testing.assert_array_equal(reloaded(learner).score(inputs), score)
 

@@ -62,7 +62,7 @@ class Formula:
 
 
 def operand(feature: Feature) -> str:
-    """The feature's name, in brackets if the name could pass for a formula."""
+    """The feature's name, in brackets if it could pass for a formula."""
     return f"[{feature.name}]" if set(feature.name) & set("+-*/()") else feature.name
 
 

@@ -54,10 +54,7 @@ def with_text(encoder: Encoder, examples: Examples, settings: Settings) -> Encod
 
 
 def without_unread_text(preparer: Preparer, examples: Examples, encoder: Encoder) -> Preparer:
-    """Drop the codes of free text, unless the model may use them.
-
-    They would put every training text into the saved model, so they go unless it may use them.
-    """
+    """Drop the codes of free text unless the model may use them, since they would save every training text."""
     rows, used = examples.rows, {part.feature for key in encoder.statistics.keys for part in key.parts}
     for block in encoder.blocks:
         if isinstance(block, Plain):

@@ -9,7 +9,10 @@ from catleaf.learners.solvers.newton import Loss, Point
 
 @dataclass
 class FixedCoefficients:
-    """The `fixed` coefficients must start at the penalty's centre, and the preconditioner must be diagonal: no sketch may serve."""
+    """A loss with no gradient along the `fixed` coefficients.
+
+    They must start at the penalty's centre, and the preconditioner must be diagonal: no sketch may serve.
+    """
 
     loss: Loss
     fixed: np.ndarray

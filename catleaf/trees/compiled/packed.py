@@ -56,5 +56,5 @@ def _margin(base: np.float32, link: str) -> float:
 
 
 def _log(value: np.float32) -> float:
-    """The logarithm by the C library's logf, which xgboost calls. numpy's own rounds otherwise."""
+    """The logarithm. Compiled, it is the C library's logf, which xgboost calls; numpy's rounds otherwise."""
     return np.log(value)
