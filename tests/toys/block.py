@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+from catleaf.core.graph import clipped
 from catleaf.core.saved.records import saved
 from catleaf.features.blocks import Block
 from catleaf.prepare.rows import Feature
+
+# Features are float32.
+LARGEST = 1e30
 
 
 @saved("product", {"columns": "json", "features": "[feature]"})
@@ -22,7 +26,7 @@ class Product(Block):
         return cls([left, right], [Feature(f"{first.name} * {second.name}", first.sources + second.sources, "number")])
 
     def transform(self, rows):
-        return [rows.columns[self.columns[0]] * rows.columns[self.columns[1]]]
+        return [(rows.columns[self.columns[0]] * rows.columns[self.columns[1]]).clip(-LARGEST, LARGEST)]
 
     def graph(self, row):
-        return [row.features[self.columns[0]] * row.features[self.columns[1]]]
+        return [clipped(row.features[self.columns[0]] * row.features[self.columns[1]], -LARGEST, LARGEST)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.core.graph import filled
 from catleaf.core.saved.records import saved
 from catleaf.features.encoder import Inputs
 from catleaf.learners import Candidate, Learner
@@ -31,7 +32,7 @@ class Slope(Learner):
         return Candidate("one slope", np.concatenate(scores), lambda: cls.of(encoding.training))
 
     def score(self, inputs):
-        return self.slope * inputs.matrix[:, self.feature].astype(float)
+        return self.slope * np.nan_to_num(inputs.matrix[:, self.feature].astype(float))
 
     def contributions(self, inputs, exact):
         shares = np.zeros((len(inputs.matrix), inputs.matrix.shape[1] + 1))
@@ -39,4 +40,4 @@ class Slope(Learner):
         return shares
 
     def graph(self, encoder, features):
-        return [features[self.feature] * self.slope]
+        return [filled(features[self.feature], 0) * self.slope]
