@@ -1,4 +1,4 @@
-"""What a column's name suggests: a time, an event, a person, an ID, a code or the past."""
+"""What a column's name suggests: a time, an event, a person, an ID, a code, an amount or the past."""
 
 import re
 
@@ -37,6 +37,10 @@ _IDENTIFIER = _stems(r"\w*id no nr num number key code name hash ref")
 PAST = _stems("last prev previous prior past lagged lag before earlier yesterdays? ago opening open")
 # Each word's place among year, month, day and hour.
 _DATE_PARTS = {"year": 0, "yr": 0, "month": 1, "mo": 1, "mon": 1, "day": 2, "dayofmonth": 2, "hour": 3, "hr": 3}
+# These tell a target of classes from one that is a number.
+_CLASS = {"class", "category", "type", "kind", "species", "group", "segment", "cluster", "code", "id", "status"}
+_COUNT = {"count", "counts", "n", "num", "number", "quantity", "qty", "total"}
+_AMOUNT = {"rating", "stars", "score", "price", "amount", "cost", "sales", "age", "size", "hours", "days", "years"}
 
 # These are searched for in the name as it is written.
 _ID = re.compile(r"(?i:(^|[\W_])(id|code|key|zip|zipcode|postcode|sku)$)|[a-z](Id|ID|Code|Key)$")
@@ -64,6 +68,19 @@ def named_like_code(name: str) -> bool:
 
 def named_like_birth(name: str) -> bool:
     return bool(_BIRTH.search(name))
+
+
+def named_like_label(name: str) -> bool:
+    return "label" in name.casefold()
+
+
+def named_like_amount(name: str) -> bool | None:
+    """True for an amount, False for a class, and None for neither. A price_class is a class, unlike a class_size."""
+    # Unlike `_words`, this keeps a word whole around an accented letter.
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    if words and words[-1] in _CLASS:
+        return None if words[0] in _COUNT else False
+    return True if (_AMOUNT | _COUNT).intersection(words) else None
 
 
 def may_be_entity(name: str) -> bool:

@@ -20,10 +20,7 @@ def write_examples(examples: Examples, path: Path) -> None:
     columns = {"y": examples.y, "weight": examples.weight, "records": examples.records, **rows.marks}
     columns |= {f"history:{at}": values for at, values in enumerate(columns.pop("history", np.zeros((0, 0))).T)}
     # Prefixes keep the user's column names apart from ours.
-    columns |= {
-        f"{at}:{feature.name}": values
-        for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True))
-    }
+    columns |= {f"{at}:{feature.name}": values for at, (feature, values) in enumerate(rows.by_feature)}
     columns |= {f"id:{name}": ranks for name, ranks in rows.id_ranks.items()}
     columns |= {f"text:{name}": texts.cells for name, texts in rows.texts.items()}
     facts = {
@@ -44,7 +41,7 @@ def about(schema: pa.Schema) -> dict[str, Any]:
 
 
 def task_in(facts: dict[str, Any]) -> Task:
-    task: Task = unpack(facts.get("task", {"type": "binary"}), "task", {})
+    task: Task = unpack(facts["task"], "task", {})
     return task
 
 
@@ -52,20 +49,19 @@ def read_examples(path: Path) -> Examples:
     table = pq.ParquetFile(path).read()
     facts = about(table.schema)
     arrays = {name: table[name].to_numpy() for name in table.column_names if not name.startswith("text:")}
-    # Format 1 named neither the task nor the kind of these records.
-    features = unpack([{"type": "feature"} | one for one in facts["features"]], "[feature]", {})
-    if history_features := unpack(facts.get("history_features", []), "[feature]", {}):
+    features = unpack(facts["features"], "[feature]", {})
+    if history_features := unpack(facts["history_features"], "[feature]", {}):
         arrays["history"] = np.column_stack([arrays[f"history:{at}"] for at in range(len(history_features))])
     rows = Rows(
         features,
         [arrays[f"{at}:{feature.name}"] for at, feature in enumerate(features)],
         group_sources=facts["group_sources"],
         history_features=history_features,
-        delay=facts.get("delay", 0.0),
+        delay=facts["delay"],
         id_ranks={name.removeprefix("id:"): ranks for name, ranks in arrays.items() if name.startswith("id:")},
         texts={
             column.name: Texts.of(column, table[f"text:{column.name}"].combine_chunks())
-            for column in unpack(facts.get("texts", []), "[text_column]", {})
+            for column in unpack(facts["texts"], "[text_column]", {})
         },
         **{name: arrays.get(name) for name in MARKS},
     )

@@ -85,10 +85,8 @@ class Estimate:
 
     @cached_property
     def _groups(self) -> np.ndarray:
-        """A row in no group is a group of its own."""
         assert self.cluster is not None
-        units = np.where(self.cluster < 0, -1 - np.arange(len(self.cluster)), self.cluster)
-        return np.unique(units, return_inverse=True)[1]
+        return np.unique(as_units(self.cluster), return_inverse=True)[1]
 
     def _by_group(self, amounts: np.ndarray) -> np.ndarray:
         return amounts if self.cluster is None else np.bincount(self._groups, amounts)
@@ -104,6 +102,11 @@ class Estimate:
             return self._units
         rows = 1 / np.square(self.weights).sum(axis=1)
         return np.asarray(np.clip(rows * np.square(self.influence).sum() / self.error**2, self._units, rows))
+
+
+def as_units(groups: np.ndarray) -> np.ndarray:
+    """Give each row that is in no group a negative number of its own."""
+    return np.where(groups < 0, -1 - np.arange(len(groups)), groups)
 
 
 def _score_interval(value: float, rows: np.ndarray) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.column_names import named_like_amount, named_like_label
 from catleaf.core.console import quiet
 from catleaf.core.errors import CatleafError, listing
 from catleaf.core.settings.sections import Dataset
@@ -27,9 +28,6 @@ from catleaf.tasks.regression import Regression
 
 # Up to this many whole numbers are taken for classes, unless their name or their counts say otherwise.
 _FEW_VALUES = 10
-_CLASS = {"class", "category", "type", "kind", "species", "group", "segment", "cluster", "code", "id", "status"}
-_COUNT = {"count", "counts", "n", "num", "number", "quantity", "qty", "total"}
-_AMOUNT = {"rating", "stars", "score", "price", "amount", "cost", "sales", "age", "size", "hours", "days", "years"}
 _MOST_CODES = 100
 _ABBREVIATED = re.compile(r"[$€£¥₹]? ?\d[\d.,]* ?(?:k|m|mn|b|bn|million|billion) ?[$€£¥₹]?", re.IGNORECASE)
 
@@ -48,7 +46,7 @@ def plainly_a_number(table: Table, data: Dataset, classes_only: bool = False) ->
     may_be_number = data.task == "regression" or (data.task is None and data.positive is None and not classes_only)
     if may_be_number and _has_many_values(table, data.target):
         column = _type_of(table, data.target)
-        if data.task or (_holds_numbers(column) and _by_name(data.target) is not False):
+        if data.task or (_holds_numbers(column) and named_like_amount(data.target) is not False):
             return _quantity(table, column, "as set" if data.task else "it has many values")
     return None
 
@@ -98,7 +96,7 @@ def _has_many_values(table: Table, target: str) -> bool:
 
 
 def _type_of(table: Table, target: str) -> ColumnType:
-    with quiet():  # a stray among numbers is about to be refused, and needs no warning first
+    with quiet():  # text among numbers is about to be refused, and needs no warning first
         return infer_type(table, target)
 
 
@@ -134,7 +132,7 @@ def _number_or_classes(found: Distinct, column: ColumnType) -> tuple[bool, str]:
         return _holds_numbers(column) and many, "its labels are codes" if column.digits else "its labels are text"
     if not all(map(WHOLE.fullmatch, found.counts)):
         return True, "it has fractions or a unit"
-    if (named := _by_name(found.target)) is not None:
+    if (named := named_like_amount(found.target)) is not None:
         return named, "by its name"
     if counts_something(found.counts):
         return True, "it looks like a count"
@@ -143,16 +141,8 @@ def _number_or_classes(found: Distinct, column: ColumnType) -> tuple[bool, str]:
     return many, f"it has {'many' if many else 'few'} values"
 
 
-def _by_name(target: str) -> bool | None:
-    """Whether it names an amount or a class, if either. A price_class is a class, and a class_size is none."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", target).casefold())
-    if words and words[-1] in _CLASS:
-        return None if words[0] in _COUNT else False
-    return True if (_AMOUNT | _COUNT).intersection(words) else None
-
-
 def _numbers_the_classes(found: Distinct) -> bool:
     """They run from 0 or 1 with no gap, and are called labels or are all as common, as amounts seldom are."""
     values, rows = sorted(map(int, found.counts)), list(found.counts.values())
     unbroken = values[0] in (0, 1) and values[-1] - values[0] + 1 == len(values) <= _MOST_CODES
-    return unbroken and ("label" in found.target.casefold() or (rows[0] <= 1.25 * rows[-1] and rows[-1] >= 10))
+    return unbroken and (named_like_label(found.target) or (rows[0] <= 1.25 * rows[-1] and rows[-1] >= 10))

@@ -8,6 +8,7 @@ import numpy as np
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import Split
 from catleaf.prepare.rows import Examples
+from catleaf.tasks.auc import as_units
 
 Fold = tuple[np.ndarray, np.ndarray]
 _VALIDATION_FOLDS = 5
@@ -54,8 +55,7 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
     """
     random, by, y, rows = np.random.RandomState(seed), examples.split_by, examples.y, examples.rows
     if rows.copies is not None:
-        units = np.where(rows.copies < 0, -1 - np.arange(len(y)), rows.copies)
-        _, originals, own = np.unique(units, return_index=True, return_inverse=True)
+        _, originals, own = np.unique(as_units(rows.copies), return_index=True, return_inverse=True)
         bare = replace(examples, rows=replace(rows, columns=[], id_ranks={}, copies=None))
         return positions(bare.take(originals), seed, stratify)[own]
     if by == "time":
@@ -63,8 +63,7 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
         return middle_ranks(rows.time)
     if by == "group" or (by == "mixed" and stratify):
         assert rows.together is not None
-        alone = -1 - np.arange(len(y))
-        units = np.where(rows.together < 0, alone, rows.together)
+        units, alone = as_units(rows.together), -1 - np.arange(len(y))
         if by == "group":
             return middle_ranks(_shuffled(units, random))
         # Places go by entity, not by row, so that one large entity cannot leave a fold with no new ones.

@@ -1,6 +1,6 @@
 """split.by=auto over pieces. It needs the whole table in one place, so where it might choose, the user must."""
 
-from catleaf.core.column_names import may_be_entity
+from catleaf.core.column_names import may_be_entity, may_be_time
 from catleaf.core.console import quiet
 from catleaf.core.errors import CatleafError, listing
 from catleaf.core.settings.sections import Dataset, HeldOut, SplitBy
@@ -10,7 +10,6 @@ from catleaf.prepare.preparer import with_derived
 from catleaf.tables.types.schema import Schema
 from catleaf.tasks import Target, Task
 from catleaf.validation.choice import choose_validation, named_split
-from catleaf.validation.times import may_be_time
 
 
 def split_on_dask(
