@@ -118,7 +118,9 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
         numbers = None if self.numbers is None else [table.find(name, "a number") for name in self.numbers]
         given = labelled(table, y, None, self.positive, task=self.task)
         schema, columns = Schema.fit(given.table, table.names)
-        if text := [one.name for one in schema.types if one.name in (numbers or []) and one.kind != "number"]:
+        if text := [
+            column.name for column in schema.types if column.name in (numbers or []) and column.kind != "number"
+        ]:
             raise CatleafError(f"numbers has {quote(text[0])}, which does not hold numbers. Remove it there.")
         self._labels = given.labels
         self._history, _, values = learn_history(
@@ -127,5 +129,5 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
         return values
 
     def _horizons(self) -> list[float] | None:
-        texts = [check(Dataset, {"label_delay": one}, "horizons").label_delay for one in self.horizons or []]
+        texts = [check(Dataset, {"label_delay": horizon}, "horizons").label_delay for horizon in self.horizons or []]
         return sorted({read_duration(str(text))[0] for text in texts}) or None

@@ -17,7 +17,7 @@ def doubt_about(scored: Scored) -> str | None:
         # A typical size that one huge outcome cannot move. Zeros have no unit.
         known = np.abs(scored.y[scored.y != 0])
         size, expected = (
-            float(np.median(one)) for one in (known if len(known) else [np.nan], np.abs(scored.prediction))
+            float(np.median(sizes)) for sizes in (known if len(known) else [np.nan], np.abs(scored.prediction))
         )
         largest, mostly_known = max(expected, abs(task.centre) + task.scale), len(known) > len(scored.y) / 2
         if mostly_known and (size > _OTHER_UNIT * largest or known.mean() < expected / _OTHER_UNIT):

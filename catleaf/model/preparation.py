@@ -12,7 +12,7 @@ from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Dataset, Derived, HeldOut, Settings
 from catleaf.prepare.groups import Groups
-from catleaf.prepare.monotone import with_directions
+from catleaf.prepare.monotone import with_monotone_constraints
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, resolve_roles, text_candidates, with_sources
 from catleaf.prepare.rows import Examples, Rows
@@ -132,7 +132,7 @@ def prepare(
     candidates, needed, derived = columns_in_use(data, table.names)
     schema, columns = Schema.fit(table, needed, [*data.categorical, *data.text])
     columns = with_derived(columns, derived)
-    groups = _link(columns, schema, data, [one for one in (test, unlabelled) if one is not None], settings)
+    groups = _link(columns, schema, data, [other for other in (test, unlabelled) if other is not None], settings)
 
     columns = _take(columns, list(columns), labelled)
     table = table if len(labelled) == len(table) else table.take(labelled)
@@ -157,7 +157,7 @@ def prepare(
     coded = _take(columns, candidates, np.arange(len(y)) if classic else fit_rows)
     clock, texts = data.time if validation.by == "time" else None, text_candidates(data, candidates)
     preparer = Preparer.fit(schema, derived, coded, groups, classic, time=clock, texts=texts)
-    preparer = with_directions(preparer, data, task)
+    preparer = with_monotone_constraints(preparer, data, task)
     report_ignored(preparer, table.origin.name)
     parts = {name: rule for name, rule in preparer.derived.items() if name not in columns}
     rows = preparer.rows(with_derived(columns, parts))
@@ -167,8 +167,8 @@ def prepare(
     examples.rows.group_sources = rows.group_sources
 
     preparation = Preparation.of(data, examples.task, labels, preparer, len(y), preparer.digest(columns, y), validation)
-    own = [name for name in preparer.schema.names if name not in ranks]
-    preparation.seen = Seen.of(own, _take(columns, own, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
+    hashed = [name for name in preparer.schema.names if name not in ranks]
+    preparation.seen = Seen.of(hashed, _take(columns, hashed, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
     preparation.history, preparation.weights = history, weights
     if fold is not None:
         return preparation, *divided(examples, fold)
@@ -231,9 +231,9 @@ def entities_of(table: Table, data: Dataset, columns: Columns) -> np.ndarray | N
     return None
 
 
-def describe_split(training: int, held: int, by: HeldOut, settings: Settings) -> str:
+def describe_split(training: int, held_out: int, by: HeldOut, settings: Settings) -> str:
     how = "the test file" if settings.data.test else f"split by {by}, seed {settings.split.seed}"
-    return f"{training:,} training rows and {held:,} held out ({how}); factorize {settings.prepare.factorize}"
+    return f"{training:,} training rows and {held_out:,} held out ({how}); factorize {settings.prepare.factorize}"
 
 
 def read_labels(labels: Target, table: Table) -> tuple[np.ndarray, np.ndarray]:

@@ -21,14 +21,14 @@ def _union_find(tails: np.ndarray, heads: np.ndarray, nodes: int) -> np.ndarray:
     """Several times faster than scipy, which first sorts the edges both ways. Halving paths keeps chains short."""
     parent = np.arange(nodes).astype(np.int32)
     for edge in range(len(tails)):
-        one, other = tails[edge], heads[edge]
-        while parent[one] != one:
-            parent[one] = parent[parent[one]]
-            one = parent[one]
-        while parent[other] != other:
-            parent[other] = parent[parent[other]]
-            other = parent[other]
-        parent[max(one, other)] = min(one, other)
+        tail, head = tails[edge], heads[edge]
+        while parent[tail] != tail:
+            parent[tail] = parent[parent[tail]]
+            tail = parent[tail]
+        while parent[head] != head:
+            parent[head] = parent[parent[head]]
+            head = parent[head]
+        parent[max(tail, head)] = min(tail, head)
     # A parent comes before its children, so it already holds its component's number when they are reached.
     count = 0
     for node in range(nodes):

@@ -17,7 +17,7 @@ from catleaf.tables.types.schema import Columns
 
 ALONE = -1
 _NEW = -2
-_ALWAYS_PLAUSIBLE_ROWS = 20
+_ALWAYS_ALLOWED_ROWS = 20
 _PLACEHOLDER_GAP = 5
 _MAX_PLACEHOLDERS = 10
 
@@ -70,7 +70,7 @@ class Groups:
         repeats: np.ndarray | None = None,
     ) -> tuple["Groups", np.ndarray]:
         """Each entry of the keys' `codes` stands for one row, or for `repeats` of them."""
-        codes = [_without_placeholders(*one, max_key_rows, repeats) for one in zip(keys, indexes, codes, strict=True)]
+        codes = [_without_placeholders(*key, max_key_rows, repeats) for key in zip(keys, indexes, codes, strict=True)]
         starts = np.cumsum([0, *map(len, indexes)])
         component, of_rows = _components(codes, starts)
         sizes = np.bincount(of_rows + 1, repeats, component.max(initial=-1) + 2).astype(np.int64, copy=False)
@@ -146,10 +146,10 @@ def _without_placeholders(
     code: np.ndarray,
     max_key_rows: int | None,
     repeats: np.ndarray | None,
-    known_plausible: int = 0,
+    known_largest: int = 0,
 ) -> np.ndarray:
     counts = np.bincount(code + 1, repeats, len(index) + 1)[1:].astype(np.int64, copy=False)
-    too_common = counts > (max_key_rows or max(known_plausible, _plausible_rows(counts)))
+    too_common = counts > (max_key_rows or max(known_largest, _most_real_rows(counts)))
     if not too_common.any():
         return code
     worst = int(counts.argmax())
@@ -163,10 +163,10 @@ def _without_placeholders(
     return np.where(np.append(too_common, False)[code], ALONE, code)
 
 
-def _plausible_rows(counts: np.ndarray) -> int:
+def _most_real_rows(counts: np.ndarray) -> int:
     """A placeholder stands far above every real value. A heavy tail thins out with no such gap."""
     candidates = min(_MAX_PLACEHOLDERS, max(1, len(counts) // 10))
     padded = np.append(counts, [1] * (candidates + 1))
     top = np.sort(np.partition(padded, -candidates - 1)[-candidates - 1 :])[::-1]
-    gaps = np.flatnonzero((top[:-1] > _ALWAYS_PLAUSIBLE_ROWS) & (top[:-1] > _PLACEHOLDER_GAP * top[1:]))
+    gaps = np.flatnonzero((top[:-1] > _ALWAYS_ALLOWED_ROWS) & (top[:-1] > _PLACEHOLDER_GAP * top[1:]))
     return int(top[gaps[-1] + 1] if len(gaps) else top[0])

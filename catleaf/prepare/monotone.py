@@ -15,7 +15,7 @@ from catleaf.tasks import Task
 _FLAGS = {1: "increasing (--increasing)", -1: "decreasing (--decreasing)"}
 
 
-def with_directions(preparer: Preparer, data: Dataset, task: Task) -> Preparer:
+def with_monotone_constraints(preparer: Preparer, data: Dataset, task: Task) -> Preparer:
     directions, makers = data.directions, []
     if directions and task.name == "multiclass":
         raise CatleafError(
@@ -41,16 +41,18 @@ def with_directions(preparer: Preparer, data: Dataset, task: Task) -> Preparer:
 
 def is_free(feature: Feature, among: list[Feature]) -> bool:
     """Whether it stays still when a column with a direction moves."""
-    return not any(one.direction and set(one.sources) & set(feature.sources) for one in among)
+    return not any(other.direction and set(other.sources) & set(feature.sources) for other in among)
 
 
 def require_directions_hold(features: list[Feature], prepared: list[Feature]) -> None:
-    for own in (one for one in prepared if one.direction):
-        if made := [feature.name for feature in features if not feature.direction and not is_free(feature, [own])]:
+    for constrained in (feature for feature in prepared if feature.direction):
+        if others := [
+            feature.name for feature in features if not feature.direction and not is_free(feature, [constrained])
+        ]:
             raise _refusal(
-                own.sources[0],
-                {own.sources[0]: own.direction},
-                f"the feature {quote(made[0])} is made from it, and may go either way. Use the column in no group, "
+                constrained.sources[0],
+                {constrained.sources[0]: constrained.direction},
+                f"the feature {quote(others[0])} is made from it, and may go either way. Use the column in no group, "
                 "key or derived column",
             )
 

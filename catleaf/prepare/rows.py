@@ -135,12 +135,12 @@ class Examples:
     @classmethod
     def joined(cls, parts: list["Examples"]) -> "Examples":
         first, each = parts[0], [part.rows for part in parts]
-        marks: Any = {name: np.concatenate([one.marks[name] for one in each]) for name in first.rows.marks}
+        marks: Any = {name: np.concatenate([part.marks[name] for part in each]) for name in first.rows.marks}
         rows = replace(
             first.rows,
-            columns=list(map(np.concatenate, zip(*(one.columns for one in each), strict=True))),
-            id_ranks={name: np.concatenate([one.id_ranks[name] for one in each]) for name in first.rows.id_ranks},
-            texts={name: Texts.joined([one.texts[name] for one in each]) for name in first.rows.texts},
+            columns=list(map(np.concatenate, zip(*(part.columns for part in each), strict=True))),
+            id_ranks={name: np.concatenate([part.id_ranks[name] for part in each]) for name in first.rows.id_ranks},
+            texts={name: Texts.joined([part.texts[name] for part in each]) for name in first.rows.texts},
             **marks,
         )
         y, weight, records = map(

@@ -96,7 +96,7 @@ class Seen:
         # Where every file numbers its rows from 1, a row matches whenever it equals its namesake.
         counts = self.contents.counts.astype(float)
         found = self.identified.overlap(identified, float(counts @ (counts - 1) / counts.sum() ** 2))
-        return max(found, self.contents.overlap(contents), key=lambda one: one.share) if under_any_id else found
+        return max(found, self.contents.overlap(contents), key=lambda overlap: overlap.share) if under_any_id else found
 
 
 def _hashes(

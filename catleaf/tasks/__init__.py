@@ -167,7 +167,9 @@ class Scored:
         return replace(folds[0], fold=np.repeat(numbers, [len(fold.y) for fold in folds]), known=known, **arrays)
 
     def take(self, rows: np.ndarray) -> "Scored":
-        return replace(self, **{name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)})
+        return replace(
+            self, **{name: array[rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
+        )
 
     @property
     def weights(self) -> np.ndarray:

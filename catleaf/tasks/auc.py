@@ -38,7 +38,9 @@ class Estimate:
 
     @classmethod
     def mean(cls, each: list["Estimate"]) -> "Estimate":
-        value, influence, weights = (sum(getattr(one, name) for one in each) / len(each) for name in _AVERAGED)
+        value, influence, weights = (
+            sum(getattr(estimate, name) for estimate in each) / len(each) for name in _AVERAGED
+        )
         return cls(value, np.asarray(influence), np.asarray(weights), each[0].cluster)
 
     def __sub__(self, other: "Estimate") -> Self:
@@ -146,7 +148,7 @@ def auc_estimate(
     fold = np.zeros(len(y), int) if fold is None else fold
     values, influence = [], np.zeros(len(y))
     weights = np.zeros((2, len(y)), np.float32)
-    for rows in (fold == one for one in np.unique(fold)):
+    for rows in (fold == number for number in np.unique(fold)):
         if y[rows].min() < y[rows].max():
             value, influence[rows], shares = _one_fold(y[rows], score[rows], None if weight is None else weight[rows])
             values.append(value)

@@ -9,7 +9,7 @@ import numpy as np
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.saved.records import saved
 from catleaf.tables.table import Table
-from catleaf.tasks.labels import NUMBER, Distinct, fold, is_misspelt, outcomes_of
+from catleaf.tasks.labels import NUMBER, LabelCounts, fold, is_misspelt, outcomes_of
 
 # Boosting grows a tree for each class in every round.
 MAX_CLASSES = 256
@@ -26,7 +26,7 @@ class Classes:
     reason: str
 
     @classmethod
-    def of(cls, found: Distinct, reason: str) -> "Classes":
+    def of(cls, found: LabelCounts, reason: str) -> "Classes":
         counts, rows = found.counts, sum(found.counts.values())
         if len(counts) > MAX_CLASSES or (rows >= _ROWS_TO_TELL_NAMES and len(counts) > rows / 2):
             raise CatleafError(
@@ -62,7 +62,7 @@ class Classes:
         return f"target {quote(self.target)}: {len(mean)} classes ({self.reason}), {about}; --task changes that"
 
 
-def _warn_of_doubtful(found: Distinct) -> None:
+def _warn_of_doubtful(found: LabelCounts) -> None:
     counts, names = found.counts, found.spellings
     slips = {
         label: usual
@@ -76,12 +76,12 @@ def _warn_of_doubtful(found: Distinct) -> None:
             f"own. {quote(names[label])}, at {found.place(names[label])}, is like {quote(names[usual])}. Correct them."
         )
     usual_rows = sum(counts.values()) / len(counts)
-    if few := [names[one] for one, rows in counts.items() if rows < _ENOUGH_ROWS < usual_rows and one not in slips]:
+    if few := [names[name] for name, rows in counts.items() if rows < _ENOUGH_ROWS < usual_rows and name not in slips]:
         warn(
             f"{found.where} has fewer than {_ENOUGH_ROWS} rows of {listing(few)}, too few to learn or to judge. "
             f"{quote(few[0])} is at {found.place(few[0])}. Correct or merge them."
         )
-    cased = [one for one in found.written if one not in names.values() and one.casefold() in names]
+    cased = [spelling for spelling in found.written if spelling not in names.values() and spelling.casefold() in names]
     if cased:
         warn(
             f"{found.where} has {listing(cased)} in another case too, and {quote(cased[0])} counts as "

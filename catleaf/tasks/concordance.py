@@ -17,14 +17,16 @@ def concordance_estimate(
     """The mean over folds, with each row's influence as for any ratio of two sums over pairs."""
     fold, each = np.zeros(len(y), int) if fold is None else fold, []
     weight = np.ones(len(y)) if weight is None else weight
-    for rows in (fold == one for one in np.unique(fold)):
-        rank, own = np.unique(y[rows], return_inverse=True)[1], weight[rows]
+    for rows in (fold == number for number in np.unique(fold)):
+        rank, weights = np.unique(y[rows], return_inverse=True)[1], weight[rows]
         if rank.any():
-            pairs = own * (own.sum() - np.bincount(rank, own)[rank])
-            right = (pairs + own * _agreements(rank, score[rows], own)) / 2
+            pairs = weights * (weights.sum() - np.bincount(rank, weights)[rank])
+            right = (pairs + weights * _agreements(rank, score[rows], weights)) / 2
             value, influence = np.clip(right.sum() / pairs.sum(), 0, 1), np.zeros(len(y))
             influence[rows] = 2 * (right - value * pairs) / pairs.sum()
-            each.append(Estimate(float(value), influence, np.array([rows * weight / own.sum()], np.float32), cluster))
+            each.append(
+                Estimate(float(value), influence, np.array([rows * weight / weights.sum()], np.float32), cluster)
+            )
     return Estimate.mean(each) if each else Estimate(math.nan, np.zeros(len(y)), np.zeros((1, len(y))), cluster)
 
 

@@ -28,7 +28,7 @@ def best_threshold(scored: Scored, goal: Goal) -> float:
 def _best_cut(scored: Scored, goal: Goal) -> float:
     values, *sums = above_each_score(scored.y, scored.prediction, scored.weights)
     # The first cut flags no row, and the last all.
-    hits, alarms = (np.append(0, one) for one in sums)
+    hits, alarms = (np.append(0, running) for running in sums)
     edges = np.concatenate([[1.0], values, [0.0]])
     cuts, flagged, share = (edges[:-1] + edges[1:]) / 2, hits + alarms, goal.share or 0
     if goal.kind == "recall":

@@ -20,7 +20,7 @@ from catleaf.tables.types.schema import Schema
 from catleaf.tasks import Target, Task
 from catleaf.tasks.binary import BINARY
 from catleaf.tasks.classes import MAX_CLASSES, Classes
-from catleaf.tasks.labels import Distinct, Labels, label_counts, place_of_label
+from catleaf.tasks.labels import LabelCounts, Labels, label_counts, place_of_label
 from catleaf.tasks.multiclass import Multiclass
 from catleaf.tasks.quantity import Quantity
 from catleaf.tasks.rare_labels import WHOLE, counts_something, has_rare_labels
@@ -56,11 +56,11 @@ def target_of(
 ) -> Target:
     """`written` counts the rows of each label as it is spelt, and `place` finds one. `table` may be just some rows."""
     assert data.target
-    found = Distinct.of(written, table.origin.name, data.target, place, data.task)
+    found = LabelCounts.of(written, table.origin.name, data.target, place, data.task)
     if len(found.counts) < 2:
         kind = "value" if data.task == "regression" else "class"
-        held = f"only one {kind}, {listing(found.spellings.values())}" if found.counts else "no values"
-        raise CatleafError(f"{found.where} has {held}. Add rows with other outcomes, or choose another column.")
+        contents = f"only one {kind}, {listing(found.spellings.values())}" if found.counts else "no values"
+        raise CatleafError(f"{found.where} has {contents}. Add rows with other outcomes, or choose another column.")
     if data.task == "regression":
         return _quantity(table, _type_of(table, data.target), "as set")
     if data.task == "multiclass":
@@ -117,11 +117,11 @@ def _quantity(table: Table, column: ColumnType, reason: str) -> Quantity:
         if some.ambiguous.any() and not some.proven_marks:
             # Whether 1.200 is about one or about a thousand may show in the other columns, as for any of them.
             texts = [name for name in table.names if name != target and is_text(table.column(name))]
-            types += [one for one in (_type_of(table, name) for name in texts) if one.kind == "number"]
+            types += [other for other in (_type_of(table, name) for name in texts) if other.kind == "number"]
     return Quantity(target, Schema(types, table.origin.delimiter).settled(table)[0].only([target]), reason)
 
 
-def _number_or_classes(found: Distinct, column: ColumnType) -> tuple[bool, str]:
+def _number_or_classes(found: LabelCounts, column: ColumnType) -> tuple[bool, str]:
     many = len(found.counts) > _FEW_VALUES
     if column.kind == "category" and many and all(map(_ABBREVIATED.fullmatch, found.counts)):
         raise CatleafError(
@@ -141,7 +141,7 @@ def _number_or_classes(found: Distinct, column: ColumnType) -> tuple[bool, str]:
     return many, f"it has {'many' if many else 'few'} values"
 
 
-def _numbers_the_classes(found: Distinct) -> bool:
+def _numbers_the_classes(found: LabelCounts) -> bool:
     """They run from 0 or 1 with no gap, and are called labels or are all as common, as amounts seldom are."""
     values, rows = sorted(map(int, found.counts)), list(found.counts.values())
     unbroken = values[0] in (0, 1) and values[-1] - values[0] + 1 == len(values) <= _MOST_CODES

@@ -65,7 +65,7 @@ def fold(label: str) -> str:
 
 
 @dataclass
-class Distinct:
+class LabelCounts:
     """A target column's labels, folded and the commonest first, with each one's usual spelling and its rows."""
 
     target: str
@@ -79,7 +79,7 @@ class Distinct:
     @classmethod
     def of(
         cls, written: Counter[str], source: str, target: str, place: Callable[[str], str], task: str | None
-    ) -> "Distinct":
+    ) -> "LabelCounts":
         spellings: dict[str, str] = {}
         counts = Counter[str]()
         for label, count in written.most_common():
@@ -89,7 +89,7 @@ class Distinct:
         labels |= _markers_that_are_labels(labels, counts, spellings, task)
         kept = {label: count for label, count in counts.most_common() if label in labels}
         where = f"{source}: the target {quote(target)}"
-        return cls(target, where, {one: spellings[one] for one in kept}, kept, place, written)
+        return cls(target, where, {label: spellings[label] for label in kept}, kept, place, written)
 
     def not_two(self, remedy: str) -> CatleafError:
         names = list(self.spellings.values())
@@ -128,7 +128,7 @@ class Labels:
     others: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, found: Distinct, positive: str | None) -> "Labels":
+    def of(cls, found: LabelCounts, positive: str | None) -> "Labels":
         spellings = found.spellings
         chosen, reason = _usual_positive(found.counts) if positive is None else (fold(positive), "as set")
         if chosen not in spellings:
@@ -192,8 +192,10 @@ def yes_and_no(labels: Collection[str]) -> list[str]:
 def is_misspelt(label: str, usual: str) -> bool:
     """As "chrun" and "churn!" are, and "type C", "class3" and "AA+" are not."""
     if len(letters := re.sub(r"[\W_]", "", label)) > 3 and letters == re.sub(r"[\W_]", "", usual):
-        return not any(re.search(r"\d|[+#-]$", one) for one in (label, usual))
-    words = [" ".join(sorted(set(one.split()) - set(other.split()))) for one, other in ((label, usual), (usual, label))]
+        return not any(re.search(r"\d|[+#-]$", text) for text in (label, usual))
+    words = [
+        " ".join(sorted(set(text.split()) - set(other.split()))) for text, other in ((label, usual), (usual, label))
+    ]
     return (
         all(word.isalpha() and len(word) > 2 for word in words)
         and SequenceMatcher(None, words[0], words[1]).ratio() >= 0.75
@@ -240,12 +242,12 @@ def _usual_positive(counts: dict[str, int]) -> tuple[str, str]:
     first, second = sorted(counts)
     if NUMBER.fullmatch(first) and NUMBER.fullmatch(second):
         return max(counts, key=float), "the larger number"
-    for one, other in ((first, second), (second, first)):
-        if one in _YES or (other in _NO and other != "f"):
-            return one, "it means yes" if one in _YES else "the other means no"
-    for one, other in ((first, second), (second, first)):
-        if _denies(other, one) and not _denies(one, other):
-            return one, "the other denies it"
+    for label, other in ((first, second), (second, first)):
+        if label in _YES or (other in _NO and other != "f"):
+            return label, "it means yes" if label in _YES else "the other means no"
+    for label, other in ((first, second), (second, first)):
+        if _denies(other, label) and not _denies(label, other):
+            return label, "the other denies it"
     return min((second, first), key=counts.__getitem__), "the rarer label"
 
 

@@ -100,7 +100,7 @@ class Multiclass(Classification):
     def auc_estimate(self, scored: Scored) -> Estimate:
         """The mean of each class against the rest, over the classes that these rows have."""
         each = [against_the_rest(scored, at).auc for at in np.unique(scored.y)]
-        return Estimate.mean([one for one in each if not np.isnan(one.value)] or each)
+        return Estimate.mean([estimate for estimate in each if not np.isnan(estimate.value)] or each)
 
     def figures(self, scored: Scored, base_rate: list[float], threshold: float) -> Figures:
         y, figures, right = scored.y, scored.ranking_and_loss(), scored.prediction.argmax(axis=1) == scored.y

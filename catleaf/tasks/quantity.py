@@ -36,7 +36,7 @@ class Quantity:
         return y
 
     def renamed(self, target: str) -> Self:
-        types = [replace(one, name=target) for one in self.schema.types]
+        types = [replace(column, name=target) for column in self.schema.types]
         return replace(self, target=target, schema=replace(self.schema, types=types))
 
     def describe(self, mean: float, rows: int) -> str:

@@ -23,7 +23,7 @@ def has_rare_labels(counts: dict[str, int], only_if_plain: bool = False) -> bool
         return True
     pair, others = list(counts)[:2], dict(list(counts.items())[2:])
     second, share = counts[pair[1]], sum(others.values()) / rows
-    misspelt = {other for other in others if any(is_misspelt(other, own) for own in pair)}
+    misspelt = {other for other in others if any(is_misspelt(other, usual) for usual in pair)}
     if share <= 0.1 and len(misspelt) == len(others):
         return True
     # Amounts that are nearly always zero have no second outcome.
@@ -35,21 +35,21 @@ def has_rare_labels(counts: dict[str, int], only_if_plain: bool = False) -> bool
     # In a tiny table, a code that occurs once is as likely a class as a slip.
     codes = all(map(WHOLE.fullmatch, counts)) and set(pair) != {"0", "1"}
     each_rare = all(
-        count == 1 or ((count < _HANDFUL or one in misspelt) and count <= second / _HANDFUL)
-        for one, count in others.items()
+        count == 1 or ((count < _HANDFUL or label in misspelt) and count <= second / _HANDFUL)
+        for label, count in others.items()
     )
     return each_rare and share * rows < second - 0.5 and share <= (_RARE_ANSWER if codes else 0.2)
 
 
 def _slips_beside_yes_and_no(counts: dict[str, int], answers: list[str]) -> bool:
-    rows, others = sum(counts.values()), {one: count for one, count in counts.items() if one not in answers}
+    rows, others = sum(counts.values()), {label: count for label, count in counts.items() if label not in answers}
     share = sum(others.values()) / rows
     if all(map(answers_yes_or_no, others)):
         return True
     if all(map(NUMBER.fullmatch, counts)):
         return share <= _RARE_ANSWER and set(answers) == set(list(counts)[:2])
     bare = [re.sub(r"\W", "", other) for other in others]
-    respelt = any(answers_yes_or_no(one) or any(is_misspelt(one, answer) for answer in answers) for one in bare)
+    respelt = any(answers_yes_or_no(label) or any(is_misspelt(label, answer) for answer in answers) for label in bare)
     return share <= _MOST_SLIPS and (respelt or max(others.values()) <= max(_HANDFUL - 1, _RARE_ANSWER * rows))
 
 

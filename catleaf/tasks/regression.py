@@ -126,7 +126,7 @@ class Regression:
 
     def explained(self, shares: np.ndarray, link: Link) -> np.ndarray:
         """In the target's unit. Under the log link, the way from baseline to prediction is shared in proportion."""
-        whole, baseline = (self.predictions(one, link) for one in (shares.sum(axis=1), shares[:, -1]))
+        whole, baseline = (self.predictions(score, link) for score in (shares.sum(axis=1), shares[:, -1]))
         moved = shares[:, :-1].sum(axis=1)
         slope = baseline if link == "log" else np.full(len(moved), self.scale if self.link == link else self.centre)
         stretch = np.divide(whole - baseline, moved, slope.copy(), where=abs(moved) > 1e-9)

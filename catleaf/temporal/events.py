@@ -40,7 +40,7 @@ class Events:
             return later, np.arange(len(later))
         both = Events.joined([self, later])
         by_id = both.ids is not None and self.named_once
-        prints = np.concatenate([one._prints(by_id) for one in (self, later)])
+        prints = np.concatenate([events._prints(by_id) for events in (self, later)])
         _, first, places = np.unique(prints, return_index=True, return_inverse=True)
         outcome, known = np.full(len(first), np.nan, both.outcome.dtype), ~np.isnan(both.outcome)
         outcome[places[known]] = both.outcome[known]  # the last assignment stands

@@ -9,9 +9,9 @@ from catleaf.temporal.events import Events
 from catleaf.temporal.state import History
 
 _TELLING_ROWS = 100
-_STRAY_SHARE = 0.01
+_OUTLYING_SHARE = 0.01
 # A silence of so many times the training log's longest means that events are missing, or that a time is mistyped.
-_STALE_PAUSES, _STRAY_PAUSES = 2, 50
+_STALE_PAUSES, _OUTLYING_PAUSES = 2, 50
 
 
 def told(history: History, log: Table, labels: Target) -> History:
@@ -42,22 +42,22 @@ def learnt(history: History, events: Events) -> History:
     grown = history.with_events(events)
     assert grown.recent is not None
     labelled = grown.recent.time[~np.isnan(grown.recent.outcome)]
-    require_no_rare_labels(labelled, history.time, history.clock.dated, _STRAY_PAUSES * history.pause)
+    require_no_outlying_times(labelled, history.time, history.clock.dated, _OUTLYING_PAUSES * history.pause)
     return grown.folded()
 
 
-def require_no_rare_labels(times: np.ndarray, column: str, dated: bool, usual: float) -> None:
+def require_no_outlying_times(times: np.ndarray, column: str, dated: bool, usual: float) -> None:
     """One mistyped year would age every other event out of its windows, for good."""
     times = times[~np.isnan(times)]
     if len(times) < _TELLING_ROWS:
         return
-    low, high = np.quantile(times, [_STRAY_SHARE, 1 - _STRAY_SHARE], method="nearest")
+    low, high = np.quantile(times, [_OUTLYING_SHARE, 1 - _OUTLYING_SHARE], method="nearest")
     latest = np.sort(times[times >= high])
     if len(jumps := np.flatnonzero(np.diff(latest) > max(high - low, usual))):
-        last, strays = latest[jumps[0]], latest[jumps[0] + 1 :]
+        last, outliers = latest[jumps[0]], latest[jumps[0] + 1 :]
         raise CatleafError(
-            f"{quote(column)} runs to {_shown(last, dated)}, and then has {plural(len(strays), 'row')} at "
-            f"{_shown(strays[0], dated)} or later. The others would all leave their windows. Correct or remove it."
+            f"{quote(column)} runs to {_shown(last, dated)}, and then has {plural(len(outliers), 'row')} at "
+            f"{_shown(outliers[0], dated)} or later. The others would all leave their windows. Correct or remove it."
         )
 
 
@@ -74,9 +74,9 @@ def warn_of_gaps(history: History, rows: Events, source: str) -> None:
             f"{plural(old, 'row')} here. Those get part of their history or none. Score them with an earlier model."
         )
     first, due = np.nanmin(rows.time), np.nanmax(rows.time) - clock.delay
-    moments = np.concatenate([[until], np.sort(recent.time[(recent.time > until) & (recent.time < first)]), [first]])
-    silence = moments[np.diff(moments).argmax() :][:2]
-    known = np.nanmax(np.concatenate([one.time[~np.isnan(one.outcome)] for one in (recent, rows)]))
+    times = np.concatenate([[until], np.sort(recent.time[(recent.time > until) & (recent.time < first)]), [first]])
+    silence = times[np.diff(times).argmax() :][:2]
+    known = np.nanmax(np.concatenate([events.time[~np.isnan(events.outcome)] for events in (recent, rows)]))
     if silence[1] - silence[0] > _STALE_PAUSES * history.pause:
         lack, ends = "no events between {} and {}", silence
     elif due - known > max(_STALE_PAUSES * history.pause, clock.outcome_horizons[0]):

@@ -23,7 +23,7 @@ from catleaf.tasks import Target, Task
 from catleaf.tasks.inference import task_of
 from catleaf.tasks.labels import Labels
 from catleaf.temporal.events import Events
-from catleaf.temporal.guards import require_no_rare_labels, warn_of_gaps
+from catleaf.temporal.guards import require_no_outlying_times, warn_of_gaps
 from catleaf.temporal.means import Means
 from catleaf.temporal.state import History
 from catleaf.temporal.tracks import Clock, Track
@@ -94,18 +94,18 @@ def plan_history(
     """`sample` has the time, the entities and the columns that may be features. `times` are all the rows'."""
     assert data.time and data.label_delay
     delay, has_unit = read_duration(data.label_delay)
-    dated, moments = (
+    dated, distinct_times = (
         has_unit or not as_dates([sample[data.time].drop_null()]).null_count,
         np.unique(times[~np.isnan(times)]),
     )
-    if len(moments) < 2 or delay >= np.ptp(moments):
-        length = np.ptp(moments) if len(moments) else 0
+    if len(distinct_times) < 2 or delay >= np.ptp(distinct_times):
+        length = np.ptp(distinct_times) if len(distinct_times) else 0
         span = in_words(length - length % DAY if dated and length > DAY else length, dated=dated)
         raise CatleafError(
             f"label_delay is {data.label_delay}, but {quote(data.time)} spans only {span}, so no row could know "
             "another's outcome. Shorten the delay, or give a longer log."
         )
-    require_no_rare_labels(times, data.time, dated, 0)
+    require_no_outlying_times(times, data.time, dated, 0)
     roles = {data.id, *data.drop, *data.entity, *with_sources([data.time], data.derived)}
     distinct = {name: pc.count_distinct(values).as_py() for name, values in sample.items() if name not in roles}
     others = sorted(distinct, key=lambda name: -distinct[name])
@@ -130,18 +130,18 @@ def plan_history(
         numbers,
         labels.target,
         labels.positive if isinstance(labels, Labels) else "",
-        Clock(dated, delay, horizons or _horizons(moments, dated)),
+        Clock(dated, delay, horizons or _horizons(distinct_times, dated)),
         [Track(list(map(keys.index, names))) for names in (*zip(data.entity), *pairs)],
-        float(np.diff(moments).max()),
+        float(np.diff(distinct_times).max()),
         means=Means.of(task),
     )
 
 
-def _horizons(moments: np.ndarray, dated: bool) -> list[float]:
+def _horizons(distinct_times: np.ndarray, dated: bool) -> list[float]:
     """From the log's finest step up to a fifth of its span, so that most rows have their windows full."""
-    step, longest = np.diff(moments).min(), np.ptp(moments) / 5
+    step, longest = np.diff(distinct_times).min(), np.ptp(distinct_times) / 5
     ladder = _LADDER if dated else (10.0 ** np.floor(np.log10(step)) * 4.0 ** np.arange(20)).tolist()
-    possible = [float(one) for one in ladder if one >= step] or [float(step)]
-    fitting = [one for one in possible if one <= longest] or possible[:1]
-    usual = [one for at, one in enumerate(fitting) if at < 3 or not dated or one <= _USUAL_LONGEST]
+    possible = [float(horizon) for horizon in ladder if horizon >= step] or [float(step)]
+    fitting = [horizon for horizon in possible if horizon <= longest] or possible[:1]
+    usual = [horizon for at, horizon in enumerate(fitting) if at < 3 or not dated or horizon <= _USUAL_LONGEST]
     return usual[-_HORIZONS:]

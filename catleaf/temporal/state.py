@@ -64,9 +64,9 @@ class History:
 
     def events(self, table: Table, outcome: np.ndarray | None = None) -> Events:
         """`outcome` is as a target reads it, and so may have rows with no label."""
-        own = self.id and match(self.id, table.names, table.origin.name)
+        id_column = self.id and match(self.id, table.names, table.origin.name)
         columns = with_derived(self.schema.convert(table), self.derived)
-        return self.events_of(columns, outcome, table.column(own) if own else None)
+        return self.events_of(columns, outcome, table.column(id_column) if id_column else None)
 
     def events_of(self, columns: Columns, outcome: np.ndarray | None, ids: pa.Array | None) -> Events:
         time = seconds_of(as_dates([columns[self.time]]) if self.clock.dated else columns[self.time])

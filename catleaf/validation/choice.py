@@ -73,7 +73,7 @@ def choose_validation(
             "Name a column under entity (--entity), or list keys under groups."
         )
     by, leading = _choice(asked, bool(time or data.time), entities, repeated)
-    names = [one.name for one in (*filter(None, [leading]), *entities)]
+    names = [entity.name for entity in (*filter(None, [leading]), *entities)]
     data = data.model_copy(update={"entity": list(dict.fromkeys(names))})
     dates = [name for name, values in columns.items() if pa.types.is_timestamp(values.type)]
     validation = Validation(by, _reason(by, leading, time.sources if time else [] if data.time else dates, data))
@@ -94,10 +94,10 @@ def _choice(
 ) -> tuple[HeldOut, Recurrence | None]:
     """The split, and the entity that it follows."""
     telling = [entity for entity in entities if entity.beyond_chance]
-    lasting = [one for one in telling if one.lasting]
+    lasting = [entity for entity in telling if entity.lasting]
     if asked == "time" or (timed and asked == "auto" and not lasting):
         return "time", None
-    few = [one for one in telling if one.entities < _MIN_TO_MIX]
+    few = [entity for entity in telling if entity.entities < _MIN_TO_MIX]
     if whole := lasting or ([repeated] if repeated else entities if asked == "group" else few):
         return "group", whole[0]
     return ("mixed", telling[0]) if telling else ("random", None)
@@ -182,10 +182,14 @@ def _entities(
 ) -> list[Recurrence]:
     if data.entity:
         named = [Recurrence.of(name, columns[name], y) for name in data.entity]
-        return [replace(one, beyond_chance=one.repeats) for one in named]
+        return [replace(entity, beyond_chance=entity.repeats) for entity in named]
     # Linked rows are meant to be encoded by one another's outcomes.
     others = {*(name for key in data.groups for name in key), *(time.sources if time else [data.time])}
-    free = {name: one for name, one in columns.items() if name not in others and not pa.types.is_timestamp(one.type)}
+    free = {
+        name: values
+        for name, values in columns.items()
+        if name not in others and not pa.types.is_timestamp(values.type)
+    }
     if data.label_delay:
         return [*filter(None, [repeated]), *worth_following(free, y)]
     return [repeated] if repeated else find_entities(free, y)
@@ -198,5 +202,5 @@ def _with_time(data: Dataset, time: TimeColumn) -> Dataset:
     return data.model_copy(update={"time": time.name, "derived": data.derived | {time.name: time.rule}, "drop": drop})
 
 
-def _recurrence(one: Recurrence) -> str:
-    return f"{quote(one.name)} has {one.entities:,} values in {one.rows:,} rows"
+def _recurrence(entity: Recurrence) -> str:
+    return f"{quote(entity.name)} has {entity.entities:,} values in {entity.rows:,} rows"

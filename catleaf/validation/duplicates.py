@@ -28,7 +28,7 @@ _EXCESS = 3
 _SHUFFLED_COLUMNS = 8
 _MANY_FAMILIES = 20
 # Beyond this many rows per distinct row, a table without a fine-grained column is small categories.
-_MAX_COPIES = 5
+_MAX_DUPLICATES = 5
 _ALL_DISTINCT = 0.98
 _SAME_OUTCOME = 0.8
 # A text that has more rows than this will come again in new rows.
@@ -68,9 +68,9 @@ class _Outcome:
         random, chance = np.random.RandomState(0), _LEAST_SHARE / _EXCESS
         finest = sorted(range(len(columns)), key=lambda at: -len(np.unique(columns[at][self.first[:2000]])))
         for at in finest[:_SHUFFLED_COLUMNS]:
-            own = _term(columns[at][self.first], at)
-            counts = np.unique(self.prints - own + random.permutation(own), return_counts=True)[1]
-            chance = max(chance, counts[counts > 1].sum() / len(own))
+            terms = _term(columns[at][self.first], at)
+            counts = np.unique(self.prints - terms + random.permutation(terms), return_counts=True)[1]
+            chance = max(chance, counts[counts > 1].sum() / len(terms))
             if self.repeated < _EXCESS * chance:
                 return False
         return beyond_chance(binomial_surprise(self.families, len(self.counts), chance), MANY_TRIES)
@@ -88,13 +88,13 @@ def duplicates_to_keep_together(examples: Examples, columns: Columns, automatic:
             compared += [encoded.indices.fill_null(-1).to_numpy()] * (len(encoded.dictionary) < len(values))
         elif not numbers_the_rows(name, numbers := value_hashes(values)):
             compared.append(numbers)
-    copies = find_duplicates(compared, examples.y, entities is None, examples.task)
-    if copies is None and automatic:
-        copies = next((found for text in texts if (found := _repeated_texts(text, examples.y)) is not None), None)
-    if copies is None or not (automatic or of_some_outcomes(copies, examples)):
+    duplicates = find_duplicates(compared, examples.y, entities is None, examples.task)
+    if duplicates is None and automatic:
+        duplicates = next((found for text in texts if (found := _repeated_texts(text, examples.y)) is not None), None)
+    if duplicates is None or not (automatic or of_some_outcomes(duplicates, examples)):
         return None
-    log.info("%s rows have a copy, and are held out together with it", f"{np.count_nonzero(copies >= 0):,}")
-    return copies
+    log.info("%s rows have a copy, and are held out together with it", f"{np.count_nonzero(duplicates >= 0):,}")
+    return duplicates
 
 
 def _repeated_texts(texts: pa.DictionaryArray, y: np.ndarray) -> np.ndarray | None:
@@ -137,26 +137,26 @@ def find_duplicates(
     if all(_distinct_share(prints[rows]) > 1 - _LEAST_SHARE for rows in members):
         return None
     outcomes = [_Outcome.of(prints, rows) for rows in members]
-    smaller, larger = sorted(outcomes, key=lambda one: len(one.counts))
+    smaller, larger = sorted(outcomes, key=lambda outcome: len(outcome.counts))
     common, rare = outcomes if task.name == "multiclass" else (larger, smaller)
     if _oversampled(rare, common, columns):
-        copied = halves == halves[rare.first[0]]
+        duplicated = halves == halves[rare.first[0]]
     elif _repeated(smaller, larger, columns):
-        copied = np.ones(len(y), bool)
+        duplicated = np.ones(len(y), bool)
     else:
         return None
     _, family, sizes = np.unique(labelled, return_inverse=True, return_counts=True)
     # One product sold at slightly different prices falls in one half too, but a copy has the very same outcome.
     if len(y) - len(sizes) < _SAME_OUTCOME * (len(y) - len(rare.counts) - len(common.counts)):
         return None
-    return np.where(copied & (sizes[family] > 1), family, -1)
+    return np.where(duplicated & (sizes[family] > 1), family, -1)
 
 
-def of_some_outcomes(copies: np.ndarray, examples: Examples) -> bool:
+def of_some_outcomes(duplicates: np.ndarray, examples: Examples) -> bool:
     """Whether an outcome or a class has no copies, as oversampling leaves the commonest."""
-    spared = ~np.isin(examples.y, examples.y[copies >= 0])
+    spared = ~np.isin(examples.y, examples.y[duplicates >= 0])
     if examples.task.name == "multiclass":
-        return bool(spared.sum() * np.mean(copies[~spared] >= 0) >= _MANY_FAMILIES)
+        return bool(spared.sum() * np.mean(duplicates[~spared] >= 0) >= _MANY_FAMILIES)
     return examples.task.name == "binary" and bool(spared.any())
 
 
@@ -172,7 +172,7 @@ def _repeated(rare: _Outcome, common: _Outcome, columns: Sequence[np.ndarray]) -
     if common.families < _MANY_FAMILIES or mixed > common.repeated / 5:
         return False
     fine = any(len(np.unique(column[common.first])) >= max(50, len(common.first) / 2) for column in columns)
-    return (fine or common.counts.mean() < _MAX_COPIES) and common.beyond_chance(columns)
+    return (fine or common.counts.mean() < _MAX_DUPLICATES) and common.beyond_chance(columns)
 
 
 def _without_stamps(columns: Sequence[np.ndarray], members: list[np.ndarray]) -> Sequence[np.ndarray]:

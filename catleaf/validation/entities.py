@@ -116,14 +116,17 @@ def find_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
     """Those whose rows' outcomes are alike, the most alike first."""
     named = [Recurrence.of(name, values, y) for name, values in columns.items() if may_be_entity(name)]
     found = [
-        one
-        for one in named
-        if _recurs(one.entities, one.rows, _MIN_PEOPLE if says(one.name, WHO) else _MIN_THINGS) and one.beyond_chance
+        entity
+        for entity in named
+        if _recurs(entity.entities, entity.rows, _MIN_PEOPLE if says(entity.name, WHO) else _MIN_THINGS)
+        and entity.beyond_chance
     ]
     if not found:
         unnamed = (Recurrence.of(name, columns[name], y) for name in _with_fixed_numbers(columns, y.shape[1]))
-        found = [one for one in unnamed if one.beyond_chance and one.correlation >= _UNNAMED_CORRELATION][:1]
-    return sorted(found, key=lambda one: -one.correlation)
+        found = [entity for entity in unnamed if entity.beyond_chance and entity.correlation >= _UNNAMED_CORRELATION][
+            :1
+        ]
+    return sorted(found, key=lambda entity: -entity.correlation)
 
 
 def worth_following(columns: Columns, y: np.ndarray) -> list[Recurrence]:
@@ -131,8 +134,8 @@ def worth_following(columns: Columns, y: np.ndarray) -> list[Recurrence]:
     found = [
         Recurrence.of(name, values, y) for name, values in columns.items() if is_text(values) or may_be_entity(name)
     ]
-    found = [one for one in found if _recurs(one.entities, one.rows, 2 * _MIN_PEOPLE)]
-    return sorted(found, key=lambda one: (not may_be_entity(one.name), -one.correlation))[:_MOST_FOLLOWED]
+    found = [entity for entity in found if _recurs(entity.entities, entity.rows, 2 * _MIN_PEOPLE)]
+    return sorted(found, key=lambda entity: (not may_be_entity(entity.name), -entity.correlation))[:_MOST_FOLLOWED]
 
 
 def _recurs(entities: int, rows: int, fewest: int) -> bool:

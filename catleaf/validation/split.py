@@ -20,32 +20,32 @@ MIN_ROWS_TO_VALIDATE = 50
 def random_split(rows: int, test_size: float, seed: int) -> Fold:
     """The rows of scikit-learn's train_test_split, without the seconds that importing it takes."""
     order = np.random.RandomState(seed).permutation(rows)
-    held = math.ceil(test_size * rows)
-    return order[held:], order[:held]
+    held_out = math.ceil(test_size * rows)
+    return order[held_out:], order[:held_out]
 
 
 def hold_out(examples: Examples, split: Split) -> Fold:
     """Training rows and held-out rows, each in the file's order."""
     y, by = examples.y, examples.split_by
     if by == "random" and examples.rows.copies is None:
-        held = np.zeros(len(y), bool)
-        held[random_split(len(y), split.test_size, split.seed)[1]] = True
+        held_out = np.zeros(len(y), bool)
+        held_out[random_split(len(y), split.test_size, split.seed)[1]] = True
     else:
-        held = positions(examples, split.seed, stratify=True) >= 1 - split.test_size
-    fit = known_before(examples, np.flatnonzero(~held), np.flatnonzero(held))
-    if not held.any() or not _varies(y[fit]):
-        lack = "no rows to hold out" if not held.any() else "one outcome only to train on"
+        held_out = positions(examples, split.seed, stratify=True) >= 1 - split.test_size
+    fit = known_before(examples, np.flatnonzero(~held_out), np.flatnonzero(held_out))
+    if not held_out.any() or not _varies(y[fit]):
+        lack = "no rows to hold out" if not held_out.any() else "one outcome only to train on"
         other = "label_delay" if examples.rows.delay else "split.by"
         raise CatleafError(
             f"A {by} split with split.test_size={split.test_size} leaves {lack}. Change that or {other}, or add rows."
         )
-    return fit, np.flatnonzero(held)
+    return fit, np.flatnonzero(held_out)
 
 
-def known_before(examples: Examples, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
+def known_before(examples: Examples, fit: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     """Those of the rows to fit whose outcomes were known when the first held-out row happened."""
     time, delay = examples.rows.time, examples.rows.delay
-    return fit if time is None or not delay or not len(held) else fit[time[fit] <= time[held].min() - delay]
+    return fit if time is None or not delay or not len(held_out) else fit[time[fit] <= time[held_out].min() - delay]
 
 
 def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarray:
@@ -55,9 +55,9 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
     """
     random, by, y, rows = np.random.RandomState(seed), examples.split_by, examples.y, examples.rows
     if rows.copies is not None:
-        _, originals, own = np.unique(as_units(rows.copies), return_index=True, return_inverse=True)
+        _, originals, original_of = np.unique(as_units(rows.copies), return_index=True, return_inverse=True)
         bare = replace(examples, rows=replace(rows, columns=[], id_ranks={}, copies=None))
-        return positions(bare.take(originals), seed, stratify)[own]
+        return positions(bare.take(originals), seed, stratify)[original_of]
     if by == "time":
         assert rows.time is not None
         return middle_ranks(rows.time)
@@ -72,25 +72,25 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
         return places
     places = np.empty(len(y))
     strata = examples.task.strata(y) if stratify else np.zeros(len(y), np.int8)
-    for members in (strata == one for one in np.unique(strata)):
+    for members in (strata == stratum for stratum in np.unique(strata)):
         places[members] = (random.permutation(members.sum()) + 0.5) / max(1, members.sum())
     return places
 
 
 def _shuffled(units: np.ndarray, random: np.random.RandomState) -> np.ndarray:
     """A place between 0 and 1 for each unit."""
-    distinct, own = np.unique(units, return_inverse=True)
-    return np.asarray((random.permutation(len(distinct))[own] + 0.5) / len(distinct))
+    distinct, unit_of = np.unique(units, return_inverse=True)
+    return np.asarray((random.permutation(len(distinct))[unit_of] + 0.5) / len(distinct))
 
 
 def divided(examples: Examples, fold: Fold) -> tuple[Examples, Examples]:
-    fit, held = map(examples.take, fold)
+    fit, held_out = map(examples.take, fold)
     if examples.split_by == "mixed":
-        assert held.rows.entities is not None and fit.rows.entities is not None
-        held.rows.known = np.isin(held.rows.entities, fit.rows.entities) & (held.rows.entities >= 0)
-        if held.rows.known.all():
+        assert held_out.rows.entities is not None and fit.rows.entities is not None
+        held_out.rows.known = np.isin(held_out.rows.entities, fit.rows.entities) & (held_out.rows.entities >= 0)
+        if held_out.rows.known.all():
             raise CatleafError("No held-out row has a new entity. Raise split.test_size, or lower cv.folds.")
-    return fit, held
+    return fit, held_out
 
 
 def middle_ranks(values: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from catleaf.tables.text import is_text
 from catleaf.tables.types.schema import Columns
 from catleaf.validation.split import middle_ranks
 
-_MIN_MOMENTS = 4
+_MIN_DISTINCT = 4
 _MAX_MISSING = 0.05
 # The rank correlation with the place in the file.
 _IN_ORDER = 0.95
@@ -24,7 +24,7 @@ _DAY = 86400
 # Birth dates spread further than this, and few logs do.
 _LONGEST_LOG = 20 * 365 * _DAY
 # From 1980 to 2050.
-_PLAUSIBLE = (3.2e8, 2.5e9)
+_LIKELY_SECONDS = (3.2e8, 2.5e9)
 _GLANCE_ROWS = 200
 
 
@@ -51,7 +51,7 @@ class TimeColumn:
     def in_order(self) -> bool:
         """Whether the whole file follows it, forward or backward. A time of day that starts again each day does not."""
         known = self.values[~np.isnan(self.values)]
-        if len(known) < _MIN_MOMENTS or known.min() == known.max():
+        if len(known) < _MIN_DISTINCT or known.min() == known.max():
             return False
         return bool(abs(np.corrcoef(middle_ranks(known), np.arange(len(known)))[0, 1]) >= _IN_ORDER)
 
@@ -61,24 +61,24 @@ def find_time(columns: Columns) -> TimeColumn | None:
 
     A log is cut out by a window on its own time, and any other date spills over that window's edges.
     """
-    found = [one for one in (*_dates(columns), *_from_parts(columns), *_periods(columns)) if _is_usable(one)]
-    if any(one.rule or pa.types.is_timestamp(columns[one.name].type) for one in found):
-        found = [one for one in found if one.rule or pa.types.is_timestamp(columns[one.name].type)]
+    found = [time for time in (*_dates(columns), *_from_parts(columns), *_periods(columns)) if _is_usable(time)]
+    if any(time.rule or pa.types.is_timestamp(columns[time.name].type) for time in found):
+        found = [time for time in found if time.rule or pa.types.is_timestamp(columns[time.name].type)]
 
-    def merit(one: TimeColumn) -> tuple[int, bool, float, int]:
-        span = (np.nanmax(one.values) - np.nanmin(one.values)) // (7 * _DAY)
-        return event_time_score(one.sources[0]), one.in_order, -span, len(np.unique(one.values)) - bool(one.rule)
+    def merit(time: TimeColumn) -> tuple[int, bool, float, int]:
+        span = (np.nanmax(time.values) - np.nanmin(time.values)) // (7 * _DAY)
+        return event_time_score(time.sources[0]), time.in_order, -span, len(np.unique(time.values)) - bool(time.rule)
 
     return max(found, key=merit, default=None)
 
 
-def _is_usable(one: TimeColumn) -> bool:
-    known = one.values[~np.isnan(one.values)]
-    if len(known) < (1 - _MAX_MISSING) * len(one.values) or len(np.unique(known)) < _MIN_MOMENTS:
+def _is_usable(time: TimeColumn) -> bool:
+    known = time.values[~np.isnan(time.values)]
+    if len(known) < (1 - _MAX_MISSING) * len(time.values) or len(np.unique(known)) < _MIN_DISTINCT:
         return False
-    naming = event_time_score(one.sources[0])
-    if naming or one.in_order:
-        return naming >= 0
+    score = event_time_score(time.sources[0])
+    if score or time.in_order:
+        return score >= 0
     return bool(np.ptp(np.quantile(known, [0.05, 0.95])) < _LONGEST_LOG)
 
 
@@ -102,12 +102,12 @@ def seconds_of(values: pa.Array) -> np.ndarray:
     return np.asarray(numbers.to_numpy(zero_copy_only=False), np.float64)
 
 
-def _made(names: list[str], columns: Columns) -> Iterator[TimeColumn]:
+def _read_as_dates(names: list[str], columns: Columns) -> Iterator[TimeColumn]:
     """The dates that these columns give, if a glance finds that nearly every row has one."""
     parts = [columns[name] for name in names]
     glance = np.linspace(0, len(parts[0]) - 1, _GLANCE_ROWS).astype(int)
     seconds = seconds_of(as_dates([part.take(glance) for part in parts]))
-    if np.mean((_PLAUSIBLE[0] < seconds) & (seconds < _PLAUSIBLE[1])) >= 1 - 2 * _MAX_MISSING:
+    if np.mean((_LIKELY_SECONDS[0] < seconds) & (seconds < _LIKELY_SECONDS[1])) >= 1 - 2 * _MAX_MISSING:
         rule = Derived(column=names[0], kind="date") if len(names) == 1 else Derived(join=names, kind="date")
         yield TimeColumn(f"date of {', '.join(names)}", seconds_of(as_dates(parts)), rule)
 
@@ -117,10 +117,14 @@ def _dates(columns: Columns) -> Iterator[TimeColumn]:
         if pa.types.is_timestamp(values.type):
             yield TimeColumn(name, seconds_of(values))
         elif says(name, CLOCK) or (is_text(values) and says(name, EVENT) and not named_like_id(name)):
-            yield from _made([name], columns)
+            yield from _read_as_dates([name], columns)
         elif not is_text(values) and not named_like_id(name):
             # Amounts and phone numbers can be as large, but a file does not follow them.
-            yield from (one for one in _made([name], columns) if one.in_order and np.ptp(one.values) > 2 * len(values))
+            yield from (
+                time
+                for time in _read_as_dates([name], columns)
+                if time.in_order and np.ptp(time.values) > 2 * len(values)
+            )
 
 
 def _from_parts(columns: Columns) -> Iterator[TimeColumn]:
@@ -135,16 +139,16 @@ def _from_parts(columns: Columns) -> Iterator[TimeColumn]:
         last = next(at for at in range(first, 5) if at not in family)
         if last - first < 2:
             continue
-        for one in _made([family[at] for at in range(first, last)], columns):
+        for time in _read_as_dates([family[at] for at in range(first, last)], columns):
             # With no year, only a file that keeps each day's rows together shows that it holds one year.
-            days = one.values // _DAY
+            days = time.values // _DAY
             if not first or np.count_nonzero(np.diff(days)) < 2 * len(np.unique(days)) < len(days):
-                yield one
+                yield time
 
 
 def _periods(columns: Columns) -> Iterator[TimeColumn]:
     """A count of steps, weeks or seconds from some start. Only the file's order tells it from a duration."""
     for name, values in columns.items():
         numbered = pa.types.is_floating(values.type) and may_be_time(name)
-        if numbered and (one := TimeColumn(name, seconds_of(values))).in_order:
-            yield one
+        if numbered and (time := TimeColumn(name, seconds_of(values))).in_order:
+            yield time

@@ -16,8 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
 
 def findings(table, settings, **options):
     table = as_table(table) if isinstance(table, pd.DataFrame) else table
-    preparation, training, held = prepare(table, settings, **{"split": True} | options)
-    return audit(preparation, training, encode(training, settings), held, settings)
+    preparation, training, held_out = prepare(table, settings, **{"split": True} | options)
+    return audit(preparation, training, encode(training, settings), held_out, settings)
 
 
 def checks(frame, data=None, test=None, split=True, **sections):
@@ -25,7 +25,7 @@ def checks(frame, data=None, test=None, split=True, **sections):
         {"target": "Churn", "id": "customer"} | (data or {}), **{"encode": {"method": "none"}} | sections
     )
     found = findings(frame, settings, test=None if test is None else as_table(test), split=split)
-    return [(one.check, *one.columns) for one in found]
+    return [(finding.check, *finding.columns) for finding in found]
 
 
 @pytest.mark.parametrize("method", ["leaf", "loo", "auto"])

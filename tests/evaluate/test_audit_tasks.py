@@ -99,7 +99,7 @@ def test_a_noisy_copy_of_a_rating_is_named_though_it_breaks_the_ties(slope, nois
     X = homes(random := np.random.RandomState(0))
     X["y"] = pd.qcut(X.y, 5, labels=False) + 1
     found = findings(X.assign(leak=slope * X.y + noise * random.randn(ROWS)), {"task": "regression"})
-    assert [one.columns for one in found] == [["leak"]] * named
+    assert [finding.columns for finding in found] == [["leak"]] * named
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -127,8 +127,10 @@ def test_classes_that_measurements_tell_apart_are_no_leak(load):
 @pytest.mark.parametrize("table", [homes, tickets])
 def test_greedy_statistics_are_named_and_safe_ones_are_not(table):
     X = table(np.random.RandomState(0)).assign(owner=[f"o{number // 2}x" for number in range(ROWS)])
-    greedy, guarded = (findings(X, encode={"method": "loo"}, loo={"scheme": one}) for one in ("greedy", "guarded"))
-    assert [one.check for one in greedy] == ["encoding"]
+    greedy, guarded = (
+        findings(X, encode={"method": "loo"}, loo={"scheme": scheme}) for scheme in ("greedy", "guarded")
+    )
+    assert [finding.check for finding in greedy] == ["encoding"]
     assert "owner" in greedy[0].columns
     assert guarded == []
 
@@ -140,7 +142,9 @@ def test_copies_need_the_same_outcome_and_oversampled_classes_stay_together():
     assert findings(resold.assign(y=resold.y + random.randint(999, size=ROWS)), split={"by": "random"}) == []
     assert findings(resold, split={"by": "random"})[0].check == "copies"
     X = tickets(random)
-    balanced = pd.concat([X, *(own.sample(540 - len(own), replace=True, random_state=0) for _, own in X.groupby("y"))])
+    balanced = pd.concat(
+        [X, *(rows.sample(540 - len(rows), replace=True, random_state=0) for _, rows in X.groupby("y"))]
+    )
     (finding,) = findings(balanced, split={"by": "random"})
     assert "of some classes have a copy" in finding.message
     assert "held out together" in finding.message
@@ -158,9 +162,9 @@ def test_jittered_classes_are_named():
 def test_a_running_figure_must_leave_out_the_rows_own_number(running):
     log = sales(ROWS).rename(columns={"takings": "y"})
     by = log.groupby("shop").y
-    column = by.transform(lambda own: own.expanding().mean()) if running == "mean" else by.transform(running)
+    column = by.transform(lambda takings: takings.expanding().mean()) if running == "mean" else by.transform(running)
     found = findings(log.assign(so_far=column), {"entity": ["shop"]})
-    assert [one.columns for one in found] == [["so_far"]] * (running != "shift")
+    assert [finding.columns for finding in found] == [["so_far"]] * (running != "shift")
 
 
 @settings(max_examples=30)
@@ -177,14 +181,14 @@ def test_odd_columns_beside_a_random_target_raise_nothing(makers, rows, zeros, c
 @pytest.mark.parametrize(
     ("outcome", "timed", "by"),
     [
-        (lambda own, noise: own + 0.05 * noise, True, "time"),
-        (lambda own, noise: own, True, "group"),
-        (lambda own, noise: np.exp(2 * own + 2 * noise), False, "mixed"),
-        (lambda own, noise: np.exp(3 * noise), False, "random"),
-        (lambda own, noise: np.digitize(own, [-1, 0, 1]), True, "group"),
+        (lambda effect, noise: effect + 0.05 * noise, True, "time"),
+        (lambda effect, noise: effect, True, "group"),
+        (lambda effect, noise: np.exp(2 * effect + 2 * noise), False, "mixed"),
+        (lambda effect, noise: np.exp(3 * noise), False, "random"),
+        (lambda effect, noise: np.digitize(effect, [-1, 0, 1]), True, "group"),
         # The customer tells only the two rarer classes apart.
-        (lambda own, noise: np.where(noise > 0, "a", np.where(own > 0, "b", "c")), False, "mixed"),
-        (lambda own, noise: np.digitize(noise, [-1, 0, 1]), False, "random"),
+        (lambda effect, noise: np.where(noise > 0, "a", np.where(effect > 0, "b", "c")), False, "mixed"),
+        (lambda effect, noise: np.digitize(noise, [-1, 0, 1]), False, "random"),
     ],
 )
 def test_the_split_follows_how_alike_an_entitys_outcomes_are(outcome, timed, by):

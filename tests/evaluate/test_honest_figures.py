@@ -49,7 +49,7 @@ def test_one_thread_cannot_silence_another(caplog):
             thread.join()
         log.info("after")
         warn("after")
-    assert caplog.messages == [str(one.message) for one in warned] == ["meanwhile", "after"]
+    assert caplog.messages == [str(warning.message) for warning in warned] == ["meanwhile", "after"]
 
 
 def test_fit_waits_for_an_update_of_its_output(churn_file):
@@ -94,7 +94,8 @@ def test_a_rows_own_weight_has_no_effect_on_its_count(scheme, row, weight):
     X, y, weights = random.randint(20, size=(100, 1)), np.arange(100) % 2, 200 + random.rand(100)
     encoder = TargetStatsEncoder(scheme=scheme, counts=True)
     before, after = (
-        encoder.fit_transform(X, y, one)[row, 0] for one in (weights, np.where(np.arange(100) == row, weight, weights))
+        encoder.fit_transform(X, y, given)[row, 0]
+        for given in (weights, np.where(np.arange(100) == row, weight, weights))
     )
     assert before == after
 
@@ -108,11 +109,11 @@ def test_class_weights_do_not_make_random_keys_predictive():
 
 @pytest.mark.parametrize("folds", [1, 5])
 def test_a_chosen_threshold_finds_no_accuracy_in_noise(folds):
-    random, own, others = np.random.RandomState(0), [], []
+    random, chosen, others = np.random.RandomState(0), [], []
     for _ in range(100):
         scored = Scored(BINARY, np.arange(80), random.randint(2, size=80), random.rand(80), np.arange(80) % folds, None)
         best = BINARY.best_threshold(scored, np.ones(80), "accuracy")
-        own.append(BINARY.figures(scored, 0.5, best)["accuracy"])
+        chosen.append(BINARY.figures(scored, 0.5, best)["accuracy"])
         others.append(BINARY.figures(with_own_thresholds(scored, "accuracy"), 0.5, best)["accuracy"])
-    assert np.mean(own) > 0.55
+    assert np.mean(chosen) > 0.55
     assert np.mean(others) == pytest.approx(0.5, abs=0.02)

@@ -29,13 +29,13 @@ def planted(name, style=1):
 
 
 def prepared(frame, by="auto", split=False, **sections):
-    own = settings_for(**{"split": {"by": by}, "encode": {"method": "none"}} | sections)
-    return *prepare(as_table(frame), own, split=split), own
+    params = settings_for(**{"split": {"by": by}, "encode": {"method": "none"}} | sections)
+    return *prepare(as_table(frame), params, split=split), params
 
 
 def findings(frame, by="auto"):
-    preparation, training, _, own = prepared(frame, by)
-    return audit(preparation, training, encode(training, own, with_folds=False), None, own)
+    preparation, training, _, params = prepared(frame, by)
+    return audit(preparation, training, encode(training, params, with_folds=False), None, params)
 
 
 @pytest.mark.parametrize("name", sorted(COLUMNS.keys() - UNDETECTABLE))
@@ -47,7 +47,7 @@ def test_a_leaking_column_is_named_with_its_remedy(name):
 
 @pytest.mark.parametrize("name", sorted(ROWS.keys() - SPLIT_BY_CUSTOMER - {"rows numbered after sorting by outcome"}))
 def test_copies_and_near_copies_are_named(name):
-    assert "copies" in [one.check for one in findings(planted(name))]
+    assert "copies" in [finding.check for finding in findings(planted(name))]
 
 
 @pytest.mark.parametrize("style", range(3))
@@ -87,12 +87,12 @@ def test_columns_that_go_together_are_no_copies():
 @pytest.mark.parametrize("by", ["auto", "random", "stratified"])
 def test_oversampled_rows_stay_on_one_side_and_in_one_fold(by):
     frame = planted("the same, then numbered")
-    _, training, held, own = prepared(frame, by, split=True)
+    _, training, held_out, params = prepared(frame, by, split=True)
     original = frame.groupby(["amount", "score", "age"]).ngroup().to_numpy()
-    assert not set(original[training.records]) & set(original[held.records])
+    assert not set(original[training.records]) & set(original[held_out.records])
     for fit, valid in folds(training, 5, 0):
         assert not set(original[training.records[fit]]) & set(original[training.records[valid]])
-    assert pd.Series(CrossFit(training, own.loo).folds).groupby(original[training.records]).nunique().max() == 1
+    assert pd.Series(CrossFit(training, params.loo).folds).groupby(original[training.records]).nunique().max() == 1
 
 
 def test_a_named_split_keeps_its_meaning_and_the_copies_are_named():
@@ -104,13 +104,13 @@ def test_a_named_split_keeps_its_meaning_and_the_copies_are_named():
 def test_copies_of_noise_validate_as_noise():
     random = np.random.RandomState(0)
     frame = ordinary(1500, 0, random).assign(y=random.rand(1500) < 0.2)
-    _, examples, _, own = prepared(
+    _, examples, _, params = prepared(
         pd.concat([frame, *[frame[frame.y]] * 3]), encode={"method": "loo"}, train={"model": "xgboost"}
     )
-    scored = out_of_fold(examples, own, folds(examples, 3, 0))
+    scored = out_of_fold(examples, params, folds(examples, 3, 0))
     low, high = scored.auc.interval()
     assert low < 0.5 < high
-    encoding = encode(examples, own, with_folds=False)
+    encoding = encode(examples, params, with_folds=False)
     features = dict(
         zip((feature.name for feature in encoding.encoder.features), encoding.training.matrix.T, strict=True)
     )
@@ -140,4 +140,4 @@ def test_odd_columns_beside_a_random_label_raise_nothing(makers, rows, rate):
 def test_a_telling_date_in_a_log_is_named_once():
     frame = planted("a date of cancelling, with exceptions")
     frame["order_date"] = (np.datetime64("2023-01-01") + frame.index.to_numpy() // 10).astype(str)
-    assert [one.columns for one in findings(frame, "time")] == [["leak"]]
+    assert [finding.columns for finding in findings(frame, "time")] == [["leak"]]

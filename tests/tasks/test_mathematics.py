@@ -27,11 +27,13 @@ def test_derivatives_agree_with_finite_differences(task):
     random, step = np.random.RandomState(0), 1e-4
     y = random.gamma(2, 2, 50) if task.name == "regression" else random.randint(max(2, task.width), size=50)
     score = random.randn(50, task.width).squeeze()
-    own = task.derivatives(y, score)
+    derivatives = task.derivatives(y, score)
     for at, move in enumerate(np.eye(task.width) * step):
         below, here, above = (task.losses(y, score + sign * move) for sign in (-1, 0, 1))
-        np.testing.assert_allclose(own.gradient.reshape(50, -1)[:, at], (above - below) / (2 * step), atol=1e-6)
-        np.testing.assert_allclose(own.hessian.reshape(50, -1)[:, at], (above - 2 * here + below) / step**2, atol=1e-5)
+        np.testing.assert_allclose(derivatives.gradient.reshape(50, -1)[:, at], (above - below) / (2 * step), atol=1e-6)
+        np.testing.assert_allclose(
+            derivatives.hessian.reshape(50, -1)[:, at], (above - 2 * here + below) / step**2, atol=1e-5
+        )
 
 
 @pytest.mark.parametrize("task", NUMBERS)
@@ -87,7 +89,7 @@ def test_statistics_agree_with_both_libraries(target):
     each = [(y == name).astype(int) for name in sorted(set(y))] if target == "queue" else [y]
     np.testing.assert_allclose(
         TargetStatsEncoder(["store"], scheme="loo", smoothing=0).fit_transform(X, y),
-        np.hstack([category_encoders.LeaveOneOutEncoder().fit_transform(X[["store"]], one) for one in each]),
+        np.hstack([category_encoders.LeaveOneOutEncoder().fit_transform(X[["store"]], outcome) for outcome in each]),
     )
     ends = ["_billing", "_sales", "_tech"] if target == "queue" else [""]
     counted = TargetStatsEncoder(["plan"], counts=True).set_output(transform="pandas").fit(X, y).transform(new)
@@ -100,8 +102,8 @@ def test_ordered_statistics_are_the_pasts_means_and_updates_add_up(target):
     X, y = outcomes_xy(target, 120)
     each = pd.get_dummies(y.str.lower()).to_numpy(float) if target == "queue" else y.to_numpy()[:, None]
     ours = TargetStatsEncoder(["plan"], scheme="ordered", time="months", smoothing=0).fit_transform(X, y)
-    for row, own in X.iterrows():
-        if (past := (X.plan == own.plan) & (X.months < own.months)).any():
+    for row, record in X.iterrows():
+        if (past := (X.plan == record.plan) & (X.months < record.months)).any():
             np.testing.assert_allclose(ours[row], each[past].mean(axis=0), atol=1e-9)
     whole, parts = (TargetStatsEncoder(["plan", "store"], counts=True).fit(X[:end], y[:end]) for end in (120, 50))
     np.testing.assert_allclose(parts.partial_fit(X[50:], y[50:]).transform(X), whole.transform(X))
@@ -117,7 +119,7 @@ def test_a_rows_own_outcome_has_no_effect_on_its_statistics(keys, scheme, task, 
     X, y, row = pd.DataFrame({"k": keys}), np.arange(len(keys)) % 3, pick % len(keys)
     other = np.where(np.arange(len(y)) == row, (y + 1) % 3, y)
     encoder = TargetStatsEncoder(scheme=scheme, folds=3, task=task)
-    before, after = (encoder.fit_transform(X, one)[row] for one in (y, other))
+    before, after = (encoder.fit_transform(X, labels)[row] for labels in (y, other))
     # Before any row, an ordered statistic guesses the mean of all: one constant, which tells no row from another.
     slack = abs(other.mean() - y.mean()) + 1e-3 if (scheme, task) == ("ordered", "regression") else 1e-7
     np.testing.assert_allclose(before, after, atol=slack)

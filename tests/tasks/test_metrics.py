@@ -52,13 +52,13 @@ def test_one_outcome_gives_null_not_nan():
 def test_delong_agrees_with_a_bootstrap():
     random = np.random.RandomState(0)
     y = (random.rand(1500) < 0.3).astype(int)
-    one = (y + random.randn(1500)).round(1)
-    other = one + 0.5 * random.randn(1500)
+    score = (y + random.randn(1500)).round(1)
+    other = score + 0.5 * random.randn(1500)
     draws = np.array(
-        [[auc(y[rows], one[rows]), auc(y[rows], other[rows])] for rows in random.randint(1500, size=(1500, 1500))]
+        [[auc(y[rows], score[rows]), auc(y[rows], other[rows])] for rows in random.randint(1500, size=(1500, 1500))]
     )
-    assert auc_estimate(y, one).error == pytest.approx(draws[:, 0].std(), rel=0.06)
-    assert (auc_estimate(y, one) - auc_estimate(y, other)).error == pytest.approx(np.diff(draws).std(), rel=0.06)
+    assert auc_estimate(y, score).error == pytest.approx(draws[:, 0].std(), rel=0.06)
+    assert (auc_estimate(y, score) - auc_estimate(y, other)).error == pytest.approx(np.diff(draws).std(), rel=0.06)
 
 
 @pytest.mark.parametrize(("rows", "shift", "copies"), [(200, 1.0, 1), (400, 2.3, 1), (200, 1.0, 4)])

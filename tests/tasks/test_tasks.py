@@ -98,31 +98,31 @@ MODELS = [("leaf", None), ("none", "forest"), ("none", "xgboost")]
 @pytest.mark.parametrize(("method", "model"), [*MODELS, ("auto", None)])
 @pytest.mark.parametrize("target", TARGETS)
 def test_contributions_sum_to_what_is_explained(cli, target, method, model):
-    own, new = estimator(target, method, model), written(target, 12, 1, "new.csv")
-    save(own, "m")
-    reasons, expected = frame(cli("explain", "m", "new.csv", "--top", 2)), values(own, new)
+    trained, new = estimator(target, method, model), written(target, 12, 1, "new.csv")
+    save(trained, "m")
+    reasons, expected = frame(cli("explain", "m", "new.csv", "--top", 2)), values(trained, new)
     if target == "queue":
-        assert reasons["class"].tolist() == own.predict(new).tolist()
+        assert reasons["class"].tolist() == trained.predict(new).tolist()
         np.testing.assert_allclose(reasons.probability, expected.max(axis=1))
         scores = expected if model == "forest" else np.log(expected) - np.log(expected).mean(axis=1, keepdims=True)
-        for sums in frame(cli("explain", "m", "new.csv", "--class", "tech")).score, own.explain(new, label="Tech"):
+        for sums in frame(cli("explain", "m", "new.csv", "--class", "tech")).score, trained.explain(new, label="Tech"):
             np.testing.assert_allclose(pd.DataFrame(sums).sum(axis=1), scores[:, 2], atol=1e-4)
         expected = scores.max(axis=1)
     parts = reasons[["baseline", "contribution_1", "contribution_2", "other"]]
-    for sums in reasons.score, parts.sum(axis=1), own.explain(new).sum(axis=1):
+    for sums in reasons.score, parts.sum(axis=1), trained.explain(new).sum(axis=1):
         np.testing.assert_allclose(sums, expected, atol=1e-5 * np.abs(expected).max() + 1e-4)
 
 
 @pytest.mark.parametrize(("method", "model"), MODELS)
 @pytest.mark.parametrize("target", TARGETS)
 def test_stock_xgboost_gives_an_exports_predictions_on_the_users_scale(cli, target, method, model):
-    own, (new, _) = estimator(target, method, model), outcomes_xy(target, 100, 1)
-    assert (own._model.task.link == "log") == (target == "price" and model != "forest")
-    save(own, "m")
+    trained, (new, _) = estimator(target, method, model), outcomes_xy(target, 100, 1)
+    assert (trained._model.task.link == "log") == (target == "price" and model != "forest")
+    save(trained, "m")
     cli("export", "m", "-o", "out")
     about = json.loads(Path("out/features.json").read_text())
-    assert (about["task"], about.get("classes")) == (own._model.task.name, CLASSES if target == "queue" else None)
-    matrix, expected = own._model.encoder.transform(own._rows(new)), values(own, new)
+    assert (about["task"], about.get("classes")) == (trained._model.task.name, CLASSES if target == "queue" else None)
+    matrix, expected = trained._model.encoder.transform(trained._rows(new)), values(trained, new)
     stock = xgboost.Booster(model_file="out/model.json").predict(xgboost.DMatrix(matrix))
     np.testing.assert_allclose(stock, expected, atol=3e-6 * np.abs(expected).max())
 
@@ -130,12 +130,12 @@ def test_stock_xgboost_gives_an_exports_predictions_on_the_users_scale(cli, targ
 @pytest.mark.parametrize("method", ["leaf", "auto"])
 @pytest.mark.parametrize("target", ["margin", "price"])
 def test_intervals_cover_as_asked_and_are_wider_where_the_noise_is(cli, target, method):
-    own, (X, y) = estimator(target, method), outcomes_xy(target, 3000, 1)
+    trained, (X, y) = estimator(target, method), outcomes_xy(target, 3000, 1)
     for coverage in 0.5, 0.9:
-        low, high = own.predict_interval(X, coverage).T
+        low, high = trained.predict_interval(X, coverage).T
         assert y.between(low, high).mean() == pytest.approx(coverage, abs=0.06)
     assert (high - low)[X.plan == "basic"].mean() > 1.3 * (high - low)[X.plan != "basic"].mean()
-    save(own, "m")
+    save(trained, "m")
     X[:9].to_csv("new.csv", index=False)
     scored = frame(cli("predict", "m", "new.csv", "--interval", 0.9))
     assert list(scored) == ["row", target, f"{target}_low", f"{target}_high"]
@@ -177,12 +177,12 @@ def test_a_class_that_training_never_had_is_named(cli, command):
 def test_a_class_that_only_held_out_rows_have_is_named_and_counts_as_errors(method):
     X, y = outcomes_xy("queue", 200)
     rows = X.assign(day=X.index, y=y.mask(y.index >= 190, "legal"))
-    model, *_, held = fitted(
+    model, *_, held_out = fitted(
         rows, settings_for({"time": "day"}, split={"by": "time"}, encode={"method": method}, **SMALL)
     )
-    own = figures(model, model.scored(held))
-    assert own["rows"] == 40 and own["accuracy"] <= 0.75 and np.isfinite(own["log_loss"])
-    assert cautions(model, own)[0].startswith("No training row has the class 'legal'")
+    measured = figures(model, model.scored(held_out))
+    assert measured["rows"] == 40 and measured["accuracy"] <= 0.75 and np.isfinite(measured["log_loss"])
+    assert cautions(model, measured)[0].startswith("No training row has the class 'legal'")
 
 
 @pytest.mark.parametrize("method", ["leaf", "loo", "auto"])
@@ -199,8 +199,12 @@ def test_a_constant_or_infinite_target_at_evaluation(cli):
     X, y = outcomes_xy("price", 30, 1)
     save(model := estimator("price", "leaf"), "m")
     X.assign(price=5).to_csv("new.csv", index=False)
-    own = json.loads(cli("evaluate", "m", "new.csv", "--json").out)
-    assert (own["auc"], own["r2"], own["mae"]) == (None, None, pytest.approx(abs(model.predict(X) - 5).mean()))
+    measured = json.loads(cli("evaluate", "m", "new.csv", "--json").out)
+    assert (measured["auc"], measured["r2"], measured["mae"]) == (
+        None,
+        None,
+        pytest.approx(abs(model.predict(X) - 5).mean()),
+    )
     X.assign(price=y.mask(y.index == 3, np.inf)).to_csv("new.csv", index=False)
     assert "line 5, column 'price': the target is infinite" in cli("evaluate", "m", "new.csv", status=1).err
 
@@ -227,8 +231,8 @@ def test_output_columns_never_collide(cli):
 @pytest.mark.parametrize("names", [[30, -1, 4], [2.0, 10.0, 1.0], ["b", "C", "a"], ["10", "9", "1"]])
 def test_classes_keep_the_callers_values_and_scikit_learns_order(tmp_path, names):
     X, y = np.arange(30)[:, None] % 3, np.array(names * 10)
-    save(own := LeafLogisticClassifier(10, C=1).fit(X, y), tmp_path / "m")
-    for model in own, load(tmp_path / "m"):
+    save(trained := LeafLogisticClassifier(10, C=1).fit(X, y), tmp_path / "m")
+    for model in trained, load(tmp_path / "m"):
         assert model.classes_.tolist() == sorted(names)
         assert model.predict(X).tolist() == model.classes_[model.predict_proba(X).argmax(axis=1)].tolist() == list(y)
         assert model.predict(X).dtype == y.dtype and model.threshold_ is None
@@ -261,7 +265,7 @@ def test_a_classifier_refuses_strays_unless_told_and_predicts_one_class_against_
 
 def test_a_regressor_reads_spelt_numbers_whatever_y_is_named():
     X, y = outcomes_xy("price", 200)
-    plain, spelt = (CatLeafRegressor("none", n_estimators=5).fit(X, one) for one in (y, y.map("${:,.2f}".format)))
+    plain, spelt = (CatLeafRegressor("none", n_estimators=5).fit(X, prices) for prices in (y, y.map("${:,.2f}".format)))
     more, more_y = outcomes_xy("price", 10, 1)
     plain.partial_fit(more, more_y), spelt.partial_fit(more, more_y.to_numpy())
     np.testing.assert_array_equal(plain.predict(X), spelt.predict(X))

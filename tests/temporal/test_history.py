@@ -56,7 +56,7 @@ def slowly(log, delay):
     def of(row):
         before = log[log.t < row.t]
         everyone = before[before.t <= row.t - delay]
-        own, known = before[before.who == row.who], everyone[everyone.who == row.who]
+        past, known = before[before.who == row.who], everyone[everyone.who == row.who]
         prior = (everyone.y.sum() + 0.5) / (len(everyone) + 1)
         positive, negative = known.t[known.y == 1], known.t[known.y == 0]
 
@@ -65,12 +65,12 @@ def slowly(log, delay):
 
         windows = [known[known.t >= row.t - delay - horizon] for horizon in HORIZONS]
         return [
-            *(len(own), row.t - own.t.max(), rate(known), row.t - own.t.min()),
+            *(len(past), row.t - past.t.max(), rate(known), row.t - past.t.min()),
             *((positive > max(negative, default=-1)).sum(), row.t - positive.max(), row.t - negative.max()),
-            *((own.t >= row.t - horizon).sum() for horizon in HORIZONS),
+            *((past.t >= row.t - horizon).sum() for horizon in HORIZONS),
             *(value for rows in windows for value in (rows.y.sum(), rate(rows))),
-            row.x / (own.x.mean() or np.nan),
-            (row.x - own.x.mean()) / (own.x.std() or np.nan),
+            row.x / (past.x.mean() or np.nan),
+            (row.x - past.x.mean()) / (past.x.std() or np.nan),
         ]
 
     return np.array([[np.nan] * 15 if pd.isna(row.who) else of(row) for row in log.itertuples()], float)
@@ -181,7 +181,7 @@ def test_an_update_folds_the_events_in_for_good(cli, shop):
     # The newest rows have no label yet.
     late[:600].assign(fraud=late.fraud[:560]).to_csv("week.csv", index=False)
     assert "added them to the history" in cli("update", "model", "week.csv", "--rate", 0).err
-    before, after = (one._model.preparation.history for one in (model, load("model")))
+    before, after = (estimator._model.preparation.history for estimator in (model, load("model")))
     events = before.events(as_table(late[600:]))
     told = before.with_events(before.events(as_table(late[:600]), np.append(late.fraud[:560], [-1] * 40)))
     np.testing.assert_allclose(after.values(events), told.values(events), rtol=1e-6)
@@ -217,7 +217,7 @@ def test_a_log_that_would_mislead_is_named(shop):
     for message, log in cases.items():
         with pytest.warns(CatleafWarning) as said:
             model.predict_proba(late, history=log)
-        assert message in " ".join(str(one.message) for one in said)
+        assert message in " ".join(str(warning.message) for warning in said)
     typo = late.assign(at=late["at"].mask(late.index == 4500, pd.Timestamp("2026-02-20")))
     with pytest.raises(CatleafError, match="2026-02-20"):
         copy(model).partial_fit(typo.drop(columns="fraud"), typo.fraud, force=True)
@@ -234,9 +234,9 @@ def test_rows_that_share_an_id_and_a_time_are_still_different_events(shop):
 
 def test_validation_leaves_the_delay_as_a_gap():
     settings = settings_for(ROLES | {"target": "fraud", "label_delay": "5d"}, split={"by": "auto"})
-    _, training, held = prepare(as_table(payments(900)), settings, split=True)
+    _, training, held_out = prepare(as_table(payments(900)), settings, split=True)
     pairs = [(training.rows.time[fit], training.rows.time[valid]) for fit, valid in folds(training, 3, 0)]
-    for fit, valid in (*pairs, (training.rows.time, held.rows.time)):
+    for fit, valid in (*pairs, (training.rows.time, held_out.rows.time)):
         assert 5 <= (valid.min() - fit.max()) / 86400 < 5.5
 
 
@@ -283,6 +283,6 @@ def test_the_tutorial_runs(cli):
     )
     said = [cli(*shlex.split(command, comments=True)) for command in commands]
     assert len(said) >= 5
-    assert [one.err for one in said if "stale" in one.err] == []
+    assert [result.err for result in said if "stale" in result.err] == []
     assert len(pd.read_csv("scores.csv")) == len(pd.read_csv("tomorrow.csv"))
     assert Model.load("flights.catleaf").encoder.past.features

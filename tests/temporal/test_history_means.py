@@ -34,19 +34,19 @@ def encoder(task, delay):
 
 def slowly(log, task, delay):
     rows, classes = list(log.itertuples()), task == "multiclass"
-    amounts = [lambda one, k=k: one.y == k for k in OUTCOMES[task]] if classes else [lambda one: one.y]
+    amounts = [lambda event, k=k: event.y == k for k in OUTCOMES[task]] if classes else [lambda event: event.y]
 
     def mean(values, prior=0, weight=0):
         return (sum(values) + weight * prior) / (len(values) + weight) if len(values) + weight else np.nan
 
     def of(row):
-        own = [one for one in rows if one.who == row.who and one.t < row.t]
-        everyone = [one for one in rows if one.t < row.t and one.t <= row.t - delay]
-        known = [one for one in everyone if one.who == row.who]
+        past = [event for event in rows if event.who == row.who and event.t < row.t]
+        everyone = [event for event in rows if event.t < row.t and event.t <= row.t - delay]
+        known = [event for event in everyone if event.who == row.who]
         priors = [mean(list(map(amount, everyone)), 1 / 3, classes) for amount in amounts]
 
         def since(some, which=max):
-            return row.t - which((one.t for one in some), default=np.nan)
+            return row.t - which((event.t for event in some), default=np.nan)
 
         def means(some, weight):
             return [
@@ -54,11 +54,11 @@ def slowly(log, task, delay):
                 for amount, prior in zip(amounts, priors, strict=True)
             ]
 
-        latest, x = [one.y for one in known if row.t - one.t == since(known)], [one.x for one in own]
-        windows = [[one for one in known if one.t >= row.t - delay - horizon] for horizon in HORIZONS]
+        latest, x = [event.y for event in known if row.t - event.t == since(known)], [event.x for event in past]
+        windows = [[event for event in known if event.t >= row.t - delay - horizon] for horizon in HORIZONS]
         return [
-            *(len(own), since(own), since(own, min)),
-            *(sum(one.t >= row.t - horizon for one in own) for horizon in HORIZONS),
+            *(len(past), since(past), since(past, min)),
+            *(sum(event.t >= row.t - horizon for event in past) for horizon in HORIZONS),
             *(row.x / mean(x), (row.x - mean(x)) / np.std(x, ddof=1) if len(set(x)) > 1 else np.nan),
             *means(known, 3),
             max(latest, default=np.nan) if classes else mean(latest),

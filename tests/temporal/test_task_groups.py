@@ -28,8 +28,8 @@ def households(task):
 def aucs(frame, data, scheme, by):
     """On the training rows, where a leak would show, and on the held-out ones."""
     sections = {"encode": {"method": "loo"}, "train": {"model": "tree", "max_depth": 3}, "loo": {"scheme": scheme}}
-    model, _, _, held = fitted(frame, settings_for(data, split={"by": by, "test_size": 0.3}, **sections))
-    return model.train_auc, model.scored(held).auc.value
+    model, _, _, held_out = fitted(frame, settings_for(data, split={"by": by, "test_size": 0.3}, **sections))
+    return model.train_auc, model.scored(held_out).auc.value
 
 
 def test_a_linked_groups_other_members_tell_the_outcome(task):
@@ -51,7 +51,7 @@ def test_a_linked_groups_other_members_tell_the_outcome(task):
 )
 def test_shuffled_outcomes_give_no_skill_unless_the_scheme_is_greedy(task, scheme, by, data):
     frame = households(task)
-    training, held = aucs(frame.assign(y=np.random.RandomState(1).permutation(frame.y)), LINKED | data, scheme, by)
-    assert held == pytest.approx(0.5, abs=0.05)
+    training, held_out = aucs(frame.assign(y=np.random.RandomState(1).permutation(frame.y)), LINKED | data, scheme, by)
+    assert held_out == pytest.approx(0.5, abs=0.05)
     # A tree of eight leaves finds a little in any noise.
     assert training > 0.7 if scheme == "greedy" else training < 0.62

@@ -51,9 +51,9 @@ def prepared(table, data=None, by="auto", **sections):
 )
 @pytest.mark.parametrize("dropped", [False, True])
 def test_a_time_is_found_in_a_shuffled_file(columns, dropped):
-    preparation, training, held = prepared(PLAIN.assign(**columns), {"drop": list(columns) * dropped})
+    preparation, training, held_out = prepared(PLAIN.assign(**columns), {"drop": list(columns) * dropped})
     assert preparation.validation.by == "time"
-    assert DAY[training.records].max() <= DAY[held.records].min()
+    assert DAY[training.records].max() <= DAY[held_out.records].min()
     assert not dropped or preparation.preparer.schema.names == ["x"]
 
 
@@ -104,8 +104,8 @@ def panel(customers, own_share, seed=0):
     """Six rows for each customer, of which `own_share` have the customer's own outcome, which nothing foretells."""
     random = np.random.RandomState(seed)
     who = np.repeat(np.arange(customers), 6)
-    own, sizes = random.randint(2, size=customers)[who], random.randn(customers, 3)[who]
-    y = np.where(random.rand(len(who)) < own_share, own, random.randint(2, size=len(who)))
+    lasting, sizes = random.randint(2, size=customers)[who], random.randn(customers, 3)[who]
+    y = np.where(random.rand(len(who)) < own_share, lasting, random.randint(2, size=len(who)))
     return pd.DataFrame(sizes, columns=["a", "b", "c"]).assign(customer=who, use=random.rand(len(who)).round(2), y=y)
 
 
@@ -150,11 +150,11 @@ def test_where_the_table_cannot_tell_both_figures_are_given_and_the_model_is_the
 
 def test_the_pipelines_held_out_rows_are_told_apart_and_a_group_split_follows_the_entity():
     table = panel(200, 0.7)
-    _, training, held = prepared(table)
-    assert (table.customer[held.records].isin(table.customer[training.records]) == held.rows.known).all()
-    assert 0.4 < held.rows.known.mean() < 0.6
-    _, training, held = prepared(table, {"entity": "customer", "drop": "customer"}, "group")
-    assert not table.customer[held.records].isin(table.customer[training.records]).any()
+    _, training, held_out = prepared(table)
+    assert (table.customer[held_out.records].isin(table.customer[training.records]) == held_out.rows.known).all()
+    assert 0.4 < held_out.rows.known.mean() < 0.6
+    _, training, held_out = prepared(table, {"entity": "customer", "drop": "customer"}, "group")
+    assert not table.customer[held_out.records].isin(table.customer[training.records]).any()
     for fit, valid in folds(training, 3, 0):
         assert not set(training.rows.entities[fit]) & set(training.rows.entities[valid])
     with pytest.raises(CatleafError, match="nothing was found to recur"):
@@ -232,14 +232,14 @@ def test_on_a_log_a_statistic_holds_only_earlier_periods():
     settings = settings_for({"target": "Churn", "time": "joined"}, split={"by": "auto"}, encode={"method": "loo"})
     _, examples, _ = prepare(as_table(churn(600)), settings)
     time = examples.rows.time
-    own = encode(examples, settings, with_folds=False).training.matrix
+    matrix = encode(examples, settings, with_folds=False).training.matrix
     # The rows of the last tenth see nothing of one another, though most come after some of the others.
     changed = replace(examples, y=examples.y ^ (time > np.quantile(time, 0.91)))
-    np.testing.assert_array_equal(encode(changed, settings, with_folds=False).training.matrix, own)
+    np.testing.assert_array_equal(encode(changed, settings, with_folds=False).training.matrix, matrix)
     changed = replace(examples, y=examples.y ^ (time > np.quantile(time, 0.5)))
     other = encode(changed, settings, with_folds=False).training.matrix
-    np.testing.assert_array_equal(other[time <= np.median(time)], own[time <= np.median(time)])
-    assert (other != own).any()
+    np.testing.assert_array_equal(other[time <= np.median(time)], matrix[time <= np.median(time)])
+    assert (other != matrix).any()
 
 
 def test_the_encoder_follows_a_time_that_it_is_given():

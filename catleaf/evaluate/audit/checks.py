@@ -35,7 +35,7 @@ def audit(
     preparation: Preparation,
     training: Examples,
     encoding: Encoding,
-    held: Examples | None,
+    held_out: Examples | None,
     settings: Settings,
     compared: Examples | None = None,
 ) -> list[Finding]:
@@ -53,7 +53,7 @@ def audit(
         *overlapping_outcomes(training, data.entity),
         *_telling_ids(training.contrasted, data.id),
         *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
-        *(exact_duplicates(training if compared is None else compared, held, times) or near_duplicates(training)),
+        *(exact_duplicates(training if compared is None else compared, held_out, times) or near_duplicates(training)),
         *_giant_group(preparation),
     ]
     allowed = {name.casefold() for name in settings.audit.allow}
@@ -112,15 +112,15 @@ def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
         return []
     task, fit, valid = encoding.task, encoding.trials[0].fit, encoding.trials[0].valid
     statistics, leaks = encoding.encoder.statistics, []
-    each = [[task.contrast(one.y)] if task.name == "regression" else task.outcomes(one.y) for one in (fit, valid)]
+    each = [[task.contrast(rows.y)] if task.name == "regression" else task.outcomes(rows.y) for rows in (fit, valid)]
     for outcome in np.argsort([-y.sum() for y in each[0]], kind="stable")[:_CLASSES_OF_A_KEY]:
-        fit_y, valid_y = (own[outcome] for own in each)
+        fit_y, valid_y = (outcomes[outcome] for outcomes in each)
         fit_rows, valid_rows = balanced_sample(fit_y), balanced_sample(valid_y)
         for number, key in enumerate(statistics.keys):
             feature = statistics.features[number * (len(each[0]) + statistics.counts) + statistics.counts + outcome]
             at = encoding.encoder.features.index(feature)
-            own, new = fit.matrix[fit_rows, at], valid.matrix[valid_rows, at]
-            if found := _gap(own, fit_y[fit_rows], new, valid_y[valid_rows], task.name == "regression"):
+            old, new = fit.matrix[fit_rows, at], valid.matrix[valid_rows, at]
+            if found := _gap(old, fit_y[fit_rows], new, valid_y[valid_rows], task.name == "regression"):
                 leaks.append((found[0] - found[1], key, *found))
     if not leaks:
         return []
@@ -135,17 +135,17 @@ def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
 
 
 def _gap(
-    own: np.ndarray, y: np.ndarray, new: np.ndarray, new_y: np.ndarray, is_mean: bool
+    old: np.ndarray, y: np.ndarray, new: np.ndarray, new_y: np.ndarray, is_mean: bool
 ) -> tuple[float, float] | None:
     """A feature's AUC on training rows and on new ones, if those lie far apart."""
     # Fine ranges, since leave-one-out hides the label in tiny steps that a tree finds all the same.
-    fine = ranges(own, own, _FEATURE_RANGES)
+    fine = ranges(old, old, _FEATURE_RANGES)
     # Small levels share their rates, but each has a mean of its own, which ranges so fine cannot look up.
-    on_training = max([lookup_auc(fine, y), *([auc_estimate(y, own)] if is_mean else [])], key=lambda one: one.value)
+    on_training = max([lookup_auc(fine, y), *([auc_estimate(y, old)] if is_mean else [])], key=lambda auc: auc.value)
     if on_training.value < 0.5 + _FEATURE_GAP:
         return None
-    looked_up = level_means(fine, y, ranges(new, own, _FEATURE_RANGES))
-    on_new = max((auc_estimate(new_y, score) for score in (looked_up, np.nan_to_num(new))), key=lambda one: one.value)
+    looked_up = level_means(fine, y, ranges(new, old, _FEATURE_RANGES))
+    on_new = max((auc_estimate(new_y, score) for score in (looked_up, np.nan_to_num(new))), key=lambda auc: auc.value)
     gap = on_training.value - on_new.value
     wide = gap > _FEATURE_GAP and beyond_chance(normal_surprise(gap, math.hypot(on_training.error, on_new.error)))
     return (on_training.value, on_new.value) if wide else None

@@ -10,7 +10,7 @@ from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import MinHash
 from catleaf.validation.duplicates import find_duplicates, of_some_outcomes
 
-_HELD_SHARE = 0.02
+_HELD_OUT_SHARE = 0.02
 # Fewer copies, once they are held out together, change no figure enough to warn of.
 _TELLING_SHARE = 0.25
 
@@ -19,17 +19,17 @@ def row_prints(rows: Rows) -> np.ndarray:
     return fingerprints(_compared_columns(rows))
 
 
-def exact_duplicates(training: Examples, held: Examples | None, time_columns: list[str]) -> list[Finding]:
+def exact_duplicates(training: Examples, held_out: Examples | None, time_columns: list[str]) -> list[Finding]:
     if found := _among(training) or _at_other_times(training, time_columns):
         return found
-    if held is None or not len(held) or not len(training):
+    if held_out is None or not len(held_out) or not len(training):
         return []
-    overlap = MinHash.of(row_prints(training.rows)).overlap(row_prints(held.rows))
+    overlap = MinHash.of(row_prints(training.rows)).overlap(row_prints(held_out.rows))
     message = (
         f"{overlap.share:.0%} of the held-out rows copy a training row, more than chance explains. "
         "Remove the copies, or link them under groups and set split.by=group."
     )
-    return [Finding("copies", [], message)] if overlap.share >= _HELD_SHARE else []
+    return [Finding("copies", [], message)] if overlap.share >= _HELD_OUT_SHARE else []
 
 
 def _among(training: Examples) -> list[Finding]:

@@ -76,16 +76,16 @@ def _between(training: Examples) -> list[Finding]:
     both = [_distances(points, y == label, units, random) for label in (0, 1)]
 
     # Small values of a number honestly lie closer together than large ones.
-    for label, (own, other) in enumerate((both, both[::-1]) if task != "regression" else ()):
+    for label, (side, other) in enumerate((both, both[::-1]) if task != "regression" else ()):
         limit = np.quantile(other.closeness, 0.25) / 2
-        share, usual = np.mean(own.closeness < limit), max(np.mean(other.closeness < limit), 0.03)
+        share, usual = np.mean(side.closeness < limit), max(np.mean(other.closeness < limit), 0.03)
         if task == "multiclass":
             # Classes honestly differ in how their rows cluster, and the most unlike of several is being tried.
             sizeable = share >= max(_ONE_SIDED_SHARE, 6 * usual)
         else:
             sizeable = share >= max(_ONE_SIDED_SHARE, 3 * usual) and np.mean(training.y == label) < 0.65
         # The usual share comes from as few rows, which halves the evidence.
-        surprise = binomial_surprise(round(share * len(own.nearest)), len(own.nearest), usual) / 2
+        surprise = binomial_surprise(round(share * len(side.nearest)), len(side.nearest), usual) / 2
         if sizeable and beyond_chance(surprise, 2 * _MOST_CLASSES):
             some, rest = ("one outcome", "other's") if task == "binary" else ("some classes", "others'")
             message = (
@@ -93,7 +93,7 @@ def _between(training: Examples) -> list[Finding]:
                 f"{rest}, as jitter or SMOTE leaves them. Validation rewards that, so fit on the original rows alone."
             )
             return [Finding("copies", [], message)]
-    share = min(np.mean(one.nearest < _TWIN * np.minimum(one.further, one.other)) for one in both)
+    share = min(np.mean(side.nearest < _TWIN * np.minimum(side.further, side.other)) for side in both)
     # With no outcome to judge by, it takes a third number for closeness to be unnatural.
     if measured < 3 or share < _TWO_SIDED_SHARE:
         return []
@@ -111,9 +111,9 @@ def _cell(columns: list[np.ndarray], y: np.ndarray) -> np.ndarray:
     for values in columns * 20:
         if len(rows) <= _CELL_ROWS:
             break
-        own = np.nan_to_num(values[rows], nan=-1e300)
-        middle = np.median(own[:: len(own) // 2000])
-        lower = min(own < middle, own <= middle, key=lambda half: abs(half.mean() - 0.5))
+        inside = np.nan_to_num(values[rows], nan=-1e300)
+        middle = np.median(inside[:: len(inside) // 2000])
+        lower = min(inside < middle, inside <= middle, key=lambda half: abs(half.mean() - 0.5))
         if 0.2 < lower.mean() < 0.8:
             rows = max(rows[lower], rows[~lower], key=lambda half: rarer_count(y[half]))
     return rows[: 2 * _CELL_ROWS]
@@ -123,14 +123,16 @@ def _distances(
     points: np.ndarray, members: np.ndarray, units: np.ndarray | None, random: np.random.RandomState
 ) -> _Distances:
     """Rows of one unit are held out together, and so are no neighbours."""
-    own = points[members]
-    asked = random.permutation(len(own))[:_ASKED_ROWS]
+    side = points[members]
+    asked = random.permutation(len(side))[:_ASKED_ROWS]
     inside, outside = (
-        np.square(own[asked]).sum(axis=1)[:, None] + (np.square(one).sum(axis=1) - 2 * own[asked] @ one.T)
-        for one in (own, points[~members])
+        np.square(side[asked]).sum(axis=1)[:, None] + (np.square(others).sum(axis=1) - 2 * side[asked] @ others.T)
+        for others in (side, points[~members])
     )
     inside[np.arange(len(asked)), asked] = 1e30
     if units is not None:
         inside[(units[members][asked, None] == units[members]) & (units[members] >= 0)] = 1e30
     further = np.partition(inside, _NEIGHBOUR - 1, axis=1)[:, _NEIGHBOUR - 1]
-    return _Distances(*(np.sqrt(np.maximum(one, 1e-6)) for one in (inside.min(axis=1), further, outside.min(axis=1))))
+    return _Distances(
+        *(np.sqrt(np.maximum(squares, 1e-6)) for squares in (inside.min(axis=1), further, outside.min(axis=1)))
+    )

@@ -40,8 +40,8 @@ class Values:
         matrix = np.full((span.stop - span.start, len(self.features)), np.nan, np.float32)
         for name, column in self.files:
             rows, values = (np.load(self.folder / f"{name}{part}.npy", mmap_mode="r") for part in ("-rows", ""))
-            own = slice(*np.searchsorted(rows, [span.start, span.stop]))
-            matrix[rows[own] - span.start, column : column + values.shape[1]] = values[own]
+            inside = slice(*np.searchsorted(rows, [span.start, span.stop]))
+            matrix[rows[inside] - span.start, column : column + values.shape[1]] = values[inside]
         return matrix
 
 
@@ -113,9 +113,9 @@ def _follow(
     parts, places = [], []
     for slot in slots:
         events = read_archive(Events, values.folder / f"events{slot.number}")
-        own = np.flatnonzero(track.hashes(events) % shares == share)
-        parts.append(events.take(own))
-        places.append(own + slot.span.start)
+        followed = np.flatnonzero(track.hashes(events) % shares == share)
+        parts.append(events.take(followed))
+        places.append(followed + slot.span.start)
     rows = np.concatenate(places)
     events, order = in_order(Events.joined(parts), np.ones(len(rows), bool))
     prior = np.load(values.folder / "prior.npy", mmap_mode="r")[rows][order]

@@ -66,8 +66,8 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
 
         everything = [piece for table in tables.values() for piece in table.pieces]
         groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
-        held = None if test else cluster.submit(_held_out, cluster.map(_outcomes, slots, reading, groups), reading)
-        tallies = cluster.merge(merged_histograms, cluster.map(_tallies, slots, reading, candidates, held))
+        sides = None if test else cluster.submit(_sides, cluster.map(_outcomes, slots, reading, groups), reading)
+        tallies = cluster.merge(merged_histograms, cluster.map(_tallies, slots, reading, candidates, sides))
         fitted = cluster.submit(_fitted, tallies, reading, groups, train.head.names)
         (preparer,) = cluster.gather([fitted])
         if preparer.groups is not None:
@@ -76,21 +76,21 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         report_ignored(preparer, train.head.origin.name)
 
         test_slots = _slots(cluster, test, labels)[0] if test else slots
-        training_rows, held_rows = (rows, test_slots[-1].span.stop) if test else cluster.call(_sizes, held)
+        training_rows, test_rows = (rows, test_slots[-1].span.stop) if test else cluster.call(_sizes, sides)
         history = None
         past: list[Values | None] = [None, None]
         if data.label_delay:
             history, values = of_training_table(cluster, slots, reading, train.head.names, folder.parent / "history")
             past = [values, cluster.call(of_test_file, test_slots, reading, history, values.folder) if test else values]
-        reading = replace(reading, task=cluster.call(_task, outcomes, labels, held)[0])
+        reading = replace(reading, task=cluster.call(_task, outcomes, labels, sides)[0])
         del outcomes
-        for own, count, to_hold in ((slots, training_rows, False), (test_slots, held_rows, True)):
+        for parts, count, for_test in ((slots, training_rows, False), (test_slots, test_rows, True)):
             share = sample_share(count, len(preparer.makers) + len(history.features if history else []))
-            _write(cluster, own, reading, fitted, held, to_hold, folder, share, rows, past[to_hold])
+            _write(cluster, parts, reading, fitted, sides, for_test, folder, share, rows, past[for_test])
         numbering = cluster.submit(_numbering_columns, folder / workspace.TRAINING_SAMPLE.name)
-        records = cluster.map(_record, slots, reading, fitted, held, numbering)
+        records = cluster.map(_record, slots, reading, fitted, sides, numbering)
         ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
-    log.info("%s, in %s", describe_split(training_rows, held_rows, by, settings), plural(len(slots), "partition"))
+    log.info("%s, in %s", describe_split(training_rows, test_rows, by, settings), plural(len(slots), "partition"))
     return replace(
         Preparation.of(data, reading.task, labels, preparer, rows, digest, Validation(by)), seen=seen, history=history
     )
@@ -116,10 +116,10 @@ def _count(read: tuple[int, np.ndarray]) -> tuple[int, int]:
     return read[0], len(read[1])
 
 
-def _task(outcomes: list[tuple[int, np.ndarray]], labels: Target, held: np.ndarray | None) -> tuple[Task, Mean]:
+def _task(outcomes: list[tuple[int, np.ndarray]], labels: Target, sides: np.ndarray | None) -> tuple[Task, Mean]:
     """Of the training rows, once some are held out."""
-    y = np.concatenate([own for _, own in outcomes])
-    y = y if held is None else y[held == 0]
+    y = np.concatenate([part for _, part in outcomes])
+    y = y if sides is None else y[sides == 0]
     return (task := task_of(labels, y)), task.mean(y)
 
 
@@ -130,28 +130,28 @@ def _outcomes(slot: Slot, reading: PieceReader, groups: Groups | None) -> Exampl
     return bare_examples(y, marks, reading.by, reading.task)
 
 
-def _held_out(parts: list[Examples], reading: PieceReader) -> np.ndarray:
+def _sides(parts: list[Examples], reading: PieceReader) -> np.ndarray:
     """0 for a training row and 1 for a held-out one. Those in the gap of a label delay are neither."""
     examples = Examples.joined(parts)
-    held = np.full(len(examples), LEFT_OUT, np.int8)
+    sides = np.full(len(examples), LEFT_OUT, np.int8)
     fit, valid = hold_out(examples, reading.split)
-    held[fit], held[valid] = 0, 1
-    return held
+    sides[fit], sides[valid] = 0, 1
+    return sides
 
 
-def _sizes(held: np.ndarray) -> list[int]:
-    return [int(np.count_nonzero(held == role)) for role in (0, 1)]
+def _sizes(sides: np.ndarray) -> list[int]:
+    return [int(np.count_nonzero(sides == role)) for role in (0, 1)]
 
 
-def _tallies(slot: Slot, reading: PieceReader, names: list[str], held: np.ndarray | None) -> Tallies:
+def _tallies(slot: Slot, reading: PieceReader, names: list[str], sides: np.ndarray | None) -> Tallies:
     columns = reading.columns(reading.labelled(slot.piece)[0], names)
     return {
-        name: tally(columns[name] if held is None else columns[name].filter(held[slot.span] == 0)) for name in names
+        name: tally(columns[name] if sides is None else columns[name].filter(sides[slot.span] == 0)) for name in names
     }
 
 
 def _fitted(tallies: Tallies, reading: PieceReader, groups: Groups | None, names: list[str]) -> Preparer:
-    values, repeats = ({name: one[at] for name, one in tallies.items()} for at in (0, 1))
+    values, repeats = ({name: pair[at] for name, pair in tallies.items()} for at in (0, 1))
     derived = columns_in_use(reading.data, names)[2]
     return Preparer.fit(
         reading.schema, derived, values, groups, False, repeats, reading.data.time if reading.by == "time" else None
@@ -176,14 +176,14 @@ def _numbering_columns(sample: Path) -> list[str]:
 
 
 def _record(
-    slot: Slot, reading: PieceReader, preparer: Preparer, held: np.ndarray | None, numbering: list[str]
+    slot: Slot, reading: PieceReader, preparer: Preparer, sides: np.ndarray | None, numbering: list[str]
 ) -> tuple[int, Seen]:
     """The digest of all its rows, and the sketch of those to train on."""
     table, y, _ = reading.labelled(slot.piece)
-    columns, kept = preparer.schema.convert(table), np.ones(len(y), bool) if held is None else held[slot.span] == 0
-    own = {name: columns[name].filter(kept) for name in preparer.schema.names if name not in numbering}
+    columns, kept = preparer.schema.convert(table), np.ones(len(y), bool) if sides is None else sides[slot.span] == 0
+    hashed = {name: columns[name].filter(kept) for name in preparer.schema.names if name not in numbering}
     ids = table.column(reading.data.id).filter(kept) if reading.data.id else None
-    return preparer.digest(columns, y), Seen.of(list(own), own, y[kept], ids)
+    return preparer.digest(columns, y), Seen.of(list(hashed), hashed, y[kept], ids)
 
 
 def _merged_records(records: list[tuple[int, Seen]]) -> tuple[int, Seen]:
@@ -196,8 +196,8 @@ def _write(
     slots: list[Slot],
     reading: PieceReader,
     fitted: Future,
-    held: Future | None,
-    to_hold: bool,
+    sides: Future | None,
+    for_test: bool,
     folder: Path,
     share: float,
     among: int,
@@ -205,10 +205,10 @@ def _write(
 ) -> None:
     rows, sample = (
         (workspace.TEST_ROWS, workspace.TEST_SAMPLE)
-        if to_hold
+        if for_test
         else (workspace.TRAINING_ROWS, workspace.TRAINING_SAMPLE)
     )
-    samples = cluster.map(_write_part, slots, reading, fitted, held, to_hold, folder / rows.name, share, past)
+    samples = cluster.map(_write_part, slots, reading, fitted, sides, for_test, folder / rows.name, share, past)
     cluster.call(_write_sample, samples, reading.data, among, folder / sample.name)
 
 
@@ -216,29 +216,29 @@ def _write_part(
     slot: Slot,
     reading: PieceReader,
     preparer: Preparer,
-    held: np.ndarray | None,
-    to_hold: bool,
+    sides: np.ndarray | None,
+    for_test: bool,
     folder: Path,
     share: float,
     past: Values | None,
 ) -> Sample:
     table, y, places = reading.labelled(slot.piece)
-    own = np.arange(len(y)) if held is None else np.flatnonzero(held[slot.span] == to_hold)
-    table, y, places = table.take(own), y[own], places[own]
-    from_test_file = to_hold and held is None
+    kept = np.arange(len(y)) if sides is None else np.flatnonzero(sides[slot.span] == for_test)
+    table, y, places = table.take(kept), y[kept], places[kept]
+    from_test_file = for_test and sides is None
     rows = preparer.transform(table) if from_test_file else preparer.rows(preparer.columns(table))
     rows.time = None if from_test_file else reading.times(table)
     rows.entities = None if from_test_file else reading.entities(table)
     if past:
-        rows.history, rows.history_features, rows.delay = past.read(slot.span)[own], past.features, reading.delay
+        rows.history, rows.history_features, rows.delay = past.read(slot.span)[kept], past.features, reading.delay
     by = "random" if from_test_file else reading.by
     examples = Examples(rows, y, np.ones(len(y)), places + slot.first_row, by, reading.task)
     if len(examples):
         write_examples(examples, folder / part_name(slot.number))
     chosen = sampled(examples.records, share)
-    return examples.take(chosen), table.cells.select([reading.data.id] if reading.data.id and not to_hold else []).take(
-        chosen
-    )
+    return examples.take(chosen), table.cells.select(
+        [reading.data.id] if reading.data.id and not for_test else []
+    ).take(chosen)
 
 
 def _write_sample(samples: list[Sample], data: Dataset, among: int, path: Path) -> None:

@@ -29,7 +29,7 @@ def split_on_dask(
         _, found, _ = choose_validation(asked, data, table, columns, y, task)
     signs = [found.time, *found.entity]
     if len(first) > 1:
-        signs += [data.id, *(one.name for one in schema.types if one.kind == "date")]
+        signs += [data.id, *(column.name for column in schema.types if column.kind == "date")]
         signs += [name for name in table.names if may_be_time(name) or may_be_entity(name)]
     if names := [name for name in dict.fromkeys(signs) if name and name != data.target]:
         raise CatleafError(
