@@ -106,10 +106,8 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
         return np.array([feature.name for feature in self._history.features], object)
 
     def _fit(self, X: Any, y: Any) -> np.ndarray:
-        table, roles = (
-            self._training_table(X),
-            {name: getattr(self, name) for name in ("time", "entity", "label_delay")},
-        )
+        table = self._training_table(X)
+        roles = {name: getattr(self, name) for name in ("time", "entity", "label_delay")}
         if unset := [name for name, value in roles.items() if value is None or not np.size(value)]:
             raise CatleafError(
                 f"HistoryEncoder needs {' and '.join(unset)}. Set {'it' if len(unset) == 1 else 'them'}."

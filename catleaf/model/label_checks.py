@@ -12,7 +12,7 @@ _UPSIDE_DOWN = 0.45
 
 
 def doubt_about(scored: Scored) -> str | None:
-    """From the rows as the model scored them before it had learnt them."""
+    """Say why labels look wrong, if they do, from the rows as the model scored them before it had learnt them."""
     if isinstance(task := scored.task, Regression):
         # A typical size that one huge outcome cannot move. Zeros have no unit.
         known = np.abs(scored.y[scored.y != 0])

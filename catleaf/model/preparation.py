@@ -71,7 +71,7 @@ class Preparation:
         return replace(self, history=self.history and self.history.only(history_features))
 
     def with_history(self, rows: Rows, table: Table, outcome: np.ndarray | None = None) -> Rows:
-        """The table's rows see one another as events, and one another's outcomes if those are given."""
+        """Add the history features. The rows see one another as events, and their outcomes if those are given."""
         if self.history is None:
             return rows
         events = self.history.events(table, outcome)
@@ -89,7 +89,7 @@ class Preparation:
         digest: int,
         validation: Validation,
     ) -> "Preparation":
-        """Without the files' places, since a URL may hold a password."""
+        """Start the record, without the files' places, since a URL may hold a password."""
         placeless = data.model_copy(update=dict.fromkeys(["train", "test", "score"]))
         return cls(
             placeless, task, labels, preparer, [Learnt("its training table", rows, digest)], validation=validation
@@ -186,7 +186,7 @@ def _add_history(
 
 
 def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str], dict[str, Derived]]:
-    """Those that may become features, the table's own that are needed for any purpose, and the rules that are."""
+    """Return the columns that may become features, the table's own that are needed at all, and the rules needed."""
     others = (data.target, data.id, data.weight, *data.drop)
     candidates = [name for name in (*names, *data.derived) if name not in others]
     keys = [name for key in data.groups for name in key]
@@ -196,7 +196,7 @@ def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str
 
 
 def some_columns(table: Table, schema: Schema, data: Dataset, names: list[str]) -> Columns:
-    """Converts and derives no more than `names` need, so the table may lack the other columns."""
+    """Convert and derive no more than `names` need, so the table may lack the other columns."""
     needed = with_sources(names, data.derived)
     rules = {name: rule for name, rule in data.derived.items() if name in needed}
     return with_derived(schema.only(needed).convert(table), rules)
@@ -224,7 +224,7 @@ def labelled_examples(preparation: Preparation, table: Table, outcomes_arrive: b
 
 
 def entities_of(table: Table, data: Dataset, columns: Columns) -> np.ndarray | None:
-    """Of the first entity, if the table has it."""
+    """The codes of the first entity, if the table has it."""
     for name in data.entity[:1]:
         if name in table.names or name in columns:
             return entity_codes(columns[name] if name in columns else table.column(name))
@@ -262,7 +262,7 @@ def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], 
 
 
 def id_ranks(data: Dataset, rows: Rows, ids: pa.Array | None, among: int) -> dict[str, np.ndarray]:
-    """The rows may be a sample `among` more."""
+    """The order of the ID and of any other column that numbers the rows, which may be a sample `among` more."""
     ranks = {
         feature.name: values
         for feature, values in zip(rows.features, rows.columns, strict=True)

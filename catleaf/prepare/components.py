@@ -18,7 +18,7 @@ def components(tails: np.ndarray, heads: np.ndarray, nodes: int) -> np.ndarray:
 
 
 def _union_find(tails: np.ndarray, heads: np.ndarray, nodes: int) -> np.ndarray:
-    """Several times faster than scipy, which first sorts the edges both ways. Halving paths keeps chains short."""
+    """Find the components by union-find with path halving, several times faster than scipy, which sorts the edges."""
     parent = np.arange(nodes).astype(np.int32)
     for edge in range(len(tails)):
         tail, head = tails[edge], heads[edge]

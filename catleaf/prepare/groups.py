@@ -55,7 +55,7 @@ class Groups:
     def fit(
         cls, columns: Columns, keys: list[list[str]], max_key_rows: int | None = None
     ) -> tuple["Groups", np.ndarray]:
-        """Also return each row's group."""
+        """Link rows by their keys. Also return each row's group."""
         large = len(columns[keys[0][0]]) > MANY_ROWS
         fitted = list(in_threads(lambda key: KeyIndex.fit(linking_values(columns, key), False), keys, large))
         return cls.of_codes(keys, [index for index, _ in fitted], [codes for _, codes in fitted], max_key_rows)
@@ -69,7 +69,7 @@ class Groups:
         max_key_rows: int | None,
         repeats: np.ndarray | None = None,
     ) -> tuple["Groups", np.ndarray]:
-        """Each entry of the keys' `codes` stands for one row, or for `repeats` of them."""
+        """Link rows by their keys' `codes`, each entry of which stands for one row, or for `repeats` of them."""
         codes = [_without_placeholders(*key, max_key_rows, repeats) for key in zip(keys, indexes, codes, strict=True)]
         starts = np.cumsum([0, *map(len, indexes)])
         component, of_rows = _components(codes, starts)
@@ -80,7 +80,7 @@ class Groups:
         return cls(list(links), sizes[sizes > 0], keyless), number[of_rows]
 
     def extended(self, columns: Columns, max_key_rows: int | None) -> "Groups":
-        """With later rows. Their new key values join the largest fitted group that they reach, or form new ones."""
+        """Add later rows. Their new key values join the largest fitted group that they reach, or form new ones."""
         indexes = [link.index.extended(linking_values(columns, link.columns)) for link in self.links]
         starts = np.cumsum([0, *map(len, indexes)])
         group, codes = np.full(starts[-1], _NEW, np.int32), []
@@ -121,7 +121,7 @@ class Groups:
 
 
 def linking_values(columns: Columns, key: list[str]) -> list[pa.Array]:
-    """N/A and its like must not link strangers. NA may be a country."""
+    """A key's columns without N/A and its like, which must not link strangers. NA may be a country."""
     return [without_markers(columns[name], keep="na") if is_text(columns[name]) else columns[name] for name in key]
 
 
@@ -164,7 +164,7 @@ def _without_placeholders(
 
 
 def _most_real_rows(counts: np.ndarray) -> int:
-    """A placeholder stands far above every real value. A heavy tail thins out with no such gap."""
+    """The most rows that a real key value has. A placeholder stands far above a gap, and a heavy tail has none."""
     candidates = min(_MAX_PLACEHOLDERS, max(1, len(counts) // 10))
     padded = np.append(counts, [1] * (candidates + 1))
     top = np.sort(np.partition(padded, -candidates - 1)[-candidates - 1 :])[::-1]

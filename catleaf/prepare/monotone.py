@@ -1,4 +1,4 @@
-"""Columns that the prediction may only rise with, or only fall with.
+"""Monotone constraints: columns that the prediction may only rise with, or only fall with.
 
 Such a column gives one feature, which carries its direction. Nothing else is made from it, since no learner could
 keep a count, a rate or a ratio in step with the column. Each learner then holds that one feature to its direction.
@@ -16,6 +16,7 @@ _FLAGS = {1: "increasing (--increasing)", -1: "decreasing (--decreasing)"}
 
 
 def with_monotone_constraints(preparer: Preparer, data: Dataset, task: Task) -> Preparer:
+    """Leave each constrained column one feature, which carries its direction."""
     directions, makers = data.directions, []
     if directions and task.name == "multiclass":
         raise CatleafError(
@@ -40,11 +41,12 @@ def with_monotone_constraints(preparer: Preparer, data: Dataset, task: Task) -> 
 
 
 def is_free(feature: Feature, among: list[Feature]) -> bool:
-    """Whether it stays still when a column with a direction moves."""
+    """Whether a feature stays still when a column with a monotone constraint moves."""
     return not any(other.direction and set(other.sources) & set(feature.sources) for other in among)
 
 
 def require_directions_hold(features: list[Feature], prepared: list[Feature]) -> None:
+    """Refuse a feature that is made from a constrained column and does not carry its constraint."""
     for constrained in (feature for feature in prepared if feature.direction):
         if others := [
             feature.name for feature in features if not feature.direction and not is_free(feature, [constrained])

@@ -6,7 +6,7 @@ from catleaf.tables.table import Hints, Table, match, require
 
 
 def hints_of(data: Dataset) -> Hints:
-    """The names that the data set mentions help to find its header below a title."""
+    """Gather the names that the data set mentions, which help to find its header below a title."""
     names = [data.target, data.id, data.weight, data.time, *data.entity, *data.drop, *data.categorical, *data.text]
     names += data.directions
     return Hints([name for name in dict.fromkeys(names) if name and name not in data.derived], data.target)

@@ -48,7 +48,7 @@ class Rows:
     entities: np.ndarray | None = None
     # Among rows held out by a mixed split: whether the training rows have the row's entity.
     known: np.ndarray | None = None
-    # A number that a row shares with its copies, or -1. None if no copies need keeping together.
+    # A number that a row shares with its duplicates, or -1. None if none need keeping together.
     copies: np.ndarray | None = None
     # Shape (rows, history features). A row's values come from earlier events alone, so they hold in any split by time.
     history: np.ndarray | None = None
@@ -114,12 +114,12 @@ class Examples:
 
     @property
     def inside(self) -> "Examples":
-        """For the model's own choices. A mixed split measures two cases, and the model is fitted for known entities."""
+        """The rows as split for the model's own choices. Under a mixed split it is fitted for known entities."""
         return replace(self, split_by="random") if self.split_by == "mixed" else self
 
     @property
     def originals(self) -> "Examples":
-        """With one row for each family of copies, which would otherwise pass for a pattern in any fine key."""
+        """One row for each family of duplicates, which would otherwise pass for a pattern in any fine key."""
         if (copies := self.rows.copies) is None:
             return self
         return self.take(np.union1d(np.flatnonzero(copies < 0), np.unique(copies, return_index=True)[1]))
@@ -154,5 +154,5 @@ class Examples:
 
     @property
     def contrasted(self) -> "Examples":
-        """With two outcomes in place of the task's own."""
+        """The same rows, with two outcomes in place of the task's own."""
         return replace(self, y=self.task.contrast(self.y), task=BINARY)

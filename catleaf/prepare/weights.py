@@ -31,7 +31,7 @@ class Weights:
 
     @classmethod
     def fit(cls, table: Table, column: str) -> "Weights":
-        """`table` has the labelled rows."""
+        """Read the labelled rows' weights, report what they are worth, and choose their scale."""
         schema = Schema([ColumnType(column, "number", "it holds the weights", unit="")], table.origin.delimiter)
         weights = cls(schema.settled(table)[0])
         values = weights.read(table)
@@ -74,7 +74,7 @@ class Weights:
 def weighed(
     weights: Weights | None, table: Table, y: np.ndarray, weight: np.ndarray
 ) -> tuple[Table, np.ndarray, np.ndarray]:
-    """With `weight` multiplied by the table's own, and without the rows that then weigh nothing."""
+    """Multiply `weight` by the table's own, and leave out the rows that then weigh nothing."""
     if weights is None:
         return table, y, weight
     weight = weight * weights.read(table)

@@ -25,17 +25,17 @@ class Target(Protocol):
     target: str
 
     def read(self, table: Table) -> np.ndarray:
-        """`y` for each row. `labels.is_labelled` tells the rows that have none."""
+        """`y` for each row. `is_labelled` tells the rows that have none."""
 
     def renamed(self, target: str) -> Self:
-        """To read a column of another name."""
+        """The same target, read from a column of another name."""
 
     def describe(self, mean: Mean, rows: int) -> str: ...
 
 
 @dataclass
 class Derivatives:
-    """Of each row's loss in its raw scores, and in their shape. `hessian` is the diagonal."""
+    """The derivatives of each row's loss in its raw scores, and in their shape. `hessian` is the diagonal."""
 
     gradient: np.ndarray
     hessian: np.ndarray
@@ -44,7 +44,7 @@ class Derivatives:
 
 
 class Task(Protocol):
-    """`y` has one entry for each row: 0 or 1, a class's position, or a number on the user's scale.
+    """What is predicted. `y` has one entry for each row: 0 or 1, a class's position, or a number on the user's scale.
 
     Raw scores and predictions have the shape (rows,), or (rows, classes) with several classes.
     """
@@ -77,7 +77,7 @@ class Task(Protocol):
 
     @property
     def outcome_names(self) -> list[str]:
-        """One for each of `outcomes`."""
+        """A name for each of `outcomes`."""
 
     def outcomes(self, y: np.ndarray) -> list[np.ndarray]:
         """What target statistics average: whole numbers 0 and 1, or one standardised number."""
@@ -97,7 +97,7 @@ class Task(Protocol):
     def mean(self, y: np.ndarray, weight: np.ndarray | None = None) -> Mean: ...
 
     def predictions(self, score: np.ndarray, link: Link | None = None) -> np.ndarray:
-        """By default under the task's own link."""
+        """Turn raw scores into predictions, by default under the task's own link."""
 
     def constant_score(self, mean: Mean) -> Any:
         """The raw score that predicts `mean`."""
@@ -108,7 +108,7 @@ class Task(Protocol):
     def derivatives(self, y: np.ndarray, score: np.ndarray) -> Derivatives: ...
 
     def typical_hessian(self, mean: Mean) -> float:
-        """One row's, under a model that predicts `mean`."""
+        """One row's hessian under a model that predicts `mean`."""
 
     def row_losses(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         """Log loss or squared error, by which models are judged whatever their objective."""
@@ -129,7 +129,7 @@ class Task(Protocol):
     def loss_estimate(self, scored: "Scored") -> MeanLoss: ...
 
     def figures(self, scored: "Scored", base_rate: Mean, threshold: float) -> Figures:
-        """Those of metrics/auc.json. `base_rate` is the training rows' mean outcome."""
+        """The figures of metrics/auc.json. `base_rate` is the training rows' mean outcome."""
 
     def headline(self, figures: Figures) -> str: ...
 

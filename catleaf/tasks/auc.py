@@ -69,7 +69,7 @@ class Estimate:
         )
 
     def interval(self) -> tuple[float, float]:
-        """Taken on the log-odds scale, where it stays inside 0 to 1 and covers better near either."""
+        """The 95% interval, taken on the log-odds scale, where it stays inside 0 to 1 and covers better near either."""
         low = high = self.value
         if math.isnan(self.value):
             return low, high
@@ -131,7 +131,7 @@ def above_each_score(y: np.ndarray, score: np.ndarray, weight: np.ndarray | int 
 
 
 def auc(y: np.ndarray, score: np.ndarray) -> float:
-    """Without the uncertainty, which takes several times the memory."""
+    """Compute the AUC without its uncertainty, which takes several times the memory."""
     misses, hits = np.sort(score[y == 0]), np.sort(score[y == 1])
     below = np.searchsorted(misses, hits, "left").sum() + np.searchsorted(misses, hits, "right").sum()
     return float(below / 2 / len(hits) / len(misses)) if len(hits) and len(misses) else math.nan
@@ -144,7 +144,7 @@ def auc_estimate(
     cluster: np.ndarray | None = None,
     weight: np.ndarray | None = None,
 ) -> Estimate:
-    """The mean over folds: pooling would rank one model's scores against another's."""
+    """Estimate the mean AUC over folds. Pooling would rank one model's scores against another's."""
     fold = np.zeros(len(y), int) if fold is None else fold
     values, influence = [], np.zeros(len(y))
     weights = np.zeros((2, len(y)), np.float32)
@@ -159,7 +159,7 @@ def auc_estimate(
 
 
 def _one_fold(y: np.ndarray, score: np.ndarray, weight: np.ndarray | None) -> tuple[float, np.ndarray, np.ndarray]:
-    """Also each row's influence, and its share of its outcome's weight."""
+    """Return the AUC, each row's influence, and each row's share of its outcome's weight."""
     label, weight = (y == 1).view(np.int8), np.ones(len(y)) if weight is None else weight
     totals, sizes = np.bincount(label, weight), np.bincount(label)
     _, rank = np.unique(score, return_inverse=True)

@@ -20,7 +20,7 @@ _NORMAL_FREEDOM = 500
 
 
 class Average(Estimate):
-    """Of any sign. With equal weights and normal errors, its interval is Student's."""
+    """A mean of any sign. With equal weights and normal errors, its interval is Student's."""
 
     @classmethod
     def of(cls, values: np.ndarray, weight: np.ndarray, cluster: np.ndarray | None = None) -> Self:
@@ -50,7 +50,7 @@ class Average(Estimate):
 
 
 class MeanLoss(Average):
-    """Never negative, and skewed by its largest terms, so its interval is taken on the log scale."""
+    """A mean that is never negative. Its largest terms skew it, so its interval is taken on the log scale."""
 
     def interval(self) -> tuple[float, float]:
         if not self.value > 0:
@@ -67,7 +67,7 @@ class MeanLoss(Average):
 
 
 class Share(Average):
-    """Of zeros and ones."""
+    """A mean of zeros and ones."""
 
     @property
     def rows(self) -> float:

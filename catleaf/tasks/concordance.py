@@ -14,7 +14,7 @@ def concordance_estimate(
     cluster: np.ndarray | None = None,
     weight: np.ndarray | None = None,
 ) -> Estimate:
-    """The mean over folds, with each row's influence as for any ratio of two sums over pairs."""
+    """Estimate the mean concordance over folds, with each row's influence as for any ratio of sums over pairs."""
     fold, each = np.zeros(len(y), int) if fold is None else fold, []
     weight = np.ones(len(y)) if weight is None else weight
     for rows in (fold == number for number in np.unique(fold)):

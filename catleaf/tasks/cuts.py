@@ -44,7 +44,7 @@ def _best_cut(scored: Scored, goal: Goal) -> float:
 
 
 def _most_at_precision(precision: np.ndarray, rows: np.ndarray, wanted: float) -> int:
-    """If no cut reaches it, the one that is most surely near it."""
+    """Find the cut that flags most rows at this precision, or else the one that is most surely near it."""
     reached = np.flatnonzero((precision >= wanted - _ROUND_OFF) & (rows >= _FEWEST_FLAGGED))
     return int(reached[-1] if len(reached) else np.argmax(wilson(precision, rows)[0]))
 
@@ -58,7 +58,7 @@ def costs(scored: Scored, flagged: np.ndarray, goal: Goal) -> np.ndarray:
 
 
 def shares(scored: Scored, flagged: np.ndarray) -> dict[str, Share]:
-    """Under the names of the goals that ask for them."""
+    """The recall, precision and share flagged, under the names of the goals that ask for them."""
     positive = scored.y == 1
     return {
         "recall": scored.share(flagged, positive),

@@ -33,7 +33,7 @@ _ABBREVIATED = re.compile(r"[$€£¥₹]? ?\d[\d.,]* ?(?:k|m|mn|b|bn|million|bi
 
 
 def fit_labels(table: Table, data: Dataset, classes_only: bool = False) -> Target:
-    """With `classes_only`, as for a classifier, the target is a number only if the task says so."""
+    """Decide how the target is read. With `classes_only`, it is a number only if the task says so."""
     assert data.target
     place = partial(place_of_label, table, data.target)
     number = plainly_a_number(table, data, classes_only)
@@ -41,7 +41,10 @@ def fit_labels(table: Table, data: Dataset, classes_only: bool = False) -> Targe
 
 
 def plainly_a_number(table: Table, data: Dataset, classes_only: bool = False) -> Quantity | None:
-    """Counting millions of prices label by label would take longer than reading them."""
+    """Recognise a number at a glance.
+
+    Counting millions of prices label by label would take longer than reading them.
+    """
     assert data.target
     may_be_number = data.task == "regression" or (data.task is None and data.positive is None and not classes_only)
     if may_be_number and _has_many_values(table, data.target):
@@ -54,7 +57,10 @@ def plainly_a_number(table: Table, data: Dataset, classes_only: bool = False) ->
 def target_of(
     written: Counter[str], table: Table, data: Dataset, place: Callable[[str], str], classes_only: bool = False
 ) -> Target:
-    """`written` counts the rows of each label as it is spelt, and `place` finds one. `table` may be just some rows."""
+    """Decide how the target is read, from the rows of each label as it is `written`.
+
+    `place` finds a label, and `table` may be just some rows.
+    """
     assert data.target
     found = LabelCounts.of(written, table.origin.name, data.target, place, data.task)
     if len(found.counts) < 2:
@@ -80,7 +86,7 @@ def target_of(
 
 
 def task_of(labels: Target, y: np.ndarray, weight: np.ndarray | None = None) -> Task:
-    """From some labelled rows."""
+    """Make the task from some labelled rows."""
     if isinstance(labels, Classes):
         return Multiclass.of(labels.names, np.bincount(y, minlength=len(labels.names)))
     if not isinstance(labels, Quantity):
@@ -101,7 +107,7 @@ def _type_of(table: Table, target: str) -> ColumnType:
 
 
 def _holds_numbers(column: ColumnType) -> bool:
-    """Or would, but for some cells that reading it as a number will name."""
+    """Whether the column holds numbers, or would but for some cells that reading it as a number will name."""
     return column.kind == "number" or column.reason.startswith(("mostly numbers", "numbers with"))
 
 
@@ -142,7 +148,7 @@ def _number_or_classes(found: LabelCounts, column: ColumnType) -> tuple[bool, st
 
 
 def _numbers_the_classes(found: LabelCounts) -> bool:
-    """They run from 0 or 1 with no gap, and are called labels or are all as common, as amounts seldom are."""
+    """Whether the values run from 0 or 1 with no gap, and are called labels or are all as common, unlike amounts."""
     values, rows = sorted(map(int, found.counts)), list(found.counts.values())
     unbroken = values[0] in (0, 1) and values[-1] - values[0] + 1 == len(values) <= _MOST_CODES
     return unbroken and (named_like_label(found.target) or (rows[0] <= 1.25 * rows[-1] and rows[-1] >= 10))

@@ -17,49 +17,17 @@ from catleaf.tables.table import Table
 from catleaf.tables.types.keys import MISSING_MARKERS, as_keys
 
 UNLABELLED = -1
-_YES = {
-    "1",
-    "true",
-    "yes",
-    "y",
-    "t",
-    "positive",
-    "pos",
-    "+",
-    "+ve",
-    "ja",
-    "oui",
-    "si",
-    "sí",
-    "sim",
-    "wahr",
-    "vrai",
-    "evet",
-}
-_NO = {
-    "0",
-    "false",
-    "no",
-    "n",
-    "f",
-    "negative",
-    "neg",
-    "-",
-    "none",
-    "nein",
-    "non",
-    "não",
-    "falsch",
-    "faux",
-    "hayır",
-}
+_YES = {"1", "true", "yes", "y", "t", "positive", "pos", "+", "+ve"}
+_YES |= {"ja", "oui", "si", "sí", "sim", "wahr", "vrai", "evet"}
+_NO = {"0", "false", "no", "n", "f", "negative", "neg", "-", "none"}
+_NO |= {"nein", "non", "não", "falsch", "faux", "hayır"}
 _COMMON_SHARE = 0.25
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _NEGATIONS = r"(?:not|non|no|never|without|nicht|kein|keine|pas|sans|sin|sem|não|niet|geen)"
 
 
 def fold(label: str) -> str:
-    """`Yes` is `yes`, `1,0` is `1`, and `>50K.` is `>50K`."""
+    """Normalise a label's spelling: `Yes` is `yes`, `1,0` is `1`, and `>50K.` is `>50K`."""
     folded = unicodedata.normalize("NFC", label).strip().casefold()
     return re.sub(r"(?<=\d)[.,]0+$", "", folded.removesuffix(".") or folded)
 
@@ -190,7 +158,7 @@ def yes_and_no(labels: Collection[str]) -> list[str]:
 
 
 def is_misspelt(label: str, usual: str) -> bool:
-    """As "chrun" and "churn!" are, and "type C", "class3" and "AA+" are not."""
+    """Whether a label is a slip for another, as "chrun" and "churn!" are, and "type C", "class3" and "AA+" are not."""
     if len(letters := re.sub(r"[\W_]", "", label)) > 3 and letters == re.sub(r"[\W_]", "", usual):
         return not any(re.search(r"\d|[+#-]$", text) for text in (label, usual))
     words = [
@@ -205,7 +173,7 @@ def is_misspelt(label: str, usual: str) -> bool:
 def outcomes_of(
     table: Table, target: str, known: dict[str, int], unknown: Callable[[str, str], int], dtype: type
 ) -> np.ndarray:
-    """`known` has the outcome of each folded label. `unknown` is given any other label, and its place."""
+    """Read each row's outcome. `known` has that of each folded label, and `unknown` gets any other, with its place."""
     name = table.find(target, "the target")
     encoded, known = _factorized(table, name), dict.fromkeys(MISSING_MARKERS, UNLABELLED) | known
     outcomes = [
@@ -252,7 +220,7 @@ def _usual_positive(counts: dict[str, int]) -> tuple[str, str]:
 
 
 def _denies(label: str, other: str) -> bool:
-    """As "not churned", "non-fraud", "NoDefault" and "didn't buy" do. A no-show is an event of its own."""
+    """Whether a label negates another, as "non-fraud" and "didn't buy" do. A no-show is an event of its own."""
     words, others = (" ".join(re.findall(r"[^\W_]+", text)) for text in (label, other))
     joined = re.fullmatch(_NEGATIONS + re.escape(others.replace(" ", "")), words.replace(" ", ""))
     apart = re.search(rf"\b{_NEGATIONS} \w|\wn t \w", words)

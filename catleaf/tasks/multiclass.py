@@ -86,7 +86,7 @@ class Multiclass(Classification):
         return np.asarray(prediction[np.arange(len(y)), y])
 
     def explained(self, shares: np.ndarray, link: Link) -> np.ndarray:
-        """Less their mean over the classes, so that what speaks against the others counts for a class."""
+        """Centre the shares over the classes, so that what speaks against the others counts for a class."""
         return shares if link == "identity" else shares - shares.mean(axis=1, keepdims=True)
 
     def answers(self, labels: Classes, prediction: np.ndarray, threshold: float) -> list[tuple[str, Any]]:

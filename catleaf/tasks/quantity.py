@@ -23,7 +23,7 @@ class Quantity:
     reason: str
 
     def read(self, table: Table) -> np.ndarray:
-        """NaN for a row with no value."""
+        """Read each row's number, or NaN where it has none."""
         name = table.find(self.target, "the target")
         (values,) = self.schema.convert(table).values()
         y = np.asarray(values.to_numpy(zero_copy_only=False))
@@ -45,7 +45,7 @@ class Quantity:
 
 
 def in_unit(value: float) -> str:
-    """Five digits, and no exponent where a person would write none."""
+    """Write a number with five digits, and no exponent where a person would write none."""
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value:.5g}"
     return f"{value:,.{max(0, 4 - math.floor(math.log10(abs(value))))}f}"

@@ -15,7 +15,10 @@ _MANY_AMOUNTS = 10
 
 
 def has_rare_labels(counts: dict[str, int], only_if_plain: bool = False) -> bool:
-    """`counts` has three folded labels or more, the commonest first. `only_if_plain` lets rare classes pass."""
+    """Whether three folded labels or more, the commonest first, are two outcomes and some slips.
+
+    `only_if_plain` lets rare classes pass.
+    """
     if counts_something(counts):
         return False
     rows, answers = sum(counts.values()), yes_and_no(counts)
@@ -54,6 +57,6 @@ def _slips_beside_yes_and_no(counts: dict[str, int], answers: list[str]) -> bool
 
 
 def counts_something(counts: dict[str, int]) -> bool:
-    """From zero up, each value is rarer than the last, and there are more than slips would make."""
+    """Whether the labels are counts: from zero up each is rarer than the last, and too common for slips."""
     rows = [counts.get(str(value), 0) for value in range(4)]
     return rows == sorted(rows, reverse=True) and rows[2] >= max(10, rows[1] / 50) and 0 < rows[3] < rows[1] / 2

@@ -41,7 +41,7 @@ class Regression:
 
     @classmethod
     def of(cls, mean: float, deviation: float) -> "Regression":
-        """Rounded to binary fractions, so that the order in which rows were summed makes no difference."""
+        """Make the task, rounding to binary fractions so that the order of summing the rows makes no difference."""
         step = 2.0 ** (math.frexp(deviation or 1)[1] - 12)
         return cls(round(mean / step) * step, round((deviation or 1) / step) * step)
 
@@ -125,7 +125,10 @@ class Regression:
         return math.sqrt(np.average(self.row_losses(y, prediction), weights=weight))
 
     def explained(self, shares: np.ndarray, link: Link) -> np.ndarray:
-        """In the target's unit. Under the log link, the way from baseline to prediction is shared in proportion."""
+        """Put the shares in the target's unit.
+
+        Under the log link, the way from the baseline is shared in proportion.
+        """
         whole, baseline = (self.predictions(score, link) for score in (shares.sum(axis=1), shares[:, -1]))
         moved = shares[:, :-1].sum(axis=1)
         slope = baseline if link == "log" else np.full(len(moved), self.scale if self.link == link else self.centre)

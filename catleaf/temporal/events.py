@@ -35,7 +35,7 @@ class Events:
         return cls(time, outcome, keys, numbers, np.concatenate(ids) if len(ids) == len(files) else None)
 
     def merged(self, later: "Events") -> tuple["Events", np.ndarray]:
-        """Each event once, with the later file's outcome if it has one. Also the place of each of that file's rows."""
+        """Join two files, each event once and with the later file's outcome if any. Also give that file's places."""
         if not len(self):
             return later, np.arange(len(later))
         both = Events.joined([self, later])
@@ -48,11 +48,11 @@ class Events:
 
     @property
     def named_once(self) -> bool:
-        """An order's ID, shared by its lines, does not tell events apart."""
+        """Whether the IDs tell the events apart, as an order's ID that its lines share does not."""
         return self.ids is not None and len(np.unique(self._prints(by_id=True))) == len(self)
 
     def _prints(self, by_id: bool) -> np.ndarray:
-        """With no ID, equal rows in one file are different events, and the nth of them is another file's nth."""
+        """Hash each event. With no ID, equal rows in one file differ, and the nth of them is another file's nth."""
         if by_id and self.ids is not None:
             return fingerprints([self.time, self.ids])
         prints = fingerprints([self.time, *self.keys, *self.numbers.astype(np.float32).astype(np.float64)])

@@ -15,7 +15,7 @@ _STALE_PAUSES, _OUTLYING_PAUSES = 2, 50
 
 
 def told(history: History, log: Table, labels: Target) -> History:
-    """With the log's events, and their outcomes if it has the target."""
+    """Add a log's events to the history, and their outcomes if it has the target."""
     source = log.origin.name
     events = history.events(log, labels.read(log) if match(labels.target, log.names, source) else None)
     if timeless := int(np.isnan(events.time).sum()):
@@ -39,6 +39,7 @@ def told(history: History, log: Table, labels: Target) -> History:
 
 
 def learnt(history: History, events: Events) -> History:
+    """Add events to the history for good."""
     grown = history.with_events(events)
     assert grown.recent is not None
     labelled = grown.recent.time[~np.isnan(grown.recent.outcome)]
@@ -47,7 +48,7 @@ def learnt(history: History, events: Events) -> History:
 
 
 def require_no_outlying_times(times: np.ndarray, column: str, dated: bool, usual: float) -> None:
-    """One mistyped year would age every other event out of its windows, for good."""
+    """Refuse a few times far beyond the rest. One mistyped year would age every other event out of its windows."""
     times = times[~np.isnan(times)]
     if len(times) < _TELLING_ROWS:
         return
@@ -62,7 +63,7 @@ def require_no_outlying_times(times: np.ndarray, column: str, dated: bool, usual
 
 
 def warn_of_gaps(history: History, rows: Events, source: str) -> None:
-    """For rows that are about to be scored."""
+    """Warn if rows that are about to be scored have no time, are too old, or come after missing events."""
     clock, until, recent = history.clock, history.until, history.recent
     if timeless := int(np.isnan(rows.time).sum()):
         warn(f"{source}: {quote(history.time)} is empty in {plural(timeless, 'row')}, which so get no history.")

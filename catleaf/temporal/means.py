@@ -23,7 +23,7 @@ class Means:
 
     @classmethod
     def of(cls, task: Task) -> "Means | None":
-        """None for two outcomes, whose rate a saved history keeps itself."""
+        """Choose what to average. Two outcomes give None, since a saved history keeps their rate itself."""
         if not isinstance(task, Multiclass):
             return cls([], [], [0.0]) if task.name == "regression" else None
         followed = sorted(task.followed[:MAX_FOLLOWED])

@@ -45,7 +45,7 @@ def sample_for_plan(places: np.ndarray, rows: int) -> np.ndarray:
 
 
 def times_for(data: Dataset, values: pa.Array) -> np.ndarray:
-    """In the unit of the delay."""
+    """Read the time column in the unit of the delay."""
     delay, has_unit = read_duration(data.label_delay or "0")
     dates, column = as_dates([values]), listing(original_columns([str(data.time)], data.derived))
     if not has_unit and dates.null_count > values.null_count:
@@ -63,7 +63,7 @@ def times_for(data: Dataset, values: pa.Array) -> np.ndarray:
 def learn_history(
     data: Dataset, labels: Target, table: Table, schema: Schema, columns: Columns, y: np.ndarray, **chosen: Any
 ) -> tuple[History, Events, np.ndarray]:
-    """The state after the table's last row, its rows as events, and their features."""
+    """Plan and scan a history. Return its state after the last row, the rows as events, and their features."""
     assert data.time
     # The time or an entity may have been found among the dropped columns.
     lacking = [name for name in original_columns([data.time, *data.entity], data.derived) if name not in columns]
@@ -91,13 +91,11 @@ def plan_history(
     numbers: list[str] | None = None,
     horizons: list[float] | None = None,
 ) -> History:
-    """`sample` has the time, the entities and the columns that may be features. `times` are all the rows'."""
+    """Choose a history's windows and tracks from a `sample` of the columns, and all the rows' `times`."""
     assert data.time and data.label_delay
     delay, has_unit = read_duration(data.label_delay)
-    dated, distinct_times = (
-        has_unit or not as_dates([sample[data.time].drop_null()]).null_count,
-        np.unique(times[~np.isnan(times)]),
-    )
+    dated = has_unit or not as_dates([sample[data.time].drop_null()]).null_count
+    distinct_times = np.unique(times[~np.isnan(times)])
     if len(distinct_times) < 2 or delay >= np.ptp(distinct_times):
         length = np.ptp(distinct_times) if len(distinct_times) else 0
         span = in_words(length - length % DAY if dated and length > DAY else length, dated=dated)
@@ -138,7 +136,7 @@ def plan_history(
 
 
 def _horizons(distinct_times: np.ndarray, dated: bool) -> list[float]:
-    """From the log's finest step up to a fifth of its span, so that most rows have their windows full."""
+    """Choose windows from the log's finest step up to a fifth of its span, so that most rows have theirs full."""
     step, longest = np.diff(distinct_times).min(), np.ptp(distinct_times) / 5
     ladder = _LADDER if dated else (10.0 ** np.floor(np.log10(step)) * 4.0 ** np.arange(20)).tolist()
     possible = [float(horizon) for horizon in ladder if horizon >= step] or [float(step)]

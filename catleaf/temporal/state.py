@@ -63,7 +63,7 @@ class History:
         return [feature for features in self.features_by_track for feature in features]
 
     def events(self, table: Table, outcome: np.ndarray | None = None) -> Events:
-        """`outcome` is as a target reads it, and so may have rows with no label."""
+        """Read a table's rows as events. `outcome` is as a target reads it, and so may have rows with no label."""
         id_column = self.id and match(self.id, table.names, table.origin.name)
         columns = with_derived(self.schema.convert(table), self.derived)
         return self.events_of(columns, outcome, table.column(id_column) if id_column else None)
@@ -84,13 +84,13 @@ class History:
         )
 
     def with_events(self, events: Events) -> "History":
-        """Those before `since` are in the totals already, or have come too late."""
+        """Add events. Those before `since` are in the totals already, or have come too late."""
         usable = events.time >= (-np.inf if self.since is None else self.since)
         events = events if usable.all() else events.take(np.flatnonzero(usable))
         return replace(self, recent=self.recent.merged(events)[0] if self.recent else events)
 
     def folded(self) -> "History":
-        """With the events that no later row's windows can reach moved into the totals."""
+        """Move the events that no later row's windows can reach into the totals."""
         assert self.recent is not None
         labelled = self.recent.time[~np.isnan(self.recent.outcome)]
         if not len(labelled):
@@ -103,7 +103,7 @@ class History:
         return float(until - self.clock.delay - self.clock.horizons[-1])
 
     def after(self, tracks: list[Track], events: Events) -> "History":
-        """`tracks` have taken in those of the events that are old enough."""
+        """Return the state after these events. `tracks` have taken in those that are old enough."""
         until = float(events.time[~np.isnan(events.outcome)].max())
         old = events.time < self.since_for(until)
         outcome = events.outcome[old]
@@ -119,12 +119,12 @@ class History:
         )
 
     def only(self, names: set[str]) -> "History":
-        """Without the tracks that make none of these features."""
+        """Leave out the tracks that make none of these features."""
         used = [any(feature.name in names for feature in features) for features in self.features_by_track]
         return replace(self, tracks=[track for track, wanted in zip(self.tracks, used, strict=True) if wanted])
 
     def values(self, rows: Events) -> np.ndarray:
-        """Shape (rows, features). The rows are events too, which later ones among them see."""
+        """Compute the features, of shape (rows, features). The rows are events too, which later ones among them see."""
         # Before this, the totals may hold outcomes that were not known yet.
         earliest = -np.inf if self.since is None else self.since + self.clock.delay
         events, asked, places = rows, np.arange(len(rows)), None
@@ -149,6 +149,7 @@ class History:
 
 
 def in_order(events: Events, kept: np.ndarray) -> tuple[Events, np.ndarray | slice]:
+    """Sort the kept events by time. Also return their places."""
     if kept.all() and (events.time[1:] >= events.time[:-1]).all():
         return events, slice(None)
     rows = np.flatnonzero(kept)

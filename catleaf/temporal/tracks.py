@@ -39,7 +39,7 @@ _FEATURES: dict[int, tuple[str, Literal["count", "number", "rate"]]] = {
 @saved("clock")
 @dataclass
 class Clock:
-    """Lengths are in seconds if the log is `dated`, and otherwise in the time column's own units."""
+    """A history's delay and windows, in seconds if the log is `dated`, and otherwise in the time column's units."""
 
     dated: bool
     delay: float
@@ -73,7 +73,7 @@ class Track:
 
     @property
     def is_pair(self) -> bool:
-        """Pairs are sparse, so they get no windows and no numbers."""
+        """Whether it follows two columns. Pairs are sparse, so they get no windows and no numbers."""
         return len(self.keys) > 1
 
     def statistics(self, numbers: int, clock: Clock, means: Means) -> list[tuple[int, int, int]]:

@@ -35,7 +35,7 @@ class Validation:
 def choose_validation(
     asked: SplitBy, data: Dataset, table: Table, columns: Columns, y: np.ndarray, task: Task
 ) -> tuple[Validation, Dataset, np.ndarray | None]:
-    """Also return the data set with the time and entities that were found, and the times. Every row has a label."""
+    """Choose the split for labelled rows. Also return the data set with any time and entities found, and the times."""
     times = read_times(columns[data.time], table, data.time) if data.time else None
     outcomes = comparable(task, y)
     ids = Recurrence.of(data.id, table.column(data.id), outcomes) if data.id and _is_flat(table, data.id) else None
@@ -92,7 +92,7 @@ def _needs_time(asked: SplitBy, data: Dataset) -> bool:
 def _choice(
     asked: SplitBy, timed: bool, entities: list[Recurrence], repeated: Recurrence | None
 ) -> tuple[HeldOut, Recurrence | None]:
-    """The split, and the entity that it follows."""
+    """Choose the split, and the entity that it follows."""
     telling = [entity for entity in entities if entity.beyond_chance]
     lasting = [entity for entity in telling if entity.lasting]
     if asked == "time" or (timed and asked == "auto" and not lasting):
@@ -138,7 +138,7 @@ def report_validation(validation: Validation, data: Dataset) -> None:
 
 
 def named_split(asked: SplitBy, data: Dataset) -> HeldOut:
-    """Where nothing is searched for, so that the settings must name all that the split follows."""
+    """Choose the split from the settings alone, which must then name all that it follows."""
     if asked == "group" and not (data.groups or data.entity):
         raise CatleafError("split.by is group, but the data set has no groups. List its keys under groups.")
     if (_needs_time(asked, data) or asked == "time") and not data.time:
@@ -152,7 +152,7 @@ def _is_flat(table: Table, name: str) -> bool:
 
 
 def _set_aside(table: Table, data: Dataset, columns: Columns) -> Columns:
-    """Dropping the date or the customer does not make the rows independent."""
+    """Read the dropped columns that may be a time or an entity. Dropping them does not make rows independent."""
     found: Columns = {}
     for name in filter(None, [*data.drop, data.id]):
         wanted = may_be_time(name) or (name != data.id and (may_be_entity(name) or says(name, EVENT)))
@@ -164,7 +164,7 @@ def _set_aside(table: Table, data: Dataset, columns: Columns) -> Columns:
 
 
 def _usable(time: TimeColumn | None, y: np.ndarray) -> TimeColumn | None:
-    """A date that sorts the rows by outcome, such as that of each customer's last bill, leaves nothing to validate."""
+    """Reject a time that sorts the rows by outcome, as each customer's last bill does, leaving nothing to validate."""
     if time is None or len(y) < MIN_ROWS_TO_VALIDATE:
         return None
     late = middle_ranks(time.filled) >= 0.6

@@ -1,4 +1,4 @@
-"""Finding rows that were copied, so that no split puts a row on one side and its copy on the other.
+"""Finding duplicate rows, so that no split puts a row on one side and its duplicate on the other.
 
 Rows are also equal by chance, as in a table of a few small categories, and new rows will then equal old ones too.
 Shuffling one column among the distinct rows shows how much equality chance makes.
@@ -77,7 +77,10 @@ class _Outcome:
 
 
 def duplicates_to_keep_together(examples: Examples, columns: Columns, automatic: bool) -> np.ndarray | None:
-    """A split by time or group does that itself. One that the user named is overruled for oversampling alone."""
+    """Find the duplicates that a split must not part, as `find_duplicates` numbers them.
+
+    A split by time or group keeps them together itself. One that the user named is overruled for oversampling alone.
+    """
     if examples.split_by in ("time", "group"):
         return None
     entities = examples.rows.entities
@@ -98,7 +101,7 @@ def duplicates_to_keep_together(examples: Examples, columns: Columns, automatic:
 
 
 def _repeated_texts(texts: pa.DictionaryArray, y: np.ndarray) -> np.ndarray | None:
-    """A message that was sent or collected twice has one outcome, and a model that reads it would know it again."""
+    """Find messages that were sent or collected twice with one outcome, which a model would know again."""
     slots = texts.indices.fill_null(-1).to_numpy() + 1
     sizes = np.bincount(slots)
     repeated = (sizes > 1) & (sizes <= _STOCK_PHRASE) & (np.arange(len(sizes)) > 0)
@@ -117,9 +120,9 @@ def _repeated_texts(texts: pa.DictionaryArray, y: np.ndarray) -> np.ndarray | No
 def find_duplicates(
     columns: Sequence[np.ndarray], y: np.ndarray, restamped: bool = False, task: Task = BINARY
 ) -> np.ndarray | None:
-    """For each row, a number that it shares with its copies, or -1. None if the table has no copies to speak of.
+    """Give each row a number that it shares with its duplicates, or -1. None if there are none to speak of.
 
-    With `restamped`, a copy may differ in columns that differ in every row, such as the time of its export.
+    With `restamped`, a duplicate may differ in columns that differ in every row, such as the time of its export.
     """
     if len(y) < _MIN_ROWS or len(columns) < 2 or y.min() == y.max():
         return None
@@ -146,14 +149,14 @@ def find_duplicates(
     else:
         return None
     _, family, sizes = np.unique(labelled, return_inverse=True, return_counts=True)
-    # One product sold at slightly different prices falls in one half too, but a copy has the very same outcome.
+    # One product sold at slightly different prices falls in one half too, but a duplicate has the very same outcome.
     if len(y) - len(sizes) < _SAME_OUTCOME * (len(y) - len(rare.counts) - len(common.counts)):
         return None
     return np.where(duplicated & (sizes[family] > 1), family, -1)
 
 
 def of_some_outcomes(duplicates: np.ndarray, examples: Examples) -> bool:
-    """Whether an outcome or a class has no copies, as oversampling leaves the commonest."""
+    """Whether an outcome or a class has no duplicates, as oversampling leaves the commonest."""
     spared = ~np.isin(examples.y, examples.y[duplicates >= 0])
     if examples.task.name == "multiclass":
         return bool(spared.sum() * np.mean(duplicates[~spared] >= 0) >= _MANY_FAMILIES)
@@ -167,7 +170,7 @@ def _oversampled(rare: _Outcome, common: _Outcome, columns: Sequence[np.ndarray]
 
 
 def _repeated(rare: _Outcome, common: _Outcome, columns: Sequence[np.ndarray]) -> bool:
-    """Columns that go together, such as a product's, also make equal rows, but those differ in their outcome."""
+    """Whether both outcomes have duplicates. A product's columns also make equal rows, but with mixed outcomes."""
     mixed = np.isin(rare.prints, common.prints).mean()
     if common.families < _MANY_FAMILIES or mixed > common.repeated / 5:
         return False
@@ -176,7 +179,7 @@ def _repeated(rare: _Outcome, common: _Outcome, columns: Sequence[np.ndarray]) -
 
 
 def _without_stamps(columns: Sequence[np.ndarray], members: list[np.ndarray]) -> Sequence[np.ndarray]:
-    """Only if a measurement remains that two rows would hardly share by chance."""
+    """Drop the columns that differ in every row, if a measurement remains that rows would hardly share by chance."""
     glance = slice(None, None, len(columns[0]) // 500 + 1)
     fine = [at for at, column in enumerate(columns) if _distinct_share(column[glance]) > 0.3]
     measured = {at for at in fine if (np.floor(columns[at][glance]) < columns[at][glance]).any()}
@@ -192,5 +195,5 @@ def _distinct_share(values: np.ndarray) -> float:
 
 
 def _term(column: np.ndarray, place: int) -> np.ndarray:
-    """A row's print is the sum of these, so one column can be exchanged without the others."""
+    """Hash one column. A row's fingerprint is the sum of these, so one column can be exchanged alone."""
     return (fingerprints([column]) + np.uint64(1)) * fingerprints([np.array([place + 1])])[0]

@@ -48,7 +48,7 @@ class Recurrence:
 
     @classmethod
     def of(cls, name: str, values: pa.Array, outcomes: np.ndarray) -> "Recurrence":
-        """`outcomes` is from `comparable`."""
+        """Measure a column's recurrence. `outcomes` is from `comparable`."""
         vocabulary, codes = Vocabulary.fit(_known(values))
         codes, y = codes[codes >= 0], outcomes[:, codes >= 0]
         if not len(codes):
@@ -75,7 +75,7 @@ class Recurrence:
 
     @property
     def repeats(self) -> bool:
-        """For a column that should name each row once."""
+        """Whether values recur in a column that should name each row once."""
         return self.entities >= _MIN_PEOPLE and self.entities < (1 - _MIN_REPEATED_IDS) * self.rows
 
 
@@ -87,7 +87,7 @@ def successions(entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def comparable(task: Task, y: np.ndarray) -> np.ndarray:
-    """Shape (outcomes, rows): 0 and 1 for each common class, or a number's rank, which no outlier can sway."""
+    """Give outcomes the shape (outcomes, rows): 0 and 1 for each common class, or a number's rank, against outliers."""
     if task.name == "regression":
         # With the variance of two even outcomes.
         return middle_ranks(y)[None] * 3**0.5
@@ -113,7 +113,7 @@ def _known(values: pa.Array) -> pa.Array:
 
 
 def find_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
-    """Those whose rows' outcomes are alike, the most alike first."""
+    """Find the recurring columns within whose values outcomes are alike, the most alike first."""
     named = [Recurrence.of(name, values, y) for name, values in columns.items() if may_be_entity(name)]
     found = [
         entity
@@ -130,7 +130,7 @@ def find_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
 
 
 def worth_following(columns: Columns, y: np.ndarray) -> list[Recurrence]:
-    """For a history, anything with many values that recur will do, whether or not their outcomes are alike."""
+    """Find the columns for a history: any with many values that recur, whether or not their outcomes are alike."""
     found = [
         Recurrence.of(name, values, y) for name, values in columns.items() if is_text(values) or may_be_entity(name)
     ]
@@ -143,7 +143,7 @@ def _recurs(entities: int, rows: int, fewest: int) -> bool:
 
 
 def _with_fixed_numbers(columns: Columns, rows: int) -> Iterator[str]:
-    """Whatever its name, an entity shows in measurements that never change within it, as a customer's height."""
+    """Yield the columns within which measurements never change, as a customer's height does not."""
     distinct = {name: pc.count_distinct(values).as_py() for name, values in columns.items()}
     recurring = [name for name, count in distinct.items() if _recurs(count, rows, 2 * _MIN_PEOPLE)]
     for name in sorted(recurring, key=lambda name: -distinct[name])[:_UNNAMED_TRIES]:
@@ -164,7 +164,7 @@ def _with_fixed_numbers(columns: Columns, rows: int) -> Iterator[str]:
 
 
 def _is_fixed(numbers: pa.Array, partners: np.ndarray) -> bool:
-    """`partners` gives each row one row of its entity, which for that row is itself."""
+    """Whether nearly all rows have their partner's value. `partners` gives each row one row of its entity."""
     values, paired = numbers.to_numpy(zero_copy_only=False), partners != np.arange(len(partners))
     alike = values == values[partners]
     by_chance = np.mean(values == np.roll(values, len(values) // 2))

@@ -18,14 +18,14 @@ MIN_ROWS_TO_VALIDATE = 50
 
 
 def random_split(rows: int, test_size: float, seed: int) -> Fold:
-    """The rows of scikit-learn's train_test_split, without the seconds that importing it takes."""
+    """Split as scikit-learn's train_test_split does, without the seconds that importing it takes."""
     order = np.random.RandomState(seed).permutation(rows)
     held_out = math.ceil(test_size * rows)
     return order[held_out:], order[:held_out]
 
 
 def hold_out(examples: Examples, split: Split) -> Fold:
-    """Training rows and held-out rows, each in the file's order."""
+    """Split into training rows and held-out rows, each in the file's order."""
     y, by = examples.y, examples.split_by
     if by == "random" and examples.rows.copies is None:
         held_out = np.zeros(len(y), bool)
@@ -84,6 +84,7 @@ def _shuffled(units: np.ndarray, random: np.random.RandomState) -> np.ndarray:
 
 
 def divided(examples: Examples, fold: Fold) -> tuple[Examples, Examples]:
+    """Take a fold's two parts. Under a mixed split, mark the held-out rows whose entity is known."""
     fit, held_out = map(examples.take, fold)
     if examples.split_by == "mixed":
         assert held_out.rows.entities is not None and fit.rows.entities is not None
@@ -94,12 +95,13 @@ def divided(examples: Examples, fold: Fold) -> tuple[Examples, Examples]:
 
 
 def middle_ranks(values: np.ndarray) -> np.ndarray:
+    """Rank values between 0 and 1. Ties share the middle of their ranks."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray(((np.cumsum(counts) - counts / 2) / len(values))[inverse])
 
 
 def folds(examples: Examples, count: int, seed: int) -> list[Fold]:
-    """Rows to fit and rows to validate on. In time, each fold is fitted on the past alone, latest first."""
+    """Split into rows to fit and rows to validate on. In time, each fold is fitted on its past, latest first."""
     in_time = examples.split_by == "time"
     fold = (positions(examples, seed, stratify=True) * (count + in_time)).astype(int)
     parts = [
@@ -115,7 +117,7 @@ def _varies(y: np.ndarray) -> bool:
 
 
 def validation_folds(examples: Examples, seed: int) -> list[Fold]:
-    """As many of five folds as a steady choice needs: all for a small table, one for a large one."""
+    """Take as many of five folds as a steady choice needs: all for a small table, one for a large one."""
     chosen: list[Fold] = []
     if len(examples) < MIN_ROWS_TO_VALIDATE:
         return chosen

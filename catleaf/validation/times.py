@@ -44,7 +44,7 @@ class TimeColumn:
 
     @property
     def filled(self) -> np.ndarray:
-        """Rows with no time count as the earliest, so they are learnt from and never validated on."""
+        """The values, with a missing time as the earliest, so that its row is learnt from and never validated on."""
         return np.nan_to_num(self.values, nan=np.nanmin(self.values))
 
     @property
@@ -57,7 +57,7 @@ class TimeColumn:
 
 
 def find_time(columns: Columns) -> TimeColumn | None:
-    """An event's name counts most, then the file's order. Between equals, the narrower span wins.
+    """Find the rows' time, by an event's name, then the file's order, then the narrower span.
 
     A log is cut out by a window on its own time, and any other date spills over that window's edges.
     """
@@ -83,7 +83,7 @@ def _is_usable(time: TimeColumn) -> bool:
 
 
 def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
-    """Of a column that the user has named."""
+    """Read the time column that the user has named, as seconds or periods."""
     if is_text(values):
         dates = as_dates([values])
         if (row := first_true(pc.and_(dates.is_null(), values.is_valid()))) is not None:
@@ -128,7 +128,7 @@ def _dates(columns: Columns) -> Iterator[TimeColumn]:
 
 
 def _from_parts(columns: Columns) -> Iterator[TimeColumn]:
-    """Parts belong together if their names differ in that word alone, as sale_year and sale_month do."""
+    """Yield dates from columns whose names differ in the part alone, as sale_year and sale_month do."""
     families: dict[tuple[str, ...], dict[int, str]] = {}
     for name in columns:
         if part := date_part(name):
@@ -147,7 +147,7 @@ def _from_parts(columns: Columns) -> Iterator[TimeColumn]:
 
 
 def _periods(columns: Columns) -> Iterator[TimeColumn]:
-    """A count of steps, weeks or seconds from some start. Only the file's order tells it from a duration."""
+    """Yield counts of steps, weeks or seconds from some start. Only the file's order tells them from durations."""
     for name, values in columns.items():
         numbered = pa.types.is_floating(values.type) and may_be_time(name)
         if numbered and (time := TimeColumn(name, seconds_of(values))).in_order:

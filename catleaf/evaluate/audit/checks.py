@@ -99,14 +99,14 @@ def _telling_ids(halves: Examples, id_column: str | None) -> Iterator[Finding]:
 
 
 def _follows_the_split(sample: Examples, ranks: np.ndarray) -> bool:
-    """A split in time already measures the drift that such an ID shows."""
+    """Whether an ID follows the time of a split in time, which already measures the drift that it shows."""
     if sample.split_by != "time" or sample.rows.time is None or not np.ptp(sample.rows.time):
         return False
     return bool(abs(np.corrcoef(middle_ranks(ranks), middle_ranks(sample.rows.time))[0, 1]) > _IN_TIME_ORDER)
 
 
 def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
-    """A trial's validation rows are encoded as new rows are, so they show what a feature is really worth."""
+    """Find target statistics that predict better on training rows than on a fold's, which are encoded as new."""
     # These cannot see a row's label. A gap under them is drift, or groups that are new by design.
     if not encoding.trials or scheme in ("kfold", "ordered", "forward"):
         return []

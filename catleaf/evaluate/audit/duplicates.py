@@ -1,4 +1,4 @@
-"""Rows that copy one another, and held-out rows that copy training rows."""
+"""Duplicates among the training rows, and held-out rows that repeat them."""
 
 from collections.abc import Collection
 
@@ -11,7 +11,7 @@ from catleaf.prepare.seen import MinHash
 from catleaf.validation.duplicates import find_duplicates, of_some_outcomes
 
 _HELD_OUT_SHARE = 0.02
-# Fewer copies, once they are held out together, change no figure enough to warn of.
+# Fewer duplicates, once they are held out together, change no figure enough to warn of.
 _TELLING_SHARE = 0.25
 
 
@@ -20,6 +20,7 @@ def row_prints(rows: Rows) -> np.ndarray:
 
 
 def exact_duplicates(training: Examples, held_out: Examples | None, time_columns: list[str]) -> list[Finding]:
+    """Find training rows that repeat one another, or else held-out rows that repeat them."""
     if found := _among(training) or _at_other_times(training, time_columns):
         return found
     if held_out is None or not len(held_out) or not len(training):
@@ -54,7 +55,7 @@ def _among(training: Examples) -> list[Finding]:
 
 
 def _at_other_times(training: Examples, time_columns: list[str]) -> list[Finding]:
-    """A log may honestly repeat its rows from day to day, but hardly those of one outcome alone."""
+    """Find duplicates under other times. A log may honestly repeat its rows, but hardly those of one outcome alone."""
     if training.split_by != "time":
         return []
     y, columns = training.y, _compared_columns(training.rows, time_columns)
@@ -78,12 +79,12 @@ def _some(training: Examples) -> str:
 
 
 def _share(families: np.ndarray, training: Examples) -> float:
-    """Among the rows of the outcomes that have copies."""
+    """The share of rows that have a duplicate, among the outcomes that have any."""
     among = np.isin(training.y, training.y[families >= 0]) | (training.task.name == "regression")
     return float(np.mean(families[among] >= 0))
 
 
 def _compared_columns(rows: Rows, without: Collection[str] = ()) -> list[np.ndarray]:
-    """A copy has a row number of its own."""
+    """The columns but for row numbers, since a duplicate has one of its own."""
     columns = [values for feature, values in rows.without(without).by_feature if feature.name not in rows.id_ranks]
     return columns or [np.arange(len(rows))]

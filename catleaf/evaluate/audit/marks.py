@@ -78,7 +78,8 @@ class Contrast:
         named, named_marked = np.count_nonzero(self.y), np.count_nonzero(self.y & marked)
         sizes, counts = (len(self.y) - named, named), (np.count_nonzero(marked) - named_marked, named_marked)
         side = int(counts[1] * sizes[0] > counts[0] * sizes[1])
-        hits, exceptions, prior = counts[side], counts[1 - side], self.base_rate if side else 1 - self.base_rate
+        hits, exceptions = int(counts[side]), int(counts[1 - side])
+        prior = self.base_rate if side else 1 - self.base_rate
         allowed = {"either": True, "rarer": prior <= 0.5, "named": side}[limit.side]
         if not allowed or hits < limit.share * sizes[side]:
             return None

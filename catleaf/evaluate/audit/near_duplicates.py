@@ -28,7 +28,7 @@ _MOST_CLASSES = 4
 
 @dataclass
 class _Distances:
-    """From some rows of one outcome: to the nearest and the thirtieth of that outcome, and the nearest of the other."""
+    """Distances from some rows of one side: to its nearest and thirtieth row, and to the other side's nearest."""
 
     nearest: np.ndarray
     further: np.ndarray
@@ -40,7 +40,7 @@ class _Distances:
 
 
 def near_duplicates(training: Examples) -> list[Finding]:
-    """In time a row's near copies lie beside it, on the same side of any split."""
+    """Find rows that were made from others. In time those lie together, on the same side of any split."""
     if training.split_by == "time":
         return []
     contrasts = islice(training.task.contrasts(training.y), _MOST_CLASSES)
@@ -49,7 +49,7 @@ def near_duplicates(training: Examples) -> list[Finding]:
 
 
 def _between(training: Examples) -> list[Finding]:
-    """The rows are in two halves, whatever their task."""
+    """Compare how close neighbours lie on the two sides of a contrast, which is `training.y`."""
     rows, task = training.rows, training.task.name
     named = [
         (feature.kind == "code", values)
@@ -106,7 +106,7 @@ def _between(training: Examples) -> list[Finding]:
 
 
 def _cell(columns: list[np.ndarray], y: np.ndarray) -> np.ndarray:
-    """A random sample would part the twins, so the rows are halved by one column after another."""
+    """Take some similar rows, by halving on one column after another. A random sample would part the twins."""
     rows = np.arange(len(y))
     for values in columns * 20:
         if len(rows) <= _CELL_ROWS:
@@ -122,7 +122,7 @@ def _cell(columns: list[np.ndarray], y: np.ndarray) -> np.ndarray:
 def _distances(
     points: np.ndarray, members: np.ndarray, units: np.ndarray | None, random: np.random.RandomState
 ) -> _Distances:
-    """Rows of one unit are held out together, and so are no neighbours."""
+    """Measure from a sample of the members. Rows of one unit are held out together, and so are no neighbours."""
     side = points[members]
     asked = random.permutation(len(side))[:_ASKED_ROWS]
     inside, outside = (

@@ -103,7 +103,7 @@ def _holds_own_label(values: np.ndarray, levels: np.ndarray, y: np.ndarray) -> b
 
 
 def _holds_own_value(values: np.ndarray, levels: np.ndarray, y: np.ndarray) -> bool:
-    """The same for a number. Each level casts one vote, so that a long tail cannot decide."""
+    """Whether the values are means of a number in that way. Each level has one vote, so a long tail cannot decide."""
     sizes = np.bincount(levels)
     means, observed = (np.bincount(levels, column) / np.maximum(sizes, 1) for column in (values, y))
     deviation, spread = values - means[levels], np.bincount(levels, (y - observed[levels]) ** 2)

@@ -17,7 +17,6 @@ from catleaf.temporal.events import Events
 from catleaf.temporal.guards import warn_of_gaps
 from catleaf.temporal.plan import plan_history, sample_for_plan
 from catleaf.temporal.state import History, in_order
-from catleaf.temporal.tracks import Track
 
 # Each task reads every partition's events, so fewer and larger shares read less.
 _PARTITIONS_A_SHARE = 4
@@ -48,6 +47,7 @@ class Values:
 def of_training_table(
     cluster: Cluster, slots: list[Slot], reading: PieceReader, names: list[str], folder: Path
 ) -> tuple[History, Values]:
+    """Plan and scan the history. Return its state after the last row, and the files of every row's features."""
     folder.mkdir()
     history = cluster.call(_planned, cluster.map(_glance, slots, reading, names, slots[-1].span.stop), reading)
     clocks = cluster.map(_write_events, slots, reading, history, folder)
@@ -64,7 +64,7 @@ def of_training_table(
 
 
 def of_test_file(slots: list[Slot], reading: PieceReader, history: History, folder: Path) -> Values:
-    """On one worker, as for any later rows."""
+    """Compute a test file's features on one worker, as for any later rows."""
     events = Events.joined([history.events(*reading.labelled(slot.piece)[:2]) for slot in slots])
     warn_of_gaps(history, events, "the test file")
     pieces = [slot.piece.read() for slot in slots]
@@ -88,14 +88,14 @@ def _planned(glances: list[tuple[Columns, np.ndarray]], reading: PieceReader) ->
 
 
 def _write_events(slot: Slot, reading: PieceReader, history: History, folder: Path) -> Events:
-    """Returns their times and outcomes alone."""
+    """Write a partition's events, and return their times and outcomes alone."""
     events = history.events(*reading.labelled(slot.piece)[:2])
     write_archive(events, folder / f"events{slot.number}", compress=False)
     return replace(events, keys=events.keys[:0], numbers=events.numbers[:0], ids=None)
 
 
 def _write_priors(clocks: list[Events], history: History, folder: Path) -> History:
-    """Returns the state's account of the log as a whole."""
+    """Write each row's mean outcome over all entities, and return the state of the log as a whole."""
     whole = Events.joined(clocks)
     events, order = in_order(whole, np.ones(len(whole), bool))
     in_time = history.prior(events.time, events.outcome)
@@ -109,7 +109,7 @@ def _follow(
     share: int, shares: int, at: int, slots: list[Slot], history: History, since: float, values: Values
 ) -> tuple[np.ndarray, np.ndarray]:
     """Write one track's features for a share of its levels. Returns those levels' totals before `since`."""
-    track: Track = history.tracks[at]
+    track = history.tracks[at]
     parts, places = [], []
     for slot in slots:
         events = read_archive(Events, values.folder / f"events{slot.number}")

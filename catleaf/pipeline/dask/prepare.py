@@ -117,7 +117,7 @@ def _count(read: tuple[int, np.ndarray]) -> tuple[int, int]:
 
 
 def _task(outcomes: list[tuple[int, np.ndarray]], labels: Target, sides: np.ndarray | None) -> tuple[Task, Mean]:
-    """Of the training rows, once some are held out."""
+    """Make the task and the mean outcome, from the training rows once some are held out."""
     y = np.concatenate([part for _, part in outcomes])
     y = y if sides is None else y[sides == 0]
     return (task := task_of(labels, y)), task.mean(y)
@@ -131,7 +131,7 @@ def _outcomes(slot: Slot, reading: PieceReader, groups: Groups | None) -> Exampl
 
 
 def _sides(parts: list[Examples], reading: PieceReader) -> np.ndarray:
-    """0 for a training row and 1 for a held-out one. Those in the gap of a label delay are neither."""
+    """Give 0 to a training row and 1 to a held-out one. Those in the gap of a label delay are neither."""
     examples = Examples.joined(parts)
     sides = np.full(len(examples), LEFT_OUT, np.int8)
     fit, valid = hold_out(examples, reading.split)
@@ -236,9 +236,8 @@ def _write_part(
     if len(examples):
         write_examples(examples, folder / part_name(slot.number))
     chosen = sampled(examples.records, share)
-    return examples.take(chosen), table.cells.select(
-        [reading.data.id] if reading.data.id and not for_test else []
-    ).take(chosen)
+    ids = table.cells.select([reading.data.id] if reading.data.id and not for_test else [])
+    return examples.take(chosen), ids.take(chosen)
 
 
 def _write_sample(samples: list[Sample], data: Dataset, among: int, path: Path) -> None:
