@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import sys
 from datetime import datetime
 from decimal import Decimal
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
+from deltalake import DeltaTable, write_deltalake
 from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import feather
@@ -207,29 +209,54 @@ def test_files_in_different_zones_hold_the_same_instants(tmp_path):
     assert read_table(tmp_path)["at"].tolist() == [datetime(2024, 1, 1, 9)] * 2
 
 
-def test_a_delta_table_is_read_as_its_log_says(tmp_path):
-    def commit(version, *actions):
-        (tmp_path / f"_delta_log/{version:020}.json").write_text("\n".join(map(json.dumps, actions)))
+@pytest.fixture
+def delta(tmp_path):
+    """A Delta table at version 2, whose first file no longer counts."""
+    for number, mode in enumerate(["append", "overwrite", "append"]):
+        write_deltalake(tmp_path, pa.table({"n": [number], "city": ["a b/%"]}), mode=mode, partition_by=["city"])
+    return DeltaTable(tmp_path)
 
-    (tmp_path / "_delta_log").mkdir()
-    (tmp_path / "city=a b").mkdir()
-    for part in range(4):
-        pd.DataFrame({"n": [part]}).to_parquet(tmp_path / f"city=a b/{part}.parquet")
-    file = [{"path": f"city=a%20b/{part}.parquet"} for part in range(5)]
-    commit(0, {"metaData": {"configuration": {}}}, {"add": file[0]}, {"add": file[1]})
-    commit(1, {"add": file[2]}, {"remove": file[0]})
-    assert read_table(tmp_path).to_dict("list") == {"n": [1, 2], "city": ["a b"] * 2}
-    for action, message in (
-        ({"add": file[1] | {"deletionVector": {"cardinality": 1}}}, "marked as deleted"),
-        ({"metaData": {"configuration": {"delta.columnMapping.mode": "name"}}}, "other column names"),
-        ({"add": file[4]}, "lacks its file 4.parquet"),
-        ({"add": 1}, "is damaged"),
+
+def test_a_delta_table_is_read_as_its_log_says(delta, tmp_path):
+    expected = {"n": [1, 2], "city": ["a b/%"] * 2}
+    assert read_table(tmp_path).sort_values("n").to_dict("list") == expected
+    delta.create_checkpoint()
+    (tmp_path / f"_delta_log/{0:020}.json").unlink()
+    assert read_table(tmp_path).sort_values("n").to_dict("list") == expected
+
+
+def test_a_delta_table_that_would_be_misread_is_refused(delta, tmp_path, monkeypatch):
+    first = (tmp_path / f"_delta_log/{0:020}.json").read_text().splitlines()
+    actions = {name: action for line in first for name, action in json.loads(line).items()}
+    # A bitmap of row 0, in the Z85 encoding.
+    vector = {"storageType": "i", "pathOrInlineDv": "^Bg9^0rr910000000000iXQKl0rr91000005c8Xg00000"}
+    deleted = actions["add"] | {"deletionVector": vector | {"sizeInBytes": 34, "cardinality": 1}}
+    features = {"minReaderVersion": 3, "minWriterVersion": 7}
+    features |= dict.fromkeys(["readerFeatures", "writerFeatures"], ["deletionVectors"])
+    schema = json.loads(actions["metaData"]["schemaString"])
+    for at, field in enumerate(schema["fields"], 1):
+        field["metadata"] = {"delta.columnMapping.id": at, "delta.columnMapping.physicalName": f"col-{at}"}
+    mapped = {"configuration": {"delta.columnMapping.mode": "name"}, "schemaString": json.dumps(schema)}
+    mapped["partitionColumns"] = []
+    for commit, message in (
+        ({"protocol": features, "add": deleted}, "marked as deleted"),
+        (
+            {"protocol": {"minReaderVersion": 2, "minWriterVersion": 5}, "metaData": actions["metaData"] | mapped},
+            "other column names",
+        ),
+        ({"add": actions["add"] | {"path": "4.parquet"}}, "lacks its file 4.parquet"),
+        ({"add": 1}, "cannot be read"),
     ):
-        commit(2, action)
+        lines = [json.dumps({name: action}) for name, action in commit.items()]
+        (tmp_path / f"_delta_log/{3:020}.json").write_text("\n".join(lines))
         with pytest.raises(CatleafError, match=message):
             read_table(tmp_path)
+    (tmp_path / f"_delta_log/{3:020}.json").unlink()
     (tmp_path / f"_delta_log/{0:020}.json").unlink()
-    with pytest.raises(CatleafError, match="no longer goes back"):
+    with pytest.raises(CatleafError, match="cannot be read"):
+        read_table(tmp_path)
+    monkeypatch.setitem(sys.modules, "deltalake", None)
+    with pytest.raises(CatleafError, match="pip install deltalake"):
         read_table(tmp_path)
 
 
