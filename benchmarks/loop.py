@@ -31,7 +31,7 @@ def after_its_first_run(commit: str, folder: Path) -> Project:
     return project
 
 
-def main(older: str = "5b62324", rounds: str = "5") -> None:
+def main(older: str = "d783d03", rounds: str = "5") -> None:
     os.environ.pop("PYTHONPATH", None)
     with tempfile.TemporaryDirectory() as scratch:
         projects = {commit: after_its_first_run(commit, Path(scratch, commit)) for commit in (older, "HEAD")}

@@ -17,6 +17,7 @@ from typing import Any
 from catleaf.core.errors import CatleafError
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
+from catleaf.core.settings.tracked import inputs_of_download
 from catleaf.evaluate.assessment import Assessment
 from catleaf.pipeline.project.shell import dvc, git, git_or_none
 from catleaf.pipeline.project.yaml_files import read_with_comments, write_yaml
@@ -32,11 +33,11 @@ class ScratchClone:
     parameters: bytes
 
     def experiment(self, name: str, changes: Mapping[str, Any]) -> Assessment:
-        """It takes the place of an experiment of that name."""
+        """Run an experiment and hand it to the project, where it replaces one of that name."""
         path = self.folder / "params.yaml"
         path.write_bytes(self.parameters)
         if changes:
-            # -S would lose the file's layout, and cannot add a key that an older file lacks.
+            # -S would lose the file's layout, and cannot add a key that the user has left out.
             content = read_with_comments(path)
             for dotted, value in changes.items():
                 section, key = dotted.split(".")
@@ -54,20 +55,25 @@ class ScratchClone:
 
 
 def require_commit(project: Path, input_dir: Path) -> None:
-    """What experiments need, checked before the search."""
+    """Check what experiments need, before the search."""
     tracked = git_or_none(project, "ls-files", "--error-unmatch", "dvc.yaml", "params.yaml", ".dvc/config")
     if tracked is None or git_or_none(project, "rev-parse", "--verify", "HEAD") is None:
         raise CatleafError("Experiments start from a commit of the project. Run: git add --all && git commit -m Start")
     if project.resolve().is_relative_to(input_dir.resolve()):
         raise CatleafError(f"input_dir is {input_dir}, which holds the project. Give the data its own folder.")
     top = Path(git(project, "rev-parse", "--show-toplevel"))
-    if not input_dir.is_absolute() and not Path(os.path.normpath(project.resolve() / input_dir)).is_relative_to(top):
-        raise CatleafError(f"input_dir is {input_dir}, outside the git repository. Give it as an absolute path.")
+    for path in _relative_inputs(input_dir):
+        if not Path(os.path.normpath(project.resolve() / path)).is_relative_to(top):
+            raise CatleafError(f"The input {path} lies outside the git repository. Give it as an absolute path.")
+
+
+def _relative_inputs(input_dir: Path) -> list[Path]:
+    return [path for path in dict.fromkeys([input_dir, *inputs_of_download()]) if not path.is_absolute()]
 
 
 @contextmanager
 def scratch_clone(project: Path, input_dir: Path, parent: Path) -> Iterator[ScratchClone]:
-    """The last commit, with the workspace's changes to tracked files, and its inputs."""
+    """Clone the last commit, with the workspace's changes to tracked files, and its inputs."""
     from dvc.config import Config
 
     shutil.rmtree(parent, ignore_errors=True)  # of a run that was killed
@@ -88,15 +94,20 @@ def scratch_clone(project: Path, input_dir: Path, parent: Path) -> Iterator[Scra
             local["cache"]["dir"], local["exp"]["auto_push"] = str(cache), False
             # DVC would otherwise leave an index of each clone under /var/tmp.
             local["core"]["site_cache_dir"] = str(root.with_name("site"))
-        if not input_dir.is_absolute():
-            _copy_inputs(project / input_dir, folder / input_dir)
+        for path in _relative_inputs(input_dir):
+            if (project / path).exists():
+                _copy_inputs(project / path, folder / path)
         yield ScratchClone(project, root, folder, commit, (folder / "params.yaml").read_bytes())
 
 
 def _copy_inputs(inputs: Path, copy: Path) -> None:
-    """Each link leads to what it did, or to the copy of that."""
+    """Copy a file or a folder. Each link in a folder leads to what it did, or to the copy of that."""
     if copy.is_symlink():
         copy.unlink()
+    if inputs.is_file():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(inputs, copy)
+        return
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(inputs, copy, symlinks=True)
     for link in [path for path in copy.rglob("*") if path.is_symlink()]:
