@@ -64,29 +64,31 @@ def results() -> pd.DataFrame:
     return pd.DataFrame(found).T.unstack(0).reindex(list(index()))
 
 
-def mean_ratio(figures: pd.DataFrame, one: str, other: str) -> float:
+def mean_ratio(figures: pd.DataFrame, tool: str, other: str) -> float:
     """Geometric, over the tables that both have."""
-    return float(np.exp(np.log(figures[one] / figures[other]).mean()))
+    return float(np.exp(np.log(figures[tool] / figures[other]).mean()))
 
 
 def show(found: pd.DataFrame, parts: dict[str, list[str]]) -> None:
     rows = [["loss (CPU seconds)", "catleaf", *PEERS, "ours ÷ best peer's"]]
-    for name, own in found.iterrows():
+    for name, row in found.iterrows():
         cells = [
-            f"{own.loss[one]:#.5g} ({float(f'{own.seconds[one]:.3g}'):,g})".replace(". ", " ")
-            for one in (DEFAULT, *PEERS)
+            f"{row.loss[tool]:#.5g} ({float(f'{row.seconds[tool]:.3g}'):,g})".replace(". ", " ")
+            for tool in (DEFAULT, *PEERS)
         ]
         cells = ["" if "nan" in cell else cell for cell in cells]
-        rows.append([name, *cells, f"{own.loss[DEFAULT] / own.loss[PEERS].min():.3f}"])
+        rows.append([name, *cells, f"{row.loss[DEFAULT] / row.loss[PEERS].min():.3f}"])
     print(markdown_table(rows), end="\n\n")
     rows = [["geometric mean (tables)", "loss ÷ AutoGluon's", "÷ CatBoost's", "time ÷ AutoGluon's", "÷ CatBoost's"]]
     for title, names in parts.items():
-        each = [(found[one].loc[names], peer) for one in ("loss", "seconds") for peer in PEERS[:2]]
-        rows.append([title, *(f"{mean_ratio(own, DEFAULT, peer):.3f} ({own[peer].count()})" for own, peer in each)])
+        each = [(found[measure].loc[names], peer) for measure in ("loss", "seconds") for peer in PEERS[:2]]
+        rows.append(
+            [title, *(f"{mean_ratio(figures, DEFAULT, peer):.3f} ({figures[peer].count()})" for figures, peer in each)]
+        )
     print(markdown_table(rows), end="\n\n")
     rows = [["against the default", "tables", "loss", "time"]]
-    for effort in (one for one in found.loss if one not in (*PEERS, DEFAULT)):
-        ratios = (f"{mean_ratio(found[one], effort, DEFAULT):.3f}" for one in ("loss", "seconds"))
+    for effort in (tool for tool in found.loss if tool not in (*PEERS, DEFAULT)):
+        ratios = (f"{mean_ratio(found[measure], effort, DEFAULT):.3f}" for measure in ("loss", "seconds"))
         rows.append([effort, str(found.loss[effort].count()), *ratios])
     print(markdown_table(rows), end="\n\n")
     print("90% intervals cover:", found.coverage[DEFAULT].dropna().round(3).to_dict())
@@ -96,8 +98,10 @@ def plot(found: pd.DataFrame) -> None:
     figure = Figure(figsize=(11, 4.4), layout="constrained")
     panels = {"tables": found.loss[PEERS].dropna().index, "of them, with the higher efforts": found.loss.dropna().index}
     for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        seconds, loss = (partial(mean_ratio, found[one].loc[names], other="AutoGluon") for one in ("seconds", "loss"))
-        points = {one: (seconds(one), loss(one)) for one in sorted(found.loss.loc[names].dropna(axis=1))}
+        seconds, loss = (
+            partial(mean_ratio, found[measure].loc[names], other="AutoGluon") for measure in ("seconds", "loss")
+        )
+        points = {tool: (seconds(tool), loss(tool)) for tool in sorted(found.loss.loc[names].dropna(axis=1))}
         axes.plot(*np.transpose([points[point] for point in points if point not in PEERS]), "o-", color="#15803d")
         axes.plot(*np.transpose([points[peer] for peer in PEERS]), "s", color="#475569")
         for name, point in points.items():

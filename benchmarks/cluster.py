@@ -23,9 +23,9 @@ ENGINE = {"workers": 2, "memory": "3GB"}
 
 def project_for(folder: Path, inputs: Path, data: dict, **sections) -> Project:
     project = Project.copy_of_repository(folder)
-    own = {"dataset": "mine", "input_dir": str(inputs), "datasets": {"mine": {"train": "train", **data}}}
+    data_set = {"dataset": "mine", "input_dir": str(inputs), "datasets": {"mine": {"train": "train", **data}}}
     path = project.folder / "params.yaml"
-    path.write_text(json.dumps(merged(merged(read_yaml(path), {"split": {"by": "random"}}), own | sections)))
+    path.write_text(json.dumps(merged(merged(read_yaml(path), {"split": {"by": "random"}}), data_set | sections)))
     return project
 
 
@@ -82,9 +82,9 @@ def on_clicks(folder: Path) -> list[list[str]]:
     for count in 2_000_000, 20_000_000:
         clicks.write_folder(folder / f"{count}/train", count)
         for method in "leaf", "loo":
-            with tempfile.TemporaryDirectory(dir=folder) as own:
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 sections = {"encode": {"method": method}, "engine": ENGINE | {"kind": "dask"}}
-                project = project_for(Path(own), folder / str(count), {"target": "click", "id": "id"}, **sections)
+                project = project_for(Path(scratch), folder / str(count), {"target": "click", "id": "id"}, **sections)
                 seconds, peaks = watched_repro(project)
                 memory = [f"{peaks[name]:,.0f} MB" for name in ("client", "worker")]
                 figures = [str(peaks["restarts"]), f"{project.metrics['auc']:.4f}"]

@@ -75,8 +75,8 @@ def of_scores(draw: Callable[..., Sample], draws: int = DRAWS, times: int = 2000
     results = []
     for _ in range(draws):
         y, *scores, entity = draw(random, 1)
-        one, other = (auc_estimate(y, score, cluster=entity) for score in scores)
-        (low, high), change = one.interval(), one - other
+        first, other = (auc_estimate(y, score, cluster=entity) for score in scores)
+        (low, high), change = first.interval(), first - other
         results.append([low <= truth <= high, high - low, abs(change.value - truth + other_truth) <= change.margin()])
     return tuple(np.mean(results, axis=0))
 
@@ -84,9 +84,19 @@ def of_scores(draw: Callable[..., Sample], draws: int = DRAWS, times: int = 2000
 def table(random, entities: int, rows: int, positives: int | None) -> pd.DataFrame:
     """With several `rows` for each, an entity keeps its label and most of its columns."""
     y = random.rand(entities) < 0.3 if positives is None else random.permutation(entities) < positives
-    own = np.arange(entities).repeat(rows)
-    columns = {name: (random.randn(entities) + shift * y)[own] for name, shift in zip("abc", (1, 0.5, 0), strict=True)}
-    return pd.DataFrame({"id": own, **columns, "usage": random.randn(len(own)) + 0.3 * y[own], "y": y[own].astype(int)})
+    entity_of_row = np.arange(entities).repeat(rows)
+    columns = {
+        name: (random.randn(entities) + shift * y)[entity_of_row]
+        for name, shift in zip("abc", (1, 0.5, 0), strict=True)
+    }
+    return pd.DataFrame(
+        {
+            "id": entity_of_row,
+            **columns,
+            "usage": random.randn(len(entity_of_row)) + 0.3 * y[entity_of_row],
+            "y": y[entity_of_row].astype(int),
+        }
+    )
 
 
 TABLES = {

@@ -35,11 +35,13 @@ def goals() -> None:
     for table in (load(name) for name, entry in index().items() if entry["task"] == "binary"):
         frame, (fit, held) = table.X.assign(outcome=table.y), table.splits[0]
         model = fitted(frame.iloc[fit], {"target": "outcome", "id": table.id}, f"recall:{RECALL}").model
-        own = figures(model, model.scored(labelled_examples(model.preparation, as_table(frame.iloc[held]))))["decision"]
-        ends = [(own[f"{name}_low"], own[f"{name}_high"]) for name in ("recall", "goal")]
+        measured = figures(model, model.scored(labelled_examples(model.preparation, as_table(frame.iloc[held]))))[
+            "decision"
+        ]
+        ends = [(measured[f"{name}_low"], measured[f"{name}_high"]) for name in ("recall", "goal")]
         holding.append([low <= RECALL <= high for low, high in ends])
         shown = " | ".join(f"{low:.3f} to {high:.3f}" for low, high in ends)
-        print(f"| {table.name} | {table.y[held].sum():,} | {own['recall']:.3f} | {shown} |", flush=True)
+        print(f"| {table.name} | {table.y[held].sum():,} | {measured['recall']:.3f} | {shown} |", flush=True)
     print(
         "| holding the goal | | | {} | {} |".format(
             *(f"{count} of {len(holding)}" for count in np.sum(holding, axis=0))
@@ -74,10 +76,10 @@ def segments(draws: int = 10) -> None:
     for task, rows in ((task, rows) for task in TASKS for rows in (500, 3000)):
         named = []
         for seed in range(draws):
-            plain, noisy = (fitted(world(task, 2 * rows, seed, one)[0], {"target": "y"}) for one in (None, "noise"))
+            plain, noisy = (fitted(world(task, 2 * rows, seed, fault)[0], {"target": "y"}) for fault in (None, "noise"))
             faults = [
-                _faults(fit, world(task, rows, 100 + seed, one)[0])
-                for fit, one in ((plain, None), (noisy, "noise"), (plain, "drift"))
+                _faults(fit, world(task, rows, 100 + seed, fault)[0])
+                for fit, fault in ((plain, None), (noisy, "noise"), (plain, "drift"))
             ]
             named.append([bool(faults[0]), "'region' is 'S'" in faults[1], "'day' is 2025-1" in faults[2]])
         print(f"| {task} | {rows:,} |", *(f"{count} of {draws} |" for count in np.sum(named, axis=0)), flush=True)

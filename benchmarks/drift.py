@@ -118,7 +118,7 @@ def planted() -> None:
     head = [f"planted in {BATCH} rows", "tables", "named", "as that kind", "another column named"]
     counts["all"] = sum(counts.values(), Counter())
     keys = "tables", "named", "described", "blamed"
-    print(markdown_table([head, *([title, *(str(own[key]) for key in keys)] for title, own in counts.items())]))
+    print(markdown_table([head, *([title, *(str(count[key]) for key in keys)] for title, count in counts.items())]))
 
 
 def in_batches(path: Path, X: pd.DataFrame, sizes: list[int | None]) -> Iterator[tuple[int | None, list]]:
@@ -157,7 +157,7 @@ def later() -> None:
         ):
             found[size].append(findings)
         shares = [f"{sum(map(bool, found[size]))} of {len(found[size])}" for size in (20, BATCH)]
-        rows.append([table.name, *shares, ", ".join(one.column or "the scores" for one in found[None][0])])
+        rows.append([table.name, *shares, ", ".join(finding.column or "the scores" for finding in found[None][0])])
     print(markdown_table(rows))
 
 
@@ -195,7 +195,7 @@ def cost() -> None:
             X.sample(MANY_ROWS, replace=True, random_state=0).to_csv(file, index=False)
             whole, check = seconds_of_predict(path, file)
             shares[f"{MANY_ROWS:,} rows, without starting Python"].append(check / whole)
-    rows = [[title, f"{np.median(own):.1%}", f"{max(own):.1%}"] for title, own in shares.items()]
+    rows = [[title, f"{np.median(by_table):.1%}", f"{max(by_table):.1%}"] for title, by_table in shares.items()]
     print(markdown_table([["the check's share of predict", "median", "largest"], *rows]))
 
 

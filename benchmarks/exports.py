@@ -81,11 +81,11 @@ def measure(table: ArenaTable, server: Server) -> dict[str, dict[str, float]]:
     model, figures = model_of(table), {}
     exports = [Exported.of(model, request) for request in REQUESTS]
     rows = rows_of(table, model, exports[0].program.inputs)
-    own = own_answers(model, rows, None)
+    expected = own_answers(model, rows, None)
     for exported in exports:
         theirs, first, each = timed(exported.scorer(server), rows, server)
         figures[ENGINES[exported.request.engine]] = {
-            "apart": differences(model, own, theirs).max(),
+            "apart": differences(model, expected, theirs).max(),
             "first": first,
             "each": each,
             "size": len(exported.content) / 1e6,
@@ -102,14 +102,14 @@ def main() -> None:
         found = {name: measure(load(name), server) for name in sys.argv[1:] or TABLES}
     engines = list(ENGINES.values())
     rows = [["largest difference (ms a row)", *engines, "MB of ONNX"]]
-    for name, own in found.items():
-        cells = [f"{own[engine]['apart']:.0e} ({own[engine]['each']:.2g})" for engine in engines]
-        rows.append([name, *cells, f"{own['ONNX']['size']:.1f}"])
+    for name, by_engine in found.items():
+        cells = [f"{by_engine[engine]['apart']:.0e} ({by_engine[engine]['each']:.2g})" for engine in engines]
+        rows.append([name, *cells, f"{by_engine['ONNX']['size']:.1f}"])
     print(markdown_table(rows), end="\n\n")
-    for one in engines:
-        first = np.median([own[one]["first"] for own in found.values()])
-        print(f"{one}, as a median: {first:.1f} ms for a single row")
-    if not all(own[engine]["apart"] <= TOLERANCE for own in found.values() for engine in engines):
+    for dialect in engines:
+        first = np.median([by_engine[dialect]["first"] for by_engine in found.values()])
+        print(f"{dialect}, as a median: {first:.1f} ms for a single row")
+    if not all(by_engine[engine]["apart"] <= TOLERANCE for by_engine in found.values() for engine in engines):
         sys.exit(f"An export differs from catleaf by more than {TOLERANCE:g}.")
 
 

@@ -72,7 +72,7 @@ def main() -> None:
         cost_of(job, by_catleaf, rows // 10),
         cost_of(job, by_pandas, rows),
     )
-    costs = [f"{one.seconds:.3g} s, {one.megabytes:,.0f} MB" for one in (ours, peer)]
+    costs = [f"{cost.seconds:.3g} s, {cost.megabytes:,.0f} MB" for cost in (ours, peer)]
     ratios = peer.seconds / ours.seconds, ours.megabytes / peer.megabytes, ours.seconds / tenth.seconds
     header = ["events", "catleaf", "pandas", "times faster", "share of its memory", "time ÷ ours on a tenth"]
     print(markdown_table([header, [f"{rows:,}", *costs, *(f"{ratio:.2g}" for ratio in ratios)]]))

@@ -122,7 +122,10 @@ def with_noise(table: ArenaTable) -> ArenaTable:
     random, rows = np.random.RandomState(0), len(table.y)
     columns = [random.randn(rows) for _ in range(NOISE_COLUMNS // 2)]
     columns += [random.randint(size, size=rows).astype(str) for size in np.geomspace(2, 500, NOISE_COLUMNS // 2)]
-    noise = {f"noise_{at}": np.char.add("v", one) if one.dtype.kind == "U" else one for at, one in enumerate(columns)}
+    noise = {
+        f"noise_{at}": np.char.add("v", column) if column.dtype.kind == "U" else column
+        for at, column in enumerate(columns)
+    }
     return replace(table, X=table.X.assign(**noise))
 
 
@@ -153,8 +156,11 @@ def main() -> None:
         return pd.Series({name: job(table) for name, table in tables.items()})
 
     def add(title: str, ratios: pd.Series) -> None:
-        mean, own = np.exp(np.log(ratios).mean()) - 1, ratios - 1
-        ends = (f"{own[name]:+.1%} ({name})" if abs(own[name]) > 5e-4 else "0" for name in (own.idxmin(), own.idxmax()))
+        mean, by_table = np.exp(np.log(ratios).mean()) - 1, ratios - 1
+        ends = (
+            f"{by_table[name]:+.1%} ({name})" if abs(by_table[name]) > 5e-4 else "0"
+            for name in (by_table.idxmin(), by_table.idxmax())
+        )
         rows.append([title, f"{mean:+.2%}", *ends])
         print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
 

@@ -127,7 +127,7 @@ def planted() -> None:
     for name, kind in KINDS.items():
         named, figure, low, truth = np.transpose([kind(seed) for seed in SEEDS])
         prevented = (figure - truth <= TOLERANCE) | (low <= truth)
-        counts = [int(one.sum()) for one in (named, prevented, (named == 0) & ~prevented)]
+        counts = [int(marks.sum()) for marks in (named, prevented, (named == 0) & ~prevented)]
         missed += counts[-1]
         print(
             "|", " | ".join([name, f"{figure.mean():.3f}", f"{truth.mean():.3f}", *map(str, counts)]), "|", flush=True

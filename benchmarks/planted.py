@@ -17,7 +17,7 @@ def ordinary(rows: int, style: int, random: np.random.RandomState) -> pd.DataFra
     plan, store = random.randint(3, size=rows), (random.rand(rows) ** 1.5 * 400).astype(int)
     age, amount, score = random.randint(18, 80, rows), random.lognormal(4, 0.8, rows).round(2), random.randn(rows)
     frame = pd.DataFrame(
-        {"plan": np.array(["basic", "pro", "team"])[plan], "store": [f"s{one}" for one in store]}
+        {"plan": np.array(["basic", "pro", "team"])[plan], "store": [f"s{number}" for number in store]}
         | {"age": age, "amount": amount, "score": score.round(3)}
     )
     if style % 3:
@@ -45,9 +45,12 @@ def _dates(frame: pd.DataFrame, random: np.random.RandomState) -> np.ndarray:
     return (np.datetime64("2024-01-01") + random.randint(365, size=len(frame))).astype(str)
 
 
-def _rate(frame: pd.DataFrame, smoothing: float, own: int) -> pd.Series:
+def _rate(frame: pd.DataFrame, smoothing: float, self_weight: int) -> pd.Series:
     by_store = frame.groupby("store").y
-    positives, rows = by_store.transform("sum") - (1 - own) * frame.y, by_store.transform("size") - (1 - own)
+    positives, rows = (
+        by_store.transform("sum") - (1 - self_weight) * frame.y,
+        by_store.transform("size") - (1 - self_weight),
+    )
     return (positives + smoothing * frame.y.mean()) / (rows + smoothing)
 
 
@@ -77,10 +80,10 @@ def _interpolated(frame: pd.DataFrame, random: np.random.RandomState, times: int
     rare, names = frame[frame.y == 1], _numbers(frame)
     values = rare[names].to_numpy(float)
     scaled = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
-    own = random.randint(len(rare), size=times * len(rare))
-    other = NearestNeighbors().fit(scaled).kneighbors()[1][own, random.randint(5, size=len(own))]
-    made = values[own] + random.rand(len(own), 1) * (values[other] - values[own])
-    return rare.iloc[own].assign(**dict(zip(names, made.T, strict=True)))
+    originals = random.randint(len(rare), size=times * len(rare))
+    other = NearestNeighbors().fit(scaled).kneighbors()[1][originals, random.randint(5, size=len(originals))]
+    made = values[originals] + random.rand(len(originals), 1) * (values[other] - values[originals])
+    return rare.iloc[originals].assign(**dict(zip(names, made.T, strict=True)))
 
 
 def _panel(frame: pd.DataFrame, random: np.random.RandomState) -> pd.DataFrame:
@@ -96,7 +99,7 @@ COLUMNS: dict[str, Leak] = {
     "the label under another name, 2% of it wrong": _column(lambda f, r: np.where(_some(f, r, 0.98, 0.02), "a", "b")),
     "the label plus noise": _column(lambda f, r: f.y + 0.3 * r.randn(len(f))),
     "forty status codes, each of one outcome": _column(
-        lambda f, r: [f"c{one}" for one in 2 * r.randint(20, size=len(f)) + f.y]
+        lambda f, r: [f"c{number}" for number in 2 * r.randint(20, size=len(f)) + f.y]
     ),
     "a number that is missing for one outcome": _column(lambda f, r: np.where(f.y, np.nan, r.rand(len(f)))),
     "the first part of a reference": _column(lambda f, r: [f"{'AB'[y]}-{at:05d}" for at, y in enumerate(f.y)]),

@@ -38,11 +38,18 @@ def down_sampling() -> list[list[str]]:
         whole = None
         for share in 1, 0.1:
             model, seconds = timed(CatLeafClassifier(id="id", keep_negatives=share, **options).fit, X, y)
-            own = figures(model, new, new_y, y.mean())
-            whole = whole or own
-            lost = f"{own['ne'] / whole['ne'] - 1:+.2%}"
+            measured = figures(model, new, new_y, y.mean())
+            whole = whole or measured
+            lost = f"{measured['ne'] / whole['ne'] - 1:+.2%}"
             rows.append(
-                [name, f"{share:.0%}", f"{seconds:.1f} s", f"{own['ne']:.4f}", lost, f"{own['calibration']:.3f}"]
+                [
+                    name,
+                    f"{share:.0%}",
+                    f"{seconds:.1f} s",
+                    f"{measured['ne']:.4f}",
+                    lost,
+                    f"{measured['calibration']:.3f}",
+                ]
             )
     return rows
 

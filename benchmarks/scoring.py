@@ -53,7 +53,7 @@ def of_catboost(table: ArenaTable) -> Ways:
 def of_catleaf(table: ArenaTable, effort: int) -> Ways:
     model, X = catleaf.load(saved_model(table, effort=effort)), table.X.iloc[table.splits[0][1]]
     predict = model.predict if table.task == "regression" else model.predict_proba
-    return ways(X, predict, X.to_dict("records"), lambda one: model.predict_records([one]))
+    return ways(X, predict, X.to_dict("records"), lambda record: model.predict_records([record]))
 
 
 def microseconds(table: ArenaTable) -> pd.Series:
@@ -61,11 +61,11 @@ def microseconds(table: ArenaTable) -> pd.Series:
     tools = {"effort 1": of_catleaf(table, 1), "default": of_catleaf(table, 2), "CatBoost": of_catboost(table)}
     times: dict[tuple[str, str], list[float]] = {}
     for turn in range(ROUNDS):
-        for tool, way, job in ((tool, *pair) for tool, own in tools.items() for pair in own.items()):
+        for tool, way, job in ((tool, *pair) for tool, jobs in tools.items() for pair in jobs.items()):
             started = time.process_time()
             rows = len(job(turn))
             times.setdefault((way, tool), []).append(1e6 * (time.process_time() - started) / rows)
-    return pd.Series({key: np.median(own) for key, own in times.items()})
+    return pd.Series({key: np.median(seconds) for key, seconds in times.items()})
 
 
 def main() -> None:
@@ -76,8 +76,8 @@ def main() -> None:
     rows = [["µs a row (÷ CatBoost's)", "one record", "a frame of one row", "a batch, effort 1", "a batch, default"]]
     for name in found.index:
         cells = ((found[key][name], ratios[key][name]) for key in columns)
-        rows.append([name, *(f"{own:.{int(own < 100)}f} ({ratio:.2f})" for own, ratio in cells)])
-    print(markdown_table([*rows, ["geometric mean", *(f"({one:.2f})" for one in np.exp(np.log(ratios).mean()))]]))
+        rows.append([name, *(f"{taken:.{int(taken < 100)}f} ({ratio:.2f})" for taken, ratio in cells)])
+    print(markdown_table([*rows, ["geometric mean", *(f"({ratio:.2f})" for ratio in np.exp(np.log(ratios).mean()))]]))
 
 
 if __name__ == "__main__":

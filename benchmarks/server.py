@@ -96,13 +96,17 @@ def show(run: Run, memory: list[float], peak: float) -> None:
     came, took, model = np.array(run.answers).T
 
     def row(start: float, end: float, memory: str) -> list[str]:
-        own = 1000 * took[(start <= came) & (came < end)]
-        times = [f"{one:.0f} ms" for one in np.percentile(own, [50, 99, 100])] if len(own) else [""] * 3
-        return [f"{start:g} to {end:g}", f"{len(own) / (end - start):,.0f}", *times, memory]
+        milliseconds = 1000 * took[(start <= came) & (came < end)]
+        times = (
+            [f"{percentile:.0f} ms" for percentile in np.percentile(milliseconds, [50, 99, 100])]
+            if len(milliseconds)
+            else [""] * 3
+        )
+        return [f"{start:g} to {end:g}", f"{len(milliseconds) / (end - start):,.0f}", *times, memory]
 
     edges = np.linspace(0, run.seconds, PERIODS + 1)
     rows = [["seconds", "requests a second", "median", "99th percentile", "slowest", "memory at the end"]]
-    rows += [row(*edges[at : at + 2], f"{own:.0f} MB") for at, own in enumerate(memory)]
+    rows += [row(*edges[at : at + 2], f"{megabytes:.0f} MB") for at, megabytes in enumerate(memory)]
     print(markdown_table([*rows, row(0, run.seconds, f"{peak:.0f} MB at most")]), end="\n\n")
     print(f"{len(came):,} answers were exactly their model's, and {len(run.failures)} requests failed.")
     if model.any():
@@ -116,11 +120,16 @@ def main(name: str = "bank_customer_churn", seconds: str = "60") -> None:
         sys.exit(f"{name} does not have two outcomes. Name another table.")
     fit, held = table.splits[0]
     rows = table.X.iloc[held]
-    bodies = [json.dumps([one]).encode() for one in rows.astype(object).where(rows.notna(), None).to_dict("records")]
+    bodies = [
+        json.dumps([record]).encode() for record in rows.astype(object).where(rows.notna(), None).to_dict("records")
+    ]
     with tempfile.TemporaryDirectory() as folder:
         paths, expected = [Path(folder, "served.catleaf"), Path(folder, "new.catleaf")], []
-        for path, own in zip(paths, [fit[: len(fit) * 9 // 10], fit], strict=True):
-            save(model := CatLeafClassifier(id=table.id, split="random").fit(table.X.iloc[own], table.y[own]), path)
+        for path, training in zip(paths, [fit[: len(fit) * 9 // 10], fit], strict=True):
+            save(
+                model := CatLeafClassifier(id=table.id, split="random").fit(table.X.iloc[training], table.y[training]),
+                path,
+            )
             expected.append(model.predict_proba(rows)[:, 1])
         command = [sys.executable, "-m", "catleaf", "serve", paths[0], "--port", "0"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:

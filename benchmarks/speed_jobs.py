@@ -178,7 +178,11 @@ def automatic_model(rows: int, columns: int):
     effects = [np.sin(number) + random.randn(3000)[code] for number, code in zip(numbers, codes, strict=True)]
     score = effects / np.arange(1, pairs + 1)[:, None]
     score = score.sum(axis=0) + numbers[0] * numbers[1] + random.randn(10, 30)[codes[1], codes[2]]
-    X = pd.DataFrame(numbers.T).add_prefix("x").assign(**{f"c{at}": named("v", one) for at, one in enumerate(codes)})
+    X = (
+        pd.DataFrame(numbers.T)
+        .add_prefix("x")
+        .assign(**{f"c{at}": named("v", column) for at, column in enumerate(codes)})
+    )
     y = score + random.logistic(size=rows) > 0
     CatLeafClassifier(split="random").fit(X.iloc[:600, [0, -1]], y[:600])  # imports are no part of the growth
     return lambda: CatLeafClassifier(split="random").fit(X, y) and None

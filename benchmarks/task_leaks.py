@@ -56,12 +56,16 @@ def findings(frame: pd.DataFrame, about: dict, method: str) -> list[Finding]:
 def missed(frame: pd.DataFrame, about: dict) -> list[str]:
     random, frame = np.random.RandomState(0), frame.sample(frac=1, random_state=0)[:ROWS].sort_index()
     y = frame[about["target"]].astype(float if about["task"] == "regression" else str)
-    draw, key = (pd.Series(one, y.index) for one in (random.rand(len(y)), random.randint(len(y) // 5, size=len(y))))
+    draw, key = (
+        pd.Series(values, y.index) for values in (random.rand(len(y)), random.randint(len(y) // 5, size=len(y)))
+    )
     frame["branch"] = "b" + key.astype(str)
     return [
         name
         for name, leak in LEAKS[about["task"]].items()
-        if not any("leak" in one.columns for one in findings(frame.assign(leak=leak(y, draw, key)), about, "none"))
+        if not any(
+            "leak" in finding.columns for finding in findings(frame.assign(leak=leak(y, draw, key)), about, "none")
+        )
     ]
 
 
@@ -69,5 +73,5 @@ if __name__ == "__main__":
     for name, about in index().items():
         if about["task"] in LEAKS:
             table = pd.read_csv(about["path"], dtype=str, keep_default_na=False)
-            alarms = [one.message for one in findings(table, about, "loo")]
+            alarms = [finding.message for finding in findings(table, about, "loo")]
             print(f"{name}: missed {missed(table, about) or 'none'}", *alarms or ["quiet"], sep="\n  ", flush=True)

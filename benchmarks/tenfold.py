@@ -32,7 +32,9 @@ def main(asked: list[str]) -> None:
             small, large = map(known[name], (1, 10))
             growth = large.cpu / small.cpu
             over += [name] * (growth > MOST_GROWTH)
-            rows.append([name, *(f"{one:.3g}" for one in (small.cpu, large.cpu, growth, large.added / small.added))])
+            rows.append(
+                [name, *(f"{figure:.3g}" for figure in (small.cpu, large.cpu, growth, large.added / small.added))]
+            )
             print(*rows[-1], sep=" | ", file=sys.stderr)
     print(markdown_table(rows))
     if over:

@@ -59,14 +59,18 @@ def measure(name: str, folder: Path) -> float:
     wall, cpu = time.perf_counter() - wall, cpu_seconds() - cpu
     (folder.parent / f"{name}.log").write_text(output)
     chosen, changes = re.search(r"^(tune-\S+) +\S+ +(.*)", output, re.MULTILINE).groups()
-    before, after = (held_out_loss(project, one) for one in (chosen.rpartition("-")[0] + "-start", chosen))
+    before, after = (
+        held_out_loss(project, experiment) for experiment in (chosen.rpartition("-")[0] + "-start", chosen)
+    )
     print(f"{name}: {before:.5g} to {after:.5g}, {after / before - 1:+.1%}, in {cpu:.0f} CPU seconds; {changes}")
     print(output[output.index("Verdict") :], flush=True)
     if name == QUEUED:
         trials = json.loads(next(folder.glob(".dvc/tmp/tune/*/trials.json")).read_text())
         sample = trials[EVERY::EVERY]
-        own, queued = statistics.mean(one["seconds"] for one in sample), queue_seconds(project, sample)
-        print(f"{len(sample)} trials took {own:.2f} s each, and {queued:.1f} s in the queue: {own / queued:.3f}")
+        searched, queued = statistics.mean(trial["seconds"] for trial in sample), queue_seconds(project, sample)
+        print(
+            f"{len(sample)} trials took {searched:.2f} s each, and {queued:.1f} s in the queue: {searched / queued:.3f}"
+        )
         print(f"The whole command took {wall / 40:.2f} s for each trial: {wall / 40 / queued:.3f}\n", flush=True)
     return after / before
 

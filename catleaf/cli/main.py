@@ -44,15 +44,15 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=Command)
 
     def command(name: str, summary: str, *positionals: tuple[str, str], reads: bool = True) -> argparse.ArgumentParser:
-        one = commands.add_parser(
+        added = commands.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
         )
         for metavar, text in positionals:
-            one.add_operand(metavar, text)
-        one.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors to stderr")
+            added.add_operand(metavar, text)
+        added.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors to stderr")
         if reads:
-            _add_reading(one)
-        return one
+            _add_reading(added)
+        return added
 
     file, model = ("FILE", _FILE), ("MODEL", "a saved model")
     output: dict[str, Any] = {

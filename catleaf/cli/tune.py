@@ -38,7 +38,7 @@ def run(options: Namespace) -> None:
                 raise CatleafError("Only the starting point was tried. Raise --minutes, or widen tune.ranges.")
             if all(trial.error for trial in trials[1:]):
                 raise CatleafError(f"Every trial failed, so change tune.ranges. The first: {trials[1].error}")
-            runs |= {one.number: run_experiment(clone, search, one.number, one.changes) for one in search.best}
+            runs |= {trial.number: run_experiment(clone, search, trial.number, trial.changes) for trial in search.best}
     shares, plot = importance(search.methods, trials), options.plot or search.trials.path.with_name("plot.svg")
     write_text(plot, as_svg(search, shares))
     log.info("wrote %s", plot)

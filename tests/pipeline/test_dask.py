@@ -96,11 +96,11 @@ def assert_same_rows(local, partitioned):
         Examples.joined([part.read() for part in partitions.partitions_of(partitioned)]),
     )
     assert found.rows.features == expected.rows.features
-    for one, other in zip(
+    for column, other in zip(
         *([e.y, e.records, e.rows.group, e.rows.time, e.rows.history, *e.rows.columns] for e in (found, expected)),
         strict=True,
     ):
-        np.testing.assert_array_equal(one, other)
+        np.testing.assert_array_equal(column, other)
 
 
 @one_cluster
@@ -139,8 +139,8 @@ def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, reque
         read_archive(StoredEncoding, workspace.ENCODING),
     )
     pairs = [(expected.training, found.training)]
-    for one, other in zip(expected.trials, found.trials, strict=True):
-        pairs += [(one.fit, other.fit), (one.valid, other.valid)]
+    for fold, other in zip(expected.trials, found.trials, strict=True):
+        pairs += [(fold.fit, other.fit), (fold.valid, other.valid)]
     for rows, stored in pairs:
         matrix = np.concatenate([read_features(path).matrix for path in stored.paths(workspace.ENCODING.parent)])
         np.testing.assert_array_equal(matrix, rows.matrix)
@@ -312,8 +312,8 @@ def test_types_are_settled_over_all_files(run, tmp_path):
     assert "'load' has different units in different parts ('kg', 'lb')" in said
     assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)
     types = {
-        one.name: (one.kind, one.convention)
-        for one in read_archive(Preparation, workspace.PREPARATION).preparer.schema.types
+        column.name: (column.kind, column.convention)
+        for column in read_archive(Preparation, workspace.PREPARATION).preparer.schema.types
     }
     assert [types[name] for name in files[1]] == [
         ("category", None),

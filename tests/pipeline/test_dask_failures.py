@@ -54,7 +54,9 @@ def test_without_dask_the_extra_is_named(monkeypatch):
 def kill_a_boosting_worker(dvc):
     """Boosting has begun when a worker holds xgboost's own port, and has tied it to the loopback device."""
     assert any("growing trees" in line for line in dvc.stdout)
-    worker = next(one for one in psutil.Process(dvc.pid).children(True) if "spawn_main" in " ".join(one.cmdline()))
+    worker = next(
+        child for child in psutil.Process(dvc.pid).children(True) if "spawn_main" in " ".join(child.cmdline())
+    )
     deadline = time.monotonic() + 100
     while "0.0.0.0%lo" not in listening(worker.pid):
         assert time.monotonic() < deadline

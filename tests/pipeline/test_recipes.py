@@ -97,7 +97,7 @@ def test_statistics_on_adult_collapse_only_when_unguarded(adult, scheme, low, hi
     settings = repository_settings(encode={"method": "loo"}, loo={"scheme": scheme}, train={"model": "xgboost"})
     model, training, encoding, held = fitted(adult, settings)
     assert low <= auc(held.y, model.predictions(held.rows)) <= high
-    assert [one.check for one in audit(model.preparation, training, encoding, held, settings)] == leaks
+    assert [finding.check for finding in audit(model.preparation, training, encoding, held, settings)] == leaks
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def search_of(folder, target="Churn", **tune):
 
 
 def outline(search):
-    return [(one.changes, one.loss, one.folds) for one in search.trials.all]
+    return [(trial.changes, trial.loss, trial.folds) for trial in search.trials.all]
 
 
 def proposed(settings, count, loss=lambda changes: 1.0):
@@ -61,7 +61,7 @@ def test_a_trial_has_the_loss_that_the_pipeline_cross_validates_and_poor_ones_st
     for trial in search.trials.ranked:
         assert trial.loss == cross_validate(search.examples, changed(search.start, trial.changes)).loss
     stopped = [trial for trial in trials if not trial.finished]
-    assert stopped and all(one.folds < 3 and one.loss > search.trials.ranked[1].loss for one in stopped)
+    assert stopped and all(trial.folds < 3 and trial.loss > search.trials.ranked[1].loss for trial in stopped)
     shares = importance(search.methods, trials)
     assert next(iter(shares)) in ElementTree.fromstring(as_svg(search, shares)).itertext()
 
@@ -108,7 +108,7 @@ def test_the_search_homes_in_and_names_the_parameter_that_mattered():
     trials = proposed(settings, 41, loss)
     assert [trial.method for trial in trials[:4]] == ["leaf", "auto", "none", "loo"]
     assert len({json.dumps(trial.changes) for trial in trials}) == 41
-    first, last = (np.median([one.loss for one in part]) for part in (trials[4:14], trials[-10:]))
+    first, last = (np.median([trial.loss for trial in part]) for part in (trials[4:14], trials[-10:]))
     assert last < first / 2
     assert {name for trial in trials if trial.method == "auto" for name in trial.changes} <= {
         "encode.method",
@@ -118,7 +118,9 @@ def test_the_search_homes_in_and_names_the_parameter_that_mattered():
     assert next(iter(shares)) == "gb.min_child_weight" and sum(shares.values()) == pytest.approx(1, abs=0.05)
     # Here the two methods do equally well, and one draw of each cannot tell which parameter made the difference.
     few = [replace(trial, loss=float(trial.number > 3)) for trial in trials[2:] if trial.method in ("none", "loo")]
-    few = [next(one for one in few if (one.method, one.loss) == kind) for kind in product(["none", "loo"], [0, 1])]
+    few = [
+        next(trial for trial in few if (trial.method, trial.loss) == kind) for kind in product(["none", "loo"], [0, 1])
+    ]
     assert importance(methods_of(settings), few) == {}
 
 

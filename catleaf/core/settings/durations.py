@@ -36,7 +36,7 @@ def in_words(*lengths: float, dated: bool) -> str:
     """Such as "7 days" or "7 to 14 days", in the largest unit that keeps each whole."""
     units = _WORDS if dated else {"period": 1}
     word, size = next(
-        (one for one in units.items() if all(length % one[1] == 0 for length in lengths)),
-        min(units.items(), key=lambda one: one[1]),
+        (pair for pair in units.items() if all(length % pair[1] == 0 for length in lengths)),
+        min(units.items(), key=lambda pair: pair[1]),
     )
     return f"{' to '.join(f'{length / size:,.10g}' for length in lengths)} {word}{'' if lengths[-1] == size else 's'}"

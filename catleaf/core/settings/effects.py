@@ -53,8 +53,8 @@ def without_effect(names: Collection[str], parameters: Mapping[str, Any]) -> lis
         if choice := idle_under(name, parameters):
             idle.setdefault(choice, []).append(name)
     return [
-        f"{', '.join(own)} {'has' if len(own) == 1 else 'have'} no effect on the model under {choice}"
-        for choice, own in idle.items()
+        f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect on the model under {choice}"
+        for choice, keys in idle.items()
     ]
 
 

@@ -16,8 +16,8 @@ class LoopbackOnly(TrainingCallback):
     """Ties that port to the loopback device before the first tree, where the system allows it, as Linux does."""
 
     def before_training(self, model: Any) -> Any:
-        for one in psutil.Process().net_connections("tcp4") if hasattr(socket, "SO_BINDTODEVICE") else []:
-            if one.status == psutil.CONN_LISTEN and one.laddr.ip == "0.0.0.0":
-                with suppress(OSError), socket.fromfd(one.fd, socket.AF_INET, socket.SOCK_STREAM) as listener:
+        for connection in psutil.Process().net_connections("tcp4") if hasattr(socket, "SO_BINDTODEVICE") else []:
+            if connection.status == psutil.CONN_LISTEN and connection.laddr.ip == "0.0.0.0":
+                with suppress(OSError), socket.fromfd(connection.fd, socket.AF_INET, socket.SOCK_STREAM) as listener:
                     listener.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
         return model

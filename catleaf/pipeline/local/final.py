@@ -57,9 +57,9 @@ def _one_table(train: Table, test: Table) -> Table:
         raise CatleafError(
             f"predict.refit reads {names} as one table, but they differ in their format or delimiter. Save both alike."
         )
-    own = {name: match(name, test.names, test.origin.name) for name in train.names}
-    cells = test.with_blank([name for name in own if not own[name]]).cells
-    cells = cells.select([own[name] or name for name in own]).rename_columns(train.names)
+    in_test = {name: match(name, test.names, test.origin.name) for name in train.names}
+    cells = test.with_blank([name for name in in_test if not in_test[name]]).cells
+    cells = cells.select([in_test[name] or name for name in in_test]).rename_columns(train.names)
     start = int(train.records[-1]) + 1
 
     def locate(record: int) -> str:
