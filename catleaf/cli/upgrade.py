@@ -13,7 +13,7 @@ def run(options: Namespace) -> None:
     if not (files := upgraded_files()):
         print(f"This project already runs with catleaf {VERSION}.")
         return
-    shown = []
+    shown: list[str] = []
     for path, text in files.items():
         old, new = text_of(path).splitlines(), text.splitlines()
         shown += difflib.unified_diff(old, new, str(path), str(path), lineterm="") if old else [f"added {path}"]

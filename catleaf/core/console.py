@@ -39,7 +39,7 @@ def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """For refits inside validation, whose messages would only repeat the main fit's. Other threads still speak."""
+    """Silence this thread, as for a refit inside validation, whose messages would only repeat the main fit's."""
     token = silenced.set(True)
     try:
         yield

@@ -45,7 +45,7 @@ def write_archive(state: Any, path: str | os.PathLike[str], compress: bool = Tru
 
 
 def is_archive(path: str | os.PathLike[str]) -> bool:
-    """By its first member's name, so that one cut short is still reported as a damaged model."""
+    """Tell an archive by its first member's name, so that one cut short is still reported as a damaged model."""
     if not Path(path).is_file():
         return False
     with Path(path).open("rb") as file:

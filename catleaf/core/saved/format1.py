@@ -18,7 +18,7 @@ def kind_of(record: Record) -> str:
 
 
 def upgraded(old: Record) -> Record:
-    """One record. Those inside it are upgraded as the reader reaches them, and new ones pass unchanged."""
+    """Upgrade one record. Those inside it follow as the reader reaches them, and new ones pass unchanged."""
     if old["type"].islower():
         return old
     kind = kind_of(old)
@@ -35,7 +35,7 @@ def upgraded(old: Record) -> Record:
 
 
 def composed(levels: pa.Array) -> pa.Array:
-    """Format 1 left it to pyarrow to compose accents, and before version 26 that took them apart."""
+    """Compose accents. Format 1 left that to pyarrow, and before version 26 that took them apart."""
     if levels.type != pa.large_string() or pc.string_is_ascii(levels).false_count == 0:
         return levels
     return pa.array([unicodedata.normalize("NFC", level) for level in levels.to_pylist()], levels.type)

@@ -43,7 +43,7 @@ def saved(kind: str, keys: dict[str, Any] | None = None, **attributes: str) -> C
 
 
 def pack(value: Any, holds: Any, files: dict[str, bytes]) -> Any:
-    """`holds` is as in format.toml. Arrays and trees are added to `files`."""
+    """Turn a value into JSON's types. `holds` is as in format.toml. Arrays and trees are added to `files`."""
     if value is None or holds == "json" or isinstance(holds, list):
         return value
     if holds.startswith("["):

@@ -25,7 +25,7 @@ def checked_duration(value: Any) -> str:
 
 
 def read_duration(text: str) -> tuple[float, bool]:
-    """Seconds and True or, for a bare number, that many of the time column's own units and False."""
+    """Parse a duration into seconds and True, or a bare number into the time column's own units and False."""
     for unit, seconds in _UNITS.items():
         if match := re.fullmatch(_AMOUNT + unit, text):
             return float(match[1]) * seconds, True
@@ -33,7 +33,7 @@ def read_duration(text: str) -> tuple[float, bool]:
 
 
 def in_words(*lengths: float, dated: bool) -> str:
-    """Such as "7 days" or "7 to 14 days", in the largest unit that keeps each whole."""
+    """Put lengths into words, such as "7 days" or "7 to 14 days", in the largest unit that keeps each whole."""
     units = _WORDS if dated else {"period": 1}
     word, size = next(
         (pair for pair in units.items() if all(length % pair[1] == 0 for length in lengths)),

@@ -59,7 +59,7 @@ def without_effect(names: Collection[str], parameters: Mapping[str, Any]) -> lis
 
 
 def warn_of_idle(settings: Settings, flagged: Collection[str] = ()) -> None:
-    """Of those that differ from their defaults, or that a flag has set."""
+    """Warn of each parameter that was changed or flagged, and has no effect."""
     usual, parameters = dotted(Settings()), dotted(settings) | {"data.label_delay": settings.data.label_delay}
     changed = [name for name in usual if parameters[name] != usual[name] or name in flagged]
     for clause in without_effect(changed, parameters):

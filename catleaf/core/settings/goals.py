@@ -17,7 +17,7 @@ class Goal:
 
     @classmethod
     def of(cls, text: str) -> "Goal":
-        """The messages follow "train.threshold is ..., but it"."""
+        """Parse a goal. The messages follow "train.threshold is ..., but it"."""
         kind, *rest = text.split(":")
         numbers = [_number(part) for part in rest]
         if _NUMBERS_TAKEN.get(kind) != len(numbers) or any(map(math.isnan, numbers)):

@@ -108,7 +108,7 @@ def settings_for_fit(
 
 
 def _plain(value: Any) -> Any:
-    """Grid searches pass numpy scalars and arrays."""
+    """Turn numpy's scalars and arrays, which grid searches pass, into Python's."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

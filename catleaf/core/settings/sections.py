@@ -14,7 +14,7 @@ from catleaf.core.settings.goals import checked_threshold
 
 
 def _as_text(value: Any) -> Any:
-    """YAML reads the column 2024 as a number and the label true as a boolean."""
+    """Turn a name back into text. YAML reads the column 2024 as a number and the label true as a boolean."""
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, int | float) else value
@@ -57,7 +57,7 @@ def _known_zone(name: str) -> str:
 
 
 def _unquoted(value: Any) -> Any:
-    """pydantic takes "0.5" for a number too, where no word is allowed beside it."""
+    """Read "0.5" as a number, as pydantic does where no word is allowed beside it."""
     return float(value) if isinstance(value, str) and re.fullmatch(r"\d*\.?\d+", value) else value
 
 
@@ -81,7 +81,7 @@ def _device(value: str) -> str:
 
 
 def _memory(value: Any) -> str:
-    """What Dask takes: 3GB, 3g, 3 GiB, a number of bytes, a share of the machine's memory, 0 for no limit, or auto."""
+    """Accept what Dask does: 3GB, 3g, 3 GiB, a number of bytes, a share of the memory, 0 for no limit, or auto."""
     found = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e\+?\d\d?)?) *([kmgtp]i?)?(b)?", str(value), re.IGNORECASE)
     if found:
         number, multiple, in_bytes = float(found[1]), found[2], found[3]
@@ -336,7 +336,7 @@ class Range(Section):
 
 
 def _choices(value: Any) -> Any:
-    """A range, or values. A union would report a faulty range as a faulty list."""
+    """Read a range, or values. A union would report a faulty range as a faulty list."""
     if isinstance(value, dict):
         return Range.model_validate(value)
     if value == []:
@@ -391,7 +391,7 @@ class Settings(Section):
 
     @property
     def of_model(self) -> "Settings":
-        """Those that a saved model keeps."""
+        """The sections that a saved model keeps."""
         return Settings.model_construct(**{name: getattr(self, name) for name in MODEL_SECTIONS})
 
     @property

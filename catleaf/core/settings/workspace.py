@@ -33,5 +33,5 @@ def raw_file(role: str) -> Path | None:
 
 
 def raw_files(linking: bool) -> dict[str, Path]:
-    """Those that preparing reads. Only linking looks at the rows to score."""
+    """The downloaded files that the prepare stage reads. Only linking looks at the rows to score."""
     return {role: path for role in ["train", "test"] + ["score"] * linking if (path := raw_file(role))}

@@ -15,10 +15,10 @@ def baselines() -> Figures:
 
 
 def of_samples(measure: Callable[[Rounds], Figures], root: Path) -> Figures:
-    """If rows were left out, each baseline says how many it had."""
-    training, held = (read_examples(root / path) for path in (workspace.TRAINING_SAMPLE, workspace.TEST_SAMPLE))
+    """Measure baselines on the samples. If rows were left out, each baseline says how many it had."""
+    training, test = (read_examples(root / path) for path in (workspace.TRAINING_SAMPLE, workspace.TEST_SAMPLE))
     if not len(training) or training.y.min() == training.y.max():
         return {}
     rows = [partitions_of(root / path)[-1].span.stop for path in (workspace.TRAINING_ROWS, workspace.TEST_ROWS)]
-    sizes = {} if rows == [len(training), len(held)] else {"training_rows": len(training), "rows": len(held)}
-    return {name: figures | sizes for name, figures in measure([(training, held)]).items()}
+    sizes = {} if rows == [len(training), len(test)] else {"training_rows": len(training), "rows": len(test)}
+    return {name: figures | sizes for name, figures in measure([(training, test)]).items()}

@@ -24,27 +24,27 @@ from catleaf.tasks import Figures, Scored, Task
 
 
 def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
-    root, held = Path.cwd(), partitions_of(workspace.TEST_ROWS)
+    root, test = Path.cwd(), partitions_of(workspace.TEST_ROWS)
     with connect(settings) as cluster, scratch_folder(workspace.ASSESSMENT) as scratch:
         on_workers = cluster.submit(Model.load, root / workspace.MODEL)
-        findings = _audit(cluster, on_workers, held, settings)
+        findings = _audit(cluster, on_workers, test, settings)
         raise_or_warn(findings, settings.audit)
         if model.encoder.trees:
-            baselines = baselines | cluster.call(_trees_figures, cluster.map(_score_by_trees, held, on_workers))
+            baselines = baselines | cluster.call(_trees_figures, cluster.map(_score_by_trees, test, on_workers))
         else:
             baselines = baselines | cluster.call(_trees_on_samples, root, settings, model.task)
-        scored, path = cluster.map(_score, held, on_workers), scratch / workspace.ASSESSMENT.name
+        scored, path = cluster.map(_score, test, on_workers), scratch / workspace.ASSESSMENT.name
         results: Results = cluster.call(_assess, on_workers, scored, baselines, findings, settings, root, path)
         path.replace(workspace.ASSESSMENT)
     return results
 
 
-def _audit(cluster: Cluster, model: Future, held: list[Partition], settings: Settings) -> list[Finding]:
+def _audit(cluster: Cluster, model: Future, test: list[Partition], settings: Settings) -> list[Finding]:
     if settings.audit.on_leak == "ignore":
         return []
     training, rows = partitions_of(workspace.TRAINING_ROWS), read_examples(workspace.TRAINING_SAMPLE).rows
-    share = sample_share(max(training[-1].span.stop, held[-1].span.stop), len(rows.features))
-    alike = [cluster.map(_by_content, parts, list(rows.id_ranks), share) for parts in (training, held)]
+    share = sample_share(max(training[-1].span.stop, test[-1].span.stop), len(rows.features))
+    alike = [cluster.map(_by_content, parts, list(rows.id_ranks), share) for parts in (training, test)]
     return list(cluster.call(_findings, model, *alike, settings, Path.cwd()))
 
 
@@ -56,13 +56,13 @@ def _by_content(part: Partition, id_columns: list[str], share: float) -> Example
 
 
 def _findings(
-    model: Model, training: list[Examples], held: list[Examples], settings: Settings, root: Path
+    model: Model, training: list[Examples], test: list[Examples], settings: Settings, root: Path
 ) -> list[Finding]:
     sample, encoding = (
         read_examples(root / workspace.TRAINING_SAMPLE),
         read_archive(Encoding, root / workspace.ENCODED_SAMPLE),
     )
-    return audit(model.preparation, sample, encoding, Examples.joined(held), settings, Examples.joined(training))
+    return audit(model.preparation, sample, encoding, Examples.joined(test), settings, Examples.joined(training))
 
 
 def _score(part: Partition, model: Model) -> Scored:

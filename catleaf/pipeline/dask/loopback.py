@@ -13,7 +13,7 @@ from xgboost.callback import TrainingCallback
 
 
 class LoopbackOnly(TrainingCallback):
-    """Ties that port to the loopback device before the first tree, where the system allows it, as Linux does."""
+    """Tie that port to the loopback device before the first tree, where the system allows it, as Linux does."""
 
     def before_training(self, model: Any) -> Any:
         for connection in psutil.Process().net_connections("tcp4") if hasattr(socket, "SO_BINDTODEVICE") else []:

@@ -72,7 +72,7 @@ def mean_outcome(parts: list[tuple[np.ndarray, float]]) -> Mean:
 
 
 def sample_share(rows: int, features: int) -> float:
-    """The audit, the baselines and the report work on a sample, which is the whole of a small table."""
+    """The share of the rows that the audit, the baselines and the report work on, which is all of a small table."""
     return min(1.0, _SAMPLE_ROWS / rows, _SAMPLE_CELLS / rows / max(1, features))
 
 

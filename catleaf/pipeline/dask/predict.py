@@ -14,7 +14,7 @@ from catleaf.pipeline.dask.session import connect
 
 
 def predict(model: Model, path: Path, settings: Settings) -> int:
-    """Returns the number of rows."""
+    """Write the predictions, and return the number of rows."""
     with connect(settings) as cluster, cluster.building(workspace.PREDICTIONS) as folder:
         if model.preparation.history:
             # The rows' history needs them all in one place.

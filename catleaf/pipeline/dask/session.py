@@ -44,7 +44,7 @@ class Cluster:
         return [self.submit(job, item, *shared) for item in items]
 
     def spread(self, job: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Future]:
-        """For results that stay in memory: dealt out in turn, so that every run has the same even shares."""
+        """Deal tasks out to the workers in turn, so that results that stay in memory have the same even shares."""
         workers = self.workers()
         return [
             self.submit(job, item, *shared, workers=[workers[at % len(workers)]], allow_other_workers=True)
@@ -62,7 +62,7 @@ class Cluster:
         return self.gather([self.submit(job, *arguments)])[0]
 
     def wait(self, futures: Sequence[Future]) -> None:
-        """Until all are done or one has failed. A lost worker's tasks are done again by the others."""
+        """Wait until all are done or one has failed. A lost worker's tasks are done again by the others."""
         from distributed import wait
 
         def require_sound() -> None:
@@ -77,7 +77,7 @@ class Cluster:
         return list(self._watched(lambda: self.client.gather(list(futures)), lambda: None))
 
     def together(self, job: Callable[[], Any]) -> Any:
-        """For xgboost, whose workers hold one another's state: if one is lost, the rest would wait for ever."""
+        """Run a job of xgboost's, and stop if a worker is lost, for which the others would wait for ever."""
         from xgboost.core import XGBoostError
 
         started = set(self.workers())
@@ -111,7 +111,7 @@ class Cluster:
                 raise
 
     def workers(self) -> list[str]:
-        """Their addresses, once there is at least one."""
+        """The workers' addresses, once there is at least one."""
         try:
             self.client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except TimeoutError:
@@ -224,7 +224,7 @@ _CONFIGURATION = {
 
 @contextmanager
 def _silenced(*names: str) -> Iterator[None]:
-    """Dask logs a traceback for each lost connection, where we give one message."""
+    """Silence those loggers. Dask logs a traceback for each lost connection, where we give one message."""
     levels = {logger: logger.level for logger in map(logging.getLogger, names)}
     for logger in levels:
         logger.setLevel(logging.CRITICAL + 1)
@@ -266,7 +266,7 @@ def local_cluster(engine: Engine, scratch: Path) -> Any:
 
 
 def _require_alike(cluster: Cluster, scratch: Path) -> None:
-    """Another version, or another folder under the same path, would give wrong results without a sign."""
+    """Check that each worker has our version and our folder. Others would give wrong results without a sign."""
     (token := scratch / secrets.token_hex(8)).touch()
 
     # Nested, so that it travels as code and runs on a worker without catleaf too.

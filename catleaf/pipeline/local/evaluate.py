@@ -11,11 +11,11 @@ from catleaf.tasks import Figures
 
 
 def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
-    training, held = read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS)
-    findings = audit(model.preparation, training, read_archive(Encoding, workspace.ENCODING), held, settings)
+    training, test = read_examples(workspace.TRAINING_ROWS), read_examples(workspace.TEST_ROWS)
+    findings = audit(model.preparation, training, read_archive(Encoding, workspace.ENCODING), test, settings)
     raise_or_warn(findings, settings.audit)
-    baselines = baselines | trees_alone([(training, held)], settings, model.task, model.encoder)
+    baselines = baselines | trees_alone([(training, test)], settings, model.task, model.encoder)
     validated = cross_validate(training, settings)
-    assessment = assess(model, model.scored(held), baselines, validated, training, findings, settings)
-    write_archive(assessment.by_column(model, training, held), workspace.ASSESSMENT)
+    assessment = assess(model, model.scored(test), baselines, validated, training, findings, settings)
+    write_archive(assessment.by_column(model, training, test), workspace.ASSESSMENT)
     return assessment.results()

@@ -26,7 +26,7 @@ class Fit:
 
 
 def fit_table(table: Table, settings: Settings, **for_prepare: Any) -> Fit:
-    """On every labelled row. The audit comes before training, so that a leak fails early."""
+    """Fit a model on every labelled row. The audit comes before training, so that a leak fails early."""
     preparation, examples, _ = prepare(table, settings, **for_prepare)
     encoding = encode(examples, settings)
     findings = audit(preparation, examples, encoding, None, settings)

@@ -12,20 +12,20 @@ from catleaf.tables.table import Table
 
 
 def prepare(files: dict[str, Path], settings: Settings) -> preparation.Preparation:
-    fitted, training, held = prepared(files, settings)
+    fitted, training, test = prepared(files, settings)
     write_examples(training, workspace.TRAINING_ROWS)
-    write_examples(held, workspace.TEST_ROWS)
+    write_examples(test, workspace.TEST_ROWS)
     return fitted
 
 
 def prepared(files: dict[str, Path], settings: Settings) -> tuple[preparation.Preparation, Examples, Examples]:
     tables = raw_tables(files, settings)
-    fitted, training, held = preparation.prepare(
+    fitted, training, test = preparation.prepare(
         tables["train"], settings, test=tables.get("test"), unlabelled=tables.get("score"), split=True
     )
-    assert held is not None
-    log.info("%s", preparation.describe_split(len(training), len(held), training.split_by, settings))
-    return fitted, training, held
+    assert test is not None
+    log.info("%s", preparation.describe_split(len(training), len(test), training.split_by, settings))
+    return fitted, training, test
 
 
 def raw_tables(files: dict[str, Path], settings: Settings) -> dict[str, Table]:

@@ -21,7 +21,7 @@ Place = tuple[str, ...]
 
 @dataclass
 class Comment:
-    """An empty text is a blank line, and an empty place is the end of the file."""
+    """A comment or, with no text, a blank line. An empty place is the end of the file."""
 
     place: Place
     text: str

@@ -30,7 +30,8 @@ def create_project(folder: Path, files: Mapping[str, Path], settings: Settings) 
         raise CatleafError(f"The files {listing(files.values())} share a name. Rename one.")
     copies = {copy: path for copy, path in copies.items() if not (copy.exists() and copy.samefile(path))}
     outputs = [name for stage in pipeline["stages"].values() for name in stage.get("outs", [])]
-    ours = ["dvc.yaml", "dvc.lock", "params.yaml", ".dvc", "metrics/auc.json", f"{_INPUT}.dvc", *texts, *outputs]
+    sources = [path.as_posix() for path in texts]
+    ours = ["dvc.yaml", "dvc.lock", "params.yaml", ".dvc", "metrics/auc.json", f"{_INPUT}.dvc", *sources, *outputs]
     if taken := [path for path in (*(folder / name for name in ours), *copies) if path.exists() or path.is_symlink()]:
         raise CatleafError(f"Nothing was changed, since these exist already: {listing(taken)}. Choose a new folder.")
 
@@ -42,7 +43,7 @@ def create_project(folder: Path, files: Mapping[str, Path], settings: Settings) 
         write_yaml(folder / "params.yaml", _parameters(files, settings))
         for path, text in texts.items():
             write_text(folder / path, text)
-        return _put_under_version_control(folder, [path.as_posix() for path in texts])
+        return _put_under_version_control(folder, sources)
 
 
 @contextmanager

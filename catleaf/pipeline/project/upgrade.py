@@ -68,7 +68,7 @@ def _pipeline() -> str:
 
 
 def _scripts(may_be_edited: bool) -> dict[Path, str]:
-    """Those that the project lacks. `dvc exp apply` can bring an old dvc.yaml back beside today's scripts."""
+    """The scripts that the project lacks. `dvc exp apply` can bring an old dvc.yaml back beside today's scripts."""
     scripts = template.scripts()
     others = [path for path in scripts if path.suffix == ".py" and text_of(path) not in ("", scripts[path])]
     if others and not may_be_edited:
