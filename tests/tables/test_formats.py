@@ -232,7 +232,7 @@ def test_a_delta_table_that_would_be_misread_is_refused(delta, tmp_path, monkeyp
     vector = {"storageType": "i", "pathOrInlineDv": "^Bg9^0rr910000000000iXQKl0rr91000005c8Xg00000"}
     deleted = actions["add"] | {"deletionVector": vector | {"sizeInBytes": 34, "cardinality": 1}}
     features = {"minReaderVersion": 3, "minWriterVersion": 7}
-    features |= dict.fromkeys(["readerFeatures", "writerFeatures"], ["deletionVectors"])
+    features |= {"readerFeatures": ["deletionVectors"], "writerFeatures": ["deletionVectors"]}
     schema = json.loads(actions["metaData"]["schemaString"])
     for at, field in enumerate(schema["fields"], 1):
         field["metadata"] = {"delta.columnMapping.id": at, "delta.columnMapping.physicalName": f"col-{at}"}

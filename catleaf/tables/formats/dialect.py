@@ -1,4 +1,9 @@
-"""How a text file separates and quotes its cells."""
+"""How a text file separates and quotes its cells.
+
+No library's sniffer passes tests/tables/test_layouts.py. CleverCSV comes closest, but splits a single column of full
+names at its spaces without a sign, and telling that from a table takes most of the code here. It also takes no hint
+from the names that are expected. csv.Sniffer and DuckDB's sniffer miss aligned columns and tables drawn with bars too.
+"""
 
 import csv
 import re
