@@ -144,7 +144,7 @@ def test_a_new_block_and_a_new_learner_are_one_file_each(tmp_path, cli):
     assert set(why.reason_1) | set(why.reason_2) == {"a", "b"}
     np.testing.assert_array_equal(why.probability > 0.5, frame.a * frame.b > 0)
     session = onnxruntime.InferenceSession("exported/model.onnx")
-    (exported,) = session.run(["probability"], {name: frame[name].to_numpy() for name in "ab"})
+    (exported,) = session.run(["probability"], {name: frame[[name]].to_numpy() for name in "ab"})
     np.testing.assert_allclose(exported.ravel(), why.probability, atol=1e-6)
     assert "saved by a newer catleaf" in cli("predict", "m", "rows.csv", status=1).err
 
