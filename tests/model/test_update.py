@@ -49,11 +49,12 @@ def test_a_refresh_follows_drift_with_the_same_trees_and_does_no_harm_without(op
     assert loss(moved, *drifted(3000, 2)) < 0.9 * loss(frozen, *drifted(3000, 2))
     assert loss(steady, *churn_xy(3000, 2)) < 1.005 * loss(frozen, *churn_xy(3000, 2))
     for old, new in zip(frozen._model.blend.trees.ensembles, moved._model.blend.trees.ensembles, strict=True):
-        for before, after in zip(old.trees, new.trees, strict=True):
-            splits = [
-                sorted(zip(t.feature[t.left >= 0], t.threshold[t.left >= 0], strict=True)) for t in (before, after)
-            ]
-            assert splits[0] == splits[1]
+        splits = [
+            sorted(zip(nodes.feature[inner], nodes.threshold[inner], strict=True))
+            for nodes in (old.nodes, new.nodes)
+            for inner in [np.setdiff1d(np.arange(len(nodes.feature)), nodes.leaves)]
+        ]
+        assert splits[0] == splits[1] != []
 
 
 @pytest.mark.parametrize("descend", [online._descend, lambda *given: compiled(online._descend)(*given)])
