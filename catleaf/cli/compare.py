@@ -54,7 +54,7 @@ def _models(paths: list[str], options: Namespace) -> list[Run]:
 def _experiments(names: list[str]) -> tuple[list[Run], list[str]]:
     if any(Path(name).is_file() for name in names):
         raise CatleafError("To compare saved models, give labelled rows that they have not seen with --data FILE.")
-    runs, problems = read_runs(Path())
+    runs, problems = read_runs(Path(), names)
     by_name = {run.name: run for run in runs}
     for name in names:
         if name not in by_name:

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from typing import Any
 
-from catleaf.cli import outputs
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.params import check, settings_for_fit
 from catleaf.core.settings.sections import ReadOptions, Settings
@@ -38,8 +37,3 @@ def flagged_settings(options: Namespace, table: Table | None, same_table: bool =
 def check_plot(path: str | None) -> None:
     if path and not path.lower().endswith(".svg"):
         raise CatleafError(f"The plot is an SVG picture, so give it a name that ends in .svg, not {path}.")
-
-
-def check_outputs(plots: list[str | None], inputs: list[str | None]) -> None:
-    """For `catleaf tune`, whose only output is a plot."""
-    outputs.check_outputs([(plot, outputs.PLOT) for plot in plots], inputs)

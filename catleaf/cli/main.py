@@ -22,14 +22,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    if options.command == "stage":
-        from catleaf import pipeline
-        from catleaf.core.settings.yaml_reader import read_yaml
-
-        with program():
-            for name in options.steps:
-                getattr(pipeline, name.replace("check", "download"))(read_yaml("params.yaml"))
-        return
     with program(verbose=not options.quiet):
         importlib.import_module(f"catleaf.cli.{options.command}").run(options)
 
@@ -149,8 +141,10 @@ def _parser() -> argparse.ArgumentParser:
 
     command("upgrade", "bring the project in this folder to the installed version of catleaf", reads=False)
 
+    # Unlisted. The dvc.yaml of catleaf 0.1 calls it, and is told to upgrade.
     stage = commands.add_parser("stage")
-    stage.add_argument("steps", nargs="+", metavar="STEP")
+    stage.add_argument("steps", nargs="*")
+    stage.set_defaults(quiet=False)
     return parser
 
 

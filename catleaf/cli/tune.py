@@ -5,7 +5,8 @@ import math
 from argparse import Namespace
 from pathlib import Path
 
-from catleaf.cli.flags import check_outputs, check_plot
+from catleaf.cli.flags import check_plot
+from catleaf.cli.outputs import PLOT, check_outputs
 from catleaf.core.atomic import write_text
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, plural
@@ -50,7 +51,7 @@ def _checked(options: Namespace) -> Settings:
         if (value := getattr(options, flag)) is not None and not 0 < value < math.inf:
             raise CatleafError(f"--{flag} is {value}. Give a number above 0.")
     check_plot(options.plot)
-    check_outputs([options.plot], [])
+    check_outputs([(options.plot, PLOT)], [])
     require_dvc_and_git()
     if importlib.util.find_spec("optuna") is None:
         raise CatleafError("This needs Optuna. Install catleaf's pipeline extra, or run: pip install optuna")

@@ -143,7 +143,8 @@ def test_help_imports_nothing_heavy():
         ("predict churn.csv churn.csv", "is not a catleaf model"),
         ("compare", "no dvc.yaml here"),
         ("init new --data churn.csv --target nothing", "no column 'nothing'"),
-        ("stage trian", "Did you mean 'train'"),
+        ("stage encode train", "Run `catleaf upgrade`"),
+        ("upgrade", "no dvc.yaml here"),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_nothing(cli, churn_file, arguments, message):

@@ -13,7 +13,7 @@ from scipy import special, stats
 from sklearn import metrics as theirs
 
 from catleaf.core.atomic import to_json
-from catleaf.core.settings.params import read_yaml
+from catleaf.core.settings.yaml_reader import read_yaml
 from catleaf.evaluate.assessment import assess
 from catleaf.evaluate.baselines import trees_alone
 from catleaf.evaluate.classes import class_figures, confusion
