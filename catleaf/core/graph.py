@@ -30,8 +30,8 @@ class Node:
     def __init__(self, op: str, kind: Kind, args: Sequence[Value] = (), data: Sequence[Any] = ()) -> None:
         self.op, self.kind, self.args, self.data = op, kind, tuple(map(as_node, args)), tuple(data)
         digest = hashlib.sha256(f"{op} {kind}".encode())
-        for one in (*self.args, *self.data):
-            digest.update(hashlib.sha256(_as_bytes(one)).digest())
+        for part in (*self.args, *self.data):
+            digest.update(hashlib.sha256(_as_bytes(part)).digest())
         self.digest = digest.digest()
         self.may_miss: bool = kind == "number" and any(arg.may_miss for arg in self.args)
 
@@ -265,8 +265,8 @@ def lookup(key: Node, keys: Sequence[Any] | np.ndarray, values: Sequence[float] 
     """`keys` are distinct, and `key` is never missing. A lookup in another's result shares its dictionary."""
     values = np.append(np.asarray(values, np.float64), other)
     if key.op == "take":
-        position = {one: at for at, one in enumerate(np.asarray(keys).tolist())}
-        return mapped(key, lambda own: values[[position.get(one, -1) for one in own.tolist()]])
+        position = {key: at for at, key in enumerate(np.asarray(keys).tolist())}
+        return mapped(key, lambda codes: values[[position.get(code, -1) for code in codes.tolist()]])
     keys = list(keys) if key.kind == "text" else np.asarray(keys, np.float64)
     return _take(Node("find", "number", [key], [keys]), values) if len(keys) else _take(_nowhere(key), values[[0, 0]])
 

@@ -63,7 +63,7 @@ class RecordScorer:
         if self._one_by_one is None or len(place) < len(names) or not all(name in place for name in reader.names):
             return None
         places = [place[name] for name in reader.names]
-        values = [own for cells in rows if (own := reader.plain_values([cells[at] for at in places])) is not None]
+        values = [read for cells in rows if (read := reader.plain_values([cells[at] for at in places])) is not None]
         if len(values) < len(rows):
             return None
         return self.compiled.of_features(self._one_by_one.by_feature(values, source))
@@ -94,14 +94,14 @@ class RecordScorer:
             answers += zip([f"{labels.target}_low", f"{labels.target}_high"], ends, strict=True)
         names = [name for name, _ in answers]
         results = [
-            dict(zip(distinct_names([name, *names]), [own, *cells], strict=True))
-            for (name, own), *cells in zip(ids, *(column.tolist() for _, column in answers), strict=True)
+            dict(zip(distinct_names([name, *names]), [identifier, *cells], strict=True))
+            for (name, identifier), *cells in zip(ids, *(column.tolist() for _, column in answers), strict=True)
         ]
         if reasons:
             asked = class_asked_for(model, label, "label")
             for at, explained in reasons_of_rows(model, rows, columns, reasons, asked):
-                for row, one in zip(at, pa.table(explained).to_pylist(), strict=True):
-                    results[row][distinct_names(["explanation", *results[row]])[0]] = one
+                for row, explanation in zip(at, pa.table(explained).to_pylist(), strict=True):
+                    results[row][distinct_names(["explanation", *results[row]])[0]] = explanation
         return results
 
     def columns(self, records: Sequence[Record]) -> Columns:
@@ -111,7 +111,7 @@ class RecordScorer:
     def _values(self, records: Sequence[Record]) -> list[list[Values]]:
         """For each reader, each record's."""
         each = [[reader.values(record, at) for reader in self._readers] for at, record in enumerate(records)]
-        return [[one[at] for one in each] for at in range(len(self._readers))]
+        return [[by_reader[at] for by_reader in each] for at in range(len(self._readers))]
 
     def _id(self, record: Record, index: int) -> tuple[str, Any]:
         if wanted := self.model.preparation.data.id:
@@ -132,6 +132,6 @@ class RecordScorer:
         preparation = self.model.preparation
         cells = self._readers[1].columns(values[1]) if preparation.history else {}
         if preparation.history and (name := preparation.data.id):
-            cells.setdefault(name, mixed_column([own if key == name else None for key, own in ids]))
+            cells.setdefault(name, mixed_column([identifier if key == name else None for key, identifier in ids]))
         table = Table(pa.table(cells), Origin(NAME), np.arange(len(ids)))
         return preparation.with_history(preparation.preparer.transform(table, columns), table)

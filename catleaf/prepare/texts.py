@@ -156,7 +156,7 @@ def _lists_tags(sample: pa.Array, separator: str) -> bool:
 
 def _in_words(sample: pa.Array, pieces: Pieces, real: Pieces, all_different: bool) -> bool:
     """Mostly words, and it is they that differ, not a number beside them. Random letters never recur."""
-    letters, written = (int(pc.binary_length(one.values).to_numpy().sum()) for one in (real, pieces))
+    letters, written = (int(pc.binary_length(lists.values).to_numpy().sum()) for lists in (real, pieces))
     if 2 * letters < written or written < _MIN_CHARACTERS * len(sample):
         return False
     starts = np.searchsorted(real.owner, np.arange(len(sample) + 1))

@@ -56,7 +56,9 @@ def about_twins(example: str, twin: str) -> str:
 
 def twins_of(unseen: pa.Array, vocabulary: Vocabulary) -> tuple[str, str] | None:
     """An unseen value and the known one that it resembles, if most of them resemble one."""
-    examples, known = (one if is_text(one) else as_keys(one) for one in (unseen[:_SAMPLE], vocabulary.levels[:_KNOWN]))
+    examples, known = (
+        keys if is_text(keys) else as_keys(keys) for keys in (unseen[:_SAMPLE], vocabulary.levels[:_KNOWN])
+    )
     twins = pc.index_in(_loosely(examples), _loosely(known))
     if twins.null_count >= len(twins) / 2:
         return None

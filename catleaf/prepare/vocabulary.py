@@ -155,9 +155,9 @@ class KeyIndex:
         """Of one combination."""
         key = MISSING
         for at, (part, value) in enumerate(zip(self.parts, values, strict=True)):
-            if (own := part.code(value)) == len(part) or (own := own + self.missing_is_level) < 0:
+            if (code := part.code(value)) == len(part) or (code := code + self.missing_is_level) < 0:
                 return MISSING
-            key = self.joins[at - 1].code(key * PAIRING + own) if at else own
+            key = self.joins[at - 1].code(key * PAIRING + code) if at else code
             if at and key == len(self.joins[at - 1]):
                 return MISSING
         return key
@@ -190,8 +190,11 @@ class KeyIndex:
         for join in reversed(self.joins):
             code, last = divmod(join.levels[code].as_py(), PAIRING)
             codes.insert(0, last)
-        own = [one - self.missing_is_level for one in (code, *codes)]
-        return [part.levels[one].as_py() if one >= 0 else None for part, one in zip(self.parts, own, strict=True)]
+        part_codes = [paired - self.missing_is_level for paired in (code, *codes)]
+        return [
+            part.levels[part_code].as_py() if part_code >= 0 else None
+            for part, part_code in zip(self.parts, part_codes, strict=True)
+        ]
 
     def _part_codes(self, position: int, column: pa.Array) -> np.ndarray:
         return self._known_only(self.parts[position], self.parts[position].codes(column))

@@ -89,7 +89,7 @@ def tags(texts: pa.Array, separator: str) -> Pieces:
 def as_written(piece: str) -> str:
     """For people to read: accents are put back on their letters, and a pair of Chinese characters loses its space."""
     first, _, second = piece.partition(" ")
-    unspaced = first and second and all(unicodedata.name(one[0], "").startswith(_UNSPACED) for one in (first, second))
+    unspaced = first and second and all(unicodedata.name(word[0], "").startswith(_UNSPACED) for word in (first, second))
     return unicodedata.normalize("NFC", first + second if unspaced else piece)
 
 

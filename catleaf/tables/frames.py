@@ -30,16 +30,16 @@ def as_table(
 ) -> Table:
     """`names` replaces the data's own column names, by position."""
     if hasattr(data, "iloc"):
-        own = [str(column) for column in data.columns]
+        given = [str(column) for column in data.columns]
         columns = [as_column(column) for _, column in data.items()]
     elif is_frame(data):
         arrow = pa.table(data)
-        own, columns = arrow.column_names, list(map(in_one_piece, arrow.columns))
+        given, columns = arrow.column_names, list(map(in_one_piece, arrow.columns))
     else:
-        own = [f"x{index}" for index in range(data.shape[1])]
+        given = [f"x{index}" for index in range(data.shape[1])]
         columns = [as_column(column) for column in data.T]
     origin = Origin(name, options or ReadOptions())
-    return typed_table(list(own if names is None else names), columns, origin, np.arange(len(data)))
+    return typed_table(list(given if names is None else names), columns, origin, np.arange(len(data)))
 
 
 def typed_table(names: list[str], columns: list[pa.Array], origin: Origin, records: np.ndarray) -> Table:

@@ -22,6 +22,7 @@ from catleaf.tables.formats.delimited import DelimitedFile
 from catleaf.tables.formats.feather import read_feather
 from catleaf.tables.formats.folder import Folder
 from catleaf.tables.formats.header import unnamed
+from catleaf.tables.formats.headers_and_footers import TOTAL
 from catleaf.tables.formats.json_records import is_json, read_records
 from catleaf.tables.formats.parquet import read_parquet
 from catleaf.tables.formats.statistical import read_statistical
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FilePath = str | os.PathLike[str]
-_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
 
 
 def read_batches(
@@ -150,10 +150,10 @@ def read_table(
         return table.cells.to_pandas(types_mapper=_exact_integers)
     listed = [categorical] if isinstance(categorical, str) else categorical
     schema = Schema.infer(
-        table, table.names, [require(one, table.names, "categorical", table.origin.name) for one in listed]
+        table, table.names, [require(name, table.names, "categorical", table.origin.name) for name in listed]
     )
     # Integers without gaps are what pandas should get already.
-    numbers = {one.name: table.cells[one.name] for one in schema.types if one.kind == "number"}
+    numbers = {column.name: table.cells[column.name] for column in schema.types if column.kind == "number"}
     ready = {name: cells for name, cells in numbers.items() if pa.types.is_integer(cells.type) and not cells.null_count}
     columns, large = ready | schema.only(set(table.names) - ready.keys()).settled(table)[1], len(table) > MANY_ROWS
     del table, numbers, ready  # the text is several times the size of the result
@@ -199,7 +199,7 @@ def _unwrapped(cells: pa.Array) -> pa.Array:
 
 def _ends_in_a_total(table: Table) -> bool:
     cells = [cell for row in table.cells.slice(max(0, len(table) - 1)).to_pylist() for cell in row.values()]
-    return None in cells and any(str(cell).lower().rstrip(":") in _TOTALS for cell in cells)
+    return None in cells and any(TOTAL.fullmatch(str(cell)) for cell in cells)
 
 
 def _blank_rows(table: Table) -> np.ndarray:

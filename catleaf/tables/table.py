@@ -112,8 +112,8 @@ def require(name: str, names: list[str], role: str, where: str) -> str:
 
 def column_names(given: Sequence[str] | None, table: Table | None) -> list[str]:
     """`--drop a b` and `--drop a,b` are the same, unless the table has a column named `a,b`."""
-    whole = [one for one in given or [] if table is not None and match(one, table.names, table.origin.name)]
-    return [part.strip() for one in given or [] for part in ([one] if one in whole else one.split(","))]
+    whole = [text for text in given or [] if table is not None and match(text, table.names, table.origin.name)]
+    return [part.strip() for text in given or [] for part in ([text] if text in whole else text.split(","))]
 
 
 def first_true(mask: pa.Array) -> int | None:

@@ -32,17 +32,17 @@ def assert_agrees(estimator, X, engine, interval=None):
     exported = Exported.of(model, replace(request, interval=interval))
     kinds = {name: pa.float64() if kind == "number" else pa.string() for name, kind in exported.program.inputs.items()}
     rows = pa.table({name: pa.array(X[name], kind, from_pandas=True) for name, kind in kinds.items()})
-    own, theirs = own_answers(model, rows, interval), exported.scorer(server)(rows)
-    assert differences(model, own, theirs).max() <= TOLERANCE
-    return own, theirs
+    expected, theirs = own_answers(model, rows, interval), exported.scorer(server)(rows)
+    assert differences(model, expected, theirs).max() <= TOLERANCE
+    return expected, theirs
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_every_kind_of_feature_and_learner_is_carried_over(engine, task):
     X, interval = every_kind(150, seed=1, spoilt=True)[0], 0.8 if task == "regression" else None
-    own, theirs = assert_agrees(every_kind_model(task), X, engine, interval)
-    assert theirs.column_names == own.column_names
-    pd.testing.assert_frame_equal(theirs.to_pandas(), own.to_pandas(), rtol=1e-5, atol=1e-7)
+    expected, theirs = assert_agrees(every_kind_model(task), X, engine, interval)
+    assert theirs.column_names == expected.column_names
+    pd.testing.assert_frame_equal(theirs.to_pandas(), expected.to_pandas(), rtol=1e-5, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -121,23 +121,25 @@ def test_names_and_values_stay_text(engine, names, values):
     X = pd.DataFrame({names[0]: np.array(values)[level], names[1]: number})
     y = pd.Series(np.where(level + number > 1, f"<{values[0]}", f">{values[1]}"), name=names[2])
     model = CatLeafClassifier("none", model="logistic", C=1, on_leak="ignore").fit(X, y)
-    own, theirs = assert_agrees(model, X[:20], engine)
-    assert theirs.columns[-1].to_pylist() == own.columns[-1].to_pylist() and len(own.columns[-1].unique()) == 2
+    expected, theirs = assert_agrees(model, X[:20], engine)
+    assert (
+        theirs.columns[-1].to_pylist() == expected.columns[-1].to_pylist() and len(expected.columns[-1].unique()) == 2
+    )
 
 
 def test_onnx_has_standard_operators_and_one_input_for_each_column(cli):
     assert "checked in ONNX" in cli("export", AUTO, "-o", "out", "--format", "onnx").err
     assert {node.domain for node in onnx.load("out/model.onnx").graph.node} <= {"", "ai.onnx.ml"}
     session, about = onnxruntime.InferenceSession("out/model.onnx"), json.loads(Path("out/model.onnx.json").read_text())
-    assert [(one.name, one.shape, one.type) for one in session.get_inputs()] == [
-        (one["name"], ["rows", 1], f"tensor({one['type']})") for one in about["inputs"]
+    assert [(port.name, port.shape, port.type) for port in session.get_inputs()] == [
+        (port["name"], ["rows", 1], f"tensor({port['type']})") for port in about["inputs"]
     ]
     rows = read_table(AUTO.with_name("rows.csv"), as_text=True)
     inputs = {
-        one["name"]: rows[[one["name"]]].astype(float).to_numpy()
-        if one["type"] == "double"
-        else rows[[one["name"]]].fillna("").to_numpy(object)
-        for one in about["inputs"]
+        port["name"]: rows[[port["name"]]].astype(float).to_numpy()
+        if port["type"] == "double"
+        else rows[[port["name"]]].fillna("").to_numpy(object)
+        for port in about["inputs"]
     }
     np.testing.assert_allclose(
         session.run(["probability"], inputs)[0][:, 0], load(AUTO).predict_proba(rows)[:, 1], atol=1e-6
@@ -206,7 +208,7 @@ def test_a_category_in_another_sql_type_scores_the_same_or_stops(postgres, colum
 
 def test_text_is_refused_by_name_with_a_flag_that_works(cli):
     frame, words = churn(600), np.array(["late", "parcel", "refund", "thanks", "broken", "great", "price", "slow"])
-    notes = [" ".join(one) for one in words[np.random.RandomState(0).randint(8, size=(600, 6))]]
+    notes = [" ".join(note) for note in words[np.random.RandomState(0).randint(8, size=(600, 6))]]
     frame.assign(**{"my note": notes, "Churn": ["refund" in note for note in notes]}).to_csv("notes.csv", index=False)
     fit = ["fit", "notes.csv", "--target", "Churn", "--effort", 1, "-o", "m", "--on-leak", "ignore"]
     cli(*fit)

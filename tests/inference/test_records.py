@@ -32,7 +32,7 @@ TYPES = [
     ColumnType("comma", "number", "", convention=",", unit="€"),
     ColumnType("category", "category", ""),
     ColumnType("digits", "category", "", digits=True),
-    ColumnType("date", "date", "", zone="", stand_ins=True),
+    ColumnType("date", "date", "", zone="", placeholders=True),
     ColumnType("zoned", "date", "", convention="mdy", zone="-03:30"),
 ]
 CELLS = [
@@ -131,11 +131,11 @@ def test_reasons_are_those_of_explain(cli):
         ("joined", "soon", "'soon' is not a date"),
         ("joined", ..., "the model needs this field"),
     ],
-    ids=lambda one: type(one).__name__,
+    ids=lambda value: type(value).__name__,
 )
 def test_a_bad_record_is_named_with_its_field(field, cell, problem):
     model, records = example(AUTO)
-    bad = {name: one for name, one in (records[1] | {field: cell}).items() if one is not ...}
+    bad = {name: value for name, value in (records[1] | {field: cell}).items() if value is not ...}
     with pytest.raises(RecordError, match=rf"records\[1\]\['{field}'\]: .*{problem}") as caught:
         model.predict_records([records[0], bad])
     copy = pickle.loads(pickle.dumps(caught.value))  # noqa: S301

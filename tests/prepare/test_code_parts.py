@@ -79,7 +79,7 @@ def test_only_the_parts_that_help_are_kept():
     network, risky = random.randint(40, size=rows), random.rand(40) < 0.5
     frame = pd.DataFrame(
         {
-            "ip": [f"{10 + one % 6}.{one // 6}.{random.randint(250)}.{random.randint(250)}" for one in network],
+            "ip": [f"{10 + net % 6}.{net // 6}.{random.randint(250)}.{random.randint(250)}" for net in network],
             "ticket": [f"{random.choice(list('ABCDE'))}{random.randint(900)}" for _ in network],
             "y": risky[network] ^ (random.rand(rows) < 0.1),
         }

@@ -132,7 +132,7 @@ STAMPS = [
     "%Y-%m-%d %H:%M:%S +0000 UTC",
     "%Y-%m-%dT%H:%M:%S+01:00[Europe/Paris]",
 ]
-MOMENTS = st.datetimes(datetime(1995, 1, 1), datetime(2025, 1, 1)).map(lambda one: one.replace(microsecond=0))
+MOMENTS = st.datetimes(datetime(1995, 1, 1), datetime(2025, 1, 1)).map(lambda moment: moment.replace(microsecond=0))
 
 
 @given(moment=MOMENTS, case=st.sampled_from([str, str.upper, str.lower]))
@@ -163,7 +163,7 @@ def test_stand_in_dates_are_missing(column, stand_in):
     assert scored(["2024-03-25"], [stand_in]) == [None]
 
 
-def test_stored_stand_ins_are_missing_too():
+def test_stored_placeholders_are_missing_too():
     assert scored([datetime(2024, 3, 25)], [datetime(9999, 12, 31), datetime.min, datetime(1500, 1, 2)]) == [
         None,
         None,
@@ -231,7 +231,7 @@ def test_keys_are_composed_on_any_pyarrow(cells):
 
 def test_codes_are_found_in_a_long_column():
     minor = np.random.RandomState(0).randint(1, 13, 20_000)
-    assert Schema.infer(table([f"3.{one}" for one in minor]), ["x"], []).types[0].kind == "category"
+    assert Schema.infer(table([f"3.{number}" for number in minor]), ["x"], []).types[0].kind == "category"
 
 
 def test_zeros_after_the_point_tell_codes_apart_where_the_name_says_so(read):

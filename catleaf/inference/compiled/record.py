@@ -33,24 +33,26 @@ class RecordEncoder:
 
     def __init__(self, preparer: Preparer, names: list[str], encoder: CompiledEncoder) -> None:
         self.names, self.encoder = names, encoder
-        self.blanks = {one.name: math.nan if one.kind == "number" else None for one in preparer.schema.types}
+        self.blanks = {column.name: math.nan if column.kind == "number" else None for column in preparer.schema.types}
         self.blanks = {name: blank for name, blank in self.blanks.items() if name not in names}
-        kinds: dict[str, str] = {one.name: one.kind for one in preparer.schema.types}
+        kinds: dict[str, str] = {column.name: column.kind for column in preparer.schema.types}
         kinds |= {name: rule.kind for name, rule in preparer.derived.items()}
-        makers = {at: one for at, one in enumerate(preparer.makers) if at in encoder.read}
+        makers = {at: maker for at, maker in enumerate(preparer.makers) if at in encoder.read}
         self.makers = [_making(makers[at]) if at in makers else _nothing for at in range(len(preparer.makers))]
         self.makers.append(_grouping(preparer.groups) if preparer.groups else _nothing)
         self.texts: list[tuple[str, TextReader, np.ndarray]] = []
         for block, places in encoder.others:
             assert isinstance(block, Text)
             for reading in block.readings:
-                own, places = places[: len(reading.features)], places[len(reading.features) :]
-                self.texts.append((reading.column.name, TextReader(reading), np.array(own)))
+                taken, places = places[: len(reading.features)], places[len(reading.features) :]
+                self.texts.append((reading.column.name, TextReader(reading), np.array(taken)))
         read = [name for maker in makers.values() for name in (maker.column, maker.since) if name]
         read += [*(preparer.groups.columns if preparer.groups else []), *(name for name, _, _ in self.texts)]
         needed = with_sources(read, preparer.derived)
         self.derived = {name: _deriving(rule, kinds) for name, rule in preparer.derived.items() if name in needed}
-        self.watched = [(at, Twins(makers[at].column, own)) for at, own in preparer.watched if at in makers]
+        self.watched = [
+            (at, Twins(makers[at].column, vocabulary)) for at, vocabulary in preparer.watched if at in makers
+        ]
 
     @staticmethod
     def suits(encoder: CompiledEncoder) -> bool:
@@ -62,8 +64,8 @@ class RecordEncoder:
         each = [self._cells(values) for values in records]
         prepared = [[make(cells) for make in self.makers] for cells in each]
         for at, twins in self.watched:
-            for own, cells in zip(prepared, each, strict=True):
-                if own[at] == twins.unseen and twins.warn(cells[twins.column], source):
+            for row_features, cells in zip(prepared, each, strict=True):
+                if row_features[at] == twins.unseen and twins.warn(cells[twins.column], source):
                     break
         features = self.encoder.arithmetic.run(np.ascontiguousarray(np.array(prepared, float).T))
         for name, reader, places in self.texts:
@@ -95,7 +97,9 @@ def _making(maker: Maker) -> Callable[[Cells], float]:
     if maker.length or maker.date_part:
         take: Callable[[Any], float] = DATE_PARTS[maker.date_part].of_value if maker.date_part else len
         return lambda cells: math.nan if cells[name] is None else take(cells[name])
-    return lambda cells: math.copysign(LARGEST_NUMBER, own) if abs(own := cells[name]) > LARGEST_NUMBER else own
+    return lambda cells: (
+        math.copysign(LARGEST_NUMBER, number) if abs(number := cells[name]) > LARGEST_NUMBER else number
+    )
 
 
 def _grouping(groups: Groups) -> Callable[[Cells], float]:

@@ -19,14 +19,16 @@ _WORDS = re.compile(r"[a-z0-9]+|[!-~]").findall
 class TextReader:
     def __init__(self, reading: TextFeatures) -> None:
         self.reading, self.column = reading, reading.column
-        functions = [one for one in (reading.score, reading.components) if one]
+        functions = [function for function in (reading.score, reading.components) if function]
         terms = [function.terms.to_pylist() for function in functions]
-        self.places = {term: at for at, term in enumerate(dict.fromkeys(term for own in terms for term in own))}
+        self.places = {term: at for at, term in enumerate(dict.fromkeys(term for listed in terms for term in listed))}
         self.offsets = np.concatenate([function.offsets for function in functions])
         self.weights, start = np.zeros((len(self.places), len(self.offsets))), 0
-        for one, own in zip(functions, terms, strict=True):
-            self.weights[[self.places[term] for term in own], start : start + len(one.offsets)] = one.weights
-            start += len(one.offsets)
+        for function, listed in zip(functions, terms, strict=True):
+            self.weights[[self.places[term] for term in listed], start : start + len(function.offsets)] = (
+                function.weights
+            )
+            start += len(function.offsets)
 
     def features(self, text: str | None) -> np.ndarray:
         if text is None:

@@ -42,11 +42,11 @@ def _as_input(model: Model, rows: pa.Table) -> Table:
     return table.with_blank(set(model.columns) - set(table.names))
 
 
-def differences(model: Model, own: pa.Table, exported: pa.Table) -> np.ndarray:
+def differences(model: Model, expected: pa.Table, exported: pa.Table) -> np.ndarray:
     """For each row, the largest among its outputs: relative for a number, and infinite for another label."""
-    numbers = [at for at, one in enumerate(own.columns) if pa.types.is_floating(one.type)]
+    numbers = [at for at, column in enumerate(expected.columns) if pa.types.is_floating(column.type)]
     ours, theirs = (
-        np.column_stack([np.asarray(table[at].to_numpy(), float) for at in numbers]) for table in (own, exported)
+        np.column_stack([np.asarray(table[at].to_numpy(), float) for at in numbers]) for table in (expected, exported)
     )
     apart = np.nan_to_num(np.abs(ours - theirs), nan=np.inf)
     if isinstance(task := model.task, Regression):
@@ -55,5 +55,5 @@ def differences(model: Model, own: pa.Table, exported: pa.Table) -> np.ndarray:
     # A row that lies on the threshold, or between two classes, may fall either way.
     nearest = np.sort(ours)[:, -2] if len(numbers) > 1 else model.threshold
     clear = np.abs(ours.max(axis=1) - nearest) > 2 * apart.max(axis=1)
-    other = np.array(own.columns[-1].to_pylist(), object) != np.array(exported.columns[-1].to_pylist(), object)
+    other = np.array(expected.columns[-1].to_pylist(), object) != np.array(exported.columns[-1].to_pylist(), object)
     return np.where(other & (clear | (apart.max(axis=1) == 0)), np.inf, apart.max(axis=1))

@@ -31,18 +31,20 @@ _SQL = {
 
 
 def contract(model: Model, program: Program, engine: str, name: str, coverage: float | None) -> dict[str, Any]:
-    types = {one.name: one for one in model.preparation.preparer.schema.types}
+    types = {column.name: column for column in model.preparation.preparer.schema.types}
     inputs = []
-    for own, kind in program.inputs.items():
+    for column_name, kind in program.inputs.items():
         stored, missing = (_ONNX if engine == "onnx" else _SQL)[kind]
-        inputs.append({"name": own, "kind": kind, "type": stored, "missing": missing} | _written(types[own]))
+        inputs.append(
+            {"name": column_name, "kind": kind, "type": stored, "missing": missing} | _written(types[column_name])
+        )
     about = {
         "needs": _NEEDS[engine],
         "call": _CALLS[engine].format(name),
         "inputs": inputs,
         "also_missing": model.preparation.data.read.missing,
         "outputs": [
-            {"name": own, "type": "text" if node.kind == "text" else "double"} for own, node in program.outputs
+            {"name": output, "type": "text" if node.kind == "text" else "double"} for output, node in program.outputs
         ],
         "meaning": meaning(model),
     }
@@ -62,7 +64,7 @@ def contract(model: Model, program: Program, engine: str, name: str, coverage: f
 
 def _written(column: ColumnType) -> dict[str, str]:
     if column.kind == "date":
-        own = {"dmy": ", or 31/12/2024", "mdy": ", or 12/31/2024"}.get(column.convention or "", "")
+        other_order = {"dmy": ", or 31/12/2024", "mdy": ", or 12/31/2024"}.get(column.convention or "", "")
         zone = "An offset such as +01:00 is passed over."
         if column.zone:
             stated = (
@@ -70,7 +72,8 @@ def _written(column: ColumnType) -> dict[str, str]:
             )
             zone = f"A time is in the zone {column.zone}, and {stated}."
         return {
-            "written": f"2024-12-31{own}, with or without a time such as 23:59:00. {zone} Anything else is an error."
+            "written": f"2024-12-31{other_order}, with or without a time such as 23:59:00. {zone} "
+            "Anything else is an error."
         }
     if column.kind == "number" and column.unit:
         return {"written": "as a share: 12% is 0.12" if column.unit == "%" else f"in {column.unit}, without the unit"}

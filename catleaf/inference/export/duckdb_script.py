@@ -44,7 +44,7 @@ class DuckDB(Script):
         return f"CAST('[{numbers}]' AS {kind}[])"
 
     def step(self, node: Node, expression: str | None) -> None:
-        below = max((self.depth[one] for one in self.reads[node]), default=0)
+        below = max((self.depth[read] for read in self.reads[node]), default=0)
         depth = self.depth[node] = 0 if node.op == "input" else below + 1
         args, stored = [self.sql[arg] for arg in node.args], node.kind == "list" and node.op != "pack"
         select = self.selects[depth, len(self.depth) * stored]
@@ -52,9 +52,9 @@ class DuckDB(Script):
         if node.op == "find":
             table = self.dictionary(node)
             select.joins.append(f"LEFT JOIN {table} ON {table}.key = {args[0]}")
-            for at, one in enumerate(self.takes[node]):
-                other, self.depth[one] = self.number(one.data[0][-1]), depth
-                select.columns[one] = f"CASE WHEN {table}.key IS NULL THEN {other} ELSE {table}.c{at} END"
+            for at, take in enumerate(self.takes[node]):
+                other, self.depth[take] = self.number(take.data[0][-1]), depth
+                select.columns[take] = f"CASE WHEN {table}.key IS NULL THEN {other} ELSE {table}.c{at} END"
         elif stored:
             select.columns[node], lists = getattr(self, f"_{node.op}")(node, *args)
             table = self.new_table(node.op)
@@ -94,36 +94,36 @@ class DuckDB(Script):
     def _dense(self, node: Node, numbers: str) -> tuple[str, dict[str, str]]:
         _, weights, biases, rectified = node.data
         unit = f"list_inner_product(unit, {numbers}) + biases[i]"
-        units = f"CAST([{', '.join(f'CAST({self.array(one)} AS float8[])' for one in weights.T)}] AS float8[][])"
+        units = f"CAST([{', '.join(f'CAST({self.array(unit)} AS float8[])' for unit in weights.T)}] AS float8[][])"
         sums = f"list_transform(units, lambda unit, i: {f'greatest({unit}, 0)' if rectified else unit})"
         return sums, {"units": units, "biases": self.array(biases)}
 
     def _lines(self, node: Node, numbers: str, pieces: str) -> tuple[str, dict[str, str]]:
         _, source, shift, *tables = node.data
-        own = f"list_transform(sources, lambda source, i: {pieces}[source] + shifts[i])"
+        shifted = f"list_transform(sources, lambda source, i: {pieces}[source] + shifts[i])"
         line = f"heights[p] + slopes[p] * ({numbers}[sources[k]] - knots[p])"
         lists = zip(("sources", "shifts", "knots", "heights", "slopes"), (source + 1, shift + 1, *tables), strict=True)
         rounded = self.templates["float32"].format(line)
-        return f"list_transform({own}, lambda p, k: {rounded})", {
-            name: f"CAST({self.array(one)} AS float8[])" if one.dtype.kind == "f" else self.array(one)
-            for name, one in lists
+        return f"list_transform({shifted}, lambda p, k: {rounded})", {
+            name: f"CAST({self.array(values)} AS float8[])" if values.dtype.kind == "f" else self.array(values)
+            for name, values in lists
         }
 
     def scorer(self) -> str:
         name, outputs = self.name, self.program.outputs
         self.selects.setdefault((0, 0), _Select())
         selects = [self.selects[key] for key in sorted(self.selects)]
-        wanted, chain = {one for _, node in outputs for one in self.mentions(node)}, []
+        wanted, chain = {read for _, node in outputs for read in self.mentions(node)}, []
         for at, select in reversed(list(enumerate(selects))):
             wanted -= set(select.columns)
-            columns = [f"{name}_row", *sorted(self.sql[one] for one in wanted)]
-            made = "".join(f",\n    {sql} AS {self.sql[one]}" for one, sql in select.columns.items())
+            columns = [f"{name}_row", *sorted(self.sql[kept] for kept in wanted)]
+            made = "".join(f",\n    {sql} AS {self.sql[made]}" for made, sql in select.columns.items())
             source = "\n  ".join([f"{name}_step_{at - 1}" if at else f"{name}_rows AS given", *select.joins])
             chain.append(f"{name}_step_{at} AS (\n  SELECT {', '.join(columns)}{made}\n  FROM {source}\n)")
             wanted |= select.reads
         answers = ", ".join(f"{self.sql[node]} AS a{at}" for at, (_, node) in enumerate(outputs))
-        ours = ", ".join(f"lower({self.text(one)})" for one, _ in outputs)
-        named = ", ".join(f"answers.a{at} AS {identifier(own)}" for at, (own, _) in enumerate(outputs))
+        ours = ", ".join(f"lower({self.text(output_name)})" for output_name, _ in outputs)
+        named = ", ".join(f"answers.a{at} AS {identifier(output_name)}" for at, (output_name, _) in enumerate(outputs))
         chain = [
             f"{name}_rows AS MATERIALIZED (SELECT row_number() OVER () AS {name}_row, * "
             f"FROM query_table({name}_table))",

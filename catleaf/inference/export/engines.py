@@ -22,8 +22,8 @@ def in_onnxruntime(model: bytes) -> Scorer:
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def score(rows: pa.Table) -> pa.Table:
-        results = session.run(None, {one.name: _as_onnx_input(rows[one.name]) for one in session.get_inputs()})
-        return pa.table([result.ravel() for result in results], [one.name for one in session.get_outputs()])
+        results = session.run(None, {port.name: _as_onnx_input(rows[port.name]) for port in session.get_inputs()})
+        return pa.table([result.ravel() for result in results], [port.name for port in session.get_outputs()])
 
     return score
 

@@ -140,7 +140,7 @@ def _checked(model: Model, exported: Exported) -> str:
 
 def largest_difference(model: Model, exported: Exported, server: Server | None, count: int = PROBES) -> float:
     rows = check_rows(model, exported.columns, exported.program.inputs, count)
-    own = own_answers(model, rows, exported.request.interval)
+    expected = own_answers(model, rows, exported.request.interval)
     try:
         theirs = exported.scorer(server)(rows)
     except Exception as error:  # each engine has its own kinds
@@ -148,7 +148,7 @@ def largest_difference(model: Model, exported: Exported, server: Server | None, 
             f"{ENGINES[exported.request.engine]} could not run the export, so nothing was written: "
             f"{quote(error, 300)}. Upgrade it, or use another format."
         ) from error
-    return float(differences(model, own, theirs).max())
+    return float(differences(model, expected, theirs).max())
 
 
 class _NoEngineError(Exception):

@@ -27,11 +27,11 @@ def with_usable_names(program: Program, engine: str, prefix: str) -> Program:
             f"{ENGINES[engine]} cannot hold the name or label {quote(unusable[0])}. Change it, and fit again."
         )
     # SQL numbers the rows under this name, and $1 is the argument of PostgreSQL's function.
-    own = [f"{prefix}_row"] * (engine != "onnx")
+    reserved = [f"{prefix}_row"] * (engine != "onnx")
     same = defaultdict(list)
-    for name in [*program.inputs, *own]:
+    for name in [*program.inputs, *reserved]:
         same[_as_known(name, engine)].append(name)
-    if twins := next((own for own in same.values() if len(own) > 1), None):
+    if twins := next((names for names in same.values() if len(names) > 1), None):
         raise CatleafError(
             f"{ENGINES[engine]} takes the columns {listing(twins, 8, WHOLE)} for one. "
             "Rename one and fit again, or leave it out with --drop."

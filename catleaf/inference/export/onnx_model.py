@@ -42,8 +42,8 @@ def as_onnx(program: Program) -> bytes:
         writer.nodes.append(helper.make_node("Identity", [writer.for_each_row(node)], [name]))
     inputs = [(name, "number" if kind == "number" else "text") for name, kind in program.inputs.items()]
     ends = (
-        [helper.make_tensor_value_info(name, _TYPES[kind], ["rows", 1]) for name, kind in own]
-        for own in (inputs, [(name, node.kind) for name, node in program.outputs])
+        [helper.make_tensor_value_info(name, _TYPES[kind], ["rows", 1]) for name, kind in columns]
+        for columns in (inputs, [(name, node.kind) for name, node in program.outputs])
     )
     model = helper.make_model(
         helper.make_graph(writer.nodes, "catleaf", next(ends), next(ends), writer.constants),
@@ -254,7 +254,7 @@ class _Writer:
 
     def _lines(self, node: Node, numbers: str, pieces: str) -> str:
         _, source, shift, *tables = node.data
-        numbers, pieces = (self.op("Gather", one, self.whole(source), axis=1) for one in (numbers, pieces))
+        numbers, pieces = (self.op("Gather", value, self.whole(source), axis=1) for value in (numbers, pieces))
         pieces = self.op("Add", self.cast(pieces, TensorProto.INT64), self.whole(shift))
         knot, value, slope = (self.op("Gather", self.doubles(table), pieces) for table in tables)
         return self._float32(node, self.op("Add", value, self.op("Mul", slope, self.op("Sub", numbers, knot))))

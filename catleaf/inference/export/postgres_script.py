@@ -72,13 +72,13 @@ class Postgres(Script):
 
     def _find(self, node: Node, name: str, key: str) -> list[str]:
         # No text in PostgreSQL holds a NUL, so none could match such a key.
-        table = self.dictionary(node, np.array(["\0" not in str(one) for one in node.data[0]]))
+        table = self.dictionary(node, np.array(["\0" not in str(entry) for entry in node.data[0]]))
         # A B-tree refuses long keys.
         self.tables += [f"CREATE INDEX ON {table} USING hash (key);", f"ANALYZE {table};"]
-        names = [self.sql[one] for one in self.takes[node]]
+        names = [self.sql[take] for take in self.takes[node]]
         self.variables |= dict.fromkeys(names, "float8")
         columns = ", ".join(f"d.c{at}" for at in range(len(names)))
-        others = " ".join(f"{self.sql[one]} := {self.number(one.data[0][-1])};" for one in self.takes[node])
+        others = " ".join(f"{self.sql[take]} := {self.number(take.data[0][-1])};" for take in self.takes[node])
         return [
             f"SELECT {columns} INTO {', '.join(names)} FROM {table} AS d WHERE d.key = {key} LIMIT 1;",
             f"IF NOT FOUND THEN {others} END IF;",
@@ -131,8 +131,8 @@ class Postgres(Script):
         read = np.flatnonzero(weights.any(axis=1)).tolist()
         self.variables |= {f"x{at}": "float8" for at in read}
         units, kind = [], f"float{weights.dtype.itemsize}"
-        for own, bias in zip(weights.T.astype(str), biases, strict=True):
-            terms = [self.number(bias), *(f"x{at}*{kind}'{own[at]}'" for at in read)]
+        for unit_weights, bias in zip(weights.T.astype(str), biases, strict=True):
+            terms = [self.number(bias), *(f"x{at}*{kind}'{unit_weights[at]}'" for at in read)]
             units.append(folded(terms, "({}+{})".format))
         units = [f"greatest({unit}, 0)" for unit in units] if rectified else units
         return [" ".join(f"x{at} := {numbers}[{at + 1}];" for at in read), f"{name} := ARRAY[", ",\n".join(units), "];"]

@@ -72,9 +72,9 @@ class Script(ABC):
         self.uses = Counter(node for _, node in program.outputs)
         self.nodes = program.nodes
         for node in self.nodes:
-            for at, one in enumerate(node.args):
+            for at, arg in enumerate(node.args):
                 # A key is named, and so is what a step may read more than once.
-                self.uses[one] += self.template(node).count(f"{{{at}}}") or (1 if node.op in ("pack", "field") else 2)
+                self.uses[arg] += self.template(node).count(f"{{{at}}}") or (1 if node.op in ("pack", "field") else 2)
             if node.op == "take":
                 self.takes[node.args[0]].append(node)
 
@@ -106,13 +106,13 @@ class Script(ABC):
     def written(self) -> str:
         for at, node in enumerate(node for node in self.nodes if node.op != "take"):
             expression = self._expression(node)
-            self.reads[node] = {one for arg in node.args for one in self.mentions(arg)}
+            self.reads[node] = {read for arg in node.args for read in self.mentions(arg)}
             inline = expression is not None and (
                 node.op == "constant" or (self.uses[node] == 1 and len(expression) < _LONGEST)
             )
             self.sql[node] = expression if inline and expression else f"v{at}"
             if node.op == "find":
-                self.sql |= {one: f"v{at}_{column}" for column, one in enumerate(self.takes[node])}
+                self.sql |= {take: f"v{at}_{column}" for column, take in enumerate(self.takes[node])}
             if not inline:
                 self.step(node, expression)
         scorer = self.scorer()
@@ -176,7 +176,7 @@ class Script(ABC):
             self.new_table("dictionary"),
             np.array(find.data[0], object if find.args[0].kind == "text" else float),
         )
-        columns = [one.data[0][:-1] for one in self.takes[find]]
+        columns = [take.data[0][:-1] for take in self.takes[find]]
         if usable is not None:
             keys, columns = keys[usable], [column[usable] for column in columns]
         names = "".join(f", c{at} float8" for at in range(len(columns)))
@@ -188,6 +188,7 @@ class Script(ABC):
         for start in range(0, len(columns[0]), _ROWS_IN_AN_INSERT):
             some = (column[start : start + _ROWS_IN_AN_INSERT] for column in columns)
             arrays = [
-                f"ARRAY[{','.join(map(self.text, one))}]" if one.dtype == object else self.array(one) for one in some
+                f"ARRAY[{','.join(map(self.text, values))}]" if values.dtype == object else self.array(values)
+                for values in some
             ]
             yield f"INSERT INTO {table} SELECT\n" + ",\n".join(f"  unnest({array})" for array in arrays) + ";"

@@ -12,8 +12,8 @@ _ALWAYS = "date|time(?:stamp)?(?:[ _].*)?|interval|money|numeric|decimal.*"
 
 def respelling_types(columns: ColumnNodes, name: str) -> str:
     """A pattern. The time 08:00 would become 08:00:00, the version 1.10 would become 1.1, and 007 would become 7."""
-    levels = [one for one in columns.levels(name) if isinstance(one, str)]
-    aliases = [alias for one in columns.vocabularies(name) for alias in one.aliases]
+    levels = [level for level in columns.levels(name) if isinstance(level, str)]
+    aliases = [alias for vocabulary in columns.vocabularies(name) for alias in vocabulary.aliases]
     padded = any(re.fullmatch(r"\+[0-9]+|-?0[0-9]+", level) for level in levels)
     inexact = any(re.fullmatch(r"[+-]?(?:[0-9]*[.eE][0-9]+|[0-9]{15,})", level) for level in levels)
     refused = {

@@ -23,6 +23,7 @@ from catleaf.core.graph import (
     where,
 )
 from catleaf.core.settings.sections import Derived
+from catleaf.features.blocks.text import free_text
 from catleaf.inference.graph.cells import cell_node, dressed_numbers, number_of
 from catleaf.inference.graph.dates import date_part, from_numbers
 from catleaf.inference.graph.patterns import captured
@@ -32,15 +33,9 @@ from catleaf.prepare.cuts import Capture, cut_of
 from catleaf.prepare.derive import PIECE_STEPS, joiner
 from catleaf.prepare.groups import ALONE
 from catleaf.prepare.preparer import LARGEST_NUMBER, Maker
-from catleaf.prepare.vocabulary import KeyIndex, Vocabulary
+from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.text import TEXT
 from catleaf.tables.types.steps import through_node
-
-key_codes = KeyIndex.node
-
-
-def free_text(sources: list[str]) -> Node:
-    return refused("number", "the free text in", "--categorical", sources)
 
 
 class ColumnNodes:
@@ -65,11 +60,13 @@ class ColumnNodes:
             maker.vocabulary for maker in self.preparer.makers if maker.column == name and maker.vocabulary is not None
         ]
         for link in self.preparer.groups.links if self.preparer.groups else []:
-            found += [part for own, part in zip(link.columns, link.index.parts, strict=True) if own == name]
+            found += [part for column, part in zip(link.columns, link.index.parts, strict=True) if column == name]
         return found
 
     def levels(self, name: str) -> list:
-        return list(dict.fromkeys(level for one in self.vocabularies(name) for level in one.levels.to_pylist()))
+        return list(
+            dict.fromkeys(level for vocabulary in self.vocabularies(name) for level in vocabulary.levels.to_pylist())
+        )
 
     def _derived(self, name: str, rule: Derived) -> Node:
         if rule.kind == "date":

@@ -52,7 +52,7 @@ def _spelt(parsed: Iterable[tuple[Any, Any]], engine: str) -> Iterator[str]:
                 raise UnportableError(f"repeats beyond {_MOST_REPEATS}")
             yield f"(?:{''.join(_spelt(value[2], engine))}){{{least},{most}}}{'?' * (name == 'MIN_REPEAT')}"
         elif name == "BRANCH" and engine == "duckdb":
-            yield f"(?:{'|'.join(''.join(_spelt(one, engine)) for one in value[1])})"
+            yield f"(?:{'|'.join(''.join(_spelt(branch, engine)) for branch in value[1])})"
         else:
             words = {"BRANCH": "alternatives", "MIN_REPEAT": "lazy repeats", "AT": "word boundaries"}
             raise UnportableError(words.get(name, "lookarounds, back references and flags"))

@@ -34,10 +34,10 @@ class _Look:
 def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Target:
     target = str(data.target)
     looks = cluster.gather(cluster.map(_look_at_target, table.pieces, target, _sample_rows(table)))
-    counts, sample = [own for own, _ in looks], end_to_end([rows for _, rows in looks] or [table.head])
+    counts, sample = [labels for labels, _ in looks], end_to_end([rows for _, rows in looks] or [table.head])
 
     def place(label: str) -> str:
-        piece = next(piece for piece, own in zip(table.pieces, counts, strict=True) if label in own)
+        piece = next(piece for piece, labels in zip(table.pieces, counts, strict=True) if label in labels)
         return str(cluster.call(_place_of, piece, target, label))
 
     return plainly_a_number(sample, data) or target_of(sum(counts, Counter()), sample, data, place)
@@ -84,27 +84,27 @@ def _look(piece: Piece, names: list[str], data: Dataset, labels: Target, sample_
 def _agreed(looks: list[_Look]) -> Schema:
     sample, types = end_to_end([look.sample for look in looks]), []
     for found in zip(*(look.types for look in looks), strict=True):
-        filled = [(one, look) for one, look in zip(found, looks, strict=True) if one.kind != "empty"]
-        telling = [one for one, look in filled if one.name not in look.blank]
-        types.append(_common(telling or [one for one, _ in filled] or [found[0]], sample.origin.name))
+        filled = [(seen, look) for seen, look in zip(found, looks, strict=True) if seen.kind != "empty"]
+        telling = [seen for seen, look in filled if seen.name not in look.blank]
+        types.append(_common(telling or [seen for seen, _ in filled] or [found[0]], sample.origin.name))
     return Schema(types, sample.origin.delimiter).settled(sample)[0]
 
 
 def _common(found: list[ColumnType], source: str) -> ColumnType:
-    first, kinds = max(found, key=lambda one: bool(one.unit)), {one.kind for one in found}
-    if len(units := sorted({one.unit for one in found if one.unit})) > 1:
+    first, kinds = max(found, key=lambda column: bool(column.unit)), {column.kind for column in found}
+    if len(units := sorted({column.unit for column in found if column.unit})) > 1:
         warn(
             f"{source}: the column {quote(first.name)} has different units in different parts ({listing(units)}), so "
             "it is read as categories. Convert them to one unit, or list it as categorical."
         )
         return ColumnType(first.name, "category", "text")
-    if len(kinds) == 1 and len({one.digits for one in found}) == 1:
+    if len(kinds) == 1 and len({column.digits for column in found}) == 1:
         return first
-    if all(one.digits or one.kind == "number" for one in found):
-        return next(one for one in found if one.digits)
+    if all(column.digits or column.kind == "number" for column in found):
+        return next(column for column in found if column.digits)
     # A small part of a text column may hold only digits by chance.
-    mostly_typed = 2 * sum(one.kind == "category" for one in found) <= len(found)
-    if mostly_typed and not any(one.reason.startswith("mostly") for one in found):
+    mostly_typed = 2 * sum(column.kind == "category" for column in found) <= len(found)
+    if mostly_typed and not any(column.reason.startswith("mostly") for column in found):
         warn(
             f"{source}: the column {quote(first.name)} holds {' and '.join(sorted(kinds))} values in different "
             "parts, so it is read as categories. Correct them, or list it as categorical."

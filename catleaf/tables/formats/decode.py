@@ -48,7 +48,7 @@ def _encoding_of(sample: bytes, origin: Origin) -> str:
     # Its limit on mess is lifted: a column of prices in € scores higher than Cyrillic read as Western does.
     found = from_bytes(sample, cp_isolation=_WIDE if b"\0" in sample else _NARROW, threshold=math.inf)
     if b"\0" in sample:
-        if wide := next((one for one in found if one.bom or _is_wide(str(one), sample)), None):
+        if wide := next((guess for guess in found if guess.bom or _is_wide(str(guess), sample)), None):
             return wide.encoding.replace("_", "-")
         raise CatleafError(f"{origin.name} holds NUL bytes, so it is not a table of text. Save it as CSV or Parquet.")
     # Western words have an accent or two. Runs of such bytes are another script, or lines that were added in UTF-8.

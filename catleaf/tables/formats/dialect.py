@@ -144,7 +144,7 @@ def _is_spaced_table(spaces: Dialect, sample: list[str], origin: Origin) -> bool
     rows = [row.cells for row in filled if len(row.cells) == width]
     if count * 2 <= len(filled) or any(cell.endswith(tuple(_DELIMITERS)) for cell in rows[0]):
         return False
-    if any(one in cell for cell in rows[0] for one in "\t;|") or re.search(r"\D,|,\D", " ".join(rows[-1])):
+    if any(mark in cell for cell in rows[0] for mark in "\t;|") or re.search(r"\D,|,\D", " ".join(rows[-1])):
         return '"' in "".join(sample) and all(line.count('"') % 2 == 0 for line in sample) and count == len(filled)
     named = set(map(loosely, origin.hints.columns)) & set(map(loosely, rows[0]))
     return bool(named) or any(are_numbers(rows[-1][1:])) or (width > 2 and count == len(filled))

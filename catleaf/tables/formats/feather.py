@@ -56,14 +56,14 @@ def _opened(source: pa.OSFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
 
 def _unpacked_size(content: pa.Buffer) -> int:
     """pyarrow unpacks a whole batch at once, and cannot be asked for its size first."""
-    sizes = (_message_size(one) for one in _messages(content) if one.type in ("record batch", "dictionary"))
+    sizes = (_message_size(message) for message in _messages(content) if message.type in ("record batch", "dictionary"))
     return sum(sizes) or int(content.size)
 
 
 def _rows(content: pa.Buffer) -> int:
     """Without unpacking any batch."""
     rows = 0
-    for about in (one.metadata.to_pybytes() for one in _messages(content) if one.type == "record batch"):
+    for about in (message.metadata.to_pybytes() for message in _messages(content) if message.type == "record batch"):
         length = _place(about, _field(about, struct.unpack_from("<I", about)[0], 2), 0)
         rows += length and struct.unpack_from("<q", about, length)[0]
     return rows

@@ -187,7 +187,7 @@ def _has_a_date(header: Row, body: list[Row]) -> bool:
     if below is header or not pairs:
         return False
     upper, lower = (DateSpellings.of(pa.array(cells, TEXT)) for cells in zip(*pairs, strict=True))
-    are_dates = (as_mask(one.per_row(one.present & ~one.strangers)) for one in (upper, lower))
+    are_dates = (as_mask(dates.per_row(dates.present & ~dates.unparsed)) for dates in (upper, lower))
     return any(map(all, zip(*are_dates, strict=True)))
 
 

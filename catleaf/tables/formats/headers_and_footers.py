@@ -19,7 +19,7 @@ _CLOSING = re.compile(
     re.IGNORECASE,
 )
 _UNIT = re.compile(r"[$€£¥%]|\(\D+\)|\[\D+\]")
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe|ergebnis)?):?", re.IGNORECASE)
+TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe|ergebnis)?):?", re.IGNORECASE)
 
 
 def first_data_row(rows: list[Row], start: int, origin: Origin) -> int:
@@ -63,7 +63,7 @@ def _fits_no_column(row: Row, body: list[Row], origin: Origin) -> bool:
             continue
         if cell in below:
             return False
-        below = [one for one in below if one.lower() not in absent]
+        below = [value for value in below if value.lower() not in absent]
         if len(below) >= _ROWS_TO_TELL and re.match(r"\W*\d", below[0]) and all(are_numbers(below)):
             if any(are_numbers([cell])):
                 return False
@@ -96,7 +96,7 @@ def closing_rows(tail: Sequence[Row], body: Sequence[Row], width: int, origin: O
         row, apart = tail[at], at > 0 and not tail[at - 1].filled and not spaced
         alone = len(row.cells) == 1 < width and not origin.options.short_rows
         if row.filled and (_is_total(row, body) or _closes(row, firsts, apart, alone) or (apart and _heads(tail[at:]))):
-            lines = plural(sum(bool(one.filled) for one in tail[at:]), "line")
+            lines = plural(sum(bool(closing.filled) for closing in tail[at:]), "line")
             origin.notes.append(f"skipped {lines} below the table, from {quote(row.cells[0], 40)}")
             return len(tail) - at
     return 0
@@ -104,9 +104,9 @@ def closing_rows(tail: Sequence[Row], body: Sequence[Row], width: int, origin: O
 
 def _is_total(row: Row, body: Sequence[Row]) -> bool:
     """Below IDs or dates. Below names, Total may be one more."""
-    if not row.filled or not _TOTAL.fullmatch(row.cells[0]) or re.search(r"[^\W\d]{4}", " ".join(row.cells[1:])):
+    if not row.filled or not TOTAL.fullmatch(row.cells[0]) or re.search(r"[^\W\d]{4}", " ".join(row.cells[1:])):
         return False
-    firsts = [one.cells[0] for one in body if one.filled > 1 and one.cells != row.cells]
+    firsts = [above.cells[0] for above in body if above.filled > 1 and above.cells != row.cells]
     return len(firsts) >= _ROWS_TO_TELL and all(re.search(r"\d", first) for first in firsts)
 
 

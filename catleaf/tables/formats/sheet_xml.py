@@ -52,7 +52,7 @@ def unstored_formulas(path: Path, sheet: str) -> dict[int, list[int]]:
 
 
 def _member_of(sheet: str, book: str, archive: zipfile.ZipFile) -> str:
-    sheets = {one.get("name"): one.get("r:id") for one in _elements("sheet", book)}
+    sheets = {element.get("name"): element.get("r:id") for element in _elements("sheet", book)}
     links = _elements("Relationship", _text(archive, "xl/_rels/workbook.xml.rels"))
     target = {link.get("Id"): link.get("Target", "") for link in links}.get(sheets.get(sheet), "")
     return target[1:] if target.startswith("/") else f"xl/{target}"
@@ -60,7 +60,9 @@ def _member_of(sheet: str, book: str, archive: zipfile.ZipFile) -> str:
 
 def _elements(tag: str, xml: str) -> list[dict[str, str]]:
     found = re.findall(rf"<{tag} ([^<]*)", xml)
-    return [{key: html.unescape(value) for key, value in re.findall(r'\b([\w:]+)="([^"]*)"', one)} for one in found]
+    return [
+        {key: html.unescape(value) for key, value in re.findall(r'\b([\w:]+)="([^"]*)"', element)} for element in found
+    ]
 
 
 def _text(archive: zipfile.ZipFile, member: str) -> str:

@@ -104,7 +104,9 @@ def _only_member(path: Path, name: str, scratch: Scratch) -> Path:
     with zipfile.ZipFile(path) as archive:
         # macOS adds hidden files to every archive that it makes.
         members = [
-            one for one in archive.infolist() if not one.is_dir() and not Path(one.filename).name.startswith(".")
+            member
+            for member in archive.infolist()
+            if not member.is_dir() and not Path(member.filename).name.startswith(".")
         ]
         if len(members) != 1:
             held = listing(member.filename for member in members) or "nothing"

@@ -78,7 +78,7 @@ def _largest_sheet(path: Path, origin: Origin) -> _Sheet:
             wanted = origin.options.sheet
             if wanted is not None and wanted not in book.sheet_names:
                 raise CatleafError(f"{origin.name} has no sheet {quote(wanted)}. {suggest(wanted, book.sheet_names)}")
-            visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
+            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             sheets = [book.get_sheet_by_name(name) for name in (visible if wanted is None else [wanted])]
             sheets = [sheet for sheet in sheets if sheet.height]
             if not sheets:

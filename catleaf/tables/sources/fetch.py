@@ -122,7 +122,7 @@ def _input_file(place: str, input_dir: Path) -> Path:
         if path.exists() and _inside(path, input_dir):
             return path
     for path in (input_dir / place, Path(place)):
-        links = [one for one in (path, *path.parents) if one.is_symlink() and _inside(one.parent, input_dir)]
+        links = [link for link in (path, *path.parents) if link.is_symlink() and _inside(link.parent, input_dir)]
         if links and path.exists():
             raise CatleafError(f"{links[0]} {_LINKED}")
     if (input_dir / place).exists() or Path(place).exists():

@@ -159,9 +159,9 @@ def _unwrapped(read: Callable[[Any], Any], cell: Any) -> Any:
 def _respelt(name: str, fields: dict[str, Any], others: list[str], index: int) -> Any:
     """As in a file, a name's case and spacing may differ, and an object that is null has null in its own fields."""
     try:
-        if (own := match(name, others, "the record")) is not None:
-            others.remove(own)
-            return fields[own]
+        if (spelling := match(name, others, "the record")) is not None:
+            others.remove(spelling)
+            return fields[spelling]
     except CatleafError as error:
         raise RecordError(index, name, str(error).removeprefix("the record: ")) from None
     if any(fields[other] is None and name.startswith(f"{other}.") for other in others):

@@ -83,8 +83,8 @@ def _lettered(sample: pa.Array, text: TextBytes) -> str | None:
     if not text.has("Ee") or text.has(".,+"):
         return None
     found = sample.filter(pc.match_substring_regex(sample, r"^\d+[eE]\d+$")).to_pylist()
-    capitals = [one for one in found if "E" in one]
-    unusual = [one for one in found if not re.match(r"[1-9][eE]\d\d?$", one)]
+    capitals = [text for text in found if "E" in text]
+    unusual = [text for text in found if not re.match(r"[1-9][eE]\d\d?$", text)]
     # 1E3 beside 1000 would merge with it.
     written = set(sample.to_pylist())
     doubled = [capital for capital in capitals if f"{float(capital):.0f}" in written]
@@ -101,7 +101,7 @@ def _twins(sample: pa.Array, text: TextBytes, named: bool) -> tuple[str, str] | 
     if not len(padded) or not pc.is_in(pc.replace_substring_regex(padded, _PADDING, r"\1"), sample).true_count:
         return None
     counts = Counter(sample.to_pylist())
-    for long in sorted(set(padded.to_pylist()), key=lambda one: one.split(".")[::-1]):
+    for long in sorted(set(padded.to_pylist()), key=lambda text: text.split(".")[::-1]):
         short = re.sub(_PADDING, r"\1", long)
         rare, common = sorted((counts[long], counts[short]))
         if rare >= min(5, common / 10):

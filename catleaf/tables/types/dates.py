@@ -109,7 +109,7 @@ class DateSpellings:
         return np.asarray(~np.isnat(self.readings[order]))
 
     @property
-    def strangers(self) -> np.ndarray:
+    def unparsed(self) -> np.ndarray:
         return self.present & ~self.fits("dmy") & ~self.fits("mdy") & ~self.fits("ymd")
 
     @property
@@ -125,8 +125,8 @@ class DateSpellings:
         """24-01-31 is a date either way, but read wrongly a column's dates scatter over decades."""
         if (self.present & ~self.fits("ymd")).any() or not self.present.any():
             return False
-        own, other = (self.readings[one][self.present] for one in ("ymd", order))
-        return bool(np.isnat(other).any() or 2 * np.ptp(own) < np.ptp(other))
+        year_first, other = (self.readings[reading][self.present] for reading in ("ymd", order))
+        return bool(np.isnat(other).any() or 2 * np.ptp(year_first) < np.ptp(other))
 
     def per_row(self, mask: np.ndarray) -> pa.Array:
         return pa.array(mask).take(self.index)

@@ -28,7 +28,7 @@ _FEW_LEVELS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|code|key|zip|zipcode|postcode|sku)$)|[a-z](Id|ID|Code|Key)$")
 
 
-@saved("column_type")
+@saved("column_type", stand_ins="placeholders")
 @dataclass
 class ColumnType:
     name: str
@@ -46,7 +46,7 @@ class ColumnType:
     # The latest year that two digits can mean.
     last_year: int = POSIX_LAST_YEAR
     # Whether a stored 9999-12-31 is missing, as it is in text.
-    stand_ins: bool = False
+    placeholders: bool = False
 
     @property
     def key_steps(self) -> list[Step]:
@@ -84,9 +84,9 @@ def _stored_type(table: Table, name: str) -> ColumnType:
     )
 
 
-def _text_type(table: Table, name: str, warn_of_rare_labels: bool) -> ColumnType:
+def _text_type(table: Table, name: str, loud: bool) -> ColumnType:
     if (values := plain_numbers(table, name)) is not None:
-        return _number_type(table, name, values, warn_of_rare_labels)
+        return _number_type(table, name, values, loud)
     cells = table.column(name)
     glance = without_markers(cells.take(np.linspace(0, len(cells) - 1, _GLANCE_ROWS).astype(int))).drop_null()
     # A glance that finds only other text settles it; a column that looks typed is then read in full.
@@ -94,23 +94,23 @@ def _text_type(table: Table, name: str, warn_of_rare_labels: bool) -> ColumnType
         return ColumnType(name, "category", "text")
     if not len(glance) or NumberSpellings.of(glance, measures=True).numbers.any():
         numbers = NumberSpellings.of(cells, measures=True)
-        strays = numbers.per_row(numbers.strangers())
-        if not strays.true_count and not numbers.numbers.any():
+        unparsed = numbers.per_row(numbers.unparsed())
+        if not unparsed.true_count and not numbers.numbers.any():
             return ColumnType(name, "category", "text")
-        if not strays.true_count:
-            return _measured_type(table, name, numbers, warn_of_rare_labels)
+        if not unparsed.true_count:
+            return _measured_type(table, name, numbers, loud)
         # A few levels with different endings, such as 1Story and 1.5Fin, are plain categories.
         if len(numbers.units) <= _FEW_LEVELS and len(set(filter(None, numbers.rows_by_unit()))) > 1:
             return ColumnType(name, "category", "text")
-        if found := _mostly(table, name, strays, "numbers", warn_of_rare_labels):
+        if found := _mostly(table, name, unparsed, "numbers", loud):
             return found
-    if not len(glance) or not DateSpellings.of(glance).strangers.all():
+    if not len(glance) or not DateSpellings.of(glance).unparsed.all():
         dates = DateSpellings.of(cells)
-        strays = dates.per_row(dates.strangers)
-        if not strays.true_count:
+        unparsed = dates.per_row(dates.unparsed)
+        if not unparsed.true_count:
             table.remembered[name, f"dates to {POSIX_LAST_YEAR}"] = dates
             return ColumnType(name, "date", "every value is a date")
-        if found := _mostly(table, name, strays, "dates", warn_of_rare_labels):
+        if found := _mostly(table, name, unparsed, "dates", loud):
             return found
     return ColumnType(name, "category", "text")
 
@@ -157,16 +157,16 @@ def _measured_type(table: Table, name: str, numbers: NumberSpellings, loud: bool
     return found if is_sign(units[0]) else ColumnType(name, "category", "text")
 
 
-def _mostly(table: Table, name: str, strays: pa.Array, what: str, loud: bool) -> ColumnType | None:
+def _mostly(table: Table, name: str, unparsed: pa.Array, what: str, loud: bool) -> ColumnType | None:
     """One typing slip turns a quantity into thousands of categories, which the user must hear of."""
     cells = table.column(name)
-    row = first_true(strays)
-    if row is None or strays.true_count > max(1, (1 - _MOSTLY) * len(without_markers(cells).drop_null())):
+    row = first_true(unparsed)
+    if row is None or unparsed.true_count > max(1, (1 - _MOSTLY) * len(without_markers(cells).drop_null())):
         return None
     if loud:
         warn(
             f"{table.place(row, name)}: {quote(cells[row])} among {what} "
-            f"({plural(strays.true_count, 'such cell')}), so the column is read as categories. "
+            f"({plural(unparsed.true_count, 'such cell')}), so the column is read as categories. "
             "Correct it, list it under missing (--missing), or list the column as categorical (--categorical)."
         )
     return ColumnType(name, "category", f"mostly {what}, but also {quote(cells[row], 20)}")

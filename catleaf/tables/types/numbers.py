@@ -103,7 +103,7 @@ class NumberSpellings:
     def numbers(self) -> np.ndarray:
         return self.fits["."] | self.fits[","]
 
-    def strangers(self, mark: str | None = None) -> np.ndarray:
+    def unparsed(self, mark: str | None = None) -> np.ndarray:
         """Texts that are neither numbers nor missing."""
         return as_mask(self.plain.is_valid()) & ~(self.fits[mark] if mark else self.numbers)
 
@@ -145,7 +145,7 @@ def _without_units(texts: pa.Array, measures: bool) -> tuple[pa.Array, np.ndarra
         bare = [f"{marker} {unit.strip()}".strip().lower() for unit in units for marker in ("", *MISSING_MARKERS)]
         plain = blank_where(plain, pc.is_in(pc.utf8_lower(plain), pa.array(bare, TEXT)))
     encoded = written.fill_null("").dictionary_encode()
-    return plain, np.array([_unit(one) for one in encoded.dictionary.to_pylist()], object)[encoded.indices.to_numpy()]
+    return plain, np.array([_unit(unit) for unit in encoded.dictionary.to_pylist()], object)[encoded.indices.to_numpy()]
 
 
 def _unit(written: str) -> str:

@@ -66,8 +66,8 @@ class Schema:
         integers = [name for name in schema.names if pa.types.is_integer(table.cells.column(name).type)]
         columns = schema.only(set(names) - set(integers)).convert(table)
         factorized = in_threads(lambda name: table.column(name).dictionary_encode(), integers, len(table) > MANY_ROWS)
-        for name, one in zip(integers, factorized, strict=True):
-            columns[name] = pa.DictionaryArray.from_arrays(one.indices, as_keys(one.dictionary), safe=False)
+        for name, encoded in zip(integers, factorized, strict=True):
+            columns[name] = pa.DictionaryArray.from_arrays(encoded.indices, as_keys(encoded.dictionary), safe=False)
         return schema, columns
 
     @property
@@ -100,17 +100,23 @@ class _Reader:
         others = [name for name in self.table.names if name not in exact]
         found = {name: name if name in exact else match(name, others, where) for name in self.schema.names}
         taken = list(found.values())
-        missing = [name for name, own in found.items() if own is None or (own != name and taken.count(own) > 1)]
+        missing = [
+            name
+            for name, spelling in found.items()
+            if spelling is None or (spelling != name and taken.count(spelling) > 1)
+        ]
         if missing:
             raise CatleafError(
                 f"{where} lacks {'the column' if len(missing) == 1 else 'the columns'} {listing(missing)}, "
                 "which the model was trained on. Add or rename it; its cells may be empty."
             )
-        return {name: own for name, own in found.items() if own}
+        return {name: spelling for name, spelling in found.items() if spelling}
 
     def read(self) -> Columns:
         readers = {"number": self._numbers, "date": self._dates, "category": self._keys, "empty": self._keys}
-        columns = in_threads(lambda one: readers[one.kind](one), self.schema.types, len(self.table) > MANY_ROWS)
+        columns = in_threads(
+            lambda column: readers[column.kind](column), self.schema.types, len(self.table) > MANY_ROWS
+        )
         return dict(zip(self.schema.names, columns, strict=True))
 
     def _cells(self, column: ColumnType) -> pa.Array:
@@ -153,7 +159,7 @@ class _Reader:
         numbers = NumberSpellings.of(cells, measures=bool(column.unit))
         self._refuse(
             column,
-            numbers.per_row(numbers.strangers(stated)),
+            numbers.per_row(numbers.unparsed(stated)),
             f"is not a number{f' with the decimal mark {stated!r}' if stated else ''}",
             f"Correct it, {_OR_MISSING}",
             in_record="Correct it, or give null",
@@ -213,7 +219,7 @@ class _Reader:
 
     def _marks_in_table(self) -> set[str]:
         if self._marks is None:
-            texts = [one for one in self.schema.types if one.kind == "number" and is_text(self._cells(one))]
+            texts = [column for column in self.schema.types if column.kind == "number" and is_text(self._cells(column))]
             spellings = (NumberSpellings.of(self._cells(text), measures=bool(text.unit)) for text in texts)
             self._marks = {mark for spelling in spellings for mark in spelling.proven_marks}
         return self._marks
@@ -224,7 +230,7 @@ class _Reader:
         if self.training:
             # Rows to score may have passed through a spreadsheet that shortens their years.
             last_year = self.options.last_year or (POSIX_LAST_YEAR if short else century_around(values))
-            self.calendars[column.name] = {"zone": zone, "last_year": last_year, "stand_ins": True}
+            self.calendars[column.name] = {"zone": zone, "last_year": last_year, "placeholders": True}
         return values
 
     def _zone(self, column: ColumnType, stated: str) -> str | None:
@@ -244,7 +250,7 @@ class _Reader:
         if zone and cells.type.tz:
             cells = cells.cast(pa.timestamp(cells.type.unit, zone))
         values = pc.floor_temporal(local_times(cells), unit="second").cast(DATE)
-        return without_placeholders(values) if self.training or column.stand_ins else values, zone, False
+        return without_placeholders(values) if self.training or column.placeholders else values, zone, False
 
     def _written_dates(self, column: ColumnType) -> tuple[pa.Array, str | None, bool]:
         """Also the column's zone, and whether any year has two digits."""
@@ -253,7 +259,7 @@ class _Reader:
         dates = dates or DateSpellings.of(self._keys(column), last_year)
         self._refuse(
             column,
-            dates.per_row(dates.strangers),
+            dates.per_row(dates.unparsed),
             "is not a date",
             f"{_AS_ISO}, {_OR_MISSING}",
             in_record=f"{_AS_ISO}, or give null",
