@@ -25,7 +25,7 @@ class UnportableError(Exception):
 
 
 class Node:
-    """Equal nodes are one node, so whatever is asked for twice is worked out once."""
+    """One operation on all rows. Equal nodes are one node, so whatever is asked for twice is worked out once."""
 
     def __init__(self, op: str, kind: Kind, args: Sequence[Value] = (), data: Sequence[Any] = ()) -> None:
         self.op, self.kind, self.args, self.data = op, kind, tuple(map(as_node, args)), tuple(data)
@@ -55,7 +55,7 @@ class Node:
         return self if other == 1 else Node("multiply", "number", [self, other])
 
     def __truediv__(self, other: Value) -> "Node":
-        """`other` is never zero."""
+        """Divides by `other`, which must never be zero."""
         return self if other == 1 else Node("divide", "number", [self, other])
 
     def __floordiv__(self, other: float) -> "Node":
@@ -113,7 +113,7 @@ def column(name: str, kind: Kind) -> Node:
 
 
 def refused(kind: Kind, what: str, remedy: str, columns: Sequence[str] = ()) -> Node:
-    """What cannot be exported. That matters only if an answer depends on it."""
+    """A node that cannot be exported. That matters only if an answer depends on it."""
     return Node("refused", kind, data=[what, remedy, tuple(columns)]).missing_if(kind == "number")
 
 
@@ -164,7 +164,7 @@ def log(number: Node) -> Node:
 
 
 def exp(number: Node, most: float = 300) -> Node:
-    """Bounded, since PostgreSQL stops at an overflow and at an underflow."""
+    """The exponential of a clipped number, since PostgreSQL stops at an overflow and at an underflow."""
     return Node("exp", "number", [clipped(number, -300, most)])
 
 
@@ -175,7 +175,7 @@ def float32(number: Node) -> Node:
 
 
 def folded(values: Sequence[Any], join: Callable[[Any, Any], Any]) -> Any:
-    """In pairs, so that no expression grows deep."""
+    """Joins the values in pairs, so that no expression grows deep."""
     if len(values) == 1:
         return values[0]
     return join(folded(values[: len(values) // 2], join), folded(values[len(values) // 2 :], join))
@@ -219,7 +219,7 @@ def matches(text: Node, pattern: str) -> Node:
 
 
 def field(text: Node, separator: str, at: int) -> Node:
-    """Counted from the end if negative, and empty if there are too few."""
+    """The field at `at` between separators, counted from the end if negative, and empty if there are too few."""
     return Node("field", "text", [text], [separator, at])
 
 
@@ -249,7 +249,7 @@ def label(position: Node, texts: list[str]) -> Node:
 
 
 def number_in(text: Node, pattern: str, otherwise: Value = math.nan) -> Node:
-    """Of the texts that match, all of which must be plain numbers."""
+    """The number in a text that matches, or else `otherwise`. The pattern must match only plain numbers."""
     fits = matches(text, pattern)
     return where(fits, Node("to_number", "number", [where(fits, text, "0")]), otherwise)
 
@@ -262,7 +262,7 @@ def digits_of(whole: Node) -> Node:
 
 
 def lookup(key: Node, keys: Sequence[Any] | np.ndarray, values: Sequence[float] | np.ndarray, other: float) -> Node:
-    """`keys` are distinct, and `key` is never missing. A lookup in another's result shares its dictionary."""
+    """The value of each key, or `other`. `keys` are distinct. A lookup in another's result shares its dictionary."""
     values = np.append(np.asarray(values, np.float64), other)
     if key.op == "take":
         position = {key: at for at, key in enumerate(np.asarray(keys).tolist())}
@@ -272,12 +272,12 @@ def lookup(key: Node, keys: Sequence[Any] | np.ndarray, values: Sequence[float] 
 
 
 def _nowhere(key: Node) -> Node:
-    """Engines refuse an empty dictionary."""
+    """A find that stands for an empty dictionary, which engines refuse."""
     return Node("find", "number", [key], [[""] if key.kind == "text" else np.zeros(1)])
 
 
 def _take(position: Node, values: np.ndarray) -> Node:
-    """The last value is for a key that was not found."""
+    """The value at each position that a find gives. The last is for a key that was not found."""
     return Node("take", "number", [position], [values]).missing_if(bool(np.isnan(values).any()))
 
 
@@ -297,7 +297,7 @@ def picked(found: Node, values: np.ndarray) -> Node:
 
 @dataclass
 class Forest:
-    """Splits are numbered from 0, and the leaves follow. A row goes left if its value is below the threshold."""
+    """Trees whose splits are numbered from 0, and then their leaves. A row goes left if it is below the threshold."""
 
     roots: np.ndarray
     feature: np.ndarray
@@ -363,7 +363,7 @@ def lines(
 
 @dataclass
 class Program:
-    """`inputs` has each raw column that the outputs need, with its kind: number, category or date."""
+    """A whole export. `inputs` has each raw column that the outputs need, with its kind: number, category or date."""
 
     inputs: dict[str, str]
     outputs: list[tuple[str, Node]]

@@ -19,7 +19,7 @@ _BLOCK_ROWS = 4096
 
 
 class Compiled:
-    """Nothing is set up until it is used."""
+    """A model that predicts by compiled loops. Nothing is set up until it is used."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.was_asked = model, False
@@ -33,12 +33,12 @@ class Compiled:
         return CompiledEncoder(self.model.encoder, [maker.feature for maker in self.model.preparation.preparer.makers])
 
     def if_worthwhile(self, rows: Rows) -> np.ndarray:
-        """A model that is asked twice is likely to be asked again. A first small job is done without compiling."""
+        """Predicts, and compiles only for a large job or for a second one, after which more are likely."""
         worthwhile, self.was_asked = self.was_asked or len(rows) >= _WORTH_COMPILING, True
         return (self if worthwhile else self.model).predictions(rows)
 
     def predictions(self, rows: Rows) -> np.ndarray:
-        """Exactly those of the model."""
+        """Exactly the model's own predictions."""
         parts = []
         # Text is read in large batches, since each one looks up all of the column's terms.
         for features in map(self.encoder.by_feature, in_batches(self.model.encoder, rows)):

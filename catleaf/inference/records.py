@@ -28,7 +28,7 @@ FEW_RECORDS = 100
 
 
 class RecordScorer:
-    """It changes nothing as it scores, so threads may share one. Its first call takes longer than the rest."""
+    """Scores records. It changes nothing as it does, so threads may share one. Its first call is the slowest."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.compiled = model, Compiled(model)
@@ -38,13 +38,13 @@ class RecordScorer:
 
     @property
     def fields(self) -> list[ColumnType]:
-        """Those that every record must have."""
+        """The fields that every record must have."""
         found = {column.name: column for reader in self._readers[::-1] for column in reader.schema.types}
         return [found[name] for name in dict.fromkeys(name for reader in self._readers for name in reader.names)]
 
     @cached_property
     def _readers(self) -> list[RecordReader]:
-        """The preparer's, and then the history's if there is one."""
+        """The reader for the preparer's columns, and then that for the history's if there is one."""
         model, history = self.model, self.model.preparation.history
         schemas = [model.preparation.preparer.schema.only(set(model.columns) - model.unused)]
         schemas += [history.schema] if history else []
@@ -105,11 +105,11 @@ class RecordScorer:
         return results
 
     def columns(self, records: Sequence[Record]) -> Columns:
-        """As `Preparer.columns` gives them for a table."""
+        """The records' typed columns, as `Preparer.columns` gives them for a table."""
         return self._columns(self._values(records)[0])
 
     def _values(self, records: Sequence[Record]) -> list[list[Values]]:
-        """For each reader, each record's."""
+        """For each reader, the values of each record."""
         each = [[reader.values(record, at) for reader in self._readers] for at, record in enumerate(records)]
         return [[by_reader[at] for by_reader in each] for at in range(len(self._readers))]
 

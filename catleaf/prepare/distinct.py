@@ -20,7 +20,7 @@ _ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 def encoded(values: pa.Array) -> pa.DictionaryArray:
-    """The same as Arrow's `dictionary_encode`."""
+    """The values as codes and a dictionary, exactly as Arrow's `dictionary_encode` gives them."""
     large = is_text(values) and len(values) >= max(_COMPILED_FROM_ROWS, values.nbytes / _MOST_BYTES_A_ROW)
     if large and len(values[:_GLANCE].unique()) > _SELDOM_REPEATING * _GLANCE:
         return in_batches(values)

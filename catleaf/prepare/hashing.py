@@ -24,7 +24,7 @@ def draws(numbers: np.ndarray, seed: int) -> np.ndarray:
 
 
 def digest(columns: Sequence[pa.Array], y: np.ndarray) -> int:
-    """Tells one set of typed, labelled rows from another. The digests of its parts add up to it, modulo 2**64."""
+    """A number that tells one set of typed, labelled rows from another. Its parts' numbers add up to it, mod 2**64."""
     total = 0
     for start in range(0, len(y), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)

@@ -75,7 +75,7 @@ class Preparer:
         return with_derived(self.schema.convert(table), self.derived)
 
     def transform(self, table: Table, columns: Columns | None = None) -> Rows:
-        """Give the table's `columns` if they are at hand."""
+        """The table's prepared rows, with warnings of unseen values. Give its `columns` if they are at hand."""
         columns = columns or self.columns(table)
         rows = self.rows(columns)
         for at, vocabulary in self.watched:
@@ -106,7 +106,7 @@ class Preparer:
         return digest([columns[name] for name in self.schema.names], y)
 
     def extended(self, columns: Columns, features: set[int], groups: bool, max_key_rows: int | None) -> "Preparer":
-        """With codes for later rows' new values in these features and, if asked, with their groups."""
+        """A copy with codes for later rows' new values in these features and, if asked, with their groups."""
         makers = list(self.makers)
         for at in features:
             if (known := makers[at].vocabulary) is not None:
@@ -117,7 +117,7 @@ class Preparer:
         return replace(self, makers=makers, groups=linked)
 
     def reading(self, texts: Collection[str], uncoded: Collection[str]) -> "Preparer":
-        """For a model that reads only these texts, and has no use for the codes of some, which would store them all."""
+        """A copy that reads only these texts, and keeps no levels of the `uncoded`, which would store them all."""
         makers = [
             replace(maker, vocabulary=Vocabulary(maker.vocabulary.levels.take(np.zeros(0, int))), novelty=1.0)
             if maker.vocabulary is not None and maker.column in uncoded
@@ -140,8 +140,9 @@ class Preparer:
         time: str | None = None,
         texts: dict[str, bool] | None = None,
     ) -> "Preparer":
-        """`training` holds the training rows of the columns that may become features, or else their tallies.
+        """Chooses the features that each column gives, and fits their codes.
 
+        `training` holds the training rows of the columns that may become features, or else their value counts.
         A log's `time` adds the days between its dates, which come again though the dates themselves do not.
         `texts` has the columns that may be read by their words, each with whether the user insists.
         """
@@ -219,7 +220,7 @@ class Preparer:
 
 
 def tally(values: pa.Array, repeats: np.ndarray | None = None) -> tuple[pa.Array, np.ndarray]:
-    """As much of a column as `Preparer.fit` needs: values, and how often each occurs. Tallies merge by tallying."""
+    """The value counts that `Preparer.fit` needs of a column. Those of several parts merge by a further call."""
     if pa.types.is_floating(values.type):
         values, repeats = values.drop_null()[:1], None
     elif pa.types.is_timestamp(values.type):

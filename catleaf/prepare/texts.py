@@ -99,7 +99,7 @@ class Texts:
 
     @property
     def all_different(self) -> bool:
-        """Or so nearly that the column is no use as a category."""
+        """Whether so few texts repeat that the column is no use as a category."""
         if self.column.kind != "text":
             return False
         sizes = np.bincount(self.codes + 1)[1:]
@@ -107,7 +107,7 @@ class Texts:
 
 
 def kind_of(levels: pa.Array, sizes: np.ndarray, wanted: bool = False) -> tuple[Kind, str | None] | None:
-    """From a column's distinct values and their numbers of rows. None for IDs, hashes, codes and plain categories."""
+    """How to read a column, from its levels and their sizes. None for IDs, hashes, codes and plain categories."""
     if len(levels) < _MIN_LEVELS and not wanted:
         return None
     sample = _sample(levels)
@@ -140,7 +140,7 @@ def _real(pieces: Pieces) -> Pieces:
 
 
 def _lists_tags(sample: pa.Array, separator: str) -> bool:
-    """Short pieces that recur, and whose number varies, as it does not in `Surname, Name`."""
+    """Whether the texts list short pieces that recur and vary in number, as those of `Surname, Name` do not."""
     if pc.match_substring(sample, separator).true_count < len(sample) / 2:
         return False
     found = tags(sample, separator)
@@ -155,7 +155,7 @@ def _lists_tags(sample: pa.Array, separator: str) -> bool:
 
 
 def _in_words(sample: pa.Array, pieces: Pieces, real: Pieces, all_different: bool) -> bool:
-    """Mostly words, and it is they that differ, not a number beside them. Random letters never recur."""
+    """Whether the texts are mostly words, and differ in those and not in a number. Random letters never recur."""
     letters, written = (int(pc.binary_length(lists.values).to_numpy().sum()) for lists in (real, pieces))
     if 2 * letters < written or written < _MIN_CHARACTERS * len(sample):
         return False

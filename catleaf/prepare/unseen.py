@@ -31,7 +31,7 @@ def warn_of_unseen(where: str, vocabulary: Vocabulary, novelty: float, values: p
 
 
 class Twins:
-    """The same warning for single records."""
+    """Warns when a single record's unseen value differs from a known one only in case or leading zeros."""
 
     def __init__(self, column: str, vocabulary: Vocabulary) -> None:
         self.column, self.unseen, self._known = column, len(vocabulary), as_keys(vocabulary.levels[:_KNOWN])
@@ -41,7 +41,7 @@ class Twins:
         return dict(zip(_loosely(self._known).to_pylist()[::-1], self._known.to_pylist()[::-1], strict=True))
 
     def warn(self, unseen: Any, source: str) -> bool:
-        """Whether it did."""
+        """Warns if the value resembles a known one, and returns whether it did."""
         if twin := isinstance(unseen, str) and self._twin_of.get(unseen.lower().lstrip("0")):
             warn(f"{source}, column {quote(self.column)}: {about_twins(unseen, twin)}")
         return bool(twin)

@@ -29,7 +29,7 @@ PAIRING = 2**31 + 11
 @saved("vocabulary")
 @dataclass
 class Vocabulary:
-    """Known values have the codes from 0, unseen values share the next one, and missing is -1."""
+    """A column's levels. They have the codes from 0, unseen values share the next one, and missing is -1."""
 
     levels: pa.Array
 
@@ -46,11 +46,11 @@ class Vocabulary:
 
     @cached_property
     def _code_of(self) -> dict[Any, int]:
-        """For scoring row by row: Arrow would hash every level again at each call."""
+        """Each level's code, for scoring row by row: Arrow would hash every level again at each call."""
         return {None: MISSING} | {level: code for code, level in enumerate(self.levels.to_pylist())}
 
     def code(self, value: Any) -> int:
-        """Of one value, where None and NaN are missing."""
+        """The code of one value, where None and NaN are missing."""
         if (code := self._code_of.get(value)) is not None:
             return code
         if isinstance(value, str) and (found := re.fullmatch(_RESPELT, value)):
@@ -112,7 +112,7 @@ class Vocabulary:
         return lookup(value, list(known), list(known.values()), unseen)
 
     def extended(self, values: pa.Array) -> "Vocabulary":
-        """With the new values after the known ones, whose codes stay."""
+        """A copy with the new values after the known ones, whose codes stay."""
         unseen = values.filter(self.codes(values) == len(self))
         return Vocabulary(pa.concat_arrays([self.levels, _comparable(unseen).unique()]))
 
@@ -152,7 +152,7 @@ class KeyIndex:
         return key
 
     def code(self, values: Sequence[Any]) -> int:
-        """Of one combination."""
+        """The code of one combination."""
         key = MISSING
         for at, (part, value) in enumerate(zip(self.parts, values, strict=True)):
             if (code := part.code(value)) == len(part) or (code := code + self.missing_is_level) < 0:

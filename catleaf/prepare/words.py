@@ -52,7 +52,7 @@ def words(texts: pa.Array) -> Pieces:
 
 
 def pairs(pieces: Pieces) -> Pieces:
-    """Each with the next of its text, and a space between."""
+    """Each piece joined by a space to the next of its text."""
     both = pc.binary_join_element_wise(pieces.values[:-1], pieces.values[1:], pa.scalar(" ", TEXT))
     return Pieces(both, pieces.owner[1:]).filter(pieces.owner[1:] == pieces.owner[:-1])
 
@@ -76,7 +76,7 @@ def runs(texts: pa.Array, lengths: tuple[int, ...]) -> Pieces:
 
 
 def tags(texts: pa.Array, separator: str) -> Pieces:
-    """As they are written, without the brackets, quotes and spaces around them.
+    """Each text's tags as they are written, without the brackets, quotes and spaces around them.
 
     >>> tags(pa.array(["['Sci-Fi', 'Film noir']", "[]"], TEXT), ",").values.to_pylist()
     ['Sci-Fi', 'Film noir']
@@ -87,19 +87,19 @@ def tags(texts: pa.Array, separator: str) -> Pieces:
 
 
 def as_written(piece: str) -> str:
-    """For people to read: accents are put back on their letters, and a pair of Chinese characters loses its space."""
+    """A piece for people to read: accents are back on their letters, and a pair of Chinese characters has no space."""
     first, _, second = piece.partition(" ")
     unspaced = first and second and all(unicodedata.name(word[0], "").startswith(_UNSPACED) for word in (first, second))
     return unicodedata.normalize("NFC", first + second if unspaced else piece)
 
 
 def _decomposed(texts: pa.Array) -> pa.Array:
-    """So that a letter is the same however its accent is stored, and whatever its width."""
+    """The texts in NFKD, so that a letter is the same however its accent is stored, and whatever its width."""
     return pc.utf8_normalize(texts, "NFKD")
 
 
 class _Characters:
-    """Those of some texts, end to end. No text may be missing."""
+    """The characters of some texts, end to end. No text may be missing."""
 
     def __init__(self, texts: pa.Array) -> None:
         text = TextBytes(texts)

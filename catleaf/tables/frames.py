@@ -28,7 +28,7 @@ def is_frame(data: Any) -> bool:
 def as_table(
     data: Any, names: Sequence[str] | None = None, options: ReadOptions | None = None, name: str = "X"
 ) -> Table:
-    """`names` replaces the data's own column names, by position."""
+    """A data frame or an array as a table. `names` replaces its own column names, by position."""
     if hasattr(data, "iloc"):
         given = [str(column) for column in data.columns]
         columns = [as_column(column) for _, column in data.items()]
@@ -159,7 +159,7 @@ def simplest(cells: pa.Array, missing: list[str]) -> pa.Array:
 
 
 def _from_decimals(cells: pa.Array) -> pa.Array:
-    """Through text, which rounds as a CSV file of the same numbers would."""
+    """Decimals as numbers, by way of text, which rounds as a CSV file of the same numbers would."""
     text = cells.cast(TEXT)
     if cells.type.scale == 0:
         return text.cast(pa.int64()) if cells.type.precision < 19 else text
@@ -172,7 +172,7 @@ def _from_decimals(cells: pa.Array) -> pa.Array:
 
 
 def mixed_column(cells: list[Any]) -> pa.Array:
-    """Python objects: numbers or dates if all are, and otherwise text."""
+    """Python objects as an array: of numbers if all are floats, and otherwise of text."""
     present = [None if _is_blank(cell) else cell for cell in cells]
     if all(cell is None or isinstance(cell, float) for cell in present):
         return pa.array(present, pa.float64())

@@ -88,7 +88,7 @@ class Meter:
 
 
 def _view_lengths(values: pa.Array) -> pa.Array:
-    """polars writes text as views of 16 bytes, which begin with the length. Many may show the same bytes."""
+    """The lengths of polars' text views, whose 16 bytes begin with the length. Many may show the same bytes."""
     views = np.frombuffer(values.buffers()[1], np.int32)[4 * values.offset :: 4][: len(values)]
     return pa.array(views, mask=values.is_null().to_numpy(zero_copy_only=False))
 

@@ -45,7 +45,7 @@ FilePath = str | os.PathLike[str]
 def read_batches(
     source: FilePath, options: ReadOptions, hints: Hints | None = None, name: str | None = None
 ) -> Iterator[Table]:
-    """At least one batch, so that a table with no rows still has its columns."""
+    """A file's or a folder's rows in at least one batch, so that a table with no rows still has its columns."""
     name, hints = name or ("standard input" if source == "-" else str(source)), hints or Hints()
     if source != "-" and Path(source).is_dir():
         return Folder(Path(source), name, options, hints, read_file).batches()
@@ -114,7 +114,7 @@ def load_table(
 
 
 def _compacted(batch: Table) -> Table:
-    """Digits take several times the memory as text, which tells in a large file."""
+    """The batch with plain digits as integers. As text they take several times the memory."""
     if batch.origin.delimiter is None:
         return batch
     return replace(batch, cells=pa.table([as_plain_integers(batch.column(name)) for name in batch.names], batch.names))
@@ -162,7 +162,7 @@ def read_table(
 
 
 def _for_pandas(column: ColumnType, values: pa.Array | pa.ChunkedArray) -> Any:
-    """A copy, since pandas could not write to Arrow's memory."""
+    """A copy of the column for pandas, which could not write to Arrow's memory."""
     if isinstance(values, pa.ChunkedArray):
         return np.concatenate([np.zeros(0, np.int64), *values.chunks], dtype=np.int64, casting="unsafe")
     if column.kind == "number":
@@ -191,7 +191,7 @@ def _exact_integers(kind: pa.DataType) -> Any:
 
 
 def _unwrapped(cells: pa.Array) -> pa.Array:
-    """Exports write ="007" to keep a spreadsheet from dropping the zeros."""
+    """The cells without the ="007" that exports write to keep a spreadsheet from dropping the zeros."""
     if is_text(cells) and TextBytes(cells).lowest <= ord('"') and pc.starts_with(cells, '="').true_count:
         return pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
     return cells
@@ -209,7 +209,7 @@ def _blank_rows(table: Table) -> np.ndarray:
 
 
 def _header_rows(table: Table) -> np.ndarray:
-    """Exports joined end to end repeat their header, the first name perhaps behind a byte-order mark."""
+    """Which rows repeat the header, as in exports joined end to end. A byte-order mark may come first."""
     # The 0, 1, 2 above an array may as well be a row of it.
     same = np.full(len(table), len(table.names) > 1 and not all(name in set("0123456789") for name in table.names))
     for index, name in reversed(list(enumerate(table.names))):

@@ -65,7 +65,7 @@ class Table:
         return replace(self, cells=self.cells.take(rows), records=self.records[rows])
 
     def with_blank(self, names: Collection[str]) -> "Table":
-        """With these columns empty, whether it had them or not."""
+        """A copy with these columns empty, whether it had them or not."""
         if not names:
             return self
         cells = dict(zip(self.names, self.cells.columns, strict=True)) | dict.fromkeys(names, pa.nulls(len(self), TEXT))
@@ -111,7 +111,7 @@ def require(name: str, names: list[str], role: str, where: str) -> str:
 
 
 def column_names(given: Sequence[str] | None, table: Table | None) -> list[str]:
-    """`--drop a b` and `--drop a,b` are the same, unless the table has a column named `a,b`."""
+    """The names in a flag's values. `a b` and `a,b` are the same, unless the table has a column named `a,b`."""
     whole = [text for text in given or [] if table is not None and match(text, table.names, table.origin.name)]
     return [part.strip() for text in given or [] for part in ([text] if text in whole else text.split(","))]
 

@@ -11,7 +11,7 @@ def is_text(values: pa.Array) -> bool:
 
 
 class TextBytes:
-    """Bytes are signed here, so that those beyond ASCII lie below the space, with the control characters."""
+    """A text column's bytes. They are signed, so those beyond ASCII lie below the space, as control characters do."""
 
     def __init__(self, values: pa.Array) -> None:
         _, offsets, data = values.buffers()

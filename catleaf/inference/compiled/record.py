@@ -29,7 +29,7 @@ _REMEMBERED = 10_000
 
 
 class RecordEncoder:
-    """For values in the order of `names`. The schema's other columns are blank."""
+    """Makes features from values in the order of `names`. The schema's other columns are blank."""
 
     def __init__(self, preparer: Preparer, names: list[str], encoder: CompiledEncoder) -> None:
         self.names, self.encoder = names, encoder
@@ -56,11 +56,11 @@ class RecordEncoder:
 
     @staticmethod
     def suits(encoder: CompiledEncoder) -> bool:
-        """History, and blocks of other kinds, need whole rows."""
+        """Whether the encoder can go record by record. History, and blocks of other kinds, need whole rows."""
         return all(type(block) is Text for block, _ in encoder.others)
 
     def by_feature(self, records: list[Values], source: str = NAME) -> np.ndarray:
-        """Shape (features, records)."""
+        """The records' features, in the shape (features, records)."""
         each = [self._cells(values) for values in records]
         prepared = [[make(cells) for make in self.makers] for cells in each]
         for at, twins in self.watched:
@@ -85,7 +85,7 @@ def _nothing(cells: Cells) -> float:
 
 
 def _making(maker: Maker) -> Callable[[Cells], float]:
-    """As `Maker.make`."""
+    """The function that does for one record what `Maker.make` does for a column."""
     name, since = maker.column, maker.since
     if maker.vocabulary is not None:
         code = maker.vocabulary.code
@@ -103,7 +103,7 @@ def _making(maker: Maker) -> Callable[[Cells], float]:
 
 
 def _grouping(groups: Groups) -> Callable[[Cells], float]:
-    """As `Groups.assign`."""
+    """The function that does for one record what `Groups.assign` does for a table."""
 
     def group(cells: Cells) -> float:
         codes = ((link, link.index.code([cells[name] for name in link.columns])) for link in groups.links)
@@ -114,7 +114,7 @@ def _grouping(groups: Groups) -> Callable[[Cells], float]:
 
 
 def _deriving(rule: Derived, kinds: dict[str, str]) -> Callable[[Cells], Any]:
-    """As `derive`, which gets all but the pieces of text that are categories or plain digits."""
+    """The function that derives one record's value. It leaves dates, joins and odd numbers to `derive`."""
     sources, cut = rule.sources, None if rule.kind == "date" or rule.join else cut_of(rule)
 
     @lru_cache(_REMEMBERED)

@@ -25,10 +25,8 @@ class TextReader:
         self.offsets = np.concatenate([function.offsets for function in functions])
         self.weights, start = np.zeros((len(self.places), len(self.offsets))), 0
         for function, listed in zip(functions, terms, strict=True):
-            self.weights[[self.places[term] for term in listed], start : start + len(function.offsets)] = (
-                function.weights
-            )
-            start += len(function.offsets)
+            rows, end = [self.places[term] for term in listed], start + len(function.offsets)
+            self.weights[rows, start:end], start = function.weights, end
 
     def features(self, text: str | None) -> np.ndarray:
         if text is None:

@@ -43,7 +43,7 @@ def _as_input(model: Model, rows: pa.Table) -> Table:
 
 
 def differences(model: Model, expected: pa.Table, exported: pa.Table) -> np.ndarray:
-    """For each row, the largest among its outputs: relative for a number, and infinite for another label."""
+    """Each row's largest difference among its outputs: relative for a number, and infinite for another label."""
     numbers = [at for at, column in enumerate(expected.columns) if pa.types.is_floating(column.type)]
     ours, theirs = (
         np.column_stack([np.asarray(table[at].to_numpy(), float) for at in numbers]) for table in (expected, exported)

@@ -72,7 +72,7 @@ class DuckDB(Script):
         return f"CASE WHEN {check[0]} THEN error({check[1]}) ELSE {cell} END" if check else cell
 
     def _leaves(self, node: Node, numbers: str) -> tuple[str, dict[str, str]]:
-        """Beyond the splits, the lists give NULL, so a row stays in its leaf."""
+        """Walks every tree. Beyond the splits the lists give NULL, so a row stays in its leaf."""
         forest = Forest(*node.data[1:])
         down = f"coalesce(children[2 * n - CAST({numbers}[feature[n]] < threshold[n] AS int4)], n)"
         walk = f"list_reduce(range({forest.depth}), lambda n, step: {down}, root) - {len(forest.feature) + 1}"

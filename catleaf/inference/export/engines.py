@@ -47,7 +47,7 @@ def in_duckdb(script: bytes, name: str) -> Scorer:
 
 
 def in_postgres(server: Server, script: bytes, name: str) -> Scorer:
-    """The server is our own, and holds one model at a time."""
+    """Loads the script into our own server, in place of any earlier model."""
     server.query("DROP SCHEMA public CASCADE; CREATE SCHEMA public;\n" + script.decode())
 
     def score(rows: pa.Table) -> pa.Table:

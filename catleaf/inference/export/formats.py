@@ -99,7 +99,7 @@ class Exported:
 
 
 def export(model: Model, folder: Path, request: Request) -> list[Path]:
-    """Returns the model's file, and the one that describes it."""
+    """Writes and checks an export. Returns the model's file, and the one that describes it."""
     paths = model_path, about_path = request.paths(folder)
     if request.format == "xgboost":
         xgboost_json.export(model, model_path, about_path)
@@ -116,7 +116,7 @@ def export(model: Model, folder: Path, request: Request) -> list[Path]:
 
 
 def _checked(model: Model, exported: Exported) -> str:
-    """What was checked, in words."""
+    """Checks the export if its engine is installed, and says in words what was checked."""
     request = exported.request
     with ExitStack() as stack:
         try:
@@ -152,11 +152,11 @@ def largest_difference(model: Model, exported: Exported, server: Server | None, 
 
 
 class _NoEngineError(Exception):
-    """With the reason, and the remedy."""
+    """The engine is not at hand. The message gives the reason and the remedy."""
 
 
 def _started(engine: str, stack: ExitStack) -> Server | None:
-    """Only PostgreSQL needs a server."""
+    """Makes sure that the engine is at hand, and starts a server if it is PostgreSQL."""
     if engine != "postgres":
         if not find_spec(package := "onnxruntime" if engine == "onnx" else engine):
             raise _NoEngineError(f"{package} is not installed. For a check: pip install {package}")

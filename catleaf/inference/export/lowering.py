@@ -8,22 +8,22 @@ import numpy as np
 from catleaf.core.errors import WHOLE, CatleafError, listing
 from catleaf.core.graph import Node, Program, as_node, at_least, clipped, exp, float32, folded, in_order, total, where
 from catleaf.inference.graph.columns import ColumnNodes
-from catleaf.inference.graph.features import features_of
-from catleaf.inference.graph.learners import boosted, mean, scores_of
 from catleaf.model.fitted import Model
 from catleaf.tasks import binary, multiclass, regression
 from catleaf.tasks.labels import Labels
+from catleaf.trees.ensemble import mean_graph
 
 ENGINES = {"onnx": "ONNX", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
 
 
 def lowered(model: Model, columns: ColumnNodes, coverage: float | None) -> Program:
-    """With only what the answers depend on."""
-    features, blend = features_of(model.encoder, columns), model.blend
-    each = [scores_of(learner, model.encoder, features, model.task.width) for learner in blend.learners]
+    """The model as a program, with only what the answers depend on."""
+    features, blend = model.encoder.graph(columns), model.blend
+    offsets = np.broadcast_to(blend.offset, model.task.width)
+    by_learner = [learner.graph(model.encoder, features) for learner in blend.learners]
     scores = [
-        total([score * weight for score, weight in zip(own, blend.weights, strict=True)]) + offset
-        for own, offset in zip(zip(*each, strict=True), np.broadcast_to(blend.offset, model.task.width), strict=True)
+        total([score * weight for score, weight in zip(learnt, blend.weights, strict=True)]) + offset
+        for learnt, offset in zip(zip(*by_learner, strict=True), offsets, strict=True)
     ]
     outputs = _answers(model, scores)
     if coverage is not None:
@@ -60,12 +60,8 @@ def _answers(model: Model, scores: list[Node]) -> list[tuple[str, Node]]:
     if isinstance(task, regression.Regression):
         if task.link == "identity":
             return [(labels.target, scores[0] * task.scale + task.centre)]
-        return [
-            (
-                labels.target,
-                (scores[0] if link == "identity" else exp(scores[0], regression.LARGEST_LOG)) * task.centre,
-            )
-        ]
+        ratio = scores[0] if link == "identity" else exp(scores[0], regression.LARGEST_LOG)
+        return [(labels.target, ratio * task.centre)]
     if isinstance(labels, Labels):
         probability = _probability(scores[0], link, model.encoder.kept_negatives)
         return [
@@ -79,23 +75,20 @@ def _answers(model: Model, scores: list[Node]) -> list[tuple[str, Node]]:
         largest = folded(scores, at_least)
         odds = [exp(score - largest) for score in scores]
     whole = total(odds)
-    chances = [(one / whole, as_node(name)) for one, name in zip(odds, task.classes, strict=True)]
+    chances = [(odd / whole, as_node(name)) for odd, name in zip(odds, task.classes, strict=True)]
     _, likeliest = folded(chances, lambda a, b: (at_least(a[0], b[0]), where(a[0] < b[0], b[1], a[1])))
-    return [
-        *((f"probability_{name}", one / whole) for one, name in zip(odds, task.classes, strict=True)),
-        (labels.target, likeliest),
-    ]
+    probabilities = [(f"probability_{name}", chance) for (chance, _), name in zip(chances, task.classes, strict=True)]
+    return [*probabilities, (labels.target, likeliest)]
 
 
 def _probability(score: Node, link: str, kept_negatives: float) -> Node:
-    one = as_node(1)
     if link != "identity":
-        return one / (exp((score + math.log(kept_negatives)) * -1) + 1)
+        return as_node(1) / (exp((score + math.log(kept_negatives)) * -1) + 1)
     probability = _squeezed(score)
     return (
         probability
         if kept_negatives == 1
-        else _squeezed(probability / (probability + (one - probability) / kept_negatives))
+        else _squeezed(probability / (probability + (as_node(1) - probability) / kept_negatives))
     )
 
 
@@ -106,9 +99,9 @@ def _squeezed(score: Node) -> Node:
 
 
 def _interval(model: Model, features: list[Node], prediction: Node, coverage: float) -> list[tuple[str, Node]]:
-    spread = model.calibrated(coverage)
+    conformal = model.calibrated(coverage)
     read = [*features[: len(model.encoder.tree_features)], float32(clipped(prediction, -1e30, 1e30))]
-    size, (low, high) = exp(mean([boosted(ensemble, read) for ensemble in spread.ensembles])[0]), spread.bounds
-    ends = [prediction + size * error for error in spread.ends(coverage)]
+    size, (low, high) = exp(mean_graph(conformal.ensembles, read)[0]), conformal.bounds
+    ends = [prediction + size * error for error in conformal.ends(coverage)]
     ends = [clipped(end, -math.inf if low is None else low, math.inf if high is None else high) for end in ends]
     return [(f"{model.preparation.labels.target}_{name}", end) for name, end in zip(("low", "high"), ends, strict=True)]

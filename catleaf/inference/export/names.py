@@ -19,7 +19,7 @@ def _as_known(name: str, engine: str) -> str:
 
 
 def with_usable_names(program: Program, engine: str, prefix: str) -> Program:
-    """An output that has the name of an input or of a later output gets an underscore, as in `predict`."""
+    """Refuses names that the engine cannot hold, and adds an underscore to an output whose name is taken."""
     labels = [node.data[0] for node in program.nodes if node.op == "constant" and node.kind == "text"]
     names = [*program.inputs, *dict(program.outputs), *(labels if engine == "postgres" else [])]
     if unusable := [name for name in names if "\0" in name] + [name for name in program.inputs if not name]:

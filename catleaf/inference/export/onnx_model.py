@@ -91,7 +91,7 @@ class _Writer:
         return self.op("Cast", value, to=to)
 
     def doubles(self, values: np.ndarray) -> str:
-        """Stored in float32 if that loses nothing."""
+        """A constant of doubles, stored in float32 if that loses nothing."""
         with np.errstate(over="ignore"):
             short = values.astype(np.float32)
         exact = np.array_equal(short, values, equal_nan=True)
@@ -134,7 +134,7 @@ class _Writer:
         return self.op("Gather", neutral, self.cast(flag, TensorProto.INT64), name=f"{message} ({self.fresh()})")
 
     def _split(self, text: str, **how: Any) -> tuple[str, str]:
-        """Shape (rows, 1, fields) with an empty field after each row's last, and each row's number of fields."""
+        """The fields, in the shape (rows, 1, fields) with an empty one after each row's last, and each row's count."""
         if (key := (text, *how.items())) not in self.made:
             self.made[key] = name = self.fresh()
             self.nodes.append(helper.make_node("StringSplit", [text], [f"{name}a", f"{name}b"], **how))
@@ -155,7 +155,7 @@ class _Writer:
         return self.op("Squeeze", found, self.whole([2]))
 
     def _trim(self, node: Node, text: str) -> str:
-        """StringSplit trims only spaces, so any other white space at an end stops the engine."""
+        """Trims spaces, which is all that StringSplit can. Any other white space at an end stops the engine."""
         text = self._nth(text, 0, maxsplit=0)
         padded = self.op("RegexFullMatch", text, pattern=f"[{SPACES}]{ANYTHING}|{ANYTHING}[{SPACES}]")
         names = listing(source.data[0] for source in in_order([node]) if source.op == "input")
@@ -163,7 +163,7 @@ class _Writer:
         return self.op("StringConcat", text, self._stop_where(padded, self.tensor([""], object), message))
 
     def _compose(self, node: Node, text: str) -> str:
-        """No operator composes accents, so `_find` knows each key with its accents apart too."""
+        """Leaves the text as it is. No operator composes accents, so `_find` knows each key with them apart too."""
         return text
 
     def _field(self, node: Node, text: str) -> str:
@@ -207,7 +207,7 @@ class _Writer:
         return self.op("Gather", numbers, self.whole(node.data), axis=1)
 
     def _leaves(self, node: Node, numbers: str) -> str:
-        """Each tree is a target of its own, and a leaf's weight is its number."""
+        """A TreeEnsemble in which each tree is a target of its own, and a leaf's weight is its number."""
         forest = Forest(*node.data[1:])
         splits, trees = len(forest.feature), len(forest.roots)
         # A tree that is one leaf needs a split all the same.

@@ -45,7 +45,7 @@ class Postgres(Script):
         return [self.text(without_categories(node.data[0]))] if node.op == "matches" else super().constants(node)
 
     def text(self, value: str) -> str:
-        """Escaped so that it reads the same whatever the session's settings."""
+        """A literal, escaped so that it reads the same whatever the session's settings."""
         return "E'" + re.sub(r"[\0-\x1f'\\\x7f]", lambda found: f"\\x{ord(found[0]):02x}", value) + "'"
 
     def array(self, values: np.ndarray) -> str:
@@ -88,7 +88,7 @@ class Postgres(Script):
         return [f"{name} := ARRAY[{', '.join(numbers)}];"]
 
     def _each(self, node: Node, name: str, *statements: str) -> list[str]:
-        """For each place i in a new list."""
+        """A loop that runs the statements for each place i in a new list."""
         zeros = f"array_fill(CAST(0 AS {self.variables[name][:-2]}), ARRAY[{width_of(node)}])"
         return [
             f"{name} := {zeros};",
@@ -124,7 +124,7 @@ class Postgres(Script):
         )
 
     def _dense(self, node: Node, name: str, numbers: str) -> list[str]:
-        """Written out, which is several times quicker than a loop."""
+        """A matrix product written out, which is several times quicker than a loop."""
         _, weights, biases, rectified = node.data
         # Products this small count for nothing, and could underflow.
         weights = np.where(np.abs(weights) < 1e-30, 0, weights)

@@ -20,7 +20,7 @@ _NOBODY = 65534
 
 
 class PostgresError(Exception):
-    """With what the program wrote."""
+    """One of PostgreSQL's programs failed. The message is what it wrote."""
 
 
 def programs() -> Path | None:

@@ -55,13 +55,13 @@ def spelt(values: np.ndarray) -> tuple[str, str]:
 
 
 class Script(ABC):
-    """Each node is either spelt where it is used, or worked out in a step of its own and then called by a name."""
+    """Writes a program as SQL. A node is spelt where it is used, or worked out in a step and then called by name."""
 
     templates: ClassVar[dict[str, str]]
     type_of: ClassVar[str]
 
     def __init__(self, program: Program, name: str, wrong_types: dict[str, str]) -> None:
-        """`wrong_types` has a pattern for each category."""
+        # For each category, `wrong_types` has a pattern of the SQL types that it may not come in.
         self.program, self.name, self.wrong_types = program, name, wrong_types
         self.tables: list[str] = []
         self.made: Counter[str] = Counter()
@@ -83,7 +83,7 @@ class Script(ABC):
 
     @abstractmethod
     def array(self, values: np.ndarray) -> str:
-        """Flat, and counted from 1."""
+        """A literal of the values as a flat array, which SQL counts from 1."""
 
     @abstractmethod
     def step(self, node: Node, expression: str | None) -> None:
@@ -149,7 +149,7 @@ class Script(ABC):
         return f"nullif(CAST({cell} AS float8), CAST('NaN' AS float8))"
 
     def type_check(self, node: Node, row: str) -> tuple[str, str] | None:
-        """When the input has a wrong type, and the message."""
+        """The condition that an input has a wrong type, and the message for it."""
         if (name := node.data[0]) not in self.wrong_types:
             return None
         cell = f"{row}.{identifier(name)}"
@@ -160,11 +160,8 @@ class Script(ABC):
         )
         return f"{cell} IS NOT NULL AND {wrong}", self.text(message)
 
-    def new_table(
-        self,
-        kind: str,
-    ) -> str:
-        """Numbered in turn, so that a later export takes the place of this one's tables."""
+    def new_table(self, kind: str) -> str:
+        """Names a table and drops any of that name, so that a later export takes the place of this one's tables."""
         self.made[kind] += 1
         table = f"{self.name}_{kind}_{self.made[kind]}"
         self.tables.append(f"DROP TABLE IF EXISTS {table};")

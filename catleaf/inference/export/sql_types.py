@@ -11,7 +11,7 @@ _ALWAYS = "date|time(?:stamp)?(?:[ _].*)?|interval|money|numeric|decimal.*"
 
 
 def respelling_types(columns: ColumnNodes, name: str) -> str:
-    """A pattern. The time 08:00 would become 08:00:00, the version 1.10 would become 1.1, and 007 would become 7."""
+    """A pattern for the types that would respell a category: 08:00 as 08:00:00, 1.10 as 1.1, or 007 as 7."""
     levels = [level for level in columns.levels(name) if isinstance(level, str)]
     aliases = [alias for vocabulary in columns.vocabularies(name) for alias in vocabulary.aliases]
     padded = any(re.fullmatch(r"\+[0-9]+|-?0[0-9]+", level) for level in levels)

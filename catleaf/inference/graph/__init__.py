@@ -1,1 +1,1 @@
-"""A fitted model as a graph of small operations, which the exports spell out and compiled scoring runs."""
+"""From raw cells to prepared features, as a graph of small operations that the exports spell out."""

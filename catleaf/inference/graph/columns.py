@@ -55,7 +55,7 @@ class ColumnNodes:
             self.kinds[name] = rule.kind
 
     def vocabularies(self, name: str) -> list[Vocabulary]:
-        """All in which this column is looked up."""
+        """All vocabularies in which this column is looked up."""
         found = [
             maker.vocabulary for maker in self.preparer.makers if maker.column == name and maker.vocabulary is not None
         ]
@@ -127,7 +127,7 @@ class ColumnNodes:
 
     @cached_property
     def group(self) -> Node:
-        """A row with keys in two groups joins the larger."""
+        """Each row's linked group. A row with keys in two groups joins the larger."""
         groups = self.preparer.groups
         assert groups is not None
         sizes, best, largest = np.append(groups.sizes, 0), None, None

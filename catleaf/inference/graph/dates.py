@@ -46,7 +46,7 @@ _EPOCH = 719468
 
 
 def _days(year: Node, month: Node, day: Value) -> Node:
-    """Years begin in March here, so that a leap day is the last of its year."""
+    """Days since 1970. Years begin in March here, so that a leap day is the last of its year."""
     year, month = where(month < 3, year - 1, year), (month + 9) % 12
     return year * 365 + year // 4 - year // 100 + year // 400 + (month * 153 + 2) // 5 + day - (_EPOCH + 1)
 
@@ -124,7 +124,7 @@ def _clock(text: Node, count: int) -> list[Node]:
 
 
 def from_numbers(parts: list[Node], name: str) -> Node:
-    """As `as_dates`, for the derived column `name`."""
+    """The graph's form of `as_dates`, for the derived column `name`."""
     numbers = [_spelt(part) if part.kind == "text" else part for part in parts]
     largest = DAYS_BELOW * 1000 ** (_THOUSANDS + 1)
     if len(numbers) == 1:

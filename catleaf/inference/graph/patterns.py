@@ -36,7 +36,7 @@ def _characters_of(category: str) -> str:
 
 
 def _spelt(parsed: Iterable[tuple[Any, Any]], engine: str) -> Iterator[str]:
-    """PostgreSQL prefers the longest match where Python prefers the first, so it gets no choices."""
+    """The pattern in the engine's spelling. PostgreSQL prefers the longest match, so it gets no choices."""
     for code, value in parsed:
         name = str(code)
         if name in ("LITERAL", "NOT_LITERAL", "IN", "ANY"):
@@ -59,7 +59,7 @@ def _spelt(parsed: Iterable[tuple[Any, Any]], engine: str) -> Iterator[str]:
 
 
 def _class(members: list[tuple[Any, Any]], engine: str) -> str:
-    r"""By code point, since engines differ on what \w or \d means, and on what must be escaped."""
+    r"""A class by code points, since engines differ on what \w or \d means, and on what must be escaped."""
     negated, ranges = False, []
     for code, value in members:
         negated |= str(code) == "NEGATE"

@@ -21,7 +21,7 @@ def merged_histograms(parts: list[Tallies]) -> Tallies:
 
 
 def distinct(keys: list[list[pa.Array]]) -> Distinct:
-    """A row with a missing part stays, since its other parts take their places in the dictionaries."""
+    """Each key's distinct rows. One with a missing part stays, since its other parts enter the dictionaries."""
     firsts = [np.sort(np.unique(KeyIndex.fit(key, missing_is_level=True)[1], return_index=True)[1]) for key in keys]
     return [[column.take(rows) for column in key] for key, rows in zip(keys, firsts, strict=True)]
 

@@ -6,10 +6,7 @@ import numpy as np
 
 from catleaf.core.settings.durations import read_duration
 from catleaf.core.settings.sections import Dataset, HeldOut, Split
-from catleaf.model.preparation import (
-    entities_of,
-    some_columns,
-)
+from catleaf.model.preparation import entities_of, some_columns
 from catleaf.pipeline.dask.pieces import Piece
 from catleaf.tables.table import Table
 from catleaf.tables.types.schema import Columns, Schema

@@ -44,7 +44,7 @@ def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Target:
 
 
 def _look_at_target(piece: Piece, target: str, sample_rows: int) -> tuple[Counter[str], Table]:
-    """The sample keeps the other columns, which may show what the target's decimal mark is."""
+    """A piece's commonest labels, and a sample of whole rows, which may show the target's decimal mark."""
     table = piece.read()
     # A number, or a wrong target, may have a value in every row, and a few of them make the point.
     counts = Counter(dict(label_counts(table, target).most_common(1000)))

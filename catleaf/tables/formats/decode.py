@@ -30,7 +30,7 @@ def as_utf8(path: Path, origin: Origin, scratch: Scratch) -> Path:
 
 
 def _bytes_that_are_not_utf8(path: Path) -> bytes | None:
-    """A file may be ASCII for a gigabyte before its first accent, so its start is no sample of it."""
+    """A sample from where the file stops being UTF-8, which may be after a gigabyte of ASCII."""
     with path.open(encoding="utf-8", newline="") as text, path.open("rb") as file:
         if b"\0" in file.peek(4096)[:4096]:
             return file.read(CHUNK_BYTES)
@@ -60,5 +60,5 @@ def _encoding_of(sample: bytes, origin: Origin) -> str:
 
 
 def _is_wide(text: str, sample: bytes) -> bool:
-    """A stray NUL after a line's end is a line's end in UTF-16 too, but there NULs are everywhere."""
+    """Whether the text is really UTF-16 or 32, where NULs are everywhere, and not a file with a stray NUL."""
     return bool(re.search("[\r\n]", text)) and "\0" not in text and 16 * sample.count(0) > len(sample)

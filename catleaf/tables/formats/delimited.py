@@ -118,7 +118,7 @@ class DelimitedFile:
         yield from in_threads(self._parsed, self._blocks(), self.end > _BLOCK_BYTES)
 
     def _blocks(self) -> Iterator[tuple[bytes, int]]:
-        """Bytes, and how many are whole lines. A cut inside quotes leaves a cell with a line break: irregular."""
+        """Blocks of bytes, each with how many are whole lines. A cut inside quotes makes the block irregular."""
         at = self._start()
         with self.path.open("rb") as file:
             while file.seek(at) < self.end:
@@ -181,7 +181,7 @@ class DelimitedFile:
             raise limits.too_long(f"{self.origin.name}, line {line:,}") from error
 
     def _check_quotes(self, lines: list[str], cells: list[str], line: int) -> None:
-        """A stray quote swallows the rows below it without any other sign."""
+        """Refuses a stray quote, which would swallow the rows below it without any other sign."""
         place, record = f"{self.origin.name}, line {line:,}", "".join(lines)
         if not self.dialect.is_whole(record):
             if any(map(self.dialect.needs_backslashes, (record, lines[0]))):
@@ -245,7 +245,7 @@ def _is_irregular(column: pa.Array) -> bool:
 
 
 def _are_rows(lines: list[list[str]], width: int) -> bool:
-    """An address of two lines may hold as many commas as a row, but not its numbers in the same places."""
+    """Whether each line of a record looks like a row. An address may have the commas of one, but not its numbers."""
     if any(len(cells) != width for cells in lines):
         return False
     if all('"' in map(str.strip, cells) for cells in (lines[0], lines[-1])):  # ditto marks
@@ -255,7 +255,7 @@ def _are_rows(lines: list[list[str]], width: int) -> bool:
 
 
 def _has_row_names(body: list[Row], names: list[str], sample: list[str], dialect: Dialect) -> bool:
-    """R's write.table leaves them out of the header. A delimiter inside every row's cell has the same look."""
+    """Whether rows begin with names, as R writes them, and do not just have a delimiter inside a cell."""
     rows = [row for row in body if len(row.cells) == len(names) + 1]
     columns = list(zip(*(row.cells for row in rows), strict=True))
     if len(set(columns[0]) - {""}) < len(rows) or not any(columns[-1]) or unnamed(0) in names:
@@ -280,7 +280,7 @@ def _refuse_impostors(start: str, origin: Origin) -> None:
 
 
 def _lines(path: Path, origin: Origin, end: int) -> Iterator[str]:
-    """Those within the first `end` bytes."""
+    """The lines within the first `end` bytes."""
     with (
         pa.OSFile(os.fsencode(path)) as file,
         io.TextIOWrapper(file.get_stream(0, end), "utf-8-sig", newline="") as text,

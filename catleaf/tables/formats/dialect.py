@@ -74,7 +74,7 @@ class Dialect:
         return True
 
     def needs_backslashes(self, record: str) -> bool:
-        """In standard quoting "C:\\temp\\" is whole too, and is left alone."""
+        """Whether the record is whole only if a backslash escapes a quote."""
         if self.backslash_quotes or '\\"' not in record:
             return False
         return not self.is_whole(record) and replace(self, backslash_quotes=True).is_whole(record)
@@ -103,7 +103,7 @@ def _evenness(dialect: Dialect, sample: list[str], origin: Origin) -> tuple[bool
 
 
 def _detected(sample: list[str], origin: Origin) -> Dialect:
-    """The one that splits the most rows evenly. A header has no decimal commas, so it tips the scale."""
+    """The dialect that splits the most rows evenly. A header has no decimal commas, so it tips the scale."""
     expected = list(map(loosely, origin.hints.columns))
     if len(expected) == 1 and [loosely(line) for line in sample[:1]] == expected:
         return Dialect("\t")  # one column, whose commas are decimal marks
@@ -138,7 +138,7 @@ def _refuse_rare_delimiters(lines: list[str], origin: Origin) -> None:
 
 
 def _is_spaced_table(spaces: Dialect, sample: list[str], origin: Origin) -> bool:
-    """Not a single column of full names, nor cells with a space after each comma."""
+    """Whether spaces part the columns, and not the words of full names or the cells after their commas."""
     _, count, width = _evenness(spaces, sample, origin)
     filled = [row for row in spaces.rows(sample) if row.filled]
     rows = [row.cells for row in filled if len(row.cells) == width]

@@ -39,7 +39,7 @@ def read_feather(path: Path, origin: Origin) -> tuple[list[str], Batches]:
 
 
 def _opened(source: pa.OSFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
-    """Not through the map, or the cells would change when the user writes to the file."""
+    """The schema and the batches. They are not mapped, or the cells would change when the user writes to the file."""
     start = source.read_at(len(_FILE_MARK), 0)
     source.seek(0)
     if start.startswith(b"FEA1"):
@@ -55,13 +55,13 @@ def _opened(source: pa.OSFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
 
 
 def _unpacked_size(content: pa.Buffer) -> int:
-    """pyarrow unpacks a whole batch at once, and cannot be asked for its size first."""
+    """The size of all batches once unpacked. pyarrow unpacks a whole one at once, and cannot be asked first."""
     sizes = (_message_size(message) for message in _messages(content) if message.type in ("record batch", "dictionary"))
     return sum(sizes) or int(content.size)
 
 
 def _rows(content: pa.Buffer) -> int:
-    """Without unpacking any batch."""
+    """The number of rows, found without unpacking any batch."""
     rows = 0
     for about in (message.metadata.to_pybytes() for message in _messages(content) if message.type == "record batch"):
         length = _place(about, _field(about, struct.unpack_from("<I", about)[0], 2), 0)
@@ -89,7 +89,7 @@ def _structs(flatbuffer: bytes, at: int, form: str) -> Iterator[tuple[int, ...]]
 
 
 def _message_size(message: pa.ipc.Message) -> int:
-    """Each packed buffer begins with its unpacked length. The fields' numbers are those of Arrow's Message.fbs."""
+    """A message's unpacked size, with which each packed buffer begins. The fields' numbers are from Message.fbs."""
     about = message.metadata.to_pybytes()
     batch = _field(about, struct.unpack_from("<I", about)[0], 2)
     batch = _field(about, batch, 1) if message.type == "dictionary" else batch

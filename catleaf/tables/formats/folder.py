@@ -44,7 +44,7 @@ class Heading:
 
 @dataclass
 class Folder:
-    """A single file serves too, as a folder of one."""
+    """The files of one table. A single file serves too, as a folder of one."""
 
     path: Path
     name: str
@@ -112,7 +112,7 @@ def _extension(file: Path) -> str:
 
 
 def _data_files(folder: Path) -> list[Path]:
-    """In natural order, so part-2 precedes part-10. Writers mark their own files with _ or a dot."""
+    """The table's files in natural order, so part-2 precedes part-10. Writers mark their own with _ or a dot."""
     found = []
     for path in sorted(folder.iterdir(), key=lambda entry: re.sub(r"\d+", lambda run: run[0].zfill(20), entry.name)):
         if path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name):

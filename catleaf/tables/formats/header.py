@@ -95,7 +95,7 @@ def _naming(rows: list[Row], names: Sequence[str]) -> Row | None:
 
 
 def _below_comments(rows: list[Row]) -> list[Row]:
-    """A comment may hold as many commas as a header. "# of calls" is a name, so another header must follow."""
+    """The rows below any comments. A line such as "# of calls" may be a name, so a header must follow it."""
     rest = list(dropwhile(lambda row: not row.filled or row.cells[0].startswith(("# ", "##")), rows))
     if len(rest) < 2 or len(rest) == len(rows) or not rest[0].filled == len(rest[0].cells) == len(rest[1].cells):
         return rows
@@ -181,7 +181,7 @@ def _found_below(header: Row, body: list[Row]) -> tuple[list[str], int]:
 
 
 def _has_a_date(header: Row, body: list[Row]) -> bool:
-    """Above another date. Above numbers, dates are names."""
+    """Whether the header has a date above another date. Above numbers, dates are names."""
     below = next((row for row in body if row.filled), header)
     pairs = [pair for pair in zip(header.cells, below.cells, strict=False) if re.search(r"\d\d.*\d\d", pair[0])]
     if below is header or not pairs:

@@ -23,7 +23,7 @@ TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe|ergebnis)?):?", re
 
 
 def first_data_row(rows: list[Row], start: int, origin: Origin) -> int:
-    """`start` is just below the header. Survey tools go on with the questions, and query tools with a rule."""
+    """The first row from `start` on that is data, and not a survey's questions, units or a query tool's rule."""
     if line := origin.options.data_row:
         if start and line <= rows[start - 1].line:
             raise CatleafError(f"{origin.name}: line {line} is not below the header. Correct data_row (--data-row).")
@@ -52,7 +52,7 @@ def _is_rule(row: Row) -> bool:
 
 
 def _fits_no_column(row: Row, body: list[Row], origin: Origin) -> bool:
-    """Words above columns of numbers, as questions and units are, and nothing that its column holds again."""
+    """Whether the row has words above columns of numbers, and nothing that its column holds again."""
     absent = {"", *MISSING_MARKERS, *map(str.lower, origin.options.missing)}
     only_units = all(cell.lower() in absent or _UNIT.fullmatch(cell) for cell in row.cells)
     if (row.filled < 2 and not only_units) or any(re.fullmatch(r"[\d\W]*\d[\d\W]*", cell) for cell in row.cells):
@@ -75,7 +75,7 @@ def _fits_no_column(row: Row, body: list[Row], origin: Origin) -> bool:
 
 
 def as_sentence(row: Row, line: str, width: int) -> Row:
-    """Between spaces, a sentence has cells too, and may have as many as a row."""
+    """The row as one cell, unless it has a row's width. Between spaces, a sentence has cells too."""
     return row if len(row.cells) == width and not _ROW_COUNT.match(line) else Row(row.line, [line])
 
 
@@ -103,7 +103,7 @@ def closing_rows(tail: Sequence[Row], body: Sequence[Row], width: int, origin: O
 
 
 def _is_total(row: Row, body: Sequence[Row]) -> bool:
-    """Below IDs or dates. Below names, Total may be one more."""
+    """Whether the row is a total below IDs or dates. Below names, Total may be one more."""
     if not row.filled or not TOTAL.fullmatch(row.cells[0]) or re.search(r"[^\W\d]{4}", " ".join(row.cells[1:])):
         return False
     firsts = [above.cells[0] for above in body if above.filled > 1 and above.cells != row.cells]
@@ -111,7 +111,7 @@ def _is_total(row: Row, body: Sequence[Row]) -> bool:
 
 
 def _heads(lines: Sequence[Row]) -> bool:
-    """A report's name, which may be any word, directly above its copyright or its date."""
+    """Whether the lines begin with a report's name, which may be any word, above its copyright or its date."""
     return len(lines) > 1 and lines[0].filled == 1 and bool(lines[1].filled and _CLOSING.match(lines[1].cells[0]))
 
 

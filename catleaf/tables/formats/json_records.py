@@ -34,7 +34,7 @@ def is_json(path: Path) -> bool:
 
 
 def read_records(path: Path, scratch: Scratch, origin: Origin) -> tuple[list[str], Batches]:
-    """A first pass finds the columns and their types, since any record may leave a key out."""
+    """The columns and the batches. A first pass finds the columns, since any record may leave a key out."""
     found: defaultdict[str, set[type]] = defaultdict(set)
     rows = 0
     with reporting_damage(origin, "JSON", RecursionError):
@@ -77,7 +77,7 @@ def _column(cells: list[Any], kinds: set[type]) -> pa.Array:
 
 
 def _records(path: Path, origin: Origin) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each with the line that it begins on."""
+    """Each record with the line that it begins on."""
     decoder = json.JSONDecoder()
     with path.open(encoding="utf-8-sig") as file:
         text = file.read(2 * limits.MAX_LINE_BYTES)
@@ -120,13 +120,13 @@ def _too_long(origin: Origin, line: int, first: bool) -> CatleafError:
 
 
 def _is_whole_table(only: dict[str, Any]) -> bool:
-    """Such as {"data": [...]}, or an object for each column."""
+    """Whether a lone object holds a table, as {"data": [...]} does, or an object for each column."""
     holds_rows = any(isinstance(cell, list) and cell and isinstance(cell[0], dict | list) for cell in only.values())
     return holds_rows or all(isinstance(cell, dict | list) for cell in only.values())
 
 
 def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """{"user": {"age": 3}} has the column user.age, as in pandas' json_normalize."""
+    """The record with nested names joined: {"user": {"age": 3}} has user.age, as in pandas' json_normalize."""
     flat: dict[str, Any] = {}
     for name, cell in record.items():
         flat |= flattened(cell, f"{prefix}{name}.") if isinstance(cell, dict) else {prefix + name: cell}

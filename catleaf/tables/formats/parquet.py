@@ -43,7 +43,7 @@ def read_parquet(path: Path, origin: Origin) -> tuple[list[str], Batches]:
 
 
 def _in_dictionaries(schema: pa.Schema, groups: list[Any]) -> set[str]:
-    """Text to read as it is stored, each value once, so that its size is known before it is spelt out."""
+    """The text columns to read as stored, each value once, so that their size is known before they are spelt out."""
     names = {field.name for field in schema if str(field.type) in _TEXTS}
     for group in groups:
         for column in map(group.column, range(group.num_columns)):

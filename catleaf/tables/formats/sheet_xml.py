@@ -15,7 +15,7 @@ _FORMULA = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"([^<>]*)><f\b[^<>]*(?:/>|>[
 
 
 def check_extent(path: Path, name: str) -> None:
-    """calamine lays a sheet out as a full grid, so one far-off cell would cost gigabytes."""
+    """Refuses too large a sheet. calamine lays one out as a full grid, so a far-off cell would cost gigabytes."""
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:

@@ -58,7 +58,7 @@ def read_statistical(path: Path, origin: Origin, form: str) -> tuple[list[str], 
 
 
 def _ends_with_a_row(path: Path, row_bytes: int) -> bool:
-    """A transport file states no number of rows, but only blanks follow the last, to fill its record."""
+    """Whether only blanks follow a transport file's last whole row. It states no number of rows to check."""
     with path.open("rb") as file:
         records = iter(lambda: file.read(_XPORT_RECORD_BYTES), b"")
         if not any(record.startswith(b"HEADER RECORD*******OBS") for record in records):
@@ -70,7 +70,7 @@ def _ends_with_a_row(path: Path, row_bytes: int) -> bool:
 
 
 def _column(cells: list[Any], name: str, about: Any) -> pa.Array:
-    """Values with a label are read as the label, which is what the programs show and export."""
+    """The cells as an array. A value with a label is read as the label, which is what the programs show and export."""
     if labels := about.variable_value_labels.get(name):
         codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
         texts = pa.array([labels.get(cell) or cell_text(cell) for cell in codes], TEXT)

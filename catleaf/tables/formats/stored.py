@@ -27,7 +27,7 @@ def damaged(origin: Origin, form: str, how: str) -> CatleafError:
 
 
 def data_columns(names: list[str], origin: Origin) -> list[str]:
-    """Without the unnamed index of pandas or Dask, unless a model was trained on it."""
+    """The names without the unnamed index of pandas or Dask, unless a model was trained on it."""
     index = ("__index_level_", "__null_dask_index__")
     names = [name for name in names if not name.startswith(index) or name in origin.hints.columns]
     if not names:
@@ -37,7 +37,7 @@ def data_columns(names: list[str], origin: Origin) -> list[str]:
 
 
 def counted_index(schema: pa.Schema, rows: int) -> dict[str, range]:
-    """pandas stores an evenly spaced index, such as IDs from 1 up, as a range in its metadata and not as a column."""
+    """The named index that pandas stores as a range in its metadata, as it does with IDs from 1 up."""
     try:
         (index,) = schema.pandas_metadata["index_columns"]
         name, values = index["name"], range(index["start"], index["stop"], index["step"])

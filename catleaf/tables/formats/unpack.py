@@ -44,7 +44,7 @@ class Scratch:
 
 
 def unpack(source: str | os.PathLike[str], name: str, scratch: Scratch) -> tuple[Path, Format]:
-    """The format is told by the content, since a pipe has no extension and people rename files."""
+    """The plain file and its format, told by the content, since a pipe has no extension and people rename files."""
     path = _seekable(source, name, scratch)
     try:
         if _start(path).startswith(b"\x1f\x8b"):

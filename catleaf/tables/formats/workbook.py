@@ -17,7 +17,7 @@ from catleaf.tables.table import Origin
 
 @dataclass
 class _Sheet:
-    """Rows and columns count from 0, and `rows` begins at the column `left`."""
+    """A sheet's cells. Rows and columns count from 0, and `rows` begins at the column `left`."""
 
     rows: list[list[object]]
     left: int = 0
@@ -30,7 +30,7 @@ class _Sheet:
         return [Row(line, [(cell_text(cell) or "").strip() for cell in row]) for line, row in rows]
 
     def fill_merged(self, start: int) -> None:
-        """Only the first of the cells holds the value. Titles and headings, merged across, are left as they are."""
+        """Gives each merged cell the value of the first. Titles and headings, merged across, are left as they are."""
         for (top, left), (bottom, right) in self.merged:
             columns = range(max(0, left - self.left), min(right + 1 - self.left, len(self.rows[0])))
             heading = top == bottom and len(columns) == len(self.rows[0])

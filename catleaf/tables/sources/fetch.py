@@ -22,7 +22,7 @@ _LINKED = (
 
 
 def fetch_all(settings: Settings, folder: Path, roles: Sequence[str] = ("train", "test", "score")) -> dict[str, Path]:
-    """Those of the data set's files that it has, each in a folder named for its role."""
+    """Fetches the files that the data set names, each into a folder named for its role."""
     for parameter, what in (("train", "the file to learn from"), ("target", "the column to predict")):
         if getattr(settings.data, parameter) is None:
             raise CatleafError(f"params.yaml: datasets.{settings.dataset}.{parameter} is not set. Name {what}.")

@@ -50,7 +50,7 @@ class RecordReader:
         self._readers = [self._reader(column) for column in schema.types]
 
     def values(self, record: Record, index: int) -> Values:
-        """In the order of the schema. `index` is for the error."""
+        """The record's values in the order of the schema. `index` is for the error."""
         cells = self._cells(record, index)
         values = [read(cell) for read, cell in zip(self._readers, cells, strict=True)]
         return self._read_closely(cells, values, index) if _UNUSUAL in values else values
@@ -60,7 +60,7 @@ class RecordReader:
         return {column.name: as_array([record[at] for record in records], column.kind) for at, column in each}
 
     def plain_values(self, cells: list[Any]) -> Values | None:
-        """Of cells in the order of the schema, if all are in their plainest spelling."""
+        """The values of cells in the order of the schema, or None if any needs the table's reader."""
         values = [read(cell) for read, cell in zip(self._readers, cells, strict=True)]
         return None if _UNUSUAL in values else values
 
@@ -103,7 +103,7 @@ class RecordReader:
         return str(cell).lower() if kind is bool else _unwrapped(partial(self._key, steps), cell)
 
     def _date(self, east: timedelta | None, cell: Any) -> Any:
-        """`east` is the training zone's offset, if it has just one."""
+        """Reads an ISO date. `east` is the training zone's offset, if it has just one."""
         if cell is None or (type(cell) is float and cell != cell) or type(cell).__name__ in BLANK_TYPES:
             return None
         text = cell.isoformat() if isinstance(cell, date) else cell
@@ -120,7 +120,7 @@ class RecordReader:
         return _UNUSUAL if east is None else moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta()) + east
 
     def _read_closely(self, cells: list[Any], values: Values, index: int) -> Values:
-        """The record's other written numbers come along, since they may show its decimal mark."""
+        """Reads the unusual cells as a table, with the other written numbers, which may show the decimal mark."""
         types = self.schema.types
         chosen = [at for at, value in enumerate(values) if value is _UNUSUAL]
         if any(types[at].kind == "number" for at in chosen):
@@ -157,7 +157,7 @@ def _unwrapped(read: Callable[[Any], Any], cell: Any) -> Any:
 
 
 def _respelt(name: str, fields: dict[str, Any], others: list[str], index: int) -> Any:
-    """As in a file, a name's case and spacing may differ, and an object that is null has null in its own fields."""
+    """The field under another case or spacing, as in a file. An object that is null has null in its own fields."""
     try:
         if (spelling := match(name, others, "the record")) is not None:
             others.remove(spelling)

@@ -15,7 +15,7 @@ _CODE_NAME = re.compile(r"version|release|section|clause|icd|diag|code|(^|[\W_])
 
 
 def why_not_a_quantity(name: str, cells: pa.ChunkedArray, values: pa.Array) -> tuple[str | None, str | None]:
-    """Digits that would lose something as a number are a key. Where that is in doubt, the second says what is lost."""
+    """The reason that these digits are a key, if they are; and, where that is in doubt, what a number would lose."""
     if any(map(has_leading_zeros, cells.chunks)) and not (_are_days(cells[:100]) and _are_days(cells)):
         return "digits with leading zeros", None
     numbers = values.to_numpy(zero_copy_only=False)
@@ -40,7 +40,7 @@ def why_not_a_quantity(name: str, cells: pa.ChunkedArray, values: pa.Array) -> t
 
 
 def cut_short(cells: pa.ChunkedArray) -> str | None:
-    """A spreadsheet saves a number of twelve digits or more as it shows it: 1.23457E+11."""
+    """A cell that a spreadsheet has rounded. It saves twelve digits or more as it shows them: 1.23457E+11."""
     sample = _sample(cells)
     found = sample.filter(pc.match_substring_regex(sample, r"^\d(?:[.,]\d{1,5})?E\+[1-9]\d$"))
     return str(found[0]) if len(found) else None
@@ -60,7 +60,7 @@ def has_leading_zeros(cells: pa.Array) -> bool:
 
 
 def _are_days(cells: pa.ChunkedArray) -> bool:
-    """Such as 20240131, among which SAP and mainframes write 00000000 or 00010101 for no date."""
+    """Whether all are days such as 20240131, among which SAP and mainframes write 00000000 or 00010101 for none."""
     days = r"^(?:(?:19|20|99)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|00000000|00010101)$"
     return bool(pc.all(pc.match_substring_regex(cells, days), min_count=0).as_py())
 
@@ -79,7 +79,7 @@ def _sample(cells: pa.ChunkedArray) -> pa.Array:
 
 
 def _lettered(sample: pa.Array, text: TextBytes) -> str | None:
-    """A program writes 1e+05 or 1.0E5, never 10E4. Among whole numbers, a lone 1e3 is someone's shorthand."""
+    """A code such as 10E4, which no program writes for a number. Among whole numbers, a lone 1e3 is shorthand."""
     if not text.has("Ee") or text.has(".,+"):
         return None
     found = sample.filter(pc.match_substring_regex(sample, r"^\d+[eE]\d+$")).to_pylist()
@@ -92,7 +92,7 @@ def _lettered(sample: pa.Array, text: TextBytes) -> str | None:
 
 
 def _twins(sample: pa.Array, text: TextBytes, named: bool) -> tuple[str, str] | None:
-    """Such as 3.1 and 3.10, unless one of them is a rare slip. The lowest fraction comes first."""
+    """Two codes of one value, such as 3.1 and 3.10, unless either is a rare slip. The lowest fraction comes first."""
     if not text.has(".") or not (suspects := (text.at(-1) == ord("0")) & (text.at(-2) != ord("."))).any():
         return None
     padded = sample.filter(suspects)
@@ -110,5 +110,5 @@ def _twins(sample: pa.Array, text: TextBytes, named: bool) -> tuple[str, str] | 
 
 
 def _counts_after_the_point(sample: pa.Array, pair: tuple[str, str]) -> bool:
-    """Versions run from 3.9 to 3.10 and never hold 3.05 or 3.00, as amounts do."""
+    """Whether the cells are versions, which run from 3.9 to 3.10 and never hold 3.05 or 3.00."""
     return pair[1].endswith((".10", ".20")) and not pc.match_substring_regex(sample, r"\.0\d|^-|\.\d{3}").true_count

@@ -122,7 +122,7 @@ class DateSpellings:
         return {order for order, other in pairs if (self.fits(order) & ~self.fits(other)).any()}
 
     def closer_year_first(self, order: str) -> bool:
-        """24-01-31 is a date either way, but read wrongly a column's dates scatter over decades."""
+        """Whether the dates lie closer when read year first. Read wrongly, such as 24-01-31 scatter over decades."""
         if (self.present & ~self.fits("ymd")).any() or not self.present.any():
             return False
         year_first, other = (self.readings[reading][self.present] for reading in ("ymd", order))
@@ -140,7 +140,7 @@ class DateSpellings:
         return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
     def values(self, order: str, zone: str | None) -> pa.Array:
-        """As clocks in `zone` show them. A text that states no zone is taken to be in that one."""
+        """The dates as clocks in `zone` show them. A text that states no zone is taken to be in that one."""
         dates, stated = self.readings[order], ~np.isnan(self.offsets)
         values = pa.array(dates, DATE, from_pandas=True)
         if zone and stated.any():

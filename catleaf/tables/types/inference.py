@@ -136,7 +136,7 @@ def _number_type(table: Table, name: str, values: pa.Array, loud: bool) -> Colum
 
 
 def _measured_type(table: Table, name: str, numbers: NumberSpellings, loud: bool) -> ColumnType:
-    """Numbers are one quantity only if they share their unit."""
+    """The type of a column of numbers with units. They are one quantity only if they share their unit."""
     rows = numbers.rows_by_unit()
     units = [unit for unit, _ in rows.most_common() if unit]
     if len(units) > 1 or (units and not is_sign(units[0]) and rows[""] > (1 - _MOSTLY) * rows.total()):
@@ -158,7 +158,7 @@ def _measured_type(table: Table, name: str, numbers: NumberSpellings, loud: bool
 
 
 def _mostly(table: Table, name: str, unparsed: pa.Array, what: str, loud: bool) -> ColumnType | None:
-    """One typing slip turns a quantity into thousands of categories, which the user must hear of."""
+    """A category, with a warning, if only a few cells are unparsed. One slip turns a quantity into many levels."""
     cells = table.column(name)
     row = first_true(unparsed)
     if row is None or unparsed.true_count > max(1, (1 - _MOSTLY) * len(without_markers(cells).drop_null())):
@@ -173,7 +173,7 @@ def _mostly(table: Table, name: str, unparsed: pa.Array, what: str, loud: bool) 
 
 
 def looks_like_codes(name: str, values: np.ndarray, is_id: bool = False) -> bool:
-    """Whole numbers that repeat and are either named as IDs or heaped as no count or size is."""
+    """Whether these are whole numbers that repeat, and are named as IDs or heaped as no count or size is."""
     levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(levels) < 3 or len(levels) > counts.sum() / 2 or (levels != np.floor(levels)).any():
         return False
@@ -189,7 +189,7 @@ def looks_like_codes(name: str, values: np.ndarray, is_id: bool = False) -> bool
 
 
 def numbers_the_rows(name: str, values: np.ndarray, among: int = 0) -> bool:
-    """Whole numbers that never repeat, and are either named as IDs or run on with few gaps."""
+    """Whether these are whole numbers that never repeat, and are named as IDs or run on with few gaps."""
     if len(values) < MIN_ROWS_TO_TELL_AN_ID or (values != np.floor(values)).any():
         return False
     return (named_like_id(name) or np.ptp(values) < 2 * max(among, len(values))) and len(np.unique(values)) == len(

@@ -81,7 +81,7 @@ class NumberSpellings:
 
     @classmethod
     def of(cls, cells: pa.Array, measures: bool = False) -> "NumberSpellings":
-        """With `measures`, 12 kg is a number too."""
+        """Parses the distinct texts. With `measures`, 12 kg is a number too."""
         encoded = cells.dictionary_encode()
         plain, units = without_markers(encoded.dictionary), np.full(len(encoded.dictionary), "", object)
         if pc.match_substring_regex(plain, r"[^\d.,-]|-$").true_count:
@@ -119,7 +119,7 @@ class NumberSpellings:
         return pa.array(mask).take(self.index)
 
     def values(self, mark: str) -> pa.Array:
-        """`mark` decides only the ambiguous cells. What is no number becomes null."""
+        """Each row's number, or null. `mark` decides only the ambiguous cells."""
         comma = self.fits[","] & ~self.fits["."] if mark == "." else self.fits[","]
         by_point = pc.replace_substring(self.plain, ",", "")
         by_comma = pc.replace_substring(pc.replace_substring(self.plain, ".", ""), ",", ".")
@@ -149,18 +149,18 @@ def _without_units(texts: pa.Array, measures: bool) -> tuple[pa.Array, np.ndarra
 
 
 def _unit(written: str) -> str:
-    """1 Year is as 2 years, and USD as $."""
+    """A unit in one spelling, so that 1 Year is as 2 years, and USD as $."""
     unit = written.casefold().replace(".", "").strip()
     return _SAME_UNIT.get(unit, unit.removesuffix("s") if len(unit) > 2 and "/" not in unit else unit)
 
 
 def is_sign(unit: str) -> bool:
-    """A currency or a percent sign, which people leave off some cells. A bare number among measures is in doubt."""
+    """Whether the unit is a currency or a percent sign, which people leave off some cells, unlike a measure."""
     return not unit[-1:].isalnum() or unit in ("chf", "kr", *_CODES)
 
 
 def plain_numbers(table: Table, name: str) -> pa.Array | None:
-    """The quick way, for a text column that a program wrote; None if any cell needs a closer look."""
+    """A text column's numbers by one cast, as suits a program's output; None if any cell needs a closer look."""
     if (name, "numbers") not in table.remembered:
         cells = table.cells.column(name)
         values = _cast(cells)

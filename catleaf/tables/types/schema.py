@@ -47,7 +47,7 @@ class Schema:
         return cls(list(found), table.origin.delimiter)
 
     def settled(self, table: Table) -> tuple["Schema", Columns]:
-        """With the decimal marks, date orders, zones and centuries that `table` shows."""
+        """The schema with the decimal marks, date orders, zones and centuries that `table` shows, and its columns."""
         reader = _Reader(self, table, training=True)
         columns = reader.read()
         types = [
@@ -183,7 +183,7 @@ class _Reader:
         return numbers.values(mark or ".")
 
     def _warn_of_three_decimals(self, column: ColumnType, numbers: NumberSpellings) -> None:
-        """Money has two decimals, as a rule."""
+        """Warns of money with three decimals, where the point may well mark thousands."""
         money = column.unit and column.unit != "%" and is_sign(column.unit)
         dotted = numbers.ambiguous & as_mask(pc.match_substring(numbers.plain, "."))
         if money and not numbers.proven_marks and (row := first_true(numbers.per_row(dotted))) is not None:
@@ -234,7 +234,7 @@ class _Reader:
         return values
 
     def _zone(self, column: ColumnType, stated: str) -> str | None:
-        """Training settles one zone, so that an instant has the same hour and weekday however it is written."""
+        """The zone to read in. Training settles one, so that an instant has the same hour however it is written."""
         if self.training:
             return self.options.time_zone or stated
         if column.zone == "" and stated and not self.options.time_zone:
@@ -253,7 +253,7 @@ class _Reader:
         return without_placeholders(values) if self.training or column.placeholders else values, zone, False
 
     def _written_dates(self, column: ColumnType) -> tuple[pa.Array, str | None, bool]:
-        """Also the column's zone, and whether any year has two digits."""
+        """The dates in a column of text, the column's zone, and whether any year has two digits."""
         last_year = self.options.last_year or column.last_year
         dates = self.table.remembered.pop((column.name, f"dates to {last_year}"), None)
         dates = dates or DateSpellings.of(self._keys(column), last_year)
