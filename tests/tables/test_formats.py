@@ -103,7 +103,7 @@ def test_a_stage_reads_every_format_though_pandas_seems_absent(written, tmp_path
     script = """
 import pathlib
 from catleaf.core.imports import import_lightly
-import_lightly(xgboost=False)
+import_lightly()
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.tables.read import load_table
 from catleaf.tables.types.schema import Schema
