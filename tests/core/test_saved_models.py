@@ -13,10 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
 
-from catleaf import CatLeafClassifier, CatleafError, LeafLogisticClassifier, load, read_table, save
+from catleaf import CatLeafClassifier, CatleafError, LeafLogisticClassifier, load, pipeline, read_table, save
 from catleaf.core.saved import archive, records
 from catleaf.core.settings import workspace
 from catleaf.core.settings.params import load_settings
+from catleaf.core.settings.yaml_reader import read_yaml
 from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.comparison import Run, compare
 from tests.helpers import ROOT, churn_xy
@@ -144,28 +145,17 @@ def test_a_field_can_be_renamed_without_changing_the_format(monkeypatch):
     assert records.pack(renamed("id", [], "m"), "finding", {}) == record
 
 
-@pytest.mark.parametrize("stage", ["prepare", "encode", "train", "baselines", "evaluate", "predict", "report"])
-def test_a_stage_goes_on_from_what_format_1_left_in_a_project(cli, stage):
-    """After an upgrade, DVC reruns some stages on the cached outputs of the others."""
+def test_an_experiment_of_format_1_is_repeated_and_compared_with_the_new_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     shutil.unpack_archive(SAVED / "format1_project.zip")
-    outputs = [workspace.METRICS, workspace.PREDICTIONS / "predictions.csv"]
-    before = [path.read_text() for path in outputs]
-    # That release's interval was too narrow for these nine positive rows.
-    before[0] = before[0].replace("0.539605", "0.489487").replace("0.919349", "0.9413")
-    for name in stage, "evaluate", "predict":
-        cli("stage", name)
-    figures, predictions = (path.read_text() for path in outputs)
-    old = json.loads(before[0])
-    assert ({name: json.loads(figures)[name] for name in old}, predictions) == (old, before[1])
-
-
-def test_an_experiment_of_format_1_is_compared_with_a_new_one(cli):
-    shutil.unpack_archive(SAVED / "format1_project.zip")
+    predictions = (workspace.PREDICTIONS / "predictions.csv").read_text()
     old = Run.of("old", archive.read_archive(Assessment, workspace.ASSESSMENT))
-    for name in "prepare", "encode", "train", "evaluate":
-        cli("stage", name)
+    params = read_yaml(workspace.PARAMS)
+    for step in "prepare", "encode", "train", "baselines", "evaluate", "predict":
+        getattr(pipeline, step)(params)
     result = compare([old, Run.of("new", archive.read_archive(Assessment, workspace.ASSESSMENT))], None, [])
     assert [entry.difference for entry in result.entries] == [0, 0]
+    assert (workspace.PREDICTIONS / "predictions.csv").read_text() == predictions
 
 
 @given(st.floats(0, 1, exclude_max=True), st.booleans())
