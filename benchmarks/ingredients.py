@@ -63,13 +63,13 @@ class Splines:
         """Only the drift profile asks, and this benchmark does not use it."""
         return 0.0
 
-    keeps_directions = False
+    supports_monotone = False
 
     @classmethod
     def candidate(cls, encoding, _) -> Candidate:
         model = cls(encoding)
-        valid = [model.problem(trial.valid).loss for trial in encoding.trials]
-        problems = [model.problem(trial.fit) for trial in encoding.trials]
+        valid = [model.problem(fold.valid).loss for fold in encoding.folds]
+        problems = [model.problem(fold.fit) for fold in encoding.folds]
         choice = choose_penalty(problems, valid, (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1))
         model.coefficients = model.problem(encoding.training).solve(choice.c, choice.solutions[0], 1e-3)
         each = [scores(rows.design, solution) for rows, solution in zip(valid, choice.solutions, strict=True)]
@@ -77,15 +77,15 @@ class Splines:
 
 
 def stop_then_reweight(encoding, parameters):
-    """Refit the trial boosters' leaves as the leaf method does, with the penalty that validates best."""
+    """Refit the fold boosters' leaves as the leaf method does, with the penalty that validates best."""
     stopped, task, problems, valid = _stop_early(encoding, parameters), encoding.task, [], []
     ensembles = [Ensemble.of(booster, task.link) for booster in stopped.boosters]
-    for trees, trial in zip(ensembles, encoding.trials, strict=True):
+    for trees, fold in zip(ensembles, encoding.folds, strict=True):
         fit, held = (
             loss_on_leaves(
                 task, trees, replace(rows, leaves=trees.leaves(Inputs(encoding.encoder, rows.matrix).for_trees()))
             )
-            for rows in (trial.fit, trial.valid)
+            for rows in (fold.fit, fold.valid)
         )
         problems.append(Problem(fit, np.append(trees.leaf_values, trees.intercept), intercepts=task.width))
         valid.append(held)

@@ -99,11 +99,11 @@ def our_penalty(folder: Path, scale: float):
         return Encoded(matrix[rows], trees.leaves(matrix[rows]), examples.y[rows], examples.weight[rows])
 
     def job():
-        trials = []
+        folds = []
         for fit, valid in validation_folds(examples, 0):
             trees = boost(matrix[fit], examples.y[fit], examples.weight[fit], LEAF.gb, BINARY)
-            trials.append(ValidationFold(encoded(trees, fit), encoded(trees, valid), trees))
-        fit_leaf_weights(BINARY, model.encoder.trees, encoded(model.encoder.trees, slice(None)), trials, LEAF.train)
+            folds.append(ValidationFold(encoded(trees, fit), encoded(trees, valid), trees))
+        fit_leaf_weights(BINARY, model.encoder.trees, encoded(model.encoder.trees, slice(None)), folds, LEAF.train)
 
     return job
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import WHOLE, listing
 from catleaf.core.settings.effort import EFFORTS
 from catleaf.core.settings.sections import Settings, TargetStatistics
@@ -23,7 +24,7 @@ from catleaf.features.screen import Combination, Crossings, Screen, finer_combin
 from catleaf.features.time_proxies import time_proxies
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.vocabulary import Vocabulary
-from catleaf.tables.types.inference import looks_like_codes, named_like_id, numbers_the_rows
+from catleaf.tables.types.inference import looks_like_codes, numbers_the_rows
 from catleaf.validation.entities import may_be_entity
 from catleaf.validation.split import folds, validation_folds
 

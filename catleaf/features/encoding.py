@@ -36,13 +36,13 @@ class ValidationFold:
     trees: Ensemble | None
 
 
-@saved("encoding")
+@saved("encoding", trials="folds")
 @dataclass
 class Encoding:
     task: Task
     encoder: Encoder
     training: Encoded
-    trials: list[ValidationFold]
+    folds: list[ValidationFold]
     in_time: bool = False
 
     @property
@@ -52,7 +52,7 @@ class Encoding:
     @property
     def validation_labels(self) -> tuple[np.ndarray, np.ndarray]:
         """The outcomes and the weights of the folds' validation rows, end to end."""
-        valid = [fold.valid for fold in self.trials]
+        valid = [fold.valid for fold in self.folds]
         return np.concatenate([rows.y for rows in valid]), np.concatenate([rows.weight for rows in valid])
 
     @cached_property
@@ -60,7 +60,7 @@ class Encoding:
         """For each fold, what each of the trees' features is worth among its own rows."""
         return [
             gains_of_features(self.task, Inputs(self.encoder, fold.fit.matrix).for_trees(), fold.fit)
-            for fold in self.trials
+            for fold in self.folds
         ]
 
     def with_task(self, task: Task, settings: Settings) -> "Encoding":
@@ -69,7 +69,7 @@ class Encoding:
             return replace(self, task=task)
         encoder, training = self.encoder.with_leaves(self.training, task, settings)
         folds = []
-        for fold in self.trials:
+        for fold in self.folds:
             with quiet():
                 regrown, fit = self.encoder.with_leaves(fold.fit, task, settings)
             folds.append(_with_leaves(regrown, fit, fold.valid))

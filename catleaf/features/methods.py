@@ -14,7 +14,7 @@ from catleaf.features.keys import Key, KeyColumn, asked_keys
 from catleaf.features.statistic import warn_if_greedy
 from catleaf.features.text.choice import with_text
 from catleaf.features.time_proxies import time_proxies
-from catleaf.prepare.monotone import require_directions_hold
+from catleaf.prepare.monotone import require_constraints_hold
 from catleaf.prepare.rows import Examples
 
 
@@ -26,7 +26,7 @@ def choose_encoder(examples: Examples, settings: Settings) -> Encoder:
     encoder = with_history(encoder, examples, settings)
     if not encoder.features:
         raise CatleafError(f"encode.method={method} finds no column to learn from. Drop fewer, or use auto.")
-    require_directions_hold(encoder.features, examples.rows.features)
+    require_constraints_hold(encoder.features, examples.rows.features)
     if encoder.statistics.keys:
         warn_if_greedy(settings.loo)
     return encoder

@@ -56,7 +56,7 @@ class CrossFit:
 
     @property
     def _in_whole_units(self) -> bool:
-        return self.examples.split_by == "group" or self.examples.rows.copies is not None
+        return self.examples.split_by == "group" or self.examples.rows.duplicates is not None
 
     @cached_property
     def _unequal_weights(self) -> bool:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from catleaf.core.column_names import named_like_id
 from catleaf.prepare.rows import Examples
-from catleaf.tables.types.inference import named_like_id
 from catleaf.validation.entities import may_be_entity
 from catleaf.validation.split import middle_ranks
 

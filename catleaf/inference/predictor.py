@@ -1,7 +1,8 @@
 """A model's predictions by compiled loops, and when those are worth setting up."""
 
+from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from catleaf.core.threads import in_threads
 from catleaf.features.encoder import Inputs
 from catleaf.inference.compiled.encoder import CompiledEncoder
-from catleaf.inference.compiled.learners import compiled_learner
+from catleaf.learners import Learner
 from catleaf.model.fitted import Model, in_batches
 from catleaf.prepare.rows import Rows
 
@@ -18,12 +19,19 @@ _WORTH_COMPILING = 50_000
 _BLOCK_ROWS = 4096
 
 
+def _compiled(learner: Learner) -> Learner:
+    """A copy that scores by its compiled loop, which is set up when it first scores."""
+    twin, scorer = copy(learner), cache(learner.compiled)
+    vars(twin)["score"] = lambda inputs: scorer()(inputs)
+    return twin
+
+
 class Compiled:
     """A model that predicts by compiled loops. Nothing is set up until it is used."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.was_asked = model, False
-        self._blend = replace(model.blend, learners=list(map(compiled_learner, model.blend.learners)))
+        self._blend = replace(model.blend, learners=list(map(_compiled, model.blend.learners)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.model,)

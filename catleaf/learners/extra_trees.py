@@ -68,7 +68,7 @@ class ExtraTrees(Learner):
 
         scores = [
             grown(fold.fit, gains, count // 3).score(Inputs(encoding.encoder, fold.valid.matrix))
-            for fold, gains in zip(encoding.trials, encoding.gains, strict=True)
+            for fold, gains in zip(encoding.folds, encoding.gains, strict=True)
         ]
         return Candidate(
             f"{count} extra trees",

@@ -55,14 +55,14 @@ class Linear(Learner):
                 encoding.task,
                 trees,
                 encoding.training,
-                encoding.trials,
+                encoding.folds,
                 settings.train,
                 monotone=encoding.encoder.monotone,
             )
             return Trees([trees]), summary
         fit = _LinearFit(encoding, ("number", "code", "rate", "mean", "count", "flag"))
         c, start, how = settings.train.C, None, "as set"
-        if c is None and encoding.trials:
+        if c is None and encoding.folds:
             choice = fit.validate()
             c, start, how = choice.c, choice.solutions[0], "chosen on training rows"
         elif c is None:
@@ -79,7 +79,7 @@ class Linear(Learner):
         if not fit.terms:
             return None
         choice = fit.validate()
-        pairs = zip(choice.solutions, encoding.trials, strict=True)
+        pairs = zip(choice.solutions, encoding.folds, strict=True)
         return Candidate(
             f"a {linear_model_name(encoding.task)} on the raw indicators (C={choice.c:g})",
             np.concatenate(
@@ -134,7 +134,7 @@ class _LinearFit:
         self.terms = [Term.fit(at, feature, encoding.training) for at, feature in features if feature.kind in kinds]
 
     def validate(self) -> ChosenPenalty:
-        folds = self.encoding.trials
+        folds = self.encoding.folds
         valid = [self._loss(fold.valid) for fold in folds]
         return choose_penalty([self._problem(fold.fit) for fold in folds], valid, _PATH)
 

@@ -105,7 +105,7 @@ class _Run:
     """One fold's networks, on the features that a small booster finds most useful among its rows."""
 
     def __init__(self, encoding: Encoding, curves: list[Curve], number: int, settings: Settings) -> None:
-        task, fold, effort = encoding.task, encoding.trials[number], EFFORTS[settings.auto.effort]
+        task, fold, effort = encoding.task, encoding.folds[number], EFFORTS[settings.auto.effort]
         gains = encoding.gains[number]
         useful = np.argsort(-gains[[curve.feature for curve in curves]], kind="stable")[: effort.network_features]
         self.curves = [curves[at] for at in np.sort(useful)]
@@ -116,7 +116,7 @@ class _Run:
         self.steps = max(_MIN_STEPS, len(self.lesson.y) // self.batch // 2)
         gates = gains[behind] / (gains[np.unique(behind)].mean() or 1) + 0.03
         start = task.constant_score(task.mean(fold.fit.y, fold.fit.weight))
-        repeats = -(-max(effort.networks, 1) // len(encoding.trials))
+        repeats = -(-max(effort.networks, 1) // len(encoding.folds))
         self.trainings = [
             Training(task, start, np.sqrt(gates), effort.hidden, settings.auto.seed + 100 * number + repeat)
             for repeat in range(repeats)
@@ -142,9 +142,9 @@ def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
     features = encoding.encoder.tree_features
     curves = fit_curves(features, encoding.training.matrix, _PIECES)
     curves = [curve for curve in curves if curve.width and not features[curve.feature].direction]
-    if not curves or not encoding.trials:
+    if not curves or not encoding.folds:
         return None
-    runs = [_Run(encoding, curves, number, settings) for number in range(len(encoding.trials))]
+    runs = [_Run(encoding, curves, number, settings) for number in range(len(encoding.folds))]
     least, checks, best, kept = np.inf, 0, np.zeros(0), []
     # Threads gain nothing on matrices this small, and would make the result depend on their number.
     with threadpool_limits(1, "blas"):

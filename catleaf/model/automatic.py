@@ -45,7 +45,7 @@ class _Stopped:
 
 
 def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Blend:
-    effort, folds = EFFORTS[settings.auto.effort], encoding.trials
+    effort, folds = EFFORTS[settings.auto.effort], encoding.folds
     usual = _parameters(encoding, settings)
     if not folds:
         booster = _refit(examples, encoding, settings, usual | _UNVALIDATED, _UNVALIDATED_ROUNDS, 0)
@@ -74,7 +74,7 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
     offered = [candidate for learner in learners if (candidate := learner.candidate(encoding, settings))]
     blend.validated = scores = _blend_in(offered, blend, best.scores, encoding)
     if encoding.task.name == "regression":
-        blend.spread = ConformalIntervals.fit(encoding, encoding.task.predictions(scores))
+        blend.intervals = ConformalIntervals.fit(encoding, encoding.task.predictions(scores))
     return blend
 
 
@@ -117,7 +117,7 @@ def _each(job: Callable[[Any], T], items: Sequence[Any], parameters: dict[str, A
 
 def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
     """Grow all folds' boosters in step and stop them together, which is steadier than by each fold's few rows."""
-    folds = encoding.trials
+    folds = encoding.folds
     runs = [_Run(encoding, fold, parameters | {"seed": parameters["seed"] + at}) for at, fold in enumerate(folds)]
     best = _Stopped(parameters, 0, np.inf, np.zeros(0), [])
     patience = max(4 * _CHECK_EVERY, 1.5 / parameters["learning_rate"])
@@ -192,7 +192,7 @@ def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, en
     validated = np.asarray(mixed + blend.offset)
     if kept and encoding.in_time:
         # The finished learners have learnt the latest rows too, and so stand at another level than those validated.
-        latest = Inputs(encoding.encoder, encoding.trials[0].valid.matrix)
+        latest = Inputs(encoding.encoder, encoding.folds[0].valid.matrix)
         latest_scores = [learner.score(latest) for learner in blend.learners]
         blend.offset = _shift_to_mean(encoding.task, np.tensordot(blend.weights, latest_scores, 1), latest_scores[0])
     return validated

@@ -18,7 +18,7 @@ from catleaf.tasks import Link, Task
 LEARNERS = classes_by_file("catleaf.learners", Learner)
 
 
-@saved("blend")
+@saved("blend", spread="intervals")
 @dataclass
 class Blend:
     task: Task
@@ -28,7 +28,7 @@ class Blend:
     # A number, or one for each class.
     offset: Any = 0.0
     # For a number: how far off its predictions are.
-    spread: ConformalIntervals | None = None
+    intervals: ConformalIntervals | None = None
 
     def __post_init__(self) -> None:
         # Raw scores for the folds' validation rows, end to end, where fitting has made them. They are not saved.

@@ -40,7 +40,7 @@ class ConformalIntervals:
     def fit(cls, encoding: Encoding, predictions: np.ndarray) -> "ConformalIntervals":
         """Calibrate on predictions for the folds' validation rows, end to end."""
         some = np.random.RandomState(0).permutation(len(predictions))[:MOST_ROWS]
-        valid = Encoded.joined([fold.valid for fold in encoding.trials]).take(some)
+        valid = Encoded.joined([fold.valid for fold in encoding.folds]).take(some)
         inputs, errors, weight = Inputs(encoding.encoder, valid.matrix), valid.y - predictions[some], valid.weight
         features, sizes = _features(inputs, predictions[some]), np.abs(errors) / (np.abs(errors).mean() or 1) + _FLOOR
         parameters = {

@@ -72,7 +72,7 @@ def with_profile(
 
     Its scores must be like those of new rows. If the learner may know its own rows by heart, a sibling is fitted.
     """
-    if not encoding.trials:
+    if not encoding.folds:
         return model
     if model.blend.validated is not None:
         y, _ = encoding.validation_labels
@@ -81,7 +81,7 @@ def with_profile(
         some = np.random.RandomState(0).permutation(len(encoding.training.y))[:_SCORED_ROWS]
         predicted = model.blend.predictions(Inputs(encoding.encoder, encoding.training.matrix[some]))
         return profiled(model, coder, examples, encoding, encoding.training.y[some], predicted, rows)
-    fold = encoding.trials[0]
+    fold = encoding.folds[0]
     if (count := len(fold.fit.y)) > (most := max(_SIBLING_ROWS, rows // 8)):
         fold = replace(fold, fit=fold.fit.take(np.sort(np.random.RandomState(0).permutation(count)[:most])))
     return profiled(model, coder, examples, encoding, fold.valid.y, _held_out(encoding, fold, settings), rows)
@@ -102,8 +102,8 @@ def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Ble
                 f"train.model={settings.model} cannot keep a column increasing or decreasing. Use another."
             )
         blend = Blend.of(encoding.task, *LEARNERS[settings.model].fit(encoding, settings))
-        if encoding.task.name == "regression" and encoding.trials:
-            blend.spread = ConformalIntervals.fit(encoding, _validated(blend, encoding, settings))
+        if encoding.task.name == "regression" and encoding.folds:
+            blend.intervals = ConformalIntervals.fit(encoding, _validated(blend, encoding, settings))
     else:
         blend = automatic_blend(examples, encoding, settings)
     log.info("%s", blend.summary)
@@ -113,7 +113,7 @@ def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Ble
 def _validated(blend: Blend, encoding: Encoding, settings: Settings) -> np.ndarray:
     """The predictions for the folds' validation rows, end to end."""
     if blend.validated is None:
-        return np.concatenate([_held_out(encoding, fold, settings) for fold in encoding.trials])
+        return np.concatenate([_held_out(encoding, fold, settings) for fold in encoding.folds])
     predicted, kept = blend.task.predictions(blend.validated), encoding.encoder.kept_negatives
     return corrected(predicted, kept) if kept < 1 else predicted
 
@@ -121,7 +121,7 @@ def _validated(blend: Blend, encoding: Encoding, settings: Settings) -> np.ndarr
 def _held_out(encoding: Encoding, fold: ValidationFold, settings: Settings) -> np.ndarray:
     """The predictions for a fold's validation rows, by the learner fitted on its other rows."""
     encoder = encoding.encoder.with_trees(fold.trees)
-    of_fold = replace(encoding, encoder=encoder, training=fold.fit, trials=[fold])
+    of_fold = replace(encoding, encoder=encoder, training=fold.fit, folds=[fold])
     with quiet():
         blend = Blend.of(of_fold.task, *LEARNERS[settings.model].fit(of_fold, settings))
     return blend.predictions(Inputs(encoder, fold.valid.matrix, fold.valid.leaves))

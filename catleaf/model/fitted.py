@@ -134,7 +134,7 @@ class Model:
             raise CatleafError("A prediction interval (--interval) is for a number, and this model predicts classes.")
         if not 0 < coverage < 1:
             raise CatleafError(f"An interval cannot cover {coverage:g} of the rows. Give a share, such as 0.9.")
-        if (intervals := self.blend.spread) is None:
+        if (intervals := self.blend.intervals) is None:
             raise CatleafError("This model had too few rows to calibrate prediction intervals. Fit it on more.")
         if intervals.unchecked:
             warn(
@@ -183,9 +183,9 @@ def scored_rows(encoder: Encoder, blend: Blend, examples: Examples) -> Scored:
     predicted, intervals = [], []
     for inputs in _batches(encoder, examples.rows):
         predicted.append(blend.predictions(inputs))
-        if blend.spread:
+        if blend.intervals:
             with suppress(CatleafError):  # calibrated on too few rows
-                intervals.append(blend.spread.interval(inputs, predicted[-1], COVERAGE))
+                intervals.append(blend.intervals.interval(inputs, predicted[-1], COVERAGE))
     return examples.scored(np.concatenate(predicted), np.concatenate(intervals) if intervals else None)
 
 

@@ -146,7 +146,7 @@ def prepare(
     marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
     history = _add_history(marks, data, labels, table, schema, columns, y) if data.label_delay else None
     examples = Examples(marks, y, weight, records, validation.by, task)
-    marks.copies = duplicates_to_keep_together(
+    marks.duplicates = duplicates_to_keep_together(
         examples, _take(columns, candidates, records), settings.split.by == "auto"
     )
     fold = hold_out(examples, settings.split) if split and test is None else None

@@ -22,7 +22,7 @@ def choose_threshold(
     if isinstance(asked, float):
         return asked, None
     goal = Goal.of(asked)
-    if not encoding.trials or not np.ptp(encoding.validation_labels[0]):
+    if not encoding.folds or not np.ptp(encoding.validation_labels[0]):
         if goal.kind != "cost":
             warn(f"There are too few rows to choose the threshold for {asked}, so it stays at 0.5.")
         return break_even(goal), None

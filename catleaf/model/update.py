@@ -136,7 +136,7 @@ class Update:
     def forced(self, rate: float, remember: bool = True) -> Model:
         """The updated model, untested. A number's intervals are still checked."""
         updated = self.applied(rate, remember)
-        checkable = updated.blend.spread and len(self.before) >= TELLING_ROWS
+        checkable = updated.blend.intervals and len(self.before) >= TELLING_ROWS
         return _recalibrated(updated, *self._trial(rate)) if checkable else updated
 
     def applied(self, rate: float, remember: bool = True) -> Model:
@@ -144,7 +144,7 @@ class Update:
         model, blend = self.model, self.model.blend
         if rate and has_leaf_weights(blend):
             blend = refreshed(blend, model.encoder, self.before, rate, _hessian_per_cover(model))
-        blend = replace(blend, spread=blend.spread and replace(blend.spread, unchecked=True))
+        blend = replace(blend, intervals=blend.intervals and replace(blend.intervals, unchecked=True))
         preparation = replace(model.preparation, preparer=self.grown)
         if history := preparation.history:
             preparation.history = learnt(history, history.events(self.table, self.before.y))
@@ -213,17 +213,17 @@ def _rows(model: Model, newest: Examples, columns: Columns) -> Rows:
 
 
 def _check(model: Model, newest: Examples, columns: Columns) -> Check | None:
-    if (spread := model.blend.spread) is None:
+    if (intervals := model.blend.intervals) is None:
         return None
     some = np.random.RandomState(0).permutation(len(newest))[:MOST_ROWS]
     inputs = Inputs(model.encoder, model.encoder.transform(_rows(model, newest, columns).take(some)))
     y, predicted = newest.y[some], model.blend.predictions(inputs)
-    return Check(spread, y, (y - predicted) / spread.sizes(inputs, predicted))
+    return Check(intervals, y, (y - predicted) / intervals.sizes(inputs, predicted))
 
 
 def _recalibrated(updated: Model, trial: Model, newest: Examples, columns: Columns) -> Model:
     check = _check(trial, newest, columns)
-    return replace(updated, blend=replace(updated.blend, spread=check.recalibrated())) if check else updated
+    return replace(updated, blend=replace(updated.blend, intervals=check.recalibrated())) if check else updated
 
 
 def _losses(old: Model, new: Model, newest: Examples, columns: Columns) -> tuple[float, float, bool]:

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from catleaf.core.errors import CatleafError, quote
 from catleaf.core.settings.sections import Dataset
-from catleaf.prepare.preparer import DAYS, Preparer
+from catleaf.prepare.calendar import DAYS
+from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Feature
 from catleaf.tasks import Task
 
@@ -45,7 +46,7 @@ def is_free(feature: Feature, among: list[Feature]) -> bool:
     return not any(other.direction and set(other.sources) & set(feature.sources) for other in among)
 
 
-def require_directions_hold(features: list[Feature], prepared: list[Feature]) -> None:
+def require_constraints_hold(features: list[Feature], prepared: list[Feature]) -> None:
     """Refuse a feature that is made from a constrained column and does not carry its constraint."""
     for constrained in (feature for feature in prepared if feature.direction):
         if others := [

@@ -13,7 +13,7 @@ from catleaf.tasks import Mean, Scored, Task
 from catleaf.tasks.binary import BINARY
 
 # The arrays of Rows that are no features, and that a table may lack.
-MARKS = ("group", "time", "entities", "known", "copies", "history")
+MARKS = ("group", "time", "entities", "known", "duplicates", "history")
 
 
 @saved("feature")
@@ -49,7 +49,7 @@ class Rows:
     # Among rows held out by a mixed split: whether the training rows have the row's entity.
     known: np.ndarray | None = None
     # A number that a row shares with its duplicates, or -1. None if none need keeping together.
-    copies: np.ndarray | None = None
+    duplicates: np.ndarray | None = None
     # Shape (rows, history features). A row's values come from earlier events alone, so they hold in any split by time.
     history: np.ndarray | None = None
     history_features: list[Feature] = field(default_factory=list)
@@ -120,13 +120,13 @@ class Examples:
     @property
     def originals(self) -> "Examples":
         """One row for each family of duplicates, which would otherwise pass for a pattern in any fine key."""
-        if (copies := self.rows.copies) is None:
+        if (copies := self.rows.duplicates) is None:
             return self
         return self.take(np.union1d(np.flatnonzero(copies < 0), np.unique(copies, return_index=True)[1]))
 
     def scored(self, prediction: np.ndarray, interval: np.ndarray | None = None) -> Scored:
         cluster = self.rows.together if self.split_by == "group" else self.rows.entities
-        cluster = self.rows.copies if cluster is None else cluster
+        cluster = self.rows.duplicates if cluster is None else cluster
         scored = Scored(self.task, self.records, self.y, prediction, np.zeros(len(self), np.int8), cluster)
         scored.weight, scored.interval = None if (self.weight == 1).all() else self.weight, interval
         known = self.rows.known

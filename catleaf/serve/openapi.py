@@ -98,7 +98,7 @@ def _parameters(served: Served) -> list[Json]:
     each: list[tuple[str, Json, str]] = [("reasons", {"type": "integer", "minimum": 0}, "How many for each record.")]
     if isinstance(labels := served.model.preparation.labels, Classes):
         each += [("class", {"type": "string", "enum": labels.names}, "The one to explain, if not the likeliest.")]
-    if served.model.blend.spread:
+    if served.model.blend.intervals:
         share = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
         each += [("interval", share, "Adds a range that covers this share of the outcomes, such as 0.9.")]
     return [{"name": name, "in": "query", "schema": schema, "description": text} for name, schema, text in each]
@@ -122,7 +122,7 @@ def _prediction(served: Served) -> dict[str, Json]:
     kinds: dict[type, str] = {str: "string", bool: "boolean"}
     keys[answer] = {"type": kinds.get(type(prediction[answer]), "number"), "description": "The answer."}
     keys.setdefault("row", place)
-    for end in ("low", "high") if model.blend.spread else ():
+    for end in ("low", "high") if model.blend.intervals else ():
         keys[f"{answer}_{end}"] = {"type": "number", "description": f"With interval, the range's {end} end."}
     explained = (
         "With reasons: each one's column, value and contribution. With the baseline and other, "

@@ -27,7 +27,7 @@ def random_split(rows: int, test_size: float, seed: int) -> Fold:
 def hold_out(examples: Examples, split: Split) -> Fold:
     """Split into training rows and held-out rows, each in the file's order."""
     y, by = examples.y, examples.split_by
-    if by == "random" and examples.rows.copies is None:
+    if by == "random" and examples.rows.duplicates is None:
         held_out = np.zeros(len(y), bool)
         held_out[random_split(len(y), split.test_size, split.seed)[1]] = True
     else:
@@ -54,9 +54,9 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
     Unless `stratify` is set, no label affects it, which cross-fitting relies on.
     """
     random, by, y, rows = np.random.RandomState(seed), examples.split_by, examples.y, examples.rows
-    if rows.copies is not None:
-        _, originals, original_of = np.unique(as_units(rows.copies), return_index=True, return_inverse=True)
-        bare = replace(examples, rows=replace(rows, columns=[], id_ranks={}, copies=None))
+    if rows.duplicates is not None:
+        _, originals, original_of = np.unique(as_units(rows.duplicates), return_index=True, return_inverse=True)
+        bare = replace(examples, rows=replace(rows, columns=[], id_ranks={}, duplicates=None))
         return positions(bare.take(originals), seed, stratify)[original_of]
     if by == "time":
         assert rows.time is not None

@@ -97,7 +97,7 @@ def test_oversampled_rows_stay_on_one_side_and_in_one_fold(by):
 
 def test_a_named_split_keeps_its_meaning_and_the_copies_are_named():
     frame = planted("the file twice")
-    assert prepared(frame, "random")[1].rows.copies is None
+    assert prepared(frame, "random")[1].rows.duplicates is None
     assert "Validation rewards that" in findings(frame, "random")[0].message
 
 

@@ -204,7 +204,7 @@ def test_repeated_texts_do_not_flatter_validation():
     model, _, encoding, held = fitted(frame, given)
     column = [feature.name for feature in model.encoder.features].index("review (score of its words)")
     y, score = map(
-        np.concatenate, zip(*((fold.valid.y, fold.valid.matrix[:, column]) for fold in encoding.trials), strict=True)
+        np.concatenate, zip(*((fold.valid.y, fold.valid.matrix[:, column]) for fold in encoding.folds), strict=True)
     )
     assert roc_auc_score(y, score) < 0.6 and roc_auc_score(held.y, model.predictions(held.rows)) < 0.65
 
@@ -214,9 +214,9 @@ def test_a_repeated_text_is_a_copy_only_if_its_outcome_repeats(outcomes):
     """Otherwise it is a category, which new rows will have too."""
     frame = pd.concat([reviews(200)] * 3).assign(likes=np.arange(600) * 7 % 101 / 3)
     y, given = np.random.RandomState(0).choice(outcomes, 600), settings_for(split={"by": "auto"}, **QUICK)
-    copies = prepare(as_table(frame.assign(y=np.tile(y[:200], 3))), given)[1].rows.copies
+    copies = prepare(as_table(frame.assign(y=np.tile(y[:200], 3))), given)[1].rows.duplicates
     assert len(set(copies)) == 200 and (copies.reshape(3, 200) == copies[:200]).all()
-    assert prepare(as_table(frame.assign(y=y)), given)[1].rows.copies is None
+    assert prepare(as_table(frame.assign(y=y)), given)[1].rows.duplicates is None
 
 
 @pytest.mark.parametrize("by", ["group", "time"])
@@ -234,7 +234,7 @@ def test_each_text_is_cut_once(monkeypatch):
     cuts = []
     monkeypatch.setattr(bag, "words", lambda texts: cuts.append(len(texts)) or words(texts))
     _, training, _ = prepare(as_table(reviews(300)), given := settings_for(**QUICK), split=True)
-    assert len(encode(training, given).trials) == 5 and cuts == [300]
+    assert len(encode(training, given).folds) == 5 and cuts == [300]
 
 
 def test_other_methods_read_text_only_when_told(tmp_path):

@@ -194,7 +194,7 @@ def test_a_bad_weight_is_named_with_its_place(cli, cell, said):
     assert "line 9, column 'amount'" in message and said in message
 
 
-def test_weights_that_leave_nothing_or_have_another_role_are_refused(cli):
+def test_weights_that_leave_nothing_or_have_another_role_are_refused(cli, stages):
     loans(90).assign(none=0, bad=lambda frame: 1 * (frame.y == "bad")).to_csv("a.csv", index=False)
     cases = {"none": "all zero", "bad": "only one outcome", "y": "also be the weight", "amount --id amount": "also be"}
     for flags, said in cases.items():
@@ -202,4 +202,4 @@ def test_weights_that_leave_nothing_or_have_another_role_are_refused(cli):
     Path("params.yaml").write_text(
         "engine: {kind: dask}\ndataset: d\ndatasets: {d: {train: a.csv, target: y, weight: w}}"
     )
-    assert "datasets.d.weight=w cannot run on Dask" in cli("stage", "check", status=1).err
+    assert "datasets.d.weight=w cannot run on Dask" in stages("download", status=1).err

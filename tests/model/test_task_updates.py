@@ -86,7 +86,9 @@ def test_intervals_say_when_an_update_could_not_check_them(tmp_path, rows):
     with pytest.warns(CatleafWarning, match="too few rows to check its prediction intervals"):
         load(tmp_path / "m").predict_interval(X)
     assert (
-        not load(tmp_path / "m").partial_fit(*outcomes_xy("margin", 100, 2), force=True)._model.blend.spread.unchecked
+        not load(tmp_path / "m")
+        .partial_fit(*outcomes_xy("margin", 100, 2), force=True)
+        ._model.blend.intervals.unchecked
     )
 
 

@@ -139,7 +139,7 @@ def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, reque
         read_archive(StoredEncoding, workspace.ENCODING),
     )
     pairs = [(expected.training, found.training)]
-    for fold, other in zip(expected.trials, found.trials, strict=True):
+    for fold, other in zip(expected.folds, found.folds, strict=True):
         pairs += [(fold.fit, other.fit), (fold.valid, other.valid)]
     for rows, stored in pairs:
         matrix = np.concatenate([read_features(path).matrix for path in stored.paths(workspace.ENCODING.parent)])

@@ -28,7 +28,7 @@ class Slope(Learner):
 
     @classmethod
     def candidate(cls, encoding, settings):
-        scores = [cls.of(fold.fit).score(Inputs(encoding.encoder, fold.valid.matrix)) for fold in encoding.trials]
+        scores = [cls.of(fold.fit).score(Inputs(encoding.encoder, fold.valid.matrix)) for fold in encoding.folds]
         return Candidate("one slope", np.concatenate(scores), lambda: cls.of(encoding.training))
 
     def score(self, inputs):

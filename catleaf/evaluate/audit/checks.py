@@ -108,9 +108,9 @@ def _follows_the_split(sample: Examples, ranks: np.ndarray) -> bool:
 def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:
     """Find target statistics that predict better on training rows than on a fold's, which are encoded as new."""
     # These cannot see a row's label. A gap under them is drift, or groups that are new by design.
-    if not encoding.trials or scheme in ("kfold", "ordered", "forward"):
+    if not encoding.folds or scheme in ("kfold", "ordered", "forward"):
         return []
-    task, fit, valid = encoding.task, encoding.trials[0].fit, encoding.trials[0].valid
+    task, fit, valid = encoding.task, encoding.folds[0].fit, encoding.folds[0].valid
     statistics, leaks = encoding.encoder.statistics, []
     each = [[task.contrast(rows.y)] if task.name == "regression" else task.outcomes(rows.y) for rows in (fit, valid)]
     for outcome in np.argsort([-y.sum() for y in each[0]], kind="stable")[:_CLASSES_OF_A_KEY]:

@@ -35,12 +35,14 @@ def exact_duplicates(training: Examples, held_out: Examples | None, time_columns
 
 def _among(training: Examples) -> list[Finding]:
     y, rows, by = training.y, training.rows, training.split_by
-    families = find_duplicates(_compared_columns(rows), y, task=training.task) if rows.copies is None else rows.copies
+    families = (
+        find_duplicates(_compared_columns(rows), y, task=training.task) if rows.duplicates is None else rows.duplicates
+    )
     if families is None or (families < 0).all():
         return []
     one_sided, share = of_some_outcomes(families, training), _share(families, training)
     by_design = by in ("time", "group")
-    together = by_design or rows.copies is not None
+    together = by_design or rows.duplicates is not None
     if together and (share < _TELLING_SHARE or (by_design and not one_sided)):
         return []
     if one_sided:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from catleaf.inference.graph.columns import ColumnNodes
 from catleaf.model.fitted import Model
-from catleaf.prepare.preparer import DAYS
+from catleaf.prepare.calendar import DAYS
 from catleaf.tables.text import TEXT
 
 _MISSING, _ODD = 0.07, 0.1

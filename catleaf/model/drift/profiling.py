@@ -11,8 +11,9 @@ from catleaf.features.time_proxies import rises_with_time
 from catleaf.model.drift.clocks import follows_the_day, groups_of, stretches, swing, tells_the_time
 from catleaf.model.drift.histograms import Levels, Numbers, common_words
 from catleaf.model.drift.profile import Profile, Role, View, as_numbers, by_class, vocabularies
+from catleaf.prepare.calendar import DAYS
 from catleaf.prepare.hashing import draws
-from catleaf.prepare.preparer import DAYS, Maker, Preparer
+from catleaf.prepare.preparer import Maker, Preparer
 from catleaf.prepare.roles import with_sources
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.tables.text import is_text

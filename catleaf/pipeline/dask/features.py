@@ -35,13 +35,13 @@ class StoredFold:
     trees: Ensemble | None
 
 
-@saved("stored_encoding")
+@saved("stored_encoding", trials="folds")
 @dataclass
 class StoredEncoding:
     task: Task
     encoder: Encoder
     training: Stored
-    trials: list[StoredFold]
+    folds: list[StoredFold]
 
 
 def write_features(rows: Encoded, path: Path) -> None:

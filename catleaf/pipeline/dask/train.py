@@ -41,19 +41,19 @@ def train(preparation: Preparation, settings: Settings) -> Model:
         base_rate = mean_outcome(cluster.gather(cluster.map(_outcome_sums, parts)))
         train_auc = cluster.call(_auc, cluster.map(_scores, paths, encoding.task, trees), encoding.task)
         blend = Blend.of(encoding.task, Trees([trees]), summary)
-        if encoding.task.name == "regression" and encoding.trials:
-            blend.spread = _intervals(cluster, encoding, settings)
+        if encoding.task.name == "regression" and encoding.folds:
+            blend.intervals = _intervals(cluster, encoding, settings)
         preparation = preparation.only({feature.name for feature in encoding.encoder.past.features})
         model = Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
-        model.profile = cluster.call(_profile, model, Path.cwd(), encoding.trials[:1], settings, parts[-1].span.stop)
+        model.profile = cluster.call(_profile, model, Path.cwd(), encoding.folds[:1], settings, parts[-1].span.stop)
     return model
 
 
 def _profile(model: Model, root: Path, folds: list[StoredFold], settings: Settings, rows: int) -> Profile | None:
     """The drift profile, from the sample, which has no leaves."""
     sample = replace(read_archive(Encoding, root / workspace.ENCODED_SAMPLE), task=model.task)
-    sample.trials = [fold for fold in sample.trials[: len(folds)] if len(fold.valid.y) and np.ptp(fold.fit.y)]
-    for fold, stored in zip(sample.trials, folds, strict=False):
+    sample.folds = [fold for fold in sample.folds[: len(folds)] if len(fold.valid.y) and np.ptp(fold.fit.y)]
+    for fold, stored in zip(sample.folds, folds, strict=False):
         if trees := stored.trees:
             fold.trees = trees
             for part in (fold.fit, fold.valid):
@@ -69,7 +69,7 @@ def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
         return PartitionedLoss.of(cluster, task, stored.paths(folder), trees, stored.rows)
 
     if trees := encoding.encoder.trees:
-        return fit_leaf_weights(task, trees, encoding.training, encoding.trials, settings.train, loss_of)
+        return fit_leaf_weights(task, trees, encoding.training, encoding.folds, settings.train, loss_of)
     paths, summary = encoding.training.paths(folder), LEARNERS[model].describe(settings)
     if model == "xgboost":
         return boost(cluster, paths, settings.gb, task), summary
@@ -80,7 +80,7 @@ def _intervals(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
     """Calibrate on a sample of each fold's validation rows, as scored by the learner fitted on its other rows."""
     task, folds, predictions = encoding.task, [], []
     sample = read_archive(Encoding, workspace.ENCODED_SAMPLE)
-    for fold in encoding.trials:
+    for fold in encoding.folds:
         encoder = encoding.encoder.with_trees(fold.trees)
         with quiet():
             trees, _ = _fit_trees(cluster, StoredEncoding(task, encoder, fold.fit, [fold]), settings)
@@ -88,7 +88,7 @@ def _intervals(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
         valid = Encoded.joined(cluster.gather(cluster.map(_some, fold.valid.paths(workspace.ENCODING.parent), share)))
         folds.append(ValidationFold(sample.training, valid, None))
         predictions.append(task.predictions(trees.score(valid.matrix), trees.link))
-    return ConformalIntervals.fit(replace(sample, trials=folds), np.concatenate(predictions))
+    return ConformalIntervals.fit(replace(sample, folds=folds), np.concatenate(predictions))
 
 
 def _some(path: Path, share: float) -> Encoded:

@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.threads import in_threads
 from catleaf.tables import limits
@@ -28,7 +29,6 @@ from catleaf.tables.formats.headers_and_footers import MAX_CLOSING_LINES, as_sen
 from catleaf.tables.formats.unpack import Scratch
 from catleaf.tables.table import Origin, in_one_piece
 from catleaf.tables.text import TEXT, TextBytes
-from catleaf.tables.types.inference import named_like_id
 
 _BATCH_CELLS = 500_000
 _BLOCK_BYTES = limits.MAX_LINE_BYTES

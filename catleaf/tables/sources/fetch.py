@@ -13,6 +13,7 @@ from catleaf.core.atomic import atomic_folder, atomic_write
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings.sections import Settings, Source
+from catleaf.core.settings.tracked import inputs_of_download
 
 _PACKAGE = "package:"
 _LINKED = (
@@ -91,7 +92,7 @@ def _copy_folder(original: Path, sha256: str | None, input_dir: Path, folder: Pa
         raise CatleafError("a folder has no checksum. Remove sha256; DVC notices edits under input_dir without it.")
     for parent, folders, _ in os.walk(original, followlinks=True):
         for path in (Path(parent, name) for name in folders):
-            if not _inside(path, input_dir):
+            if not _is_tracked(path, input_dir):
                 raise CatleafError(f"{path} {_LINKED}")
             if path.resolve() in (above.resolve() for above in path.parents):
                 raise CatleafError(f"{path} is a link to a folder that holds it. Remove the link.")
@@ -119,7 +120,7 @@ def _input_file(place: str, input_dir: Path) -> Path:
         raise CatleafError("only http and https URLs are supported. Copy the file into input_dir.")
     # People write both churn.csv and data/input/churn.csv.
     for path in (input_dir / place, Path(place)):
-        if path.exists() and _inside(path, input_dir):
+        if path.exists() and _is_tracked(path, input_dir):
             return path
     for path in (input_dir / place, Path(place)):
         links = [link for link in (path, *path.parents) if link.is_symlink() and _inside(link.parent, input_dir)]
@@ -128,11 +129,20 @@ def _input_file(place: str, input_dir: Path) -> Path:
     if (input_dir / place).exists() or Path(place).exists():
         raise CatleafError(
             f"it lies outside input_dir ({input_dir}), where DVC would not notice edits to it. "
-            "Move it there, or set input_dir to its folder."
+            "Move it there, or add it to the deps of the download stage in dvc.yaml."
         )
     raise CatleafError(
         f"no such file in {input_dir}. Put it there, or correct the name. "
+        "If a stage of yours writes it, add it to the deps of the download stage in dvc.yaml. "
         "Queued and --temp experiments need an absolute input_dir to see files that git ignores."
+    )
+
+
+def _is_tracked(path: Path, input_dir: Path) -> bool:
+    """Whether an edit to this file or folder reruns the download stage."""
+    return _inside(path, input_dir) or any(
+        _inside(path, dependency) if dependency.is_dir() else dependency.exists() and path.samefile(dependency)
+        for dependency in inputs_of_download()
     )
 
 

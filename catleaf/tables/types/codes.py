@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.column_names import named_like_code
 from catleaf.tables.text import TextBytes
 
 _SAMPLE_ROWS = 4000
 _PADDING = r"(\.\d+?)0+$"
-_CODE_NAME = re.compile(r"version|release|section|clause|icd|diag|code|(^|[\W_])id$", re.IGNORECASE)
 
 
 def why_not_a_quantity(name: str, cells: pa.ChunkedArray, values: pa.Array) -> tuple[str | None, str | None]:
@@ -27,7 +27,7 @@ def why_not_a_quantity(name: str, cells: pa.ChunkedArray, values: pa.Array) -> t
     text = TextBytes(sample)
     if code := _lettered(sample, text):
         return f"codes such as {code}", None
-    named = bool(_CODE_NAME.search(name))
+    named = named_like_code(name)
     # Elsewhere 038.9 is an amount that is padded to a width.
     if named and pc.match_substring_regex(sample, r"^0\d+\.\d+$").true_count:
         return "digits with leading zeros", None

@@ -1,6 +1,5 @@
 """Settling each column's type, once, on the training table."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -9,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.saved.records import saved
 from catleaf.tables.table import Table, first_true
@@ -25,7 +25,6 @@ _GLANCE_ROWS = 200
 _MOSTLY = 0.9
 _FEW_UNITS = 4
 _FEW_LEVELS = 20
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|code|key|zip|zipcode|postcode|sku)$)|[a-z](Id|ID|Code|Key)$")
 
 
 @saved("column_type", stand_ins="placeholders")
@@ -195,7 +194,3 @@ def numbers_the_rows(name: str, values: np.ndarray, among: int = 0) -> bool:
     return (named_like_id(name) or np.ptp(values) < 2 * max(among, len(values))) and len(np.unique(values)) == len(
         values
     )
-
-
-def named_like_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name))

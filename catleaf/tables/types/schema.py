@@ -1,7 +1,6 @@
 """Reading a table's columns as the types settled at training."""
 
 import datetime
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catleaf.core.column_names import named_like_birth
 from catleaf.core.errors import CatleafError, CellError, listing, quote, warn
 from catleaf.core.saved.records import saved
 from catleaf.core.threads import MANY_ROWS, in_threads
@@ -26,7 +26,6 @@ _USUAL_MARK = {",": ".", ";": ","}
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 # Dates this far ahead are more likely births of the last century than anything due.
 _FAR_YEARS = 10
-_BIRTHS = re.compile(r"birth|born|dob", re.IGNORECASE)
 _OR_MISSING = "empty the cell, or list the text under missing (--missing)"
 _AS_ISO = "Write it as 2024-12-31"
 
@@ -286,7 +285,7 @@ class _Reader:
 
     def _check_century(self, column: ColumnType, dates: DateSpellings, order: str) -> None:
         years, now = dates.readings[order].astype("M8[Y]").astype(int) + 1970, datetime.date.today().year
-        latest = now if _BIRTHS.search(column.name) else now + _FAR_YEARS
+        latest = now if named_like_birth(column.name) else now + _FAR_YEARS
         if (row := first_true(far := dates.per_row(dates.short_years & (years > latest)))) is None:
             return
         remedy = f"Set last_year (--last-year) to the latest year that two digits can mean: {now} for births"
