@@ -12,8 +12,8 @@ import pandas as pd
 from benchmarks.arena_tables import index
 from catleaf.core.settings.sections import Settings
 from catleaf.evaluate.audit.checks import audit
-from catleaf.evaluate.audit.finding import Finding
 from catleaf.features.encoding import encode
+from catleaf.leaks.finding import Finding
 from catleaf.model.preparation import prepare
 from catleaf.tables.frames import as_table
 

@@ -11,12 +11,12 @@ from catleaf.core.errors import CatleafError, quote, warn
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import MODEL_SECTIONS, ReadOptions, Settings
-from catleaf.evaluate.audit.finding import Finding
 from catleaf.evaluate.curves import curves
 from catleaf.evaluate.decision import decision_figures
 from catleaf.evaluate.dependence import Dependence, dependences
 from catleaf.evaluate.segments import Segments, by_segment
 from catleaf.inference.score import table_for
+from catleaf.leaks.finding import Finding
 from catleaf.model.fit import out_of_fold
 from catleaf.model.fitted import Model, ids_of
 from catleaf.model.preparation import labelled_examples, labelled_rows

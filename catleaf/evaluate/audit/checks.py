@@ -8,14 +8,14 @@ import numpy as np
 from catleaf.core.chance import beyond_chance, normal_surprise
 from catleaf.core.errors import WHOLE, CatleafError, listing, quote, warn
 from catleaf.core.settings.sections import Audit, Settings
-from catleaf.evaluate.audit.columns import leaking_columns
 from catleaf.evaluate.audit.duplicates import exact_duplicates
-from catleaf.evaluate.audit.finding import Finding
-from catleaf.evaluate.audit.measures import balanced_sample, level_means, lookup_auc, ranges, reaches
 from catleaf.evaluate.audit.near_duplicates import near_duplicates
 from catleaf.evaluate.audit.sequences import overlapping_outcomes
 from catleaf.features.encoding import Encoding
 from catleaf.features.schemes import CrossFit
+from catleaf.leaks.columns import leaking_columns
+from catleaf.leaks.finding import Finding
+from catleaf.leaks.measures import balanced_sample, level_means, lookup_auc, ranges, reaches
 from catleaf.model.preparation import Preparation
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples

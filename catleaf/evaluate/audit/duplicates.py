@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from catleaf.evaluate.audit.finding import Finding
+from catleaf.leaks.finding import Finding
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import MinHash

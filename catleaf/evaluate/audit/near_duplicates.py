@@ -10,8 +10,8 @@ from itertools import islice
 import numpy as np
 
 from catleaf.core.chance import beyond_chance, binomial_surprise
-from catleaf.evaluate.audit.finding import Finding
-from catleaf.evaluate.audit.measures import rarer_count, standardised
+from catleaf.leaks.finding import Finding
+from catleaf.leaks.measures import rarer_count, standardised
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.rows import Examples
 

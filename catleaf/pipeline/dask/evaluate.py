@@ -11,9 +11,9 @@ from catleaf.core.settings.sections import Settings
 from catleaf.evaluate.assessment import Results, assess
 from catleaf.evaluate.audit.checks import audit, raise_or_warn
 from catleaf.evaluate.audit.duplicates import row_prints
-from catleaf.evaluate.audit.finding import Finding
 from catleaf.evaluate.baselines import baseline_figures, scored_by, trees_alone
 from catleaf.features.encoding import Encoding
+from catleaf.leaks.finding import Finding
 from catleaf.model.fitted import Model
 from catleaf.pipeline.dask.baselines import of_samples
 from catleaf.pipeline.dask.partitions import Partition, partitions_of, sample_share, sampled

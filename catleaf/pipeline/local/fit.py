@@ -7,8 +7,8 @@ import numpy as np
 
 from catleaf.core.settings.sections import Settings
 from catleaf.evaluate.audit.checks import audit, raise_or_warn
-from catleaf.evaluate.audit.finding import Finding
 from catleaf.features.encoding import encode
+from catleaf.leaks.finding import Finding
 from catleaf.model.fit import fit_model
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import prepare

@@ -8,8 +8,8 @@ import numpy as np
 from catleaf.core.chance import beyond_chance, binomial_surprise, normal_surprise
 from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import listing, quote
-from catleaf.evaluate.audit.finding import Finding
-from catleaf.evaluate.audit.measures import GIVEAWAY_AUC
+from catleaf.leaks.finding import Finding
+from catleaf.leaks.measures import GIVEAWAY_AUC
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.tasks.auc import auc
 

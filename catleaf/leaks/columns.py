@@ -6,13 +6,13 @@ Each kind of evidence is a function from training rows to findings, and needs no
 from collections.abc import Iterable
 from dataclasses import replace
 
-from catleaf.evaluate.audit.combinations import combined_columns
-from catleaf.evaluate.audit.finding import Finding
-from catleaf.evaluate.audit.marks import marked_columns
-from catleaf.evaluate.audit.sequences import running_totals
-from catleaf.evaluate.audit.strength import strong_columns
-from catleaf.evaluate.audit.target_encodings import target_encodings
-from catleaf.evaluate.audit.traces import traces_of_the_target
+from catleaf.leaks.combinations import combined_columns
+from catleaf.leaks.finding import Finding
+from catleaf.leaks.marks import marked_columns
+from catleaf.leaks.running_totals import running_totals
+from catleaf.leaks.strength import strong_columns
+from catleaf.leaks.target_encodings import target_encodings
+from catleaf.leaks.traces import traces_of_the_target
 from catleaf.prepare.rows import Examples
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from catleaf.core.chance import beyond_chance, binomial_surprise
 from catleaf.core.errors import plural, quote
-from catleaf.evaluate.audit.finding import Finding, leaking
-from catleaf.evaluate.audit.measures import (
+from catleaf.leaks.finding import Finding, leaking
+from catleaf.leaks.measures import (
     GLANCE_ROWS,
     MIN_OUTCOME_ROWS,
     SAMPLE_ROWS,

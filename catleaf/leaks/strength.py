@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from catleaf.core.errors import quote
-from catleaf.evaluate.audit.finding import Finding, leaking
-from catleaf.evaluate.audit.measures import (
+from catleaf.leaks.finding import Finding, leaking
+from catleaf.leaks.measures import (
     GIVEAWAY_AUC,
     MIN_OUTCOME_ROWS,
     balanced_sample,

@@ -6,9 +6,9 @@ import numpy as np
 
 from catleaf.core.column_names import PAST, says
 from catleaf.core.errors import listing, quote
-from catleaf.evaluate.audit.finding import Finding, leaking
-from catleaf.evaluate.audit.marks import Contrast, Limit
-from catleaf.evaluate.audit.measures import (
+from catleaf.leaks.finding import Finding, leaking
+from catleaf.leaks.marks import Contrast, Limit
+from catleaf.leaks.measures import (
     GIVEAWAY_AUC,
     MIN_OUTCOME_ROWS,
     balanced_sample,

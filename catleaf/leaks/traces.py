@@ -9,8 +9,8 @@ import numpy as np
 
 from catleaf.core.column_names import PAST, says
 from catleaf.core.errors import quote
-from catleaf.evaluate.audit.finding import Finding, leaking
-from catleaf.evaluate.audit.measures import GIVEAWAY_AUC, missing_in, random_glance, rank_correlation, rarer_count
+from catleaf.leaks.finding import Finding, leaking
+from catleaf.leaks.measures import GIVEAWAY_AUC, missing_in, random_glance, rank_correlation, rarer_count
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.tasks.auc import auc
 from catleaf.validation.split import middle_ranks
