@@ -9,20 +9,31 @@ from catleaf.cli.outputs import COMPARISON, PLOT, check_outputs
 from catleaf.core.atomic import write_text
 from catleaf.core.errors import CatleafError, quote, suggest
 from catleaf.core.settings.effects import without_effect
-from catleaf.evaluate.assessment import parameters_of, score_file
+from catleaf.evaluate.assessment import parameters_of
 from catleaf.evaluate.comparison import Comparison, Run, compare
+from catleaf.evaluate.new_rows import score_file
 from catleaf.evaluate.report.sweep import as_markdown, as_svg, as_text
+from catleaf.inference.score import table_for
 from catleaf.model.fitted import Model
 from catleaf.pipeline.project.experiments import read_runs
 
 
 def run(options: Namespace) -> None:
     check_plot(options.plot)
-    check_outputs([(options.markdown, COMPARISON), (options.plot, PLOT)], [options.data, *options.runs])
+    check_outputs(
+        [(options.markdown, COMPARISON), (options.plot, PLOT)], [options.data, options.history, *options.runs]
+    )
     names = list(dict.fromkeys(filter(None, [options.baseline, *options.runs]))) if options.runs else []
-    runs, problems = (_models(names, options), []) if options.data else _experiments(names)
+    notes: list[str] = []
+    problems: list[str] = []
+    if options.data:
+        runs, notes = _models(names, options)
+    elif options.history or options.all_rows or options.frozen_outcomes:
+        raise CatleafError("--history, --all-rows and --frozen-outcomes are for saved models. Add --data FILE.")
+    else:
+        runs, problems = _experiments(names)
     comparison = compare(runs, options.baseline or next(iter(names), None), problems, options.by == "loss")
-    comparison.caveats += _idle_changes(comparison, runs)
+    comparison.caveats += notes + _idle_changes(comparison, runs)
     if options.plot:
         write_text(options.plot, as_svg(comparison))
     if options.markdown not in (None, "-"):
@@ -40,15 +51,17 @@ def _idle_changes(comparison: Comparison, runs: list[Run]) -> list[str]:
     return [f"In {', '.join(names)}, {clause}." for clause, names in named.items()]
 
 
-def _models(paths: list[str], options: Namespace) -> list[Run]:
+def _models(paths: list[str], options: Namespace) -> tuple[list[Run], list[str]]:
+    """Score the saved models. Also return what is to be said of the rows."""
     if len(paths) < 2 or options.data == "-":
         raise CatleafError("With --data, name a file (it is read once for each model) and two or more saved models.")
-    models = {path: Model.load(path) for path in paths}
-    return [
-        Run(path, parameters_of(model), scored, caveat=caveat)
-        for path, model in models.items()
-        for scored, caveat in [score_file(model, path, options.data, read_options(options))]
-    ]
+    models, reading = {path: Model.load(path) for path in paths}, read_options(options)
+    if options.history:
+        # If no model has a history, the first one says so.
+        for path in [path for path in paths if models[path].preparation.history] or paths:
+            models[path] = models[path].told(table_for(models[path], options.history, reading))
+    file = score_file(models, options.data, reading, options.all_rows, not options.frozen_outcomes)
+    return [Run(path, parameters_of(model), file.scored[path]) for path, model in models.items()], file.notes
 
 
 def _experiments(names: list[str]) -> tuple[list[Run], list[str]]:

@@ -4,8 +4,9 @@ from argparse import Namespace
 
 from catleaf.cli.flags import read_options
 from catleaf.core.atomic import to_json
-from catleaf.evaluate.assessment import figures, score_file
+from catleaf.evaluate.assessment import figures
 from catleaf.evaluate.classes import class_figures
+from catleaf.evaluate.new_rows import score_file
 from catleaf.evaluate.report.text_table import plain_table
 from catleaf.evaluate.verdict import say_more
 from catleaf.inference.score import model_with_history
@@ -17,7 +18,8 @@ _IN_UNIT = ("rmse", "mae", "bias", "interval_width")
 
 def run(options: Namespace) -> None:
     model = model_with_history(options.model, options.history, read_options(options))
-    scored, _ = score_file(model, options.model, options.file, read_options(options))
+    models, arriving = {options.model: model}, not options.frozen_outcomes
+    scored = score_file(models, options.file, read_options(options), options.all_rows, arriving).scored[options.model]
     results = figures(model, scored)
     classes = class_figures(scored, model.preparation.labels.names) if model.task.name == "multiclass" else {}
     if options.json:

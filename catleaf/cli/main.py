@@ -94,14 +94,11 @@ def _parser() -> argparse.ArgumentParser:
     drift.add_argument("--json", action="store_true", help="print it as JSON")
     drift.add_argument("--report", metavar="HTML", help="also write it as a page")
 
-    for scoring in predict, evaluate, explain, drift:
-        scoring.add_argument("--history", metavar="LOG", help="events since the model's last, with any known outcomes")
-
     compare = command("compare", "rank DVC experiments or saved models, and tell real differences from noise")
     compare.add_argument(
         "runs", nargs="*", metavar="RUN", help="experiment names (default: all), or with --data saved models"
     )
-    compare.add_argument("--data", metavar="FILE", help="labelled rows that none of the saved models has seen")
+    compare.add_argument("--data", metavar="FILE", help="labelled rows; those that any model has learnt are left out")
     compare.add_argument("--baseline", metavar="RUN", help="default: the last commit, or the first one named")
     compare.add_argument(
         "--markdown",
@@ -112,6 +109,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     compare.add_argument("--by", choices=["auc", "loss"], help="what ranks runs with two outcomes (default: auc)")
     compare.add_argument("--plot", metavar="SVG", help="plot AUC against the swept parameter")
+
+    for scoring in predict, evaluate, explain, drift, compare:
+        scoring.add_argument("--history", metavar="LOG", help="events since the model's last, with any known outcomes")
+    for measuring in evaluate, compare:
+        measuring.add_argument("--all-rows", action="store_true", help="also measure on rows that were learnt")
+        measuring.add_argument(
+            "--frozen-outcomes", action="store_true", help="keep the file's own outcomes out of a model's history"
+        )
 
     export = command("export", "write a model as ONNX or SQL, or a leaf model as XGBoost", model, reads=False)
     export.add_argument("-o", "--output", required=True, metavar="DIR", help="for the model and a list of its inputs")

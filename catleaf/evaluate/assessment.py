@@ -6,24 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.core.console import log, quiet
-from catleaf.core.errors import CatleafError, quote, warn
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, quote
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.saved.records import saved
-from catleaf.core.settings.sections import MODEL_SECTIONS, ReadOptions, Settings
+from catleaf.core.settings.sections import MODEL_SECTIONS, Settings
 from catleaf.evaluate.curves import curves
 from catleaf.evaluate.decision import decision_figures
 from catleaf.evaluate.dependence import Dependence, dependences
 from catleaf.evaluate.segments import Segments, by_segment
-from catleaf.inference.score import table_for
 from catleaf.leaks.finding import Finding
 from catleaf.model.fit import out_of_fold
-from catleaf.model.fitted import Model, ids_of
-from catleaf.model.preparation import labelled_examples, labelled_rows
+from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
-from catleaf.prepare.seen import Overlap
-from catleaf.tables.read import FilePath
-from catleaf.tables.table import Table
 from catleaf.tasks import Figures, Scored
 from catleaf.validation.split import folds
 
@@ -69,45 +64,6 @@ def assessment_of(model: Model, path: Path) -> Assessment | None:
     return assessment if all(recorded.get(name, value) == value for name, value in of_model.items()) else None
 
 
-def score_file(model: Model, name: str, source: FilePath, options: ReadOptions) -> tuple[Scored, str | None]:
-    """Score a labelled file. If the model called `name` has learnt some of the rows, warn and return the warning."""
-    table = model.completed(table_for(model, source, options))
-    scored = _checked(model.scored(labelled_examples(model.preparation, table)))
-    if not (found := _overlap(model, name, table)).share:
-        return scored, None
-    message = f"{name} was trained on {found} of {table.origin.name}, which flatters its figures."
-    if found.rows is not None and not found.rows.all():
-        others = model.task.figures(scored.take(~found.rows), model.base_rate, model.threshold)
-        message += f" On the others it has {model.task.headline(others)}."
-    warn(message := f"{message} Measure it on rows that it has not learnt.")
-    return scored, message
-
-
-def _overlap(model: Model, name: str, table: Table) -> Overlap:
-    preparation = model.preparation
-    with quiet():  # scoring has said what there is to say about these cells
-        known, y, _ = labelled_rows(preparation.labels, table, preparation.weights)
-        columns = preparation.preparer.schema.convert(known)
-    if preparation.seen and (found := preparation.seen.overlap(columns, y, ids_of(model, known), True)).share:
-        return found
-    # This also serves a model with no sketch, and a table whose rows all have equals.
-    batches = [old.digest for old in preparation.learnt if old.rows == len(y)]
-    if batches and preparation.preparer.digest(columns, y) in batches:
-        return Overlap(1.0, np.ones(len(y), bool))
-    if not preparation.seen:
-        log.info("%s is too old to tell whether it was trained on some of these rows", name)
-    return Overlap()
-
-
-def _checked(scored: Scored) -> Scored:
-    if scored.y.min() == scored.y.max():
-        warn(
-            f"The rows to evaluate on have one outcome only, so they have no {scored.task.ranking_title}. "
-            "Add rows, or set split.by=stratified."
-        )
-    return scored
-
-
 def assess(
     model: Model,
     scored: Scored,
@@ -118,7 +74,7 @@ def assess(
     settings: Settings,
 ) -> Assessment:
     """The pipeline's account of its held-out rows."""
-    results = figures(model, _checked(scored), baselines, cross_validated)
+    results = figures(model, scored, baselines, cross_validated)
     of_run = {
         "cv.folds": settings.cv.folds,
         "audit.on_leak": settings.audit.on_leak,

@@ -19,8 +19,6 @@ class Run:
     parameters: dict[str, Any]
     held_out: Scored
     cross_validated: Scored | None = None
-    # Why its figures are too good.
-    caveat: str | None = None
 
     @classmethod
     def of(cls, name: str, assessment: Assessment) -> "Run":
@@ -103,8 +101,7 @@ def compare(runs: list[Run], baseline: str | None, problems: list[str], by_loss:
         shown, auc = {name: run.parameters.get(name) for name in parameters}, rows.auc if by_loss else estimate
         entries.append(Entry(run.name, shown, auc.value, rows.loss, change.value, margin, verdict))
     entries.sort(key=lambda entry: entry.loss if by_loss else -entry.auc)
-    caveats = [run.caveat for run in paired if run.caveat]
-    return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems, caveats, task, by_loss)
+    return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems, [], task, by_loss)
 
 
 def _verdict(gain: float, margin: float) -> str:

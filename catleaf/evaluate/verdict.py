@@ -56,6 +56,11 @@ def say_more(model: Model, figures: Figures) -> None:
 def cautions(model: Model, figures: Figures) -> list[str]:
     """Faults that a good ranking can hide."""
     found = decision_cautions(model, figures["decision"]) if "decision" in figures else []
+    if math.isnan(figures["auc"]):
+        found.append(
+            f"The rows to evaluate on have one outcome only, so they have no {model.task.ranking_title}. "
+            "Add rows, or set split.by=stratified."
+        )
     labels = model.preparation.labels
     if isinstance(labels, Classes) and (unlearnt := [at for at, share in enumerate(model.base_rate) if not share]):
         found.append(

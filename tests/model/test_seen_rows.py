@@ -47,6 +47,7 @@ def test_sketches_merge(some, other):
         patch.setattr(seen, "_SIZE", 8)
         merged, whole = MinHash.of(hashes(some)) + MinHash.of(hashes(other)), MinHash.of(hashes(some + other))
     np.testing.assert_array_equal([merged.hashes, merged.counts], [whole.hashes, whole.counts])
+    assert np.array_equal(merged.bloom, whole.bloom)
 
 
 @given(st.integers(1, 6), st.floats(1, 4), st.integers(1, 2000), st.integers(0, 99))
@@ -62,22 +63,53 @@ def test_the_share_is_estimated_where_rows_cannot_be_told(rows, distinct):
     assert (found.share, found.rows) == (pytest.approx(0.3, abs=0.04), None)
 
 
-def test_evaluate_names_the_rows_that_were_learnt(run):
+@pytest.mark.parametrize(("has_filter", "cleared"), [(True, 0.96), (False, 0.22)])
+def test_a_large_sketch_clears_a_fair_share_of_the_new_rows_and_no_old_one(has_filter, cleared):
+    sketch = MinHash.of(hashes(range(280_000))) + MinHash.of(hashes(range(280_000, 300_000)))
+    sketch.bloom = sketch.bloom if has_filter else None
+    suspects = sketch.overlap(hashes(range(270_000, 310_000))).suspects
+    assert suspects[:30_000].all()
+    assert 1 - suspects[30_000:].mean() == pytest.approx(cleared, abs=0.015)
+
+
+def test_where_rows_equal_by_chance_only_as_many_go_as_were_learnt():
+    drawn = np.random.RandomState(0).randint(20_000, size=10_000)
+    suspects = MinHash.of(hashes(drawn[:8000])).overlap(hashes(drawn[::-1])).suspects
+    np.testing.assert_array_equal(np.sort(drawn[::-1][~suspects]), np.sort(drawn[8000:]))
+
+
+def test_evaluate_measures_on_the_rows_that_were_not_learnt(run):
     honest = run("evaluate", NEW, "--json")
     assert "warning" not in honest.err
-    assert "m was trained on all 600 rows of rows.csv" in run("evaluate", OLD).err
     rounded = OLD[:40].assign(spend=OLD.spend * (1 + 1e-15))
     for part in OLD[:40], OLD[:40].assign(customer=range(40)), rounded:
-        said = run("evaluate", pd.concat([NEW, part])).err
-        assert "trained on 40 of the 440 rows" in said
-        assert f"On the others it has AUC {json.loads(honest.out)['auc']:.4f}" in said
+        mixed = run("evaluate", pd.concat([part, NEW]), "--json")
+        assert "trained on 40 of the 440 rows of rows.csv. They are left out" in mixed.err
+        assert mixed.out == honest.out
 
 
-def test_compare_says_which_model_has_learnt_the_rows(run, cli):
-    run("update", NEW, "--force", "-o", "later")
+def test_evaluate_stops_if_every_row_was_learnt_unless_all_are_asked_for(run):
+    assert "m was trained on all 600 rows of rows.csv, so no row is left" in run("evaluate", OLD, status=1).err
+    asked = run("evaluate", OLD, "--all-rows", "--json")
+    assert "flatters" in asked.err and json.loads(asked.out)["rows"] == 600
+
+
+def test_a_model_of_many_rows_is_measured_on_new_ones(cli, monkeypatch):
+    monkeypatch.setattr(seen, "_SIZE", 128)
+    save(CatLeafClassifier("leaf", n_estimators=5, id="customer").fit(OLD.drop(columns="Churn"), OLD.Churn), "m")
+    for name, frame in {"old": OLD, "new": NEW, "both": pd.concat([OLD[:300], NEW])}.items():
+        frame.to_csv(f"{name}.csv", index=False)
+    assert cli("evaluate", "m", "both.csv").out == cli("evaluate", "m", "new.csv").out
+    assert "no row is left" in cli("evaluate", "m", "old.csv", status=1).err
+
+
+def test_compare_leaves_out_what_any_model_has_learnt(run, cli):
+    run("update", NEW[:150], "--force", "-o", "later")
+    assert "no row is left" in cli("compare", "m", "later", "--data", "rows.csv", status=1).err
+    pd.concat([OLD[:50], NEW]).to_csv("rows.csv", index=False)
     shown = cli("compare", "m", "later", "--data", "rows.csv", "--markdown").out
-    assert "later was trained on all 400 rows" in shown
-    assert "m was trained" not in shown
+    assert "on 250 rows" in shown and "later was trained on 200 of the 450 rows" in shown
+    assert "on 450 rows" in cli("compare", "m", "later", "--data", "rows.csv", "--all-rows").out
 
 
 def test_rows_that_the_pipeline_held_out_are_not_learnt(run):

@@ -153,6 +153,15 @@ def test_history_lifts_the_model_and_its_printed_figure_holds(cli, shop):
     told = cli("evaluate", "model", "late.csv", "--history", "late.csv", "--json", "--quiet")
     assert plain + 0.1 < printed < json.loads(told.out)["auc"] + 0.03
     assert told.err == ""
+    assert cli("evaluate", "model", "late.csv", "--json").out == told.out
+    frozen = json.loads(cli("evaluate", "model", "late.csv", "--json", "--frozen-outcomes").out)
+    assert frozen["auc"] < json.loads(told.out)["auc"] - 0.05
+    # In the whole log, the learnt rows are history and the others are measured.
+    pd.concat([early, late]).to_csv("whole.csv", index=False)
+    assert cli("evaluate", "model", "whole.csv", "--json").out == told.out
+    for more in [], ["--history", "late.csv"]:
+        best = cli("compare", "plain", "model", "--data", "whole.csv", *more).out.splitlines()[1].split()
+        assert (best[0], best[-1]) == ("model", "better")
     assert "for this shop" in Path("report.html").read_text()
     assert "no history features" in cli("predict", "plain", "late.csv", "--history", "late.csv", status=1).err
 
