@@ -8,7 +8,7 @@ import numpy as np
 from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import WHOLE, listing
 from catleaf.core.settings.effort import EFFORTS
-from catleaf.core.settings.sections import Settings, TargetStatistics
+from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block
 from catleaf.features.blocks.flags import Flags
 from catleaf.features.blocks.history import Past
@@ -140,7 +140,7 @@ def _idle_parts(examples: Examples, settings: Settings) -> list[int]:
 def _screen(crossings: Crossings, quick: QuickModel, examples: Examples) -> Screen:
     screen = Screen(crossings, *quick.residuals(examples))
     if examples.split_by == "time":
-        screen.periods = list(CrossFit(examples, TargetStatistics()).blocks.values())
+        screen.periods = list(CrossFit.in_folds(examples, 0).blocks.values())
     return screen
 
 
@@ -226,7 +226,8 @@ def _interactions(
     )
     keys = [Key.of([KeyColumn(at)], rows) for at in categories[: effort.made_categories]]
     # The later trees would follow a formula by steps, and so hide the need for it.
-    search = InteractionSearch(sample.rows, *quick.residuals(sample, share_of_trees=0.5), parts[0])
+    residuals = quick.residuals(sample, share_of_trees=0.5)
+    search = InteractionSearch(CrossFit.in_folds(sample, settings.loo.seed), *residuals, parts[0])
     return search.run(numbers[: effort.made_numbers], keys, effort.made)
 
 

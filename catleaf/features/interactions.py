@@ -18,6 +18,7 @@ from catleaf.features.blocks.arithmetic import OPERATORS, Arithmetic, Formula
 from catleaf.features.blocks.relative import Relative, ToMean
 from catleaf.features.keys import Key
 from catleaf.features.sampling import spaced_rows
+from catleaf.features.schemes import CrossFit
 from catleaf.prepare.rows import Rows
 from catleaf.validation.split import Fold, middle_ranks
 
@@ -64,9 +65,10 @@ def _ranges(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 class InteractionSearch:
-    def __init__(self, rows: Rows, residual: np.ndarray, hessian: np.ndarray, fold: Fold) -> None:
+    def __init__(self, plan: CrossFit, residual: np.ndarray, hessian: np.ndarray, fold: Fold) -> None:
         """`residual` and `hessian` have the shape (scores, rows). The fold's second part confirms."""
-        self.rows, self.residual, self.hessian = rows, residual.copy(), hessian
+        rows = plan.examples.rows
+        self.plan, self.rows, self.residual, self.hessian = plan, rows, residual.copy(), hessian
         self.searched, self.unseen = fold[0][:: len(fold[0]) // _SEARCH_ROWS + 1], fold[1]
         self.sample = Rows(rows.features, [column[self.searched] for column in rows.columns])
         self.levels: dict[str, np.ndarray] = {}
@@ -163,7 +165,7 @@ class InteractionSearch:
         """The interaction's values in all rows."""
         if isinstance(interaction, Formula):
             return interaction.values(self.rows)
-        return interaction.fit(self.rows.columns[interaction.column], self.levels[interaction.key.name])[1]
+        return interaction.fit(self.rows.columns[interaction.column], self.levels[interaction.key.name], self.plan)[1]
 
     def _steps(self, interaction: Interaction) -> _Steps:
         if isinstance(interaction, Formula) and any(

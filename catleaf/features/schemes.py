@@ -1,4 +1,4 @@
-"""Which labels a training row's statistic may see. New rows always see them all."""
+"""Which other rows a training row's features may see. New rows always see them all."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -37,6 +37,11 @@ class CrossFit:
     # Given if the examples are one partition of a table, whose folds were drawn as a whole.
     given_folds: np.ndarray | None = None
 
+    @classmethod
+    def in_folds(cls, examples: Examples, seed: int, folds: int = 10) -> "CrossFit":
+        """Plan folds, or periods on a log, whichever scheme the user has chosen for the target statistics."""
+        return cls(examples, TargetStatistics(scheme="kfold", folds=folds, seed=seed))
+
     def of_each_outcome(self) -> list["CrossFit"]:
         """Plans whose `y` is what one statistic averages. They share this one's folds."""
         outcomes = self.examples.task.outcomes(self.examples.y)
@@ -57,6 +62,14 @@ class CrossFit:
     @property
     def _in_whole_units(self) -> bool:
         return self.examples.split_by == "group" or self.examples.rows.duplicates is not None
+
+    @cached_property
+    def isolated(self) -> np.ndarray:
+        """Which rows may see nothing beyond their `visible_rows`: no label, and no other value either.
+
+        A later row's values can give an earlier label away, and a new entity has no other rows to draw on.
+        """
+        return np.full(len(self.examples), self.examples.split_by in ("time", "group"))
 
     @cached_property
     def _unequal_weights(self) -> bool:
@@ -106,6 +119,16 @@ class CrossFit:
         for k, rows in enumerate(blocks):
             others = self._newly_known[: k + 1] if self.in_order else blocks[:k] + blocks[k + 1 :]
             yield rows, np.sort(np.concatenate([np.zeros(0, int), *others]))
+
+    def visible_sums(self, levels: np.ndarray, size: int, amounts: np.ndarray) -> np.ndarray:
+        """For each row, the sum of the amounts over the visible rows of its level. Levels run from 0 to size - 1."""
+        parts = self._newly_known if self.in_order else self.blocks.values()
+        of_parts = np.array([np.bincount(levels[rows], amounts[rows], size) for rows in parts])
+        visible = np.cumsum(of_parts, axis=0) if self.in_order else of_parts.sum(axis=0) - of_parts
+        sums = np.empty(len(levels))
+        for of_block, rows in zip(visible, self.blocks.values(), strict=True):
+            sums[rows] = of_block[levels[rows]]
+        return sums
 
     @cached_property
     def _newly_known(self) -> list[np.ndarray]:

@@ -2,10 +2,12 @@
 
 import importlib
 import inspect
+import runpy
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import onnxruntime
@@ -31,7 +33,7 @@ from catleaf.model.blend import LEARNERS
 from catleaf.model.preparation import prepare
 from catleaf.prepare.rows import Feature
 from catleaf.tables.frames import as_table
-from tests.helpers import ROOT, churn, settings_for
+from tests.helpers import ROOT, churn, payments, settings_for
 
 SETTINGS = settings_for(
     {"target": "Churn", "groups": ["store"]}, loo={"scheme": "kfold"}, gb={"n_estimators": 5}, train={"n_estimators": 5}
@@ -47,7 +49,9 @@ UNFITTED = {
         [*Key.of_groups(rows), Key.of([KeyColumn(0), KeyColumn(1)], rows)], True, True
     ),
     "arithmetic": lambda rows: Arithmetic.of(rows, [Formula([2, 3, 2], ["-", "/"])]),
-    "relative": lambda rows: Relative.of(rows, [ToMean(2, Key.of([KeyColumn(1)], rows), sign) for sign in ("/", None)]),
+    "relative": lambda rows: Relative.of(
+        rows, [ToMean(2, Key.of([KeyColumn(at)], rows), sign) for at in (0, 1) for sign in ("/", None)]
+    ),
     "leaves": lambda rows: Leaves([]),
     "history": lambda rows: Past(rows.history_features[::2]),
 }
@@ -96,6 +100,78 @@ def test_the_block_contract(prepared, name):
         np.testing.assert_allclose(
             as_matrix(unfitted.fit(flipped, SETTINGS)[1])[row], as_matrix(cross_fitted)[row], atol=1e-6
         )
+
+
+def visits():
+    """A log in the order of its times, with the columns that `UNFITTED` takes by their places."""
+    random, frame = np.random.RandomState(0), churn(400).drop(columns="customer").sort_values("joined")
+    words = np.array([f"{first}{vowel}{last}" for first in "bdklms" for vowel in "aeiou" for last in "nprt"])
+    return frame.assign(
+        note=[" ".join(random.choice(words, 6)) for _ in range(len(frame))],
+        till=random.randint(30, size=len(frame)).astype(str),
+    ).reset_index(drop=True)
+
+
+def toy_block():
+    # Its record stays out of this process's format.
+    with patch("catleaf.core.saved.records.saved", lambda *_: lambda kind: kind):
+        return runpy.run_path(str(ROOT / "tests/toys/block.py"))["Product"]
+
+
+def shows_unseen_rows(name, by, fitted_as=None, **loo):
+    """Whether some row's features follow later rows, or the other rows of its entity.
+
+    The rows keep their times and entities. What the unfitted block holds stays fixed too: its keys' levels, its
+    knots, and a text's penalty, flags and components. They are chosen once, as the learners' settings are.
+    The leaves' trees stay fixed as well, since they are a learner's first half and cannot be cross-fitted.
+    """
+    data = {"target": "Churn", "time": "joined", "entity": "store", "groups": ["till"], "text": ["note"]}
+    settings = settings_for(data, split={"by": by}, loo=loo, gb={"n_estimators": 5})
+    examples = replace(prepare(as_table(visits()), settings)[1], split_by=fitted_as or by)
+    rows, kind = examples.rows, toy_block() if name == "toy" else BLOCKS[name]
+    unfitted = UNFITTED[name](rows) if name in UNFITTED else kind.offer(examples, settings)
+    block, values = unfitted.fit(examples, settings)
+    assert np.ptp(np.nan_to_num(as_matrix(values)), axis=0).any()
+    shown = []
+    for row in 20, 170, 333:
+        unseen = rows.time > rows.time[row] if by == "time" else rows.entities == rows.entities[row]
+        unseen[row] = False
+        others = np.where(unseen, np.random.RandomState(row).permutation(len(rows)), np.arange(len(rows)))
+        changed = replace(rows.take(others), time=rows.time, entities=rows.entities)
+        changed = replace(examples, rows=changed, y=examples.y ^ unseen)
+        again = block.transform(changed.rows) if name == "leaves" else unfitted.fit(changed, settings)[1]
+        assert unseen.any()
+        shown.append(not np.allclose(as_matrix(again)[row], as_matrix(values)[row], atol=1e-6, equal_nan=True))
+    return any(shown)
+
+
+@pytest.mark.parametrize("by", ["time", "group"])
+@pytest.mark.parametrize("name", [*sorted(set(BLOCKS) - {"history"}), "toy"])
+def test_no_block_sees_later_rows_or_the_row_s_own_entity(name, by):
+    assert not shows_unseen_rows(name, by)
+
+
+@pytest.mark.parametrize("by", ["time", "group"])
+@pytest.mark.parametrize("loo", [{"scheme": "ordered"}, {"smoothing": 3}, {"encoder": "target", "folds": 3}], ids=str)
+def test_nor_do_the_other_safe_statistics(loo, by):
+    assert not shows_unseen_rows("statistics", by, **loo)
+
+
+@pytest.mark.parametrize("by", ["time", "group"])
+@pytest.mark.parametrize("name", ["statistics", "relative", "text"])
+def test_that_check_fails_a_block_that_ignores_the_split(name, by):
+    assert shows_unseen_rows(name, by, fitted_as="random")
+
+
+def test_history_sees_no_later_rows():
+    """Its values are made when the rows are prepared, and only under a split by time."""
+    data = {"target": "fraud", "id": "id", "time": "at", "entity": ["card"], "label_delay": "1d"}
+    frame, settings = payments(600), settings_for(data, split={"by": "time"})
+    other = pd.concat([frame[:400], payments(600, 1)[400:].assign(at=frame["at"])])
+    prepared = [prepare(as_table(table), settings)[1] for table in (frame, other)]
+    first, second = (as_matrix(Past(prepared[0].rows.history_features).fit(rows, settings)[1]) for rows in prepared)
+    np.testing.assert_allclose(first[:400], second[:400], rtol=1e-5)
+    assert not np.allclose(first[400:], second[400:], equal_nan=True)
 
 
 @pytest.mark.parametrize("method", ["leaf", "auto"])

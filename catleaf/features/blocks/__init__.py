@@ -46,7 +46,11 @@ class Block(ABC):
         return None
 
     def fit(self, examples: Examples, settings: Settings) -> tuple[Self, Outputs]:
-        """A fitted copy, and the training rows' values, in which a row's own label must not show."""
+        """A fitted copy, and the training rows' values, in which a row's own label must not show.
+
+        Nor may anything of a later row under a split by time, or of the row's own entity under a split by group.
+        `CrossFit` says which rows may.
+        """
         return self, self.transform(examples.rows)
 
     @abstractmethod

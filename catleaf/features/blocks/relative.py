@@ -11,6 +11,7 @@ from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs, RowNodes
 from catleaf.features.blocks.arithmetic import applied, applied_graph, operand
 from catleaf.features.keys import Key
+from catleaf.features.schemes import CrossFit
 from catleaf.prepare.rows import Examples, Feature, Rows
 
 
@@ -30,16 +31,26 @@ class ToMean:
         name = f"{operand(number)} {self.operator} {mean}" if self.operator else mean
         return Feature(name, list(dict.fromkeys([*number.sources, *self.key.sources])), "number")
 
-    def fit(self, values: np.ndarray, levels: np.ndarray) -> tuple["ToMean", np.ndarray]:
+    def fit(self, values: np.ndarray, levels: np.ndarray, plan: CrossFit) -> tuple["ToMean", np.ndarray]:
         """Fit the means, and return the training rows' feature."""
         means, of_others = level_means(values, levels, self.key.size)
-        fitted = replace(self, means=means)
         # Alone, the others' mean would show the row's own number to the trees, which a new row's mean does not.
-        return fitted, applied(self.operator, values, of_others) if self.operator else fitted.transform(values, levels)
+        seen, unknown = of_others if self.operator else means[levels], levels < 0
+        if (isolated := plan.isolated).any():
+            visible = visible_means(values, levels, self.key.size, plan)
+            seen, unknown = np.where(isolated, visible, seen), unknown | (isolated & np.isnan(visible))
+        return replace(self, means=means), self._compared(values, seen, unknown)
 
     def transform(self, values: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        means = self.means[levels]
-        return applied(self.operator, values, means) if self.operator else np.where(levels < 0, values, means)
+        return self._compared(values, self.means[levels], levels < 0)
+
+    def _compared(self, values: np.ndarray, means: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        return applied(self.operator, values, means) if self.operator else np.where(unknown, values, means)
+
+    def among(self, rows: Rows) -> "ToMean":
+        """An unfitted copy whose key has only the levels in which these rows have the number."""
+        known = np.flatnonzero(~np.isnan(rows.columns[self.column]))
+        return replace(self, key=Key.of(self.key.parts, rows.take(known)))
 
     def graph(self, row: RowNodes) -> Node:
         value, level = row.features[self.column], self.key.graph(row)
@@ -55,6 +66,13 @@ def level_means(values: np.ndarray, levels: np.ndarray, size: int) -> tuple[np.n
     return applied("/", sums, counts), applied("/", sums[levels] - filled, counts[levels] - known)
 
 
+def visible_means(values: np.ndarray, levels: np.ndarray, size: int, plan: CrossFit) -> np.ndarray:
+    """For each row, the mean of the rows of its level that the plan lets it see."""
+    known = ~np.isnan(values) & (levels >= 0)
+    sums, counts = (plan.visible_sums(levels + 1, size + 1, amounts) for amounts in (np.where(known, values, 0), known))
+    return applied("/", sums, counts)
+
+
 @saved("relative")
 @dataclass
 class Relative(Block):
@@ -66,10 +84,12 @@ class Relative(Block):
         return cls(comparisons, [comparison.feature(rows) for comparison in comparisons])
 
     def fit(self, examples: Examples, settings: Settings) -> tuple[Self, Outputs]:
-        rows = examples.rows
+        rows, plan = examples.rows, CrossFit.in_folds(examples, settings.loo.seed)
+        # The new entities of a validation fold must be as unknown as those of new rows.
+        comparisons = [comparison.among(rows) if plan.isolated.any() else comparison for comparison in self.comparisons]
         fits = [
-            comparison.fit(rows.columns[comparison.column], comparison.key.levels(rows))
-            for comparison in self.comparisons
+            comparison.fit(rows.columns[comparison.column], comparison.key.levels(rows), plan)
+            for comparison in comparisons
         ]
         return replace(self, comparisons=[fitted for fitted, _ in fits]), [values for _, values in fits]
 

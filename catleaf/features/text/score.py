@@ -17,7 +17,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.core.settings.sections import TargetStatistics
 from catleaf.features.schemes import CrossFit
 from catleaf.features.text.bag import Bag, TermWeights
 from catleaf.prepare.rows import Examples
@@ -38,7 +37,7 @@ def fit_score(texts: Texts, examples: Examples, penalty: float, seed: int) -> tu
     plan = _plan(examples, seed)
 
     def work() -> tuple[TermWeights, np.ndarray]:
-        ridge, folds = _Ridge(texts, examples), list(plan.visible_rows())
+        ridge, folds = _Ridge(texts, plan), list(plan.visible_rows())
         *solved, whole = ridge.solve([*((visible, penalty) for _, visible in folds), (slice(None), penalty)])
         values = np.empty(ridge.outcomes.shape)
         for (rows, _), solution in zip(folds, solved, strict=True):
@@ -47,12 +46,13 @@ def fit_score(texts: Texts, examples: Examples, penalty: float, seed: int) -> tu
 
     # The choice of features, the encoder and each booster's refit all ask for the same rows.
     given = b"".join(array.tobytes() for array in (texts.places, examples.y, examples.weight, plan.folds))
-    return texts.corpus.once((hashlib.sha256(given).digest(), plan.scheme, penalty), work)
+    return texts.corpus.once((hashlib.sha256(given).digest(), examples.split_by, plan.scheme, penalty), work)
 
 
 def choose_penalty(texts: Texts, examples: Examples, seed: int) -> float:
     """The penalty whose scores correlate best with the outcomes of rows that they were not fitted on."""
-    ridge, folds = _Ridge(texts, examples), list(_plan(examples, seed).visible_rows())
+    plan = _plan(examples, seed)
+    ridge, folds = _Ridge(texts, plan), list(plan.visible_rows())
     tried: list[Fold] = folds[-1:] if len(examples) > _FEW_ROWS else folds[-5:]
     rows = np.concatenate([rows for rows, _ in tried])
     weight = examples.weight[rows, None] * (ridge.text[rows, None] >= 0)
@@ -72,7 +72,7 @@ def _plan(examples: Examples, seed: int) -> CrossFit:
     In time, the first fold has nothing to learn from.
     """
     folds = 10 if len(examples) <= _FEW_ROWS or examples.split_by == "time" else 5
-    return CrossFit(examples, TargetStatistics(scheme="kfold", folds=folds, seed=seed))
+    return CrossFit.in_folds(examples, seed, folds)
 
 
 @dataclass
@@ -84,8 +84,8 @@ class _Solution:
 
 
 class _Ridge:
-    def __init__(self, texts: Texts, examples: Examples) -> None:
-        bag, codes = Bag.of(texts), texts.codes
+    def __init__(self, texts: Texts, plan: CrossFit) -> None:
+        bag, codes, examples = Bag.of(texts), texts.codes, plan.examples
         used = np.unique(codes[codes >= 0])
         self.text = np.where(codes < 0, -1, np.searchsorted(used, codes))
         self.outcomes, self.weight = np.column_stack(examples.task.outcomes(examples.y)), examples.weight
@@ -100,7 +100,7 @@ class _Ridge:
         )
         self.squares = self.counts.power(2), self.spelling.power(2)
         self.terms, self.texts_with = bag.terms.take(kept), with_term[kept]
-        self.rarity = np.sqrt(1 + np.log(len(used) / self.texts_with)).astype(np.float32)[:, None]
+        self.isolated = bool(plan.isolated.any())
 
     def solve(self, problems: list[tuple[np.ndarray | slice, float]]) -> list[_Solution]:
         """Solve for each pair of some rows to fit and a penalty."""
@@ -120,7 +120,7 @@ class _Ridge:
             np.repeat([strength for _, strength in problems], width).astype(np.float32),
         )
         gradient, squares = self._transposed(residual), self.squares[1].T @ (self.squares[0].T @ weight)
-        scale = self.rarity * np.sqrt(0.5 + np.abs(gradient) / np.sqrt(squares * variance + _TINY))
+        scale = self._rarity(weight) * np.sqrt(0.5 + np.abs(gradient) / np.sqrt(squares * variance + _TINY))
         # So that the average text has length one, and a penalty means the same on every column.
         scale *= np.sqrt(total / (_dots(scale**2, squares) + _TINY))
 
@@ -144,6 +144,15 @@ class _Ridge:
         scores, offsets = centred(solution)
         parts = scale * solution, offsets, np.vstack([scores, np.full(len(offsets), np.nan, np.float32)])
         return list(map(_Solution, *(np.split(part, len(problems), axis=-1) for part in parts)))
+
+    def _rarity(self, weight: np.ndarray) -> np.ndarray:
+        """Each term's scale by its rarity, from the texts' weights in each column. It is 0 for a term of one text."""
+        texts, with_term = np.array(len(weight)), self.texts_with[:, None]
+        if self.isolated:
+            texts = np.count_nonzero(weight, axis=0)
+            with_term = np.minimum(self.spelling.sign().T @ (self.counts.sign().T @ np.sign(weight)), texts)
+        rarity = np.sqrt(1 + np.log(np.maximum(texts, 1) / np.maximum(with_term, 1)))
+        return np.asarray(rarity * (with_term > 1), np.float32)
 
     def _sums(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each text's weight and summed deviation from the mean outcome, and the variance. A column an outcome."""
