@@ -29,7 +29,9 @@ from catleaf.temporal.guards import warn_of_gaps
 from catleaf.temporal.plan import learn_history
 from catleaf.temporal.state import History
 from catleaf.validation.choice import Validation, choose_validation, report_validation
-from catleaf.validation.duplicates import duplicates_to_keep_together
+from catleaf.validation.copies.families import Outcomes
+from catleaf.validation.copies.search import find_copies
+from catleaf.validation.copies.together import kept_together, times_of_originals
 from catleaf.validation.entities import entity_codes
 from catleaf.validation.split import divided, hold_out
 
@@ -136,6 +138,7 @@ def prepare(
 
     columns = _take(columns, list(columns), labelled)
     table = table if len(labelled) == len(table) else table.take(labelled)
+    copies = find_copies({name: columns[name] for name in candidates}, Outcomes(y, task))
     validation, data, time = choose_validation(settings.split.by, data, table, columns, y, task)
     report_validation(validation, data)
     if data.time in data.derived and data.time not in (*derived, *data.drop):
@@ -146,9 +149,9 @@ def prepare(
     marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
     history = _add_history(marks, data, labels, table, schema, columns, y) if data.label_delay else None
     examples = Examples(marks, y, weight, records, validation.by, task)
-    marks.duplicates = duplicates_to_keep_together(
-        examples, _take(columns, candidates, records), settings.split.by == "auto"
-    )
+    marks.duplicates = kept_together(examples, copies.families, settings.split.by == "auto")
+    if validation.by == "time" and marks.duplicates is not None and time is not None:
+        marks.time = times_of_originals(marks.duplicates, time)
     fold = hold_out(examples, settings.split) if split and test is None else None
     fit_rows = np.arange(len(y)) if fold is None else fold[0]
     examples.task = task_of(labels, y[fit_rows], examples.weight[fit_rows])

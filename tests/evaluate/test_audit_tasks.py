@@ -155,7 +155,7 @@ def test_jittered_classes_are_named():
     made = X[X.y > "b"].sample(ROWS, replace=True, random_state=random)
     made[["sun", "wind", "rain"]] += 0.003 * random.randn(ROWS, 3)
     (finding,) = findings(pd.concat([X, made]))
-    assert "of some classes have a near copy" in finding.message
+    assert "held out together" in finding.message
 
 
 @pytest.mark.parametrize("running", ["cumsum", "mean", "shift"])

@@ -14,7 +14,7 @@ from catleaf.model.fit import out_of_fold
 from catleaf.model.preparation import prepare
 from catleaf.tables.frames import as_table
 from catleaf.tasks.auc import auc
-from catleaf.validation.duplicates import find_duplicates
+from catleaf.validation.copies.exact import find_duplicates
 from catleaf.validation.split import folds
 from tests.helpers import settings_for
 

@@ -8,7 +8,8 @@ from catleaf.leaks.finding import Finding
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import MinHash
-from catleaf.validation.duplicates import find_duplicates, of_some_outcomes
+from catleaf.validation.copies.exact import find_duplicates
+from catleaf.validation.copies.together import of_some_outcomes
 
 _HELD_OUT_SHARE = 0.02
 # Fewer duplicates, once they are held out together, change no figure enough to warn of.

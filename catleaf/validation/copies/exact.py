@@ -1,4 +1,4 @@
-"""Finding duplicate rows, so that no split puts a row on one side and its duplicate on the other.
+"""Finding rows that are equal, and more often so than chance explains.
 
 Rows are also equal by chance, as in a table of a few small categories, and new rows will then equal old ones too.
 Shuffling one column among the distinct rows shows how much equality chance makes.
@@ -8,32 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from catleaf.core.chance import MANY_TRIES, beyond_chance, binomial_surprise
-from catleaf.core.console import log
-from catleaf.prepare.hashing import fingerprints, value_hashes
-from catleaf.prepare.rows import Examples
-from catleaf.prepare.texts import is_prose
-from catleaf.tables.text import is_text
-from catleaf.tables.types.inference import numbers_the_rows
-from catleaf.tables.types.schema import Columns
+from catleaf.prepare.hashing import fingerprints
 from catleaf.tasks import Task
 from catleaf.tasks.binary import BINARY
+from catleaf.validation.copies.families import EXCESS, LEAST_SHARE, MANY_FAMILIES, MIN_ROWS
 
-_MIN_ROWS = 50
-_LEAST_SHARE = 0.02
-# How many times more equality than chance, or than the other outcome has, it takes.
-_EXCESS = 3
 _SHUFFLED_COLUMNS = 8
-_MANY_FAMILIES = 20
 # Beyond this many rows per distinct row, a table without a fine-grained column is small categories.
 _MAX_DUPLICATES = 5
 _ALL_DISTINCT = 0.98
 _SAME_OUTCOME = 0.8
-# A text that has more rows than this will come again in new rows.
-_STOCK_PHRASE = 20
-_AGREEMENT, _LEAST_DISAGREEMENTS = 5, 8
 
 
 @dataclass
@@ -63,58 +49,17 @@ class _Outcome:
         return float(np.minimum(self.counts, 20).mean() - 1)
 
     def beyond_chance(self, columns: Sequence[np.ndarray]) -> bool:
-        if self.repeated < _LEAST_SHARE:
+        if self.repeated < LEAST_SHARE:
             return False
-        random, chance = np.random.RandomState(0), _LEAST_SHARE / _EXCESS
+        random, chance = np.random.RandomState(0), LEAST_SHARE / EXCESS
         finest = sorted(range(len(columns)), key=lambda at: -len(np.unique(columns[at][self.first[:2000]])))
         for at in finest[:_SHUFFLED_COLUMNS]:
             terms = _term(columns[at][self.first], at)
             counts = np.unique(self.prints - terms + random.permutation(terms), return_counts=True)[1]
             chance = max(chance, counts[counts > 1].sum() / len(terms))
-            if self.repeated < _EXCESS * chance:
+            if self.repeated < EXCESS * chance:
                 return False
         return beyond_chance(binomial_surprise(self.families, len(self.counts), chance), MANY_TRIES)
-
-
-def duplicates_to_keep_together(examples: Examples, columns: Columns, automatic: bool) -> np.ndarray | None:
-    """Find the duplicates that a split must not part, as `find_duplicates` numbers them.
-
-    A split by time or group keeps them together itself. One that the user named is overruled for oversampling alone.
-    """
-    if examples.split_by in ("time", "group"):
-        return None
-    entities = examples.rows.entities
-    compared, texts = [] if entities is None else [entities], []
-    for name, values in columns.items():
-        if is_text(values):
-            texts.append(encoded := values.dictionary_encode())
-            compared += [encoded.indices.fill_null(-1).to_numpy()] * (len(encoded.dictionary) < len(values))
-        elif not numbers_the_rows(name, numbers := value_hashes(values)):
-            compared.append(numbers)
-    duplicates = find_duplicates(compared, examples.y, entities is None, examples.task)
-    if duplicates is None and automatic:
-        duplicates = next((found for text in texts if (found := _repeated_texts(text, examples.y)) is not None), None)
-    if duplicates is None or not (automatic or of_some_outcomes(duplicates, examples)):
-        return None
-    log.info("%s rows have a copy, and are held out together with it", f"{np.count_nonzero(duplicates >= 0):,}")
-    return duplicates
-
-
-def _repeated_texts(texts: pa.DictionaryArray, y: np.ndarray) -> np.ndarray | None:
-    """Find messages that were sent or collected twice with one outcome, which a model would know again."""
-    slots = texts.indices.fill_null(-1).to_numpy() + 1
-    sizes = np.bincount(slots)
-    repeated = (sizes > 1) & (sizes <= _STOCK_PHRASE) & (np.arange(len(sizes)) > 0)
-    rows = np.flatnonzero(repeated[slots])
-    if len(rows) < _LEAST_SHARE * len(y) or not is_prose(texts.dictionary.filter(repeated[1:])):
-        return None
-    rows = rows[np.argsort(slots[rows], kind="stable")]
-    # How often a row's outcome differs from that of the text's next row, and how often it would among strangers.
-    differs = (np.diff(y[rows]) != 0)[np.diff(slots[rows]) == 0]
-    by_chance = len(differs) * (1 - np.square(np.unique(y[rows], return_counts=True)[1] / len(rows)).sum())
-    if by_chance < _LEAST_DISAGREEMENTS or differs.sum() > by_chance / _AGREEMENT:
-        return None
-    return np.where(repeated[slots], slots, -1)
 
 
 def find_duplicates(
@@ -124,7 +69,7 @@ def find_duplicates(
 
     With `restamped`, a duplicate may differ in columns that differ in every row, such as the time of its export.
     """
-    if len(y) < _MIN_ROWS or len(columns) < 2 or y.min() == y.max():
+    if len(y) < MIN_ROWS or len(columns) < 2 or y.min() == y.max():
         return None
     halves = task.contrast(y)
     if restamped and np.ptp(halves):
@@ -137,7 +82,7 @@ def find_duplicates(
         # Oversampling leaves the class with most rows of its own as it was.
         halves = y != np.bincount(y[np.unique(labelled, return_index=True)[1]]).argmax()
     members = [np.flatnonzero(halves == label) for label in (0, 1)]
-    if all(_distinct_share(prints[rows]) > 1 - _LEAST_SHARE for rows in members):
+    if all(_distinct_share(prints[rows]) > 1 - LEAST_SHARE for rows in members):
         return None
     outcomes = [_Outcome.of(prints, rows) for rows in members]
     smaller, larger = sorted(outcomes, key=lambda outcome: len(outcome.counts))
@@ -155,24 +100,16 @@ def find_duplicates(
     return np.where(duplicated & (sizes[family] > 1), family, -1)
 
 
-def of_some_outcomes(duplicates: np.ndarray, examples: Examples) -> bool:
-    """Whether an outcome or a class has no duplicates, as oversampling leaves the commonest."""
-    spared = ~np.isin(examples.y, examples.y[duplicates >= 0])
-    if examples.task.name == "multiclass":
-        return bool(spared.sum() * np.mean(duplicates[~spared] >= 0) >= _MANY_FAMILIES)
-    return examples.task.name == "binary" and bool(spared.any())
-
-
 def _oversampled(rare: _Outcome, common: _Outcome, columns: Sequence[np.ndarray]) -> bool:
     # Shuffling a handful of rows shows nothing, so they count only if the other outcome's hardly ever repeat.
-    enough = rare.families >= _MANY_FAMILIES or common.repeated < _LEAST_SHARE
-    return enough and rare.extra > _EXCESS * common.extra and rare.beyond_chance(columns)
+    enough = rare.families >= MANY_FAMILIES or common.repeated < LEAST_SHARE
+    return enough and rare.extra > EXCESS * common.extra and rare.beyond_chance(columns)
 
 
 def _repeated(rare: _Outcome, common: _Outcome, columns: Sequence[np.ndarray]) -> bool:
     """Whether both outcomes have duplicates. A product's columns also make equal rows, but with mixed outcomes."""
     mixed = np.isin(rare.prints, common.prints).mean()
-    if common.families < _MANY_FAMILIES or mixed > common.repeated / 5:
+    if common.families < MANY_FAMILIES or mixed > common.repeated / 5:
         return False
     fine = any(len(np.unique(column[common.first])) >= max(50, len(common.first) / 2) for column in columns)
     return (fine or common.counts.mean() < _MAX_DUPLICATES) and common.beyond_chance(columns)
