@@ -22,6 +22,7 @@ stages:
       - datasets.${dataset}
       - split
       - prepare
+      - audit
       - engine.kind
       - engine.partition_rows
       - catleaf.yaml: [version]

@@ -58,8 +58,8 @@ cv:
   folds: null
 
 audit:
-  on_leak: warn # warn, fail or ignore
-  allow: []
+  on_leak: drop # leaves out a column that was recorded after the outcome; or warn, fail or ignore
+  allow: [] # columns to keep all the same
 
 predict:
   refit: false # true predicts with a model refitted on all labelled rows

@@ -69,7 +69,13 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
         "recall:0.8, precision:0.6, top:0.05, or cost:1:20 where a false alarm costs 1 and a miss 20",
         metavar="GOAL",
     )
-    flag("--on-leak", "audit.on_leak", "what a leak does (default: warn)", choices=["warn", "fail", "ignore"])
+    flag(
+        "--on-leak",
+        "audit.on_leak",
+        "what a leak does (default: drop, which leaves out a column that was recorded after the outcome)",
+        choices=["drop", "warn", "fail", "ignore"],
+    )
+    flag("--allow", "audit.allow", "columns to keep that the leak audit would leave out", **COLUMNS)
 
 
 def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:

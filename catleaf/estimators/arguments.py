@@ -43,6 +43,7 @@ class CatLeafArguments(WholeModel):
     groups: Sequence[str | Sequence[str]] | None = None
     split: str | None = None
     on_leak: str | None = None
+    allow: str | Sequence[str] | None = None
     config: str | os.PathLike[str] | Mapping[str, Any] | None = None
     strict_columns: bool = False
     keep_negatives: float | None = None
@@ -64,7 +65,7 @@ class CatLeafArguments(WholeModel):
             "loo": seed,
             "auto": {"effort": self.effort, **seed},
             "train": {"model": self.model, "C": self.C, "threshold": self.threshold, **seed},
-            "audit": {"on_leak": self.on_leak},
+            "audit": {"on_leak": self.on_leak, "allow": self.allow},
         }
         settings = settings_for_fit(self.config, data, changes, type(self).__name__)
         unused = [name for name, value in (trees | {"C": self.C}).items() if value is not None]

@@ -117,7 +117,10 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
     split : {"auto", "random", "stratified", "group", "time"}, default: "auto"
         How rows are held out in cross-fitting and validation. "auto" follows the time and the entities,
         which it finds unless ``time`` and ``entity`` name them.
-    on_leak : {"warn", "fail", "ignore"}
+    on_leak : {"drop", "warn", "fail", "ignore"}, default: "drop"
+        "drop" leaves out a column that shows the marks of being recorded after the outcome, and warns of other leaks.
+    allow : list of str
+        Columns to keep all the same, or checks of the leak audit to pass over.
     config : path or dict
         Any other settings, laid out as in params.yaml.
     strict_columns : bool
@@ -137,7 +140,7 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
     decisions_ : list of str
         What was chosen, in words.
     leaks_ : list of str
-        The findings of the leak audit.
+        The findings of the leak audit, with each column that it left out, kept or was told to allow.
 
     Examples
     --------
@@ -190,5 +193,5 @@ class LeafLogisticClassifier(TreeParameters, _Classifier):
 
     def _settings(self) -> Settings:
         train, encode = {"C": self.C, "shrink_to": self.shrink_to}, {"keep_negatives": self.keep_negatives}
-        sections = {"split": {"by": self.split}, "encode": encode, "train": train, "audit": {"on_leak": "ignore"}}
+        sections = {"split": {"by": self.split}, "encode": encode, "train": train}
         return self._leaf_settings({"time": self.time, "entity": self.entity, "task": self.task}, **sections)

@@ -30,7 +30,13 @@ class TreeParameters:
     def _leaf_settings(self, data: dict[str, Any], **sections: Any) -> Settings:
         trees = {field.name: getattr(self, field.name) for field in fields(TreeParameters)}
         seed = {"seed": seed_of(trees.pop("random_state")) or 0}
-        values = {"dataset": "X", "datasets": {"X": data}, "gb": trees | seed, "loo": seed}
+        values = {
+            "dataset": "X",
+            "datasets": {"X": data},
+            "gb": trees | seed,
+            "loo": seed,
+            "audit": {"on_leak": "ignore"},
+        }
         return check(Settings, values | sections, type(self).__name__)
 
 

@@ -1,12 +1,13 @@
 """Columns that give the label away together: two whose difference does, or the terms of a number's sum or product."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from catleaf.core.chance import beyond_chance, normal_surprise
 from catleaf.core.column_names import PAST, says
 from catleaf.core.errors import listing, quote
-from catleaf.leaks.finding import Finding, leaking
 from catleaf.leaks.marks import Contrast, Limit
 from catleaf.leaks.measures import (
     GIVEAWAY_AUC,
@@ -20,7 +21,8 @@ from catleaf.leaks.measures import (
     reaches,
     standardised,
 )
-from catleaf.prepare.rows import Examples
+from catleaf.leaks.suspect import Grade, Suspect
+from catleaf.prepare.rows import Examples, Feature
 
 _PAIR_ROWS = 3000
 _PAIRS = 8
@@ -35,9 +37,11 @@ _MOST_TERMS = 4
 _FITTING = 0.8
 _TOLERANCE = 0.02
 _ROUNDS = 4
+# Columns that correlate less than this, in rank, are taken to be unrelated.
+_UNRELATED = 0.15
 
 
-def combined_columns(training: Examples) -> Iterator[Finding]:
+def combined_columns(training: Examples) -> Iterator[Suspect]:
     """Try formulas for a number, and pairs for two outcomes. Two honest columns often tell one class of several."""
     if training.task.name == "regression":
         yield from _formulas(random_glance(training))
@@ -47,7 +51,7 @@ def combined_columns(training: Examples) -> Iterator[Finding]:
         yield from _flag_pairs(sample)
 
 
-def _similar_pairs(sample: Examples, base_rate: float) -> Iterator[Finding]:
+def _similar_pairs(sample: Examples, base_rate: float) -> Iterator[Suspect]:
     """Find two numbers that are nearly the same, as billed and paid are, and hold the label in what parts them."""
     numbers, y = sample.rows.numbers, sample.y
     if len(numbers) < 2:
@@ -59,16 +63,30 @@ def _similar_pairs(sample: Examples, base_rate: float) -> Iterator[Finding]:
         if abs(slope := likeness[first, second]) < _PAIR_CORRELATION:
             return
         (feature, left), (partner, right) = numbers[first], numbers[second]
-        names, sources = f"{quote(feature.name)} and {quote(partner.name)}", feature.sources + partner.sources
+        names, sources = (
+            f"{quote(feature.name)} and {quote(partner.name)}",
+            _by_blame(numbers[first], numbers[second], y),
+        )
         ratio = np.divide(left, right, np.full(len(y), np.nan), where=np.abs(right) > 1e-30)
         for values in left - np.sign(slope) * right, ratio, scaled[first] - slope * scaled[second]:
             if reaches(auc := lookup_auc(ranges(values), y), GIVEAWAY_AUC):
-                yield leaking(f"Together, {names} nearly give the label away: they reach AUC {auc.value:.3f}.", sources)
+                evidence = f"Together, {names} nearly give the label away: they reach AUC {auc.value:.3f}."
+                yield Suspect(evidence, sources, Grade.SIGN)
         if counted := Contrast(y, base_rate).one_sided(np.abs(left - right) > 0, _DIFFERING):
-            yield leaking(f"Whether {names} differ gives away the label: {counted}.", sources)
+            yield Suspect(f"Whether {names} differ gives away the label: {counted}.", sources, Grade.SIGN)
 
 
-def _flag_pairs(sample: Examples) -> Iterator[Finding]:
+def _by_blame(first: tuple[Feature, np.ndarray], second: tuple[Feature, np.ndarray], y: np.ndarray) -> list[str]:
+    """The columns of two features, ending with the later in the file unless the other clearly says more alone.
+
+    Either could have been made from the other and the label. Without the stronger, the figure is the cautious one.
+    """
+    alone = [lookup_auc(ranges(values), y) for _, values in (first, second)]
+    swap = beyond_chance(normal_surprise(alone[0].value - alone[1].value, math.hypot(alone[0].error, alone[1].error)))
+    return second[0].sources + first[0].sources if swap else first[0].sources + second[0].sources
+
+
+def _flag_pairs(sample: Examples) -> Iterator[Suspect]:
     """Find two flags that say nothing alone, and agree for one outcome only."""
     y, flags = (
         sample.y,
@@ -84,23 +102,39 @@ def _flag_pairs(sample: Examples) -> Iterator[Finding]:
         if reaches(lookup_auc((signs[first] == signs[second]).astype(int), y), GIVEAWAY_AUC):
             feature, partner = flags[first][0], flags[second][0]
             evidence = f"Whether {quote(feature.name)} and {quote(partner.name)} agree nearly gives the label away."
-            yield leaking(evidence, feature.sources + partner.sources)
+            yield Suspect(evidence, feature.sources + partner.sources, Grade.FIT)
 
 
-def _formulas(sample: Examples) -> Iterator[Finding]:
+def _formulas(sample: Examples) -> Iterator[Suspect]:
     """Find the columns of which the target is the sum or the product, or else any that is one part of it."""
     numbers = sample.rows.numbers
-    terms = [numbers[at][0] for at in _formula_for(sample.y, [values for _, values in numbers])]
-    if not all(says(term.name, PAST) for term in terms):
-        evidence = f"The target can be worked out from {listing(term.name for term in terms)}, as a sum or a product."
-        yield leaking(evidence, [name for term in terms for name in term.sources])
+    terms = [numbers[at] for at in _formula_for(sample.y, [values for _, values in numbers])]
+    if not all(says(feature.name, PAST) for feature, _ in terms):
+        yield _blamed_terms(terms, sample.y)
         return
     for feature, values in numbers:
         if not says(feature.name, PAST) and _is_part(values, sample.y):
             evidence = (
                 f"The column {quote(feature.name)} follows the target and never exceeds it, as a part of it would."
             )
-            yield leaking(evidence, feature.sources)
+            yield Suspect(evidence, feature.sources, Grade.FIT)
+
+
+def _blamed_terms(terms: list[tuple[Feature, np.ndarray]], y: np.ndarray) -> Suspect:
+    """Blame every part of a total, or else the one term that was most likely worked out from the target."""
+    evidence = f"The target can be worked out from {listing(term.name for term, _ in terms)}, as a sum or a product."
+    recent = [(term, values) for term, values in terms if not says(term.name, PAST)]
+    columns = np.array([values for _, values in terms])
+    if np.median(np.abs(np.nansum(columns, axis=0) - y)) <= _TOLERANCE * np.median(np.abs(y - np.median(y))):
+        return Suspect(evidence, [name for term, _ in recent for name in term.sources], Grade.FIT, all_at_fault=True)
+    # A term that says nothing alone only serves to undo what was done to the target to make another.
+    recent.sort(key=lambda term: abs(rank_correlation(term[1], y)) >= _UNRELATED)
+    # Unrelated terms with weights of their own are the causes of an outcome that was measured well.
+    scaled = standardised(columns)
+    related = np.abs(np.triu(scaled @ scaled.T / len(y), 1)).max() >= _UNRELATED
+    is_weighted_sum = np.std(y - _fitted(y, scaled, np.arange(len(y)))[0]) <= _TOLERANCE * y.std()
+    grade = Grade.STRENGTH if is_weighted_sum and not related else Grade.FIT
+    return Suspect(evidence, [name for term, _ in recent for name in term.sources], grade)
 
 
 def _is_part(values: np.ndarray, y: np.ndarray) -> bool:

@@ -1,9 +1,12 @@
-"""What a check reports."""
+"""What the audit reports, and what was done about it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from catleaf.core.errors import listing
 from catleaf.core.saved.records import saved
+
+# Only a finding that is `warned` of leaves the figures in doubt. One that is `kept` is of a very strong column.
+Action = Literal["warned", "left out", "kept", "allowed"]
 
 
 @saved("finding")
@@ -11,14 +14,19 @@ from catleaf.core.saved.records import saved
 class Finding:
     check: str
     columns: list[str]
+    # The evidence, and what was done or can be done, in whole sentences.
     message: str
+    action: Action = "warned"
+    # A quick model's cross-validated AUC with and without the columns of all findings that were treated alike.
+    auc_with: float | None = None
+    auc_without: float | None = None
 
 
-def leaking(evidence: str, sources: list[str]) -> Finding:
-    """Report columns that may have been recorded after the outcome, with the remedy."""
-    sources = list(dict.fromkeys(sources))
-    which = listing(sources)
-    if len(sources) > 1:
-        which = f"the {'later' if len(sources) == 2 else 'latest'} of {which}"
-    remedy = f"If it is recorded after the outcome, list {which} under drop (--drop); if not, under audit.allow."
-    return Finding("column", sources, f"{evidence} {remedy}")
+def is_allowed(check: str, columns: list[str], allow: list[str]) -> bool:
+    """Whether audit.allow names the check, or all of these columns."""
+    allowed = {name.casefold() for name in allow}
+    return check in allowed or bool(columns and {name.casefold() for name in columns} <= allowed)
+
+
+def left_out(findings: list[Finding]) -> list[str]:
+    return [name for finding in findings if finding.action == "left out" for name in finding.columns]

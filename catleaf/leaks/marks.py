@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from catleaf.core.chance import beyond_chance, binomial_surprise
 from catleaf.core.errors import plural, quote
-from catleaf.leaks.finding import Finding, leaking
 from catleaf.leaks.measures import (
     GLANCE_ROWS,
     MIN_OUTCOME_ROWS,
@@ -19,6 +18,7 @@ from catleaf.leaks.measures import (
     missing_in,
     rarer_count,
 )
+from catleaf.leaks.suspect import Grade, Suspect
 from catleaf.prepare.rows import Examples, Feature
 
 _MOST_CLASSES = 32
@@ -62,6 +62,8 @@ _LIMITS = {
     "regression": {"filled": Limit(0.2, 100), "missing": Limit(0.2, 100)},
     "not zero": {"filled": Limit(0.5, 100, "named"), "unusual": Limit(0.5, 100, "named")},
 }
+# The far end of an honest scale, or one honest category, can decide the outcome too.
+_GRADES = {"unusual": Grade.SIGN, "value": Grade.COPY}
 
 
 @dataclass
@@ -94,13 +96,14 @@ class Contrast:
         return f"{share} of the {plural(hits + exceptions, 'such row')} checked agree on it"
 
 
-def marked_columns(training: Examples) -> Iterator[Finding]:
+def marked_columns(training: Examples) -> Iterator[Suspect]:
     """Try each column's marks against each of the task's contrasts."""
     task, several = training.task, training.task.width > 1
     contrasts = [(*named, _LIMITS[task.name]) for named in islice(task.contrasts(training.y), _MOST_CLASSES)]
     if task.name == "regression" and np.mean(training.y == 0) >= 0.2:
         # Where many rows have no claim or no sale, whether there is one is an outcome of its own.
         contrasts.append(("whether the target is 0", (training.y != 0).view(np.int8), _LIMITS["not zero"]))
+    found: list[tuple[str, Suspect]] = []
     for outcome, y, limits in contrasts:
         if rarer_count(y) < MIN_OUTCOME_ROWS * (1 + several):
             continue
@@ -109,9 +112,16 @@ def marked_columns(training: Examples) -> Iterator[Finding]:
         for feature, values in training.rows.by_feature:
             for kind, subject, marked in _marks(feature, values[rows], contrast.y):
                 if kind in limits and (counted := contrast.one_sided(marked, limits[kind])):
-                    advice = " If oversampling made those rows, remove them; if another source did, round them alike."
-                    evidence = f"{subject} gives away {outcome}: {counted}." + advice * (kind == "digits")
-                    yield leaking(evidence, feature.sources)
+                    evidence = f"{subject} gives away {outcome}: {counted}."
+                    found.append((kind, Suspect(evidence, feature.sources, _GRADES.get(kind, Grade.MARK))))
+    # Finer digits in one column are that column's fault. In several they mark rows that were made or joined on.
+    in_several = len({suspect.columns[-1] for kind, suspect in found if kind == "digits"}) > 1
+    for kind, suspect in found:
+        if kind == "digits" and in_several:
+            advice = " If oversampling made those rows, remove them; if another source did, round them alike."
+            yield replace(suspect, evidence=suspect.evidence + advice, check="digits")
+        else:
+            yield suspect
 
 
 def _marks(feature: Feature, values: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:

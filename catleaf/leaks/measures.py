@@ -8,6 +8,7 @@ from catleaf.prepare.rows import Examples, Feature
 from catleaf.tasks.auc import Estimate, auc_estimate
 from catleaf.validation.split import middle_ranks
 
+MIN_AUDIT_ROWS = 50
 GIVEAWAY_AUC = 0.95
 SAMPLE_ROWS = 20_000
 # Enough to see a large effect.
@@ -55,12 +56,17 @@ def level_means(levels: np.ndarray, y: np.ndarray, asked: np.ndarray) -> np.ndar
 
 
 def lookup_auc(levels: np.ndarray, y: np.ndarray) -> Estimate:
-    """How well the levels alone predict: each half of the rows is scored by the other half's means."""
+    """How well the levels alone predict."""
+    return auc_estimate(y, looked_up(levels, y), np.arange(len(y)) % 2)
+
+
+def looked_up(levels: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Score every other row by the means of its level among the rest, and the other way round."""
     fold = np.arange(len(y)) % 2
     score = np.empty(len(y))
     for half in (fold == 0, fold == 1):
         score[half] = level_means(levels[~half], y[~half], levels[half])
-    return auc_estimate(y, score, fold)
+    return score
 
 
 def reaches(auc: Estimate, level: float) -> bool:

@@ -5,9 +5,9 @@ from itertools import islice
 
 import numpy as np
 
-from catleaf.core.errors import listing, quote
-from catleaf.leaks.finding import Finding
+from catleaf.core.errors import quote
 from catleaf.leaks.measures import balanced_sample, lookup_auc, ranges, rank_correlation, rarer_count, reaches
+from catleaf.leaks.suspect import Grade, Suspect
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.validation.entities import successions
 
@@ -18,18 +18,17 @@ _STEP_CORRELATION = 0.97
 _MOST_CLASSES = 8
 
 
-def running_totals(training: Examples, entity: list[str]) -> Iterator[Finding]:
+def running_totals(training: Examples, entity: list[str]) -> Iterator[Suspect]:
     """Find numbers whose change from the entity's last row gives the outcome away."""
     if not (pairs := successive_rows(training)):
         return
     steps = _steps_of_a_number if training.task.name == "regression" else _steps
-    for feature, evidence in steps(training, *pairs):
-        message = (
+    for feature, given in steps(training, *pairs):
+        evidence = (
             f"How {quote(feature.name)} changes from the last row with the same {quote(entity[0])} nearly gives "
-            f"{evidence}, as a running sum or mean does that includes the row's own outcome. "
-            f"Shift it by the delay, or list {listing(feature.sources)} under drop or audit.allow."
+            f"{given}, as a running sum or mean does that includes the row's own outcome."
         )
-        yield Finding("column", feature.sources, message)
+        yield Suspect(evidence, feature.sources, Grade.MARK)
 
 
 def successive_rows(training: Examples) -> tuple[np.ndarray, np.ndarray] | None:

@@ -1,4 +1,4 @@
-"""Columns that alone predict the class almost perfectly, in all rows or in those that have a value.
+"""Columns that alone predict the outcome almost perfectly, in all rows or in those that have a value.
 
 Such a column may be honest. A measurement often sets one class of several apart, as a petal's length does a species, so
 a varied number must name nearly every row's class, or mark one class and say nothing of the others.
@@ -9,18 +9,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from catleaf.core.errors import quote
-from catleaf.leaks.finding import Finding, leaking
 from catleaf.leaks.measures import (
     GIVEAWAY_AUC,
     MIN_OUTCOME_ROWS,
     balanced_sample,
+    looked_up,
     lookup_auc,
     missing_in,
     random_glance,
     ranges,
+    rank_correlation,
     rarer_count,
     reaches,
 )
+from catleaf.leaks.suspect import Grade, Suspect
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.tasks import Task
 from catleaf.tasks.auc import auc
@@ -32,46 +34,81 @@ _MIN_CLASS_ROWS = 2 * MIN_OUTCOME_ROWS
 _NAMES_ALL = (0.8, 0.95)
 _NAMES_ONE = (0.9, 0.97)
 _SAYS_NOTHING = 0.1
+_FOLLOWS_CLOSELY = 0.95
+_ROWS_PER_CODE = 20
+# A column that names fewer of each outcome's rows rightly is a measurement, which overlaps, and no copy of the label.
+_NAMES_THE_LABEL = 0.92
+_WITHOUT_FAIL = 0.995
 
 
-def strong_columns(training: Examples) -> Iterator[Finding]:
-    """Find them by AUC for two outcomes, and by kappa for more. Honest columns follow a number too closely to tell."""
+def strong_columns(training: Examples) -> Iterator[Suspect]:
+    """Find them by AUC for two outcomes, by kappa for more, and by rank correlation for a number."""
     task = training.task
-    if task.name == "regression":
-        return
-    sample = random_glance(training) if task.width > 1 else training.take(balanced_sample(training.y))
+    sample = training.take(balanced_sample(training.y)) if task.name == "binary" else random_glance(training)
     for feature, values in sample.rows.by_feature:
-        for evidence in _strengths(feature, values, sample.y, task):
-            yield leaking(evidence, feature.sources)
+        if task.name != "regression":
+            for evidence, grade in _strengths(feature, values, sample.y, task):
+                yield Suspect(evidence, feature.sources, grade)
+        elif feature.kind == "number" and abs(likeness := rank_correlation(values, sample.y)) >= _FOLLOWS_CLOSELY:
+            evidence = f"The column {quote(feature.name)} follows the target closely (rank correlation {likeness:.3f})."
+            yield Suspect(evidence, feature.sources, Grade.STRENGTH, "strength")
 
 
-def _strengths(feature: Feature, values: np.ndarray, y: np.ndarray, task: Task) -> Iterator[str]:
+def _strengths(feature: Feature, values: np.ndarray, y: np.ndarray, task: Task) -> Iterator[tuple[str, Grade]]:
     name, filled, several = quote(feature.name), ~missing_in(feature, values), task.width > 1
     varied = several and feature.kind != "code" and len(np.unique(values)) > 2 * task.width
 
-    def figure(rows: np.ndarray | slice) -> str | None:
-        if not several:
-            return _high_auc(feature, values[rows], y[rows])
-        return f"kappa {kappa:.2f}" if (kappa := _kappa(values[rows], y[rows], varied)) >= _NAMES_ALL[varied] else None
+    def figure(rows: np.ndarray | slice) -> tuple[str, Grade] | None:
+        return _high_kappa(values[rows], y[rows], varied) if several else _high_auc(feature, values[rows], y[rows])
 
-    if reached := figure(slice(None)):
+    if found := figure(slice(None)):
         by_absence = not several and abs(auc(y, filled) - 0.5) >= GIVEAWAY_AUC - 0.5
-        subject = f"Whether {name} is missing" if by_absence else f"The column {name}"
-        yield f"{subject} nearly gives the label away: alone it reaches {reached}."
-    if (several or filled.mean() >= 0.1) and filled.mean() <= 0.9 and (reached := figure(filled)):
-        yield f"Where {name} is filled in, it nearly gives the label away: it reaches {reached}."
+        subject, grade = (f"Whether {name} is missing", Grade.MARK) if by_absence else (f"The column {name}", found[1])
+        yield f"{subject} nearly gives the label away: alone it reaches {found[0]}.", grade
+    if (several or filled.mean() >= 0.1) and filled.mean() <= 0.9 and (found := figure(filled)):
+        yield f"Where {name} is filled in, it nearly gives the label away: it reaches {found[0]}.", found[1]
     if isinstance(task, Multiclass):
         for at in _classes_named(values, y, varied):
-            yield f"The column {name} nearly gives the class {quote(task.classes[at])} away."
+            grade = Grade.FIT if varied else Grade.COPY
+            yield f"The column {name} nearly gives the class {quote(task.classes[at])} away.", grade
 
 
-def _high_auc(feature: Feature, values: np.ndarray, y: np.ndarray) -> str | None:
+def _high_auc(feature: Feature, values: np.ndarray, y: np.ndarray) -> tuple[str, Grade] | None:
     if rarer_count(y) < MIN_OUTCOME_ROWS:
         return None
     if feature.levels <= _ROWS_FOR_FEW_LEVELS / 100:
         values, y = values[few := balanced_sample(y, _ROWS_FOR_FEW_LEVELS)], y[few]
-    estimate = lookup_auc(values + 1 if feature.kind == "code" else ranges(values), y)
-    return f"AUC {estimate.value:.3f}" if reaches(estimate, GIVEAWAY_AUC) else None
+    distinct, levels = np.unique(values, return_inverse=True)
+    # Numbers that each recur often may be codes, whose neighbours say nothing.
+    is_coded = feature.kind == "code" or len(distinct) <= len(y) / _ROWS_PER_CODE
+    if not reaches(estimate := lookup_auc(levels if is_coded else ranges(values), y), GIVEAWAY_AUC):
+        return None
+    named = _share_named(looked_up(levels, y) if is_coded else np.nan_to_num(values, nan=np.inf), y)
+    if not is_coded:
+        named = max(named, _share_named(looked_up(ranges(values), y), y))
+    return f"AUC {estimate.value:.3f}", _grade(
+        named, len(distinct) == 2
+    ) if named >= _NAMES_THE_LABEL else Grade.STRENGTH
+
+
+def _share_named(score: np.ndarray, y: np.ndarray) -> float:
+    """The balanced accuracy of the best threshold, in either direction."""
+    levels = np.unique(score, return_inverse=True)[1]
+    below = [np.cumsum(np.bincount(levels, y == outcome)) / np.count_nonzero(y == outcome) for outcome in (0, 1)]
+    return float(1 + np.abs(below[0] - below[1]).max()) / 2
+
+
+def _high_kappa(values: np.ndarray, y: np.ndarray, varied: bool) -> tuple[str, Grade] | None:
+    if (kappa := _kappa(values, y, varied)) < _NAMES_ALL[varied]:
+        return None
+    return f"kappa {kappa:.2f}", _grade(kappa, len(np.unique(values)) == len(np.unique(y)))
+
+
+def _grade(agreement: float, value_for_each_class: bool) -> Grade:
+    """Grade a column that names the class of nearly every row."""
+    if agreement < _WITHOUT_FAIL:
+        return Grade.COPY
+    return Grade.MARK if value_for_each_class else Grade.FIT
 
 
 def _kappa(values: np.ndarray, y: np.ndarray, varied: bool) -> float:

@@ -7,9 +7,9 @@ import numpy as np
 
 from catleaf.core.chance import beyond_chance, binomial_surprise, normal_surprise
 from catleaf.core.column_names import named_like_id
-from catleaf.core.errors import listing, quote
-from catleaf.leaks.finding import Finding
+from catleaf.core.errors import quote
 from catleaf.leaks.measures import GIVEAWAY_AUC
+from catleaf.leaks.suspect import Grade, Suspect
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.tasks.auc import auc
 
@@ -24,7 +24,7 @@ _MIN_ROWS_PER_LEVEL = 4
 _HALF_OF_CHANCE = 0.455
 
 
-def target_encodings(training: Examples) -> Iterator[Finding]:
+def target_encodings(training: Examples) -> Iterator[Suspect]:
     """Find fractions that follow the outcomes of a key's levels, or of their own values, too closely for forecasts."""
     task, y = training.task.name, training.y
     halves = [] if task == "regression" else [half for _, half in islice(training.task.contrasts(y), _MOST_CLASSES)]
@@ -36,12 +36,11 @@ def target_encodings(training: Examples) -> Iterator[Finding]:
             _holds_own_value(values, levels, scale) for scale in averaged
         ):
             among = f"rows with the same {quote(key)}" if key else "rows that share its value"
-            message = (
+            evidence = (
                 f"The column {quote(feature.name)} follows the outcomes of the {among} more closely than any "
-                f"forecast could, so it was computed from them. List {listing(feature.sources)} under drop (--drop); "
-                f"catleaf computes such {'rates' if halves else 'means'} without a row's own label."
+                "forecast could, so it was computed from them."
             )
-            yield Finding("column", feature.sources, message)
+            yield Suspect(evidence, feature.sources, Grade.MARK)
 
 
 def _candidates(

@@ -9,8 +9,8 @@ import numpy as np
 
 from catleaf.core.column_names import PAST, says
 from catleaf.core.errors import quote
-from catleaf.leaks.finding import Finding, leaking
 from catleaf.leaks.measures import GIVEAWAY_AUC, missing_in, random_glance, rank_correlation, rarer_count
+from catleaf.leaks.suspect import Grade, Suspect
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.tasks.auc import auc
 from catleaf.validation.split import middle_ranks
@@ -23,34 +23,36 @@ _FEW_RANGES = 12
 _MOST_RANGES = 200
 _COPY = 0.9975
 # A balance may hardly move in a month, so a column that is named as the past must be the very same.
-_COPY_OF_THE_PAST = 0.999995
+_VERY_SAME = 0.999995
 
 
-def traces_of_the_target(training: Examples) -> Iterator[Finding]:
+def traces_of_the_target(training: Examples) -> Iterator[Suspect]:
     glance = random_glance(training)
     for feature, values in glance.rows.by_feature:
-        for evidence in _traces(feature, values, glance.y, ordered=training.task.name == "regression"):
-            yield leaking(evidence, feature.sources)
+        for evidence, grade in _traces(feature, values, glance.y, ordered=training.task.name == "regression"):
+            yield Suspect(evidence, feature.sources, grade)
 
 
-def _traces(feature: Feature, values: np.ndarray, y: np.ndarray, ordered: bool) -> Iterator[str]:
+def _traces(feature: Feature, values: np.ndarray, y: np.ndarray, ordered: bool) -> Iterator[tuple[str, Grade]]:
     name, missing = quote(feature.name), missing_in(feature, values)
     if _follows_from(missing, y, ordered):
-        yield f"Whether {name} is missing follows from the target."
+        yield f"Whether {name} is missing follows from the target.", Grade.MARK
     if _follows_from(values, y, ordered):
-        yield f"The column {name} follows from the target, as {'a binned copy' if ordered else 'a coarser name'} does."
+        like, grade = ("a binned copy", Grade.FIT) if ordered else ("a coarser name", Grade.COPY)
+        yield f"The column {name} follows from the target, as {like} does.", grade
     if not ordered:
         return
     if feature.kind == "number":
         # A few values that most rows share would make any two columns agree.
         usual = (values == _commonest(values)) & (y == _commonest(y))
         likeness = min((_likeness(values, y), _likeness(values[~usual], y[~usual])), key=abs)
-        if abs(likeness) >= (_COPY_OF_THE_PAST if says(feature.name, PAST) else _COPY):
+        if abs(likeness) >= (_VERY_SAME if says(feature.name, PAST) else _COPY):
             subject = f"Where it is filled in, {name}" if missing.mean() > 0.1 else f"The column {name}"
-            yield f"{subject} is nearly the target on another scale: their rank correlation is {likeness:.4f}."
+            grade = Grade.MARK if abs(likeness) >= _VERY_SAME else Grade.FIT
+            yield f"{subject} is nearly the target on another scale: their rank correlation is {likeness:.4f}.", grade
     apart = abs(auc(missing, y) - 0.5) + 0.5
     if rarer_count(missing) >= max(_MIN_ROWS, len(y) / 50) and apart >= GIVEAWAY_AUC:
-        yield f"Whether {name} is missing tells high values of the target from low ones (AUC {apart:.3f})."
+        yield f"Whether {name} is missing tells high values of the target from low ones (AUC {apart:.3f}).", Grade.SIGN
 
 
 def _follows_from(values: np.ndarray, y: np.ndarray, ordered: bool) -> bool:

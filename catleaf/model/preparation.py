@@ -11,6 +11,8 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Dataset, Derived, HeldOut, Settings
+from catleaf.leaks.finding import Finding
+from catleaf.leaks.screening import column_findings, without_leaks
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.monotone import with_monotone_constraints
 from catleaf.prepare.preparer import Preparer, with_derived
@@ -64,6 +66,8 @@ class Preparation:
     validation: Validation = field(default_factory=lambda: Validation("random"))
     history: History | None = None
     weights: Weights | None = None
+    # The suspect columns: those that were left out, and those that were kept or allowed.
+    findings: list[Finding] = field(default_factory=list)
 
     @property
     def weight_scale(self) -> float:
@@ -110,8 +114,26 @@ def prepare(
     """Return the fitted step, the training rows, and the rows of `test` or those that `split` held out.
 
     Types and groups come from all rows, and use no label. Codes come from the training rows,
-    unless every column is factorized.
+    unless every column is factorized. The training rows also decide which columns are left out as leaks.
     """
+    (preparation, training, held_out), findings = without_leaks(
+        # A dropped column may still serve as the time or an entity, and a blank one cannot.
+        lambda settings, leaks: _prepare(table.with_blank(leaks), settings, test, unlabelled, split, weight),
+        lambda prepared: column_findings(prepared[1], prepared[0].data, settings),
+        settings,
+    )
+    report_validation(preparation.validation, preparation.data)
+    return replace(preparation, findings=findings), training, held_out
+
+
+def _prepare(
+    table: Table,
+    settings: Settings,
+    test: Table | None,
+    unlabelled: Table | None,
+    split: bool,
+    weight: np.ndarray | None,
+) -> tuple[Preparation, Examples, Examples | None]:
     if not settings.data.target:
         raise CatleafError("No target is set. Name the column to predict in target (--target).")
     data = resolve_roles(settings.data, table)
@@ -140,7 +162,6 @@ def prepare(
     table = table if len(labelled) == len(table) else table.take(labelled)
     copies = find_copies({name: columns[name] for name in candidates}, Outcomes(y, task))
     validation, data, time = choose_validation(settings.split.by, data, table, columns, y, task)
-    report_validation(validation, data)
     if data.time in data.derived and data.time not in (*derived, *data.drop):
         # A date that was found in numbers gives the features that any date does.
         made = {data.time: data.derived[data.time]}

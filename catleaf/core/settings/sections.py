@@ -310,7 +310,7 @@ class CrossValidation(Section):
 
 
 class Audit(Section):
-    on_leak: Literal["warn", "fail", "ignore"] = "warn"
+    on_leak: Literal["drop", "warn", "fail", "ignore"] = "drop"
     allow: Texts = []
 
 

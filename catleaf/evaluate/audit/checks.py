@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,18 +14,14 @@ from catleaf.evaluate.audit.near_duplicates import near_duplicates
 from catleaf.evaluate.audit.sequences import overlapping_outcomes
 from catleaf.features.encoding import Encoding
 from catleaf.features.schemes import CrossFit
-from catleaf.leaks.columns import leaking_columns
-from catleaf.leaks.finding import Finding
-from catleaf.leaks.measures import balanced_sample, level_means, lookup_auc, ranges, reaches
+from catleaf.leaks.finding import Finding, is_allowed
+from catleaf.leaks.measures import MIN_AUDIT_ROWS, balanced_sample, level_means, lookup_auc, ranges
+from catleaf.leaks.order import auc_of_order
 from catleaf.model.preparation import Preparation
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples
 from catleaf.tasks.auc import auc_estimate
-from catleaf.validation.split import middle_ranks
 
-MIN_AUDIT_ROWS = 50
-_ID_AUC = 0.6
-_IN_TIME_ORDER = 0.9
 _FEATURE_GAP = 0.1
 _FEATURE_RANGES = 512
 _LARGEST_GROUP_SHARE = 0.2
@@ -39,7 +36,7 @@ def audit(
     settings: Settings,
     compared: Examples | None = None,
 ) -> list[Finding]:
-    """Run every check, and return the findings that audit.allow does not cover.
+    """Return what the prepare step found in the columns, and then what the other checks find.
 
     Only the check for duplicates looks at the held-out rows. If those are a sample, they and the training rows
     `compared` with them must keep each row's duplicates with it.
@@ -49,60 +46,38 @@ def audit(
     data = preparation.data
     times = original_columns(list(filter(None, [data.time])), data.derived)
     found = [
-        *leaking_columns(training, times, data.entity),
         *overlapping_outcomes(training, data.entity),
-        *_telling_ids(training.contrasted, data.id),
+        *_telling_id(training, data.id),
         *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
         *(exact_duplicates(training if compared is None else compared, held_out, times) or near_duplicates(training)),
         *_giant_group(preparation),
     ]
-    allowed = {name.casefold() for name in settings.audit.allow}
-    return [finding for finding in found if not _is_allowed(finding, allowed)]
-
-
-def _is_allowed(finding: Finding, allowed: set[str]) -> bool:
-    columns = {name.casefold() for name in finding.columns}
-    return finding.check in allowed or bool(columns and columns <= allowed)
+    return preparation.findings + [
+        replace(finding, action="allowed")
+        if is_allowed(finding.check, finding.columns, settings.audit.allow)
+        else finding
+        for finding in found
+    ]
 
 
 def raise_or_warn(findings: list[Finding], settings: Audit) -> None:
-    if findings and settings.on_leak == "fail":
-        raise CatleafError(
-            "\n  ".join(
-                ["The leak audit failed, and audit.on_leak is fail.", *(finding.message for finding in findings)]
-            )
+    """Act on the findings that nothing was done about. The prepare step has spoken of the columns that it left out."""
+    messages = [finding.message for finding in findings if finding.action == "warned"]
+    if messages and settings.on_leak == "fail":
+        raise CatleafError("\n  ".join(["The leak audit failed, and audit.on_leak is fail.", *messages]))
+    for message in messages:
+        warn(f"Possible leak. {message}")
+
+
+def _telling_id(training: Examples, name: str | None) -> Iterator[Finding]:
+    ranks = training.rows.id_ranks.get(name) if name else None
+    if name and ranks is not None and (reached := auc_of_order(training.contrasted, ranks)):
+        message = (
+            f"The row ID {quote(name)} predicts the label (AUC {reached:.3f}), so the rows were numbered by outcome "
+            "or the outcome drifts with time. It is not a feature, but others may carry the same trace. "
+            "Check how the table was put together, or use split.by=time."
         )
-    for finding in findings:
-        warn(f"Possible leak. {finding.message}")
-
-
-def _telling_ids(halves: Examples, id_column: str | None) -> Iterator[Finding]:
-    sample = halves.take(balanced_sample(halves.y))
-    for name, ranks in sample.rows.id_ranks.items():
-        # One row for each ID, since an ID that repeats would predict its own label.
-        once = np.sort(np.unique(ranks, return_index=True)[1])
-        if len(once) < MIN_AUDIT_ROWS:
-            continue
-        estimate = lookup_auc(ranges(ranks[once]), sample.y[once])
-        if reaches(estimate, _ID_AUC) and not _follows_the_split(sample, ranks):
-            remedy = (
-                "It is not a feature, but others may carry the same trace"
-                if name == id_column
-                else "Name it as the id (--id)"
-            )
-            message = (
-                f"The row ID {quote(name)} predicts the label (AUC {estimate.value:.3f}), so the rows were numbered by "
-                f"outcome or the outcome drifts with time. {remedy}. "
-                "Check how the table was put together, or use split.by=time."
-            )
-            yield Finding("id", [name], message)
-
-
-def _follows_the_split(sample: Examples, ranks: np.ndarray) -> bool:
-    """Whether an ID follows the time of a split in time, which already measures the drift that it shows."""
-    if sample.split_by != "time" or sample.rows.time is None or not np.ptp(sample.rows.time):
-        return False
-    return bool(abs(np.corrcoef(middle_ranks(ranks), middle_ranks(sample.rows.time))[0, 1]) > _IN_TIME_ORDER)
+        yield Finding("id", [name], message)
 
 
 def _leaky_features(encoding: Encoding, scheme: str) -> list[Finding]:

@@ -10,6 +10,7 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Dataset, Settings
+from catleaf.leaks.screening import column_findings, without_leaks
 from catleaf.model.preparation import (
     Preparation,
     columns_in_use,
@@ -48,6 +49,16 @@ Sample = tuple[Examples, pa.Table]
 
 
 def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
+    """Prepare the pieces. A sample of the training rows decides which columns are left out as leaks."""
+    preparation, findings = without_leaks(
+        lambda settings, _: _prepare(files, settings),
+        lambda prepared: column_findings(read_examples(workspace.TRAINING_SAMPLE), prepared.data, settings),
+        settings,
+    )
+    return replace(preparation, findings=findings)
+
+
+def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
     with connect(settings) as cluster, cluster.building(workspace.PREPARED) as folder:
         options, hints, size = settings.data.read, hints_of(settings.data), settings.engine.partition_rows
         tables = {

@@ -13,6 +13,8 @@ from catleaf.core.settings.sections import Audit, Settings
 from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.verdict import account
 from catleaf.inference.score import identifiers, named_table
+from catleaf.leaks.finding import left_out
+from catleaf.leaks.screening import dropping
 from catleaf.model.fitted import Model
 from catleaf.pipeline.local.fit import fit_table
 from catleaf.pipeline.local.prepare import raw_tables
@@ -31,6 +33,7 @@ def final_model(settings: Settings) -> Model:
         return model
     final = _refit(model, files, settings)
     final.quality = account(model, assessment.figures, "held out, before the refit on all rows")
+    final.preparation.findings = model.preparation.findings
     final.leaks = [finding.message for finding in assessment.findings]
     final.save(workspace.FINAL_MODEL)
     log.info("saved %s; the metrics stay those of the held-out run", workspace.FINAL_MODEL)
@@ -43,8 +46,10 @@ def _refit(held_out: Model, files: dict[str, Path], settings: Settings) -> Model
     outcome = {"positive": labels.positive} if held_out.task.name == "binary" else {"task": held_out.task.name}
     same = {"datasets": {settings.dataset: settings.data.model_copy(update=outcome)}, "audit": Audit(on_leak="ignore")}
     table = _one_table(tables["train"], tables["test"]) if "test" in tables else tables["train"]
+    leaks = left_out(held_out.preparation.findings)
     with quiet():
-        fit = fit_table(table, settings.model_copy(update=same), unlabelled=tables.get("score"))
+        settings = dropping(settings.model_copy(update=same), leaks)
+        fit = fit_table(table.with_blank(leaks), settings, unlabelled=tables.get("score"))
     log.info("refitted on all %s", plural(len(fit.examples), "labelled row"))
     return fit.model
 
