@@ -133,7 +133,7 @@ def _blamed_terms(terms: list[tuple[Feature, np.ndarray]], y: np.ndarray) -> Sus
     scaled = standardised(columns)
     related = np.abs(np.triu(scaled @ scaled.T / len(y), 1)).max() >= _UNRELATED
     is_weighted_sum = np.std(y - _fitted(y, scaled, np.arange(len(y)))[0]) <= _TOLERANCE * y.std()
-    grade = Grade.STRENGTH if is_weighted_sum and not related else Grade.FIT
+    grade = Grade.SIGN if not is_weighted_sum else Grade.FIT if related else Grade.STRENGTH
     return Suspect(evidence, [name for term, _ in recent for name in term.sources], grade)
 
 

@@ -45,19 +45,16 @@ def test_titanics_boat_and_body():
     settings = repository_settings(dataset="titanic", datasets={"titanic": {"drop": ["name", "surname"]}})
     boat, body = findings(packaged(settings), settings)
     assert "Whether 'boat' is missing nearly gives the label away" in boat.message
-    assert "list 'body' under drop" in body.message
+    assert [(finding.columns, finding.action) for finding in (boat, body)] == [
+        (["boat"], "left out"),
+        (["body"], "left out"),
+    ]
 
 
 def test_greedy_means_on_titanic():
     settings = repository_settings(dataset="titanic", encode={"method": "loo"}, loo={"scheme": "greedy"})
     (finding,) = findings(packaged(settings), settings)
     assert "'group' predicts far better on training rows" in finding.message
-
-
-def test_a_giveaway_can_be_allowed():
-    frame = churn(800).assign(refund=lambda frame: (frame.Churn == "Yes") * 50 + frame.months / 2)
-    assert checks(frame) == [("column", "refund")]
-    assert checks(frame, audit={"allow": ["refund"]}) == []
 
 
 def test_an_id_that_predicts_the_label():

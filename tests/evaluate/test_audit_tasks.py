@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris, load_wine
 
 from catleaf.evaluate.report.group_charts import group_charts
+from catleaf.leaks.finding import left_out
 from catleaf.model.preparation import prepare
 from catleaf.tables.frames import as_table
 from tests.evaluate import test_audit
@@ -90,7 +91,7 @@ CLASS_LEAKS = {
 def test_a_leaking_column_is_named_in_the_tasks_words(table, leak, words):
     X = table(random := np.random.RandomState(0))
     (finding,) = findings(X.assign(leak=leak(X, random)))
-    assert "leak" in finding.columns
+    assert (finding.columns, finding.action) == (["leak"], "left out")
     assert words in finding.message
 
 
@@ -99,7 +100,7 @@ def test_a_noisy_copy_of_a_rating_is_named_though_it_breaks_the_ties(slope, nois
     X = homes(random := np.random.RandomState(0))
     X["y"] = pd.qcut(X.y, 5, labels=False) + 1
     found = findings(X.assign(leak=slope * X.y + noise * random.randn(ROWS)), {"task": "regression"})
-    assert [finding.columns for finding in found] == [["leak"]] * named
+    assert left_out(found) == ["leak"] * named
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -113,7 +114,7 @@ def test_strong_honest_columns_are_left_in_peace(seed):
         "pool": X.sun.where(X.y * random.lognormal(0, 0.5, ROWS) > 4e5),
         "band": pd.qcut(X.area, 5, labels=False),
     }
-    assert findings(X.assign(**honest)) == []
+    assert {finding.action for finding in findings(X.assign(**honest))} == {"kept"}
     X = tickets(random)
     guess = X.y.where(sometimes(random, 0.75), random.permutation(X.y))
     assert findings(X.assign(guess=guess, note=X.sun.where(sometimes(random, 0.1 + 0.5 * (X.y == "c"))))) == []

@@ -39,10 +39,10 @@ def findings(frame, by="auto"):
 
 
 @pytest.mark.parametrize("name", sorted(COLUMNS.keys() - UNDETECTABLE))
-def test_a_leaking_column_is_named_with_its_remedy(name):
-    (finding,) = findings(planted(name))
-    assert "leak" in finding.columns
-    assert "under drop (--drop)" in finding.message
+def test_a_leaking_column_is_left_out(name):
+    preparation, training, _, _ = prepared(planted(name))
+    assert [(finding.columns, finding.action) for finding in preparation.findings] == [(["leak"], "left out")]
+    assert not any("leak" in feature.sources for feature in training.rows.features)
 
 
 @pytest.mark.parametrize("name", sorted(ROWS.keys() - SPLIT_BY_CUSTOMER - {"rows numbered after sorting by outcome"}))
