@@ -11,12 +11,12 @@ import numpy as np
 
 from catleaf.prepare.components import components
 from catleaf.validation.copies.families import AGREEMENT, EXCESS, LEAST_SHARE, MANY_FAMILIES, Outcomes
-from catleaf.validation.copies.space import Column, Space, distances, gaps, similar_rows
+from catleaf.validation.copies.space import MISSING, Column, Space, distances, gaps, similar_rows
 
 # The sample is some rows of a few cells, each with its nearest rows in its cell.
 _CELL_ROWS, _CELLS, _ASKED_ROWS, _NEIGHBOURS = 3000, 4, 400, 160
 _NEXT_NEIGHBOURS = 3
-_RADII = 48
+_RADII = 24
 # A column's tolerance is in standard deviations. One in which copies differ by more than the largest is free.
 _FIRST_TOLERANCE, _LEAST_TOLERANCE, _LARGEST_TOLERANCE = 0.05, 0.01, 1.5
 _ROUNDS = 3
@@ -107,7 +107,9 @@ def _best_radius(
     sides, most = _sides(outcomes.labels[asked]), apart.shape[1] - _NEXT_NEIGHBOURS
     ranks = 2 ** np.arange(int(np.log2(most)) + 1) - 1
     found = []
-    for distance in np.unique(np.quantile(apart[:, ranks], np.linspace(0, 1, _RADII) ** 2))[::-1]:
+    # Quantiles alone would step over the gap between copies and strangers.
+    common = np.quantile(apart[:, ranks], np.linspace(0, 1, _RADII) ** 2)
+    for distance in np.union1d(common, np.linspace(common[0], common[-1], _RADII))[::-1]:
         sizes = np.count_nonzero(apart <= distance, axis=1)
         for label, side in sides:
             rows = np.flatnonzero(side & (sizes > 0) & (sizes <= most))
@@ -129,7 +131,7 @@ def _best_radius(
     # Any radius in the gap between copies and strangers gains about as much, and its middle is safest.
     best = max(found, key=lambda radius: radius.gain)
     good = [radius for radius in found if radius.label == best.label and radius.gain >= best.gain - abs(best.gain) / 20]
-    return good[len(good) // 2]
+    return min(good, key=lambda radius: abs(radius.distance - (good[0].distance + good[-1].distance) / 2))
 
 
 def _sides(labels: np.ndarray) -> list[tuple[int | None, np.ndarray]]:
@@ -177,6 +179,7 @@ def _candidates(
     """Yield pairs of rows that lie close in the order of a k-d tree, which is each time of another projection."""
     from scipy.spatial import KDTree
 
+    points = np.where(points == MISSING, 0, points)
     for _ in range(_ORDERS):
         # A copy may differ widely in one column, as by a gap or a slip, so some sit out.
         weights = np.where(random.rand(len(points)) < 0.85, 1, 1e-4) / tolerances

@@ -10,7 +10,7 @@ from catleaf.prepare.hashing import fingerprints
 _SAMPLE = 2000
 _MOST_COLUMNS = 32
 # Beyond the inverse hyperbolic sine of any number that is likely to come.
-_MISSING = -30.0
+MISSING = -30.0
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Space:
             else:
                 with np.errstate(over="ignore"):
                     scaled = np.arcsinh((column.values[rows] - self.centres[at]) / self.spreads[at])
-                points[at] = np.where(np.isfinite(scaled), scaled, _MISSING)
+                points[at] = np.where(np.isfinite(scaled), scaled, MISSING)
         return points
 
 

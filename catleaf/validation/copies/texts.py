@@ -12,12 +12,12 @@ from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.texts import is_prose
 from catleaf.prepare.words import words
 from catleaf.tables.text import TEXT
-from catleaf.validation.copies.families import AGREEMENT, Outcomes
+from catleaf.validation.copies.families import AGREEMENT, Outcomes, oversampled_classes
 
 # A run of words that is in more rows than this will come again in new rows.
 _STOCK_PHRASE = 20
 # Copies share so many rare runs, and this share of the shorter text's.
-_LEAST_RUNS, _SHARED = 6, 0.4
+_LEAST_RUNS, _SHARED = 4, 0.25
 _MOST_CHARACTERS, _RUNS_PER_TEXT = 5000, 60
 _SAMPLE = 3000
 _LEAST_SHARE = 0.05
@@ -46,9 +46,10 @@ def copied_texts(texts: pa.Array, outcomes: Outcomes) -> np.ndarray | None:
     rows = rows[np.argsort(families[rows], kind="stable")]
     same = np.diff(families[rows]) == 0
     found, by_chance = _disagreements(rows[:-1][same], rows[1:][same], outcomes)
-    if len(rows) < _LEAST_SHARE * len(texts) or by_chance < max(_LEAST_DISAGREEMENTS, AGREEMENT * found):
-        return None
-    return components(rows[:-1][same], rows[1:][same], len(texts))
+    families = components(rows[:-1][same], rows[1:][same], len(texts))
+    # Where one class alone was copied, chance would pair its rows as well.
+    agree = by_chance >= max(_LEAST_DISAGREEMENTS, AGREEMENT * found) or len(oversampled_classes(families, outcomes))
+    return families if agree and len(rows) >= _LEAST_SHARE * len(texts) else None
 
 
 def _disagreements(tails: np.ndarray, heads: np.ndarray, outcomes: Outcomes) -> tuple[float, float]:
