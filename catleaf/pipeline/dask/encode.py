@@ -75,13 +75,12 @@ class _Run:
         fitted = fit_keys(cluster, self.parts, self.keys, count, folds, self.sample, loo)
         on_workers = cluster.submit(_encoder, self.unfitted, self.keys, fitted)
         arguments = on_workers, fitted, folds, settings, self.folder / name, self.share
-        written = cluster.gather(cluster.map(_write_own, self.parts, *arguments))
+        written = cluster.each(_write_own, self.parts, *arguments)
         (encoder,), (stored, sample) = cluster.gather([on_workers]), _summed(name, written)
         del folds, fitted, arguments  # xgboost needs the room
         if settings.encode.keep_negatives < 1:
-            encoder.kept_negatives = kept_share(
-                *(sum(getattr(part, what) for part in written) for what in ("kept_negatives", "negatives"))
-            )
+            kept, negatives = sum(part.kept_negatives for part in written), sum(part.negatives for part in written)
+            encoder.kept_negatives = kept_share(kept, negatives)
         if encoder.leaves:
             trees = boost(cluster, stored.paths(self.folder), settings.gb, self.sample.task)
             encoder.leaves = Leaves(encoder.features, trees)
@@ -89,14 +88,10 @@ class _Run:
 
     def validation_fold(self, number: int, roles: Future, settings: Settings) -> tuple[StoredFold, ValidationFold]:
         fit_rows, valid_rows = (self.cluster.submit(_marked, roles, number, role) for role in (0, 1))
-        fit, name = (
-            self.fit(f"fold{number}-fit", fit_rows, with_other_folds(settings, number + 1)),
-            f"fold{number}-valid",
-        )
-        written = self.cluster.map(
-            _write_new, self.parts, fit.on_workers, valid_rows, settings, self.folder / name, self.share
-        )
-        valid, sample = _summed(name, self.cluster.gather(written))
+        fit = self.fit(f"fold{number}-fit", fit_rows, with_other_folds(settings, number + 1))
+        name = f"fold{number}-valid"
+        arguments = fit.on_workers, valid_rows, settings, self.folder / name, self.share
+        valid, sample = _summed(name, self.cluster.each(_write_new, self.parts, *arguments))
         return StoredFold(fit.stored, valid, fit.encoder.trees), ValidationFold(fit.sample, sample, None)
 
 
@@ -109,7 +104,7 @@ def encode(settings: Settings) -> StoredEncoding:
         raise CatleafError(f"The {type(other).__name__} block cannot run on Dask. Set engine.kind to local.")
     with connect(settings) as cluster, cluster.building(workspace.ENCODING.parent) as folder:
         if sample.task.name == "regression":
-            lowest = min(cluster.gather(cluster.map(_lowest, parts)))
+            lowest = min(cluster.each(_lowest, parts))
             unfitted.statistics.task = sample.task = with_objective(unfitted.blocks, sample, settings, lowest)
         outline = unfitted.statistics.keys = [replace(key, index=None) for key in unfitted.statistics.keys]
         levels: Future = cluster.merge(_merged_levels, cluster.map(_levels, parts, outline)) if outline else ([], 0)
@@ -160,12 +155,10 @@ def _marked(roles: list[np.ndarray], number: int, role: int) -> np.ndarray:
 
 
 def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[list[KeyStatistic]]) -> Encoder:
-    statistics = replace(
-        unfitted.statistics, keys=keys, fitted=[of_outcome.statistic for of_key in fitted for of_outcome in of_key]
-    )
-    return replace(
-        unfitted, blocks=[statistics if isinstance(block, Statistics) else block for block in unfitted.blocks]
-    )
+    of_keys = [of_outcome.statistic for of_key in fitted for of_outcome in of_key]
+    statistics = replace(unfitted.statistics, keys=keys, fitted=of_keys)
+    blocks = [statistics if isinstance(block, Statistics) else block for block in unfitted.blocks]
+    return replace(unfitted, blocks=blocks)
 
 
 def _write_own(

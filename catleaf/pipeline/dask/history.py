@@ -57,9 +57,9 @@ def of_training_table(
     files = [(f"{at}-{share}", columns[at]) for at in range(len(history.tracks)) for share in shares]
     values, tracks = Values(history.features, folder, files), []
     for at in range(len(history.tracks)):
-        totals = cluster.gather(cluster.map(_follow, shares, len(shares), at, slots, history, ended.since, values))
+        totals = cluster.each(_follow, shares, len(shares), at, slots, history, ended.since, values)
         tracks.append(history.tracks[at].with_totals(*map(np.concatenate, zip(*totals, strict=True))))
-    recent = Events.joined(cluster.gather(cluster.map(_recent, slots, ended.since, folder)))
+    recent = Events.joined(cluster.each(_recent, slots, ended.since, folder))
     return replace(ended, tracks=tracks, recent=in_order(recent, recent.time >= ended.since)[0]), values
 
 

@@ -52,7 +52,7 @@ class _Cut:
 
 def cut_table(cluster: Cluster, path: Path, options: ReadOptions, hints: Hints, scratch: Path, rows: int) -> RawTable:
     folder = Folder(path.absolute(), path.name, options, hints, read_file)
-    cuts: list[_Cut] = cluster.gather(cluster.map(_cut_file, range(len(folder.files)), folder, scratch, rows))
+    cuts: list[_Cut] = cluster.each(_cut_file, range(len(folder.files)), folder, scratch, rows)
     first = cuts[0].heading
     folder.starts = np.cumsum([0, *(cut.records for cut in cuts[:-1])]).tolist()
     origin = folder.origin(first.delimiter)

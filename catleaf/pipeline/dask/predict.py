@@ -16,17 +16,15 @@ from catleaf.pipeline.dask.session import connect
 def predict(model: Model, path: Path, settings: Settings) -> int:
     """Write the predictions, and return the number of rows."""
     with connect(settings) as cluster, cluster.building(workspace.PREDICTIONS) as folder:
+        on_workers = cluster.submit(Model.load, workspace.MODEL.absolute())
         if model.preparation.history:
             # The rows' history needs them all in one place.
-            return int(
-                cluster.call(_predict_whole, workspace.MODEL.absolute(), path.absolute(), folder, settings.predict)
-            )
+            return cluster.call(_predict_whole, on_workers, path.absolute(), folder, settings.predict)
         monitor = monitor_for(model, on_drift := settings.predict.on_drift)
         options, scratch = options_for(model, model.preparation.data.read), folder.parent
         table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", settings.engine.partition_rows)
         head = predicted(model, table.head, identifiers(model, table.head, first=True), on_drift="ignore")
         write_predictions([head], folder, settings.predict)
-        on_workers = cluster.submit(Model.load, workspace.MODEL.absolute())
         scored = cluster.map(_predict, table.pieces, on_workers, settings.predict)
         rows, sample = cluster.gather([cluster.merge(_merged, scored)])[0] if scored else (0, None)
         if monitor and sample is not None:
@@ -56,7 +54,6 @@ def _merged(parts: list[tuple[int, Sample | None]]) -> tuple[int, Sample | None]
     return sum(rows for rows, _ in parts), Sample.joined(samples) if samples else None
 
 
-def _predict_whole(model_path: Path, path: Path, folder: Path, asked: Predict) -> int:
-    model = Model.load(model_path)
+def _predict_whole(model: Model, path: Path, folder: Path, asked: Predict) -> int:
     batches = scored_batches(model, path, model.preparation.data.read, path.name, on_drift=asked.on_drift)
     return write_predictions(batches, folder, asked)

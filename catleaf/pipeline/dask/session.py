@@ -10,6 +10,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import dask
+from distributed import Client, KilledWorker, LocalCluster, get_worker, wait
+from distributed.comm import CommClosedError
+
 from catleaf.core.atomic import atomic_folder, scratch_folder
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, plural, warn, warning_listener
@@ -17,7 +21,6 @@ from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Engine, Settings
 from catleaf.core.threads import thread_count
 from catleaf.core.version import VERSION
-from catleaf.pipeline.dask.limits import require_supported
 
 # A result on the workers, which tasks take in place of the value.
 Future = Any
@@ -37,7 +40,7 @@ class Cluster:
         self._topic = f"catleaf-{secrets.token_hex(8)}"
 
     def submit(self, job: Callable[..., Any], *arguments: Any, **placing: Any) -> Future:
-        key = f"{job.__name__.strip('_')}-{secrets.token_hex(16)}"
+        key = f"{getattr(job, '__name__', 'call').strip('_')}-{secrets.token_hex(16)}"
         return self.client.submit(_task, self._topic, job, *arguments, key=key, **placing)
 
     def map(self, job: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Future]:
@@ -61,9 +64,11 @@ class Cluster:
     def call(self, job: Callable[..., Any], *arguments: Any) -> Any:
         return self.gather([self.submit(job, *arguments)])[0]
 
+    def each(self, job: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Any]:
+        return self.gather(self.map(job, items, *shared))
+
     def wait(self, futures: Sequence[Future]) -> None:
         """Wait until all are done or one has failed. A lost worker's tasks are done again by the others."""
-        from distributed import wait
 
         def require_sound() -> None:
             for future in futures:
@@ -74,7 +79,7 @@ class Cluster:
         require_sound()
 
     def gather(self, futures: Sequence[Future]) -> list[Any]:
-        return list(self._watched(lambda: self.client.gather(list(futures)), lambda: None))
+        return list(self._watched(lambda: self.client.gather(list(futures))))
 
     def together(self, job: Callable[[], Any]) -> Any:
         """Run a job of xgboost's, and stop if a worker is lost, for which the others would wait for ever."""
@@ -131,10 +136,7 @@ class Cluster:
             raise CatleafError(f"The Dask scheduler was lost. Start it again. {_RESUME}")
         return dict(self.client.scheduler_info(n_workers=-1)["workers"])
 
-    def _working(self) -> bool:
-        return any(worker["status"] == "running" for worker in self._workers().values())
-
-    def _watched(self, job: Callable[[], Any], check: Callable[[], None]) -> Any:
+    def _watched(self, job: Callable[[], Any], check: Callable[[], None] = lambda: None) -> Any:
         outcome: local_futures.Future[Any] = local_futures.Future()
 
         def run() -> None:
@@ -147,7 +149,7 @@ class Cluster:
         last_working = time.monotonic()
         while not local_futures.wait([outcome], _POLL_SECONDS).done:
             check()
-            if self._working():
+            if any(worker["status"] == "running" for worker in self._workers().values()):
                 last_working = time.monotonic()
             elif time.monotonic() - last_working > _PATIENCE_SECONDS:
                 raise _no_workers()
@@ -172,8 +174,6 @@ def _stop(topic: str) -> bool:
 
 
 def _task(topic: str, job: Callable[..., Any], *arguments: Any) -> Any:
-    from distributed import get_worker
-
     worker, said = get_worker(), list[str]()
     token = warning_listener.set(said.append)
     _running.append(topic)
@@ -188,15 +188,13 @@ def _task(topic: str, job: Callable[..., Any], *arguments: Any) -> Any:
 
 @contextmanager
 def connect(settings: Settings) -> Iterator[Cluster]:
-    require_supported(settings)
-    import dask
-    from distributed import KilledWorker
-    from distributed.comm import CommClosedError
-
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_CONFIGURATION))
         scratch = stack.enter_context(scratch_folder(workspace.RAW.with_name("dask")))
-        stack.enter_context(_silenced("distributed", "tornado", "asyncio", "[xgboost.dask]"))
+        # Dask logs a traceback for each lost connection, where we give one message.
+        for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio", "[xgboost.dask]")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
         cluster = Cluster(_client(settings.engine, scratch, stack), is_ours=not settings.engine.address)
         try:
             _require_alike(cluster, scratch)
@@ -222,22 +220,7 @@ _CONFIGURATION = {
 }
 
 
-@contextmanager
-def _silenced(*names: str) -> Iterator[None]:
-    """Silence those loggers. Dask logs a traceback for each lost connection, where we give one message."""
-    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
-    for logger in levels:
-        logger.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        for logger, level in levels.items():
-            logger.setLevel(level)
-
-
 def _client(engine: Engine, scratch: Path, stack: ExitStack) -> Any:
-    from distributed import Client
-
     if not engine.address:
         return stack.enter_context(Client(stack.enter_context(local_cluster(engine, scratch))))
     try:
@@ -250,8 +233,6 @@ def _client(engine: Engine, scratch: Path, stack: ExitStack) -> Any:
 
 
 def local_cluster(engine: Engine, scratch: Path) -> Any:
-    from distributed import LocalCluster
-
     log.info("starting %s on this machine", plural(engine.workers, "Dask worker"))
     return LocalCluster(
         n_workers=engine.workers,

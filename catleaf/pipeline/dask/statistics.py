@@ -1,8 +1,7 @@
 """Target statistics over partitions. Sums by level and fold merge, and each partition then encodes its own rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -115,42 +114,21 @@ def _fit_from_sums(cells: Any, keys: list[Key], at: int, plan: CrossFit) -> list
     for outcome in range(len(plan.examples.task.outcome_names)):
         positives = cells[f"positives{outcome}"].to_numpy()
         by_fold = [
-            _FoldSums(*common, positives[member], None if squares is None else float(squares[member].sum()))
-            for member, common in zip(members, shared, strict=True)
+            (filled, LevelSums(positives[member], weights, None if squares is None else float(squares[member].sum())))
+            for member, (filled, weights) in zip(members, shared, strict=True)
         ]
-        merged = _Merged(counts, by_fold)
-        sums = reduce(add, map(merged.of_fold, range(len(by_fold))))
-        fitted.append(
-            KeyStatistic(Statistic.of(plan, sums, key.index is None), Totals(sums, merged.rows, merged.of_fold))
-        )
+        of_fold = partial(_sums_of_fold, by_fold, len(counts))
+        sums = reduce(add, map(of_fold, range(len(by_fold))))
+        fitted.append(KeyStatistic(Statistic.of(plan, sums, key.index is None), Totals(sums, counts.copy, of_fold)))
     return fitted
 
 
-@dataclass
-class _FoldSums:
-    """One fold's sums, in the slots that the fold has rows in."""
-
-    slots: np.ndarray
-    weights: np.ndarray
-    positives: np.ndarray
-    squares: float | None
-
-
-@dataclass
-class _Merged:
-    counts: np.ndarray
-    by_fold: Sequence[_FoldSums]
-
-    def rows(self) -> np.ndarray:
-        return self.counts
-
-    def of_fold(self, fold: int) -> LevelSums:
-        sums = self.by_fold[fold]
-        positives, weights = (
-            np.bincount(sums.slots, amounts, len(self.counts)) for amounts in (sums.positives, sums.weights)
-        )
-        # An empty fold's are whole numbers.
-        return LevelSums(np.asarray(positives, float), np.asarray(weights, float), sums.squares)
+def _sums_of_fold(by_fold: list[tuple[np.ndarray, LevelSums]], size: int, fold: int) -> LevelSums:
+    """One fold's sums in every slot. `by_fold` has the slots that each fold has rows in, and its sums in those."""
+    slots, sums = by_fold[fold]
+    # An empty fold's are whole numbers.
+    positives, weights = (np.asarray(np.bincount(slots, part, size), float) for part in (sums.positives, sums.weights))
+    return LevelSums(positives, weights, sums.squares)
 
 
 def _fit_in_order(

@@ -38,7 +38,7 @@ def train(preparation: Preparation, settings: Settings) -> Model:
     with connect(settings) as cluster:
         trees, summary = _fit_trees(cluster, encoding, settings)
         log.info("%s", summary)
-        base_rate = mean_outcome(cluster.gather(cluster.map(_outcome_sums, parts)))
+        base_rate = mean_outcome(cluster.each(_outcome_sums, parts))
         train_auc = cluster.call(_auc, cluster.map(_scores, paths, encoding.task, trees), encoding.task)
         blend = Blend.of(encoding.task, Trees([trees]), summary)
         if encoding.task.name == "regression" and encoding.folds:
@@ -66,7 +66,7 @@ def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
     folder, model, task = workspace.ENCODING.parent, settings.model, encoding.task
 
     def loss_of(task: Task, trees: Ensemble, stored: Stored) -> PartitionedLoss:
-        return PartitionedLoss.of(cluster, task, stored.paths(folder), trees, stored.rows)
+        return PartitionedLoss(cluster, task, stored.paths(folder), trees, stored.rows)
 
     if trees := encoding.encoder.trees:
         return fit_leaf_weights(task, trees, encoding.training, encoding.folds, settings.train, loss_of)
@@ -85,7 +85,7 @@ def _intervals(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
         with quiet():
             trees, _ = _fit_trees(cluster, StoredEncoding(task, encoder, fold.fit, [fold]), settings)
         share = sample_share(fold.valid.rows, len(encoder.features))
-        valid = Encoded.joined(cluster.gather(cluster.map(_some, fold.valid.paths(workspace.ENCODING.parent), share)))
+        valid = Encoded.joined(cluster.each(_some, fold.valid.paths(workspace.ENCODING.parent), share))
         folds.append(ValidationFold(sample.training, valid, None))
         predictions.append(task.predictions(trees.score(valid.matrix), trees.link))
     return ConformalIntervals.fit(replace(sample, folds=folds), np.concatenate(predictions))

@@ -33,7 +33,7 @@ class _Look:
 
 def fit_labels(cluster: Cluster, table: RawTable, data: Dataset) -> Target:
     target = str(data.target)
-    looks = cluster.gather(cluster.map(_look_at_target, table.pieces, target, _sample_rows(table)))
+    looks = cluster.each(_look_at_target, table.pieces, target, _sample_rows(table))
     counts, sample = [labels for labels, _ in looks], end_to_end([rows for _, rows in looks] or [table.head])
 
     def place(label: str) -> str:
