@@ -59,9 +59,7 @@ def read_file(source: FilePath, options: ReadOptions, hints: Hints, name: str) -
     done = blanks = headers = 0
     table = None
     for columns in batches:
-        table = typed_table(
-            names, [_unwrapped(cells) for cells in columns], origin, np.arange(done, done + len(columns[0]))
-        )
+        table = typed_table(names, list(map(_unwrapped, columns)), origin, np.arange(done, done + len(columns[0])))
         done += len(table)
         if is_grid:
             blank, header = _blank_rows(table), _header_rows(table)
@@ -147,7 +145,9 @@ def read_table(
 
     table = load_table(path, check(ReadOptions, options, "read_table"), as_text=as_text)
     if as_text:
-        return table.cells.to_pandas(types_mapper=_exact_integers)
+        return table.cells.to_pandas(
+            types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+        )
     listed = [categorical] if isinstance(categorical, str) else categorical
     schema = Schema.infer(
         table, table.names, [require(name, table.names, "categorical", table.origin.name) for name in listed]
@@ -182,12 +182,6 @@ def _all_boolean(values: pa.Array) -> bool:
 def _all_whole(numbers: np.ndarray) -> bool:
     blocks = (numbers[start : start + MANY_ROWS] for start in range(0, len(numbers), MANY_ROWS))
     return all(((np.abs(block) < 2.0**53) & (block == np.floor(block))).all() for block in blocks)
-
-
-def _exact_integers(kind: pa.DataType) -> Any:
-    import pandas as pd
-
-    return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
 
 
 def _unwrapped(cells: pa.Array) -> pa.Array:

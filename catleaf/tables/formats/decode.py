@@ -20,7 +20,7 @@ def as_utf8(path: Path, origin: Origin, scratch: Scratch) -> Path:
         return path
     encoding = (b"\0" not in sample and origin.options.encoding) or _encoding_of(sample, origin)
     origin.details.append(encoding)
-    copy = scratch.file("utf8")
+    copy = scratch.folder / "utf8"
     try:
         with path.open(encoding=encoding, newline="") as text, copy.open("w", encoding="utf-8", newline="") as file:
             shutil.copyfileobj(text, file)

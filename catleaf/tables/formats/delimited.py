@@ -11,6 +11,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
@@ -101,21 +102,15 @@ class DelimitedFile:
 
     def batches(self) -> Iterator[list[pa.Array]]:
         done = 0
-        try:
-            for columns in self._quick_batches():
-                yield columns
-                done += len(columns[0])
-            return
-        except (pa.ArrowInvalid, _IrregularError):
-            pass
+        if self.width >= len(self.names):
+            with suppress(pa.ArrowInvalid, _IrregularError):
+                for columns in in_threads(self._parsed, self._blocks(), self.end > _BLOCK_BYTES):
+                    yield columns
+                    done += len(columns[0])
+                return
         records = islice(self._records(), done, None)
         while rows := [cells for _, cells in islice(records, max(1, _BATCH_CELLS // len(self.names)))]:
             yield [pa.array(column, TEXT) for column in zip(*rows, strict=True)]
-
-    def _quick_batches(self) -> Iterator[list[pa.Array]]:
-        if self.width < len(self.names):
-            raise _IrregularError
-        yield from in_threads(self._parsed, self._blocks(), self.end > _BLOCK_BYTES)
 
     def _blocks(self) -> Iterator[tuple[bytes, int]]:
         """Blocks of bytes, each with how many are whole lines. A cut inside quotes makes the block irregular."""

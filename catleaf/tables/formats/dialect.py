@@ -8,8 +8,9 @@ from the names that are expected. csv.Sniffer and DuckDB's sniffer miss aligned 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from catleaf.core.errors import CatleafError
 from catleaf.tables.formats.header import Row, are_numbers
@@ -37,7 +38,8 @@ class Dialect:
             origin.details.append("quotes after backslashes")
         return dialect
 
-    def reader(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
+        """The csv module's reader of these lines."""
         lines = map(self._standard, lines) if self.backslash_quotes or self.aligned else lines
         padded = self.delimiter != " " or self.aligned
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=padded, strict=strict)
@@ -49,18 +51,10 @@ class Dialect:
         return re.sub(r"(?<! ) +(?=[\r\n]*$)", "", line) if self.aligned else line
 
     def rows(self, lines: list[str]) -> list[Row]:
-        read = 0
-
-        def counted() -> Iterator[str]:
-            nonlocal read
-            for line in lines:
-                read += 1
-                yield line
-
-        rows, line = [], 1
-        for cells in self.reader(counted()):
+        reader, rows, line = self.reader(lines), [], 1
+        for cells in reader:
             rows.append(Row(line, [cell.strip() for cell in cells]))
-            line = read + 1
+            line = reader.line_num + 1
         return rows
 
     def is_whole(self, record: str) -> bool:
@@ -81,12 +75,9 @@ class Dialect:
 
 
 def _for_delimiter(delimiter: str, sample: list[str], origin: Origin) -> Dialect:
-    dialect = Dialect(delimiter)
-    if delimiter == " ":
-        aligned = replace(dialect, aligned=True)
-        dialect = (
-            aligned if _evenness(aligned, sample, origin)[:2] >= _evenness(dialect, sample, origin)[:2] else dialect
-        )
+    dialect, aligned = Dialect(delimiter), Dialect(delimiter, aligned=True)
+    if delimiter == " " and _evenness(aligned, sample, origin)[:2] >= _evenness(dialect, sample, origin)[:2]:
+        dialect = aligned
     if origin.options.backslash_quotes or any(map(dialect.needs_backslashes, sample)):
         return replace(dialect, backslash_quotes=True)
     return dialect

@@ -9,6 +9,8 @@ import tempfile
 import weakref
 import zipfile
 import zlib
+from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Literal
 
@@ -33,14 +35,11 @@ _OTHER_PACKINGS = (b"BZh91AY", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"7z\xbc\xa
 class Scratch:
     """A temporary folder, made on first use, that lasts as long as this object."""
 
-    def __init__(self) -> None:
-        self._folder: Path | None = None
-
-    def file(self, name: str) -> Path:
-        if self._folder is None:
-            self._folder = Path(tempfile.mkdtemp(prefix="catleaf-"))
-            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        return self._folder / name
+    @cached_property
+    def folder(self) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="catleaf-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
 
 
 def unpack(source: str | os.PathLike[str], name: str, scratch: Scratch) -> tuple[Path, Format]:
@@ -49,7 +48,7 @@ def unpack(source: str | os.PathLike[str], name: str, scratch: Scratch) -> tuple
     try:
         if _start(path).startswith(b"\x1f\x8b"):
             with path.open("rb") as packed, gzip.open(packed) as content:
-                path = _spill(content, packed, scratch.file("gunzipped"), name)
+                path = _spill(content, packed, scratch.folder / "gunzipped", name)
         if _start(path).startswith((b"PK\x03\x04", b"PK\x05\x06")) and not _is_workbook(path, name):
             path = _only_member(path, name, scratch)
         start = _start(path)
@@ -68,13 +67,8 @@ def _seekable(source: str | os.PathLike[str], name: str, scratch: Scratch) -> Pa
         return path
     if source != "-" and (path.is_dir() or not path.exists()):
         raise CatleafError(f"{name} {'is a folder' if path.is_dir() else 'does not exist'}. Give a table's path.")
-    with scratch.file("piped").open("wb") as copy:
-        if source == "-":
-            shutil.copyfileobj(sys.stdin.buffer, copy)
-        else:
-            with path.open("rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
-    return scratch.file("piped")
+    with nullcontext(sys.stdin.buffer) if source == "-" else path.open("rb") as pipe:
+        return _spill(pipe, None, scratch.folder / "piped", name)
 
 
 def _start(path: Path) -> bytes:
@@ -114,4 +108,4 @@ def _only_member(path: Path, name: str, scratch: Scratch) -> Path:
         # zipfile never returns more than the declared size, so checking that is enough.
         check_unpacked(name, members[0].file_size, members[0].compress_size)
         with archive.open(members[0]) as content:
-            return _spill(content, None, scratch.file("unzipped"), name)
+            return _spill(content, None, scratch.folder / "unzipped", name)

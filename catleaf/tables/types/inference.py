@@ -191,6 +191,5 @@ def numbers_the_rows(name: str, values: np.ndarray, among: int = 0) -> bool:
     """Whether these are whole numbers that never repeat, and are named as IDs or run on with few gaps."""
     if len(values) < MIN_ROWS_TO_TELL_AN_ID or (values != np.floor(values)).any():
         return False
-    return (named_like_id(name) or np.ptp(values) < 2 * max(among, len(values))) and len(np.unique(values)) == len(
-        values
-    )
+    runs_on = np.ptp(values) < 2 * max(among, len(values))
+    return (named_like_id(name) or runs_on) and len(np.unique(values)) == len(values)

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -89,7 +90,6 @@ class _Reader:
         self.conventions: dict[str, str | None] = {}
         self.calendars: dict[str, dict[str, Any]] = {}
         self.spelling = self._match_names()
-        self._marks: set[str] | None = None
 
     def _match_names(self) -> dict[str, str]:
         wanted, where = set(self.schema.names), self.table.origin.name
@@ -205,7 +205,7 @@ class _Reader:
 
     def _likely_marks(self, column: ColumnType, numbers: NumberSpellings) -> set[str]:
         delimiter = self.table.origin.delimiter
-        proven = numbers.proven_marks or self._marks_in_table()
+        proven = numbers.proven_marks or self._marks_in_table
         if column.convention and delimiter in (None, self.schema.delimiter):
             return proven | {column.convention}
         if proven:
@@ -216,12 +216,11 @@ class _Reader:
         commas = pc.match_substring(numbers.plain, ",").true_count
         return {"."} if delimiter == "," or (delimiter != ";" and not commas) else set()
 
+    @cached_property
     def _marks_in_table(self) -> set[str]:
-        if self._marks is None:
-            texts = [column for column in self.schema.types if column.kind == "number" and is_text(self._cells(column))]
-            spellings = (NumberSpellings.of(self._cells(text), measures=bool(text.unit)) for text in texts)
-            self._marks = {mark for spelling in spellings for mark in spelling.proven_marks}
-        return self._marks
+        texts = [column for column in self.schema.types if column.kind == "number" and is_text(self._cells(column))]
+        spellings = (NumberSpellings.of(self._cells(text), measures=bool(text.unit)) for text in texts)
+        return {mark for spelling in spellings for mark in spelling.proven_marks}
 
     def _dates(self, column: ColumnType) -> pa.Array:
         cells = self._cells(column)
