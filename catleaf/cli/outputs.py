@@ -97,7 +97,7 @@ def _is_model(path: Path) -> bool:
 
 
 def _is_xgboost_export(path: Path) -> bool:
-    """XGBoost's file does not say who wrote it, so ours is known by the description beside it."""
+    """Tell our export by the description beside it, since XGBoost's file does not say who wrote it."""
     return _starts_with(rb'\{"learner":')(path) and EXPORTS["features.json"].matches(path.with_name("features.json"))
 
 

@@ -42,7 +42,7 @@ def recorded_version() -> str | None:
 
 
 def _require_recorded_version() -> None:
-    """dvc.lock would otherwise name the wrong version, and stages would read what another version wrote."""
+    """Refuse another version, which dvc.lock would not name, and whose stages would read what this one wrote."""
     if (recorded := recorded_version()) not in (None, VERSION):
         raise CatleafError(
             f"{workspace.VERSION} says that this project runs with catleaf {recorded}, but {VERSION} is installed. "

@@ -24,7 +24,7 @@ _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".json")
 
 @contextmanager
 def table_writer(target: str | Path, whole: bool = False) -> Iterator[Callable[[pa.Table], None]]:
-    """A function that appends a batch: to a file, whole or not at all, or to standard output for `-`.
+    """Yield a function that appends a batch: to a file, whole or not at all, or to standard output for `-`.
 
     With `whole`, standard output or a pipe also gets all or nothing.
     """

@@ -42,11 +42,14 @@ def composed(levels: pa.Array) -> pa.Array:
 
 
 def _cut_into_blocks(encoder: Record) -> None:
-    """The features ran: each key's count and rate, plain columns, flags, columns as levels, keys as levels."""
+    """Turn an encoder's one list of features into blocks.
+
+    They ran: each key's count and rate, plain columns, flags, columns as levels, keys as levels.
+    """
     layout, features, trees = encoder.pop("layout"), encoder.pop("features"), encoder.pop("trees")
     keys, levels = layout["keys"], layout["levels"]
     rest = iter(features[len(keys) * (1 + layout["counts"]) :])
-    plain, flags, as_levels = ([next(rest) for _ in one] for one in (layout["plain"], layout["flags"], levels or []))
+    plain, flags, as_levels = ([next(rest) for _ in part] for part in (layout["plain"], layout["flags"], levels or []))
     statistics = {"keys": keys, "counts": layout["counts"], "levels": levels is not None}
     encoder["blocks"] = [
         {"type": "plain", "columns": levels or [], "features": as_levels},

@@ -104,7 +104,7 @@ class Cluster:
 
     @contextmanager
     def building(self, path: Path) -> Iterator[Path]:
-        """A folder for tasks to fill. After a failure they are stopped first, or they would write on in its place."""
+        """Make a folder for tasks to fill. A failure stops them first, or they would write on in its place."""
         with atomic_folder(path) as folder:
             try:
                 yield folder
