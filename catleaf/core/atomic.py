@@ -34,7 +34,7 @@ def destination(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once it is whole. Other hard links keep the old content."""
+    """Open a new file that takes the place of `path` once it is whole. Other hard links keep the old content."""
     target = Path(path)
     if target.is_dir():
         raise CatleafError(f"{path} is a folder. Give the name of a file to write.")
@@ -70,7 +70,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 @contextmanager
 def scratch_folder(beside: Path) -> Iterator[Path]:
-    """A hidden folder to build `beside` in, with a name that lets the next run clear what a killed one left."""
+    """Make a hidden folder to build `beside` in. Its name lets the next run clear what a killed one left."""
     folder = beside.absolute().with_name(f".{beside.name}.partial")
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -83,7 +83,7 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """An empty folder that takes the place of `path` once it is whole. Its parent is scratch space."""
+    """Make an empty folder that takes the place of `path` once it is whole. Its parent is scratch space."""
     with scratch_folder(path) as scratch:
         (built := scratch / path.name).mkdir()
         yield built
@@ -106,14 +106,12 @@ def one_writer(path: str | os.PathLike[str]) -> Iterator[None]:
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(_lock_of(target))
     try:
-        lock.acquire(timeout=1)
+        held = lock.acquire(timeout=1)
     except Timeout:
         log.info("waiting for another update or fit of %s", path)
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def after_updates(path: str | os.PathLike[str]) -> AbstractContextManager[None]:

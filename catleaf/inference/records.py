@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catleaf.core.errors import CatleafError, RecordError
+from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.inference.compiled.record import RecordEncoder
 from catleaf.inference.explain import class_asked_for, reasons_of_rows
@@ -22,7 +22,6 @@ from catleaf.tables.types.cells import NAME, Record, RecordReader, Values
 from catleaf.tables.types.inference import ColumnType
 from catleaf.tables.types.schema import Columns
 
-__all__ = ["FEW_RECORDS", "RecordError", "RecordScorer"]
 # More are quicker as a table.
 FEW_RECORDS = 100
 

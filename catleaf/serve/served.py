@@ -1,6 +1,5 @@
 """One loaded model, and its answer to a request."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,14 +16,11 @@ from catleaf.serve.recent import Recent
 class Served:
     def __init__(self, model: Model, version: str) -> None:
         self.model, self.version, self.scorer = model, version, RecordScorer(model)
+        self.fields = [field.name for field in self.scorer.fields]
         self.recent = Recent(self.scorer)
         # The first call is slow, and a model that cannot score must never take a working one's place.
         with quiet():
             self.scorer.score([dict.fromkeys(self.fields)])
-
-    @cached_property
-    def fields(self) -> list[str]:
-        return [field.name for field in self.scorer.fields]
 
     def answer(self, body: bytes, query: Query) -> dict[str, Any]:
         """Score a request's records. Warnings go to the caller, whose records they are about."""

@@ -21,6 +21,7 @@ class ModelFile:
 
     def __init__(self, model: str, history: str | None = None) -> None:
         self._model, self._history = model, history
+        self._paths = [Path(path) for path in (model, history) if path is not None]
         self._seen = self._tried = self._stamps()
         self.served = self._load()
         # Why the model that is served is not the one in the file.
@@ -79,10 +80,6 @@ class ModelFile:
             with path.open("rb") as file:
                 digests.append(hashlib.file_digest(file, "sha256").hexdigest()[:12])
         return Served(model, "+".join(digests))
-
-    @property
-    def _paths(self) -> list[Path]:
-        return [Path(path) for path in (self._model, self._history) if path is not None]
 
     def _stamps(self) -> list[Stamp]:
         return list(map(_stamp, self._paths))

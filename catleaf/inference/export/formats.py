@@ -117,21 +117,25 @@ def export(model: Model, folder: Path, request: Request) -> list[Path]:
 
 def _checked(model: Model, exported: Exported) -> str:
     """Checks the export if its engine is installed, and says in words what was checked."""
-    request = exported.request
+    engine, server = exported.request.engine, None
     with ExitStack() as stack:
-        try:
-            server = _started(request.engine, stack)
-        except _NoEngineError as reason:
-            warn(said := f"The export was not checked against catleaf, because {reason}")
-            return said
+        if engine == "postgres":
+            if not (folder := programs()):
+                return _unchecked("PostgreSQL's server is not installed. For a check, put its initdb on the PATH.")
+            try:
+                server = stack.enter_context(private_server(folder))
+            except PostgresError as error:
+                return _unchecked(f"a temporary PostgreSQL server could not be started: {error}")
+        elif not find_spec(package := "onnxruntime" if engine == "onnx" else engine):
+            return _unchecked(f"{package} is not installed. For a check: pip install {package}")
         worst = largest_difference(model, exported, server)
     if not worst <= TOLERANCE:
         raise CatleafError(
-            f"In {ENGINES[request.engine]} the export differs from catleaf by {worst:.2g}, more than {TOLERANCE:g}, "
+            f"In {ENGINES[engine]} the export differs from catleaf by {worst:.2g}, more than {TOLERANCE:g}, "
             "so nothing was written. Use another format, or score with catleaf."
         )
     said = (
-        f"checked in {ENGINES[request.engine]} on made-up rows with known, unseen, missing and oddly written values "
+        f"checked in {ENGINES[engine]} on made-up rows with known, unseen, missing and oddly written values "
         f"and the edges of splits: it differs from catleaf by at most {worst:.1g}"
     ) + " of the number" * (model.task.name == "regression")
     log.info("%s", said)
@@ -151,19 +155,6 @@ def largest_difference(model: Model, exported: Exported, server: Server | None, 
     return float(differences(model, expected, theirs).max())
 
 
-class _NoEngineError(Exception):
-    """The engine is not at hand. The message gives the reason and the remedy."""
-
-
-def _started(engine: str, stack: ExitStack) -> Server | None:
-    """Makes sure that the engine is at hand, and starts a server if it is PostgreSQL."""
-    if engine != "postgres":
-        if not find_spec(package := "onnxruntime" if engine == "onnx" else engine):
-            raise _NoEngineError(f"{package} is not installed. For a check: pip install {package}")
-        return None
-    if not (folder := programs()):
-        raise _NoEngineError("PostgreSQL's server is not installed. For a check, put its initdb on the PATH.")
-    try:
-        return stack.enter_context(private_server(folder))
-    except PostgresError as error:
-        raise _NoEngineError(f"a temporary PostgreSQL server could not be started: {error}") from error
+def _unchecked(reason: str) -> str:
+    warn(said := f"The export was not checked against catleaf, because {reason}")
+    return said

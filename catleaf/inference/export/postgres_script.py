@@ -25,6 +25,7 @@ _GUARDED = {
 
 class Postgres(Script):
     type_of = "CAST(pg_typeof({}) AS text)"
+    opening = ("SET LOCAL client_encoding = 'UTF8';", "SET LOCAL client_min_messages = warning;")
     templates = TEMPLATES | {
         "float32": _FLOAT32,
         "compose": "normalize({0}, NFC)",
@@ -51,9 +52,6 @@ class Postgres(Script):
     def array(self, values: np.ndarray) -> str:
         numbers, kind = spelt(values)
         return f"(CAST('{{{numbers}}}' AS {kind}[]))"
-
-    def opening(self) -> list[str]:
-        return ["SET LOCAL client_encoding = 'UTF8';", "SET LOCAL client_min_messages = warning;"]
 
     def step(self, node: Node, expression: str | None) -> None:
         name, args = self.sql[node], [self.sql[arg] for arg in node.args]
@@ -124,7 +122,7 @@ class Postgres(Script):
         )
 
     def _dense(self, node: Node, name: str, numbers: str) -> list[str]:
-        """A matrix product written out, which is several times quicker than a loop."""
+        """Write out a matrix product, which is several times quicker than a loop."""
         _, weights, biases, rectified = node.data
         # Products this small count for nothing, and could underflow.
         weights = np.where(np.abs(weights) < 1e-30, 0, weights)

@@ -59,6 +59,7 @@ class Script(ABC):
 
     templates: ClassVar[dict[str, str]]
     type_of: ClassVar[str]
+    opening: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, program: Program, name: str, wrong_types: dict[str, str]) -> None:
         # For each category, `wrong_types` has a pattern of the SQL types that it may not come in.
@@ -107,9 +108,7 @@ class Script(ABC):
         for at, node in enumerate(node for node in self.nodes if node.op != "take"):
             expression = self._expression(node)
             self.reads[node] = {read for arg in node.args for read in self.mentions(arg)}
-            inline = expression is not None and (
-                node.op == "constant" or (self.uses[node] == 1 and len(expression) < _LONGEST)
-            )
+            inline = expression and (node.op == "constant" or (self.uses[node] == 1 and len(expression) < _LONGEST))
             self.sql[node] = expression if inline and expression else f"v{at}"
             if node.op == "find":
                 self.sql |= {take: f"v{at}_{column}" for column, take in enumerate(self.takes[node])}
@@ -119,10 +118,7 @@ class Script(ABC):
         about = (
             f"-- Written by catleaf {VERSION}. model.sql.json lists the inputs and outputs, and shows how to call it."
         )
-        return "\n".join([about, "BEGIN;", *self.opening(), *self.tables, scorer, "COMMIT;\n"])
-
-    def opening(self) -> list[str]:
-        return []
+        return "\n".join([about, "BEGIN;", *self.opening, *self.tables, scorer, "COMMIT;\n"])
 
     def mentions(self, node: Node) -> set[Node]:
         return {node} if self.sql[node][0] == "v" else self.reads[node]
@@ -169,10 +165,8 @@ class Script(ABC):
 
     def dictionary(self, find: Node, usable: np.ndarray | None = None) -> str:
         """A table with the column `key`, and then c0, c1 and so on for the takes."""
-        table, keys = (
-            self.new_table("dictionary"),
-            np.array(find.data[0], object if find.args[0].kind == "text" else float),
-        )
+        table = self.new_table("dictionary")
+        keys = np.array(find.data[0], object if find.args[0].kind == "text" else float)
         columns = [take.data[0][:-1] for take in self.takes[find]]
         if usable is not None:
             keys, columns = keys[usable], [column[usable] for column in columns]

@@ -110,12 +110,8 @@ def _put_under_version_control(folder: Path, sources: list[str]) -> list[str]:
         git(folder, "init", "--quiet")
     for name in ("dvc.yaml", "dvc.lock", "params.yaml", f"{_INPUT}.dvc", "metrics/auc.json"):
         _stop_ignoring(folder, name)
-    dvc(
-        folder,
-        "init",
-        "--quiet",
-        *([] if own_repository or Path(str(top)).samefile(folder) else ["--subdir"]),
-    )
+    at_top = own_repository or Path(str(top)).samefile(folder)
+    dvc(folder, "init", "--quiet", *([] if at_top else ["--subdir"]))
     for setting in ("core.analytics", "core.check_update"):
         dvc(folder, "config", setting, "false")
     # In DVC's cache, the data stays out of git and still reaches queued experiments.

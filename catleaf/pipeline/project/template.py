@@ -14,12 +14,8 @@ def pipeline() -> Any:
     """dvc.yaml for a project, where catleaf is installed. Its version stands in for its source as a dependency."""
     content = read_with_comments(FOLDER / workspace.PIPELINE)
     for stage in content["stages"].values():
-        stage["deps"] = [path for path in stage["deps"] if not is_source(path)]
+        stage["deps"] = [path for path in stage["deps"] if Path(path).parts[:1] != ("catleaf",)]
     return content
-
-
-def is_source(path: str) -> bool:
-    return Path(path).parts[:1] == ("catleaf",)
 
 
 def parameters() -> Any:

@@ -115,8 +115,6 @@ def _behind(scored: Scored, rival: Scored) -> float:
 
 def _validates_inside(settings: Settings) -> bool:
     """Whether the learner chooses anything on folds of its own, which are most of the work on a small table."""
-    return (
-        settings.train.C is None
-        if settings.model == "logistic"
-        else settings.model not in ("xgboost", "forest", "tree")
-    )
+    if settings.model == "logistic":
+        return settings.train.C is None
+    return settings.model not in ("xgboost", "forest", "tree")
