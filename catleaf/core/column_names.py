@@ -28,6 +28,8 @@ _NO_EVENT = _stems(r"""
 """)
 # These do so unless the name also has an event, as in customer_order_date.
 _OWNER = _stems(r"contract\w* subscri\w* policy\w* plan lease tenure employ\w* membership start\w* open\w* begin\w*")
+# A week_start is a row's own period, where a contract_start is not.
+_PERIOD, _EDGE = _stems("week month quarter period"), _stems(r"start\w* begin\w* end\w* date of")
 WHO = _stems(r"""
     cust\w* client\w* user\w* uid member\w* account\w* acct patient\w* subject participant\w* person\w* student\w*
     employee\w* subscriber\w* visitor\w* player\w* driver\w* borrower\w* buyer\w* seller\w* household\w* host
@@ -105,6 +107,8 @@ def date_part(name: str) -> tuple[tuple[str, ...], int] | None:
 def event_time_score(name: str) -> int:
     """1 for an event's date or a bare `date`, -1 for that of someone's birth, contract or last visit, and else 0."""
     words = _words(name)
+    if says(name, _PERIOD) and all(_PERIOD.fullmatch(word) or _EDGE.fullmatch(word) for word in words):
+        return 1
     if says(name, _NO_EVENT):
         return -1
     if says(name, EVENT) or (words and all(CLOCK.fullmatch(word) or word in _DATE_PARTS for word in words)):

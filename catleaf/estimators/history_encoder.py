@@ -17,7 +17,7 @@ from catleaf.estimators.inputs import SupervisedEstimator, labelled, log_table
 from catleaf.prepare.roles import resolve_roles
 from catleaf.tables.types.schema import Schema
 from catleaf.temporal.guards import learnt, told, warn_of_gaps
-from catleaf.temporal.plan import learn_history
+from catleaf.temporal.plan import start_history
 from catleaf.temporal.state import History
 
 Duration = str | float | timedelta
@@ -121,10 +121,11 @@ class HistoryEncoder(TransformerMixin, SupervisedEstimator):
         ]:
             raise CatleafError(f"numbers has {quote(text[0])}, which does not hold numbers. Remove it there.")
         self._labels = given.labels
-        self._history, _, values = learn_history(
+        history, events = start_history(
             data, given.labels, given.table, schema, columns, given.y, numbers=numbers, horizons=self._horizons()
         )
-        return values
+        self._history = history.with_events(events).folded()
+        return history.values(events)
 
     def _horizons(self) -> list[float] | None:
         texts = [check(Dataset, {"label_delay": horizon}, "horizons").label_delay for horizon in self.horizons or []]

@@ -27,14 +27,16 @@ from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tasks import Target, Task
 from catleaf.tasks.inference import fit_labels, task_of
 from catleaf.tasks.labels import is_labelled
+from catleaf.temporal.events import Events
 from catleaf.temporal.guards import warn_of_gaps
-from catleaf.temporal.plan import learn_history
+from catleaf.temporal.plan import start_history
 from catleaf.temporal.state import History
 from catleaf.validation.choice import Validation, choose_validation, report_validation
 from catleaf.validation.copies.families import Outcomes
 from catleaf.validation.copies.search import find_copies
 from catleaf.validation.copies.together import kept_together, times_of_originals
 from catleaf.validation.entities import entity_codes
+from catleaf.validation.ripeness import unripe_rows
 from catleaf.validation.split import divided, hold_out
 
 
@@ -161,18 +163,23 @@ def _prepare(
     columns = _take(columns, list(columns), labelled)
     table = table if len(labelled) == len(table) else table.take(labelled)
     copies = find_copies({name: columns[name] for name in candidates}, Outcomes(y, task))
-    validation, data, time = choose_validation(settings.split.by, data, table, columns, y, task)
+    validation, data, time = choose_validation(settings, data, table, columns, y, task)
     if data.time in data.derived and data.time not in (*derived, *data.drop):
         # A date that was found in numbers gives the features that any date does.
         made = {data.time: data.derived[data.time]}
         columns, derived, candidates = with_derived(columns, made), derived | made, [*candidates, *made]
     group = groups.assign(columns) if groups else None
-    marks = Rows([], [], group, time=time, entities=entities_of(table, data, columns))
-    history = _add_history(marks, data, labels, table, schema, columns, y) if data.label_delay else None
-    examples = Examples(marks, y, weight, records, validation.by, task)
+    marks = Rows([], [], group, time=time, delay=validation.gap, entities=entities_of(table, data, columns))
+    examples, history = Examples(marks, y, weight, records, validation.by, task), None
+    if data.label_delay:
+        history, ripe = _add_history(examples, *start_history(data, labels, table, schema, columns, y), settings)
+        if len(ripe) < len(y):
+            validation.unripe = len(y) - len(ripe)
+            examples, table, columns = examples.take(ripe), table.take(ripe), _take(columns, list(columns), ripe)
+            marks, y, copies.families = examples.rows, examples.y, copies.families[ripe]
     marks.duplicates = kept_together(examples, copies.families, settings.split.by == "auto")
-    if validation.by == "time" and marks.duplicates is not None and time is not None:
-        marks.time = times_of_originals(marks.duplicates, time)
+    if validation.by == "time" and marks.duplicates is not None and marks.time is not None:
+        marks.time = times_of_originals(marks.duplicates, marks.time)
     fold = hold_out(examples, settings.split) if split and test is None else None
     fit_rows = np.arange(len(y)) if fold is None else fold[0]
     examples.task = task_of(labels, y[fit_rows], examples.weight[fit_rows])
@@ -200,13 +207,17 @@ def _prepare(
 
 
 def _add_history(
-    marks: Rows, data: Dataset, labels: Any, table: Table, schema: Schema, columns: Columns, y: np.ndarray
-) -> History:
-    history, events, marks.history = learn_history(data, labels, table, schema, columns, y)
+    examples: Examples, history: History, events: Events, settings: Settings
+) -> tuple[History, np.ndarray]:
+    """Give the rows their history features. Return the history after the last row, and the rows that are ripe."""
+    marks = examples.rows
     # The split must measure the delay on the history's own clock.
-    marks.time = np.nan_to_num(events.time, nan=np.nanmin(events.time))
-    marks.delay, marks.history_features = history.clock.delay, history.features
-    return history
+    marks.time, marks.delay = np.nan_to_num(events.time, nan=np.nanmin(events.time)), history.clock.delay
+    unripe = unripe_rows(examples) & ("delay" not in settings.audit.allow)
+    # An unripe row has still happened.
+    events = replace(events, outcome=np.where(unripe, np.nan, events.outcome))
+    marks.history, marks.history_features = history.values(events), history.features
+    return history.with_events(events).folded(), np.flatnonzero(~unripe)
 
 
 def columns_in_use(data: Dataset, names: list[str]) -> tuple[list[str], list[str], dict[str, Derived]]:

@@ -18,11 +18,13 @@ from catleaf.model.label_checks import doubt_about
 from catleaf.model.online import has_leaf_weights, refreshed
 from catleaf.model.preparation import Learnt, entities_of, some_columns
 from catleaf.model.recalibration import Check
+from catleaf.prepare.periods import as_times
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
 from catleaf.tables.table import Table
+from catleaf.tables.text import is_text
 from catleaf.tables.types.keys import as_keys
 from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tasks.classes import Classes
@@ -193,6 +195,8 @@ class Update:
         in_blocks = y.dtype.kind != "f" and len(steps) == len(np.unique(y)) - 1
         by_outcome = len(steps) and (in_blocks or (steps > 0).all() or (steps < 0).all())
         order = np.random.RandomState(0).permutation(len(y)) if by_outcome else np.arange(len(y))
+        if times is not None and is_text(times):
+            times = as_times(times)
         return order if times is None else np.asarray(order[pc.sort_indices(times.take(order)).to_numpy()])
 
     def _times(self) -> pa.Array | None:

@@ -206,3 +206,11 @@ class KeyIndex:
 def _paired(left: np.ndarray, right: np.ndarray) -> pa.Array:
     unknown = (left < 0) | (right < 0)
     return pa.array(left.astype(np.int64) * PAIRING + right, mask=unknown if unknown.any() else None)
+
+
+def numbers_of(values: pa.Array) -> np.ndarray:
+    """A column as floats, with a date as seconds and a text as its code."""
+    if is_text(values):
+        return Vocabulary.fit(values)[1].astype(np.float64)
+    numbers = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
+    return np.asarray(numbers.to_numpy(zero_copy_only=False), np.float64)

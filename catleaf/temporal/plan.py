@@ -12,10 +12,11 @@ from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.core.settings.durations import DAY, HOUR, MINUTE, in_words, read_duration
 from catleaf.core.settings.sections import Dataset
-from catleaf.prepare.calendar import as_dates
 from catleaf.prepare.hashing import draws
+from catleaf.prepare.periods import as_times
 from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.roles import original_columns, with_sources
+from catleaf.prepare.vocabulary import numbers_of
 from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
 from catleaf.tables.types.schema import Columns, Schema
@@ -27,7 +28,6 @@ from catleaf.temporal.guards import require_no_outlying_times, warn_of_gaps
 from catleaf.temporal.means import Means
 from catleaf.temporal.state import History
 from catleaf.temporal.tracks import Clock, Track
-from catleaf.validation.times import seconds_of
 
 _LADDER = [1, 10, MINUTE, 10 * MINUTE, HOUR, DAY, 7 * DAY, 30 * DAY, 90 * DAY, 365 * DAY]
 # A model keeps the events inside its longest window, so only a log of weeks or months gets one beyond this.
@@ -47,9 +47,9 @@ def sample_for_plan(places: np.ndarray, rows: int) -> np.ndarray:
 def times_for(data: Dataset, values: pa.Array) -> np.ndarray:
     """Read the time column in the unit of the delay."""
     delay, has_unit = read_duration(data.label_delay or "0")
-    dates, column = as_dates([values]), listing(original_columns([str(data.time)], data.derived))
+    dates, column = as_times(values), listing(original_columns([str(data.time)], data.derived))
     if not has_unit and dates.null_count > values.null_count:
-        return seconds_of(values)
+        return numbers_of(values)
     if delay and not has_unit:
         raise CatleafError(f"label_delay is {data.label_delay}, but {column} holds dates. Add a unit, as in 7d or 6mo.")
     if dates.null_count > values.null_count:
@@ -57,13 +57,13 @@ def times_for(data: Dataset, values: pa.Array) -> np.ndarray:
             f"label_delay is {data.label_delay}, but {column} holds neither dates nor seconds since 1970. "
             "Give the delay as a bare number, in that column's own unit."
         )
-    return seconds_of(dates)
+    return numbers_of(dates)
 
 
-def learn_history(
+def start_history(
     data: Dataset, labels: Target, table: Table, schema: Schema, columns: Columns, y: np.ndarray, **chosen: Any
-) -> tuple[History, Events, np.ndarray]:
-    """Plan and scan a history. Return its state after the last row, the rows as events, and their features."""
+) -> tuple[History, Events]:
+    """Plan a history, which has taken in no event yet. Also return the rows as its events."""
     assert data.time
     # The time or an entity may have been found among the dropped columns.
     lacking = [name for name in original_columns([data.time, *data.entity], data.derived) if name not in columns]
@@ -77,8 +77,7 @@ def learn_history(
     )
     events = history.events_of(columns, y, table.column(history.id) if history.id else None)
     warn_of_gaps(history, events, table.origin.name)
-    values = history.values(events)
-    return history.with_events(events).folded(), events, values
+    return history, events
 
 
 def plan_history(
@@ -94,7 +93,7 @@ def plan_history(
     """Choose a history's windows and tracks from a `sample` of the columns, and all the rows' `times`."""
     assert data.time and data.label_delay
     delay, has_unit = read_duration(data.label_delay)
-    dated = has_unit or not as_dates([sample[data.time].drop_null()]).null_count
+    dated = has_unit or not as_times(sample[data.time].drop_null()).null_count
     distinct_times = np.unique(times[~np.isnan(times)])
     if len(distinct_times) < 2 or delay >= np.ptp(distinct_times):
         length = np.ptp(distinct_times) if len(distinct_times) else 0

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Derived
-from catleaf.prepare.calendar import as_dates
+from catleaf.prepare.periods import as_times
 from catleaf.prepare.preparer import LARGEST_NUMBER, with_derived
 from catleaf.prepare.rows import Feature
+from catleaf.prepare.vocabulary import numbers_of
 from catleaf.tables.table import Table, match
 from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tasks.labels import UNLABELLED, is_labelled
@@ -18,7 +19,6 @@ from catleaf.temporal.events import Events
 from catleaf.temporal.means import Means
 from catleaf.temporal.tracks import Clock, Track
 from catleaf.validation.entities import entity_codes
-from catleaf.validation.times import seconds_of
 
 
 @saved("history")
@@ -69,11 +69,11 @@ class History:
         return self.events_of(columns, outcome, table.column(id_column) if id_column else None)
 
     def events_of(self, columns: Columns, outcome: np.ndarray | None, ids: pa.Array | None) -> Events:
-        time = seconds_of(as_dates([columns[self.time]]) if self.clock.dated else columns[self.time])
+        time = numbers_of(as_times(columns[self.time]) if self.clock.dated else columns[self.time])
         y = np.full(len(time), UNLABELLED) if outcome is None else outcome
         # Features are float32, which a number's mean must fit.
         known = np.clip(y, -LARGEST_NUMBER, LARGEST_NUMBER) if y.dtype.kind == "f" else y.astype(np.float32)
-        numbers = np.array([seconds_of(columns[name]) for name in self.numbers]).reshape(len(self.numbers), len(time))
+        numbers = np.array([numbers_of(columns[name]) for name in self.numbers]).reshape(len(self.numbers), len(time))
         numbers[np.isinf(numbers)] = np.nan
         return Events(
             time,

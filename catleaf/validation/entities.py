@@ -1,7 +1,6 @@
 """Finding who or what recurs: the customers, patients or machines that several rows belong to."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from catleaf.core.chance import beyond_chance, normal_surprise
 from catleaf.core.column_names import WHO, may_be_entity, says
 from catleaf.prepare.hashing import value_hashes
+from catleaf.prepare.texts import is_prose
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.text import is_text
 from catleaf.tables.types.keys import as_keys, without_markers
@@ -23,14 +23,14 @@ _MIN_PEOPLE = 10
 _MIN_THINGS = 100
 _MIN_ROWS_EACH = 1.2
 _MIN_REPEATED_IDS = 0.01
-_UNNAMED_CORRELATION = 0.3
-_UNNAMED_TRIES = 5
+# With no name to go by: the fewest values that are numbered, and the fewest that are words.
+_MIN_NUMBERED, _MIN_WORDS = 20, 60
+_LARGEST_SHARE = 0.25
+_LEVELS_A_RANGE, _MOST_RANGES = 10, 64
 _PERSISTENT = 0.5
 _OWN_OUTCOME = 0.9
 _MOST_FOLLOWED = 4
 _MOST_CLASSES = 12
-# Under 1, since two entities may share a measurement by chance.
-_FIXED_SHARE = 0.8
 
 
 @dataclass
@@ -45,6 +45,8 @@ class Recurrence:
     beyond_chance: bool
     # The outcome belongs to the entity, so that a known one needs no model.
     lasting: bool
+    # The user or its name says that it is an entity.
+    named: bool = True
 
     @classmethod
     def of(cls, name: str, values: pa.Array, outcomes: np.ndarray) -> "Recurrence":
@@ -112,8 +114,8 @@ def _known(values: pa.Array) -> pa.Array:
     return without_markers(values, keep="na") if is_text(values) else values
 
 
-def find_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
-    """Find the recurring columns within whose values outcomes are alike, the most alike first."""
+def named_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
+    """Find the columns that are named as entities and within whose values outcomes are alike, the most alike first."""
     named = [Recurrence.of(name, values, y) for name, values in columns.items() if may_be_entity(name)]
     found = [
         entity
@@ -121,12 +123,39 @@ def find_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
         if _recurs(entity.entities, entity.rows, _MIN_PEOPLE if says(entity.name, WHO) else _MIN_THINGS)
         and entity.beyond_chance
     ]
-    if not found:
-        unnamed = (Recurrence.of(name, columns[name], y) for name in _with_fixed_numbers(columns, y.shape[1]))
-        found = [entity for entity in unnamed if entity.beyond_chance and entity.correlation >= _UNNAMED_CORRELATION][
-            :1
-        ]
     return sorted(found, key=lambda entity: -entity.correlation)
+
+
+def possible_entities(columns: Columns, y: np.ndarray) -> list[Recurrence]:
+    """Measure the columns that recur as entities do, whatever their names. The most alike come first."""
+    found = []
+    for name, values in columns.items():
+        if not _recurs(pc.count_distinct(values).as_py(), len(values) - values.null_count, _MIN_NUMBERED):
+            continue
+        levels, counts = pc.value_counts(values.drop_null()).flatten()
+        if pc.max(counts).as_py() > _LARGEST_SHARE * len(values) or (is_text(values) and not _are_names(levels)):
+            continue
+        entity = Recurrence.of(name, values, y)
+        if not is_text(values) and not entity.lasting:
+            # Equal ages have alike outcomes too, but so do neighbouring ones.
+            ranges = min(len(levels) // _LEVELS_A_RANGE, _MOST_RANGES)
+            entity = Recurrence.of(name, values, less_trend(y, values.to_numpy(zero_copy_only=False), ranges))
+        found.append(replace(entity, named=False))
+    # A customer's income parts the rows as the customer does, but says less to a reader.
+    return sorted(found, key=lambda entity: -entity.correlation * (1 if is_text(columns[entity.name]) else 0.9))
+
+
+def _are_names(levels: pa.Array) -> bool:
+    """Whether new rows could bring more of these texts. A few dozen words are a closed list, as the states are."""
+    numbered = pc.match_substring_regex(levels, r"\d").true_count >= 0.9 * len(levels)
+    return (numbered or len(levels) >= _MIN_WORDS) and not is_prose(levels)
+
+
+def less_trend(outcomes: np.ndarray, along: np.ndarray, count: int) -> np.ndarray:
+    """Subtract from the outcomes their mean in each of `count` ranges of a number."""
+    ranges = (middle_ranks(along) * count).astype(int)
+    sizes = np.maximum(np.bincount(ranges), 1)
+    return np.array([y - (np.bincount(ranges, y) / sizes)[ranges] for y in outcomes])
 
 
 def worth_following(columns: Columns, y: np.ndarray) -> list[Recurrence]:
@@ -140,32 +169,3 @@ def worth_following(columns: Columns, y: np.ndarray) -> list[Recurrence]:
 
 def _recurs(entities: int, rows: int, fewest: int) -> bool:
     return fewest <= entities <= rows / _MIN_ROWS_EACH
-
-
-def _with_fixed_numbers(columns: Columns, rows: int) -> Iterator[str]:
-    """Yield the columns within which measurements never change, as a customer's height does not."""
-    distinct = {name: pc.count_distinct(values).as_py() for name, values in columns.items()}
-    recurring = [name for name, count in distinct.items() if _recurs(count, rows, 2 * _MIN_PEOPLE)]
-    for name in sorted(recurring, key=lambda name: -distinct[name])[:_UNNAMED_TRIES]:
-        numbers = [
-            other
-            for other in recurring
-            if other != name and pa.types.is_floating(columns[other].type) and distinct[other] > distinct[name] / 4
-        ]
-        if len(numbers) >= 2:
-            codes = Vocabulary.fit(columns[name])[1] + 1
-            member = np.zeros(codes.max() + 1, int)
-            member[codes] = np.arange(rows)
-            partners = member[codes]
-            # Where nothing varies, the rows are copies of one another, which the audit names.
-            varied = (not values.equals(values.take(partners)) for values in columns.values())
-            if sum(_is_fixed(columns[other], partners) for other in numbers) >= 2 and any(varied):
-                yield name
-
-
-def _is_fixed(numbers: pa.Array, partners: np.ndarray) -> bool:
-    """Whether nearly all rows have their partner's value. `partners` gives each row one row of its entity."""
-    values, paired = numbers.to_numpy(zero_copy_only=False), partners != np.arange(len(partners))
-    alike = values == values[partners]
-    by_chance = np.mean(values == np.roll(values, len(values) // 2))
-    return bool(alike[paired].mean() >= _FIXED_SHARE > 2 * by_chance)

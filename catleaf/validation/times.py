@@ -1,91 +1,114 @@
-"""Finding the column that says when each row happened."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+"""Deciding which column, if any, says when each row happened."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.column_names import CLOCK, EVENT, date_part, event_time_score, may_be_time, named_like_id, says
-from catleaf.core.errors import CatleafError, quote
-from catleaf.core.settings.sections import Derived
-from catleaf.prepare.calendar import as_dates
+from catleaf.core.column_names import event_time_score, may_be_time
+from catleaf.core.errors import CatleafError, listing, quote, warn
+from catleaf.prepare.calendar import DAY_SECONDS
+from catleaf.prepare.periods import as_times
+from catleaf.prepare.vocabulary import numbers_of
 from catleaf.tables.table import Table, first_true
 from catleaf.tables.text import is_text
 from catleaf.tables.types.schema import Columns
-from catleaf.validation.split import middle_ranks
+from catleaf.validation.probe import Probe, is_clear
+from catleaf.validation.split import MIN_ROWS_TO_VALIDATE, middle_ranks
+from catleaf.validation.time_columns import YEAR_SECONDS, TimeColumn, time_columns
 
 _MIN_DISTINCT = 4
-_MAX_MISSING = 0.05
-# The rank correlation with the place in the file.
-_IN_ORDER = 0.95
-_DAY = 86400
+_FEW_BLANKS, _MOST_BLANKS = 0.05, 0.5
+# Blanks that follow the outcome this closely mark a date that is filled in afterwards.
+_TELLING_BLANKS = 0.15
 # Birth dates spread further than this, and few logs do.
-_LONGEST_LOG = 20 * 365 * _DAY
-# From 1980 to 2050.
-_LIKELY_SECONDS = (3.2e8, 2.5e9)
-_GLANCE_ROWS = 200
+_LONGEST_LOG = 20 * YEAR_SECONDS
+# The AUC that shuffled folds must gain over forward ones, and over a steady effect.
+_OVER_FORWARD, _OVER_STEADY = 0.01, 0.02
+_MOST_PROBED = 4
 
 
-@dataclass
-class TimeColumn:
-    """A column that may be the rows' time."""
+def find_time(columns: Columns, y: np.ndarray, probe: Probe | None) -> TimeColumn | None:
+    """Find the rows' time. With a `probe`, measure it where the column alone leaves doubt."""
+    if len(y) < MIN_ROWS_TO_VALIDATE:
+        return None
+    found = sorted((time for time in time_columns(columns) if _is_filled(time, y)), key=_merit, reverse=True)
+    plain = next(filter(_is_plainly_the_time, found), None)
+    if plain and not _leaves_both_outcomes(plain, y):
+        warn(
+            f"In the order of {listing(plain.sources)}, the earlier or the later rows have one outcome only, so it is "
+            "not used as the time. If it is recorded after the outcome, list it under drop (--drop)."
+        )
+        found, plain = [time for time in found if time.sources != plain.sources], None
+    if probe is None or (plain and (plain.in_order or event_time_score(plain.sources[0]) > 0)):
+        return plain
+    # A date that only its span speaks for yields to one along which the outcomes really move.
+    gains = {}
+    probed = [time for time in found if _leaves_both_outcomes(time, y)][:_MOST_PROBED]
+    for at, time in enumerate(probed if len(probed) > bool(plain) else []):
+        if is_clear(gain := probe.over_steady(time.values, time.sources, not _is_a_window(time)), _OVER_STEADY):
+            gains[at] = gain.value
+    if gains:
+        return probed[max(gains, key=gains.__getitem__)]
+    likely = (time for time in probed if _looks_like_a_log(time))
+    return plain or next(
+        (time for time in likely if probe.over_forward(time.values, time.sources).value > _OVER_FORWARD), None
+    )
 
-    name: str
-    # Seconds since 1970, or else periods of the table's own, with NaN where the cell is empty.
-    values: np.ndarray
-    # How the column is made, if the table does not hold it as it stands.
-    rule: Derived | None = None
 
-    @property
-    def sources(self) -> list[str]:
-        return self.rule.sources if self.rule else [self.name]
-
-    @property
-    def filled(self) -> np.ndarray:
-        """The values, with a missing time as the earliest, so that its row is learnt from and never validated on."""
-        return np.nan_to_num(self.values, nan=np.nanmin(self.values))
-
-    @property
-    def in_order(self) -> bool:
-        """Whether the whole file follows it, forward or backward. A time of day that starts again each day does not."""
-        known = self.values[~np.isnan(self.values)]
-        if len(known) < _MIN_DISTINCT or known.min() == known.max():
-            return False
-        return bool(abs(np.corrcoef(middle_ranks(known), np.arange(len(known)))[0, 1]) >= _IN_ORDER)
+def _is_filled(time: TimeColumn, y: np.ndarray) -> bool:
+    """Whether enough rows have a time, whatever their outcome."""
+    blank = np.isnan(time.values)
+    if blank.mean() > _MOST_BLANKS or not np.isfinite(time.known).all() or len(np.unique(time.known)) < _MIN_DISTINCT:
+        return False
+    return bool(blank.mean() <= _FEW_BLANKS or abs(np.corrcoef(blank, middle_ranks(y))[0, 1]) < _TELLING_BLANKS)
 
 
-def find_time(columns: Columns) -> TimeColumn | None:
-    """Find the rows' time, by an event's name, then the file's order, then the narrower span.
+def _merit(time: TimeColumn) -> tuple[bool, int, bool, float, int]:
+    """Rank by form, an event's name, the file's order, and then the narrower span.
 
     A log is cut out by a window on its own time, and any other date spills over that window's edges.
     """
-    found = [time for time in (*_dates(columns), *_from_parts(columns), *_periods(columns)) if _is_usable(time)]
-    if any(time.rule or pa.types.is_timestamp(columns[time.name].type) for time in found):
-        found = [time for time in found if time.rule or pa.types.is_timestamp(columns[time.name].type)]
-
-    def merit(time: TimeColumn) -> tuple[int, bool, float, int]:
-        span = (np.nanmax(time.values) - np.nanmin(time.values)) // (7 * _DAY)
-        return event_time_score(time.sources[0]), time.in_order, -span, len(np.unique(time.values)) - bool(time.rule)
-
-    return max(found, key=merit, default=None)
+    weeks = np.ptp(time.known) // (7 * DAY_SECONDS)
+    finest = len(np.unique(time.known)) - bool(time.rule)
+    return time.form != "count", event_time_score(time.sources[0]), time.in_order, -weeks, finest
 
 
-def _is_usable(time: TimeColumn) -> bool:
-    known = time.values[~np.isnan(time.values)]
-    if len(known) < (1 - _MAX_MISSING) * len(time.values) or len(np.unique(known)) < _MIN_DISTINCT:
+def _is_plainly_the_time(time: TimeColumn) -> bool:
+    """Whether to validate forward on it even if the outcomes have not moved so far, which costs little."""
+    name = time.sources[0]
+    if (hint := event_time_score(name)) < 0:
         return False
-    score = event_time_score(time.sources[0])
-    if score or time.in_order:
-        return score >= 0
-    return bool(np.ptp(np.quantile(known, [0.05, 0.95])) < _LONGEST_LOG)
+    if time.form == "count":
+        # Only the file's order tells a count of steps from a duration.
+        return time.rule is None and may_be_time(name) and time.in_order
+    if time.form == "serial":
+        return (hint > 0 and may_be_time(name)) or (
+            time.in_order and bool(time.rule) and np.ptp(time.known) > 2 * len(time.known)
+        )
+    few_blanks = len(time.known) >= (1 - _FEW_BLANKS) * len(time.values)
+    return hint > 0 or (few_blanks and (time.in_order or _is_a_window(time)))
+
+
+def _looks_like_a_log(time: TimeColumn) -> bool:
+    """Whether a steady effect of it is a trend."""
+    return _is_a_window(time) and (time.in_order or time.form != "count")
+
+
+def _is_a_window(time: TimeColumn) -> bool:
+    short = np.ptp(np.quantile(time.known, [0.05, 0.95])) < _LONGEST_LOG
+    return bool(short and time.has_edge and event_time_score(time.sources[0]) >= 0)
+
+
+def _leaves_both_outcomes(time: TimeColumn, y: np.ndarray) -> bool:
+    """False if it sorts the rows by outcome, as each customer's last bill does, which leaves nothing to validate."""
+    late = middle_ranks(time.filled) >= 0.6
+    return all(part.any() and y[part].min() < y[part].max() for part in (late, ~late))
 
 
 def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
     """Read the time column that the user has named, as seconds or periods."""
     if is_text(values):
-        dates = as_dates([values])
+        dates = as_times(values)
         if (row := first_true(pc.and_(dates.is_null(), values.is_valid()))) is not None:
             raise CatleafError(
                 f"{table.origin.name}: the time column {quote(name)} holds text, not dates or numbers, such as "
@@ -94,61 +117,4 @@ def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
         values = dates
     if (row := first_true(values.is_null(nan_is_null=True))) is not None:
         raise CatleafError(f"{table.place(row, name)}: the time is missing. Fill it in or remove the row.")
-    return seconds_of(values)
-
-
-def seconds_of(values: pa.Array) -> np.ndarray:
-    numbers = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
-    return np.asarray(numbers.to_numpy(zero_copy_only=False), np.float64)
-
-
-def _read_as_dates(names: list[str], columns: Columns) -> Iterator[TimeColumn]:
-    """The dates that these columns give, if a glance finds that nearly every row has one."""
-    parts = [columns[name] for name in names]
-    glance = np.linspace(0, len(parts[0]) - 1, _GLANCE_ROWS).astype(int)
-    seconds = seconds_of(as_dates([part.take(glance) for part in parts]))
-    if np.mean((_LIKELY_SECONDS[0] < seconds) & (seconds < _LIKELY_SECONDS[1])) >= 1 - 2 * _MAX_MISSING:
-        rule = Derived(column=names[0], kind="date") if len(names) == 1 else Derived(join=names, kind="date")
-        yield TimeColumn(f"date of {', '.join(names)}", seconds_of(as_dates(parts)), rule)
-
-
-def _dates(columns: Columns) -> Iterator[TimeColumn]:
-    for name, values in columns.items():
-        if pa.types.is_timestamp(values.type):
-            yield TimeColumn(name, seconds_of(values))
-        elif says(name, CLOCK) or (is_text(values) and says(name, EVENT) and not named_like_id(name)):
-            yield from _read_as_dates([name], columns)
-        elif not is_text(values) and not named_like_id(name):
-            # Amounts and phone numbers can be as large, but a file does not follow them.
-            yield from (
-                time
-                for time in _read_as_dates([name], columns)
-                if time.in_order and np.ptp(time.values) > 2 * len(values)
-            )
-
-
-def _from_parts(columns: Columns) -> Iterator[TimeColumn]:
-    """Yield dates from columns whose names differ in the part alone, as sale_year and sale_month do."""
-    families: dict[tuple[str, ...], dict[int, str]] = {}
-    for name in columns:
-        if part := date_part(name):
-            rest, place = part
-            families.setdefault(rest, {}).setdefault(place, name)
-    for family in families.values():
-        first = 0 if 0 in family else 1
-        last = next(at for at in range(first, 5) if at not in family)
-        if last - first < 2:
-            continue
-        for time in _read_as_dates([family[at] for at in range(first, last)], columns):
-            # With no year, only a file that keeps each day's rows together shows that it holds one year.
-            days = time.values // _DAY
-            if not first or np.count_nonzero(np.diff(days)) < 2 * len(np.unique(days)) < len(days):
-                yield time
-
-
-def _periods(columns: Columns) -> Iterator[TimeColumn]:
-    """Yield counts of steps, weeks or seconds from some start. Only the file's order tells them from durations."""
-    for name, values in columns.items():
-        numbered = pa.types.is_floating(values.type) and may_be_time(name)
-        if numbered and (time := TimeColumn(name, seconds_of(values))).in_order:
-            yield time
+    return numbers_of(values)

@@ -167,21 +167,6 @@ def test_machines_that_all_fail_alike_are_still_entities(name, data):
     assert prepared(table.assign(y=table.cycle > 30), data)[0].validation.by == "group"
 
 
-def months_until_churn(seed=0):
-    random = np.random.RandomState(seed)
-    lives = random.randint(3, 40, 120)
-    who, month = np.repeat(np.arange(120), lives), np.concatenate([np.arange(life) for life in lives])
-    snapshot = pd.period_range("2021-01", periods=60, freq="M").astype(str)[month + random.randint(20, size=120)[who]]
-    return pd.DataFrame({"customer_id": who, "month": snapshot, "x": random.rand(len(who))}), lives[who] - month <= 6
-
-
-def test_an_outcome_that_looks_months_ahead_needs_its_delay():
-    X, y = months_until_churn()
-    with pytest.warns(CatleafWarning, match="mostly repeats .* --label-delay"):
-        CatLeafClassifier("none", n_estimators=2).fit(X, y)
-    assert CatLeafClassifier("none", n_estimators=2, label_delay="6mo").fit(X, y).leaks_ == []
-
-
 @pytest.mark.parametrize(
     "running", [lambda y: y.cumsum(), lambda y: y.expanding().mean(), lambda y: y.rolling(5, 1).mean()]
 )

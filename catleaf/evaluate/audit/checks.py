@@ -11,7 +11,6 @@ from catleaf.core.errors import WHOLE, CatleafError, listing, quote, warn
 from catleaf.core.settings.sections import Audit, Settings
 from catleaf.evaluate.audit.duplicates import exact_duplicates
 from catleaf.evaluate.audit.near_duplicates import near_duplicates
-from catleaf.evaluate.audit.sequences import overlapping_outcomes
 from catleaf.features.encoding import Encoding
 from catleaf.features.schemes import CrossFit
 from catleaf.leaks.finding import Finding, is_allowed
@@ -46,7 +45,6 @@ def audit(
     data = preparation.data
     times = original_columns(list(filter(None, [data.time])), data.derived)
     found = [
-        *overlapping_outcomes(training, data.entity),
         *_telling_id(training, data.id),
         *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
         *(exact_duplicates(training if compared is None else compared, held_out, times) or near_duplicates(training)),

@@ -28,7 +28,7 @@ from catleaf.pipeline.dask.reading import PieceReader, Slot
 from catleaf.pipeline.dask.session import Cluster, Future, connect
 from catleaf.pipeline.dask.statistics import LEFT_OUT
 from catleaf.pipeline.dask.types import fit_labels, fit_schema
-from catleaf.pipeline.dask.validation import split_on_dask
+from catleaf.pipeline.dask.validation import require_known_outcomes, split_on_dask
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparer import Preparer, tally
 from catleaf.prepare.roles import hints_of, resolve_roles, text_candidates
@@ -71,13 +71,17 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         schema = fit_schema(cluster, train, needed, data, labels)
         slots, outcomes = _slots(cluster, train, labels)
         (task, mean), rows = cluster.call(_task, outcomes, labels, None), slots[-1].span.stop
-        by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, task, data, settings.split.by)
+        by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, task, data, settings)
         reading = PieceReader(data, labels, schema, settings.split, by, task)
         log.info("%s", labels.describe(mean, rows))
 
         everything = [piece for table in tables.values() for piece in table.pieces]
         groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
-        sides = None if test else cluster.submit(_sides, cluster.map(_outcomes, slots, reading, groups), reading)
+        marked = cluster.map(_outcomes, slots, reading, groups) if by == "time" or not test else []
+        if by == "time" and "delay" not in settings.audit.allow:
+            cluster.call(require_known_outcomes, marked, data)
+        sides = None if test else cluster.submit(_sides, marked, reading)
+        del marked
         tallies = cluster.merge(merged_histograms, cluster.map(_tallies, slots, reading, candidates, sides))
         fitted = cluster.submit(_fitted, tallies, reading, groups, train.head.names)
         (preparer,) = cluster.gather([fitted])

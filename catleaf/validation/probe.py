@@ -1,0 +1,121 @@
+"""Measuring whether shuffled folds flatter a model, with a small booster on a sample of the raw columns."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+
+from catleaf.core.chance import beyond_chance, normal_surprise
+from catleaf.prepare.vocabulary import numbers_of
+from catleaf.tables.types.schema import Columns
+from catleaf.tasks.auc import Estimate, auc_estimate
+from catleaf.trees.grow import constraints, run_xgboost
+from catleaf.validation.split import Fold, middle_ranks
+
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 200_000, 2000, 20_000
+_FOLDS = 3
+_BOOSTER = {"learning_rate": 0.25, "max_depth": 4, "max_bin": 64, "min_child_weight": 10, "reg_lambda": 10}
+_ROUNDS = 20
+# A level's mean residual is shrunk as if it had so many more rows at zero.
+_SMOOTHING = 5
+_ROWS_A_PERIOD = 20
+# A steady effect may turn or differ between so many spans of time.
+_SPANS = 4
+# Forward folds are fitted on the rows before these shares, which on average is as many as shuffled folds have.
+_FORWARD_CUTS = (0.5, 0.67, 0.83, 1.0)
+
+
+def is_clear(gain: Estimate, least: float) -> bool:
+    """Whether a gain in AUC is this large, and beyond chance."""
+    return gain.value >= least and beyond_chance(normal_surprise(gain.value, gain.error))
+
+
+class Probe:
+    """Each method gives the AUC that shuffled folds show beyond a stricter way of validating. `y` has two outcomes."""
+
+    def __init__(self, columns: Columns, y: np.ndarray) -> None:
+        self.columns, self.y = columns, y
+
+    def over_forward(self, time: np.ndarray, sources: list[str]) -> Estimate:
+        """Compare with folds that are each fitted on their past."""
+        matrix, y, ranks = self._in_time(time, sources)
+        cuts = pairwise(_FORWARD_CUTS)
+        folds = [
+            (np.flatnonzero(ranks < start), np.flatnonzero((start <= ranks) & (ranks < end))) for start, end in cuts
+        ]
+        forward = _scores(np.column_stack([ranks, matrix]), y, folds)
+        return _gain(y, _scores_by_period(matrix, y, ranks, _by_unit(np.arange(len(y)))), forward)
+
+    def over_steady(self, time: np.ndarray, sources: list[str], whole_dates: bool) -> Estimate:
+        """Compare with a model in which the time has only a steady effect, as a birth date has.
+
+        With `whole_dates` the rows of one date share a fold, since they may all be one person's.
+        """
+        matrix, y, ranks = self._in_time(time, sources)
+        direction = 1 if (ranks - 0.5) @ y > 0 else -1
+        steady = np.column_stack([ranks, np.floor(ranks * _SPANS), matrix])
+        folds = _by_unit(np.unique(ranks, return_inverse=True)[1] if whole_dates else np.arange(len(y)))
+        return _gain(y, _scores_by_period(matrix, y, ranks, folds), _scores(steady, y, folds, [direction]))
+
+    def over_whole(self, entities: np.ndarray, is_feature: bool) -> Estimate:
+        """Compare with folds that hold out whole entities. `entities` has codes from 0, or -1."""
+        known = np.flatnonzero(entities >= 0)
+        places = np.random.RandomState(0).permutation(entities.max() + 1)[entities[known]]
+        # The sample takes whole entities too, but at most a share of its rows from any one.
+        known, places = known[order := np.lexsort((np.random.RandomState(0).rand(len(known)), places))], places[order]
+        kept = np.arange(len(known)) - np.searchsorted(places, places) < max(
+            self._size // (places[-1] + 1), _ROWS_A_PERIOD
+        )
+        rows, units = known[kept][: self._size], places[kept][: self._size]
+        matrix, y = self._matrix(rows, []), self.y[rows]
+        shuffled = _scores(
+            matrix, y, _by_unit(np.random.RandomState(1).permutation(len(y))), levels=units if is_feature else None
+        )
+        return _gain(y, shuffled, _scores(matrix, y, _by_unit(units)))
+
+    @property
+    def _size(self) -> int:
+        return int(np.clip(_CELLS // max(len(self.columns), 1), _FEWEST_ROWS, _MOST_ROWS))
+
+    def _in_time(self, time: np.ndarray, sources: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The other columns, the outcomes and the ranks in time of some rows, in random order."""
+        rows = np.random.RandomState(0).permutation(np.flatnonzero(~np.isnan(time)))[: self._size]
+        return self._matrix(rows, sources), self.y[rows], middle_ranks(time[rows])
+
+    def _matrix(self, rows: np.ndarray, without: list[str]) -> np.ndarray:
+        """Shape (rows, columns), in ranks, which float32 holds whatever the numbers were."""
+        columns = (numbers_of(values.take(rows)) for name, values in self.columns.items() if name not in without)
+        return np.column_stack([middle_ranks(values) for values in columns] or [np.zeros(len(rows))])
+
+
+def _scores_by_period(matrix: np.ndarray, y: np.ndarray, ranks: np.ndarray, folds: list[Fold]) -> np.ndarray:
+    periods = (ranks * (len(y) // _ROWS_A_PERIOD)).astype(int)
+    return _scores(np.column_stack([ranks, matrix]), y, folds, levels=periods)
+
+
+def _by_unit(units: np.ndarray) -> list[Fold]:
+    return [(np.flatnonzero(units % _FOLDS != at), np.flatnonzero(units % _FOLDS == at)) for at in range(_FOLDS)]
+
+
+def _scores(
+    matrix: np.ndarray,
+    y: np.ndarray,
+    folds: Iterable[Fold],
+    monotone: Iterable[int] = (),
+    levels: np.ndarray | None = None,
+) -> np.ndarray:
+    """Out-of-fold scores, or NaN. With `levels` they add each one's mean residual, as a target statistic would."""
+    scores = np.full(len(y), np.nan)
+    for fit, valid in (fold for fold in folds if all(map(len, fold))):
+        booster = run_xgboost(_BOOSTER | constraints(list(monotone)), matrix[fit], y[fit], np.ones(len(fit)), _ROUNDS)
+        predicted = booster.inplace_predict(matrix)
+        if levels is not None:
+            sums, sizes = (np.bincount(levels[fit], each, levels.max() + 1) for each in (y[fit] - predicted[fit], None))
+            predicted = predicted + (sums / (sizes + _SMOOTHING))[levels]
+        scores[valid] = predicted[valid]
+    return scores
+
+
+def _gain(y: np.ndarray, shuffled: np.ndarray, strict: np.ndarray) -> Estimate:
+    scored = ~np.isnan(strict)
+    return auc_estimate(y[scored], shuffled[scored]) - auc_estimate(y[scored], strict[scored])
