@@ -66,4 +66,4 @@ def _quality(model: Model, path: Path) -> list[str]:
         quality = "it has no record of that; `catleaf evaluate MODEL FILE` measures it on labelled rows"
     elif len(model.preparation.learnt) > 1:
         quality += "\nthat was before it was updated"
-    return [*quality.splitlines(), *(f"the audit warned: {leak}" for leak in leaks)]
+    return [*quality.splitlines(), *(f"the audit: {leak}" for leak in leaks)]

@@ -1,6 +1,6 @@
 """The evaluate step: figures, importance and the audit's findings, as data."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +97,8 @@ def figures(
             result["known"]["decision"] = decision_figures(model, scored.known)
     if cross_validated:
         result["cv"] = cross_validated.ranking_and_loss()
+    if model.preparation.findings:
+        result["suspect_columns"] = list(map(asdict, model.preparation.findings))
     return result | {"baselines": baselines or {}}
 
 

@@ -41,7 +41,10 @@ def _cases(model: Model, figures: Figures) -> dict[str, Figures]:
 
 
 def say_more(model: Model, figures: Figures) -> None:
-    """Log what follows the line of figures: the decision, the intervals and any cautions."""
+    """Log what follows the line of figures: strong columns, the decision, the intervals and any cautions."""
+    for finding in model.preparation.findings:
+        if finding.action in ("kept", "allowed"):
+            log.info("%s", finding.message)
     for case, measured in _cases(model, figures).items():
         for line in decision_lines(model, measured["decision"]) if "decision" in measured else []:
             log.info("%s%s", line, case)

@@ -19,6 +19,7 @@ from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples
 
 T = TypeVar("T")
+_NOTABLE_GAIN = 0.01
 
 
 def without_leaks(
@@ -63,12 +64,10 @@ def column_findings(training: Examples, data: Dataset, settings: Settings) -> li
             actions.append(_action(suspect, afterwards, _any_of(suspect.at_fault, roles), settings.audit))
         if not _leaves_a_column(training, _at_fault(suspects, actions, "left out")):
             actions = ["warned" if action == "left out" else action for action in actions]
-        return [
-            _finding(suspect, action, _at_fault(suspects, actions, action), trial)
-            for suspect, action in zip(suspects, actions, strict=True)
+        if "left out" in actions:
             # What stays is measured once the rows have been prepared without the rest.
-            if action == "left out" or "left out" not in actions
-        ]
+            return _findings(suspects, actions, "left out", trial)
+        return [finding for action in dict.fromkeys(actions) for finding in _findings(suspects, actions, action, trial)]
 
 
 def _action(suspect: Suspect, afterwards: bool, has_role: bool, audit: Audit) -> Action:
@@ -97,6 +96,16 @@ def _at_fault(suspects: list[Suspect], actions: list[Action], action: Action) ->
 
 def _leaves_a_column(training: Examples, columns: list[str]) -> bool:
     return any(np.ptp(np.nan_to_num(values, nan=-1)) for values in training.rows.without(columns).columns)
+
+
+def _findings(suspects: list[Suspect], actions: list[Action], action: Action, trial: QuickTrial) -> list[Finding]:
+    """The findings of one action. Strong columns share one, or have none if the figure hardly rests on them."""
+    alike = _at_fault(suspects, actions, action)
+    chosen = [suspect for suspect, own in zip(suspects, actions, strict=True) if own == action]
+    if action != "kept":
+        return [_finding(suspect, action, alike, trial) for suspect in chosen]
+    finding = _finding(replace(chosen[0], columns=alike, all_at_fault=True), action, alike, trial)
+    return [] if abs((finding.auc_with or 1) - (finding.auc_without or 0)) < _NOTABLE_GAIN else [finding]
 
 
 def _finding(suspect: Suspect, action: Action, alike: list[str], trial: QuickTrial) -> Finding:

@@ -36,14 +36,15 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
     figures, scored, task, labels = assessment.figures, assessment.scored, model.task, model.preparation.labels
     audited = assessment.parameters["audit.on_leak"] != "ignore" and len(training) >= MIN_AUDIT_ROWS
     warnings, axis = cautions(model, figures), prediction_axis(task, assessment.dependences)
+    in_doubt = any(finding.action == "warned" for finding in assessment.findings)
     shown = assessment.segments.shown if assessment.segments else []
     periods = next((breakdown for breakdown in shown if breakdown.over_time), None)
     return {
         "task": task,
         "labels": labels,
         "assessment": assessment,
-        "verdict": verdict(task, figures, bool(assessment.findings)),
-        "alarm": bool(assessment.findings or warnings or lack_of_skill(task, figures)),
+        "verdict": verdict(task, figures, in_doubt),
+        "alarm": bool(in_doubt or warnings or lack_of_skill(task, figures)),
         "cautions": warnings,
         "audit": "The leak audit found nothing." if audited else "The leak audit was not run.",
         "training_rows": len(training),
