@@ -1,16 +1,19 @@
 """What a threshold does on the scored rows: in counts, in words, and whether it is any use."""
 
 import math
+from dataclasses import replace
+
+import numpy as np
 
 from catleaf.core.errors import quote
 from catleaf.core.settings.goals import Goal
 from catleaf.evaluate.classes import confusion
 from catleaf.model.fitted import Model
 from catleaf.tasks import Figures, Scored
-from catleaf.tasks.averages import in_words, wilson, with_interval
+from catleaf.tasks.averages import Share, in_words, wilson, with_interval
 from catleaf.tasks.cuts import costs, shares
 
-_MEASURES = {"recall": "recall", "precision": "precision", "top": "share flagged"}
+_MEASURES = {"recall": "recall", "precision": "precision", "top": "share flagged", "accuracy": "accuracy", "f1": "F1"}
 _SET_A_GOAL = "Give --threshold (train.threshold) a goal, such as recall:0.8, top:0.05 or cost:1:20."
 _percent = "{:.1%}".format
 
@@ -26,7 +29,13 @@ def goal_of(model: Model) -> Goal | None:
 
 
 def decision_figures(model: Model, scored: Scored) -> Figures:
-    flagged, goal = scored.decisions(model.threshold), goal_of(model)
+    """Count what the model's own threshold does, and measure its goal."""
+    goal, part = goal_of(model), {}
+    if goal and goal.by_rank and model.preparation.validation.by == "time" and scored.fold.any():
+        # The threshold is on the scale of the latest fold's model, and means something else to the earlier ones.
+        scored = replace(scored.take(scored.fold == 0), thresholds=None)
+        part = {"latest_rows": len(scored.y)}
+    flagged = scored.prediction > model.threshold
     cells = confusion(scored, flagged, 2) / model.preparation.weight_scale
     counts = (cells.astype(int) if model.preparation.weights is None and scored.weight is None else cells).tolist()
     (cleared, false_alarms), (missed, caught) = counts
@@ -43,11 +52,28 @@ def decision_figures(model: Model, scored: Scored) -> Figures:
     }
     if goal and goal.kind == "cost":
         figures |= with_interval("cost", scored.mean_loss(cells.sum() * costs(scored, flagged, goal)))
-    if goal and (reached := each.get(goal.kind)) and model.threshold_rows and not math.isnan(reached.value):
-        # The two variances add. Thresholds that were chosen on these very rows have no other luck than theirs.
-        rows = 1 / (1 / reached.rows + (scored.thresholds is None) / model.threshold_rows)
-        figures["goal_low"], figures["goal_high"] = map(float, wilson(reached.value, rows))
-    return figures
+    return figures | part | (_goal_figures(model, scored, goal) if goal else {})
+
+
+def _goal_figures(model: Model, scored: Scored, goal: Goal) -> Figures:
+    """Measure the goal on rows that did not choose their threshold, since the best of many cuts flatters its own."""
+    cross_fitted = scored.thresholds is not None
+    flagged = scored.prediction > (model.threshold if scored.thresholds is None else scored.thresholds)
+    if goal.share:
+        reached = shares(scored, flagged)[goal.kind]
+        if not model.threshold_rows or math.isnan(reached.value):
+            return {}
+        # The two variances add. Thresholds that were chosen among these very rows have no other luck than theirs.
+        rows = 1 / (1 / reached.rows + (not cross_fitted) / model.threshold_rows)
+    elif cross_fitted and goal.kind != "cost":
+        # F1 is accuracy with each positive that is caught counted twice, and no negative that is cleared.
+        counted = np.add(flagged, scored.y, dtype=int) if goal.kind == "f1" else 1
+        reached = Share.of(flagged == scored.y, scored.weights * counted, scored.cluster)
+        rows = reached.rows
+    else:
+        return {}
+    low, high = map(float, wilson(reached.value, rows))
+    return {"goal": reached.value, "goal_low": low, "goal_high": high, "goal_cross_fitted": cross_fitted}
 
 
 def _totals(decision: Figures) -> tuple[float, float]:
@@ -82,10 +108,9 @@ def decision_lines(model: Model, decision: Figures) -> list[str]:
         for name in ("recall", "precision")
         if not math.isnan(decision[name])
     ]
-    lines = [
-        f"at the threshold {model.threshold:.4g}{', by weight' * bool(model.preparation.weights)}: {', '.join(counts)}"
-    ]
-    return [*filter(None, [*lines, ", ".join(rates), goal_line(model, decision)])]
+    latest = f", on the latest {decision['latest_rows']:,} rows" if "latest_rows" in decision else ""
+    start = f"at the threshold {model.threshold:.4g}{latest}{', by weight' * bool(model.preparation.weights)}"
+    return [*filter(None, [f"{start}: {', '.join(counts)}", ", ".join(rates), goal_line(model, decision)])]
 
 
 def goal_line(model: Model, decision: Figures) -> str | None:
@@ -96,12 +121,12 @@ def goal_line(model: Model, decision: Figures) -> str | None:
         least, answer = _cheapest_answer(model, decision, goal)
         cost = in_words(decision, "cost", count)
         return f"{start} the errors cost {cost}, against {count(least)} for always answering {answer}"
-    if "goal_low" not in decision:
+    if "goal" not in decision:
         return None
-    measure, (low, high) = _MEASURES[goal.kind], (_percent(decision[end]) for end in ("goal_low", "goal_high"))
-    key = measure.replace(" ", "_")
-    wider = ", which also allows for the luck of choosing the threshold" * (low != _percent(decision[f"{key}_low"]))
-    return f"{start} {measure} {_percent(decision[key])} (95%: {low} to {high}{wider})"
+    reached = f"{start} {_MEASURES[goal.kind]} {in_words(decision, 'goal', _percent)}"
+    if decision["goal_cross_fitted"]:
+        return f"{reached}, with each row judged at a threshold that was chosen without it"
+    return f"{reached}, where the interval also allows for the luck of choosing the threshold"
 
 
 def _cheapest_answer(model: Model, decision: Figures, goal: Goal) -> tuple[float, str]:

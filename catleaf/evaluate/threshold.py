@@ -1,12 +1,13 @@
-"""Figures at a threshold that was chosen on other rows than those they are measured on."""
+"""Thresholds by which to judge a goal on the very rows that chose the model's."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from catleaf.core.settings.goals import Goal
 from catleaf.prepare.hashing import draws
 from catleaf.tasks import Scored
-from catleaf.tasks.binary import BINARY
+from catleaf.tasks.cuts import best_threshold
 
 _PARTS = 5
 
@@ -26,6 +27,5 @@ def with_own_thresholds(scored: Scored, goal: float | str) -> Scored:
     thresholds = np.full(len(parts), 0.5)
     for members in (parts == part for part in np.unique(parts)):
         if not members.all():
-            others = scored.take(~members)
-            thresholds[members] = BINARY.best_threshold(others, others.weights, goal)
+            thresholds[members] = best_threshold(scored.take(~members), Goal.of(goal))
     return replace(scored, thresholds=thresholds)

@@ -146,7 +146,7 @@ class Scored:
     # Which model scored the row, and which rows are not independent of one another.
     fold: np.ndarray
     cluster: np.ndarray | None
-    # Each row's own, where the model's threshold was chosen on these rows.
+    # Where the model's threshold was chosen on these rows: for each, the one that the other rows would choose.
     thresholds: np.ndarray | None = None
     # Under a mixed split these rows have new entities, and those with known ones are kept apart.
     known: "Scored | None" = None
@@ -191,9 +191,6 @@ class Scored:
     @property
     def loss(self) -> float:
         return self.task.loss(self.y, self.prediction, self.weight)
-
-    def decisions(self, threshold: float) -> np.ndarray:
-        return self.prediction > (threshold if self.thresholds is None else self.thresholds)
 
     def ranking_and_loss(self) -> Figures:
         return with_interval("auc", self.auc) | with_interval(self.task.loss_name, self.task.loss_estimate(self))

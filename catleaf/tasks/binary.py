@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from catleaf.core.saved.records import saved
-from catleaf.core.settings.goals import Goal
 from catleaf.core.settings.sections import TaskName
-from catleaf.tasks import Derivatives, Figures, Link, Scored, cuts
+from catleaf.tasks import Derivatives, Figures, Link, Scored
 from catleaf.tasks.auc import Estimate, above_each_score, auc, auc_estimate
 from catleaf.tasks.classification import Classification
 from catleaf.tasks.labels import Labels
@@ -74,9 +73,6 @@ class Binary(Classification):
     def explained(self, shares: np.ndarray, link: Link) -> np.ndarray:
         return shares
 
-    def best_threshold(self, scored: Scored, weight: np.ndarray, goal: str) -> float:
-        return cuts.best_threshold(replace(scored, weight=weight), Goal.of(goal))
-
     def answers(self, labels: Labels, prediction: np.ndarray, threshold: float) -> list[tuple[str, Any]]:
         return [("probability", prediction), (labels.target, labels.name(prediction > threshold))]
 
@@ -91,7 +87,7 @@ class Binary(Classification):
             "calibration": scored.mean(probability) / scored.mean(y) if y.any() else math.nan,
             "average_precision": _average_precision(scored),
             "brier": scored.mean(np.square(probability - y)),
-            "accuracy": scored.mean(scored.decisions(threshold) == y),
+            "accuracy": scored.mean((probability > threshold) == y),
             "threshold": threshold,
             "rows": len(y),
         }

@@ -18,11 +18,8 @@ from catleaf import CatleafWarning, TargetStatsEncoder
 from catleaf.core.atomic import one_writer
 from catleaf.core.console import log, quiet
 from catleaf.core.errors import warn
-from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.model.fitted import Model
-from catleaf.tasks import Scored
 from catleaf.tasks.auc import auc
-from catleaf.tasks.binary import BINARY
 from tests.helpers import ROOT, churn
 
 QUICK = ("--method", "none", "--no-validate", "-o", "m")
@@ -105,15 +102,3 @@ def test_class_weights_do_not_make_random_keys_predictive():
     X, y = pd.DataFrame({"key": random.randint(3000, size=4000)}), (random.rand(4000) < 0.2).astype(int)
     counts = TargetStatsEncoder(counts=True).fit_transform(X, y, 1 + 4 * y)[:, 0]
     assert auc(y, counts) == pytest.approx(0.5, abs=0.04)
-
-
-@pytest.mark.parametrize("folds", [1, 5])
-def test_a_chosen_threshold_finds_no_accuracy_in_noise(folds):
-    random, chosen, others = np.random.RandomState(0), [], []
-    for _ in range(100):
-        scored = Scored(BINARY, np.arange(80), random.randint(2, size=80), random.rand(80), np.arange(80) % folds, None)
-        best = BINARY.best_threshold(scored, np.ones(80), "accuracy")
-        chosen.append(BINARY.figures(scored, 0.5, best)["accuracy"])
-        others.append(BINARY.figures(with_own_thresholds(scored, "accuracy"), 0.5, best)["accuracy"])
-    assert np.mean(chosen) > 0.55
-    assert np.mean(others) == pytest.approx(0.5, abs=0.02)

@@ -16,8 +16,10 @@ from sklearn import metrics as theirs
 from catleaf import CatLeafClassifier, CatleafError, CatLeafRegressor
 from catleaf.core.settings.goals import Goal
 from catleaf.evaluate.assessment import figures
+from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.evaluate.verdict import cautions
 from catleaf.model.fitted import Model
+from catleaf.model.threshold import on_latest_scale
 from catleaf.tasks.binary import BINARY
 from catleaf.tasks.cuts import best_threshold, shares
 from tests.evaluate.test_task_figures import WEIGHTS, flats, scored
@@ -84,7 +86,7 @@ def test_each_interval_covers_what_it_says(model):
     for _ in range(300):
         choice, held = (scored(BINARY, np.arange(rows) % 2, random.rand(rows)) for rows in (300, 1500))
         threshold = best_threshold(choice, Goal("recall", 0.8))
-        rows = shares(choice, choice.decisions(threshold))["recall"].rows
+        rows = shares(choice, choice.prediction > threshold)["recall"].rows
         decision = figures(with_goal(model, "recall:0.8", threshold, rows), held)["decision"]
         covered.append(
             [
@@ -121,6 +123,60 @@ def test_a_goal_holds_on_new_rows(method, kept):
     config = FEW_TREES if method == "leaf" else {"auto": {"effort": 1}}
     model = CatLeafClassifier(method, threshold="top:0.2", keep_negatives=kept, config=config).fit(old[["debt"]], old.y)
     assert np.mean(model.predict(new) == "bad") == pytest.approx(0.2, abs=0.05)
+
+
+@pytest.mark.parametrize("folds", [1, 5])
+def test_a_chosen_threshold_finds_no_accuracy_in_noise(model, folds):
+    random, found = np.random.RandomState(0), []
+    for _ in range(100):
+        rows = replace(scored(BINARY, random.randint(2, size=80), random.rand(80)), fold=np.arange(80) % folds)
+        chosen = with_goal(model, "accuracy", best_threshold(rows, Goal("accuracy")))
+        measured = figures(chosen, with_own_thresholds(rows, "accuracy"))
+        found.append([measured["accuracy"], measured["decision"]["goal"]])
+    on_its_own_rows, of_the_goal = np.mean(found, axis=0)
+    assert on_its_own_rows > 0.55 and of_the_goal == pytest.approx(0.5, abs=0.02)
+
+
+@given(
+    st.sampled_from(["top:0.1", "recall:0.7", "precision:0.6", "f1", "cost:1:3"]),
+    st.floats(0.1, 0.9),
+    st.integers(0, 99),
+)
+def test_the_counts_are_those_of_the_saved_threshold(model, goal, threshold, seed):
+    random = np.random.RandomState(seed)
+    p = random.rand(200)
+    y = (random.rand(200) < p).astype(int)
+    rows = with_own_thresholds(replace(scored(BINARY, y, p), fold=np.arange(200) % 5), goal)
+    measured = figures(with_goal(model, goal, threshold, 200), rows)
+    counts = [measured["decision"][name] for name in ("cleared", "false_alarms", "missed", "caught")]
+    assert counts == theirs.confusion_matrix(y, p > threshold).ravel().tolist()
+    assert measured["accuracy"] == pytest.approx(theirs.accuracy_score(y, p > threshold))
+    if goal == "f1":
+        assert measured["decision"]["goal"] == pytest.approx(theirs.f1_score(y, p > rows.thresholds))
+
+
+@given(st.lists(st.lists(st.floats(0, 1), min_size=1, max_size=20), min_size=1, max_size=4))
+def test_the_latest_scale_keeps_each_folds_order_and_the_latest_folds_values(folds):
+    moved = np.split(on_latest_scale(list(map(np.array, folds))), np.cumsum(list(map(len, folds)))[:-1])
+    assert moved[0].tolist() == folds[0]
+    for before, after in zip(folds, moved, strict=True):
+        assert set(after) <= set(folds[0]) and (np.diff(after[np.argsort(before)]) >= 0).all()
+
+
+def test_on_a_log_the_threshold_is_on_the_scale_of_the_latest_rows(cli):
+    """Debts have risen, so a cut among all the folds' scores would flag twice its share from now on."""
+    random, day = np.random.RandomState(0), np.arange(4000)
+    debt = random.randn(4000) + 1.5 * (day > 2000)
+    frame = pd.DataFrame({"day": day // 10, "debt": debt, "y": 1 * (debt + random.logistic(size=4000) > 2)})
+    frame[:3000].to_csv("old.csv", index=False)
+    frame[3000:].to_csv("new.csv", index=False)
+    flags = ["--target", "y", "--time", "day", "--effort", "1", "--threshold", "top:0.2", "--json", "-o", "m"]
+    result = cli("fit", "old.csv", *flags)
+    decision = json.loads(result.out)["decision"]
+    assert decision["flagged"] + decision["missed"] + decision["cleared"] == decision["latest_rows"] == 500
+    assert f"on the latest 500 rows: {decision['flagged']} flagged" in result.err and "warning" not in result.err
+    for measured in decision, json.loads(cli("evaluate", "m", "new.csv", "--json").out)["decision"]:
+        assert measured["share_flagged"] == pytest.approx(0.2, abs=0.1)  # seeds scatter by 0.05
 
 
 def test_the_terminal_and_the_report_give_the_counts(cli, few):

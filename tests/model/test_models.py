@@ -6,6 +6,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from catleaf import CatleafError, CatleafWarning
+from catleaf.core.settings.goals import Goal
 from catleaf.core.settings.sections import Boosting, Train
 from catleaf.learners.solvers import newton
 from catleaf.learners.solvers.leaf_design import LeafDesign
@@ -13,6 +14,7 @@ from catleaf.learners.solvers.newton import Problem, RowsLoss, scores
 from catleaf.tasks import Scored
 from catleaf.tasks.auc import auc
 from catleaf.tasks.binary import BINARY
+from catleaf.tasks.cuts import best_threshold
 from catleaf.trees.ensemble import indicators
 from catleaf.trees.grow import boost, grow_forest
 from tests.helpers import churn, fitted, settings_for
@@ -139,7 +141,7 @@ def test_the_best_threshold_is_the_best_of_all_cuts():
         "f1": lambda cut: y[probability > cut].sum() / (y.sum() + (probability > cut).sum()),
     }
     for goal, merit in merits.items():
-        assert merit(BINARY.best_threshold(Scored(BINARY, y, y, probability, y, None), np.ones(300), goal)) == max(
+        assert merit(best_threshold(Scored(BINARY, y, y, probability, y, None), Goal(goal))) == max(
             map(merit, probability)
         )
 

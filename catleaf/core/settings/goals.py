@@ -15,6 +15,11 @@ class Goal:
     false_alarm_cost: float = 1.0
     miss_cost: float = 1.0
 
+    @property
+    def by_rank(self) -> bool:
+        """Whether it asks for a share of the rows, or of the positive ones, whatever their probabilities are."""
+        return self.kind in ("top", "recall")
+
     @classmethod
     def of(cls, text: str) -> "Goal":
         """Parse a goal. The messages follow "train.threshold is ..., but it"."""

@@ -54,11 +54,12 @@ def _log_loss(figures: Figures) -> Tile:
 
 
 def _of_two_outcomes(figures: Figures) -> list[Tile]:
+    chosen = ", which these rows chose" * figures["decision"].get("goal_cross_fitted", False)
     return [
         _log_loss(figures),
         Tile("Average precision", show(figures["average_precision"]), f"Brier score {show(figures['brier'])}"),
         Tile("Calibration", show(figures["calibration"], ".3f"), "predicted ÷ observed"),
-        Tile("Accuracy", show(figures["accuracy"], ".1%"), f"at threshold {figures['threshold']:.3g}"),
+        Tile("Accuracy", show(figures["accuracy"], ".1%"), f"at threshold {figures['threshold']:.3g}{chosen}"),
     ]
 
 
