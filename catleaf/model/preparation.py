@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.saved.records import saved
-from catleaf.core.settings.sections import Dataset, Derived, HeldOut, Settings
+from catleaf.core.settings.sections import Audit, Dataset, Derived, HeldOut, Settings
+from catleaf.leaks.copies import keep_together, rows_to_keep, told
 from catleaf.leaks.finding import Finding
 from catleaf.leaks.screening import column_findings, without_leaks
 from catleaf.prepare.groups import Groups
@@ -34,7 +35,6 @@ from catleaf.temporal.state import History
 from catleaf.validation.choice import Validation, choose_validation, report_validation
 from catleaf.validation.copies.families import Outcomes
 from catleaf.validation.copies.search import find_copies
-from catleaf.validation.copies.together import kept_together, times_of_originals
 from catleaf.validation.entities import entity_codes
 from catleaf.validation.ripeness import unripe_rows
 from catleaf.validation.split import divided, hold_out
@@ -112,20 +112,23 @@ def prepare(
     unlabelled: Table | None = None,
     split: bool = False,
     weight: np.ndarray | None = None,
+    audit_of_rows: Audit | None = None,
 ) -> tuple[Preparation, Examples, Examples | None]:
     """Return the fitted step, the training rows, and the rows of `test` or those that `split` held out.
 
     Types and groups come from all rows, and use no label. Codes come from the training rows,
     unless every column is factorized. The training rows also decide which columns are left out as leaks.
+    `audit_of_rows` says whether oversampled rows are left out, if the settings should not.
     """
+    audit = audit_of_rows or settings.audit
     (preparation, training, held_out), findings = without_leaks(
         # A dropped column may still serve as the time or an entity, and a blank one cannot.
-        lambda settings, leaks: _prepare(table.with_blank(leaks), settings, test, unlabelled, split, weight),
+        lambda settings, leaks: _prepare(table.with_blank(leaks), settings, test, unlabelled, split, weight, audit),
         lambda prepared: column_findings(prepared[1], prepared[0].data, settings),
         settings,
     )
     report_validation(preparation.validation, preparation.data)
-    return replace(preparation, findings=findings), training, held_out
+    return replace(preparation, findings=told(preparation.findings) + findings), training, held_out
 
 
 def _prepare(
@@ -135,6 +138,7 @@ def _prepare(
     unlabelled: Table | None,
     split: bool,
     weight: np.ndarray | None,
+    audit_of_rows: Audit,
 ) -> tuple[Preparation, Examples, Examples | None]:
     if not settings.data.target:
         raise CatleafError("No target is set. Name the column to predict in target (--target).")
@@ -163,6 +167,10 @@ def _prepare(
     columns = _take(columns, list(columns), labelled)
     table = table if len(labelled) == len(table) else table.take(labelled)
     copies = find_copies({name: columns[name] for name in candidates}, Outcomes(y, task))
+    given, kept = (columns, y, table.column(data.id) if data.id else None), rows_to_keep(copies, audit_of_rows)
+    if len(kept) < len(y):
+        table, columns = table.take(kept), _take(columns, list(columns), kept)
+        y, weight, records = y[kept], weight[kept], records[kept]
     validation, data, time = choose_validation(settings, data, table, columns, y, task)
     if data.time in data.derived and data.time not in (*derived, *data.drop):
         # A date that was found in numbers gives the features that any date does.
@@ -176,10 +184,8 @@ def _prepare(
         if len(ripe) < len(y):
             validation.unripe = len(y) - len(ripe)
             examples, table, columns = examples.take(ripe), table.take(ripe), _take(columns, list(columns), ripe)
-            marks, y, copies.families = examples.rows, examples.y, copies.families[ripe]
-    marks.duplicates = kept_together(examples, copies.families, settings.split.by == "auto")
-    if validation.by == "time" and marks.duplicates is not None and marks.time is not None:
-        marks.time = times_of_originals(marks.duplicates, marks.time)
+            marks, y, kept = examples.rows, examples.y, kept[ripe]
+    findings = keep_together(examples, copies, kept, settings)
     fold = hold_out(examples, settings.split) if split and test is None else None
     fit_rows = np.arange(len(y)) if fold is None else fold[0]
     examples.task = task_of(labels, y[fit_rows], examples.weight[fit_rows])
@@ -197,10 +203,13 @@ def _prepare(
     examples.rows = replace(marks, features=rows.features, columns=rows.columns, texts=rows.texts, id_ranks=ranks)
     examples.rows.group_sources = rows.group_sources
 
+    # The model must also know again the copies that it went without, or it would be measured on them.
+    columns, y, ids = given
+    learnt = np.sort(np.append(kept[fit_rows], copies.left_out(kept)))
     preparation = Preparation.of(data, examples.task, labels, preparer, len(y), preparer.digest(columns, y), validation)
     hashed = [name for name in preparer.schema.names if name not in ranks]
-    preparation.seen = Seen.of(hashed, _take(columns, hashed, fit_rows), y[fit_rows], ids and ids.take(fit_rows))
-    preparation.history, preparation.weights = history, weights
+    preparation.seen = Seen.of(hashed, _take(columns, hashed, learnt), y[learnt], ids and ids.take(learnt))
+    preparation.history, preparation.weights, preparation.findings = history, weights, findings
     if fold is not None:
         return preparation, *divided(examples, fold)
     return preparation, examples, None if test is None else labelled_examples(preparation, test, True)

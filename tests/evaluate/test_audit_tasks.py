@@ -136,27 +136,29 @@ def test_greedy_statistics_are_named_and_safe_ones_are_not(table):
     assert guarded == []
 
 
-def test_copies_need_the_same_outcome_and_oversampled_classes_stay_together():
+def test_copies_need_the_same_outcome_and_oversampled_classes_are_left_out():
     X = homes(random := np.random.RandomState(0))
-    assert "of the rows have a copy" in findings(pd.concat([X, X]))[0].message
+    assert findings(pd.concat([X, X])) == []
     resold = X[:200].sample(ROWS, replace=True, random_state=random)
-    assert findings(resold.assign(y=resold.y + random.randint(999, size=ROWS)), split={"by": "random"}) == []
-    assert findings(resold, split={"by": "random"})[0].check == "copies"
+    assert findings(resold.assign(y=random.permutation(resold.y)), split={"by": "random"}) == []
+    assert (
+        findings(resold.assign(y=resold.y + random.randint(999, size=ROWS)), split={"by": "random"})[0].check
+        == "copies"
+    )
     X = tickets(random)
     balanced = pd.concat(
         [X, *(rows.sample(540 - len(rows), replace=True, random_state=0) for _, rows in X.groupby("y"))]
     )
     (finding,) = findings(balanced, split={"by": "random"})
-    assert "of some classes have a copy" in finding.message
-    assert "held out together" in finding.message
+    assert f"Left out {len(balanced) - len(X):,} rows" in finding.message
 
 
-def test_jittered_classes_are_named():
+def test_jittered_classes_are_left_out():
     X = tickets(random := np.random.RandomState(0)).assign(wind=random.rand(ROWS), rain=random.rand(ROWS))
     made = X[X.y > "b"].sample(ROWS, replace=True, random_state=random)
     made[["sun", "wind", "rain"]] += 0.003 * random.randn(ROWS, 3)
     (finding,) = findings(pd.concat([X, made]))
-    assert "held out together" in finding.message
+    assert (finding.check, finding.action) == ("copies", "left out")
 
 
 @pytest.mark.parametrize("running", ["cumsum", "mean", "shift"])

@@ -3,24 +3,21 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.planted import COLUMNS, ROWS, ordinary
 from catleaf.evaluate.audit.checks import audit
 from catleaf.features.encoding import encode
-from catleaf.features.schemes import CrossFit
 from catleaf.model.fit import out_of_fold
 from catleaf.model.preparation import prepare
 from catleaf.tables.frames import as_table
 from catleaf.tasks.auc import auc
-from catleaf.validation.copies.exact import find_duplicates
 from catleaf.validation.split import folds
 from tests.helpers import settings_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
 UNDETECTABLE = {"a weak trace of the outcome"}
-SPLIT_BY_CUSTOMER = {"customers by month, under a repeating ID"}
 
 
 def planted(name, style=1):
@@ -45,11 +42,6 @@ def test_a_leaking_column_is_left_out(name):
     assert not any("leak" in feature.sources for feature in training.rows.features)
 
 
-@pytest.mark.parametrize("name", sorted(ROWS.keys() - SPLIT_BY_CUSTOMER - {"rows numbered after sorting by outcome"}))
-def test_copies_and_near_copies_are_named(name):
-    assert "copies" in [finding.check for finding in findings(planted(name))]
-
-
 @pytest.mark.parametrize("style", range(3))
 def test_an_ordinary_table_is_quiet_beside_strong_honest_columns(style):
     random = np.random.RandomState(style)
@@ -63,49 +55,20 @@ def test_an_ordinary_table_is_quiet_beside_strong_honest_columns(style):
     assert findings(frame.assign(**honest)) == []
 
 
-@settings(max_examples=100)
-@given(
-    st.lists(st.integers(2, 12), min_size=1, max_size=6),
-    st.integers(50, 4000),
-    st.sampled_from([0, 0.3, 1]),
-    st.sampled_from([0.5, 0.8, 0.97]),
-    st.sampled_from([1, 3]),
-)
-def test_rows_that_are_equal_by_chance_are_no_copies(levels, rows, noise, rarity, skew):
-    random = np.random.RandomState(rows)
-    columns = [(random.rand(rows) ** skew * count).astype(int) for count in levels]
-    score = sum(random.randn(12)[column] for column in columns) + noise * random.logistic(size=rows)
-    assert find_duplicates(columns, (score > np.quantile(score, rarity)).astype(int), restamped=True) is None
-
-
 def test_columns_that_go_together_are_no_copies():
     random = np.random.RandomState(0)
     products = ordinary(300, 0, random).sample(2000, replace=True, random_state=random)
     assert findings(products.assign(y=random.rand(2000) < 0.2), "random") == []
 
 
-@pytest.mark.parametrize("by", ["auto", "random", "stratified"])
-def test_oversampled_rows_stay_on_one_side_and_in_one_fold(by):
-    frame = planted("the same, then numbered")
-    _, training, held_out, params = prepared(frame, by, split=True)
-    original = frame.groupby(["amount", "score", "age"]).ngroup().to_numpy()
-    assert not set(original[training.records]) & set(original[held_out.records])
-    for fit, valid in folds(training, 5, 0):
-        assert not set(original[training.records[fit]]) & set(original[training.records[valid]])
-    assert pd.Series(CrossFit(training, params.loo).folds).groupby(original[training.records]).nunique().max() == 1
-
-
-def test_a_named_split_keeps_its_meaning_and_the_copies_are_named():
-    frame = planted("the file twice")
-    assert prepared(frame, "random")[1].rows.duplicates is None
-    assert "Validation rewards that" in findings(frame, "random")[0].message
-
-
 def test_copies_of_noise_validate_as_noise():
     random = np.random.RandomState(0)
     frame = ordinary(1500, 0, random).assign(y=random.rand(1500) < 0.2)
     _, examples, _, params = prepared(
-        pd.concat([frame, *[frame[frame.y]] * 3]), encode={"method": "loo"}, train={"model": "xgboost"}
+        pd.concat([frame, *[frame[frame.y]] * 3]),
+        audit={"allow": ["copies"]},
+        encode={"method": "loo"},
+        train={"model": "xgboost"},
     )
     scored = out_of_fold(examples, params, folds(examples, 3, 0))
     low, high = scored.auc.interval()

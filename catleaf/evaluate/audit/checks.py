@@ -9,15 +9,13 @@ import numpy as np
 from catleaf.core.chance import beyond_chance, normal_surprise
 from catleaf.core.errors import WHOLE, CatleafError, listing, quote, warn
 from catleaf.core.settings.sections import Audit, Settings
-from catleaf.evaluate.audit.duplicates import exact_duplicates
-from catleaf.evaluate.audit.near_duplicates import near_duplicates
+from catleaf.evaluate.audit.duplicates import copies_in_sample, held_out_copies
 from catleaf.features.encoding import Encoding
 from catleaf.features.schemes import CrossFit
 from catleaf.leaks.finding import Finding, is_allowed
 from catleaf.leaks.measures import MIN_AUDIT_ROWS, balanced_sample, level_means, lookup_auc, ranges
 from catleaf.leaks.order import auc_of_order
 from catleaf.model.preparation import Preparation
-from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples
 from catleaf.tasks.auc import auc_estimate
 
@@ -43,11 +41,10 @@ def audit(
     if settings.audit.on_leak == "ignore" or len(training) < MIN_AUDIT_ROWS:
         return []
     data = preparation.data
-    times = original_columns(list(filter(None, [data.time])), data.derived)
     found = [
         *_telling_id(training, data.id),
         *_leaky_features(encoding, CrossFit(training, settings.loo).scheme),
-        *(exact_duplicates(training if compared is None else compared, held_out, times) or near_duplicates(training)),
+        *_copies(preparation, training, held_out, compared),
         *_giant_group(preparation),
     ]
     return preparation.findings + [
@@ -65,6 +62,16 @@ def raise_or_warn(findings: list[Finding], settings: Audit) -> None:
         raise CatleafError("\n  ".join(["The leak audit failed, and audit.on_leak is fail.", *messages]))
     for message in messages:
         warn(f"Possible leak. {message}")
+
+
+def _copies(
+    preparation: Preparation, training: Examples, held_out: Examples | None, compared: Examples | None
+) -> list[Finding]:
+    if any(finding.check == "copies" and finding.action != "left out" for finding in preparation.findings):
+        return []
+    if compared is None:
+        return held_out_copies(training, held_out)
+    return copies_in_sample(compared) or held_out_copies(compared, held_out)
 
 
 def _telling_id(training: Examples, name: str | None) -> Iterator[Finding]:

@@ -48,8 +48,8 @@ def _refit(held_out: Model, files: dict[str, Path], settings: Settings) -> Model
     table = _one_table(tables["train"], tables["test"]) if "test" in tables else tables["train"]
     leaks = left_out(held_out.preparation.findings)
     with quiet():
-        settings = dropping(settings.model_copy(update=same), leaks)
-        fit = fit_table(table.with_blank(leaks), settings, unlabelled=tables.get("score"))
+        audit, settings = settings.audit, dropping(settings.model_copy(update=same), leaks)
+        fit = fit_table(table.with_blank(leaks), settings, unlabelled=tables.get("score"), audit_of_rows=audit)
     log.info("refitted on all %s", plural(len(fit.examples), "labelled row"))
     return fit.model
 

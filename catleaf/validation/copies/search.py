@@ -27,15 +27,16 @@ class Copies:
     # Whether oversampling has added the row.
     added: np.ndarray
 
+    def left_out(self, kept: np.ndarray) -> np.ndarray:
+        """Return the added rows, unless any is among those `kept`."""
+        return np.flatnonzero(self.added & ~self.added[kept].any())
+
 
 def find_copies(columns: Columns, outcomes: Outcomes) -> Copies:
     """Find the rows that repeat others: exactly, with small changes, by interpolation or in a text."""
-    rows = len(outcomes)
-    if rows < MIN_ROWS or outcomes.y.min() == outcomes.y.max():
-        return Copies(np.arange(rows), np.zeros(rows, bool))
     copies = among(_compared(columns), outcomes)
-    kept = np.flatnonzero(~copies.added)
-    for texts in filter(is_text, columns.values()):
+    rows, kept = len(outcomes), np.flatnonzero(~copies.added)
+    for texts in filter(is_text, columns.values() if rows >= MIN_ROWS else []):
         if (found := copied_texts(texts.take(kept) if len(kept) < rows else texts, outcomes.take(kept))) is not None:
             copies.families = _merged(copies.families, kept, found)
     return copies
@@ -43,6 +44,8 @@ def find_copies(columns: Columns, outcomes: Outcomes) -> Copies:
 
 def among(columns: list[Column], outcomes: Outcomes) -> Copies:
     """Find the copies among rows of numbers and categories."""
+    if len(outcomes) < MIN_ROWS or outcomes.y.min() == outcomes.y.max():
+        return Copies(np.arange(len(outcomes)), np.zeros(len(outcomes), bool))
     exact = find_duplicates([column.values for column in columns], outcomes.y, True, outcomes.task)
     families = np.arange(len(outcomes)) if exact is None else np.unique(as_units(exact), return_inverse=True)[1]
     distinct = np.sort(np.unique(families, return_index=True)[1])

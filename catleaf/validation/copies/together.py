@@ -4,19 +4,12 @@ import numpy as np
 
 from catleaf.core.console import log
 from catleaf.prepare.rows import Examples
-from catleaf.tables.types.schema import Columns
 from catleaf.tasks.auc import as_units
-from catleaf.validation.copies.families import MANY_FAMILIES, Outcomes
-from catleaf.validation.copies.search import find_copies
+from catleaf.validation.copies.families import MANY_FAMILIES
 
 # The latest fifth of a log is validated on. Copies matter once this share of it repeats earlier rows.
 _LATEST, _REPEATING = 0.2, 0.1
 _FAMILIES_PER_ENTITY = 2
-
-
-def duplicates_to_keep_together(examples: Examples, columns: Columns, automatic: bool) -> np.ndarray | None:
-    """Find the copies that a split must not part. Each row gets a number that it shares with them, or -1."""
-    return kept_together(examples, find_copies(columns, Outcomes(examples.y, examples.task)).families, automatic)
 
 
 def kept_together(examples: Examples, families: np.ndarray, automatic: bool) -> np.ndarray | None:
