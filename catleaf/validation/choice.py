@@ -142,7 +142,7 @@ def _reason(
     if overlap and math.isinf(overlap.length):
         return f"validating on rows with a new {quote(overlap.entity)}, as {overlap}; {_DELAY}"
     if overlap:
-        dated = time.form != "count" if time else data.time in dates
+        dated = time.is_dated if time else data.time in dates
         gap = f"{overlap.length / DAY:.3g} days" if dated else f"{overlap.length:.3g} in {listing(found)}"
         return f"validating on later rows after a gap of {gap}, as {overlap}; {_DELAY}"
     if by == "time" and time:

@@ -36,25 +36,21 @@ class Probe:
     def __init__(self, columns: Columns, y: np.ndarray) -> None:
         self.columns, self.y = columns, y
 
-    def over_forward(self, time: np.ndarray, sources: list[str]) -> Estimate:
-        """Compare with folds that are each fitted on their past."""
+    def over_forward(self, time: np.ndarray, sources: list[str], whole_dates: bool) -> Estimate:
+        """Compare with folds that are each fitted on their past. With `whole_dates`, equal times share a fold."""
         matrix, y, ranks = self._in_time(time, sources)
-        cuts = pairwise(_FORWARD_CUTS)
-        folds = [
-            (np.flatnonzero(ranks < start), np.flatnonzero((start <= ranks) & (ranks < end))) for start, end in cuts
+        forward = [
+            (np.flatnonzero(ranks < start), np.flatnonzero((start <= ranks) & (ranks < end)))
+            for start, end in pairwise(_FORWARD_CUTS)
         ]
-        forward = _scores(np.column_stack([ranks, matrix]), y, folds)
-        return _gain(y, _scores_by_period(matrix, y, ranks, _by_unit(np.arange(len(y)))), forward)
+        shuffled = _scores_by_period(matrix, y, ranks, _shuffled_folds(ranks, whole_dates))
+        return _gain(y, shuffled, _scores(np.column_stack([ranks, matrix]), y, forward))
 
     def over_steady(self, time: np.ndarray, sources: list[str], whole_dates: bool) -> Estimate:
-        """Compare with a model in which the time has only a steady effect, as a birth date has.
-
-        With `whole_dates` the rows of one date share a fold, since they may all be one person's.
-        """
+        """Compare with a model in which the time has only a steady effect, as a birth date has."""
         matrix, y, ranks = self._in_time(time, sources)
         direction = 1 if (ranks - 0.5) @ y > 0 else -1
-        steady = np.column_stack([ranks, np.floor(ranks * _SPANS), matrix])
-        folds = _by_unit(np.unique(ranks, return_inverse=True)[1] if whole_dates else np.arange(len(y)))
+        steady, folds = np.column_stack([ranks, np.floor(ranks * _SPANS), matrix]), _shuffled_folds(ranks, whole_dates)
         return _gain(y, _scores_by_period(matrix, y, ranks, folds), _scores(steady, y, folds, [direction]))
 
     def over_whole(self, entities: np.ndarray, is_feature: bool) -> Estimate:
@@ -91,6 +87,11 @@ class Probe:
 def _scores_by_period(matrix: np.ndarray, y: np.ndarray, ranks: np.ndarray, folds: list[Fold]) -> np.ndarray:
     periods = (ranks * (len(y) // _ROWS_A_PERIOD)).astype(int)
     return _scores(np.column_stack([ranks, matrix]), y, folds, levels=periods)
+
+
+def _shuffled_folds(ranks: np.ndarray, whole_dates: bool) -> list[Fold]:
+    """Folds of rows that are in random order."""
+    return _by_unit(np.unique(ranks, return_inverse=True)[1] if whole_dates else np.arange(len(ranks)))
 
 
 def _by_unit(units: np.ndarray) -> list[Fold]:

@@ -19,6 +19,7 @@ from catleaf.tables.text import is_text
 from catleaf.tables.types.schema import Columns
 from catleaf.validation.split import middle_ranks
 
+Form = Literal["spelt", "serial", "count", "order"]
 YEAR_SECONDS = 365.25 * DAY_SECONDS
 _FIRST_YEAR, _LAST_YEAR = 1980, 2050
 # The day number of 1 January 1970 in a spreadsheet.
@@ -43,13 +44,18 @@ class TimeColumn:
     # Seconds since 1970, or a count's own periods, with NaN where the cell is empty.
     values: np.ndarray
     # A date is `spelt` as nothing else is. An amount may look like a `serial` day, and any number like a `count`.
-    form: Literal["spelt", "serial", "count"] = "spelt"
+    # For some numbers only the file's `order` speaks.
+    form: Form = "spelt"
     # How the column is made, if the table does not hold it as it stands.
     rule: Derived | None = None
 
     @property
     def sources(self) -> list[str]:
         return self.rule.sources if self.rule else [self.name]
+
+    @property
+    def is_dated(self) -> bool:
+        return self.form in ("spelt", "serial")
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -111,6 +117,8 @@ def _alone(name: str, values: pa.Array, glance: pa.Array) -> Iterator[TimeColumn
     elif may_be_time(name) or any(_are_years(numbers // 10**digits) for digits in (0, 1, 2, 3, 6, 8, 10)):
         # A step or a week since some start, or a year with finer digits after it.
         yield TimeColumn(name, numbers_of(values), "count")
+    elif TimeColumn(name, numbers).in_order:
+        yield TimeColumn(name, numbers_of(values), "order")
 
 
 def _have_digits(texts: pa.Array) -> bool:
@@ -121,7 +129,7 @@ def _are_years(numbers: np.ndarray) -> bool:
     return bool((numbers == np.floor(numbers)).all()) and _are_likely((numbers - 1970) * YEAR_SECONDS)
 
 
-def _joined(rule: Derived, columns: Columns, form: Literal["spelt", "serial", "count"]) -> Iterator[TimeColumn]:
+def _joined(rule: Derived, columns: Columns, form: Form) -> Iterator[TimeColumn]:
     """Yield the time that the parts give, if nearly every row that has them all has one."""
     whole = np.flatnonzero(
         np.all([columns[name].is_valid().to_numpy(zero_copy_only=False) for name in rule.sources], 0)

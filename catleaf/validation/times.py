@@ -20,8 +20,8 @@ _MIN_DISTINCT = 4
 _FEW_BLANKS, _MOST_BLANKS = 0.05, 0.5
 # Blanks that follow the outcome this closely mark a date that is filled in afterwards.
 _TELLING_BLANKS = 0.15
-# Birth dates spread further than this, and few logs do.
-_LONGEST_LOG = 20 * YEAR_SECONDS
+# Birth dates mostly spread further than this or end sooner, and few logs do.
+_LONGEST_LOG, _ADULTS_BORN_BY = 20 * YEAR_SECONDS, (2008 - 1970) * YEAR_SECONDS
 # The AUC that shuffled folds must gain over forward ones, and over a steady effect.
 _OVER_FORWARD, _OVER_STEADY = 0.01, 0.02
 _MOST_PROBED = 4
@@ -45,14 +45,15 @@ def find_time(columns: Columns, y: np.ndarray, probe: Probe | None) -> TimeColum
     gains = {}
     probed = [time for time in found if _leaves_both_outcomes(time, y)][:_MOST_PROBED]
     for at, time in enumerate(probed if len(probed) > bool(plain) else []):
-        if is_clear(gain := probe.over_steady(time.values, time.sources, not _is_a_window(time)), _OVER_STEADY):
+        if is_clear(gain := probe.over_steady(time.values, time.sources, _may_be_a_key(time)), _OVER_STEADY):
             gains[at] = gain.value
     if gains:
         return probed[max(gains, key=gains.__getitem__)]
-    likely = (time for time in probed if _looks_like_a_log(time))
-    return plain or next(
-        (time for time in likely if probe.over_forward(time.values, time.sources).value > _OVER_FORWARD), None
-    )
+    for time in filter(_looks_like_a_log, [] if plain else probed):
+        gain = probe.over_forward(time.values, time.sources, _may_be_a_key(time))
+        if gain.value > _OVER_FORWARD + gain.error:
+            return time
+    return plain
 
 
 def _is_filled(time: TimeColumn, y: np.ndarray) -> bool:
@@ -70,7 +71,7 @@ def _merit(time: TimeColumn) -> tuple[bool, int, bool, float, int]:
     """
     weeks = np.ptp(time.known) // (7 * DAY_SECONDS)
     finest = len(np.unique(time.known)) - bool(time.rule)
-    return time.form != "count", event_time_score(time.sources[0]), time.in_order, -weeks, finest
+    return time.is_dated, event_time_score(time.sources[0]), time.in_order, -weeks, finest
 
 
 def _is_plainly_the_time(time: TimeColumn) -> bool:
@@ -78,7 +79,7 @@ def _is_plainly_the_time(time: TimeColumn) -> bool:
     name = time.sources[0]
     if (hint := event_time_score(name)) < 0:
         return False
-    if time.form == "count":
+    if not time.is_dated:
         # Only the file's order tells a count of steps from a duration.
         return time.rule is None and may_be_time(name) and time.in_order
     if time.form == "serial":
@@ -91,12 +92,19 @@ def _is_plainly_the_time(time: TimeColumn) -> bool:
 
 def _looks_like_a_log(time: TimeColumn) -> bool:
     """Whether a steady effect of it is a trend."""
-    return _is_a_window(time) and (time.in_order or time.form != "count")
+    return time.form != "order" and _is_a_window(time) and (time.in_order or time.form != "count")
+
+
+def _may_be_a_key(time: TimeColumn) -> bool:
+    """Whether equal values may mean one customer: its number, or its birth date."""
+    return not _is_a_window(time) or (time.form != "spelt" and len(time.sources) == 1)
 
 
 def _is_a_window(time: TimeColumn) -> bool:
-    short = np.ptp(np.quantile(time.known, [0.05, 0.95])) < _LONGEST_LOG
-    return bool(short and time.has_edge and event_time_score(time.sources[0]) >= 0)
+    """Whether its values lie as a log's do, and not as birth dates do."""
+    early, late = np.quantile(time.known, [0.05, 0.95])
+    old = time.is_dated and late < _ADULTS_BORN_BY
+    return bool(late - early < _LONGEST_LOG and not old and time.has_edge and event_time_score(time.sources[0]) >= 0)
 
 
 def _leaves_both_outcomes(time: TimeColumn, y: np.ndarray) -> bool:

@@ -70,6 +70,14 @@ def test_a_time_in_any_form_is_validated_forward(form):
     assert dated[training.records].max() <= dated[held_out.records].min()
 
 
+def test_a_number_that_the_file_follows_is_the_time_if_outcomes_wander_along_it():
+    table, day = moody_log()
+    table = table.assign(c=(day - day.min()).dt.days).sort_values("c")
+    assert prepared(table)[0].data.time == "c"
+    rising = drawn(np.random.RandomState(0), table.c / 200 - 3)
+    assert prepared(table.assign(y=rising))[0].validation.by == "random"
+
+
 @given(st.dates(pd.Timestamp("1990").date(), pd.Timestamp("2040").date()), st.sampled_from(["es", "de", "fi", "el"]))
 def test_a_month_is_read_in_the_language_of_the_whole_column(date, locale):
     dates = [date, *pd.date_range("2020", periods=12, freq="MS").date]
@@ -79,7 +87,8 @@ def test_a_month_is_read_in_the_language_of_the_whole_column(date, locale):
 
 BORN = {
     "adults": lambda random: random.uniform(-30, 30, ROWS),
-    "pupils": lambda random: random.normal(35, 2, ROWS),
+    "young adults": lambda random: random.uniform(20, 35, ROWS),
+    "pupils": lambda random: random.normal(42, 2, ROWS),
 }
 
 
@@ -93,7 +102,7 @@ def test_a_birth_date_with_a_steady_effect_stays_a_feature(who):
 
 def test_the_birth_dates_of_pupils_who_recur_are_no_time():
     random = np.random.RandomState(0)
-    who, born = random.randint(100, size=ROWS), pd.Timestamp("2006") + pd.to_timedelta(random.normal(0, 700, 100), "D")
+    who, born = random.randint(100, size=ROWS), pd.Timestamp("2012") + pd.to_timedelta(random.normal(0, 700, 100), "D")
     table = pd.DataFrame({"a": who, "b": born.normalize()[who], "y": drawn(random, 1.5 * random.randn(100)[who])})
     assert prepared(table)[0].validation.by == "mixed"
 
@@ -105,7 +114,9 @@ def test_an_amount_as_large_as_a_date_is_no_time(middle):
     assert prepared(table)[0].validation.by == "random"
 
 
-@pytest.mark.parametrize("named", [lambda who: 7 * who + 1000, lambda who: [f"K-{number}" for number in who]])
+@pytest.mark.parametrize(
+    "named", [lambda who: 7 * who + 1000, lambda who: who + 44_000, lambda who: [f"K-{number}" for number in who]]
+)
 def test_an_entity_is_found_by_its_outcomes(named):
     random = np.random.RandomState(0)
     who, x = random.randint(90, size=ROWS), random.randn(ROWS)

@@ -125,7 +125,7 @@ def test_a_panel_is_judged_on_new_customers(cli, change, flags):
     change(panel(150, 1)).to_csv("panel.csv", index=False)
     said = cli("fit", "panel.csv", "--target", "y", "--method", "none", "--json", "-o", "model", *flags)
     assert json.loads(said.out)["auc"] < 0.62
-    assert "validating on rows with a new" in said.err
+    assert "validating on rows with a new" in said.err or "held out together" in said.err
 
 
 def test_a_named_split_stands_but_a_repeating_id_is_named(cli):
