@@ -14,12 +14,13 @@ from catleaf.core.graph import FAR, Node, field, filled, literal, lookup, mapped
 from catleaf.core.saved.records import saved
 from catleaf.prepare.distinct import encoded
 from catleaf.tables.text import is_text
-from catleaf.tables.types.keys import WHOLE_NUMBER, ZERO_ENDINGS, spellings_of
+from catleaf.tables.types.keys import WHOLE_NUMBER, ZERO_ENDINGS, as_keys, spellings_of
 
 MISSING = -1
 _FEW_VALUES = 16
 # Such as yes, no and unknown.
 _FLAG_LEVELS = 8
+_LEVELS_WITH_TWINS = 10_000
 # An unseen key such as 1.00 or 1,0 is looked up once more, as 1.
 _RESPELT = f"({WHOLE_NUMBER})(?:{'|'.join(map(literal, ZERO_ENDINGS))})"
 # An odd multiplier above every code keeps pairs distinct and spreads them over the hash table.
@@ -69,6 +70,14 @@ class Vocabulary:
             elif len(same := [level for level in levels if level.lower() in (digit, *others)]) == 1:
                 found[word] = same[0]
         return {alias: level for alias, level in found.items() if alias not in levels}
+
+    def twin(self, unseen: str) -> str | None:
+        """The first level that differs from an unseen key only in case or leading zeros."""
+        return self._twins.get(unseen.lower().lstrip("0"))
+
+    @cached_property
+    def _twins(self) -> dict[str, str]:
+        return {key.lower().lstrip("0"): key for key in as_keys(self.levels[:_LEVELS_WITH_TWINS]).to_pylist()[::-1]}
 
     @property
     def spellings(self) -> list[str]:

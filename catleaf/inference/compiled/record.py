@@ -17,7 +17,7 @@ from catleaf.prepare.derive import PIECE_STEPS, derive
 from catleaf.prepare.groups import ALONE, Groups
 from catleaf.prepare.preparer import LARGEST_NUMBER, Maker, Preparer
 from catleaf.prepare.roles import with_sources
-from catleaf.prepare.unseen import Twins
+from catleaf.prepare.unseen import warn_of_twin
 from catleaf.tables.types.cells import NAME, Values, as_array
 from catleaf.tables.types.keys import KEY_STEPS
 from catleaf.tables.types.steps import through_text
@@ -50,9 +50,7 @@ class RecordEncoder:
         read += [*(preparer.groups.columns if preparer.groups else []), *(name for name, _, _ in self.texts)]
         needed = with_sources(read, preparer.derived)
         self.derived = {name: _deriving(rule, kinds) for name, rule in preparer.derived.items() if name in needed}
-        self.watched = [
-            (at, Twins(makers[at].column, vocabulary)) for at, vocabulary in preparer.watched if at in makers
-        ]
+        self.watched = [(at, makers[at].column, vocabulary) for at, vocabulary in preparer.watched if at in makers]
 
     @staticmethod
     def suits(encoder: CompiledEncoder) -> bool:
@@ -63,9 +61,9 @@ class RecordEncoder:
         """The records' features, in the shape (features, records)."""
         each = [self._cells(values) for values in records]
         prepared = [[make(cells) for make in self.makers] for cells in each]
-        for at, twins in self.watched:
+        for at, name, vocabulary in self.watched:
             for row_features, cells in zip(prepared, each, strict=True):
-                if row_features[at] == twins.unseen and twins.warn(cells[twins.column], source):
+                if row_features[at] == len(vocabulary) and warn_of_twin(cells[name], vocabulary, name, source):
                     break
         features = self.encoder.arithmetic.run(np.ascontiguousarray(np.array(prepared, float).T))
         for name, reader, places in self.texts:
