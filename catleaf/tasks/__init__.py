@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import TaskName
 from catleaf.tables.table import Table
 from catleaf.tasks.auc import Estimate
-from catleaf.tasks.averages import MeanLoss, Share, in_words, with_interval
+from catleaf.tasks.averages import MeanLoss, Share, with_interval
 
 # From a raw score to a prediction. A forest's is the identity, whatever the task's own.
 Link = Literal["logit", "softmax", "log", "identity"]
@@ -49,8 +49,12 @@ class Task(Protocol):
     Raw scores and predictions have the shape (rows,), or (rows, classes) with several classes.
     """
 
-    @property
-    def name(self) -> TaskName: ...
+    name: ClassVar[TaskName]
+    # The key of `loss` among the figures.
+    loss_name: ClassVar[str]
+    # What people call `loss` and `auc`.
+    loss_title: ClassVar[str]
+    ranking_title: ClassVar[str]
 
     @property
     def link(self) -> Link: ...
@@ -64,20 +68,9 @@ class Task(Protocol):
         """xgboost's parameters for the loss."""
 
     @property
-    def loss_name(self) -> str:
-        """The key of `loss` among the figures."""
-
-    @property
-    def loss_title(self) -> str:
-        """What people call `loss`."""
-
-    @property
-    def ranking_title(self) -> str:
-        """What people call `auc`."""
-
-    @property
     def outcome_names(self) -> list[str]:
         """A name for each of `outcomes`."""
+        return ["target"]
 
     def outcomes(self, y: np.ndarray) -> list[np.ndarray]:
         """What target statistics average: whole numbers 0 and 1, or one standardised number."""
@@ -94,7 +87,8 @@ class Task(Protocol):
     def fitted(self, y: np.ndarray) -> np.ndarray:
         """`y` as trees are grown on it."""
 
-    def mean(self, y: np.ndarray, weight: np.ndarray | None = None) -> Mean: ...
+    def mean(self, y: np.ndarray, weight: np.ndarray | None = None) -> Mean:
+        return float(np.average(y, weights=weight))
 
     def predictions(self, score: np.ndarray, link: Link | None = None) -> np.ndarray:
         """Turn raw scores into predictions, by default under the task's own link."""
@@ -126,7 +120,8 @@ class Task(Protocol):
 
     def auc_estimate(self, scored: "Scored") -> Estimate: ...
 
-    def loss_estimate(self, scored: "Scored") -> MeanLoss: ...
+    def loss_estimate(self, scored: "Scored") -> MeanLoss:
+        return scored.mean_loss(self.row_losses(scored.y, scored.prediction))
 
     def figures(self, scored: "Scored", base_rate: Mean, threshold: float) -> Figures:
         """The figures of metrics/auc.json. `base_rate` is the training rows' mean outcome."""
@@ -194,9 +189,3 @@ class Scored:
 
     def ranking_and_loss(self) -> Figures:
         return with_interval("auc", self.auc) | with_interval(self.task.loss_name, self.task.loss_estimate(self))
-
-
-def ranking_in_words(figures: Figures, name: str = "AUC") -> str:
-    if np.isnan(figures["auc"]):
-        return f"no {name} (one outcome only)"
-    return f"{name} {in_words(figures, 'auc')}"

@@ -11,6 +11,7 @@ at least as far as a score interval, whose variance follows from the AUC in ques
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -137,30 +138,8 @@ def auc(y: np.ndarray, score: np.ndarray) -> float:
     return float(below / 2 / len(hits) / len(misses)) if len(hits) and len(misses) else math.nan
 
 
-def auc_estimate(
-    y: np.ndarray,
-    score: np.ndarray,
-    fold: np.ndarray | None = None,
-    cluster: np.ndarray | None = None,
-    weight: np.ndarray | None = None,
-) -> Estimate:
-    """Estimate the mean AUC over folds. Pooling would rank one model's scores against another's."""
-    fold = np.zeros(len(y), int) if fold is None else fold
-    values, influence = [], np.zeros(len(y))
-    weights = np.zeros((2, len(y)), np.float32)
-    for rows in (fold == number for number in np.unique(fold)):
-        if y[rows].min() < y[rows].max():
-            value, influence[rows], shares = _one_fold(y[rows], score[rows], None if weight is None else weight[rows])
-            values.append(value)
-            weights[:, rows] = [shares * (y[rows] == label) for label in (0, 1)]
-    if not values:
-        return Estimate(math.nan, influence, weights, cluster)
-    return Estimate(float(np.mean(values)), influence / len(values), weights / len(values), cluster)
-
-
-def _one_fold(y: np.ndarray, score: np.ndarray, weight: np.ndarray | None) -> tuple[float, np.ndarray, np.ndarray]:
-    """Return the AUC, each row's influence, and each row's share of its outcome's weight."""
-    label, weight = (y == 1).view(np.int8), np.ones(len(y)) if weight is None else weight
+def _auc_of_fold(y: np.ndarray, score: np.ndarray, weight: np.ndarray) -> Estimate:
+    label = (y == 1).view(np.int8)
     totals, sizes = np.bincount(label, weight), np.bincount(label)
     _, rank = np.unique(score, return_inverse=True)
     hits, misses = np.bincount(rank, weight * label), np.bincount(rank, weight * (1 - label))
@@ -168,4 +147,26 @@ def _one_fold(y: np.ndarray, score: np.ndarray, weight: np.ndarray | None) -> tu
     outranked = 1 - (np.cumsum(hits) - hits / 2) / totals[1]
     value, shares = min(float(np.average(outranks, weights=hits)), 1.0), weight / totals[label]
     distance = np.where(label, outranks[rank], outranked[rank]) - value
-    return value, shares * distance * np.sqrt(sizes / np.maximum(sizes - 1, 1))[label], shares
+    influence = shares * distance * np.sqrt(sizes / np.maximum(sizes - 1, 1))[label]
+    return Estimate(value, influence, np.array([shares * (1 - label), shares * label], np.float32))
+
+
+def auc_estimate(
+    y: np.ndarray,
+    score: np.ndarray,
+    fold: np.ndarray | None = None,
+    cluster: np.ndarray | None = None,
+    weight: np.ndarray | None = None,
+    of_fold: Callable[[np.ndarray, np.ndarray, np.ndarray], Estimate] = _auc_of_fold,
+) -> Estimate:
+    """Estimate the mean AUC over folds. Pooling would rank one model's scores against another's."""
+    fold = np.zeros(len(y), int) if fold is None else fold
+    weight = np.ones(len(y)) if weight is None else weight
+    folds = [rows for rows in (fold == number for number in np.unique(fold)) if y[rows].min() < y[rows].max()]
+    if not folds:
+        return Estimate(math.nan, np.zeros(len(y)), np.zeros((2, len(y))), cluster)
+    each = [of_fold(y[rows], score[rows], weight[rows]) for rows in folds]
+    influence, weights = np.zeros(len(y)), np.zeros((len(each[0].weights), len(y)), np.float32)
+    for rows, estimate in zip(folds, each, strict=True):
+        influence[rows], weights[:, rows] = estimate.influence / len(each), estimate.weights / len(each)
+    return Estimate(float(np.mean([estimate.value for estimate in each])), influence, weights, cluster)

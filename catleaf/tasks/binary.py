@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from catleaf.core.saved.records import saved
-from catleaf.core.settings.sections import TaskName
 from catleaf.tasks import Derivatives, Figures, Link, Scored
 from catleaf.tasks.auc import Estimate, above_each_score, auc, auc_estimate
 from catleaf.tasks.classification import Classification
@@ -20,7 +19,7 @@ MARGIN = 1e-6
 @saved("binary")
 @dataclass(frozen=True)
 class Binary(Classification):
-    name: ClassVar[TaskName] = "binary"
+    name = "binary"
     link: ClassVar[Link] = "logit"
     width = 1
     auc = staticmethod(auc)
@@ -28,10 +27,6 @@ class Binary(Classification):
     @property
     def objective(self) -> dict[str, Any]:
         return {"objective": "binary:logistic"}
-
-    @property
-    def outcome_names(self) -> list[str]:
-        return ["target"]
 
     def outcomes(self, y: np.ndarray) -> list[np.ndarray]:
         return [y]
@@ -41,9 +36,6 @@ class Binary(Classification):
 
     def contrasts(self, y: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         yield "the label", y
-
-    def mean(self, y: np.ndarray, weight: np.ndarray | None = None) -> float:
-        return float(np.average(y, weights=weight))
 
     def predictions(self, score: np.ndarray, link: Link | None = None) -> np.ndarray:
         score = np.asarray(score, np.float64)

@@ -1,18 +1,18 @@
 """What two outcomes and several classes have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
-from catleaf.tasks import Figures, Scored, ranking_in_words
-from catleaf.tasks.averages import MeanLoss
+from catleaf.tasks import Figures, Task
+from catleaf.tasks.averages import in_words
 
 # A forest can answer exactly 0 or 1, and one such miss must not make the loss infinite.
 _EPSILON = 1e-15
 
 
-class Classification(ABC):
+class Classification(Task):
     loss_name = "log_loss"
     loss_title = "log loss"
     ranking_title = "AUC"
@@ -33,9 +33,6 @@ class Classification(ABC):
     def loss(self, y: np.ndarray, prediction: np.ndarray, weight: np.ndarray | None = None) -> float:
         return float(np.average(self.row_losses(y, prediction), weights=weight))
 
-    def loss_estimate(self, scored: Scored) -> MeanLoss:
-        return scored.mean_loss(self.row_losses(scored.y, scored.prediction))
-
     def headline(self, figures: Figures) -> str:
-        rest = ", log loss {log_loss:.4f}, accuracy {accuracy:.4f} on {rows:,} rows"
-        return ranking_in_words(figures) + rest.format(**figures)
+        ranking = "no AUC (one outcome only)" if np.isnan(figures["auc"]) else f"AUC {in_words(figures, 'auc')}"
+        return ranking + ", log loss {log_loss:.4f}, accuracy {accuracy:.4f} on {rows:,} rows".format(**figures)

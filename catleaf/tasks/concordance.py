@@ -1,33 +1,17 @@
 """The concordance index, which is AUC for a number: of the pairs of rows that differ, the share ranked rightly."""
 
-import math
-
 import numpy as np
 
 from catleaf.tasks.auc import Estimate
 
 
-def concordance_estimate(
-    y: np.ndarray,
-    score: np.ndarray,
-    fold: np.ndarray | None = None,
-    cluster: np.ndarray | None = None,
-    weight: np.ndarray | None = None,
-) -> Estimate:
-    """Estimate the mean concordance over folds, with each row's influence as for any ratio of sums over pairs."""
-    fold, each = np.zeros(len(y), int) if fold is None else fold, []
-    weight = np.ones(len(y)) if weight is None else weight
-    for rows in (fold == number for number in np.unique(fold)):
-        rank, weights = np.unique(y[rows], return_inverse=True)[1], weight[rows]
-        if rank.any():
-            pairs = weights * (weights.sum() - np.bincount(rank, weights)[rank])
-            right = (pairs + weights * _agreements(rank, score[rows], weights)) / 2
-            value, influence = np.clip(right.sum() / pairs.sum(), 0, 1), np.zeros(len(y))
-            influence[rows] = 2 * (right - value * pairs) / pairs.sum()
-            each.append(
-                Estimate(float(value), influence, np.array([rows * weight / weights.sum()], np.float32), cluster)
-            )
-    return Estimate.mean(each) if each else Estimate(math.nan, np.zeros(len(y)), np.zeros((1, len(y))), cluster)
+def concordance(y: np.ndarray, score: np.ndarray, weight: np.ndarray) -> Estimate:
+    """Estimate one fold's concordance, with each row's influence as for any ratio of sums over pairs."""
+    rank = np.unique(y, return_inverse=True)[1]
+    pairs = weight * (weight.sum() - np.bincount(rank, weight)[rank])
+    right = (pairs + weight * _agreements(rank, score, weight)) / 2
+    value = float(np.clip(right.sum() / pairs.sum(), 0, 1))
+    return Estimate(value, 2 * (right - value * pairs) / pairs.sum(), np.array([weight / weight.sum()], np.float32))
 
 
 def _agreements(rank: np.ndarray, score: np.ndarray, weight: np.ndarray) -> np.ndarray:

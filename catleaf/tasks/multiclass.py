@@ -8,7 +8,6 @@ import numpy as np
 
 from catleaf.core.errors import quote
 from catleaf.core.saved.records import saved
-from catleaf.core.settings.sections import TaskName
 from catleaf.tasks import Derivatives, Figures, Link, Scored
 from catleaf.tasks.auc import Estimate, auc
 from catleaf.tasks.averages import with_interval
@@ -27,7 +26,7 @@ class Multiclass(Classification):
     classes: list[str]
     # Positions among the classes, the commonest first.
     followed: list[int]
-    name: ClassVar[TaskName] = "multiclass"
+    name = "multiclass"
     link: ClassVar[Link] = "softmax"
 
     @classmethod

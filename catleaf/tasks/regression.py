@@ -8,16 +8,15 @@ mean, so no prediction needs the correction that a model of log(y) would.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from catleaf.core.saved.records import saved
-from catleaf.core.settings.sections import TaskName
-from catleaf.tasks import Derivatives, Figures, Link, Scored
-from catleaf.tasks.auc import Estimate
+from catleaf.tasks import Derivatives, Figures, Link, Scored, Task
+from catleaf.tasks.auc import Estimate, auc_estimate
 from catleaf.tasks.averages import MeanLoss, in_words, with_interval
-from catleaf.tasks.concordance import concordance_estimate
+from catleaf.tasks.concordance import concordance
 from catleaf.tasks.quantity import Quantity, in_unit
 
 POWERS = {"squared": 0.0, "poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
@@ -28,12 +27,12 @@ _RANKED_ROWS = 200_000
 
 @saved("regression")
 @dataclass(frozen=True)
-class Regression:
+class Regression(Task):
     # The training rows' mean and standard deviation.
     centre: float = 0.0
     scale: float = 1.0
     deviance: str = "squared"
-    name: ClassVar[TaskName] = "regression"
+    name = "regression"
     width = 1
     loss_name = "rmse"
     loss_title = "RMSE"
@@ -59,10 +58,6 @@ class Regression:
         # count:poisson halves its steps. A leaf whose rows were predicted near zero would otherwise overshoot.
         return {"objective": "reg:tweedie", "tweedie_variance_power": POWERS[self.deviance], "max_delta_step": 1}
 
-    @property
-    def outcome_names(self) -> list[str]:
-        return ["target"]
-
     def outcomes(self, y: np.ndarray) -> list[np.ndarray]:
         return [(y - self.centre) / self.scale]
 
@@ -79,9 +74,6 @@ class Regression:
 
     def fitted(self, y: np.ndarray) -> np.ndarray:
         return self.outcomes(y)[0] if self.link == "identity" else y / self.centre
-
-    def mean(self, y: np.ndarray, weight: np.ndarray | None = None) -> float:
-        return float(np.average(y, weights=weight))
 
     def predictions(self, score: np.ndarray, link: Link | None = None) -> np.ndarray:
         score = np.asarray(score, np.float64)
@@ -140,13 +132,13 @@ class Regression:
 
     def auc(self, y: np.ndarray, score: np.ndarray) -> float:
         some = np.random.RandomState(0).permutation(len(y))[:_RANKED_ROWS]
-        return concordance_estimate(y[some], score[some]).value
+        return auc_estimate(y[some], score[some], of_fold=concordance).value
 
     def auc_estimate(self, scored: Scored) -> Estimate:
-        return concordance_estimate(scored.y, scored.prediction, scored.fold, scored.cluster, scored.weight)
+        return auc_estimate(scored.y, scored.prediction, scored.fold, scored.cluster, scored.weight, concordance)
 
     def loss_estimate(self, scored: Scored) -> MeanLoss:
-        return scored.mean_loss(self.row_losses(scored.y, scored.prediction)).root()
+        return super().loss_estimate(scored).root()
 
     def figures(self, scored: Scored, base_rate: float, threshold: float) -> Figures:
         y, errors = scored.y, scored.prediction - scored.y
