@@ -1,6 +1,7 @@
 """The loss on the leaves, summed over partitions. Only vectors with one entry for each leaf travel."""
 
-from operator import attrgetter, methodcaller
+from functools import reduce
+from operator import add, attrgetter, methodcaller
 from pathlib import Path
 
 import numpy as np
@@ -30,12 +31,12 @@ class PartitionedLoss:
     def at(self, coefficients: np.ndarray) -> Point:
         points = self.cluster.map(RowsLoss.at, self.parts, coefficients)
         sums = self.cluster.each(attrgetter("value", "gradient", "diagonal"), points)
-        value, gradient, diagonal = (sum(terms) for terms in zip(*sums, strict=True))
+        value, gradient, diagonal = (reduce(add, terms) for terms in zip(*sums, strict=True))
         return Point(
             value,
             gradient,
             diagonal,
-            lambda direction: sum(self.cluster.each(methodcaller("hessian_times", direction), points)),
+            lambda direction: reduce(add, self.cluster.each(methodcaller("hessian_times", direction), points)),
             lambda spacing: vstack(self.cluster.each(methodcaller("sample", spacing), points), format="csr"),
         )
 
