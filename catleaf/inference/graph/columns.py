@@ -130,13 +130,11 @@ class ColumnNodes:
         """Each row's linked group. A row with keys in two groups joins the larger."""
         groups = self.preparer.groups
         assert groups is not None
-        sizes, best, largest = np.append(groups.sizes, 0), None, None
-        for link in groups.links:
-            found = picked(link.index.node([self.nodes[name] for name in link.columns]), np.append(link.groups, ALONE))
-            size = picked(found, sizes)
-            if best is None or largest is None:
-                best, largest = found, size
-            else:
-                best, largest = where(size > largest, found, best), where(size > largest, size, largest)
-        assert best is not None
+        found = [
+            picked(link.index.node([self.nodes[name] for name in link.columns]), np.append(link.groups, ALONE))
+            for link in groups.links
+        ]
+        (best, largest), *others = [(group, picked(group, np.append(groups.sizes, 0))) for group in found]
+        for group, size in others:
+            best, largest = where(size > largest, group, best), where(size > largest, size, largest)
         return best

@@ -6,11 +6,12 @@ from pathlib import Path
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Predict, Settings
 from catleaf.inference.monitoring import monitor_for, monitor_of, raise_or_warn
-from catleaf.inference.score import hints_for, identifiers, options_for, predicted, scored_batches, write_predictions
+from catleaf.inference.score import hints_for, identifiers, options_for, predicted, write_predictions
 from catleaf.model.drift.sample import Sample
 from catleaf.model.fitted import Model
 from catleaf.pipeline.dask.pieces import Piece, cut_table
 from catleaf.pipeline.dask.session import connect
+from catleaf.pipeline.local.predict import predict as predict_whole
 
 
 def predict(model: Model, path: Path, settings: Settings) -> int:
@@ -19,7 +20,7 @@ def predict(model: Model, path: Path, settings: Settings) -> int:
         on_workers = cluster.submit(Model.load, workspace.MODEL.absolute())
         if model.preparation.history:
             # The rows' history needs them all in one place.
-            return cluster.call(_predict_whole, on_workers, path.absolute(), folder, settings.predict)
+            return cluster.call(predict_whole, on_workers, path.absolute(), settings, folder)
         monitor = monitor_for(model, on_drift := settings.predict.on_drift)
         options, scratch = options_for(model, model.preparation.data.read), folder.parent
         table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", settings.engine.partition_rows)
@@ -52,8 +53,3 @@ def _predict(piece: Piece, model: Model, asked: Predict) -> tuple[int, Sample | 
 def _merged(parts: list[tuple[int, Sample | None]]) -> tuple[int, Sample | None]:
     samples = [sample for _, sample in parts if sample is not None]
     return sum(rows for rows, _ in parts), Sample.joined(samples) if samples else None
-
-
-def _predict_whole(model: Model, path: Path, folder: Path, asked: Predict) -> int:
-    batches = scored_batches(model, path, model.preparation.data.read, path.name, on_drift=asked.on_drift)
-    return write_predictions(batches, folder, asked)

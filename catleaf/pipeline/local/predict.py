@@ -6,6 +6,6 @@ from catleaf.inference.score import scored_batches, write_predictions
 from catleaf.model.fitted import Model
 
 
-def predict(model: Model, path: Path, settings: Settings) -> int:
+def predict(model: Model, path: Path, settings: Settings, folder: Path = workspace.PREDICTIONS) -> int:
     batches = scored_batches(model, path, model.preparation.data.read, path.name, on_drift=settings.predict.on_drift)
-    return write_predictions(batches, workspace.PREDICTIONS, settings.predict)
+    return write_predictions(batches, folder, settings.predict)

@@ -20,7 +20,7 @@ from catleaf.core.settings import workspace
 from catleaf.core.settings.tracked import inputs_of_download
 from catleaf.evaluate.assessment import Assessment
 from catleaf.pipeline.project.shell import dvc, git, git_or_none
-from catleaf.pipeline.project.yaml_files import read_with_comments, write_yaml
+from catleaf.pipeline.project.yaml_files import parsed, write_yaml
 
 
 @dataclass
@@ -38,7 +38,7 @@ class ScratchClone:
         path.write_bytes(self.parameters)
         if changes:
             # -S would lose the file's layout, and cannot add a key that the user has left out.
-            content = read_with_comments(path)
+            content = parsed(path)
             for dotted, value in changes.items():
                 section, key = dotted.split(".")
                 content[section] = content.get(section) or {}

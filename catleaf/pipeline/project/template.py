@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from catleaf.core.settings import workspace
-from catleaf.pipeline.project.yaml_files import read_with_comments
+from catleaf.pipeline.project.yaml_files import parsed
 
 _PACKAGED = Path(__file__).with_name("template_files")
 FOLDER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3]
@@ -12,7 +12,7 @@ FOLDER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3]
 
 def pipeline() -> Any:
     """dvc.yaml for a project, where catleaf is installed. Its version stands in for its source as a dependency."""
-    content = read_with_comments(FOLDER / workspace.PIPELINE)
+    content = parsed(FOLDER / workspace.PIPELINE)
     for stage in content["stages"].values():
         stage["deps"] = [path for path in stage["deps"] if Path(path).parts[:1] != ("catleaf",)]
     return content
@@ -20,7 +20,7 @@ def pipeline() -> Any:
 
 def parameters() -> Any:
     """params.yaml, with an empty data set named mine in place of the examples."""
-    content = read_with_comments(FOLDER / workspace.PARAMS)
+    content = parsed(FOLDER / workspace.PARAMS)
     content["dataset"], content["datasets"] = "mine", {"mine": content["datasets"]["mine"]}
     return content
 

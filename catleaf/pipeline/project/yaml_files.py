@@ -19,19 +19,15 @@ def _yaml() -> YAML:
     return yaml
 
 
-def parsed(text: str) -> Any:
-    """The content, which remembers its comments, quotes and lines."""
-    return _yaml().load(text)
+def parsed(source: str | Path) -> Any:
+    """The content of a text or a file, which remembers its comments, quotes and lines."""
+    return _yaml().load(source)
 
 
 def dumped(content: Any) -> str:
     text = io.StringIO()
     _yaml().dump(content, text)
     return text.getvalue()
-
-
-def read_with_comments(path: Path) -> Any:
-    return _yaml().load(path)
 
 
 def write_yaml(path: Path, content: Any) -> None:

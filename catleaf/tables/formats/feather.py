@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from catleaf.tables import limits
-from catleaf.tables.formats.stored import Batches, counted_index, data_columns, reporting_damage, with_index
+from catleaf.tables.formats.stored import Batches, data_columns, reporting_damage, with_index
 from catleaf.tables.table import Origin
 
 _BATCH_CELLS = 1_000_000
@@ -20,8 +20,7 @@ def read_feather(path: Path, origin: Origin) -> tuple[list[str], Batches]:
         content = pa.memory_map(os.fsencode(path)).read_buffer()
         limits.check_unpacked(origin.name, _unpacked_size(content), content.size)
         schema, stored = _opened(pa.OSFile(os.fsencode(path)))
-        names = data_columns(schema.names, origin)
-        index = counted_index(schema, _rows(content))
+        names, rows = data_columns(schema.names, origin), _rows(content)
         kept = [at for at, name in enumerate(schema.names) if name in names]
     origin.details.append("Feather")
 
@@ -35,7 +34,7 @@ def read_feather(path: Path, origin: Origin) -> tuple[list[str], Batches]:
                 for start in range(0, len(batch), step):
                     yield from meter.pieces(batch.select(kept).slice(start, step).columns)
 
-    return with_index(index, names, batches())
+    return with_index(schema, rows, names, batches())
 
 
 def _opened(source: pa.OSFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from catleaf.tables import limits
-from catleaf.tables.formats.stored import Batches, counted_index, data_columns, reporting_damage, with_index
+from catleaf.tables.formats.stored import Batches, data_columns, reporting_damage, with_index
 from catleaf.tables.table import Origin
 
 _BATCH_CELLS = 1_000_000
@@ -39,7 +39,7 @@ def read_parquet(path: Path, origin: Origin) -> tuple[list[str], Batches]:
                 batch.validate(full=True)
                 yield from meter.pieces(batch.columns, spelt_out=packed)
 
-    return with_index(counted_index(file.schema_arrow, about.num_rows), names, batches())
+    return with_index(file.schema_arrow, about.num_rows, names, batches())
 
 
 def _in_dictionaries(schema: pa.Schema, groups: list[Any]) -> set[str]:

@@ -36,24 +36,21 @@ def data_columns(names: list[str], origin: Origin) -> list[str]:
     return names
 
 
-def counted_index(schema: pa.Schema, rows: int) -> dict[str, range]:
-    """The named index that pandas stores as a range in its metadata, as it does with IDs from 1 up."""
+def with_index(schema: pa.Schema, rows: int, names: list[str], batches: Batches) -> tuple[list[str], Batches]:
+    """Add the named index that pandas stores as a range in its metadata, as it does with IDs from 1 up."""
     try:
         (index,) = schema.pandas_metadata["index_columns"]
         name, values = index["name"], range(index["start"], index["stop"], index["step"])
         # Other programs keep the metadata when they filter or split the rows.
         fits = len(values) == rows and max(abs(values.start), abs(values.stop)) < 2**63
     except (TypeError, LookupError, ValueError, OverflowError):
-        return {}
-    named = isinstance(name, str) and name not in (*schema.names, "__null_dask_index__")
-    return {name: values} if fits and named else {}
+        return names, batches
 
-
-def with_index(index: dict[str, range], names: list[str], batches: Batches) -> tuple[list[str], Batches]:
     def extended() -> Batches:
         done = 0
         for columns in batches:
             start, done = done, done + len(columns[0])
-            yield [*columns, *(pa.array(values[start:done], pa.int64()) for values in index.values())]
+            yield [*columns, pa.array(values[start:done], pa.int64())]
 
-    return [*names, *index], extended()
+    named = isinstance(name, str) and name not in (*schema.names, "__null_dask_index__")
+    return ([*names, name], extended()) if fits and named else (names, batches)
