@@ -20,6 +20,7 @@ from catleaf.leaks.measures import (
 )
 from catleaf.leaks.suspect import Grade, Suspect
 from catleaf.prepare.rows import Examples, Feature
+from catleaf.tasks.auc import auc
 
 _MOST_CLASSES = 32
 _COMMON_VALUES = 20
@@ -28,6 +29,9 @@ _OVERWHELMING = 100
 _NEARLY_CERTAIN_ODDS = 9
 # About so many of a wide table's marks are common enough to be judged.
 _TRIES = 330
+_FEW_LEVELS = 4
+# In standard errors of the AUC of unrelated values.
+_DOSE_ERRORS = 3
 
 
 class Limit(NamedTuple):
@@ -113,7 +117,9 @@ def marked_columns(training: Examples) -> Iterator[Suspect]:
             for kind, subject, marked in _marks(feature, values[rows], contrast.y):
                 if kind in limits and (counted := contrast.one_sided(marked, limits[kind])):
                     evidence = f"{subject} gives away {outcome}: {counted}."
-                    found.append((kind, Suspect(evidence, feature.sources, _GRADES.get(kind, Grade.MARK))))
+                    is_cause = task.name == "binary" and _acts_as_a_cause(kind, values[rows], marked, contrast)
+                    grade = Grade.STRENGTH if is_cause else _GRADES.get(kind, Grade.MARK)
+                    found.append((kind, Suspect(evidence, feature.sources, grade)))
     # Finer digits in one column are that column's fault. In several they mark rows that were made or joined on.
     in_several = len({suspect.columns[-1] for kind, suspect in found if kind == "digits"}) > 1
     for kind, suspect in found:
@@ -122,6 +128,22 @@ def marked_columns(training: Examples) -> Iterator[Suspect]:
             yield replace(suspect, evidence=suspect.evidence + advice, check="digits")
         else:
             yield suspect
+
+
+def _acts_as_a_cause(kind: str, values: np.ndarray, marked: np.ndarray, contrast: Contrast) -> bool:
+    """Whether a one-sided mark is of a sort that honest columns have.
+
+    A gap or a category may rule the rare outcome out, as having no loan does a default. And the exceptions to a cause
+    that is mostly 0 lie among its smallest values, whereas slips in a record of the outcome lie anywhere.
+    """
+    values, y = values[marked], contrast.y[marked]
+    is_category = kind == "unusual" and len(np.unique(values)) <= _FEW_LEVELS
+    if (kind == "missing" or is_category) and contrast.base_rate < 0.5 and y.mean() < contrast.y.mean():
+        return True
+    if kind != "unusual" or not rarer_count(y):
+        return False
+    dose = auc(y == (y.mean() > 0.5), np.abs(np.nan_to_num(values)))
+    return dose - 0.5 > _DOSE_ERRORS / math.sqrt(12 * rarer_count(y))
 
 
 def _marks(feature: Feature, values: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:

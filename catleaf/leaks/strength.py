@@ -37,7 +37,7 @@ _SAYS_NOTHING = 0.1
 _FOLLOWS_CLOSELY = 0.95
 _ROWS_PER_CODE = 20
 # A column that names fewer of each outcome's rows rightly is a measurement, which overlaps, and no copy of the label.
-_NAMES_THE_LABEL = 0.92
+_NAMES_THE_LABEL = 0.935
 _WITHOUT_FAIL = 0.995
 
 
@@ -86,9 +86,8 @@ def _high_auc(feature: Feature, values: np.ndarray, y: np.ndarray) -> tuple[str,
     named = _share_named(looked_up(levels, y) if is_coded else np.nan_to_num(values, nan=np.inf), y)
     if not is_coded:
         named = max(named, _share_named(looked_up(ranges(values), y), y))
-    return f"AUC {estimate.value:.3f}", _grade(
-        named, len(distinct) == 2
-    ) if named >= _NAMES_THE_LABEL else Grade.STRENGTH
+    grade = _grade(named, len(distinct) == 2) if named >= _NAMES_THE_LABEL else Grade.STRENGTH
+    return f"AUC {estimate.value:.3f}", grade
 
 
 def _share_named(score: np.ndarray, y: np.ndarray) -> float:

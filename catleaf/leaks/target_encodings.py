@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from catleaf.core.chance import beyond_chance, binomial_surprise, normal_surprise
-from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import quote
 from catleaf.leaks.measures import GIVEAWAY_AUC
 from catleaf.leaks.suspect import Grade, Suspect
@@ -16,6 +16,11 @@ from catleaf.tasks.auc import auc
 _MIN_LEVELS = 30
 # Over larger levels, a row's own label hardly moves the rate.
 _MAX_ROWS_PER_LEVEL = 100
+_MOST_DISTINCT = 0.9
+# Even a mean that leaves each row out has half its variance between levels of two rows.
+_EXPLAINED = 0.4
+# Beyond this, squares overflow.
+_LARGEST = 1e100
 _MOST_TRIES = 40
 _GLANCE_ROWS = 2000
 _MOST_CLASSES = 8
@@ -24,16 +29,26 @@ _MIN_ROWS_PER_LEVEL = 4
 _HALF_OF_CHANCE = 0.455
 
 
+class _Candidate(NamedTuple):
+    feature: Feature
+    values: np.ndarray
+    # The scales of the target that it may be a mean of.
+    averaged: list[np.ndarray]
+    key: str | None
+    levels: np.ndarray
+
+
 def target_encodings(training: Examples) -> Iterator[Suspect]:
-    """Find fractions that follow the outcomes of a key's levels, or of their own values, too closely for forecasts."""
+    """Find numbers that follow the outcomes of a key's levels, or of their own values, too closely for forecasts."""
     task, y = training.task.name, training.y
     halves = [] if task == "regression" else [half for _, half in islice(training.task.contrasts(y), _MOST_CLASSES)]
     # The mean of the classes' numbers is a common mistake, and the mean of a price's logarithm a common choice.
     scales = [] if task == "binary" else [y.astype(float)]
     scales += [np.log1p(y)] if task == "regression" and y.min() >= 0 else []
     for feature, values, averaged, key, levels in islice(_candidates(training, bool(halves), scales), _MOST_TRIES):
-        if any(_holds_own_label(values, levels, half) for half in halves) or any(
-            _holds_own_value(values, levels, scale) for scale in averaged
+        values, levels = values[known := np.isfinite(values)], levels[known]
+        if any(_holds_own_label(values, levels, half[known]) for half in halves) or any(
+            _holds_own_value(values, levels, scale[known]) for scale in averaged
         ):
             among = f"rows with the same {quote(key)}" if key else "rows that share its value"
             evidence = (
@@ -43,26 +58,51 @@ def target_encodings(training: Examples) -> Iterator[Suspect]:
             yield Suspect(evidence, feature.sources, Grade.MARK)
 
 
-def _candidates(
-    training: Examples, has_rates: bool, scales: list[np.ndarray]
-) -> Iterator[tuple[Feature, np.ndarray, list[np.ndarray], str | None, np.ndarray]]:
-    """Yield a feature, its values, the scales that it may be a mean of, and a key to try with its levels."""
-    rows, moments = training.rows, [(scale, scale.mean(), scale.std()) for scale in scales]
-    keys = [(key.name, codes + 1) for key, codes in rows.by_feature if key.kind == "code" and key.levels >= _MIN_LEVELS]
-    keys += [(key.name, _levels(values)) for key, values in rows.numbers if named_like_id(key.name)]
-    for feature, values in rows.numbers:
-        few = values[:_GLANCE_ROWS]
-        if not (np.floor(few) < few).any() or np.isnan(values).any():
+def _candidates(training: Examples, has_rates: bool, scales: list[np.ndarray]) -> Iterator[_Candidate]:
+    moments, keys = [(scale, scale.mean(), scale.std()) for scale in scales], _keys(training)
+    for feature, values in training.rows.numbers:
+        known = np.isfinite(values)
+        if known.mean() < 0.5 or np.abs(present := values[known]).max() > _LARGEST:
             continue
+        is_whole = _is_whole(present)
         averaged = [
-            scale for scale, mean, std in moments if abs(values.mean() - mean) < std / 4 and values.std() < 1.1 * std
+            scale for scale, mean, std in moments if abs(present.mean() - mean) < std / 4 and present.std() < 1.1 * std
         ]
-        if may_be_mean := (has_rates and values.min() >= 0 and values.max() <= 1) or averaged:
-            yield feature, values, averaged, None, _levels(values)
+        may_be_mean = not is_whole and ((has_rates and present.min() >= 0 and present.max() <= 1) or bool(averaged))
+        if may_be_mean:
+            yield _Candidate(feature, values, averaged, None, _levels(values))
+        few = np.flatnonzero(known)[:_GLANCE_ROWS]
         for name, levels in keys:
-            # On another scale, such as log odds, it must be the same throughout each level.
-            if may_be_mean or (has_rates and _same_within(few, levels[:_GLANCE_ROWS])):
-                yield feature, values, averaged, name, levels
+            if may_be_mean and _share_explained(present, levels[known]) >= _EXPLAINED:
+                yield _Candidate(feature, values, averaged, name, levels)
+            # On another scale, such as log odds or a count of positives, it must be the same throughout each level.
+            elif has_rates and name != feature.name and _same_within(values[few], levels[few]):
+                if not is_whole:
+                    yield _Candidate(feature, values, averaged, name, levels)
+                elif 0 <= (rates := values / np.bincount(levels)[levels])[known].mean() < 1:
+                    yield _Candidate(feature, rates, [], name, levels)
+
+
+def _keys(training: Examples) -> list[tuple[str, np.ndarray]]:
+    """The names and levels of the categories and whole numbers that have many values, and whose values recur."""
+    each = [
+        (feature.name, values + 1 if feature.kind == "code" else _levels(values))
+        for feature, values in training.rows.by_feature
+        if feature.kind == "code" or (_is_whole(values) and len(np.unique(values[:_GLANCE_ROWS])) >= _MIN_LEVELS)
+    ]
+    return [(name, levels) for name, levels in each if _MIN_LEVELS <= levels.max() <= _MOST_DISTINCT * len(levels)]
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    few = values[:_GLANCE_ROWS]
+    return not (np.floor(few) < few).any()
+
+
+def _share_explained(values: np.ndarray, levels: np.ndarray) -> float:
+    """The share of the values' variance that lies between the levels."""
+    centred = values - values.mean()
+    between = np.bincount(levels, centred) ** 2 / np.maximum(np.bincount(levels), 1)
+    return float(between.sum() / max(centred @ centred, 1e-300))
 
 
 def _levels(values: np.ndarray) -> np.ndarray:
@@ -79,7 +119,7 @@ def _holds_own_label(values: np.ndarray, levels: np.ndarray, y: np.ndarray) -> b
     """Whether the values are rates of `y` within the levels, with each row's own label or with all but it."""
     sizes = np.bincount(levels)
     used = np.count_nonzero(sizes)
-    if used < _MIN_LEVELS / 3 or used > 0.9 * len(y):
+    if used < _MIN_LEVELS / 3 or used > _MOST_DISTINCT * len(y):
         return False
     means, rates = (np.bincount(levels, column) / np.maximum(sizes, 1) for column in (values, y))
     deviation, mixed = values - means[levels], (rates > 0) & (rates < 1)

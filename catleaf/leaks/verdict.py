@@ -26,7 +26,9 @@ def recorded_afterwards(suspects: list[Suspect], trial: QuickTrial) -> list[bool
     doubtful = [suspect for suspect in suspects if suspect.grade > Grade.MARK]
     others = trial.without({name for suspect in suspects for name in suspect.columns}) if doubtful else None
     auc = others.auc if others else None
-    is_easy = len(doubtful) > _MOST_DOUBTFUL or bool(auc and auc.value >= GIVEAWAY_AUC)
+    # Each of several classes may well have a symptom of its own. Two outcomes have no need of many.
+    many = [suspect for suspect in doubtful if suspect.grade > Grade.SIGN or trial.sample.task.name != "binary"]
+    is_easy = len(many) > _MOST_DOUBTFUL or bool(auc and auc.value >= GIVEAWAY_AUC)
     they_tell = bool(auc and auc.value - 0.5 > _TELLING_ERRORS * auc.error)
     met = Grade.MARK if is_easy else Grade.FIT if they_tell else Grade.SIGN
 
