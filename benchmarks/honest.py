@@ -1,23 +1,21 @@
-"""Public tables with no planted leak, each with two outcomes, for counting false alarms."""
+"""Public tables with no planted leak, for counting the honest columns that are left out."""
 
-import json
 from collections.abc import Iterator
 
 import pandas as pd
 
 from benchmarks import tables
+from benchmarks.arena_tables import index
+from benchmarks.logs import LOGS
 
 
-def honest_tables() -> Iterator[tuple[str, pd.DataFrame, str | None]]:
-    """Each table's name, its rows with the outcome in `outcome`, and its row ID."""
+def honest_tables() -> Iterator[tuple[str, pd.DataFrame, str]]:
+    """Yield each table's name, its rows and its target."""
     for name in ("adult", "amazon", "titanic"):
         table = tables.load(name)
-        yield name, table.X.assign(outcome=table.y), None
-    for about in map(json.loads, tables.data_file("arena/index.jsonl").read_text().splitlines()):
-        frame = pd.read_csv(tables.data_file(f"arena/{about['name']}.csv.gz"), dtype=str, keep_default_na=False)
-        target = frame.pop(about["target"])
-        if about["task"] == "regression":
-            outcome = target.astype(float) > target.astype(float).median()
-        else:
-            outcome = target == (about["positive"] or target.mode()[0])
-        yield about["name"], frame.assign(outcome=outcome.astype(int)), about["id"]
+        yield name, table.X.assign(outcome=table.y), "outcome"
+    for name, about in index().items():
+        yield name, pd.read_csv(about["path"], dtype=str, keep_default_na=False), about["target"]
+    for name, read in LOGS.items():
+        log = read()
+        yield f"{name}, as a log", log.X.assign(outcome=log.y)[~log.later], "outcome"

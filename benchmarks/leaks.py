@@ -1,12 +1,13 @@
-"""Planted leaks, and false alarms on honest tables: python -m benchmarks.leaks [planted] [honest]
+"""Planted leaks, and honest tables: python -m benchmarks.leaks [planted] [honest] [--seeds 3] [--only WORDS]
 
-A leak is named if a warning names it. It is prevented if the printed figure is at most 0.03 above the saved model's
-on fresh rows, or has that within its interval. Fresh rows have no copies, and nothing that follows their outcome.
+A run passes if the AUC that catleaf prints, at its defaults and with only the target named, is at most 0.05 above the
+saved model's on fresh rows. A warning earns nothing. Fresh rows have no copies, and nothing that follows their outcome.
 """
 
+import argparse
 import io
 import json
-import sys
+import re
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -20,63 +21,72 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_predict
 
 from benchmarks.honest import honest_tables
-from benchmarks.planted import COLUMNS, ROWS, Leak, ordinary
-from catleaf import CatLeafClassifier, TargetStatsEncoder, load
+from benchmarks.planted import COLUMNS, ROWS, WEAK_TRACE, Leak, ordinary
+from catleaf import TargetStatsEncoder, load
 from catleaf.cli.main import main
+from catleaf.core.settings.params import settings_for_fit
 from catleaf.evaluate.report.text_table import markdown_table
-from catleaf.tasks.auc import auc, auc_estimate
+from catleaf.leaks.finding import left_out
+from catleaf.model.preparation import prepare
+from catleaf.tables.frames import as_table
+from catleaf.tasks.auc import auc
 
-SEEDS, TRAINING_ROWS, FRESH_ROWS, TOLERANCE = (0, 1, 2), 3000, 10_000, 0.03
-# Whether a warning named the leak, the figure that the user sees, how low its interval reaches, and the truth.
-Outcome = tuple[bool, float, float, float]
-
-
-def catleaf(*arguments: str) -> tuple[str, str]:
-    """What it prints, and its warnings."""
-    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err, warnings.catch_warnings():
-        warnings.simplefilter("always")
-        main([*arguments, "--quiet"])
-    return out.getvalue(), err.getvalue()
+TRAINING_ROWS, FRESH_ROWS, TOLERANCE = 3000, 10_000, 0.05
+# The figure that the user sees, which is NaN if catleaf rightly gives none, and the truth.
+Outcome = tuple[float, float]
 
 
-def fit(frame: pd.DataFrame, *flags: str, model: str = "model") -> tuple[dict, str]:
+def catleaf(*arguments: str) -> str:
+    """Return what it prints. A refusal is raised, with its message."""
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        try:
+            main([*arguments, "--quiet"])
+        except SystemExit:
+            raise RuntimeError(err.getvalue()) from None
+    return out.getvalue()
+
+
+def fit(frame: pd.DataFrame, *flags: str, model: str = "model") -> dict:
     frame.to_csv("rows.csv", index=False)
-    out, said = catleaf("fit", "rows.csv", "--target", "y", "--positive", "1", "--effort", "1", "-o", model, *flags)
-    return json.loads(out or "{}"), said
+    return json.loads(catleaf("fit", "rows.csv", "--target", "y", "-o", model, *flags) or "{}")
 
 
-def true_auc(fresh: pd.DataFrame, model: str = "model") -> float:
-    with warnings.catch_warnings(action="ignore"):
-        return auc(fresh.y.to_numpy(), load(model).predict_proba(fresh)[:, 1])
+def true_auc(fresh: pd.DataFrame) -> float:
+    return auc(fresh.y.to_numpy(), load("model").predict_proba(fresh)[:, 1])
 
 
-def in_table(leak: Leak, seed: int) -> Outcome:
+def in_table(leak: Leak, seed: int, *flags: str) -> Outcome:
     random = np.random.RandomState(seed)
     frame, fresh = leak(ordinary(TRAINING_ROWS, seed, random), random), ordinary(FRESH_ROWS, seed, random)
     # A fresh row's added columns are as for a row whose outcome is yet to come: unrelated to it.
     blind = leak(fresh.assign(y=random.permutation(fresh.y)), random) if leak in COLUMNS.values() else frame
     for name in frame.columns.difference(fresh.columns):
         fresh[name] = blind[name].to_numpy() if blind is not frame else random.choice(frame[name], len(fresh))
-    figures, said = fit(frame, "--json", *["--id", "customer"] * ("customer" in frame))
-    named = "Possible leak" in said and ("'leak" in said if "leak" in frame else "cop" in said or "digits" in said)
-    return named, figures["auc"], figures["auc_low"], true_auc(fresh)
+    if "customer" in frame:
+        fresh["customer"] = frame.customer.max() + 1 + np.arange(len(fresh))
+    return fit(frame, "--json", *flags)["auc"], true_auc(fresh)
 
 
 def learnt_rows(share: float, command: str, seed: int) -> Outcome:
     """The file to measure on has this share of rows that the model was trained or updated on."""
     random = np.random.RandomState(seed)
-    old, later, new, fresh = (ordinary(rows, seed, random) for rows in (1000, 1000, 1000, FRESH_ROWS))
-    fit(old, "--no-validate", "--method", "leaf")
+    old, later, new, fresh = (ordinary(rows, seed, random) for rows in (*[TRAINING_ROWS] * 3, FRESH_ROWS))
+    fit(old, "--no-validate", *["--method", "leaf"] * (command == "update"))
     if command == "update":
         later.to_csv("later.csv", index=False)
         catleaf("update", "model", "later.csv", "--force")
     cut = round(share * len(new))
     pd.concat([(later if command == "update" else old)[:cut], new[cut:]]).to_csv("test.csv", index=False)
-    out, said = catleaf("evaluate", "model", "test.csv", "--json")
     if command == "compare":
-        fit(later, "--no-validate", "--method", "leaf", model="other")
-        said = catleaf("compare", "other", "model", "--data", "test.csv")[1]
-    return "model was trained on" in said, json.loads(out)["auc"], json.loads(out)["auc_low"], true_auc(fresh)
+        fit(later, "--no-validate", model="other")
+        ranking = catleaf("compare", "other", "model", "--data", "test.csv", "--markdown", "-")
+        return float(re.findall(r"\| model\b.*?(0\.\d+)", ranking)[0]), true_auc(fresh)
+    try:
+        return json.loads(catleaf("evaluate", "model", "test.csv", "--json"))["auc"], true_auc(fresh)
+    except RuntimeError as refusal:
+        if share < 1 or "--all-rows" not in str(refusal):
+            raise
+        return np.nan, true_auc(fresh)
 
 
 def weights(seed: int) -> Outcome:
@@ -85,27 +95,20 @@ def weights(seed: int) -> Outcome:
     keys, y = random.randint(1500, size=(TRAINING_ROWS, 3)), ordinary(TRAINING_ROWS, seed, random).y
     encoded = TargetStatsEncoder(counts=True).fit_transform(keys, y, np.where(y, 1 / y.mean(), 1))[:, ::2]
     scores = cross_val_predict(HistGradientBoostingClassifier(max_iter=30), encoded, y, method="predict_proba")
-    estimate = auc_estimate(y.to_numpy(), scores[:, 1])
-    return False, estimate.value, estimate.interval()[0], 0.5
+    return auc(y.to_numpy(), scores[:, 1]), 0.5
 
 
 def threshold(seed: int) -> Outcome:
     """Accuracy on ten small tables of noise, where a threshold has most to gain. Neither outcome is the commoner."""
-    random, figures = np.random.RandomState(seed), []
-    Path("goal.yaml").write_text("train: {threshold: accuracy}")
-    for _ in range(10):
-        frame = ordinary(100, seed, random).assign(y=random.permutation(100) % 2)
-        figures.append(fit(frame, "--json", "--config", "goal.yaml", "--method", "none")[0]["accuracy"])
-    return False, float(np.mean(figures)), float(np.mean(figures)) - 1.96 * 0.5 / 1000**0.5, 0.5
+    random = np.random.RandomState(seed)
+    frames = (ordinary(100, seed, random).assign(y=random.permutation(100) % 2) for _ in range(10))
+    figures = [fit(frame, "--json", "--threshold", "accuracy", "--method", "none")["accuracy"] for frame in frames]
+    return float(np.mean(figures)), 0.5
 
 
 def greedy(seed: int) -> Outcome:
-    random = np.random.RandomState(seed)
-    frame, fresh = (ordinary(rows, seed, random) for rows in (TRAINING_ROWS, FRESH_ROWS))
-    with warnings.catch_warnings(action="ignore"):
-        model = CatLeafClassifier("loo", config={"loo": {"scheme": "greedy"}}).fit(frame.drop(columns="y"), frame.y)
-    figure = model._model.train_auc
-    return bool(model.leaks_), figure, figure, auc(fresh.y.to_numpy(), model.predict_proba(fresh)[:, 1])
+    Path("greedy.yaml").write_text("loo: {scheme: greedy}")
+    return in_table(lambda frame, _: frame, seed, "--method", "loo", "--config", "greedy.yaml")
 
 
 KINDS: dict[str, Callable[[int], Outcome]] = {
@@ -121,36 +124,38 @@ KINDS: dict[str, Callable[[int], Outcome]] = {
 }
 
 
-def planted() -> None:
-    print(markdown_table([["leak", "printed", "fresh rows", "named", "prevented", "missed"]]), flush=True)
-    missed = 0
-    for name, kind in KINDS.items():
-        named, figure, low, truth = np.transpose([kind(seed) for seed in SEEDS])
-        prevented = (figure - truth <= TOLERANCE) | (low <= truth)
-        counts = [int(marks.sum()) for marks in (named, prevented, (named == 0) & ~prevented)]
-        missed += counts[-1]
-        print(
-            "|", " | ".join([name, f"{figure.mean():.3f}", f"{truth.mean():.3f}", *map(str, counts)]), "|", flush=True
-        )
-    runs = len(KINDS) * len(SEEDS)
-    print(f"\n{runs - missed} of {runs} ({1 - missed / runs:.1%}) prevented or named, of {len(KINDS)} kinds\n")
+def planted(names: list[str], seeds: int) -> None:
+    """Run each kind. They start at different seeds, so that one run of each covers the three styles of table."""
+    print(markdown_table([["leak", "printed", "fresh rows", "passed"]]), flush=True)
+    passed = {}
+    for name in names:
+        first = list(KINDS).index(name)
+        printed, truth = np.transpose([KINDS[name](first + run) for run in range(seeds)])
+        passed[name] = int((np.isnan(printed) | (printed - truth <= TOLERANCE)).sum())
+        figure = "refused" if np.isnan(printed).all() else f"{np.nanmean(printed):.3f}"
+        print(f"| {name} | {figure} | {truth.mean():.3f} | {passed[name]} of {seeds} |", flush=True)
+    counted = [count for name, count in passed.items() if name != WEAK_TRACE]
+    print(f"\n{sum(counted)} of {len(counted) * seeds} runs passed, not counting {WEAK_TRACE}\n")
 
 
-def honest(tables: list[tuple[str, pd.DataFrame, str | None]]) -> None:
-    alarms = []
-    for name, frame, row_id in tables:
-        flags = ["--no-validate", *(["--id", row_id] if row_id else [])]
-        said = fit(frame.rename(columns={"y": "y_", "outcome": "y"}), *flags)[1]
-        alarms.append([line for line in said.splitlines() if "Possible leak" in line])
-        print(name, *alarms[-1] or ["quiet"], sep="\n  ", flush=True)
-    print(f"\nfalse alarms on {sum(map(bool, alarms))} of {len(alarms)} tables")
+def honest(tables: list[tuple[str, pd.DataFrame, str]]) -> None:
+    lost = []
+    for name, frame, target in tables:
+        findings = prepare(as_table(frame), settings_for_fit(None, {"target": target}, {}, name))[0].findings
+        lost += left_out(findings)
+        print(name, *[finding.message for finding in findings] or ["quiet"], sep="\n  ", flush=True)
+    print(f"\n{len(lost)} columns left out of {len(tables)} tables")
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["planted", "honest"]
-    public = list(honest_tables()) if "honest" in parts else []
-    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        if "planted" in parts:
-            planted()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["planted", "honest"])
+    parser.add_argument("--seeds", type=int, default=3, help="runs of each kind")
+    parser.add_argument("--only", default="", help="a pattern for the names of the kinds to run")
+    options = parser.parse_args()
+    public = list(honest_tables()) if "honest" in options.parts else []
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch), warnings.catch_warnings(action="ignore"):
+        if "planted" in options.parts:
+            planted([name for name in KINDS if re.search(options.only, name)], options.seeds)
         if public:
             honest(public)

@@ -10,6 +10,8 @@ import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 Leak = Callable[[pd.DataFrame, np.random.RandomState], pd.DataFrame]
+# It looks like any good feature, so no check can find it.
+WEAK_TRACE = "a weak trace of the outcome"
 
 
 def ordinary(rows: int, style: int, random: np.random.RandomState) -> pd.DataFrame:
@@ -132,7 +134,7 @@ COLUMNS: dict[str, Leak] = {
     "two flags that agree for one outcome": lambda f, r: f.assign(
         flag=r.randint(2, size=len(f)), leak=lambda made: made.flag ^ made.y
     ),
-    "a weak trace of the outcome": _column(lambda f, r: f.y + 0.7 * r.randn(len(f))),
+    WEAK_TRACE: _column(lambda f, r: f.y + 0.7 * r.randn(len(f))),
 }
 ROWS: dict[str, Leak] = {
     "rows numbered after sorting by outcome": lambda f, r: f.sort_values("y").assign(leak=range(len(f))),

@@ -1,6 +1,6 @@
-"""The audit on the arena's tables of several classes and of a number: python -m benchmarks.task_leaks
+"""Leaks in the arena's tables of several classes and of a number: python -m benchmarks.task_leaks
 
-Each table is audited as it is, and then 3,000 of its rows with one leaking column at a time.
+3,000 rows of each table get one leaking column at a time. It is missed unless it, and no other, is left out.
 """
 
 import warnings
@@ -10,10 +10,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.arena_tables import index
-from catleaf.core.settings.sections import Settings
-from catleaf.evaluate.audit.checks import audit
-from catleaf.features.encoding import encode
-from catleaf.leaks.finding import Finding
+from catleaf.core.settings.params import settings_for_fit
+from catleaf.leaks.finding import left_out
 from catleaf.model.preparation import prepare
 from catleaf.tables.frames import as_table
 
@@ -44,13 +42,10 @@ LEAKS: dict[str, dict[str, Leak]] = {
 }
 
 
-def findings(frame: pd.DataFrame, about: dict, method: str) -> list[Finding]:
-    data = {name: about[name] for name in ("target", "task", "id")}
-    sections = {"encode": {"method": method}, "train": {"model": "tree"}, "split": {"by": "auto"}}
-    settings = Settings.model_validate({"dataset": "d", "datasets": {"d": data}, **sections})
+def columns_left_out(frame: pd.DataFrame, about: dict) -> list[str]:
+    settings = settings_for_fit(None, {name: about[name] for name in ("target", "task", "id")}, {}, about["name"])
     with warnings.catch_warnings(action="ignore"):
-        preparation, training, _ = prepare(as_table(frame), settings)
-        return audit(preparation, training, encode(training, settings, method == "loo"), None, settings)
+        return left_out(prepare(as_table(frame), settings)[0].findings)
 
 
 def missed(frame: pd.DataFrame, about: dict) -> list[str]:
@@ -63,9 +58,7 @@ def missed(frame: pd.DataFrame, about: dict) -> list[str]:
     return [
         name
         for name, leak in LEAKS[about["task"]].items()
-        if not any(
-            "leak" in finding.columns for finding in findings(frame.assign(leak=leak(y, draw, key)), about, "none")
-        )
+        if columns_left_out(frame.assign(leak=leak(y, draw, key)), about) != ["leak"]
     ]
 
 
@@ -73,5 +66,4 @@ if __name__ == "__main__":
     for name, about in index().items():
         if about["task"] in LEAKS:
             table = pd.read_csv(about["path"], dtype=str, keep_default_na=False)
-            alarms = [finding.message for finding in findings(table, about, "loo")]
-            print(f"{name}: missed {missed(table, about) or 'none'}", *alarms or ["quiet"], sep="\n  ", flush=True)
+            print(f"{name}: missed {missed(table, about) or 'none'}", flush=True)

@@ -1,6 +1,6 @@
 """The evaluate step: figures, importance and the audit's findings, as data."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from catleaf.evaluate.curves import curves
 from catleaf.evaluate.decision import decision_figures
 from catleaf.evaluate.dependence import Dependence, dependences
 from catleaf.evaluate.segments import Segments, by_segment
-from catleaf.leaks.finding import Finding
+from catleaf.leaks.finding import Finding, by_column
 from catleaf.model.fit import out_of_fold
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
@@ -98,7 +98,7 @@ def figures(
     if cross_validated:
         result["cv"] = cross_validated.ranking_and_loss()
     if model.preparation.findings:
-        result["suspect_columns"] = list(map(asdict, model.preparation.findings))
+        result["suspect_columns"] = by_column(model.preparation.findings)
     return result | {"baselines": baselines or {}}
 
 

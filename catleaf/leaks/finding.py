@@ -30,3 +30,12 @@ def is_allowed(check: str, columns: list[str], allow: list[str]) -> bool:
 
 def left_out(findings: list[Finding]) -> list[str]:
     return [name for finding in findings if finding.action == "left out" for name in finding.columns]
+
+
+def by_column(findings: list[Finding]) -> dict[str, dict[str, str | float | None]]:
+    """What was done about each column, and the figures with and without it."""
+    return {
+        name: {"action": finding.action, "auc_with": finding.auc_with, "auc_without": finding.auc_without}
+        for finding in findings
+        for name in finding.columns
+    }

@@ -23,16 +23,18 @@ def running_numbers(training: Examples) -> Iterator[Suspect]:
     is_sorted = _is_sorted(halves.y[in_order])
     for feature, values in training.rows.numbers:
         runs_on = is_sorted and _runs_on(values[in_order])
-        if not runs_on and feature.name not in training.rows.id_ranks:
+        if not (runs_on or feature.name in training.rows.id_ranks) or not (reached := auc_of_order(halves, values)):
             continue
-        if reached := auc_of_order(halves, values):
-            subject = f"The column {quote(feature.name)}"
-            if runs_on or named_like_id(feature.name) or _follows(values, training.records, _IN_FILE_ORDER):
-                evidence = f"{subject} numbers the rows, and their order predicts the label (AUC {reached:.3f})."
-                yield Suspect(evidence, feature.sources, Grade.MARK, "id")
-            else:
-                evidence = f"{subject} ranks the rows, and predicts the label (AUC {reached:.3f})."
-                yield Suspect(evidence, feature.sources, Grade.STRENGTH, "id")
+        # A number may have a trend along a count of periods, and so may any outcome along the days of a date.
+        may_have_trend = training.task.name == "regression" or not (runs_on or feature.sources == [feature.name])
+        in_file_order = runs_on or _follows(values, training.records, _IN_FILE_ORDER)
+        name = quote(feature.name)
+        if named_like_id(feature.name) or (in_file_order and not may_have_trend):
+            evidence = f"The column {name} numbers the rows, and their order predicts the label (AUC {reached:.3f})."
+            yield Suspect(evidence, feature.sources, Grade.MARK, "id")
+        else:
+            evidence = f"The column {name} ranks the rows, and predicts the label (AUC {reached:.3f})."
+            yield Suspect(evidence, feature.sources, Grade.STRENGTH, "id")
 
 
 def auc_of_order(halves: Examples, values: np.ndarray) -> float | None:
@@ -56,9 +58,9 @@ def _is_sorted(y: np.ndarray) -> bool:
 
 
 def _runs_on(values: np.ndarray) -> bool:
-    """Whether the values only rise or only fall, or count up in ones and now and then start again."""
+    """Whether whole numbers only rise or only fall, or count up in ones and now and then start again."""
     steps = np.diff(values[~np.isnan(values)])
-    if len(steps) < MIN_AUDIT_ROWS:
+    if len(steps) < MIN_AUDIT_ROWS or (np.floor(steps) < steps).any():
         return False
     counts_up = np.mean(steps > 0) >= _IN_FILE_ORDER and np.median(steps) == 1
     return bool(counts_up or _follows(values, np.arange(len(values)), _IN_FILE_ORDER))

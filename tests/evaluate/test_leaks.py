@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.planted import COLUMNS, ROWS, ordinary
+from benchmarks.planted import COLUMNS, ROWS, WEAK_TRACE, ordinary
 from catleaf.evaluate.audit.checks import audit
 from catleaf.features.encoding import encode
 from catleaf.model.fit import out_of_fold
@@ -17,7 +17,6 @@ from catleaf.validation.split import folds
 from tests.helpers import settings_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
-UNDETECTABLE = {"a weak trace of the outcome"}
 
 
 def planted(name, style=1):
@@ -35,7 +34,7 @@ def findings(frame, by="auto"):
     return audit(preparation, training, encode(training, params, with_folds=False), None, params)
 
 
-@pytest.mark.parametrize("name", sorted(COLUMNS.keys() - UNDETECTABLE))
+@pytest.mark.parametrize("name", sorted(COLUMNS.keys() - {WEAK_TRACE}))
 def test_a_leaking_column_is_left_out(name):
     preparation, training, _, _ = prepared(planted(name))
     assert [(finding.columns, finding.action) for finding in preparation.findings] == [(["leak"], "left out")]
