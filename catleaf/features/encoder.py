@@ -13,6 +13,7 @@ from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs, RowNodes, ShownColumn, as_matrix
 from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
+from catleaf.features.blocks.newcomer import Newcomer
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.blocks.text import Text
 from catleaf.features.sampling import kept_rows, kept_share, negative_weight
@@ -100,6 +101,15 @@ class Encoder:
         return next((block for block in self.blocks if isinstance(block, Text)), Text([]))
 
     @property
+    def newcomer(self) -> Newcomer | None:
+        return next((block for block in self.blocks if isinstance(block, Newcomer)), None)
+
+    @cached_property
+    def newcomer_column(self) -> int:
+        """The column of the matrix that marks new entities."""
+        return next(at for at, (number, _) in enumerate(self.origins) if self.blocks[number] is self.newcomer)
+
+    @property
     def trees(self) -> Ensemble | None:
         return self.leaves.trees if self.leaves else None
 
@@ -160,6 +170,14 @@ class Inputs:
     @property
     def by_feature(self) -> np.ndarray:
         return np.ascontiguousarray(self.matrix.T)
+
+    @property
+    def is_new(self) -> np.ndarray:
+        """Which rows have a new entity, for an encoder that marks them."""
+        return np.asarray(self.matrix[:, self.encoder.newcomer_column] > 0)
+
+    def take(self, rows: np.ndarray) -> "Inputs":
+        return Inputs(self.encoder, self.matrix[rows], None if self.leaves is None else self.leaves[rows])
 
     def for_trees(self, on_leaves: bool = False) -> Any:
         """The features that trees can use, or else a sparse matrix of the leaves that those reach."""

@@ -9,6 +9,7 @@ from catleaf.core.console import log, quiet
 from catleaf.core.errors import plural
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
+from catleaf.features.blocks.newcomer import Newcomer
 from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.methods import choose_encoder
 from catleaf.features.objective import require_meaning, with_objective
@@ -86,18 +87,39 @@ class Encoding:
 
 def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> Encoding:
     """Choose and fit the encoder. It must read nothing under `train`, whose changes reuse a cached encoding."""
-    examples = examples.inside
+    both_kinds, examples = examples.split_by == "mixed", examples.inside
     require_meaning(examples.task, settings)
     unfitted = choose_encoder(examples, settings)
     examples = replace(examples, task=with_objective(unfitted.blocks, examples, settings))
+    if both_kinds and (column := examples.rows.entity_column) is not None:
+        newcomer = Newcomer.of(examples.rows, column, unfitted.statistics.keys)
+        unfitted = replace(unfitted, blocks=[*unfitted.blocks, newcomer])
+    encoding = _fitted_encoding(unfitted, examples, settings, with_folds)
+    report_encoder(encoding.encoder, examples, settings)
+    return encoding
+
+
+def _fitted_encoding(unfitted: Encoder, examples: Examples, settings: Settings, with_folds: bool = True) -> Encoding:
+    """Fit an encoder that is chosen already, on all rows and in each validation fold."""
     encoder, training = unfitted.fit(examples, settings)
     folds = []
     for number, (fit, valid) in enumerate(validation_folds(examples, settings.loo.seed) if with_folds else []):
         # Down-sampling can leave a small fold nothing to validate on.
         if len(kept := down_sampled(examples.take(valid), settings)):
             folds.append(_fitted_fold(unfitted, examples.take(fit), kept, with_other_folds(settings, number + 1)))
-    report_encoder(encoder, examples, settings)
     return Encoding(examples.task, encoder, training, folds, examples.split_by == "time")
+
+
+def for_new_entities(encoding: Encoding, examples: Examples, settings: Settings) -> Encoding:
+    """The same features, without leaves, as they are for rows whose entity is new. Folds hold entities out whole."""
+    hidden = replace(examples, rows=examples.rows.with_new_entities(), split_by="group", task=encoding.task)
+    anonymous = _fitted_encoding(replace(encoding.encoder, leaves=None), hidden, settings)
+    # A statistic of the entity is one constant for new rows. In training rows it is the other folds' prior, by which
+    # trees would learn each fold's mean.
+    constant = np.all([np.ptp(fold.valid.matrix, axis=0) == 0 for fold in anonymous.folds], axis=0)
+    for rows in anonymous.training, *(fold.fit for fold in anonymous.folds):
+        rows.matrix[:, constant] = 0
+    return anonymous
 
 
 def _fitted_fold(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> ValidationFold:

@@ -1,7 +1,6 @@
 """A model's predictions by compiled loops, and when those are worth setting up."""
 
 from copy import copy
-from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -31,7 +30,7 @@ class Compiled:
 
     def __init__(self, model: Model) -> None:
         self.model, self.was_asked = model, False
-        self._blend = replace(model.blend, learners=list(map(_compiled, model.blend.learners)))
+        self._blend = model.blend.with_each_learner(_compiled)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.model,)

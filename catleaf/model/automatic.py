@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from catleaf.core.threads import in_threads
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding, ValidationFold, with_other_folds
 from catleaf.learners import Candidate
+from catleaf.learners.logistic import Linear
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.conformal import ConformalIntervals
@@ -21,10 +23,11 @@ from catleaf.model.greedy import greedy_weights
 from catleaf.prepare.rows import Examples
 from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble
-from catleaf.trees.grow import constraints, run_xgboost, start_booster
+from catleaf.trees.grow import boosting_parameters, constraints, run_xgboost, start_booster
 
 _MAX_ROUNDS = 5000
 _CHECK_EVERY = 5
+_QUICKER = 2.5
 _SMALL_TABLE_ROWS = 10_000
 _UNVALIDATED = {"max_depth": 3, "learning_rate": 0.1, "subsample": 1.0, "colsample_bynode": 1.0, "merge_copies": True}
 _UNVALIDATED_ROUNDS = 40
@@ -78,6 +81,25 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
     return blend
 
 
+def quick_blend(encoding: Encoding, settings: Settings) -> Blend:
+    """The average of the folds' early-stopped boosters, at a small part of the automatic model's cost.
+
+    Under the leaf method they are grown as `gb` says. Otherwise a linear model may join them.
+    """
+    task, candidates = encoding.task, []
+    if encoding.encoder.method == "leaf":
+        parameters = boosting_parameters(settings.gb, task) | task.objective | constraints(encoding.encoder.monotone)
+        best = _stop_early(encoding, parameters, settings.gb.n_estimators)
+    else:
+        parameters = _parameters(encoding, settings)
+        best = _stop_early(encoding, parameters | {"learning_rate": _QUICKER * parameters["learning_rate"]})
+        candidates = list(filter(None, [Linear.candidate(encoding, settings)]))
+    summary = f"{plural(len(best.boosters), 'booster')} of {best.rounds:,} trees"
+    blend = Blend.of(task, Trees([Ensemble.of(booster, task.link) for booster in best.boosters]), summary)
+    blend.validated = _blend_in(candidates, blend, best.scores, encoding)
+    return blend
+
+
 def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
     rows, task = encoding.training, encoding.task
     hessian, small = task.typical_hessian(task.mean(rows.y, rows.weight)), len(rows.y) < _SMALL_TABLE_ROWS
@@ -115,14 +137,15 @@ def _each(job: Callable[[Any], T], items: Sequence[Any], parameters: dict[str, A
     return list(in_threads(job, items, "nthread" in parameters and len(items) > 1))
 
 
-def _stop_early(encoding: Encoding, parameters: dict[str, Any]) -> _Stopped:
+def _stop_early(encoding: Encoding, parameters: dict[str, Any], most_rounds: int = _MAX_ROUNDS) -> _Stopped:
     """Grow all folds' boosters in step and stop them together, which is steadier than by each fold's few rows."""
     folds = encoding.folds
     runs = [_Run(encoding, fold, parameters | {"seed": parameters["seed"] + at}) for at, fold in enumerate(folds)]
     best = _Stopped(parameters, 0, np.inf, np.zeros(0), [])
     patience = max(4 * _CHECK_EVERY, 1.5 / parameters["learning_rate"])
-    for rounds in progress(range(_CHECK_EVERY, _MAX_ROUNDS + 1, _CHECK_EVERY), "early stopping", total=float("inf")):
-        scores = np.concatenate(_each(_Run.grow, runs, parameters))
+    checks = [*range(_CHECK_EVERY, most_rounds, _CHECK_EVERY), most_rounds]
+    for rounds in progress(checks, "early stopping", total=float("inf")):
+        scores = np.concatenate(_each(partial(_Run.grow, rounds=rounds), runs, parameters))
         if (loss := encoding.validation_loss(scores)) < best.loss * (1 - 1e-4) - 1e-6:
             best = _Stopped(parameters, rounds, loss, scores, [])
         elif rounds - best.rounds >= patience:
@@ -142,10 +165,10 @@ class _Run:
         self.valid = xgboost.DMatrix(Inputs(encoder, fold.valid.matrix).for_trees())
         self.rounds = 0
 
-    def grow(self) -> np.ndarray:
-        for step in range(self.rounds, self.rounds + _CHECK_EVERY):
+    def grow(self, rounds: int) -> np.ndarray:
+        for step in range(self.rounds, rounds):
             self.booster.update(self.fit, step)
-        self.rounds += _CHECK_EVERY
+        self.rounds = rounds
         return np.asarray(self.booster.predict(self.valid, output_margin=True), np.float64)
 
 

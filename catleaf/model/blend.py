@@ -1,14 +1,16 @@
 """A weighted sum of learners' raw scores. A single learner is a blend of one."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from catleaf.core.graph import Node, total, where
 from catleaf.core.imports import classes_by_file
 from catleaf.core.saved.records import saved
-from catleaf.features.encoder import Inputs
+from catleaf.features.encoder import Encoder, Inputs
 from catleaf.features.sampling import corrected
 from catleaf.learners import Learner
 from catleaf.learners.xgboost import Trees
@@ -29,6 +31,8 @@ class Blend:
     offset: Any = 0.0
     # For a number: how far off its predictions are.
     intervals: ConformalIntervals | None = None
+    # It scores the rows whose entity is new, in this blend's place and under the same link.
+    newcomers: "Blend | None" = None
 
     def __post_init__(self) -> None:
         # Raw scores for the folds' validation rows, end to end, where fitting has made them. They are not saved.
@@ -47,6 +51,16 @@ class Blend:
         return next((learner for learner in self.learners if isinstance(learner, Trees)), None)
 
     def score(self, inputs: Inputs) -> np.ndarray:
+        if not self.newcomers or not (new := inputs.is_new).any():
+            return self._own_score(inputs)
+        if new.all():
+            return self.newcomers.score(inputs)
+        own = self._own_score(inputs.take(~new))
+        scores = np.empty((len(new), *own.shape[1:]))
+        scores[~new], scores[new] = own, self.newcomers.score(inputs.take(new))
+        return scores
+
+    def _own_score(self, inputs: Inputs) -> np.ndarray:
         parts = (weight * learner.score(inputs) for learner, weight in zip(self.learners, self.weights, strict=True))
         return self._corrected(np.asarray(sum(parts)) + self.offset, inputs.encoder.kept_negatives)
 
@@ -55,6 +69,15 @@ class Blend:
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         """Each of the encoder's features' share of each score, then the baseline, on the last axis."""
+        shares = self._own_contributions(inputs, exact)
+        if self.newcomers and (new := inputs.is_new).any():
+            theirs = self.newcomers.contributions(inputs.take(new), exact)
+            # All rows keep one baseline. What the newcomers' own differs by is the share of being new.
+            theirs[..., inputs.encoder.newcomer_column] += theirs[..., -1] - shares[new][..., -1]
+            shares[new, ..., :-1] = theirs[..., :-1]
+        return shares
+
+    def _own_contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         classes = [self.task.width] * (self.task.width > 1)
         shares = np.zeros((len(inputs.matrix), *classes, inputs.matrix.shape[1] + 1))
         for learner, weight in zip(self.learners, self.weights, strict=True) if len(shares) else []:
@@ -67,6 +90,23 @@ class Blend:
             shares[:, :-1] *= np.divide(whole - baseline, moved, np.ones(len(moved)), where=abs(moved) > 1e-9)[:, None]
             shares[:, -1] = baseline
         return self.task.explained(shares, self.link)
+
+    def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:
+        """`score` in the graph's operations, before the correction for down-sampling."""
+        by_learner = [learner.graph(encoder, features) for learner in self.learners]
+        offsets = np.broadcast_to(self.offset, self.task.width)
+        scores = [
+            total([score * weight for score, weight in zip(learnt, self.weights, strict=True)]) + offset
+            for learnt, offset in zip(zip(*by_learner, strict=True), offsets, strict=True)
+        ]
+        if not self.newcomers:
+            return scores
+        new, theirs = features[encoder.newcomer_column] > 0, self.newcomers.graph(encoder, features)
+        return [where(new, *pair) for pair in zip(theirs, scores, strict=True)]
+
+    def with_each_learner(self, change: Callable[[Learner], Learner]) -> "Blend":
+        newcomers = self.newcomers and self.newcomers.with_each_learner(change)
+        return replace(self, learners=list(map(change, self.learners)), newcomers=newcomers)
 
     def _corrected(self, score: np.ndarray, kept_negatives: float) -> np.ndarray:
         if self.link == "logit" or kept_negatives == 1:

@@ -5,7 +5,7 @@ is then divided by the size that the booster fitted on the other half of them ex
 times a new row's expected size, give an interval that covers as often as asked if new rows are like the old.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ _ROUNDS = 40
 _FLOOR = 0.05
 # With this share of the rows at it, the least or greatest value is taken for the end of a scale.
 _HEAPED = 0.01
+# The coverage at which new entities' intervals are matched to known ones'.
+_MATCHED = 0.9
 
 
 @saved("spread")
@@ -35,6 +37,8 @@ class ConformalIntervals:
     bounds: list[float | None]
     # An update has changed the model, with too few rows to calibrate it again.
     unchecked: bool = False
+    # How many times larger the errors are for a new entity, if the model tells those apart.
+    widening: float = 1.0
 
     @classmethod
     def fit(cls, encoding: Encoding, predictions: np.ndarray) -> "ConformalIntervals":
@@ -61,9 +65,17 @@ class ConformalIntervals:
         low, high = (float(end) if np.sum(y == end) > max(2, _HEAPED * len(y)) else None for end in (y.min(), y.max()))
         return cls(ensembles, _in_order(errors, weight), [0.0 if low is None and y.min() >= 0 else low, high])
 
+    def with_newcomers(self, encoding: Encoding, predictions: np.ndarray) -> "ConformalIntervals":
+        """Calibrate the widening on predictions for folds whose validation rows have new entities."""
+        valid = Encoded.joined([fold.valid for fold in encoding.folds])
+        errors = (valid.y - predictions) / self.sizes(Inputs(encoding.encoder, valid.matrix), predictions)
+        theirs, own = (np.quantile(abs(each), _MATCHED) for each in (_in_order(errors, valid.weight), self.errors))
+        return replace(self, widening=float(theirs / own)) if own else self
+
     def sizes(self, inputs: Inputs, predictions: np.ndarray) -> np.ndarray:
         features = _features(inputs, predictions)
-        return np.asarray(np.exp(np.mean([ensemble.score(features) for ensemble in self.ensembles], axis=0)))
+        sizes = np.exp(np.mean([ensemble.score(features) for ensemble in self.ensembles], axis=0))
+        return np.asarray(sizes if self.widening == 1 else sizes * np.where(inputs.is_new, self.widening, 1))
 
     def ends(self, coverage: float) -> np.ndarray:
         """The two errors between which this share lies. Each end is missed equally often."""

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from catleaf.core.console import log, progress, quiet
-from catleaf.core.errors import CatleafError
+from catleaf.core.errors import CatleafError, quote
 from catleaf.core.settings.sections import Settings
 from catleaf.features.encoder import Inputs
-from catleaf.features.encoding import Encoding, ValidationFold, encode
+from catleaf.features.encoding import Encoding, ValidationFold, encode, for_new_entities
 from catleaf.features.objective import require_two_outcomes
 from catleaf.features.sampling import corrected
 from catleaf.features.text.choice import without_unread_text
-from catleaf.model.automatic import automatic_blend
+from catleaf.model.automatic import automatic_blend, quick_blend
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.conformal import ConformalIntervals
 from catleaf.model.fitted import Model, scored_rows
@@ -106,8 +106,30 @@ def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Ble
             blend.intervals = ConformalIntervals.fit(encoding, _validated(blend, encoding, settings))
     else:
         blend = automatic_blend(examples, encoding, settings)
+    if encoding.encoder.newcomer:
+        with quiet():
+            _add_newcomers(blend, examples, encoding, settings)
     log.info("%s", blend.summary)
     return blend
+
+
+def _add_newcomers(blend: Blend, examples: Examples, encoding: Encoding, settings: Settings) -> None:
+    """Give the blend a small second one for new entities, fitted with every entity hidden and held out whole.
+
+    Learners that know the entities lean on them, and on whatever else tells them apart, so they are too sure of a new
+    one. Hiding the entity in some of their own rows would cost accuracy on the known ones.
+    """
+    anonymous = for_new_entities(encoding, examples, settings)
+    if not anonymous.folds:
+        return
+    # A linear model on leaves is a sum of trees too.
+    if settings.model not in LEARNERS or (encoding.encoder.leaves and settings.model == "logistic"):
+        blend.newcomers = quick_blend(anonymous, settings)
+    else:
+        blend.newcomers = Blend.of(encoding.task, *LEARNERS[settings.model].fit(anonymous, settings))
+    blend.summary += f"; for a new {quote(examples.rows.entity_name)}, {blend.newcomers.summary}"
+    if blend.intervals:
+        blend.intervals = blend.intervals.with_newcomers(anonymous, _validated(blend.newcomers, anonymous, settings))
 
 
 def _validated(blend: Blend, encoding: Encoding, settings: Settings) -> np.ndarray:

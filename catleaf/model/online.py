@@ -51,7 +51,7 @@ def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, 
         squares = trees.squared_gradients.copy()
     counts = np.concatenate([ensemble.leaf_counts for ensemble in ensembles])
     free = ~np.concatenate([ensemble.splitting_on(encoder.monotone) for ensemble in ensembles])
-    if not free.any():
+    if not free.any() or not len(examples):
         return blend
     change, lag = np.zeros(len(squares)), np.zeros(len(squares))
     task, width = blend.task, blend.task.width

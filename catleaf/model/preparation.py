@@ -201,7 +201,7 @@ def _prepare(
     ids = table.column(data.id) if data.id else None
     ranks = id_ranks(data, rows, ids, len(y))
     examples.rows = replace(marks, features=rows.features, columns=rows.columns, texts=rows.texts, id_ranks=ranks)
-    examples.rows.group_sources = rows.group_sources
+    examples.rows.group_sources, examples.rows.entity_name = rows.group_sources, next(iter(data.entity), None)
 
     # The model must also know again the copies that it went without, or it would be measured on them.
     columns, y, ids = given

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from catleaf.core.console import log, quiet
 from catleaf.core.errors import CatleafError, listing, plural, warn
 from catleaf.features.encoder import Inputs
+from catleaf.model.blend import Blend
 from catleaf.model.conformal import MOST_ROWS
 from catleaf.model.fitted import Model, ids_of, predictions
 from catleaf.model.label_checks import doubt_about
@@ -145,7 +146,7 @@ class Update:
         """Learn the rows: first the weights, on statistics that hold none of their labels, and then the statistics."""
         model, blend = self.model, self.model.blend
         if rate and has_leaf_weights(blend):
-            blend = refreshed(blend, model.encoder, self.before, rate, _hessian_per_cover(model))
+            blend = _with_moved_leaves(model, self.before, rate)
         blend = replace(blend, intervals=blend.intervals and replace(blend.intervals, unchecked=True))
         preparation = replace(model.preparation, preparer=self.grown)
         if history := preparation.history:
@@ -249,6 +250,17 @@ def _require_updatable(model: Model) -> None:
             f"This model ({model.blend.summary}) has neither leaf weights nor target statistics to update. "
             "Fit it again on all rows, or use encode.method=leaf."
         )
+
+
+def _with_moved_leaves(model: Model, examples: Examples, rate: float) -> Blend:
+    """The blend, in which each row has moved the trees that score it."""
+    blend, encoder = model.blend, model.encoder
+    if blend.newcomers and encoder.newcomer:
+        (new,) = encoder.newcomer.transform(examples.rows)
+        # Under the leaf method they are xgboost's own boosters, whichever engine grew the leaves.
+        blend = replace(blend, newcomers=refreshed(blend.newcomers, encoder, examples.take(new), rate, 1.0))
+        examples = examples.take(~new)
+    return refreshed(blend, encoder, examples, rate, _hessian_per_cover(model))
 
 
 def _hessian_per_cover(model: Model) -> float:

@@ -46,6 +46,7 @@ class Rows:
     id_ranks: dict[str, np.ndarray] = field(default_factory=dict)
     # Who or what each row belongs to, or -1. None if rows are independent.
     entities: np.ndarray | None = None
+    entity_name: str | None = None
     # Among rows held out by a mixed split: whether the training rows have the row's entity.
     known: np.ndarray | None = None
     # A number that a row shares with its duplicates, or -1. None if none need keeping together.
@@ -78,6 +79,19 @@ class Rows:
         """Leave out the features that are made from any of these columns."""
         kept = [at for at, feature in enumerate(self.features) if set(feature.sources).isdisjoint(sources)]
         return replace(self, features=[self.features[at] for at in kept], columns=[self.columns[at] for at in kept])
+
+    @property
+    def entity_column(self) -> int | None:
+        """The feature that names the entity, unless it was left out."""
+        return next((at for at, feature in enumerate(self.features) if feature.name == self.entity_name), None)
+
+    def with_new_entities(self) -> "Rows":
+        """A copy in which the entity's feature is unseen in every row or, if it is a number, missing."""
+        if (at := self.entity_column) is None:
+            return self
+        columns, feature = list(self.columns), self.features[at]
+        columns[at] = np.full_like(columns[at], feature.levels if feature.kind == "code" else np.nan)
+        return replace(self, columns=columns)
 
     @property
     def by_feature(self) -> list[tuple[Feature, np.ndarray]]:
@@ -114,7 +128,7 @@ class Examples:
 
     @property
     def inside(self) -> "Examples":
-        """The rows as split for the model's own choices. Under a mixed split it is fitted for known entities."""
+        """The rows as split for the model's own choices. Under a mixed split they are made for known entities."""
         return replace(self, split_by="random") if self.split_by == "mixed" else self
 
     @property

@@ -26,6 +26,7 @@ def write_examples(examples: Examples, path: Path) -> None:
     facts = {
         "features": pack(rows.features, "[feature]", {}),
         "group_sources": rows.group_sources,
+        "entity_name": rows.entity_name,
         "history_features": pack(rows.history_features, "[feature]", {}),
         "delay": rows.delay,
         "texts": pack([texts.column for texts in rows.texts.values()], "[text_column]", {}),
@@ -56,6 +57,7 @@ def read_examples(path: Path) -> Examples:
         features,
         [arrays[f"{at}:{feature.name}"] for at, feature in enumerate(features)],
         group_sources=facts["group_sources"],
+        entity_name=facts.get("entity_name"),
         history_features=history_features,
         delay=facts["delay"],
         id_ranks={name.removeprefix("id:"): ranks for name, ranks in arrays.items() if name.startswith("id:")},

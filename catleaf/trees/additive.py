@@ -29,6 +29,25 @@ class AdditiveTrees(Nodes):
         value[self.leaves[: len(shifts)]] += shifts
         return replace(self, value=value)
 
+    def only_if(self, feature: int, threshold: float, below: bool) -> Self:
+        """Put one split above each tree, so that it scores 0 for the rows on the other side."""
+        count, at = len(self.roots), np.repeat(self.roots, 2)
+        roots = self.roots + 2 * np.arange(count)
+        # Each tree gains two nodes at its start: that split, and the leaf of 0.
+        moved = 2 * self.roots.searchsorted(np.arange(len(self.children)), "right")
+        added = np.full((2 * count, 2), -1)
+        added[::2] = roots[:, None] + ([2, 1] if below else [1, 2])
+        return type(self)(
+            roots=roots,
+            children=np.insert(np.where(self.children < 0, -1, self.children + moved[:, None]), at, added, axis=0),
+            feature=np.insert(self.feature, at, feature),
+            threshold=np.insert(self.threshold, at, threshold),
+            missing_left=np.insert(self.missing_left, at, False),
+            value=np.insert(self.value, at, 0),
+            cover=np.insert(self.cover, at, self.cover[at] * np.tile([2, 1], count)),
+            gain=np.insert(self.gain, at, 0),
+        )
+
     @classmethod
     def from_sklearn(cls, tree: Any, values: np.ndarray, missing_as: float | None) -> Self:
         """Convert a fitted `tree_`, whose nodes are to predict `values`."""

@@ -21,6 +21,7 @@ from catleaf.features.blocks.arithmetic import Arithmetic, Formula
 from catleaf.features.blocks.flags import Flags
 from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.leaves import Leaves
+from catleaf.features.blocks.newcomer import Newcomer
 from catleaf.features.blocks.plain import Plain
 from catleaf.features.blocks.relative import Relative, ToMean
 from catleaf.features.blocks.statistics import Statistics
@@ -52,6 +53,7 @@ UNFITTED = {
     "relative": lambda rows: Relative.of(
         rows, [ToMean(2, Key.of([KeyColumn(at)], rows), sign) for at in (0, 1) for sign in ("/", None)]
     ),
+    "newcomer": lambda rows: Newcomer.of(rows.take(slice(2)), 1, []),
     "leaves": lambda rows: Leaves([]),
     "history": lambda rows: Past(rows.history_features[::2]),
 }

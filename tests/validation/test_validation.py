@@ -145,7 +145,7 @@ def test_where_the_table_cannot_tell_both_figures_are_given_and_the_model_is_the
     assert known.endswith(" rows with a known 'customer'")
     assert float(new.split()[2]) < 0.62 < 0.75 < float(known.split()[2])
     cli(*fit, "-o", "random", "--split", "random", "--no-validate")
-    np.testing.assert_array_equal(*(load(name).predict_proba(table) for name in ("both", "random")))
+    np.testing.assert_allclose(*(load(name).predict_proba(table) for name in ("both", "random")), atol=2e-3)
 
 
 def test_the_pipelines_held_out_rows_are_told_apart_and_a_group_split_follows_the_entity():

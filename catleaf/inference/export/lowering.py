@@ -3,8 +3,6 @@
 import math
 import shlex
 
-import numpy as np
-
 from catleaf.core.errors import WHOLE, CatleafError, listing
 from catleaf.core.graph import Node, Program, as_node, at_least, clipped, exp, float32, folded, in_order, total, where
 from catleaf.inference.graph.columns import ColumnNodes
@@ -18,14 +16,8 @@ ENGINES = {"onnx": "ONNX", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
 
 def lowered(model: Model, columns: ColumnNodes, coverage: float | None) -> Program:
     """The model as a program, with only what the answers depend on."""
-    features, blend = model.encoder.graph(columns), model.blend
-    offsets = np.broadcast_to(blend.offset, model.task.width)
-    by_learner = [learner.graph(model.encoder, features) for learner in blend.learners]
-    scores = [
-        total([score * weight for score, weight in zip(learnt, blend.weights, strict=True)]) + offset
-        for learnt, offset in zip(zip(*by_learner, strict=True), offsets, strict=True)
-    ]
-    outputs = _answers(model, scores)
+    features = model.encoder.graph(columns)
+    outputs = _answers(model, model.blend.graph(model.encoder, features))
     if coverage is not None:
         outputs += _interval(model, features, outputs[0][1], coverage)
     nodes = in_order(node for _, node in outputs)
@@ -102,6 +94,8 @@ def _interval(model: Model, features: list[Node], prediction: Node, coverage: fl
     conformal = model.calibrated(coverage)
     read = [*features[: len(model.encoder.tree_features)], float32(clipped(prediction, -1e30, 1e30))]
     size, (low, high) = exp(mean_graph(conformal.ensembles, read)[0]), conformal.bounds
+    if conformal.widening != 1:
+        size = size * where(features[model.encoder.newcomer_column] > 0, conformal.widening, 1)
     ends = [prediction + size * error for error in conformal.ends(coverage)]
     ends = [clipped(end, -math.inf if low is None else low, math.inf if high is None else high) for end in ends]
     return [(f"{model.preparation.labels.target}_{name}", end) for name, end in zip(("low", "high"), ends, strict=True)]

@@ -40,7 +40,8 @@ def probe_rows(model: Model, columns: ColumnNodes, names: dict[str, str], count:
 def split_edges(model: Model) -> dict[tuple[str, str | None], list[float]]:
     """For each column and part of a date, the values at which the model splits it."""
     makers, trees = model.preparation.preparer.makers, model.encoder.trees
-    found = [edges for learner in model.blend.learners for edges in learner.edges()]
+    learners = model.blend.learners + (model.blend.newcomers.learners if model.blend.newcomers else [])
+    found = [edges for learner in learners for edges in learner.edges()]
     found.append(trees.nodes.edges if trees else (np.zeros(0, int), np.zeros(0)))
     features, thresholds = map(np.concatenate, zip(*found, strict=True))
     edges: dict[tuple[str, str | None], list[float]] = defaultdict(list)

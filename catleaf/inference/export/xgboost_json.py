@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,15 @@ import numpy as np
 
 from catleaf.core.atomic import atomic_write, write_text
 from catleaf.core.errors import CatleafError
+from catleaf.model.blend import Blend
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Maker
+from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.types.keys import as_keys
 from catleaf.tasks.classes import Classes
 from catleaf.tasks.labels import Labels
 from catleaf.tasks.regression import Regression
+from catleaf.trees.additive import AdditiveTrees
 from catleaf.trees.ensemble import Ensemble
 
 
@@ -26,19 +30,48 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
             "and the default train.model."
         )
     preparer, columns = model.preparation.preparer, filter(None, model.encoder.shown_columns)
+    assert model.blend.trees
+    (trees,) = model.blend.trees.ensembles
+    features = [_describe(preparer.makers[shown.column], shown.knots) for shown in columns]
+    if model.blend.newcomers:
+        features.append(_describe_entity(model))
+        trees = _with_newcomers(trees, model.blend.newcomers, len(features), features[-1]["unseen"])
     description = {
         **_describe_target(model),
-        "features": [_describe(preparer.makers[shown.column], shown.knots) for shown in columns],
+        "features": features,
         "derived": {name: rule.model_dump(exclude_none=True) for name, rule in preparer.derived.items()},
     }
     with atomic_write(model_path) as file:
-        file.write(_on_the_users_scale(model).booster.save_raw("json"))
+        file.write(_on_the_users_scale(trees, model).booster.save_raw("json"))
         write_text(features_path, json.dumps(description, indent=2, ensure_ascii=False) + "\n")
 
 
-def _on_the_users_scale(model: Model) -> Ensemble:
-    assert model.blend.trees
-    (trees,) = model.blend.trees.ensembles
+def _with_newcomers(trees: Ensemble, newcomers: Blend, features: int, unseen: int) -> Ensemble:
+    """One ensemble for known and new entities, whose trees first split on the last feature."""
+    assert newcomers.trees
+    theirs, parts = newcomers.trees.ensembles, []
+    for ensemble in trees, *theirs:
+        share = 1 if ensemble is trees else 1 / len(theirs)
+        nodes = ensemble.nodes.with_leaf_values(share * ensemble.leaf_values).shifted(share * ensemble.intercept)
+        parts.append(nodes.only_if(features - 1, unseen - 0.5, below=ensemble is trees))
+    return Ensemble.from_trees(AdditiveTrees.joined(parts), np.zeros(trees.width), features, trees.link)
+
+
+def _describe_entity(model: Model) -> dict[str, Any]:
+    """The entity as a category whose levels are the known ones."""
+    assert model.encoder.newcomer
+    key = model.encoder.newcomer.key
+    assert key.index
+    maker = model.preparation.preparer.makers[key.parts[0].feature]
+    known, blank_is_known = key.index.parts[0].levels, key.index.missing_is_level
+    if maker.vocabulary is not None:
+        codes = known.to_numpy()
+        known, blank_is_known = maker.vocabulary.levels.take(codes[codes >= 0]), bool((codes < 0).any())
+    about = _describe(replace(maker, vocabulary=Vocabulary(known)), None)
+    return about | {"name": f"known {maker.feature.name}", "missing": -1 if blank_is_known else len(known)}
+
+
+def _on_the_users_scale(trees: Ensemble, model: Model) -> Ensemble:
     stretch, shift = 1.0, math.log(model.encoder.kept_negatives)
     if isinstance(task := model.task, Regression) and trees.link == "log":
         shift = math.log(task.centre)
@@ -64,7 +97,8 @@ def _obstacle(model: Model) -> str | None:
         return "the automatic model averages several models"
     if model.blend.link == "identity" and model.encoder.kept_negatives < 1:
         return "its trees' probability is corrected for down-sampling afterwards"
-    if any(shown is None or shown.code is not None for shown in model.encoder.shown_columns):
+    read = model.encoder.shown_columns[: len(model.encoder.features) - bool(model.encoder.newcomer)]
+    if any(shown is None or shown.code is not None for shown in read):
         return "it makes features of its own before its trees"
     if model.blend.trees is None:
         return "it is not a model of trees"
