@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.planted import ROWS, ordinary
 from catleaf import CatleafError, CatleafWarning, load
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
@@ -246,6 +247,24 @@ def test_the_audit_sees_leaks_through_its_samples(run, tmp_path, monkeypatch, le
     assert (message in said, said.count("Possible leak")) == (True, 1)
     assert json.loads(workspace.METRICS.read_text())["baselines"]["tree"]["training_rows"] < 3300
     assert "on a sample" in workspace.REPORT.read_text()
+
+
+@one_cluster
+@pytest.mark.parametrize(("kind", "test"), [("every row with jitter", None), ("SMOTE", None), ("SMOTE", "test")])
+def test_copies_are_treated_as_on_the_local_engine(run, tmp_path, few_trials, kind, test):
+    random = np.random.RandomState(0)
+    write_parts(ROWS[kind](ordinary(900, 0, random), random), tmp_path / "input/train")
+    write_parts(ordinary(200, 0, random), tmp_path / "input/test")
+    for engine in "local", "dask":
+        said = run(engine, "encode", {"target": "y", "id": None, "test": test}, encode={"method": "loo"})
+        assert ("Left out" in said) == (kind == "SMOTE")
+    local = tmp_path / "local"
+    assert (local / workspace.PREPARATION).read_bytes() == workspace.PREPARATION.read_bytes()
+    for rows in workspace.TRAINING_ROWS, workspace.TEST_ROWS:
+        assert_same_rows(local / rows, rows)
+    paths = read_archive(StoredEncoding, workspace.ENCODING).training.paths(workspace.ENCODING.parent)
+    matrix = np.concatenate([read_features(path).matrix for path in paths])
+    np.testing.assert_array_equal(matrix, read_archive(Encoding, local / workspace.ENCODING).training.matrix)
 
 
 @one_cluster

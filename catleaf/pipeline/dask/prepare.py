@@ -10,6 +10,8 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Dataset, Settings
+from catleaf.leaks.copies import told
+from catleaf.leaks.finding import Finding
 from catleaf.leaks.screening import column_findings, without_leaks
 from catleaf.model.preparation import (
     Preparation,
@@ -26,7 +28,7 @@ from catleaf.pipeline.dask.partitions import bare_examples, part_name, sample_sh
 from catleaf.pipeline.dask.pieces import Piece, RawTable, cut_table
 from catleaf.pipeline.dask.reading import PieceReader, Slot
 from catleaf.pipeline.dask.session import Cluster, Future, connect
-from catleaf.pipeline.dask.statistics import LEFT_OUT
+from catleaf.pipeline.dask.sides import ADDED, HELD_OUT, TRAINING, Placement, place
 from catleaf.pipeline.dask.types import fit_labels, fit_schema
 from catleaf.pipeline.dask.validation import require_known_outcomes, split_on_dask
 from catleaf.prepare.groups import Groups
@@ -39,10 +41,10 @@ from catleaf.prepare.texts import kind_of
 from catleaf.tables.frames import joined
 from catleaf.tables.table import as_mask, in_one_piece
 from catleaf.tables.text import is_text
+from catleaf.tables.types.schema import Columns
 from catleaf.tasks import Mean, Target, Task
 from catleaf.tasks.inference import task_of
 from catleaf.validation.choice import Validation
-from catleaf.validation.split import hold_out
 
 # Some sampled rows, and their IDs as a table of one column or none.
 Sample = tuple[Examples, pa.Table]
@@ -55,7 +57,7 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         lambda prepared: column_findings(read_examples(workspace.TRAINING_SAMPLE), prepared.data, settings),
         settings,
     )
-    return replace(preparation, findings=findings)
+    return replace(preparation, findings=told(preparation.findings) + findings)
 
 
 def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
@@ -72,17 +74,19 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         slots, outcomes = _slots(cluster, train, labels)
         (task, mean), rows = cluster.call(_task, outcomes, labels, None), slots[-1].span.stop
         by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, task, data, settings)
-        reading = PieceReader(data, labels, schema, settings.split, by, task)
+        reading = PieceReader(data, labels, schema, by, task)
         log.info("%s", labels.describe(mean, rows))
 
         everything = [piece for table in tables.values() for piece in table.pieces]
         groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
-        marked = cluster.map(_outcomes, slots, reading, groups) if by == "time" or not test else []
+        searched = slots if sample_share(rows, len(candidates)) == 1 else []
+        marked = cluster.map(_outcomes, slots, reading, groups) if by == "time" or searched or not test else []
         if by == "time" and "delay" not in settings.audit.allow:
             cluster.call(require_known_outcomes, marked, data)
-        sides = None if test else cluster.submit(_sides, marked, reading)
-        del marked
-        tallies = cluster.merge(merged_histograms, cluster.map(_tallies, slots, reading, candidates, sides))
+        columns = cluster.map(_columns, searched, reading, candidates)
+        placed = cluster.submit(place, marked, columns, settings, not test) if searched or not test else None
+        del marked, columns
+        tallies = cluster.merge(merged_histograms, cluster.map(_tallies, slots, reading, candidates, placed))
         fitted = cluster.submit(_fitted, tallies, reading, groups, train.head.names)
         (preparer,) = cluster.gather([fitted])
         if preparer.groups is not None:
@@ -91,23 +95,28 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         report_ignored(preparer, train.head.origin.name)
 
         test_slots = _slots(cluster, test, labels)[0] if test else slots
-        training_rows, test_rows = (rows, test_slots[-1].span.stop) if test else cluster.call(_sizes, sides)
+        training_rows, test_rows, findings = cluster.call(_summary, placed) if placed else (rows, 0, [])
+        test_rows = test_slots[-1].span.stop if test else test_rows
         history = None
         past: list[Values | None] = [None, None]
         if data.label_delay:
             history, values = of_training_table(cluster, slots, reading, train.head.names, folder.parent / "history")
             past = [values, cluster.call(of_test_file, test_slots, reading, history, values.folder) if test else values]
-        reading = replace(reading, task=cluster.call(_task, outcomes, labels, sides)[0])
+        reading = replace(reading, task=cluster.call(_task, outcomes, labels, placed)[0])
         del outcomes
         for parts, count, for_test in ((slots, training_rows, False), (test_slots, test_rows, True)):
             share = sample_share(count, len(preparer.makers) + len(history.features if history else []))
-            _write(cluster, parts, reading, fitted, sides, for_test, folder, share, rows, past[for_test])
+            placing = None if test and for_test else placed
+            _write(cluster, parts, reading, fitted, placing, for_test, folder, share, rows, past[for_test])
         numbering = cluster.submit(_numbering_columns, folder / workspace.TRAINING_SAMPLE.name)
-        records = cluster.map(_record, slots, reading, fitted, sides, numbering)
+        records = cluster.map(_record, slots, reading, fitted, placed, numbering)
         ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
     log.info("%s, in %s", describe_split(training_rows, test_rows, by, settings), plural(len(slots), "partition"))
     return replace(
-        Preparation.of(data, reading.task, labels, preparer, rows, digest, Validation(by)), seen=seen, history=history
+        Preparation.of(data, reading.task, labels, preparer, rows, digest, Validation(by)),
+        seen=seen,
+        history=history,
+        findings=findings,
     )
 
 
@@ -131,10 +140,10 @@ def _count(read: tuple[int, np.ndarray]) -> tuple[int, int]:
     return read[0], len(read[1])
 
 
-def _task(outcomes: list[tuple[int, np.ndarray]], labels: Target, sides: np.ndarray | None) -> tuple[Task, Mean]:
+def _task(outcomes: list[tuple[int, np.ndarray]], labels: Target, placed: Placement | None) -> tuple[Task, Mean]:
     """Make the task and the mean outcome, from the training rows once some are held out."""
     y = np.concatenate([part for _, part in outcomes])
-    y = y if sides is None else y[sides == 0]
+    y = y if placed is None else y[placed.sides == TRAINING]
     return (task := task_of(labels, y)), task.mean(y)
 
 
@@ -145,23 +154,20 @@ def _outcomes(slot: Slot, reading: PieceReader, groups: Groups | None) -> Exampl
     return bare_examples(y, marks, reading.by, reading.task)
 
 
-def _sides(parts: list[Examples], reading: PieceReader) -> np.ndarray:
-    """Give 0 to a training row and 1 to a held-out one. Those in the gap of a label delay are neither."""
-    examples = Examples.joined(parts)
-    sides = np.full(len(examples), LEFT_OUT, np.int8)
-    fit, valid = hold_out(examples, reading.split)
-    sides[fit], sides[valid] = 0, 1
-    return sides
-
-
-def _sizes(sides: np.ndarray) -> list[int]:
-    return [int(np.count_nonzero(sides == role)) for role in (0, 1)]
-
-
-def _tallies(slot: Slot, reading: PieceReader, names: list[str], sides: np.ndarray | None) -> Tallies:
+def _columns(slot: Slot, reading: PieceReader, names: list[str]) -> Columns:
     columns = reading.columns(reading.labelled(slot.piece)[0], names)
+    return {name: columns[name] for name in names}
+
+
+def _summary(placed: Placement) -> tuple[int, int, list[Finding]]:
+    """The numbers of training rows and of held-out rows, and what was found of copies."""
+    return int((placed.sides == TRAINING).sum()), int((placed.sides == HELD_OUT).sum()), placed.findings
+
+
+def _tallies(slot: Slot, reading: PieceReader, names: list[str], placed: Placement | None) -> Tallies:
     return {
-        name: tally(columns[name] if sides is None else columns[name].filter(sides[slot.span] == 0)) for name in names
+        name: tally(values if placed is None else values.filter(placed.sides[slot.span] == TRAINING))
+        for name, values in _columns(slot, reading, names).items()
     }
 
 
@@ -191,11 +197,12 @@ def _numbering_columns(sample: Path) -> list[str]:
 
 
 def _record(
-    slot: Slot, reading: PieceReader, preparer: Preparer, sides: np.ndarray | None, numbering: list[str]
+    slot: Slot, reading: PieceReader, preparer: Preparer, placed: Placement | None, numbering: list[str]
 ) -> tuple[int, Seen]:
     """The digest of all its rows, and the sketch of those to train on."""
     table, y, _ = reading.labelled(slot.piece)
-    columns, kept = preparer.schema.convert(table), np.ones(len(y), bool) if sides is None else sides[slot.span] == 0
+    columns = preparer.schema.convert(table)
+    kept = np.ones(len(y), bool) if placed is None else np.isin(placed.sides[slot.span], [TRAINING, ADDED])
     hashed = {name: columns[name].filter(kept) for name in preparer.schema.names if name not in numbering}
     ids = table.column(reading.data.id).filter(kept) if reading.data.id else None
     return preparer.digest(columns, y), Seen.of(list(hashed), hashed, y[kept], ids)
@@ -211,7 +218,7 @@ def _write(
     slots: list[Slot],
     reading: PieceReader,
     fitted: Future,
-    sides: Future | None,
+    placed: Future | None,
     for_test: bool,
     folder: Path,
     share: float,
@@ -223,7 +230,7 @@ def _write(
         if for_test
         else (workspace.TRAINING_ROWS, workspace.TRAINING_SAMPLE)
     )
-    samples = cluster.map(_write_part, slots, reading, fitted, sides, for_test, folder / rows.name, share, past)
+    samples = cluster.map(_write_part, slots, reading, fitted, placed, for_test, folder / rows.name, share, past)
     cluster.call(_write_sample, samples, reading.data, among, folder / sample.name)
 
 
@@ -231,19 +238,21 @@ def _write_part(
     slot: Slot,
     reading: PieceReader,
     preparer: Preparer,
-    sides: np.ndarray | None,
+    placed: Placement | None,
     for_test: bool,
     folder: Path,
     share: float,
     past: Values | None,
 ) -> Sample:
     table, y, places = reading.labelled(slot.piece)
-    kept = np.arange(len(y)) if sides is None else np.flatnonzero(sides[slot.span] == for_test)
+    kept = np.arange(len(y)) if placed is None else np.flatnonzero(placed.sides[slot.span] == for_test)
     table, y, places = table.take(kept), y[kept], places[kept]
-    from_test_file = for_test and sides is None
+    from_test_file = for_test and placed is None
     rows = preparer.transform(table) if from_test_file else preparer.rows(preparer.columns(table))
     rows.time = None if from_test_file else reading.times(table)
     rows.entities = None if from_test_file else reading.entities(table)
+    for name, values in placed.marks.items() if placed else ():
+        setattr(rows, name, values[slot.span][kept])
     if past:
         rows.history, rows.history_features, rows.delay = past.read(slot.span)[kept], past.features, reading.delay
     by = "random" if from_test_file else reading.by

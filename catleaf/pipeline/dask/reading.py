@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catleaf.core.settings.durations import read_duration
-from catleaf.core.settings.sections import Dataset, HeldOut, Split
+from catleaf.core.settings.sections import Dataset, HeldOut
 from catleaf.model.preparation import entities_of, some_columns
 from catleaf.pipeline.dask.pieces import Piece
 from catleaf.tables.table import Table
@@ -23,7 +23,6 @@ class PieceReader:
     data: Dataset
     labels: Target
     schema: Schema
-    split: Split
     by: HeldOut
     task: Task
 
