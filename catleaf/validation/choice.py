@@ -50,8 +50,10 @@ def choose_validation(
     search = DependenceSearch(data, table, columns, y, task)
     if asked in ("random", "stratified"):
         return Validation(asked, caveats=_caveats(asked, search)), data, times
-    if (asked == "group" and (data.entity or data.groups)) or (data.time and data.entity and data.label_delay):
-        return Validation(asked), data, times
+    if asked == "group" and (data.entity or data.groups):
+        return Validation("group"), data, times
+    if data.time and data.entity and data.label_delay:
+        return Validation("time"), data, times
 
     time = None if data.time or asked == "group" else search.time()
     timed = asked != "group" and bool(time or data.time)
@@ -59,19 +61,12 @@ def choose_validation(
         cause = "label_delay is set" if data.label_delay else "split.by is time"
         raise CatleafError(f"{cause}, but no time column was found. Name one under time (--time).")
     entities, overlap = search.entities(time, timed), None
-    if data.label_delay and not entities:
-        raise CatleafError(
-            "label_delay is set, but no entity was found whose history could be followed. "
-            "Name the customer, card or the like under entity (--entity)."
-        )
-    if asked == "group" and not entities:
-        raise CatleafError(
-            "split.by is group, but the data set has no groups and nothing was found to recur. "
-            "Name a column under entity (--entity), or list keys under groups."
-        )
+    if not entities:
+        _stop_if_entity_needed(asked, data)
     by, leading = _choice(asked, timed, entities, search.repeated_id)
-    if by == "time" and not data.label_delay and "delay" not in settings.audit.allow:
-        leading, overlap = search.overlap(entities, time, time.values if time else times)
+    clock = time.values if time else times
+    if by == "time" and clock is not None and not data.label_delay and "delay" not in settings.audit.allow:
+        leading, overlap = search.overlap(entities, time, clock)
     if asked == "time" and data.time and not (data.label_delay or overlap):
         return Validation(asked), data, times
     names = [entity.name for entity in (*filter(None, [leading]), *entities)]
@@ -86,6 +81,19 @@ def choose_validation(
     if time and validation.by == "time":
         return validation, _with_time(data, time), time.filled
     return validation, data, times
+
+
+def _stop_if_entity_needed(asked: SplitBy, data: Dataset) -> None:
+    if data.label_delay:
+        raise CatleafError(
+            "label_delay is set, but no entity was found whose history could be followed. "
+            "Name the customer, card or the like under entity (--entity)."
+        )
+    if asked == "group":
+        raise CatleafError(
+            "split.by is group, but the data set has no groups and nothing was found to recur. "
+            "Name a column under entity (--entity), or list keys under groups."
+        )
 
 
 def _caveats(asked: SplitBy, search: DependenceSearch) -> list[str]:
