@@ -55,9 +55,11 @@ class ConformalIntervals:
             "min_child_weight": max(20, len(errors) // 200),
             "max_delta_step": 1,
         }
-        ensembles = []
-        for half in (0, 1):
-            fit, other = slice(half, None, 2), slice(1 - half, None, 2)
+        # Copies and an entity's rows share a fold, and must not tell the other half their errors.
+        sizes_of_folds = [len(fold.valid.y) for fold in encoding.folds]
+        units = np.repeat(range(len(sizes_of_folds)), sizes_of_folds)[some] if len(sizes_of_folds) > 1 else None
+        odd, ensembles = (np.arange(len(some)) if units is None else units) % 2 == 1, []
+        for fit, other in (~odd, odd), (odd, ~odd):
             booster = run_xgboost(parameters, features[fit], sizes[fit], weight[fit] / weight.mean(), _ROUNDS)
             ensembles.append(Ensemble.of(booster, "log"))
             errors[other] /= np.exp(ensembles[-1].score(features[other]))
