@@ -123,7 +123,9 @@ def _without_short(offsets: np.ndarray) -> np.ndarray:
 
 
 def _is_long(lines: np.ndarray) -> np.ndarray:
-    return np.asarray(np.count_nonzero(np.abs(lines) >= _LEAST_LENGTH, axis=-1) >= 2)
+    """Whether a row would hardly lie on the line by chance, once its longest column has said where on it."""
+    places = np.maximum(np.abs(lines) / 2, 1)
+    return np.asarray(places.prod(axis=-1) / places.max(axis=-1) >= _LEAST_LENGTH / 2)
 
 
 def _share(lines: np.ndarray) -> float:
