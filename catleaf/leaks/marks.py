@@ -31,7 +31,7 @@ _NEARLY_CERTAIN_ODDS = 9
 _TRIES = 330
 _FEW_LEVELS = 4
 # In standard errors of the AUC of unrelated values.
-_DOSE_ERRORS = 3
+_DOSE_ERRORS = 2.5
 
 
 class Limit(NamedTuple):

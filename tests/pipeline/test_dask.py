@@ -235,7 +235,6 @@ def test_the_target_is_read_as_a_whole_and_unread_text_is_named(run, tmp_path):
 @pytest.mark.parametrize(
     ("leaky", "message"),
     [
-        (lambda frame: frame.assign(refund=(frame.Churn == "Yes") * 5.5), "'refund' nearly gives the label away"),
         (lambda frame: pd.concat([frame, frame.assign(customer=frame.customer + "b")]), "of the rows have a copy"),
         (lambda frame: frame.sort_values("Churn").assign(customer=range(len(frame))), "The row ID 'customer' predicts"),
     ],
@@ -265,6 +264,15 @@ def test_copies_are_treated_as_on_the_local_engine(run, tmp_path, few_trials, ki
     paths = read_archive(StoredEncoding, workspace.ENCODING).training.paths(workspace.ENCODING.parent)
     matrix = np.concatenate([read_features(path).matrix for path in paths])
     np.testing.assert_array_equal(matrix, read_archive(Encoding, local / workspace.ENCODING).training.matrix)
+
+
+@one_cluster
+def test_a_column_from_after_the_outcome_is_left_out(run, tmp_path):
+    write_parts(churn(2000).assign(refund=lambda frame: (frame.Churn == "Yes") * 5.5), tmp_path / "input/train")
+    said = run("dask", "evaluate", encode={"method": "none"}, gb={"n_estimators": 3})
+    figures = json.loads(workspace.METRICS.read_text())
+    assert (said.count("Left out 'refund'"), said.count("Possible leak")) == (1, 0)
+    assert figures["auc"] < 0.9 < figures["suspect_columns"]["refund"]["auc_with"]
 
 
 @one_cluster
