@@ -13,7 +13,7 @@ from catleaf.leaks.columns import suspect_columns
 from catleaf.leaks.finding import Action, Finding, is_allowed, left_out
 from catleaf.leaks.measures import MIN_AUDIT_ROWS
 from catleaf.leaks.quick_trial import QuickTrial
-from catleaf.leaks.suspect import Suspect
+from catleaf.leaks.suspect import Grade, Suspect
 from catleaf.leaks.verdict import recorded_afterwards
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples
@@ -104,6 +104,8 @@ def _findings(suspects: list[Suspect], actions: list[Action], action: Action, tr
     chosen = [suspect for suspect, own in zip(suspects, actions, strict=True) if own == action]
     if action != "kept":
         return [_finding(suspect, action, alike, trial) for suspect in chosen]
+    # A column that decides the outcome outright is its one cause or its copy, and only the user knows which.
+    action = "warned" if min(suspect.grade for suspect in chosen) <= Grade.FIT else action
     finding = _finding(replace(chosen[0], columns=alike, all_at_fault=True), action, alike, trial)
     return [] if abs((finding.auc_with or 1) - (finding.auc_without or 0)) < _NOTABLE_GAIN else [finding]
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from catleaf.leaks.measures import GIVEAWAY_AUC, missing_in
+from catleaf.leaks.measures import GIVEAWAY_AUC, missing_in, rarer_count
 from catleaf.leaks.quick_trial import QuickTrial
 from catleaf.leaks.suspect import Grade, Suspect
 from catleaf.prepare.rows import Feature
@@ -16,6 +16,7 @@ _TELLING_ERRORS = 2.5
 # More strong columns than this are a table's measurements.
 _MOST_DOUBTFUL = 3
 _VARIED = 64
+_TROUGH = 0.6
 # A cause is about as related to the other columns within each outcome as they are to the outcome, and a copy not at
 # all. Halfway between those correlations is a quarter of the variance.
 _HALFWAY = 0.25
@@ -33,12 +34,28 @@ def recorded_afterwards(suspects: list[Suspect], trial: QuickTrial) -> list[bool
     met = Grade.MARK if is_easy else Grade.FIT if they_tell else Grade.SIGN
 
     def is_copy(suspect: Suspect) -> bool:
-        if suspect.grade != Grade.COPY or met != Grade.FIT or others is None:
+        if suspect.grade == Grade.STRENGTH or others is None or is_easy:
             return False
         own = [pair for pair in trial.sample.rows.by_feature if pair[0].sources == suspect.columns]
-        return not any(_related_within_outcomes(feature, values[others.records], others) for feature, values in own)
+        if they_tell:
+            return not any(_related_within_outcomes(feature, values[others.records], others) for feature, values in own)
+        is_alone = len(doubtful) == 1 and trial.sample.task.name == "binary"
+        return is_alone and any(_has_two_humps(feature, values, trial.sample.y) for feature, values in own)
 
     return [suspect.grade <= met or is_copy(suspect) for suspect in suspects]
+
+
+def _has_two_humps(feature: Feature, values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether a varied number thins out between the two outcomes, as the label plus noise does and a cause does not."""
+    values, y = values[known := np.isfinite(values)], y[known]
+    if feature.kind == "code" or len(np.unique(values)) <= _VARIED or not rarer_count(y):
+        return False
+    low, high = sorted(np.median(values[y == outcome]) for outcome in (0, 1))
+    weight = 1 / np.bincount(y)[y]
+    at_low, between, at_high = (
+        weight[np.abs(values - centre) < (high - low) / 8].sum() for centre in (low, (low + high) / 2, high)
+    )
+    return bool(between < min(at_low, at_high) * _TROUGH)
 
 
 def _related_within_outcomes(feature: Feature, values: np.ndarray, others: Scored) -> bool:

@@ -128,6 +128,14 @@ def test_the_users_settings_keep_it(data, audit, action):
     assert (actions.get("refund"), "refund" in used) == (action, True)
 
 
+def test_where_no_other_column_tells_a_copy_goes_and_the_one_cause_is_warned_of():
+    X, random = table()
+    X = X.assign(y=random.permutation(X.y), x=random.randn(ROWS))
+    assert prepared(X.assign(x=X.y + 0.2 * X.x))[0] == {"x": "left out"}
+    assert prepared(X.assign(y=X.x > 0.5))[0] == {"x": "warned"}
+    assert prepared(X.assign(y=X.x + 0.1 * random.randn(ROWS) > 1.2))[0] == {"x": "kept"}
+
+
 def test_the_only_column_is_not_left_out():
     assert prepared(with_refund()[["refund", "y"]])[0] == {"refund": "warned"}
 
