@@ -120,13 +120,19 @@ def prepare(
     unless every column is factorized. The training rows also decide which columns are left out as leaks.
     `audit_of_rows` says whether oversampled rows are left out, if the settings should not.
     """
-    audit = audit_of_rows or settings.audit
-    (preparation, training, held_out), findings = without_leaks(
+    audit, caveats = audit_of_rows or settings.audit, []
+
+    def without(settings: Settings, leaks: list[str]) -> tuple[Preparation, Examples, Examples | None]:
         # A dropped column may still serve as the time or an entity, and a blank one cannot.
-        lambda settings, leaks: _prepare(table.with_blank(leaks), settings, test, unlabelled, split, weight, audit),
-        lambda prepared: column_findings(prepared[1], prepared[0].data, settings),
-        settings,
+        prepared = _prepare(table.with_blank(leaks), settings, test, unlabelled, split, weight, audit)
+        # An entity's rows stay on both sides of a random split, even if its column is then left out.
+        caveats.extend(prepared[0].validation.caveats)
+        return prepared
+
+    (preparation, training, held_out), findings = without_leaks(
+        without, lambda prepared: column_findings(prepared[1], prepared[0].data, settings), settings
     )
+    preparation.validation.caveats = list(dict.fromkeys(caveats))
     report_validation(preparation.validation, preparation.data)
     return replace(preparation, findings=told(preparation.findings) + findings), training, held_out
 

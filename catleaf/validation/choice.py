@@ -98,7 +98,8 @@ def _stop_if_entity_needed(asked: SplitBy, data: Dataset) -> None:
 
 def _caveats(asked: SplitBy, search: DependenceSearch) -> list[str]:
     """Say what a glance at the table holds against shuffling its rows."""
-    if entity := search.repeated_id or search.lasting():
+    named = (entity for entity in search.entities(None, timed=True) if entity.lasting and entity.beyond_chance)
+    if entity := search.repeated_id or search.lasting() or next(named, None):
         return [
             f"{_recurrence(entity)}, and split.by={asked} puts rows of one value on both sides, "
             "so the figures hold for known values only. Set --split (split.by) to auto or group."
