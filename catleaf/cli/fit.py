@@ -7,10 +7,10 @@ from catleaf.cli.config import configured_table
 from catleaf.cli.flags import flagged_settings, setting_flags
 from catleaf.cli.outputs import MODEL, REPORT, check_outputs
 from catleaf.core.atomic import after_updates, to_json, write_text
-from catleaf.core.console import log, quiet
+from catleaf.core.console import log, quiet, recorded_warnings
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.settings.effects import warn_of_idle
-from catleaf.evaluate.assessment import Assessment, figures, importance, kind_of_rows, parameters_of
+from catleaf.evaluate.assessment import Assessment, audit_parameters, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, trees_alone
 from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.evaluate.verdict import account, say_more
@@ -25,10 +25,11 @@ def run(options: Namespace) -> None:
     check_outputs([(options.output, MODEL), (options.report, REPORT)], [options.file, options.config])
     with quiet():
         datasets = [flagged_settings(options, None, same_table).data for same_table in (True, False)]
-    table, same_table = configured_table(options.file, *datasets)
-    settings = flagged_settings(options, table, same_table)
-    warn_of_idle(settings, setting_flags(options))
-    fit = fit_table(table, settings)
+    with recorded_warnings() as said:
+        table, same_table = configured_table(options.file, *datasets)
+        settings = flagged_settings(options, table, same_table)
+        warn_of_idle(settings, setting_flags(options))
+        fit = fit_table(table, settings)
     model, examples = fit.model, fit.examples
     with after_updates(options.output):
         model.save(options.output)
@@ -59,8 +60,8 @@ def run(options: Namespace) -> None:
         from catleaf.evaluate.report.page import report_page
 
         method = f"{kind_of_rows(model)}, each scored by a model refitted without it"
-        parameters = parameters_of(model) | {"audit.on_leak": settings.audit.on_leak}
-        assessment = Assessment(results, scored, None, importance(model, examples), fit.findings, method, parameters)
+        parameters, shares = parameters_of(model) | audit_parameters(settings), importance(model, examples)
+        assessment = Assessment(results, scored, None, shares, fit.findings, method, parameters, warnings=said)
         assessment = assessment.by_column(model, examples, examples)
         write_text(options.report, report_page(model, examples, fit.matrix, assessment))
         log.info("wrote %s", options.report)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from catleaf.core.errors import CatleafError, silenced
+from catleaf.core.errors import CatleafError, CatleafWarning, silenced, warning_listener
 
 log = logging.getLogger("catleaf")
 log.addFilter(lambda record: record.levelno >= logging.ERROR or not silenced.get())
@@ -45,6 +45,22 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         silenced.reset(token)
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Warn as usual, and also gather the messages."""
+    said: list[str] = []
+
+    def listen(message: str) -> None:
+        said.append(message)
+        warnings.warn(message, CatleafWarning, stacklevel=4)
+
+    token = warning_listener.set(listen)
+    try:
+        yield said
+    finally:
+        warning_listener.reset(token)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The evaluate step: figures, importance and the audit's findings, as data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from catleaf.tasks import Figures, Scored
 from catleaf.validation.split import folds
 
 _IMPORTANCE_ROWS = 2000
+TEST_FILE = "rows of the test file"
 # The figures of metrics/auc.json, and the points of each plot.
 Results = tuple[Figures, dict[str, Any]]
 
@@ -41,6 +43,8 @@ class Assessment:
     parameters: dict[str, Any]
     dependences: list[Dependence] = field(default_factory=list)
     segments: Segments | None = None
+    # All that the run warned of before it came to the figures.
+    warnings: list[str] = field(default_factory=list)
 
     def by_column(self, model: Model, training: Examples, held_out: Examples) -> "Assessment":
         """Add what only the report shows. `held_out` has the scored rows, or a sample of them."""
@@ -72,17 +76,19 @@ def assess(
     training: Examples,
     findings: list[Finding],
     settings: Settings,
+    warnings: Sequence[str] = (),
 ) -> Assessment:
-    """The pipeline's account of its held-out rows."""
+    """Give the pipeline's account of its held-out rows. `warnings` are those of the stages before train."""
     results = figures(model, scored, baselines, cross_validated)
-    of_run = {
-        "cv.folds": settings.cv.folds,
-        "audit.on_leak": settings.audit.on_leak,
-        "engine.kind": settings.engine.kind,
-    }
+    of_run = {"cv.folds": settings.cv.folds, **audit_parameters(settings), "engine.kind": settings.engine.kind}
     parameters = parameters_of(model, dataset=settings.dataset) | of_run
-    method = "rows of the test file" if settings.data.test else f"held-out {kind_of_rows(model)}"
-    return Assessment(results, scored, cross_validated, importance(model, training), findings, method, parameters)
+    method = TEST_FILE if settings.data.test else f"held-out {kind_of_rows(model)}"
+    shares, said = importance(model, training), [*warnings, *model.warnings]
+    return Assessment(results, scored, cross_validated, shares, findings, method, parameters, warnings=said)
+
+
+def audit_parameters(settings: Settings) -> dict[str, Any]:
+    return {f"audit.{key}": value for key, value in settings.audit.model_dump().items()}
 
 
 def figures(

@@ -1,13 +1,13 @@
 """What a threshold does on the scored rows: in counts, in words, and whether it is any use."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from catleaf.core.errors import quote
 from catleaf.core.settings.goals import Goal
 from catleaf.evaluate.classes import confusion
+from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.model.fitted import Model
 from catleaf.tasks import Figures, Scored
 from catleaf.tasks.averages import Share, in_words, wilson, with_interval
@@ -33,7 +33,7 @@ def decision_figures(model: Model, scored: Scored) -> Figures:
     goal, part = goal_of(model), {}
     if goal and goal.by_rank and model.preparation.validation.by == "time" and scored.fold.any():
         # The threshold is on the scale of the latest fold's model, and means something else to the earlier ones.
-        scored = replace(scored.take(scored.fold == 0), thresholds=None)
+        scored = with_own_thresholds(scored.take(scored.fold == 0), model.settings.train.threshold)
         part = {"latest_rows": len(scored.y)}
     flagged = scored.prediction > model.threshold
     cells = confusion(scored, flagged, 2) / model.preparation.weight_scale
@@ -125,7 +125,8 @@ def goal_line(model: Model, decision: Figures) -> str | None:
         return None
     reached = f"{start} {_MEASURES[goal.kind]} {in_words(decision, 'goal', _percent)}"
     if decision["goal_cross_fitted"]:
-        return f"{reached}, with each row judged at a threshold that was chosen without it"
+        scale = "; the counts are of refitted models, whose scores may spread unlike the saved one's" * goal.by_rank
+        return f"{reached}, with each row judged at a threshold that was chosen without it{scale}"
     return f"{reached}, where the interval also allows for the luck of choosing the threshold"
 
 

@@ -36,7 +36,7 @@ _RANGES, _PERIODS, _CATEGORIES = 5, 8, 12
 _ALWAYS_SHOWN, _MOST_NAMED, _TOLD = 3, 6, 3
 # Two tests for each segment, and a false alarm on one table in a hundred where `margin` allows one in twenty.
 _TESTS = 2 * 5
-_RANKING_GAP, _LOSS_RATIO, _BIAS_IN_DEVIATIONS = 0.05, 1.1, 0.05
+_RANKING_GAP, _LOSS_RATIO, _BIAS_IN_DEVIATIONS, _TRIFLE = 0.05, 1.1, 0.05, 0.005
 # Each segment's name, and each row's segment or -1.
 _Division = tuple[list[str], np.ndarray]
 
@@ -211,7 +211,9 @@ def _bias(scored: Scored, members: np.ndarray, tests: int) -> str | None:
     excess, deviation = abs(bias) - max(np.sign(bias) * elsewhere, 0), math.sqrt(scored.mean(np.square(errors)))
     # A segment that happens to lack the rare large errors looks steadier than it is, so it gets the table's deviation.
     floor = 3 * deviation * float(np.linalg.norm(scored.weights[members]) / scored.weights[members].sum())
-    if (excess := excess - _BIAS_IN_DEVIATIONS * deviation) <= floor:
+    # A model that is nearly always right has so small a deviation that any trifle would exceed it.
+    trifle = _TRIFLE * (1 if scored.task.name == "multiclass" else float(np.std(observed)))
+    if (excess := excess - max(_BIAS_IN_DEVIATIONS * deviation, trifle)) <= floor:
         return None
     here, rest = (Average.of(errors, scored.weights * rows, scored.cluster) for rows in (members, ~members))
     if excess <= math.hypot(here.margin(tests), rest.margin(tests) * (bias * elsewhere > 0)):

@@ -1,6 +1,7 @@
 """What the figures come to, in words: for the terminal and for the top of the report."""
 
 import math
+from typing import Literal
 
 from catleaf.core.console import log
 from catleaf.core.errors import listing, quote, warn
@@ -16,6 +17,14 @@ _BASELINES = {
     "xgboost": "xgboost at its defaults",
     "logistic": "Logistic regression alone",
     "tree": "One tree of depth 8",
+}
+# The model beside its best baseline, and what is then said of that baseline.
+Standing = Literal["ahead", "level", "behind", "beaten"]
+_STANDINGS = {
+    "ahead": "is worse: its {} lies outside the model's interval",
+    "level": "is close: its {} lies inside the model's interval",
+    "behind": "is a little better, though its {} lies inside the model's interval",
+    "beaten": "is better: its {} lies outside the model's interval",
 }
 # How far short of its promise an interval may fall, since it was calibrated on only so many rows.
 _COVERAGE_SLACK = 0.02
@@ -94,29 +103,48 @@ def lack_of_skill(task: Task, figures: Figures) -> str | None:
         return None if figures["r2_low"] > 0 else "These rows do not show the model to be better than their own mean."
     if figures["auc_low"] <= 0.5 or figures["auc"] <= 0.5:
         return "These rows do not show the model to be better than chance."
-    if task.name == "multiclass" and figures["ne"] >= 1:
+    if figures["ne"] >= 1:
         return "The model ranks better than chance, but the classes' shares alone are better probabilities."
     return None
 
 
-def verdict(task: Task, figures: Figures, leaks: bool) -> str:
-    if leaks:
+def _rival(task: Task, figures: Figures, name: str) -> tuple[str, Standing] | None:
+    """Find the best baseline by one figure, and how the model stands to it."""
+    sign = 1 if name == "auc" else -1
+    rivals = baselines_by_title(task, figures).items()
+    if not (merits := {title: sign * rival[name] for title, rival in rivals if rival[name] is not None}):
+        return None
+    best = max(merits, key=merits.__getitem__)
+    low, high = sorted(sign * figures[name + end] for end in ("_low", "_high"))
+    if merits[best] > sign * figures[name]:
+        return best, "beaten" if merits[best] > high else "behind"
+    return best, "ahead" if merits[best] < low else "level"
+
+
+def _deciding_rival(task: Task, figures: Figures) -> tuple[str, str, Standing] | None:
+    """Return the title of the figure that decides, the best baseline by it, and how the model stands to that.
+
+    Two outcomes go by AUC, unless a baseline clearly has the better probabilities.
+    """
+    by_loss = _rival(task, figures, task.loss_name)
+    if task.name != "binary" or (by_loss and by_loss[1] == "beaten"):
+        return by_loss and (task.loss_title, *by_loss)
+    return (by_auc := _rival(task, figures, "auc")) and (task.ranking_title, *by_auc)
+
+
+def standing(task: Task, figures: Figures) -> Standing | None:
+    return (rival := _deciding_rival(task, figures)) and rival[2]
+
+
+def verdict(task: Task, figures: Figures, in_doubt: bool) -> str:
+    if in_doubt:
         return "Do not trust these figures until the warnings below are explained."
     if lack := lack_of_skill(task, figures):
         return lack
-    name, beats = "auc" if task.name == "binary" else task.loss_name, "The model beats chance."
+    beats = "The model beats chance."
     if task.name == "regression":
         beats = f"The model explains {figures['r2']:.0%} of the variance."
-    rivals = {
-        title: rival[name] for title, rival in baselines_by_title(task, figures).items() if rival[name] is not None
-    }
-    if not rivals:
-        return "The model ranks rows better than chance." if name == "auc" else beats
-    best = (max if name == "auc" else min)(rivals, key=rivals.__getitem__)
-    below, above = rivals[best] < figures[f"{name}_low"], rivals[best] > figures[f"{name}_high"]
-    rival = f"{beats} The best baseline ({best[0].lower()}{best[1:]})"
-    place = "below" if below else "above" if above else "inside"
-    if name == "auc":
-        return f"{rival} lies {place} its AUC interval."
-    standing = "better" if below else "worse" if above else "close"
-    return f"{rival} is {standing}: its {task.loss_title} lies {place} the model's interval."
+    if not (rival := _deciding_rival(task, figures)):
+        return beats
+    measure, best, place = rival
+    return f"{beats} The best baseline ({best[0].lower()}{best[1:]}) {_STANDINGS[place].format(measure)}."

@@ -74,6 +74,8 @@ class Model:
     quality: str | None = None
     # Of its training rows, to notice drift by. An older model has none, nor has one of very few rows.
     profile: Profile | None = None
+    # Those of the train stage, for the report.
+    warnings: list[str] = field(default_factory=list)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(self, path)

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from catleaf.core.atomic import to_json, write_text
-from catleaf.core.console import log
+from catleaf.core.console import log, recorded_warnings
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings import workspace
 from catleaf.core.settings.effects import warn_of_idle
 from catleaf.core.settings.params import settings_of
 from catleaf.core.settings.sections import Settings
 from catleaf.pipeline.dask.limits import require_supported
+from catleaf.pipeline.earlier_warnings import warnings_into
 
 Params = Mapping[str, Any]
 
@@ -34,7 +35,8 @@ def prepare(params: Params) -> None:
 
     settings = _checked(params)
     files = workspace.raw_files(linking=bool(settings.data.groups))
-    write_archive(_engine(settings, "prepare").prepare(files, settings), workspace.PREPARATION)
+    with warnings_into(workspace.PREPARE_WARNINGS):
+        write_archive(_engine(settings, "prepare").prepare(files, settings), workspace.PREPARATION)
 
 
 def encode(params: Params) -> None:
@@ -42,7 +44,8 @@ def encode(params: Params) -> None:
     from catleaf.core.saved.archive import write_archive
 
     settings = _checked(params)
-    write_archive(_engine(settings, "encode").encode(settings), workspace.ENCODING, compress=False)
+    with warnings_into(workspace.ENCODE_WARNINGS):
+        write_archive(_engine(settings, "encode").encode(settings), workspace.ENCODING, compress=False)
 
 
 def train(params: Params) -> Path:
@@ -51,8 +54,10 @@ def train(params: Params) -> Path:
     from catleaf.model.preparation import Preparation
 
     settings = _checked(params)
-    warn_of_idle(settings)
-    model = _engine(settings, "train").train(read_archive(Preparation, workspace.PREPARATION), settings)
+    with recorded_warnings() as said:
+        warn_of_idle(settings)
+        model = _engine(settings, "train").train(read_archive(Preparation, workspace.PREPARATION), settings)
+    model.warnings = said
     model.save(workspace.MODEL)
     return workspace.MODEL
 

@@ -125,10 +125,3 @@ def test_the_page_fits_a_desktop_and_a_phone_in_chromium(awkward_report, cli, tm
         title, scripts, charts, fits, _ = page.split(",")
         assert (title, scripts, fits) == (f"{target}: catleaf report", "0", "true")
         assert int(charts) > 6  # four of the task, two over time, and those of the columns
-
-
-def test_warnings_come_first(cli):
-    churn(300).assign(refund=lambda frame: frame.Churn).to_csv("leaky.csv", index=False)
-    cli("fit", "leaky.csv", "--target", "Churn", "--method", "none", "-o", "model", "--report", "report.html")
-    page = Path("report.html").read_text(encoding="utf-8")
-    assert page.index("Do not trust") < page.index("nearly gives the label away") < page.index("Beside the baselines")

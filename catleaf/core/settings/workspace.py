@@ -13,9 +13,11 @@ TEST_ROWS = PREPARED / "test.parquet"
 # Under the Dask engine those two are folders of parts, and these hold a sample of each.
 TRAINING_SAMPLE = PREPARED / "train_sample.parquet"
 TEST_SAMPLE = PREPARED / "test_sample.parquet"
+PREPARE_WARNINGS = PREPARED / "warnings.json"
 BASELINES = Path("data/baselines.json")
 ENCODING = Path("data/encoded/encoding.zip")
 ENCODED_SAMPLE = ENCODING.with_name("sample.zip")
+ENCODE_WARNINGS = ENCODING.with_name("warnings.json")
 MODEL = Path("data/model.catleaf")
 ASSESSMENT = Path("data/assessment.zip")
 METRICS = Path("metrics/auc.json")

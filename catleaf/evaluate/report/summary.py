@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.evaluate.assessment import Assessment
-from catleaf.evaluate.audit.checks import MIN_AUDIT_ROWS
+from catleaf.evaluate.assessment import TEST_FILE, Assessment
 from catleaf.evaluate.classes import class_figures, confusion
 from catleaf.evaluate.decision import counts_with_intervals, goal_line
+from catleaf.evaluate.report.banner import banner
 from catleaf.evaluate.report.column_charts import dependence_chart, prediction_axis, time_charts
 from catleaf.evaluate.report.group_charts import group_charts
 from catleaf.evaluate.report.rules import RuleBook
 from catleaf.evaluate.report.task_charts import task_charts
 from catleaf.evaluate.report.tiles import tiles
-from catleaf.evaluate.verdict import baselines_by_title, cautions, lack_of_skill, verdict
+from catleaf.evaluate.verdict import baselines_by_title
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.tasks import Scored
@@ -34,19 +34,14 @@ class Confusion:
 def summarise(model: Model, training: Examples, assessment: Assessment, book: RuleBook) -> dict[str, Any]:
     """The values that templates/report.html shows."""
     figures, scored, task, labels = assessment.figures, assessment.scored, model.task, model.preparation.labels
-    audited = assessment.parameters["audit.on_leak"] != "ignore" and len(training) >= MIN_AUDIT_ROWS
-    warnings, axis = cautions(model, figures), prediction_axis(task, assessment.dependences)
-    in_doubt = any(finding.action == "warned" for finding in assessment.findings)
+    axis = prediction_axis(task, assessment.dependences)
     shown = assessment.segments.shown if assessment.segments else []
     periods = next((breakdown for breakdown in shown if breakdown.over_time), None)
     return {
         "task": task,
         "labels": labels,
         "assessment": assessment,
-        "verdict": verdict(task, figures, in_doubt),
-        "alarm": bool(in_doubt or warnings or lack_of_skill(task, figures)),
-        "cautions": warnings,
-        "audit": "The leak audit found nothing." if audited else "The leak audit was not run.",
+        "banner": banner(model, training, assessment),
         "training_rows": len(training),
         "base_rate": model.base_rate,
         "weight": model.preparation.data.weight,
@@ -64,7 +59,8 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         "rule_rows": len(book.examples),
         "group_charts": group_charts(training),
         "decisions": [
-            *filter(None, [model.preparation.validation.reason]),
+            # Beside a test file, the split is that of the folds alone.
+            *filter(None, [model.preparation.validation.reason] * (assessment.method == TEST_FILE)),
             f"encoding: {model.encoder.method}",
             *model.encoder.decisions,
             model.blend.summary,

@@ -1,9 +1,10 @@
 """The figures at the top of the report."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from catleaf.core.errors import listing
 from catleaf.evaluate.decision import count
 from catleaf.model.fitted import COVERAGE
 from catleaf.tasks import Figures, Task
@@ -44,9 +45,20 @@ def tiles(task: Task, figures: Figures) -> list[Tile]:
     }
     return [
         *(_estimated(case, measured, name, form) for case, measured in cases.items() if measured),
+        *_without_suspects(task, figures.get("suspect_columns", {})),
         *_OF_TASK[task.name](figures),
         Tile(f"Training {task.ranking_title}", show(figures["train_auc"]), "on rows it has seen"),
     ]
+
+
+def _without_suspects(task: Task, suspects: Figures) -> Iterator[Tile]:
+    """Give the figure without the suspect columns that the model has. Those of one action share theirs."""
+    for action in "warned", "allowed", "kept":
+        names = [name for name, found in suspects.items() if found["action"] == action and found["auc_without"]]
+        if names:
+            auc_with, auc_without = (show(suspects[names[0]][key], ".3f") for key in ("auc_with", "auc_without"))
+            title = f"{sentence(task.ranking_title)} without {listing(names, 2, 24)}"
+            yield Tile(title, auc_without, f"of a quick model, which otherwise has {auc_with}")
 
 
 def _log_loss(figures: Figures) -> Tile:

@@ -18,6 +18,7 @@ from catleaf.model.fitted import Model
 from catleaf.pipeline.dask.baselines import of_samples
 from catleaf.pipeline.dask.partitions import Partition, partitions_of, sample_share, sampled
 from catleaf.pipeline.dask.session import Cluster, Future, connect
+from catleaf.pipeline.earlier_warnings import earlier_warnings
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
 from catleaf.tasks import Figures, Scored, Task
@@ -34,7 +35,8 @@ def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
         else:
             baselines = baselines | cluster.call(_trees_on_samples, root, settings, model.task)
         scored, path = cluster.map(_score, test, on_workers), scratch / workspace.ASSESSMENT.name
-        results: Results = cluster.call(_assess, on_workers, scored, baselines, findings, settings, root, path)
+        said = earlier_warnings()
+        results: Results = cluster.call(_assess, on_workers, scored, baselines, findings, said, settings, root, path)
         path.replace(workspace.ASSESSMENT)
     return results
 
@@ -87,11 +89,12 @@ def _assess(
     parts: list[Scored],
     baselines: Figures,
     findings: list[Finding],
+    warnings: list[str],
     settings: Settings,
     root: Path,
     path: Path,
 ) -> Results:
     scored, sample = Scored.joined(parts, one_model=True), read_examples(root / workspace.TRAINING_SAMPLE)
-    assessment = assess(model, scored, baselines, None, sample, findings, settings)
+    assessment = assess(model, scored, baselines, None, sample, findings, settings, warnings)
     write_archive(assessment.by_column(model, sample, read_examples(root / workspace.TEST_SAMPLE)), path)
     return assessment.results()
