@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +13,11 @@ from catleaf.features.schemes import CrossFit
 from catleaf.model.preparation import prepare
 from catleaf.pipeline.local.fit import fit_table
 from catleaf.tables.frames import as_table
+from catleaf.tables.text import TEXT
+from catleaf.tasks.binary import BINARY
 from catleaf.validation.copies.exact import find_duplicates
+from catleaf.validation.copies.families import Outcomes
+from catleaf.validation.copies.search import find_copies
 from catleaf.validation.split import folds
 from tests.helpers import settings_for
 
@@ -156,3 +161,25 @@ def test_rows_that_are_equal_by_chance_are_no_copies(levels, rows, noise, rarity
     columns = [(random.rand(rows) ** skew * count).astype(int) for count in levels]
     score = sum(random.randn(12)[column] for column in columns) + noise * random.logistic(size=rows)
     assert find_duplicates(columns, (score > np.quantile(score, rarity)).astype(int), restamped=True) is None
+
+
+ODD_VALUES = [[0, 1e300, -np.inf, np.nan, 1e-300], [np.nan], [0.25], [1.0, np.nan], np.arange(999) / 7, ["a b c", None]]
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.sampled_from(ODD_VALUES), min_size=1, max_size=6),
+    st.integers(20, 150),
+    st.sampled_from([(1, 1), (1, 4), (3, 3)]),
+    st.sampled_from([0, 0.01]),
+)
+def test_odd_columns_leave_an_original_of_each_outcome(choices, rows, repeats, noise):
+    random = np.random.RandomState(rows)
+    y = np.arange(rows) % 3 // 2
+    chosen = np.arange(rows).repeat(np.take(repeats, y))
+    columns = [random.choice(values, rows)[chosen] for values in choices]
+    columns = [x if x.dtype == object else x + noise * random.randn(len(x)) for x in columns]
+    named = {f"x{at}": pa.array(x, TEXT if x.dtype == object else None) for at, x in enumerate(columns)}
+    copies = find_copies(named, Outcomes(y[chosen], BINARY))
+    assert len(copies.families) == len(chosen)
+    assert set(y[chosen][~copies.added]) == {0, 1}

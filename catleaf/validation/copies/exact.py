@@ -13,9 +13,8 @@ from catleaf.core.chance import MANY_TRIES, beyond_chance, binomial_surprise
 from catleaf.prepare.hashing import fingerprints
 from catleaf.tasks import Task
 from catleaf.tasks.binary import BINARY
-from catleaf.validation.copies.families import EXCESS, LEAST_SHARE, MANY_FAMILIES, MIN_ROWS
+from catleaf.validation.copies.families import EXCESS, LEAST_SHARE, MANY_FAMILIES, MIN_ROWS, SHUFFLED_COLUMNS
 
-_SHUFFLED_COLUMNS = 8
 # Beyond this many rows per distinct row, a table without a fine-grained column is small categories.
 _MAX_DUPLICATES = 5
 _ALL_DISTINCT = 0.98
@@ -53,7 +52,7 @@ class _Outcome:
             return False
         random, chance = np.random.RandomState(0), LEAST_SHARE / EXCESS
         finest = sorted(range(len(columns)), key=lambda at: -len(np.unique(columns[at][self.first[:2000]])))
-        for at in finest[:_SHUFFLED_COLUMNS]:
+        for at in finest[:SHUFFLED_COLUMNS]:
             terms = _term(columns[at][self.first], at)
             counts = np.unique(self.prints - terms + random.permutation(terms), return_counts=True)[1]
             chance = max(chance, counts[counts > 1].sum() / len(terms))

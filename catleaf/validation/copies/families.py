@@ -15,6 +15,8 @@ MANY_FAMILIES = 20
 EXCESS = 3
 # How many times less the outcomes of copies differ than those of other neighbours.
 AGREEMENT = 4
+# Chance is measured by shuffling each of this many columns, those with most different values.
+SHUFFLED_COLUMNS = 8
 _MOSTLY = 0.5
 
 

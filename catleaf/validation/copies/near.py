@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catleaf.prepare.components import components
-from catleaf.validation.copies.families import AGREEMENT, EXCESS, LEAST_SHARE, MANY_FAMILIES, Outcomes
+from catleaf.validation.copies.families import AGREEMENT, EXCESS, LEAST_SHARE, MANY_FAMILIES, SHUFFLED_COLUMNS, Outcomes
 from catleaf.validation.copies.space import MISSING, Column, Space, distances, gaps, similar_rows
 
 # The sample is some rows of a few cells, each with its nearest rows in its cell.
@@ -136,7 +136,8 @@ def _best_radius(
 
 def _sides(labels: np.ndarray) -> list[tuple[int | None, np.ndarray]]:
     """All rows, and then those of each common class, as masks."""
-    common = np.argsort(-np.bincount(labels))[: min(_MOST_CLASSES, len(np.unique(labels)))] if np.ptp(labels) else []
+    count = min(_MOST_CLASSES, len(np.unique(labels))) if np.ptp(labels) else 0
+    common = np.argsort(-np.bincount(labels))[:count]
     return [(None, np.ones(len(labels), bool)), *((int(label), labels == label) for label in common)]
 
 
@@ -160,7 +161,8 @@ def _families(
         tails, heads = tails[new], heads[new]
         apart = distances((column[tails] for column in points), (column[heads] for column in points), tolerances)
         links.append([values[apart <= radius.distance] for values in (tails, heads, apart)])
-        joined = components(*families[np.array(links[-1][:2])], families.max() + 1)[families]
+        tails, heads, _ = links[-1]
+        joined = components(families[tails], families[heads], families.max() + 1)[families]
         stalled = stalled + 1 if families.max() - joined.max() <= (rows - joined.max()) / 500 else 0
         families = joined
         if stalled == 3:
@@ -198,7 +200,7 @@ def _beyond_shuffling(
         return False
     apart = distances(originals[:, asked, None], originals[:, None], tolerances)
     apart[np.arange(len(asked)), asked] = np.inf
-    for column, tolerance in zip(originals, tolerances, strict=True):
+    for column, tolerance in zip(originals[:SHUFFLED_COLUMNS], tolerances, strict=False):
         own, other = (distances([column[rows, None]], [column], [tolerance]) for rows in (asked, np.roll(asked, 1)))
         nearest = (apart - own + other).min(axis=1)
         if np.mean(sizes > 1) < EXCESS * np.mean(nearest <= radius.distance + _ROUND_OFF):
