@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from catleaf.core.console import log, quiet
-from catleaf.core.errors import CatleafError, plural, warn
+from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.inference.score import table_for
 from catleaf.model.fitted import Model
@@ -43,7 +43,7 @@ def score_file(
                 log.info("%s is too old to tell whether it was trained on some of these rows", name)
             continue
         notes.append(f"{name} was trained on {found} of {table.origin.name}")
-        notes[-1] += ", which flatters its figures." if all_rows else f". {what_is_left_out(found)}"
+        notes[-1] += ", which flatters its figures." if all_rows else f". {found.left_out}"
         if not all_rows:
             learnt = np.union1d(learnt, records[found.suspects])
             if np.isin(records, learnt).all():
@@ -67,13 +67,6 @@ def learnt_rows(preparation: Preparation, table: Table) -> tuple[Overlap, np.nda
     if batches and preparation.preparer.digest(columns, y) in batches:
         return Overlap(1.0, np.ones(len(y), bool), np.ones(len(y), bool)), known.records
     return Overlap(), known.records
-
-
-def what_is_left_out(found: Overlap) -> str:
-    assert found.suspects is not None
-    if found.rows is not None:
-        return "They are left out."
-    return f"The {plural(int(found.suspects.sum()), 'row')} that may be among them are left out."
 
 
 def _nothing_left(name: str, found: Overlap, source: str) -> str:

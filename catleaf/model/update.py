@@ -88,14 +88,15 @@ class Update:
         found = preparation.seen.overlap(self.columns, self.before.y, ids_of(self.model, self.table), False)
         if found.share >= (_NEARLY_ALL if found.rows is None else 1):
             raise AlreadyLearntError("")
-        if found.share:
-            fate = (
-                "They are left out"
-                if found.rows is not None
-                else "It cannot tell which, so they count twice and flatter the figures below. Give it only new rows"
-            )
-            warn(f"The model has already learnt {found} of {new.source}. {fate}.")
-        return self if found.rows is None else replace(self._part(np.flatnonzero(~found.rows)), record=new)
+        if found.suspects is None:
+            return self
+        said = f"The model has already learnt {found} of {new.source}."
+        # Leaving out new rows for having an old row's outcome would teach the model the opposite.
+        if not found.fair or found.suspects.all():
+            warn(f"{said} It cannot tell which, so they count twice and flatter the figures below. Give only new rows.")
+            return self
+        warn(f"{said} {found.left_out}")
+        return replace(self._part(np.flatnonzero(~found.suspects)), record=new)
 
     def tested(self, rate: float, insist: str) -> Model:
         """The updated model, or the old one if learning the earlier rows makes it worse on the newest."""

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from catleaf.core.chance import MANY_TRIES, beyond_chance, binomial_surprise
+from catleaf.core.errors import plural
 from catleaf.core.saved.records import saved
 from catleaf.prepare.hashing import row_hashes
 from catleaf.tables.types.keys import as_keys
@@ -35,6 +36,15 @@ class Overlap:
     rows: np.ndarray | None = None
     # The rows to leave out so that no old one remains. Unless they are `rows`, some new ones go with them.
     suspects: np.ndarray | None = None
+    # Whether those new ones are a random few. If not, they are the ones that equal an old row, outcome and all.
+    fair: bool = True
+
+    @property
+    def left_out(self) -> str:
+        """Say that the suspects are left out."""
+        if self.rows is not None or self.suspects is None:
+            return "They are left out."
+        return f"The {plural(int(self.suspects.sum()), 'row')} that may be among them are left out."
 
     def __str__(self) -> str:
         if self.rows is None:
@@ -92,7 +102,7 @@ class MinHash:
         suspects = np.ones(len(hashes), bool) if self.bloom is None else _in_bloom(self.bloom, hashes)
         # Equal rows are interchangeable, so where new rows often equal old ones, only as many go as were learnt.
         suspects[sampled] = known if rarely_equal else known & (_ordinals(asked) < self.counts[places])
-        return Overlap(share, None, suspects)
+        return Overlap(share, None, suspects, rarely_equal)
 
 
 def _bloom(hashes: np.ndarray) -> np.ndarray:

@@ -24,9 +24,10 @@ def told(history: History, log: Table, labels: Target) -> History:
     overdue = ~known & (events.time < events.time[known].max(initial=-np.inf))
     if overdue.sum() >= _TELLING_ROWS and np.ptp(events.outcome[known]) == 0:
         warn(
-            f"{source} has one outcome only, and {overdue.sum():,} earlier rows with none, which count as not known "
-            f"and so skew every rate. If a blank means another outcome, fill in {quote(labels.target)}."
+            f"{source} has one outcome only, and {overdue.sum():,} earlier rows with none, so its outcomes would "
+            f"skew every rate and are not used. If a blank means another outcome, fill in {quote(labels.target)}."
         )
+        events = history.events(log)
     for track in history.tracks if history.recent and len(events) >= _TELLING_ROWS else []:
         assert history.recent
         if (

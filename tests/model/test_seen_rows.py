@@ -133,6 +133,16 @@ def test_an_update_leaves_out_what_was_learnt(run):
     assert "has already learnt" in run("update", pd.concat([OLD[300:], NEW[:50]]), status=1).err
 
 
+def test_an_update_of_a_model_of_many_rows_leaves_them_out_too(cli, monkeypatch):
+    monkeypatch.setattr(seen, "_SIZE", 128)
+    model = CatLeafClassifier("leaf", n_estimators=5, id="customer").fit(OLD.drop(columns="Churn"), OLD.Churn)
+    clean, both = copy.deepcopy(model), pd.concat([OLD[:300], NEW])
+    with pytest.warns(CatleafWarning, match="300 rows that may be among them are left out"):
+        model.partial_fit(both.drop(columns="Churn"), both.Churn)
+    clean.partial_fit(NEW.drop(columns="Churn"), NEW.Churn)
+    np.testing.assert_array_equal(model.predict_proba(NEW), clean.predict_proba(NEW))
+
+
 def misleading():
     """The earlier rows have swapped labels, and the newest are as in training."""
     return NEW.assign(Churn=NEW.Churn.mask(NEW.index < 300, NEW.Churn.map({"Yes": "No", "No": "Yes"})))

@@ -215,6 +215,13 @@ def test_stale_old_and_timeless_rows_are_named(shop):
     assert model.predict_proba(late[:0]).shape == (0, 2)
 
 
+@pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
+def test_a_feed_of_frauds_alone_gives_its_events_and_not_its_outcomes(shop):
+    model, _, late = shop
+    frauds, events = late.assign(fraud=late.fraud.where(late.fraud == 1)), late.drop(columns="fraud")
+    np.testing.assert_array_equal(*(model.predict_proba(events[-200:], history=log) for log in (frauds, events)))
+
+
 def test_a_log_that_would_mislead_is_named(shop):
     model, _, late = shop
     cases = {
