@@ -54,11 +54,12 @@ def test_a_sound_model_is_green_and_says_how_rows_were_held_out(report):
     assert (page.level, page.warnings) == ("clear", [])
 
 
-def test_a_random_split_of_repeated_customers_is_red(report):
+@pytest.mark.parametrize(("report", "count"), [("fit", 120), ("pipeline", 80)], indirect=["report"])
+def test_a_random_split_of_repeated_customers_is_red(report, count):
     random = np.random.RandomState(0)
-    customers = pd.DataFrame({"customer_id": [f"c{n}" for n in range(80)], "age": random.rand(80).round(3)})
-    frame = customers.assign(y=random.randint(2, size=80)).sample(800, replace=True, random_state=0)
-    page = report(frame.assign(spend=random.rand(800).round(3)), split={"by": "random"})
+    customers = pd.DataFrame({"customer_id": [f"c{n}" for n in range(count)], "age": random.rand(count).round(3)})
+    frame = customers.assign(y=random.randint(2, size=count)).sample(1200, replace=True, random_state=0)
+    page = report(frame.assign(spend=random.rand(1200).round(3)), split={"by": "random"})
     assert page.level == "alarm"
     assert page.top.index("Do not trust") < page.top.index("puts rows of one value on both sides")
     assert "Rows were held out at random, as split.by asks" in page.top and "is off" not in page.top
