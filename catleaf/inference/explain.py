@@ -15,6 +15,7 @@ from catleaf.inference.score import named_table, new_batches
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Rows
 from catleaf.tables.read import FilePath
+from catleaf.tables.types.inference import ColumnType
 from catleaf.tables.types.keys import as_keys
 from catleaf.tables.types.schema import Columns
 from catleaf.tasks.classes import Classes
@@ -54,7 +55,8 @@ def reasons_of_rows(
         past = [
             pa.array(np.round(np.float64(values), 4), from_pandas=True) for values in model.encoder.past.transform(part)
         ]
-        cells = pa.concat_arrays(list(map(as_keys, [*(columns[name].take(at) for name in model.columns), *past])))
+        types = model.preparation.preparer.schema.types
+        cells = pa.concat_arrays([*(_shown(column, columns, at) for column in types), *map(as_keys, past)])
         result |= {"score": shares.sum(axis=1), "baseline": shares[:, -1]}
         for rank, column in enumerate(order.T):
             result[f"reason_{rank + 1}"] = pa.array(model.reasons).take(column)
@@ -65,6 +67,12 @@ def reasons_of_rows(
             result[f"contribution_{rank + 1}"] = largest[:, rank]
         result["other"] = shares[:, :-1].sum(axis=1) - largest.sum(axis=1)
         yield at, result
+
+
+def _shown(column: ColumnType, columns: Columns, rows: np.ndarray) -> pa.Array:
+    """These rows' values as text, or the words that stand in their place."""
+    values = as_keys(columns[column.name].take(rows))
+    return values.fill_null(columns[column.word_column].take(rows)) if column.words else values
 
 
 def class_asked_for(model: Model, label: str | None, argument: str) -> int | None:

@@ -54,7 +54,7 @@ class RecordScorer:
         encoder = self.compiled.encoder
         if self.model.preparation.history or not RecordEncoder.suits(encoder):
             return None
-        return RecordEncoder(self.model.preparation.preparer, self._readers[0].names, encoder)
+        return RecordEncoder(self.model.preparation.preparer, self._readers[0], encoder)
 
     def of_cells(self, names: list[Any], rows: list[list[Any]], source: str) -> np.ndarray | None:
         """The predictions for a few rows under these column names, unless they need a table's reader."""

@@ -24,7 +24,8 @@ def with_monotone_constraints(preparer: Preparer, data: Dataset, task: Task) -> 
             f"{_FLAGS[next(iter(directions.values()))]} needs two outcomes or a number, since several classes have no "
             "order. Leave it out, or predict one class against the rest (--positive)."
         )
-    for maker in preparer.makers:
+    words = [column.word_column for column in preparer.schema.types if column.words and column.name in directions]
+    for maker in (maker for maker in preparer.makers if maker.column not in words):
         if maker.column in directions and maker.feature.kind != "number":
             raise _refusal(maker.column, directions, "it is read as a category, which has no order. Give it as numbers")
         if maker.column in directions and maker.date_part in (None, DAYS) and not maker.since:

@@ -22,6 +22,7 @@ from catleaf.prepare.texts import TextColumn, Texts, kind_of
 from catleaf.prepare.unseen import warn_of_unseen
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.table import Table
+from catleaf.tables.text import TEXT
 from catleaf.tables.types.inference import MIN_ROWS_TO_TELL_AN_ID
 from catleaf.tables.types.schema import Columns, Schema
 
@@ -149,6 +150,9 @@ class Preparer:
         preparer = cls(schema, dict(derived), [], groups, {})
         for name, values in training.items():
             preparer._add(name, values, repeats[name] if repeats else None, factorize_all, False, texts or {})
+        for column in (column for column in schema.types if column.words and column.name in training):
+            words = Feature(column.word_column, [column.name], "code", len(column.words))
+            preparer.makers.append(Maker(words, words.name, vocabulary=Vocabulary(pa.array(column.words, TEXT))))
         for maker in preparer.makers:
             if time and maker.column in with_sources([time], derived):
                 maker.novelty = 1.0  # every later month is a new one

@@ -29,9 +29,9 @@ from catleaf.tables.formats.statistical import read_statistical
 from catleaf.tables.formats.stored import Batches
 from catleaf.tables.formats.unpack import Format, Scratch, unpack
 from catleaf.tables.formats.workbook import read_workbook
-from catleaf.tables.frames import end_to_end, typed_table
+from catleaf.tables.frames import cell_text, end_to_end, typed_table
 from catleaf.tables.table import Hints, Origin, Table, as_mask, require
-from catleaf.tables.text import TextBytes, is_text
+from catleaf.tables.text import TEXT, TextBytes, is_text
 from catleaf.tables.types.inference import ColumnType
 from catleaf.tables.types.numbers import as_plain_integers
 from catleaf.tables.types.schema import Schema
@@ -140,6 +140,7 @@ def read_table(
     -------
     pandas.DataFrame
         Numbers, dates, and categories (as text, or as ``category`` where they are digits).
+        Numbers with words among them are text, in one spelling.
     """
     import pandas as pd
 
@@ -157,6 +158,9 @@ def read_table(
     ready = {name: cells for name, cells in numbers.items() if pa.types.is_integer(cells.type) and not cells.null_count}
     columns, large = ready | schema.only(set(table.names) - ready.keys()).settled(table)[1], len(table) > MANY_ROWS
     del table, numbers, ready  # the text is several times the size of the result
+    for column in (column for column in schema.types if column.words):
+        written = pa.array(map(cell_text, columns[column.name].to_pylist()), TEXT)
+        columns[column.name] = columns[column.word_column].fill_null(written)
     series = in_threads(lambda column: _for_pandas(column, columns.pop(column.name)), schema.types, large)
     return pd.DataFrame(dict(zip(schema.names, series, strict=True)), copy=False)
 
@@ -165,7 +169,7 @@ def _for_pandas(column: ColumnType, values: pa.Array | pa.ChunkedArray) -> Any:
     """A copy of the column for pandas, which could not write to Arrow's memory."""
     if isinstance(values, pa.ChunkedArray):
         return np.concatenate([np.zeros(0, np.int64), *values.chunks], dtype=np.int64, casting="unsafe")
-    if column.kind == "number":
+    if column.kind == "number" and not column.words:
         numbers = values.to_numpy(zero_copy_only=False)
         return numbers.astype(np.int64 if _all_whole(numbers) else np.float64)
     if column.digits:

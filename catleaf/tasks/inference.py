@@ -103,7 +103,7 @@ def _has_many_values(table: Table, target: str) -> bool:
 
 def _type_of(table: Table, target: str) -> ColumnType:
     with quiet():  # text among numbers is about to be refused, and needs no warning first
-        return infer_type(table, target)
+        return infer_type(table, target, words=False)
 
 
 def _holds_numbers(column: ColumnType) -> bool:

@@ -273,3 +273,33 @@ def test_money_with_three_decimals_in_every_cell_draws_a_warning(column):
 def test_a_few_levels_that_begin_with_digits_are_plain_categories(read):
     styles = ["1Story", "2Story", "1.5Fin"] * 30 + ["SLvl"]
     assert read("\n".join(["style,n", *(f"{style},1" for style in styles)]))["style"] == styles
+
+
+AMOUNTS = [str(7 * n) for n in range(30)]
+
+
+@pytest.mark.parametrize("words", [["not stated"], ["keine Angabe", "未回答"], ["<5", "100+"], ["x"] * 40])
+@pytest.mark.parametrize("form", ["{}", "€{},00", "{} kg"])
+def test_numbers_stay_numbers_beside_words(words, form):
+    schema, columns = Schema.fit(table([*map(form.format, AMOUNTS), "", "NA", *words * 2]), ["x"])
+    assert columns["x"].to_pylist() == [*map(float, AMOUNTS), *[None] * (2 + 2 * len(words))]
+    assert columns["x (word)"].to_pylist() == [None] * 32 + words * 2
+    with pytest.raises(CatleafError, match="'other' is not a number"):
+        schema.convert(table(["other"]))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1", "2", "3", "many"] * 9,
+        [*AMOUNTS, *(f"V{n}" for n in range(20))],
+        [*(amount.zfill(5) for amount in AMOUNTS), *["abroad"] * 9],
+    ],
+)
+def test_a_few_levels_or_codes_beside_words_stay_categories(cells):
+    assert scored(cells, cells) == cells
+
+
+def test_a_frame_keeps_the_words_among_numbers(column):
+    cells = column([*AMOUNTS, "1.234", "1,234", "2,5", "k. A.", "k. A."], ";")
+    assert cells[-5:] == ["1234", "1.2340", "2.5", "k. A.", "k. A."]

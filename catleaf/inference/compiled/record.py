@@ -18,7 +18,7 @@ from catleaf.prepare.groups import ALONE, Groups
 from catleaf.prepare.preparer import LARGEST_NUMBER, Maker, Preparer
 from catleaf.prepare.roles import with_sources
 from catleaf.prepare.unseen import warn_of_twin
-from catleaf.tables.types.cells import NAME, Values, as_array
+from catleaf.tables.types.cells import NAME, RecordReader, Values, as_array
 from catleaf.tables.types.keys import KEY_STEPS
 from catleaf.tables.types.steps import through_text
 
@@ -29,12 +29,12 @@ _REMEMBERED = 10_000
 
 
 class RecordEncoder:
-    """Makes features from values in the order of `names`. The schema's other columns are blank."""
+    """Makes features from values as `reader` gives them. The schema's other columns are blank."""
 
-    def __init__(self, preparer: Preparer, names: list[str], encoder: CompiledEncoder) -> None:
-        self.names, self.encoder = names, encoder
-        self.blanks = {column.name: math.nan if column.kind == "number" else None for column in preparer.schema.types}
-        self.blanks = {name: blank for name, blank in self.blanks.items() if name not in names}
+    def __init__(self, preparer: Preparer, reader: RecordReader, encoder: CompiledEncoder) -> None:
+        self.reader, self.encoder = reader, encoder
+        unread = RecordReader(preparer.schema.only(set(preparer.schema.names) - set(reader.names)), reader.options)
+        self.blanks = unread.by_name(unread.values(dict.fromkeys(unread.names), 0))
         kinds: dict[str, str] = {column.name: column.kind for column in preparer.schema.types}
         kinds |= {name: rule.kind for name, rule in preparer.derived.items()}
         makers = {at: maker for at, maker in enumerate(preparer.makers) if at in encoder.read}
@@ -72,7 +72,7 @@ class RecordEncoder:
         return features
 
     def _cells(self, values: Values) -> Cells:
-        cells = dict(zip(self.names, values, strict=True)) | self.blanks
+        cells = self.reader.by_name(values) | self.blanks
         for name, make in self.derived.items():
             cells[name] = make(cells)
         return cells

@@ -20,11 +20,13 @@ _CALLS = {
 }
 _ONNX = {
     "number": ("double", "NaN"),
+    "number or word": ("string", "the empty string"),
     "category": ("string", "the empty string"),
     "date": ("string", "the empty string"),
 }
 _SQL = {
     "number": ("any type of number", "NULL or NaN"),
+    "number or word": ("text, or any type of number", "NULL or the empty string"),
     "category": ("text; a whole number or a boolean only where training had such", "NULL or the empty string"),
     "date": ("date, timestamp or text", "NULL or the empty string"),
 }
@@ -36,7 +38,9 @@ def contract(model: Model, program: Program, engine: str, name: str, coverage: f
     for column_name, kind in program.inputs.items():
         stored, missing = (_ONNX if engine == "onnx" else _SQL)[kind]
         inputs.append(
-            {"name": column_name, "kind": kind, "type": stored, "missing": missing} | _written(types[column_name])
+            {"name": column_name, "kind": kind, "type": stored, "missing": missing}
+            | _written(types[column_name])
+            | ({"words": words} if (words := types[column_name].words) else {})
         )
     about = {
         "needs": _NEEDS[engine],

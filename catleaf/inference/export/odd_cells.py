@@ -24,9 +24,11 @@ def with_odd_cells(rows: pa.Table, columns: ColumnNodes) -> pa.Table:
 
 
 def _odd_cells(column: ColumnType, columns: ColumnNodes) -> list:
+    steps = [*tidying_steps(columns.missing), MARKERS]
+    if column.words:
+        return [cell for step in steps for key in ("12", *column.words) for cell in step.examples(key)]
     if column.kind == "number":
         return numbers_among(columns.missing)
-    steps = [*tidying_steps(columns.missing), MARKERS]
     if column.kind == "date":
         return [*_odd_dates(column), *(cell for step in steps for cell in step.examples("2024-02-29"))]
     spellings = [key for vocabulary in columns.vocabularies(column.name) for key in vocabulary.spellings]

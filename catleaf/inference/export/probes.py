@@ -21,7 +21,7 @@ _SPELLINGS = [" {} ", "{}.0", "{},00", "{}9", "{}x", "Z{}"]
 def probe_rows(model: Model, columns: ColumnNodes, names: dict[str, str], count: int) -> pa.Table:
     """Make up rows of these columns, as doubles and text."""
     random, edges = np.random.default_rng(0), split_edges(model)
-    makers = {"number": _numbers, "date": _dates, "category": _texts}
+    makers = {"number": _numbers, "number or word": _numbers_or_words, "date": _dates, "category": _texts}
     cells = {name: makers[kind](name, columns, edges, random, count) for name, kind in names.items()}
     # Drawn one by one, the columns would seldom form a combination that the model knows.
     for together, known in _combinations(model, random, count // 4):
@@ -83,6 +83,13 @@ def _numbers(name: str, columns: ColumnNodes, edges: dict, random: np.random.Gen
     values = np.where(random.random(count) < _ODD / 2, random.choice(_ODD_NUMBERS, count), values)
     # What is cut or joined as text must be whole.
     return list((values.clip(-1e15, 1e15).round() if any(rule.kind != "date" for rule in rules) else values).tolist())
+
+
+def _numbers_or_words(name: str, columns: ColumnNodes, edges: dict, random: np.random.Generator, count: int) -> list:
+    (words,) = (column.words for column in columns.preparer.schema.types if column.name == name)
+    numbers = _numbers(name, columns, edges, random, count)
+    plain = [f"{number:.17e}" if number == 0 or 1e-99 < abs(number) < 1e99 else "" for number in numbers]
+    return [words[random.integers(len(words))] if random.random() < 2 * _ODD else text for text in plain]
 
 
 def _dates(name: str, columns: ColumnNodes, edges: dict, random: np.random.Generator, count: int) -> list[Any]:

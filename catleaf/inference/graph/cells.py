@@ -21,14 +21,31 @@ _PLAIN_NUMBER = f"[+-]?(?:{_DIGITS}(?:[.][0-9]{{0,99}})?|[.]{_DIGITS})(?:[eE][+-
 
 
 def cell_node(column_type: ColumnType, missing: list[str]) -> Node:
-    """A column's value: a number, a category's key, or a date's seconds. `missing` has the user's own markers."""
-    if column_type.kind == "number":
+    """A column's value: a number, a category's key, or a date's seconds. `missing` has the user's own markers.
+
+    A number with words comes as text, which `number_and_word` takes apart.
+    """
+    if column_type.kind == "number" and not column_type.words:
         number, markers = column(column_type.name, "number"), numbers_among(missing)
         return where(among(number, markers), math.nan, number) if markers else number
     text = through_node(tidying_steps(missing), column(column_type.name, "text"))
     if column_type.kind == "date":
         return date_cell(MARKERS.of_node(text), column_type)
     return through_node(column_type.key_steps, text)
+
+
+def number_and_word(text: Node, column_type: ColumnType) -> tuple[Node, Node]:
+    """A cell's number and its word, of which one at most is there. Any other text stops the engine."""
+    is_word = among(text, column_type.words)
+    plain = where(is_word, "", MARKERS.of_node(text))
+    if column_type.convention == ",":
+        pointed = joined(field(plain, ",", 0), ".", field(plain, ",", 1))
+        # 1.234 is a thousand and more, and so no plain number.
+        plain = where(matches(plain, "-?[1-9][0-9]{0,2}[.][0-9]{3}"), "?", plain)
+        plain = where(matches(plain, f"-?{_DIGITS},{_DIGITS}"), pointed, plain)
+    message = f"column {quote(column_type.name)} holds neither a plain number, as -1234.5 is, nor a word of training"
+    number = required(number_in(plain, _PLAIN_NUMBER), matches(plain, f"(?:{_PLAIN_NUMBER})?"), message)
+    return number, where(is_word, text, "")
 
 
 def dressed_numbers(rule: Derived, columns: Columns) -> tuple[list[str | None], list[float]]:

@@ -1,7 +1,7 @@
 """Settling the labels and the columns' types from what each piece shows."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -99,8 +99,8 @@ def _common(found: list[ColumnType], source: str) -> ColumnType:
         )
         return ColumnType(first.name, "category", "text")
     if len(kinds) == 1 and len({column.digits for column in found}) == 1:
-        return first
-    if all(column.digits or column.kind == "number" for column in found):
+        return replace(first, words=sorted({word for column in found for word in column.words}))
+    if all(column.digits or (column.kind == "number" and not column.words) for column in found):
         return next(column for column in found if column.digits)
     # A small part of a text column may hold only digits by chance.
     mostly_typed = 2 * sum(column.kind == "category" for column in found) <= len(found)

@@ -27,7 +27,7 @@ from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tables.types.steps import Step, through_text
 
 Record = Mapping[str, Any]
-# A float or NaN for a number, text or None for a category, and a datetime or None for a date.
+# A float, NaN or one of its words for a number, text or None for a category, and a datetime or None for a date.
 Values = list[Any]
 NAME = "records"
 _UNUSUAL: Any = object()
@@ -48,6 +48,7 @@ class RecordReader:
         self._markers = set(numbers_among(options.missing))
         self._tidying = tidying_steps(options.missing)
         self._readers = [self._reader(column) for column in schema.types]
+        self._word_columns = {column.name: column.word_column for column in schema.types if column.words}
 
     def values(self, record: Record, index: int) -> Values:
         """The record's values in the order of the schema. `index` is for the error."""
@@ -56,8 +57,17 @@ class RecordReader:
         return self._read_closely(cells, values, index) if _UNUSUAL in values else values
 
     def columns(self, records: Sequence[Values]) -> Columns:
-        each = enumerate(self.schema.types)
-        return {column.name: as_array([record[at] for record in records], column.kind) for at, column in each}
+        kinds = {column.name: column.kind for column in self.schema.types}
+        each = [self.by_name(values) for values in records]
+        names = [*self.names, *self._word_columns.values()]
+        return {name: as_array([values[name] for values in each], kinds.get(name, "category")) for name in names}
+
+    def by_name(self, values: Values) -> dict[str, Any]:
+        """A record's values under the names of a table's typed columns."""
+        named = dict(zip(self.names, values, strict=True))
+        for name, words in self._word_columns.items():
+            named[name], named[words] = (math.nan, named[name]) if type(named[name]) is str else (named[name], None)
+        return named
 
     def plain_values(self, cells: list[Any]) -> Values | None:
         """The values of cells in the order of the schema, or None if any needs the table's reader."""
@@ -80,7 +90,10 @@ class RecordReader:
     def _reader(self, column: ColumnType) -> Callable[[Any], Any]:
         if column.kind == "date":
             return partial(self._date, fixed_offset(column.zone))
-        return self._number if column.kind == "number" else partial(self._key, [*self._tidying, *column.key_steps])
+        key = partial(self._key, [*self._tidying, *column.key_steps])
+        if column.words:
+            return lambda cell: word if (word := key(cell)) in column.words else self._number(cell)
+        return self._number if column.kind == "number" else key
 
     def _number(self, cell: Any) -> Any:
         kind = type(cell)
@@ -125,7 +138,7 @@ class RecordReader:
         chosen = [at for at, value in enumerate(values) if value is _UNUSUAL]
         if any(types[at].kind == "number" for at in chosen):
             written = (at for at, cell in enumerate(cells) if types[at].kind == "number" and isinstance(cell, str))
-            chosen = sorted({*chosen, *written})
+            chosen = sorted({*chosen, *(at for at in written if values[at] not in types[at].words)})
         arrays = {self.names[at]: self._array(cells[at], self.names[at], index) for at in chosen}
         origin = Origin(NAME, self.options, locate=lambda record: f"record {record + 1:,}")
         try:

@@ -1,7 +1,7 @@
 """Settling each column's type, once, on the training table."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.saved.records import saved
-from catleaf.tables.table import Table, first_true
+from catleaf.tables.table import Table, as_mask, first_true
 from catleaf.tables.text import is_text
 from catleaf.tables.types.codes import cut_short, why_not_a_quantity
 from catleaf.tables.types.dates import POSIX_LAST_YEAR, DateSpellings
-from catleaf.tables.types.keys import KEY_STEPS, MARKERS, without_markers
+from catleaf.tables.types.keys import KEY_STEPS, MARKERS, as_keys, without_markers
 from catleaf.tables.types.numbers import NumberSpellings, is_sign, plain_numbers
 from catleaf.tables.types.steps import Step
 
@@ -25,6 +25,7 @@ _GLANCE_ROWS = 200
 _MOSTLY = 0.9
 _FEW_UNITS = 4
 _FEW_LEVELS = 20
+_FEW_WORDS = 12
 
 
 @saved("column_type", stand_ins="placeholders")
@@ -46,6 +47,13 @@ class ColumnType:
     last_year: int = POSIX_LAST_YEAR
     # Whether a stored 9999-12-31 is missing, as it is in text.
     placeholders: bool = False
+    # Texts such as "not stated" that stand in place of a number. The number is then missing, and the word is kept.
+    words: list[str] = field(default_factory=list)
+
+    @property
+    def word_column(self) -> str:
+        """The name under which a table's typed columns hold the `words` of this one."""
+        return f"{self.name} (word)"
 
     @property
     def key_steps(self) -> list[Step]:
@@ -53,7 +61,8 @@ class ColumnType:
         return [MARKERS, *KEY_STEPS] if self.digits else KEY_STEPS
 
 
-def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> ColumnType:
+def infer_type(table: Table, name: str, categorical: Collection[str] = (), words: bool = True) -> ColumnType:
+    """Settle one column's type. Without `words`, numbers with any words among them are a category."""
     cells = table.cells.column(name)
     if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         raise CatleafError(
@@ -62,7 +71,8 @@ def infer_type(table: Table, name: str, categorical: Collection[str] = ()) -> Co
         )
     if cells.null_count == len(cells):
         return ColumnType(name, "empty", "no values")
-    found = _text_type(table, name, name not in categorical) if is_text(cells) else _stored_type(table, name)
+    words = words and name not in categorical and name not in table.origin.categories and not named_like_id(name)
+    found = _text_type(table, name, name not in categorical, words) if is_text(cells) else _stored_type(table, name)
     if name in categorical and found.kind != "empty":
         return ColumnType(name, "category", "listed as categorical", digits=found.digits or found.kind == "number")
     if name in table.origin.categories and found.kind == "number":
@@ -83,7 +93,7 @@ def _stored_type(table: Table, name: str) -> ColumnType:
     )
 
 
-def _text_type(table: Table, name: str, loud: bool) -> ColumnType:
+def _text_type(table: Table, name: str, loud: bool, words: bool) -> ColumnType:
     if (values := plain_numbers(table, name)) is not None:
         return _number_type(table, name, values, loud)
     cells = table.column(name)
@@ -101,7 +111,7 @@ def _text_type(table: Table, name: str, loud: bool) -> ColumnType:
         # A few levels with different endings, such as 1Story and 1.5Fin, are plain categories.
         if len(numbers.units) <= _FEW_LEVELS and len(set(filter(None, numbers.rows_by_unit()))) > 1:
             return ColumnType(name, "category", "text")
-        if found := _mostly(table, name, unparsed, "numbers", loud):
+        if found := (words and _with_words(table, name, numbers)) or _mostly(table, name, unparsed, "numbers", loud):
             return found
     if not len(glance) or not DateSpellings.of(glance).unparsed.all():
         dates = DateSpellings.of(cells)
@@ -154,6 +164,25 @@ def _measured_type(table: Table, name: str, numbers: NumberSpellings, loud: bool
     if found.kind == "number":
         return replace(found, reason=f"{found.reason}, in {quote(units[0])}", unit=units[0])
     return found if is_sign(units[0]) else ColumnType(name, "category", "text")
+
+
+def _with_words(table: Table, name: str, numbers: NumberSpellings) -> ColumnType | None:
+    """A number, if a few words stand among more numbers than a category could learn one by one."""
+    if numbers.unparsed().sum() > _FEW_WORDS or numbers.numbers.sum() <= _FEW_LEVELS:
+        return None
+    cells, worded = table.column(name), as_mask(numbers.per_row(numbers.unparsed()))
+    rest = replace(table, cells=table.cells.select([name])).take(np.flatnonzero(~worded))
+    if (found := _text_type(rest, name, False, False)).kind != "number":
+        return None
+    rows = np.flatnonzero(worded)
+    words, first, counts = np.unique(as_keys(cells.take(rows)).to_pylist(), return_index=True, return_counts=True)
+    if len(slips := rows[first[counts == 1]]):
+        warn(
+            f"{table.place(slips.min(), name)}: {quote(cells[slips.min()])} among numbers is read as a missing number. "
+            "If it is a slip, correct it; if the numbers are codes, list the column as categorical (--categorical)."
+        )
+    reason = found.reason.replace("every value is a number", "numbers")
+    return replace(found, reason=f"{reason}, and {listing(words.tolist(), 3)}", words=words.tolist())
 
 
 def _mostly(table: Table, name: str, unparsed: pa.Array, what: str, loud: bool) -> ColumnType | None:

@@ -19,7 +19,7 @@ from catleaf.tables.types.dates import DATE, POSIX_LAST_YEAR, DateSpellings, cen
 from catleaf.tables.types.inference import ColumnType, infer_type
 from catleaf.tables.types.keys import as_keys, local_times
 from catleaf.tables.types.numbers import NumberSpellings, is_sign, plain_numbers
-from catleaf.tables.types.steps import through_column
+from catleaf.tables.types.steps import blank_where, through_column
 
 # Numbers as float64, categories as text and dates as timestamps, by column name.
 Columns = dict[str, pa.Array]
@@ -75,7 +75,8 @@ class Schema:
         return [column.name for column in self.types]
 
     def only(self, names: Collection[str]) -> "Schema":
-        return replace(self, types=[column for column in self.types if column.name in names])
+        kept = [column for column in self.types if column.name in names or column.word_column in names]
+        return replace(self, types=kept)
 
     def convert(self, table: Table) -> Columns:
         return _Reader(self, table, training=False).read()
@@ -116,7 +117,8 @@ class _Reader:
         columns = in_threads(
             lambda column: readers[column.kind](column), self.schema.types, len(self.table) > MANY_ROWS
         )
-        return dict(zip(self.schema.names, columns, strict=True))
+        words = {column.word_column: self._words(column) for column in self.schema.types if column.words}
+        return dict(zip(self.schema.names, columns, strict=True)) | words
 
     def _cells(self, column: ColumnType) -> pa.Array:
         return self.table.column(self.spelling[column.name])
@@ -142,6 +144,11 @@ class _Reader:
             )
         return through_column(column.key_steps, cells.cast(TEXT)) if is_text(cells) else as_keys(cells)
 
+    def _words(self, column: ColumnType) -> pa.Array:
+        """The words that stand in place of numbers, and null in the other rows."""
+        keys = self._keys(column)
+        return blank_where(keys, pc.invert(pc.is_in(keys, pa.array(column.words, TEXT))))
+
     def _numbers(self, column: ColumnType) -> pa.Array:
         name = self.spelling[column.name]
         stored = self.table.cells.column(name)
@@ -155,6 +162,7 @@ class _Reader:
             self.conventions[column.name] = "."
             return pc.if_else(gaps, None, values) if (gaps := pc.is_nan(values)).true_count else values
         cells = self._cells(column) if is_text(stored) else self._keys(replace(column, digits=False))
+        cells = blank_where(cells, self._words(column).is_valid()) if column.words else cells
         numbers = NumberSpellings.of(cells, measures=bool(column.unit))
         self._refuse(
             column,
