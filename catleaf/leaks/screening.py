@@ -95,7 +95,8 @@ def _at_fault(suspects: list[Suspect], actions: list[Action], action: Action) ->
 
 
 def _leaves_a_column(training: Examples, columns: list[str]) -> bool:
-    return any(np.ptp(np.nan_to_num(values, nan=-1)) for values in training.rows.without(columns).columns)
+    varied = (np.ptp(np.nan_to_num(values, nan=-1)) for values in training.rows.without(columns).columns)
+    return any(varied) or any(name not in columns for name in training.rows.texts)
 
 
 def _findings(suspects: list[Suspect], actions: list[Action], action: Action, trial: QuickTrial) -> list[Finding]:

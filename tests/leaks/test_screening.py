@@ -137,7 +137,10 @@ def test_where_no_other_column_tells_a_copy_goes_and_the_one_cause_is_warned_of(
 
 
 def test_the_only_column_is_not_left_out():
-    assert prepared(with_refund()[["refund", "y"]])[0] == {"refund": "warned"}
+    X, words = with_refund()[["refund", "y"]], [f"w{number}x" for number in range(300)]
+    assert prepared(X)[0] == {"refund": "warned"}
+    notes = map(" ".join, np.random.RandomState(0).choice(words, (ROWS, 12)))
+    assert prepared(X.assign(note=list(notes)))[0] == {"refund": "left out"}
 
 
 def test_held_out_rows_have_no_say():
