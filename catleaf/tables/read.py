@@ -17,6 +17,7 @@ from catleaf.core.errors import plural, warn
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.core.threads import MANY_ROWS, in_threads
+from catleaf.tables.filler import without_filler
 from catleaf.tables.formats.decode import as_utf8
 from catleaf.tables.formats.delimited import DelimitedFile
 from catleaf.tables.formats.feather import read_feather
@@ -108,7 +109,8 @@ def load_table(
         for index, name in enumerate(cells.column_names)
         if name != unnamed(index) or cells[name].null_count < len(cells)
     ]
-    return replace(table, cells=cells.select(names))
+    table = replace(table, cells=cells.select(names))
+    return table if as_text else without_filler(table)
 
 
 def _compacted(batch: Table) -> Table:

@@ -22,6 +22,7 @@ _YES |= {"ja", "oui", "si", "sí", "sim", "wahr", "vrai", "evet"}
 _NO = {"0", "false", "no", "n", "f", "negative", "neg", "-", "none"}
 _NO |= {"nein", "non", "não", "falsch", "faux", "hayır"}
 _COMMON_SHARE = 0.25
+_PLUSES = re.compile(r"[+＋±]+|1\+|\+/?-")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _NEGATIONS = r"(?:not|non|no|never|without|nicht|kein|keine|pas|sans|sin|sem|não|niet|geen)"
 
@@ -71,18 +72,21 @@ class LabelCounts:
 def _markers_that_are_labels(
     labels: set[str], counts: Counter[str], spellings: dict[str, str], task: str | None
 ) -> set[str]:
+    # On a scale such as + and ++, or 1+ and 2+, a dash is a grade.
+    graded = any(map(_PLUSES.fullmatch, labels))
+    dashes = counts.keys() & {"-", "--", "–", "—"} if graded and task != "regression" else set()
     if len(labels) == 1:
         # Beside a single other label, "-" and "none" are the negative one.
-        return counts.keys() & _NO
+        return counts.keys() & _NO | dashes
     if task == "regression" or all(NUMBER.fullmatch(label) or answers_yes_or_no(label) for label in labels):
-        return set()
+        return dashes
     several = len(labels) > 2 or task == "multiclass"
     # Beside mild and severe, "none" is a class if it is too common for a gap.
     none = several or (task is None and counts["none"] >= _COMMON_SHARE * counts.total())
     # Beside EU and APAC, NA is North America.
     codes = all(spellings[label].isupper() for label in labels) and any(len(label) == 2 for label in labels)
     na = several and codes and spellings.get("na") == "NA"
-    return {marker for marker, is_label in (("none", none), ("na", na)) if is_label and marker in counts}
+    return dashes | {marker for marker, is_label in (("none", none), ("na", na)) if is_label and marker in counts}
 
 
 @saved("labels")

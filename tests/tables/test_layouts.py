@@ -286,3 +286,32 @@ def test_comments_above_the_rows(read):
     assert read("# of calls,shop\nNA,north\n2,south\n") == {"# of calls": [None, 2], "shop": ["north", "south"]}
     with pytest.raises(CatleafError, match="--header-row"):
         read("Shops: north, south, east, west\nshop,sales\n" + "north,1\n" * 40, data_row=2)
+
+
+@pytest.mark.parametrize("filler", [["", 0, 0], ["", "$0.00", "#DIV/0!"], ["", "0,0%", "FALSE"], ["", "", 0]])
+@pytest.mark.parametrize("at", [12, 24])
+def test_filler_rows_are_skipped_and_reported(read, filler, at):
+    with pytest.warns(CatleafWarning, match=f"skipped 40 filler rows of blanks and zeros, from line {at + 2}"):
+        assert read(lines([NAMES, *ROWS[:at], *[filler] * 40, *ROWS[at:]], ";")) == EXPECTED
+
+
+def test_real_rows_of_zeros_stay(read):
+    scattered = [row for real in ROWS for row in (real, ["", 0, 0], ["", 0, 0])]
+    for rows in (scattered, [*ROWS, *[["north", 0, 0]] * 48], [["", *row[1:]] for row in [*ROWS, *[[0] * 3] * 48]]):
+        assert len(read(lines([NAMES, *rows]))["won"]) == 72
+    assert len(read(lines([NAMES, *ROWS, *[["", 0, 0]] * 48]), as_text=True)["won"]) == 72
+
+
+ANSWERS = [[("pro", "free")[n % 2], f"remark {'x' * n}x", ("good", "fair", "poor")[n % 3]] for n in range(24)]
+
+
+@pytest.mark.parametrize(
+    "questions", [["Plan?", "Any remarks?", "Rating"], ["Ihr aktueller Tarif", "Anmerkung", "Ihre Bewertung"]]
+)
+def test_questions_above_nothing_but_text_are_skipped(read, questions):
+    with pytest.warns(CatleafWarning, match="skipped 1 row that seemed to continue the header"):
+        assert len(read(lines([["Q1", "Q2", "Q3"], questions, *ANSWERS]))["Q1"]) == 24
+
+
+def test_a_first_row_of_rare_answers_stays(read):
+    assert len(read(lines([["Q1", "Q2", "Q3"], ["team", "Why ask?", "superb"], *ANSWERS]))["Q1"]) == 25

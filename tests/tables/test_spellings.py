@@ -303,3 +303,17 @@ def test_a_few_levels_or_codes_beside_words_stay_categories(cells):
 def test_a_frame_keeps_the_words_among_numbers(column):
     cells = column([*AMOUNTS, "1.234", "1,234", "2,5", "k. A.", "k. A."], ";")
     assert cells[-5:] == ["1234", "1.2340", "2.5", "k. A.", "k. A."]
+
+
+@pytest.mark.parametrize("units", [("MB", "Mb"), ("Mbps", "MBps"), ("MW", "mW"), ("Gb/s", "GB/s")])
+def test_units_that_differ_only_in_case(units):
+    both = [f"{n} {unit}" for n, unit in enumerate(units)]
+    assert scored(both, both) == both
+    for unit, other in (units, units[::-1]):
+        with pytest.raises(CatleafError, match="is not in"):
+            scored([f"1 {unit}"], [f"2 {other}"])
+
+
+def test_case_that_means_nothing_and_models_that_never_knew_it():
+    assert scored(["1 GB", "2 gb"], ["3 gB"]) == scored(["1 Kg", "2 kg"], ["3 KG"]) == [3]
+    assert scored(ColumnType("x", "number", "", unit="mb"), ["1 Mb", "2 MB"]) == [1, 2]

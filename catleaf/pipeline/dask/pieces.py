@@ -11,6 +11,7 @@ from catleaf.core.atomic import atomic_write
 from catleaf.core.console import log
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.pipeline.dask.session import Cluster
+from catleaf.tables.filler import without_filler
 from catleaf.tables.formats.folder import Folder, Heading
 from catleaf.tables.frames import end_to_end
 from catleaf.tables.read import read_file
@@ -74,7 +75,8 @@ def _cut_file(number: int, folder: Folder, scratch: Path, rows: int) -> _Cut:
     for table in _regrouped(folder.batches_of(folder.files[number]), rows):
         if len(table):
             paths.append(scratch / f"{number}-{len(paths)}.arrow")
-            stored = table.cells.add_column(0, "", pa.array(table.records))
+            real = without_filler(table)
+            stored = real.cells.add_column(0, "", pa.array(real.records))
             options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
             with atomic_write(paths[-1]) as file, pa.ipc.new_file(file, stored.schema, options=options) as writer:
                 writer.write_table(stored)

@@ -11,6 +11,9 @@ from catleaf.tables.types.keys import MISSING_MARKERS
 MAX_CLOSING_LINES = 30
 _MAX_EXTRA_HEADERS = 3
 _ROWS_TO_TELL = 10
+# Times the longest answer.
+_QUESTION_LENGTH = 2
+_QUESTION_MARKS = ("?", "？", "؟")
 _ROW_COUNT = re.compile(r"\(?[\d,.]+ (rows?|row\(s\)|records?|lignes?|zeilen?|filas?)( \w+){0,2}[.)]*$", re.IGNORECASE)
 _CLOSING = re.compile(
     r"[^\W\d][\w ()]*: |(#|//) |[-+]-|==|\*|©|```|"
@@ -52,12 +55,12 @@ def _is_rule(row: Row) -> bool:
 
 
 def _fits_no_column(row: Row, body: list[Row], origin: Origin) -> bool:
-    """Whether the row has words above columns of numbers, and nothing that its column holds again."""
+    """Whether the row has words above numbers or questions above answers, and nothing that its column holds again."""
     absent = {"", *MISSING_MARKERS, *map(str.lower, origin.options.missing)}
     only_units = all(cell.lower() in absent or _UNIT.fullmatch(cell) for cell in row.cells)
     if (row.filled < 2 and not only_units) or any(re.fullmatch(r"[\d\W]*\d[\d\W]*", cell) for cell in row.cells):
         return False
-    above_numbers = above_levels = 0
+    above_numbers = above_levels = questions = 0
     for cell, below in zip(row.cells, columns_of(body, len(row.cells)), strict=False):
         if cell.lower() in absent or cell.startswith("#"):
             continue
@@ -70,8 +73,17 @@ def _fits_no_column(row: Row, body: list[Row], origin: Origin) -> bool:
             above_numbers += 1
         elif len(below) >= _ROWS_TO_TELL and recurs(below) and len(set(below)) <= _ROWS_TO_TELL:
             above_levels += 1
-    # One rare level proves little, so text alone needs more columns.
-    return above_numbers >= 2 or (above_numbers == 1 and (only_units or above_levels >= 1)) or above_levels >= 4
+            questions += len(cell) > _QUESTION_LENGTH * max(map(len, below)) or _asks(cell, below)
+        elif len(below) >= _ROWS_TO_TELL:
+            questions += _asks(cell, below)
+    # One rare level proves little, so text alone needs more columns, or to read as questions.
+    if above_numbers + questions >= 2 or above_levels >= 4:
+        return True
+    return above_numbers == 1 and (only_units or above_levels >= 1)
+
+
+def _asks(cell: str, below: list[str]) -> bool:
+    return cell.endswith(_QUESTION_MARKS) and not any(value.endswith(_QUESTION_MARKS) for value in below)
 
 
 def as_sentence(row: Row, line: str, width: int) -> Row:

@@ -41,6 +41,8 @@ class ColumnType:
     # The defaults below are how the first release read its columns.
     # A number's one unit or currency, empty if it had none. None accepts any currencies.
     unit: str | None = None
+    # Whether Mb is another unit than MB.
+    cased_unit: bool = False
     # Times that state their zone are moved to this one, or stay as they are if it is empty or None.
     zone: str | None = None
     # The latest year that two digits can mean.

@@ -1,5 +1,6 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, with currency signs, units, percents and brackets."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -32,6 +33,8 @@ _LETTER = "[A-Za-zÀ-žµμа-яА-Я°円元원]"
 _UNIT = rf"(?:{_GAP}+{_LETTER}|{_LETTER}{{2}}|[ghlms°円元원])(?:{_LETTER}|[./²³]){{0,12}}[23]?(?: {_LETTER}{{2,6}}\.?)?"
 _MEASURE = rf"^(?P<number>-?[\d.,][\d.,'’ \x{{a0}}\x{{202f}}]*?)(?P<unit>{_UNIT})$"
 _SAME_UNIT = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "rs": "₹", "jpy": "¥"}
+# Here the case tells bits from bytes, or milli from mega. Any other spelling is taken for the commoner unit.
+_CASED_UNIT = re.compile(r"[KMGTP]i?b(?:/s)?|[kKMGT]Bps|m(?:W|Wh|J|Pa|Hz|M)")
 _ORDINALS = ("st", "nd", "rd", "th")
 _WIDE_DIGIT = "[０-９]"
 # Accounting formats show zero as "$ -".
@@ -149,6 +152,10 @@ def _without_units(texts: pa.Array, measures: bool) -> tuple[pa.Array, np.ndarra
 
 
 def _unit(written: str) -> str:
+    return written.strip() if _CASED_UNIT.fullmatch(written.strip()) else folded_unit(written)
+
+
+def folded_unit(written: str) -> str:
     """A unit in one spelling, so that 1 Year is as 2 years, and USD as $."""
     unit = written.casefold().replace(".", "").strip()
     return _SAME_UNIT.get(unit, unit.removesuffix("s") if len(unit) > 2 and "/" not in unit else unit)

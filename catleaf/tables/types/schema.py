@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,7 +19,7 @@ from catleaf.tables.text import TEXT, is_text
 from catleaf.tables.types.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_placeholders
 from catleaf.tables.types.inference import ColumnType, infer_type
 from catleaf.tables.types.keys import as_keys, local_times
-from catleaf.tables.types.numbers import NumberSpellings, is_sign, plain_numbers
+from catleaf.tables.types.numbers import NumberSpellings, folded_unit, is_sign, plain_numbers
 from catleaf.tables.types.steps import blank_where, through_column
 
 # Numbers as float64, categories as text and dates as timestamps, by column name.
@@ -51,7 +52,7 @@ class Schema:
         reader = _Reader(self, table, training=True)
         columns = reader.read()
         types = [
-            replace(column, convention=reader.conventions.get(column.name), **reader.calendars.get(column.name, {}))
+            replace(column, convention=reader.conventions.get(column.name), **reader.learnt.get(column.name, {}))
             for column in self.types
         ]
         return replace(self, types=types), columns
@@ -89,7 +90,8 @@ class _Reader:
         self.schema, self.table, self.training = schema, table, training
         self.options = table.origin.options
         self.conventions: dict[str, str | None] = {}
-        self.calendars: dict[str, dict[str, Any]] = {}
+        # By column, the other fields of its type that training settles.
+        self.learnt: dict[str, dict[str, Any]] = {}
         self.spelling = self._match_names()
 
     def _match_names(self) -> dict[str, str]:
@@ -172,6 +174,7 @@ class _Reader:
             in_record="Correct it, or give null",
         )
         self._check_units(column, numbers)
+        self.learnt[column.name] = {"cased_unit": bool(column.unit)}
         ambiguous = numbers.ambiguous
         marks = (
             {stated} if stated else self._likely_marks(column, numbers) if self.training or ambiguous.any() else set()
@@ -203,10 +206,13 @@ class _Reader:
         marked = numbers.numbers & (numbers.units != "")
         if column.unit is None or not marked.any():
             return
-        unit = column.unit or numbers.units[marked][0]
+        units = numbers.units
+        if not (self.training or column.cased_unit):
+            units = np.array([unit if unit.islower() else folded_unit(unit) for unit in units], object)
+        unit = column.unit or units[marked][0]
         self._refuse(
             column,
-            numbers.per_row(marked & (numbers.units != unit)),
+            numbers.per_row(marked & (units != unit)),
             f"is not in {quote(unit)}, as this column's numbers are taken to be",
             "Convert it",
         )
@@ -236,7 +242,7 @@ class _Reader:
         if self.training:
             # Rows to score may have passed through a spreadsheet that shortens their years.
             last_year = self.options.last_year or (POSIX_LAST_YEAR if short else century_around(values))
-            self.calendars[column.name] = {"zone": zone, "last_year": last_year, "placeholders": True}
+            self.learnt[column.name] = {"zone": zone, "last_year": last_year, "placeholders": True}
         return values
 
     def _zone(self, column: ColumnType, stated: str) -> str | None:
