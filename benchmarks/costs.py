@@ -13,7 +13,7 @@ from catleaf.evaluate.audit.checks import audit
 from catleaf.evaluate.report.text_table import markdown_table
 from catleaf.features.encoding import encode
 from catleaf.model.fit import fit_model
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 
 CATLEAF = [sys.executable, "-m", "catleaf"]

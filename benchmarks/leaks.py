@@ -27,7 +27,7 @@ from catleaf.cli.main import main
 from catleaf.core.settings.params import settings_for_fit
 from catleaf.evaluate.report.text_table import markdown_table
 from catleaf.leaks.finding import left_out
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from catleaf.tasks.auc import auc
 

@@ -23,7 +23,7 @@ from catleaf.learners.solvers.leaf_weights import fit_leaf_weights, loss_on_leav
 from catleaf.learners.solvers.newton import Problem
 from catleaf.model.fit import fit_model
 from catleaf.model.fitted import Model
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.prepare.store import read_examples, write_examples
 from catleaf.tables.frames import as_table
 from catleaf.tasks.binary import BINARY

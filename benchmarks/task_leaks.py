@@ -12,7 +12,7 @@ import pandas as pd
 from benchmarks.arena_tables import index
 from catleaf.core.settings.params import settings_for_fit
 from catleaf.leaks.finding import left_out
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 
 ROWS = 3000

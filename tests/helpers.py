@@ -18,7 +18,7 @@ from catleaf.core.settings.yaml_reader import read_yaml
 from catleaf.features.encoding import encode
 from catleaf.model import automatic
 from catleaf.model.fit import fit_model
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from catleaf.tables.read import load_table
 from catleaf.tables.sources.fetch import package_file

@@ -7,7 +7,7 @@ from pathlib import Path
 from catleaf.cli.flags import flagged_settings, setting_flags
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.effects import warn_of_idle
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.pipeline.project.create import create_project
 from catleaf.pipeline.project.shell import activation
 from catleaf.prepare.roles import hints_of, resolve_roles

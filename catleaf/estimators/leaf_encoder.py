@@ -11,7 +11,7 @@ from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import Dataset, Settings
 from catleaf.estimators.inputs import SupervisedEstimator, labelled, seed_of
 from catleaf.features.encoding import encode
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.trees.ensemble import indicators
 
 

@@ -6,7 +6,7 @@ from catleaf import CatLeafClassifier, CatleafError
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.evaluate.audit.checks import audit
 from catleaf.features.encoding import encode
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from catleaf.tables.read import load_table
 from tests.helpers import churn, churn_xy, packaged, repository_settings, settings_for

@@ -9,7 +9,7 @@ from sklearn.datasets import load_iris, load_wine
 
 from catleaf.evaluate.report.group_charts import group_charts
 from catleaf.leaks.finding import left_out
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from tests.evaluate import test_audit
 from tests.evaluate.test_leaks import ODD_COLUMNS

@@ -10,7 +10,7 @@ from benchmarks.planted import COLUMNS, ROWS, WEAK_TRACE, ordinary
 from catleaf.evaluate.audit.checks import audit
 from catleaf.features.encoding import encode
 from catleaf.model.fit import out_of_fold
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from catleaf.tasks.auc import auc
 from catleaf.validation.split import folds

@@ -6,7 +6,7 @@ import pytest
 from catleaf.core.settings.sections import Settings
 from catleaf.features.encoding import encode
 from catleaf.model.fit import fit_model
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from tests.helpers import churn, outcomes_xy, payments, settings_for
 

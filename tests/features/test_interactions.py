@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from catleaf.features.blocks.arithmetic import Formula
 from catleaf.features.blocks.relative import level_means
 from catleaf.features.methods import choose_encoder
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.prepare.rows import Feature, Rows
 from catleaf.tables.frames import as_table
 from catleaf.tables.types.inference import looks_like_codes

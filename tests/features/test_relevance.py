@@ -7,7 +7,7 @@ from scipy.stats import chi2_contingency
 
 from catleaf.features.association import Errors
 from catleaf.features.methods import choose_encoder
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from tests.helpers import settings_for
 

@@ -31,7 +31,7 @@ from catleaf.features.encoding import encode
 from catleaf.features.keys import Key, KeyColumn
 from catleaf.inference.compiled.encoder import CompiledEncoder
 from catleaf.model.blend import LEARNERS
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.prepare.rows import Feature
 from catleaf.tables.frames import as_table
 from tests.helpers import ROOT, churn, payments, settings_for

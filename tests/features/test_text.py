@@ -20,7 +20,7 @@ from catleaf.core.errors import CatleafError
 from catleaf.features.blocks.text import Text
 from catleaf.features.encoding import encode
 from catleaf.features.text import bag
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.pipeline.dask.limits import require_supported
 from catleaf.prepare.store import read_examples, write_examples
 from catleaf.prepare.texts import kind_of

@@ -18,7 +18,7 @@ from catleaf.inference.compiled.arithmetic import Instructions
 from catleaf.inference.compiled.record import _deriving
 from catleaf.inference.compiled.text import TextReader
 from catleaf.inference.predictor import Compiled
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.prepare.derive import derive
 from catleaf.prepare.texts import TextColumn, Texts
 from catleaf.tables.frames import as_table

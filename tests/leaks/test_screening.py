@@ -14,7 +14,7 @@ from catleaf import CatLeafClassifier, CatleafWarning, load
 from catleaf.core.console import quiet
 from catleaf.core.settings import workspace
 from catleaf.model.fitted import Model
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from tests.helpers import settings_for
 

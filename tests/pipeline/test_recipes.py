@@ -13,7 +13,7 @@ from catleaf.evaluate.audit.checks import audit
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import encode
 from catleaf.model.fit import fit_blend
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.read import load_table
 from catleaf.tasks.auc import auc
 from catleaf.tasks.binary import BINARY

@@ -12,7 +12,7 @@ import pytest
 from catleaf import CatleafError, CatleafWarning
 from catleaf.evaluate.assessment import cross_validate
 from catleaf.evaluate.comparison import Run
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.pipeline.project.scratch_clone import _copy_inputs
 from catleaf.pipeline.project.tuning import only_search, open_search
 from catleaf.pipeline.tuning.importance import importance

@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 
 from catleaf import CatleafError, CatleafWarning, GroupLinker
 from catleaf.core.settings.sections import Derived
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.prepare.derive import derive
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.frames import as_table

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 from catleaf import CatLeafClassifier, CatleafError, CatleafWarning, HistoryEncoder, load, save
 from catleaf.model.fitted import Model
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from catleaf.temporal import tracks
 from catleaf.validation.split import folds

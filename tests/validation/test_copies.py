@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from benchmarks.planted import ROWS, ordinary
 from catleaf import CatleafError, CatleafWarning
 from catleaf.features.schemes import CrossFit
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.pipeline.local.fit import fit_table
 from catleaf.tables.frames import as_table
 from catleaf.tables.text import TEXT

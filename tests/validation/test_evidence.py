@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from catleaf import CatLeafClassifier
 from catleaf.core.settings.durations import DAY
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.prepare.periods import as_times
 from catleaf.tables.frames import as_table
 from tests.helpers import settings_for

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from catleaf import CatLeafClassifier, CatleafError, CatleafWarning, TargetStatsEncoder, load
 from catleaf.features.encoding import encode
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.prepare.calendar import as_dates
 from catleaf.tables.frames import as_table
 from catleaf.validation.split import folds

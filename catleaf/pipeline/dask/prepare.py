@@ -13,14 +13,8 @@ from catleaf.core.settings.sections import Dataset, Settings
 from catleaf.leaks.copies import told
 from catleaf.leaks.finding import Finding
 from catleaf.leaks.screening import column_findings, without_leaks
-from catleaf.model.preparation import (
-    Preparation,
-    columns_in_use,
-    describe_split,
-    id_ranks,
-    read_labels,
-    report_ignored,
-)
+from catleaf.model.preparation import Preparation, columns_in_use, read_labels
+from catleaf.model.prepare import describe_split, id_ranks, report_ignored
 from catleaf.pipeline.dask.dictionaries import Tallies, merged_histograms
 from catleaf.pipeline.dask.history import Values, of_test_file, of_training_table
 from catleaf.pipeline.dask.linking import link
@@ -44,7 +38,7 @@ from catleaf.tables.text import is_text
 from catleaf.tables.types.schema import Columns
 from catleaf.tasks import Mean, Target, Task
 from catleaf.tasks.inference import task_of
-from catleaf.validation.choice import Validation
+from catleaf.validation.choice import report_validation
 
 # Some sampled rows, and their IDs as a table of one column or none.
 Sample = tuple[Examples, pa.Table]
@@ -73,8 +67,8 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         schema = fit_schema(cluster, train, needed, data, labels)
         slots, outcomes = _slots(cluster, train, labels)
         (task, mean), rows = cluster.call(_task, outcomes, labels, None), slots[-1].span.stop
-        by = cluster.call(split_on_dask, train.pieces[:2], schema, labels, task, data, settings)
-        reading = PieceReader(data, labels, schema, by, task)
+        validation = cluster.call(split_on_dask, train.pieces[:2], schema, labels, task, data, settings)
+        reading = PieceReader(data, labels, schema, by := validation.by, task)
         log.info("%s", labels.describe(mean, rows))
 
         everything = [piece for table in tables.values() for piece in table.pieces]
@@ -111,9 +105,10 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         numbering = cluster.submit(_numbering_columns, folder / workspace.TRAINING_SAMPLE.name)
         records = cluster.map(_record, slots, reading, fitted, placed, numbering)
         ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
+    report_validation(validation, data)
     log.info("%s, in %s", describe_split(training_rows, test_rows, by, settings), plural(len(slots), "partition"))
     return replace(
-        Preparation.of(data, reading.task, labels, preparer, rows, digest, Validation(by)),
+        Preparation.of(data, reading.task, labels, preparer, rows, digest, validation),
         seen=seen,
         history=history,
         findings=findings,

@@ -3,14 +3,14 @@
 from catleaf.core.column_names import may_be_entity, may_be_time
 from catleaf.core.console import quiet
 from catleaf.core.errors import CatleafError, listing
-from catleaf.core.settings.sections import Dataset, HeldOut, Settings
+from catleaf.core.settings.sections import Dataset, Settings
 from catleaf.model.preparation import columns_in_use, read_labels
 from catleaf.pipeline.dask.pieces import Piece
 from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.rows import Examples
 from catleaf.tables.types.schema import Schema
 from catleaf.tasks import Target, Task
-from catleaf.validation.choice import choose_validation, named_split
+from catleaf.validation.choice import Validation, choose_validation, named_split
 from catleaf.validation.entities import comparable
 from catleaf.validation.overlap import overlap_of
 from catleaf.validation.ripeness import describe_unripe, unripe_rows
@@ -18,20 +18,22 @@ from catleaf.validation.ripeness import describe_unripe, unripe_rows
 
 def split_on_dask(
     first: list[Piece], schema: Schema, labels: Target, task: Task, data: Dataset, settings: Settings
-) -> HeldOut:
+) -> Validation:
     asked = settings.split.by
     if data.label_delay and not data.entity:
         raise CatleafError(
             "On Dask, label_delay needs the data set's entity. Name the customer, card or the like there."
         )
-    if asked != "auto" or data.label_delay:
-        return named_split(asked, data)
+    if asked in ("time", "group") or data.label_delay:
+        return Validation(named_split(asked, data))
     table = first[0].read()
     with quiet():
         y, labelled = read_labels(labels, table)
         table = table.take(labelled)
         columns = with_derived(schema.convert(table), columns_in_use(data, table.names)[2])
-        _, found, _ = choose_validation(settings, data, table, columns, y, task)
+        validation, found, _ = choose_validation(settings, data, table, columns, y, task)
+    if asked != "auto":
+        return validation
     signs = [found.time, *found.entity]
     if len(first) > 1:
         signs += [data.id, *(column.name for column in schema.types if column.kind == "date")]
@@ -41,7 +43,7 @@ def split_on_dask(
             f"split.by=auto cannot run on Dask for this table, as its rows may depend on one another through "
             f"{listing(names)}. Set split.by to time with the data set's time, to group with its entity, or to random."
         )
-    return "random"
+    return Validation("random")
 
 
 def require_known_outcomes(parts: list[Examples], data: Dataset) -> None:

@@ -11,7 +11,7 @@ from catleaf.features.encoding import encode
 from catleaf.leaks.finding import Finding
 from catleaf.model.fit import fit_model
 from catleaf.model.fitted import Model
-from catleaf.model.preparation import prepare
+from catleaf.model.prepare import prepare
 from catleaf.prepare.rows import Examples
 from catleaf.tables.table import Table
 

@@ -1,0 +1,162 @@
+"""The prepare step: the rows and columns to learn from, the split and the codes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.core.settings.sections import Audit, Dataset, HeldOut, Settings
+from catleaf.leaks.copies import keep_together, rows_to_keep, told
+from catleaf.leaks.screening import column_findings, without_leaks
+from catleaf.model.preparation import Preparation, entities_of, labelled_examples
+from catleaf.model.training_table import TrainingTable
+from catleaf.prepare.monotone import with_monotone_constraints
+from catleaf.prepare.preparer import Preparer, with_derived
+from catleaf.prepare.roles import text_candidates
+from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.seen import Seen
+from catleaf.tables.table import Table
+from catleaf.tables.types.inference import numbers_the_rows
+from catleaf.tables.types.keys import as_keys
+from catleaf.tasks.inference import task_of
+from catleaf.temporal.plan import start_history
+from catleaf.temporal.state import History
+from catleaf.validation.choice import choose_validation, report_validation
+from catleaf.validation.copies.families import Outcomes
+from catleaf.validation.copies.search import find_copies
+from catleaf.validation.ripeness import unripe_rows
+from catleaf.validation.split import divided, hold_out
+
+
+def prepare(
+    table: Table,
+    settings: Settings,
+    *,
+    test: Table | None = None,
+    unlabelled: Table | None = None,
+    split: bool = False,
+    weight: np.ndarray | None = None,
+    audit_of_rows: Audit | None = None,
+) -> tuple[Preparation, Examples, Examples | None]:
+    """Return the fitted step, the training rows, and the rows of `test` or those that `split` held out.
+
+    Types and groups come from all rows, and use no label. Codes come from the training rows,
+    unless every column is factorized. The training rows also decide which columns are left out as leaks.
+    `audit_of_rows` says whether oversampled rows are left out, if the settings should not.
+    """
+    audit, caveats = audit_of_rows or settings.audit, []
+    others = [other for other in (test, unlabelled) if other is not None]
+
+    def without(settings: Settings, leaks: list[str]) -> tuple[Preparation, Examples, Examples | None]:
+        # A dropped column may still serve as the time or an entity, and a blank one cannot.
+        given = TrainingTable.read(table.with_blank(leaks), settings, others, weight)
+        prepared = _prepare(given, settings, split and test is None, audit)
+        # An entity's rows stay on both sides of a random split, even if its column is then left out.
+        caveats.extend(prepared[0].validation.caveats)
+        return prepared
+
+    (preparation, training, held_out), findings = without_leaks(
+        without, lambda prepared: column_findings(prepared[1], prepared[0].data, settings), settings
+    )
+    preparation.validation.caveats = list(dict.fromkeys(caveats))
+    report_validation(preparation.validation, preparation.data)
+    preparation.findings = told(preparation.findings) + findings
+    return preparation, training, held_out if test is None else labelled_examples(preparation, test, True)
+
+
+def _prepare(
+    given: TrainingTable, settings: Settings, split: bool, audit: Audit
+) -> tuple[Preparation, Examples, Examples | None]:
+    copies = find_copies({name: given.columns[name] for name in given.candidates}, Outcomes(given.y, given.task))
+    source = given.take(kept := rows_to_keep(copies, audit))
+    validation, data, time = choose_validation(
+        settings, source.data, source.table, source.columns, source.y, source.task
+    )
+    source = source.with_roles(data)
+    group = source.groups.assign(source.columns) if source.groups else None
+    entities = entities_of(source.table, data, source.columns)
+    marks = Rows([], [], group, time=time, delay=validation.gap, entities=entities)
+    examples, history = Examples(marks, source.y, source.weight, source.records, validation.by, source.task), None
+    if data.label_delay:
+        history, ripe = _add_history(examples, source, settings)
+        if unripe := len(source) - len(ripe):
+            examples, source, kept, validation.unripe = examples.take(ripe), source.take(ripe), kept[ripe], unripe
+    findings = keep_together(examples, copies, kept, settings)
+
+    fold = hold_out(examples, settings.split) if split else None
+    fit_rows = np.arange(len(source)) if fold is None else fold[0]
+    examples.task = task_of(source.labels, source.y[fit_rows], source.weight[fit_rows])
+    preparer = _fit_codes(source, fit_rows, validation.by, settings)
+    examples.rows = _with_features(examples.rows, source, preparer)
+
+    digest = preparer.digest(given.columns, given.y)
+    preparation = Preparation.of(data, examples.task, given.labels, preparer, len(given), digest, validation)
+    # The model must also know again the copies that it went without, or it would be measured on them.
+    learnt, ids = np.sort(np.append(kept[fit_rows], copies.left_out(kept))), given.ids
+    hashed = [name for name in preparer.schema.names if name not in examples.rows.id_ranks]
+    preparation.seen = Seen.of(hashed, given.cells(hashed, learnt), given.y[learnt], ids and ids.take(learnt))
+    preparation.history, preparation.weights, preparation.findings = history, given.weights, findings
+    return (preparation, examples, None) if fold is None else (preparation, *divided(examples, fold))
+
+
+def _add_history(examples: Examples, source: TrainingTable, settings: Settings) -> tuple[History, np.ndarray]:
+    """Give the rows their history features. Return the history after the last row, and the rows that are ripe."""
+    history, events = start_history(source.data, source.labels, source.table, source.schema, source.columns, source.y)
+    marks = examples.rows
+    # The split must measure the delay on the history's own clock.
+    marks.time, marks.delay = np.nan_to_num(events.time, nan=np.nanmin(events.time)), history.clock.delay
+    unripe = unripe_rows(examples) & ("delay" not in settings.audit.allow)
+    # An unripe row has still happened.
+    events = replace(events, outcome=np.where(unripe, np.nan, events.outcome))
+    marks.history, marks.history_features = history.values(events), history.features
+    return history.with_events(events).folded(), np.flatnonzero(~unripe)
+
+
+def _fit_codes(source: TrainingTable, fit_rows: np.ndarray, by: HeldOut, settings: Settings) -> Preparer:
+    # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
+    classic, data = settings.prepare.factorize == "all", source.data
+    coded = source.cells(source.candidates, np.arange(len(source)) if classic else fit_rows)
+    clock, texts = data.time if by == "time" else None, text_candidates(data, source.candidates)
+    preparer = Preparer.fit(source.schema, source.derived, coded, source.groups, classic, time=clock, texts=texts)
+    preparer = with_monotone_constraints(preparer, data, source.task)
+    report_ignored(preparer, source.table.origin.name)
+    return preparer
+
+
+def _with_features(marks: Rows, source: TrainingTable, preparer: Preparer) -> Rows:
+    parts = {name: rule for name, rule in preparer.derived.items() if name not in source.columns}
+    rows = preparer.rows(with_derived(source.columns, parts))
+    ranks = id_ranks(source.data, rows, source.ids, len(source))
+    marks = replace(marks, features=rows.features, columns=rows.columns, texts=rows.texts, id_ranks=ranks)
+    return replace(marks, group_sources=rows.group_sources, entity_name=next(iter(source.data.entity), None))
+
+
+def id_ranks(data: Dataset, rows: Rows, ids: pa.Array | None, among: int) -> dict[str, np.ndarray]:
+    """The order of the ID and of any other column that numbers the rows, which may be a sample `among` more."""
+    ranks = {
+        feature.name: values
+        for feature, values in zip(rows.features, rows.columns, strict=True)
+        if feature.kind == "number" and feature.name != data.time and numbers_the_rows(feature.name, values, among)
+    }
+    if data.id and ids is not None and not pa.types.is_nested(ids.type):
+        # Shorter first, so that 9 comes before 10.
+        ranks[data.id] = pc.rank(pc.utf8_lpad(as_keys(ids), 24), tiebreaker="dense").to_numpy().astype(np.float64)
+    return ranks
+
+
+def report_ignored(preparer: Preparer, source: str) -> None:
+    if not preparer.makers and preparer.groups is None:
+        reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
+        raise CatleafError(f"{source} has no column to learn from{reasons}. Add some, or drop fewer.")
+    cut = {name for rule in preparer.derived.values() for name in rule.sources}
+    reasons_of = {name: why + "; its parts may still count" * (name in cut) for name, why in preparer.ignored.items()}
+    for reason in dict.fromkeys(reasons_of.values()):
+        log.info("ignored %s: %s", listing(name for name, why in reasons_of.items() if why == reason), reason)
+
+
+def describe_split(training: int, held_out: int, by: HeldOut, settings: Settings) -> str:
+    how = "the test file" if settings.data.test else f"split by {by}, seed {settings.split.seed}"
+    return f"{training:,} training rows and {held_out:,} held out ({how}); factorize {settings.prepare.factorize}"

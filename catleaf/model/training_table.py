@@ -1,0 +1,108 @@
+"""Reading the table to learn from: its roles, labels, weights, types and linked groups."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, quote
+from catleaf.core.settings.sections import Dataset, Derived, Settings
+from catleaf.model.preparation import columns_in_use, read_labels, some_columns
+from catleaf.prepare.groups import Groups
+from catleaf.prepare.preparer import with_derived
+from catleaf.prepare.roles import resolve_roles
+from catleaf.prepare.weights import Weights, weighed
+from catleaf.tables.table import Table
+from catleaf.tables.types.schema import Columns, Schema
+from catleaf.tasks import Target, Task
+from catleaf.tasks.inference import fit_labels, task_of
+
+
+@dataclass
+class TrainingTable:
+    """The labelled rows, and how they were read."""
+
+    data: Dataset
+    labels: Target
+    task: Task
+    weights: Weights | None
+    schema: Schema
+    groups: Groups | None
+    # The columns that may become features, and the rules that made some of them.
+    candidates: list[str]
+    derived: dict[str, Derived]
+    # These have one value for each row.
+    table: Table
+    columns: Columns
+    y: np.ndarray
+    weight: np.ndarray
+    records: np.ndarray
+
+    @classmethod
+    def read(cls, table: Table, settings: Settings, others: list[Table], weight: np.ndarray | None) -> "TrainingTable":
+        """Read a table. Its groups are linked through the rows of the `others` too."""
+        if not settings.data.target:
+            raise CatleafError("No target is set. Name the column to predict in target (--target).")
+        data = resolve_roles(settings.data, table)
+        labels = fit_labels(table, data)
+        y, labelled = read_labels(labels, table)
+        log.info("%s", labels.describe(task_of(labels, y).mean(y), len(y)))
+        weight, weights = np.ones(len(y)) if weight is None else weight[labelled], None
+        if data.weight:
+            weights = Weights.fit(known := table.take(labelled), data.weight)
+            known, y, weight = weighed(weights, known, y, weight)
+            labelled = np.searchsorted(table.records, known.records)
+            if y.min() == y.max():
+                column = quote(data.weight)
+                raise CatleafError(f"{table.origin.name}: only one outcome has weight in {column}. Correct it.")
+        records = labelled
+        if not data.groups and len(labelled) < len(table):
+            # Only linking has a use for unlabelled rows. A row of units or totals must not decide the types.
+            table, labelled = table.take(labelled), np.arange(len(labelled))
+        candidates, needed, derived = columns_in_use(data, table.names)
+        schema, columns = Schema.fit(table, needed, [*data.categorical, *data.text])
+        columns = with_derived(columns, derived)
+        groups = _link(columns, schema, data, others, settings)
+        if len(labelled) < len(table):
+            table, columns = table.take(labelled), {name: values.take(labelled) for name, values in columns.items()}
+        task = task_of(labels, y)
+        return cls(data, labels, task, weights, schema, groups, candidates, derived, table, columns, y, weight, records)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def ids(self) -> pa.Array | None:
+        return self.table.column(self.data.id) if self.data.id else None
+
+    def cells(self, names: list[str], rows: np.ndarray) -> Columns:
+        """Some columns at some rows, which are in order."""
+        return {name: self.columns[name] if len(rows) == len(self) else self.columns[name].take(rows) for name in names}
+
+    def take(self, rows: np.ndarray) -> "TrainingTable":
+        if len(rows) == len(self):
+            return self
+        table, columns = self.table.take(rows), self.cells(list(self.columns), rows)
+        return replace(
+            self, table=table, columns=columns, y=self.y[rows], weight=self.weight[rows], records=self.records[rows]
+        )
+
+    def with_roles(self, data: Dataset) -> "TrainingTable":
+        """Take on the time and entities that were found. A date found in numbers gives features, as any date does."""
+        if data.time not in data.derived or data.time in (*self.derived, *data.drop):
+            return replace(self, data=data)
+        made = {data.time: data.derived[data.time]}
+        columns, candidates = with_derived(self.columns, made), [*self.candidates, *made]
+        return replace(self, data=data, columns=columns, derived=self.derived | made, candidates=candidates)
+
+
+def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], settings: Settings) -> Groups | None:
+    if not data.groups:
+        return None
+    keys = [name for key in data.groups for name in key]
+    parts = [columns, *(some_columns(other, schema, data, keys) for other in others)]
+    joined = {name: pa.concat_arrays([part[name] for part in parts]) for name in keys}
+    groups, _ = Groups.fit(joined, data.groups, settings.prepare.max_key_rows)
+    log.info("%s", groups.summary)
+    return groups
