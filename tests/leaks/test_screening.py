@@ -137,7 +137,10 @@ def test_where_no_other_column_tells_a_copy_goes_and_the_one_cause_is_warned_of(
 
 
 def test_the_only_column_is_not_left_out():
-    X, words = with_refund()[["refund", "y"]], [f"w{number}x" for number in range(300)]
+    X, words = (
+        with_refund()[["refund", "y"]],
+        ["late", "broken", "wrong", "size", "never", "came", "dear", "rude", "staff"],
+    )
     assert prepared(X)[0] == {"refund": "warned"}
     notes = map(" ".join, np.random.RandomState(0).choice(words, (ROWS, 12)))
     assert prepared(X.assign(note=list(notes)))[0] == {"refund": "left out"}
