@@ -136,13 +136,13 @@ def test_what_this_release_does_not_know_is_never_skipped(tmp_path, change, name
 
 def test_a_field_can_be_renamed_without_changing_the_format(monkeypatch):
     monkeypatch.setattr(records, "_classes", {})
-    renamed = make_dataclass("Renamed", ["name", "columns", "message"])
+    renamed = make_dataclass("Renamed", ["name", "rows", "digest", "ids"])
     with pytest.raises(TypeError, match="differ in"):
-        records.saved("finding")(renamed)
-    record = {"type": "finding", "check": "id", "columns": [], "message": "m"}
-    records.saved("finding", check="name")(renamed)
-    assert records.unpack(record, "finding", {}) == renamed("id", [], "m")
-    assert records.pack(renamed("id", [], "m"), "finding", {}) == record
+        records.saved("learnt")(renamed)
+    record = {"type": "learnt", "source": "a.csv", "rows": 3, "digest": 7, "ids": "x"}
+    records.saved("learnt", source="name")(renamed)
+    assert records.unpack(record, "learnt", {}) == renamed("a.csv", 3, 7, "x")
+    assert records.pack(renamed("a.csv", 3, 7, "x"), "learnt", {}) == record
 
 
 def test_an_experiment_of_format_1_is_repeated_and_compared_with_the_new_one(tmp_path, monkeypatch):
