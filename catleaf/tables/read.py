@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +34,7 @@ from catleaf.tables.frames import cell_text, end_to_end, typed_table
 from catleaf.tables.table import Hints, Origin, Table, as_mask, require
 from catleaf.tables.text import TEXT, TextBytes, is_text
 from catleaf.tables.types.inference import ColumnType
-from catleaf.tables.types.numbers import as_plain_integers
+from catleaf.tables.types.numbers import NumberSpellings, as_plain_integers
 from catleaf.tables.types.schema import Schema
 
 if TYPE_CHECKING:
@@ -66,6 +66,9 @@ def read_file(source: FilePath, options: ReadOptions, hints: Hints, name: str) -
             blank, header = _blank_rows(table), _header_rows(table)
             blanks, headers = blanks + blank.sum(), headers + header.sum()
             table = table.take(np.flatnonzero(~(blank | header))) if (blank | header).any() else table
+            if _ends_in_its_sum(table):
+                table = table.take(np.arange(len(table) - 1))
+                origin.notes.append("skipped a total of the rows above it")
         yield table
     if table is None:
         yield typed_table(names, [pa.nulls(0)] * len(names), origin, np.arange(0))
@@ -197,9 +200,25 @@ def _unwrapped(cells: pa.Array) -> pa.Array:
     return cells
 
 
+def _last_row(table: Table) -> list[Any]:
+    return [cell for row in table.cells.slice(max(0, len(table) - 1)).to_pylist() for cell in row.values()]
+
+
 def _ends_in_a_total(table: Table) -> bool:
-    cells = [cell for row in table.cells.slice(max(0, len(table) - 1)).to_pylist() for cell in row.values()]
-    return None in cells and any(TOTAL.fullmatch(str(cell)) for cell in cells)
+    return None in (cells := _last_row(table)) and any(TOTAL.fullmatch(str(cell)) for cell in cells)
+
+
+def _ends_in_its_sum(table: Table) -> bool:
+    """Whether the last row is called a total, and has the sum of a column. A firm named Total does not."""
+    if not any(TOTAL.fullmatch(str(cell)) for cell in _last_row(table)):
+        return False
+    for name, mark in product(table.names, ".,"):
+        numbers = NumberSpellings.of(table.column(name).cast(TEXT)).values(mark).fill_null(0).to_numpy()
+        terms, last = numbers[:-1], numbers[-1]
+        # A sum that is no larger than a term proves nothing.
+        if abs(last) > np.abs(terms).max(initial=0) and np.isclose(terms.sum(), last, rtol=1e-3, atol=0):
+            return True
+    return False
 
 
 def _blank_rows(table: Table) -> np.ndarray:

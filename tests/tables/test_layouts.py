@@ -264,6 +264,13 @@ def test_a_total_below_ids_is_skipped(read, total):
     assert read(TABLE + "Total,3.5,1\n")["shop"][-1] == "Total"
 
 
+@pytest.mark.parametrize(("cell", "total"), [("1.5", "18"), ("€1.200,50", "€14.406,00"), ("-3", "-36")])
+def test_a_total_below_names_is_skipped_if_it_adds_up(read, cell, total):
+    content = "shop;town;sales\n" + "".join(f"{name}'s;Ayr;{cell}\n" for name in "ABCDEFGHIJKL")
+    assert read(f"{content}Total;;{total}\n") == read(content)
+    assert read(f"{content}Total;Ayr;{cell}\n")["shop"][-1] == "Total"
+
+
 @pytest.mark.parametrize("delimiter", ["^", "~", "\x01", "::"])
 def test_a_rare_delimiter_is_named_and_not_read_as_one_column(read, delimiter):
     content = TABLE.replace(",", delimiter)
