@@ -43,6 +43,8 @@ _ALONE = 0.6
 _MAX_ZEROS = 0.2
 # The p-value under which a number is taken to differ between the levels of a category.
 _DIFFERENT = 1e-4
+# Trees can tell so few levels apart by their flags.
+_FEW_LEVELS = 32
 
 Interaction = Formula | ToMean
 
@@ -126,7 +128,10 @@ class InteractionSearch:
         for at, key in product(numbers, keys):
             if not set(self.rows.features[at].sources) & set(key.sources) and self._differs_by(at, key):
                 signed = (self.sample.columns[at] < 0).any()
-                yield from (ToMean(at, key, operator) for operator in (None, "-" if signed else "/"))
+                # From earlier periods or other folds, the mean of a large level shows little but the period or fold.
+                if key.size > _FEW_LEVELS or not self.plan.isolated.any():
+                    yield ToMean(at, key, None)
+                yield ToMean(at, key, "-" if signed else "/")
 
     def _differs_by(self, number: int, key: Key) -> bool:
         """Whether a number differs between a key's levels.

@@ -8,9 +8,12 @@ from hypothesis import strategies as st
 
 from catleaf.features.blocks.arithmetic import Formula
 from catleaf.features.blocks.relative import level_means
+from catleaf.features.interactions import InteractionSearch
+from catleaf.features.keys import Key, KeyColumn
 from catleaf.features.methods import choose_encoder
+from catleaf.features.schemes import CrossFit
 from catleaf.model.prepare import prepare
-from catleaf.prepare.rows import Feature, Rows
+from catleaf.prepare.rows import Examples, Feature, Rows
 from catleaf.tables.frames import as_table
 from catleaf.tables.types.inference import looks_like_codes
 from tests.helpers import settings_for
@@ -63,6 +66,20 @@ def test_a_price_against_its_shop_s_mean_is_found():
     frame = measurements()
     y = noisy(frame.price / frame.groupby("shop").price.transform("mean")) > 0
     assert "price / mean(price by shop)" in made_names(frame, y)
+
+
+def test_on_a_log_the_mean_of_a_few_large_levels_does_not_stand_in_for_the_period():
+    random, day = np.random.RandomState(0), np.arange(3000) // 10
+    depot = random.randint(3, size=len(day))
+    # Distances grow from day to day, and so does the mean of the earlier ones.
+    km = day + 150 * depot + random.normal(0, 300, len(day))
+    rows = Rows([Feature("km", ["km"], "number"), Feature("depot", ["depot"], "code", 3)], [km, depot], time=day)
+    ones = np.ones(len(day))
+    plan = CrossFit.in_folds(Examples(rows, np.zeros(len(day), int), ones, np.arange(len(day)), "time"), 0)
+    residual = (day - day.mean()) / 300 + random.normal(0, 0.3, len(day))
+    search = InteractionSearch(plan, residual[None], ones[None] / 4, (np.arange(0, 3000, 2), np.arange(1, 3000, 2)))
+    blocks = search.run([0], [Key.of([KeyColumn(1)], rows)], 5)
+    assert "mean(km by depot)" not in [feature.name for block in blocks for feature in block.features]
 
 
 def test_chance_makes_next_to_no_features():
