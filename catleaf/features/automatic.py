@@ -52,6 +52,8 @@ class Treatment:
     dropped_proxies: list[int] = field(default_factory=list)
     # Numbers under a monotone constraint, which are part of no key and no formula.
     monotone: list[int] = field(default_factory=list)
+    # The entity, where it is held out whole.
+    unseen: list[int] = field(default_factory=list)
     # Parts of codes that did not help.
     idle: list[int] = field(default_factory=list)
     # Numbers and categories that say nothing of the outcome.
@@ -158,6 +160,9 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
             treatment.monotone.append(at)
         elif at in proxies:
             (treatment.dropped_proxies if feature.kind == "code" else treatment.proxies).append(at)
+        # Its statistic would be the other folds' prior, which falls as the entity's own outcomes rise.
+        elif examples.split_by == "group" and feature.name == rows.entity_name:
+            (treatment.unseen if feature.kind == "code" else treatment.numbers).append(at)
         elif feature.name in lengths or (
             feature.kind != "code"
             and not looks_like_codes(feature.name, values, on_a_log and may_be_entity(feature.name))
@@ -173,7 +178,8 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
     used = treatment.numbers or treatment.monotone or treatment.small or treatment.large or treatment.codes
     if not used and rows.group is None:
         # Trees need some feature, if only to answer with the base rate.
-        return Treatment(numbers=sorted(treatment.ignored + treatment.dropped_proxies + treatment.proxies))
+        unused = treatment.ignored + treatment.unseen + treatment.dropped_proxies + treatment.proxies
+        return Treatment(numbers=sorted(unused))
     return treatment
 
 
@@ -298,6 +304,7 @@ def _describe(treatment: Treatment, rows: Rows) -> list[str]:
         "codes": "whole numbers that may be codes, as numbers and as statistics",
         "proxies": "stand-ins for the time, as numbers only",
         "dropped_proxies": "left out as stand-ins for the time",
+        "unseen": "left out, since new rows have new values",
         "idle": "parts of codes that did not help",
         "irrelevant": "left out, since no test links them to the outcome",
         "ignored": "ignored as constants, repeats or row IDs",

@@ -73,6 +73,13 @@ def test_each_kind_is_served_as_well_as_by_a_model_fitted_for_it_alone(task, met
     assert method == "auto" or theirs.loss < 0.97 * scored(random, new).loss
 
 
+@pytest.mark.parametrize(("task", "numbered"), [("binary", True), ("regression", False)])
+def test_an_entity_that_is_held_out_whole_gets_no_statistic(task, numbered):
+    model = model_of(task, "auto", numbered, "group")
+    assert not model.encoder.statistics.keys
+    assert scored(model, visits(task, numbered, 1000, seed=1)).auc.value > 0.65
+
+
 @pytest.mark.parametrize(("method", "numbered"), [("leaf", True), ("auto", False)])
 def test_prediction_intervals_cover_both_kinds(method, numbered):
     for new in False, True:
