@@ -120,6 +120,8 @@ def _views(
         return [(view, values)]
     if maker.vocabulary is not None:  # the classic recipe's factorized numbers
         values = np.append(as_numbers(maker.vocabulary.levels), np.nan)[values]
+    elif maker.scale != 1:
+        values = as_numbers(pa.array(values / maker.scale))
     return [(View(name, "number", Numbers.of(values), _role(data, maker, values, sample, True)), values)]
 
 

@@ -29,6 +29,9 @@ from catleaf.tables.types.schema import Columns, Schema
 # Trees work in float32, so infinities and the numbers near them are held at this bound.
 LARGEST_NUMBER = 1e30
 _MAX_DATES = 5
+_SIZE_ROWS = 5000
+# A column of usually smaller or larger numbers is scaled. scikit-learn's trees see no difference under 1e-7.
+_USUAL_SIZES = (1e-7, 1e20)
 
 
 @saved("maker")
@@ -46,6 +49,8 @@ class Maker:
     since: str | None = None
     # The number of characters in a text.
     length: bool = False
+    # A power of ten that brings a column's numbers into the range of float32.
+    scale: float = 1.0
 
     def make(self, columns: Columns) -> np.ndarray:
         values = columns[self.column]
@@ -58,7 +63,8 @@ class Maker:
         if self.vocabulary is not None:
             return self.vocabulary.codes(values)
         numbers = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return np.asarray(np.clip(numbers, -LARGEST_NUMBER, LARGEST_NUMBER))
+        with np.errstate(over="ignore"):
+            return np.asarray(np.clip(numbers * self.scale, -LARGEST_NUMBER, LARGEST_NUMBER))
 
 
 @saved("preparer")
@@ -185,7 +191,13 @@ class Preparer:
                 Maker(Feature(f"{name} ({unit})", sources, "number"), name, unit) for unit in parts or [DAYS]
             ]
         elif pa.types.is_floating(values.type) and not factorize_all:
-            self.makers.append(Maker(Feature(name, sources, "number", optional=part, part=part), name))
+            size = _usual_size(values)
+            usual = _USUAL_SIZES[0] <= size <= _USUAL_SIZES[1]
+            scale = 1.0 if usual else 10.0 ** -max(-300, round(np.log10(size)))
+            feature = Feature(
+                name if usual else f"{name} (times {scale:g})", sources, "number", optional=part, part=part
+            )
+            self.makers.append(Maker(feature, name, scale=scale))
         else:
             vocabulary, codes = Vocabulary.fit(values)
             if len(vocabulary) == 2 and not factorize_all:
@@ -223,10 +235,17 @@ class Preparer:
                 self._add(part, made, repeats, factorize_all=False, part=True, texts={})
 
 
+def _usual_size(numbers: pa.Array) -> float:
+    """The size that nine in ten of the distinct numbers stay under, which no stand-in or outlier moves."""
+    sizes = np.abs(numbers[:: len(numbers) // _SIZE_ROWS + 1].to_numpy(zero_copy_only=False))
+    sizes = np.unique(sizes[np.isfinite(sizes) & (sizes > 0)])
+    return float(np.quantile(sizes, 0.9, method="lower")) if len(sizes) else 1.0
+
+
 def tally(values: pa.Array, repeats: np.ndarray | None = None) -> tuple[pa.Array, np.ndarray]:
     """The value counts that `Preparer.fit` needs of a column. Those of several parts merge by a further call."""
     if pa.types.is_floating(values.type):
-        values, repeats = values.drop_null()[:1], None
+        values, repeats = pa.array([_usual_size(values)] * (values.null_count < len(values)), pa.float64()), None
     elif pa.types.is_timestamp(values.type):
         known = values.drop_null()
         parts = [part.of_column(known).to_numpy() for part in DATE_PARTS.values() if len(known)]

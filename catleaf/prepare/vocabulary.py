@@ -20,6 +20,9 @@ MISSING = -1
 _FEW_VALUES = 16
 # Such as yes, no and unknown.
 _FLAG_LEVELS = 8
+# Among no more levels than these, one yes and one no are known by all their spellings.
+_ANSWER_LEVELS = 3
+_ANSWERS = (("true", "1", "yes", "y", "t"), ("false", "0", "no", "n", "f"))
 _LEVELS_WITH_TWINS = 10_000
 # An unseen key such as 1.00 or 1,0 is looked up once more, as 1.
 _RESPELT = f"({WHOLE_NUMBER})(?:{'|'.join(map(literal, ZERO_ENDINGS))})"
@@ -63,12 +66,14 @@ class Vocabulary:
         """Other spellings of a flag's levels. A spreadsheet writes true as 1, and a database reads yes as true."""
         if not is_text(self.levels) or len(self) > _FLAG_LEVELS:
             return {}
-        levels, found = self.levels.to_pylist(), {}
-        for word, digit, others in (("true", "1", ("yes", "y", "t")), ("false", "0", ("no", "n", "f"))):
-            if word in levels and len(levels) <= 2:
-                found[digit] = word
-            elif len(same := [level for level in levels if level.lower() in (digit, *others)]) == 1:
-                found[word] = same[0]
+        levels, found = self.levels.to_pylist(), dict[str, str]()
+        sides = [[level for level in levels if level.lower() in words] for words in _ANSWERS]
+        paired = len(levels) <= _ANSWER_LEVELS and all(sides)
+        for words, same in zip(_ANSWERS, sides, strict=True):
+            if len(same) == 1:
+                spellings = [spelt for word in words for spelt in (word, word.title(), word.upper())]
+                stored = words[:2] if same[0] == words[0] and len(levels) <= 2 else words[:1]
+                found |= dict.fromkeys(spellings if paired else stored, same[0])
         return {alias: level for alias, level in found.items() if alias not in levels}
 
     def twin(self, unseen: str) -> str | None:

@@ -117,7 +117,7 @@ def _quantity(table: Table, column: ColumnType, reason: str) -> Quantity:
         raise CatleafError(
             f"{table.origin.name}: the target {listing([target])} holds dates. Predict a number of days instead."
         )
-    types = [ColumnType(target, "number", column.reason, unit=column.unit or "")]
+    types = [ColumnType(target, "number", column.reason, unit=column.unit or "", largest_share=column.largest_share)]
     if is_text(cells := table.column(target)):
         some = NumberSpellings.of(cells[:: len(cells) // 5000 + 1], measures=bool(column.unit))
         if some.ambiguous.any() and not some.proven_marks:

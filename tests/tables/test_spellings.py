@@ -317,3 +317,20 @@ def test_units_that_differ_only_in_case(units):
 def test_case_that_means_nothing_and_models_that_never_knew_it():
     assert scored(["1 GB", "2 gb"], ["3 gB"]) == scored(["1 Kg", "2 kg"], ["3 KG"]) == [3]
     assert scored(ColumnType("x", "number", "", unit="mb"), ["1 Mb", "2 MB"]) == [1, 2]
+
+
+@pytest.mark.parametrize("later", [["12"], [12], [-12.0], ["5%", "1.5"]])
+def test_a_percentage_without_its_sign_is_refused(later):
+    with pytest.raises(CatleafError, match="has no percent sign"):
+        scored(["12%", "40%"], later)
+    assert scored(["12%", "40%"], ["0.12", "1200%", "1"]) == [0.12, 12, 1]
+    assert scored(["12%", "400%"], [6.5]) == [6.5]
+
+
+def test_true_and_inf_are_numbers_only_where_training_had_their_like():
+    for training in ([3, 40], ["3", "40"], ["$3", "$40"]):
+        for later in ([True], ["inf"], ["$3", "-Infinity"]):
+            with pytest.raises(CatleafError, match="is not a number"):
+                scored(training, later)
+    assert scored([0, 1], [True]) == [1]
+    assert scored([2, np.inf], ["inf"]) == scored([3, 40], [np.inf]) == [np.inf]

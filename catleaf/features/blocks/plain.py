@@ -64,7 +64,8 @@ def _knots(values: np.ndarray) -> np.ndarray | None:
     distinct, counts = np.unique(values[:: len(values) // _SAMPLE_ROWS + 1], return_counts=True)
     merged = (np.diff(distinct.astype(np.float32)) == 0) & (np.diff(distinct) > _NOISE)
     recurring = (counts[1:] > 1) & (counts[:-1] > 1)
-    if merged.sum() <= _MERGED_SHARE * len(distinct) and not (merged & recurring).any():
+    vanishing = (distinct != 0) & (np.abs(distinct) < np.finfo(np.float32).tiny)
+    if merged.sum() + vanishing.sum() <= _MERGED_SHARE * len(distinct) and not (merged & recurring).any():
         return None
     distinct = np.unique(values[~np.isnan(values)])
     return np.asarray(distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), _MAX_KNOTS)).round().astype(int)])

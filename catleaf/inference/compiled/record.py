@@ -96,7 +96,7 @@ def _making(maker: Maker) -> Callable[[Cells], float]:
         take: Callable[[Any], float] = DATE_PARTS[maker.date_part].of_value if maker.date_part else len
         return lambda cells: math.nan if cells[name] is None else take(cells[name])
     return lambda cells: (
-        math.copysign(LARGEST_NUMBER, number) if abs(number := cells[name]) > LARGEST_NUMBER else number
+        math.copysign(LARGEST_NUMBER, number) if abs(number := cells[name] * maker.scale) > LARGEST_NUMBER else number
     )
 
 

@@ -50,10 +50,10 @@ def split_edges(model: Model) -> dict[tuple[str, str | None], list[float]]:
             values = thresholds[features == feature].astype(np.float64)
             if shown.knots is not None:
                 values = np.interp(values, np.arange(len(shown.knots)), shown.knots)
-            edges[maker.column, maker.date_part] += values.tolist()
+            edges[maker.column, maker.date_part] += (values / maker.scale).tolist()
     for part in (part for key in model.encoder.statistics.keys for part in key.parts):
         if part.edges is not None and not (maker := makers[part.feature]).since:
-            edges[maker.column, maker.date_part] += part.edges.tolist()
+            edges[maker.column, maker.date_part] += (part.edges / maker.scale).tolist()
     return edges
 
 
@@ -81,6 +81,8 @@ def _numbers(name: str, columns: ColumnNodes, edges: dict, random: np.random.Gen
     values = random.choice(usual, count)
     values = np.where(random.random(count) < 0.4, values, around(values, random))
     values = np.where(random.random(count) < _ODD / 2, random.choice(_ODD_NUMBERS, count), values)
+    (largest,) = (column.largest_share for column in columns.preparer.schema.types if column.name == name)
+    values = values.clip(-largest, largest) if largest else values
     # What is cut or joined as text must be whole.
     return list((values.clip(-1e15, 1e15).round() if any(rule.kind != "date" for rule in rules) else values).tolist())
 

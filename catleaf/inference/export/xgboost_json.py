@@ -107,6 +107,8 @@ def _obstacle(model: Model) -> str | None:
 
 def _describe(maker: Maker, knots: np.ndarray | None) -> dict[str, Any]:
     about: dict[str, Any] = {"name": maker.feature.name, "column": maker.column}
+    if maker.scale != 1:
+        about["multiplied_by"] = maker.scale
     if maker.vocabulary is not None:
         levels = as_keys(maker.vocabulary.levels).to_pylist()
         return about | {"kind": "category", "levels": levels, "unseen": len(levels), "missing": -1}

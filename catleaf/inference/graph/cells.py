@@ -5,7 +5,7 @@ import math
 import pyarrow.compute as pc
 
 from catleaf.core.errors import quote
-from catleaf.core.graph import Node, among, column, field, joined, lookup, matches, number_in, required, where
+from catleaf.core.graph import Node, among, column, field, filled, joined, lookup, matches, number_in, required, where
 from catleaf.core.settings.sections import Derived
 from catleaf.inference.graph.dates import date_cell
 from catleaf.prepare.derive import derive
@@ -46,6 +46,13 @@ def number_and_word(text: Node, column_type: ColumnType) -> tuple[Node, Node]:
     message = f"column {quote(column_type.name)} holds neither a plain number, as -1234.5 is, nor a word of training"
     number = required(number_in(plain, _PLAIN_NUMBER), matches(plain, f"(?:{_PLAIN_NUMBER})?"), message)
     return number, where(is_word, text, "")
+
+
+def share(number: Node, largest: float, name: str) -> Node:
+    """A percentage as a share. One that is too large for that stops the engine."""
+    known = filled(number, 0)
+    message = f"column {quote(name)} holds a number that is too large for a share; 12% is 0.12"
+    return required(number, ~((known > largest) | (known < -largest)), message)
 
 
 def dressed_numbers(rule: Derived, columns: Columns) -> tuple[list[str | None], list[float]]:

@@ -24,7 +24,7 @@ from catleaf.core.graph import (
 )
 from catleaf.core.settings.sections import Derived
 from catleaf.features.blocks.text import free_text
-from catleaf.inference.graph.cells import cell_node, dressed_numbers, number_and_word, number_of
+from catleaf.inference.graph.cells import cell_node, dressed_numbers, number_and_word, number_of, share
 from catleaf.inference.graph.dates import date_part, from_numbers
 from catleaf.inference.graph.patterns import captured
 from catleaf.model.preparation import Preparation
@@ -49,6 +49,9 @@ class ColumnNodes:
         for column in (column for column in types if column.words):
             self.nodes[column.name], self.nodes[column.word_column] = number_and_word(self.nodes[column.name], column)
             self.kinds[column.name] = "number or word"
+        for column in types:
+            if column.largest_share:
+                self.nodes[column.name] = share(self.nodes[column.name], column.largest_share, column.name)
         for name, rule in self.preparer.derived.items():
             try:
                 self.nodes[name] = self._derived(name, rule)
@@ -126,7 +129,7 @@ class ColumnNodes:
             return date_part(value, maker.date_part)
         if maker.vocabulary is not None:
             return maker.vocabulary.node(value)
-        return clipped(value, -LARGEST_NUMBER, LARGEST_NUMBER)
+        return clipped(value if maker.scale == 1 else _scaled(value, maker.scale), -LARGEST_NUMBER, LARGEST_NUMBER)
 
     @cached_property
     def group(self) -> Node:
@@ -141,3 +144,11 @@ class ColumnNodes:
         for group, size in others:
             best, largest = where(size > largest, group, best), where(size > largest, size, largest)
         return best
+
+
+def _scaled(number: Node, scale: float) -> Node:
+    """The product, kept from the overflow and the underflow at which PostgreSQL stops."""
+    if scale > 1:
+        return clipped(number, -2 * LARGEST_NUMBER / scale, 2 * LARGEST_NUMBER / scale) * scale
+    least = 1e-300 / scale
+    return where((filled(number, least) < least) & (number > -least), 0, number) * scale

@@ -99,7 +99,13 @@ def _common(found: list[ColumnType], source: str) -> ColumnType:
         )
         return ColumnType(first.name, "category", "text")
     if len(kinds) == 1 and len({column.digits for column in found}) == 1:
-        return replace(first, words=sorted({word for column in found for word in column.words}))
+        return replace(
+            first,
+            words=sorted({word for column in found for word in column.words}),
+            booleans=all(column.booleans for column in found),
+            infinite=any(column.infinite for column in found),
+            largest_share=max((column.largest_share for column in found if column.largest_share), default=None),
+        )
     if all(column.digits or (column.kind == "number" and not column.words) for column in found):
         return next(column for column in found if column.digits)
     # A small part of a text column may hold only digits by chance.

@@ -91,9 +91,17 @@ class RecordReader:
         if column.kind == "date":
             return partial(self._date, fixed_offset(column.zone))
         key = partial(self._key, [*self._tidying, *column.key_steps])
+        number = partial(self._share, column.largest_share) if column.largest_share else self._number
+        number = partial(self._flag, number) if column.booleans else number
         if column.words:
-            return lambda cell: word if (word := key(cell)) in column.words else self._number(cell)
-        return self._number if column.kind == "number" else key
+            return lambda cell: word if (word := key(cell)) in column.words else number(cell)
+        return number if column.kind == "number" else key
+
+    def _flag(self, number: Callable[[Any], Any], cell: Any) -> Any:
+        return float(cell) if type(cell) is bool else number(cell)
+
+    def _share(self, largest: float, cell: Any) -> Any:
+        return _UNUSUAL if (number := self._number(cell)) is _UNUSUAL or abs(number) > largest else number
 
     def _number(self, cell: Any) -> Any:
         kind = type(cell)
@@ -102,7 +110,7 @@ class RecordReader:
         if kind is str:
             text = through_text(self._tidying, cell)
             return float(text) if _PLAIN_NUMBER(text) else _UNUSUAL if text else math.nan
-        return math.nan if cell is None else float(cell) if kind is bool else _unwrapped(self._number, cell)
+        return math.nan if cell is None else _unwrapped(self._number, cell)
 
     def _key(self, steps: list[Step], cell: Any) -> Any:
         kind = type(cell)

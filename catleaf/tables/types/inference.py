@@ -43,6 +43,11 @@ class ColumnType:
     unit: str | None = None
     # Whether Mb is another unit than MB.
     cased_unit: bool = False
+    # Whether true and false count as 1 and 0, and whether the text inf is a number.
+    booleans: bool = True
+    infinite: bool = True
+    # Among percentages, the largest number that can be a share. Beyond it, the percent sign may have been left off.
+    largest_share: float | None = None
     # Times that state their zone are moved to this one, or stay as they are if it is empty or None.
     zone: str | None = None
     # The latest year that two digits can mean.
@@ -90,9 +95,12 @@ def _stored_type(table: Table, name: str) -> ColumnType:
         return ColumnType(name, "category", "text")
     if pa.types.is_integer(cells.type) and max(map(abs, pc.min_max(cells).as_py().values())) >= 2**53:
         return ColumnType(name, "category", "whole numbers too long to hold exactly", digits=True)
-    return ColumnType(
-        name, "number", "every value is a number" if table.origin.delimiter else "stored as numbers", unit=""
-    )
+    return _bare_number(name, "every value is a number" if table.origin.delimiter else "stored as numbers", cells)
+
+
+def _bare_number(name: str, reason: str, values: pa.Array | pa.ChunkedArray) -> ColumnType:
+    ends = set(pc.min_max(values).as_py().values())
+    return ColumnType(name, "number", reason, unit="", booleans=ends <= {0, 1}, infinite=bool(ends & {np.inf, -np.inf}))
 
 
 def _text_type(table: Table, name: str, loud: bool, words: bool) -> ColumnType:
@@ -143,7 +151,7 @@ def _number_type(table: Table, name: str, values: pa.Array, loud: bool) -> Colum
             f"{table.origin.name}, column {quote(name)}: {merged} are read as one number. "
             "If they are different codes, list the column as categorical (--categorical)."
         )
-    return ColumnType(name, "number", "every value is a number", unit="")
+    return _bare_number(name, "every value is a number", values)
 
 
 def _measured_type(table: Table, name: str, numbers: NumberSpellings, loud: bool) -> ColumnType:
@@ -160,10 +168,13 @@ def _measured_type(table: Table, name: str, numbers: NumberSpellings, loud: bool
                 "categories. Convert them to one unit, or list the column as categorical (--categorical)."
             )
         return ColumnType(name, "category", f"numbers with different units ({shown})")
-    found = _number_type(table, name, numbers.values("."), loud)
+    found = _number_type(table, name, values := numbers.values("."), loud)
     if not units:
         return found
     if found.kind == "number":
+        if rows["%"] > rows[""]:
+            shares = values.filter(pc.and_(numbers.per_row(numbers.units == "%"), pc.is_finite(values)))
+            found.largest_share = max(1.0, 2 * (pc.max(pc.abs(shares)).as_py() or 0))
         return replace(found, reason=f"{found.reason}, in {quote(units[0])}", unit=units[0])
     return found if is_sign(units[0]) else ColumnType(name, "category", "text")
 

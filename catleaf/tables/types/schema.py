@@ -152,6 +152,22 @@ class _Reader:
         return blank_where(keys, pc.invert(pc.is_in(keys, pa.array(column.words, TEXT))))
 
     def _numbers(self, column: ColumnType) -> pa.Array:
+        """A column's numbers, of which none may be something else that only passes for one."""
+        values, stored = self._as_numbers(column), self.table.cells.column(self.spelling[column.name])
+        passing = None
+        if pa.types.is_boolean(stored.type) and not column.booleans:
+            passing = values.is_valid()
+        elif is_text(stored) and not column.infinite:
+            passing = pc.is_inf(values)
+        if passing is not None:
+            problem = "is not a number such as training had"
+            self._refuse(column, passing, problem, f"Correct it, {_OR_MISSING}", "Correct it, or give null")
+        if column.largest_share and (large := pc.greater(pc.abs(values), column.largest_share)).true_count:
+            bare = pc.and_not(large, pc.match_substring_regex(as_keys(self._cells(column)), "[%％]"))
+            self._refuse(column, bare, "has no percent sign, and is too large for a share", "Write 12 as 12% or 0.12")
+        return values
+
+    def _as_numbers(self, column: ColumnType) -> pa.Array:
         name = self.spelling[column.name]
         stored = self.table.cells.column(name)
         stated, delimiter = self.options.decimal, self.table.origin.delimiter
