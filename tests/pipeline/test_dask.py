@@ -392,3 +392,18 @@ def test_a_cluster_that_cannot_serve_is_refused(cluster, tmp_path, monkeypatch):
         session.connect(repository_settings(engine={"address": address})),
     ):
         pass
+
+
+@one_cluster
+def test_words_extreme_numbers_and_filler_are_read_as_on_the_local_engine(run, tmp_path):
+    (tmp_path / "input/train").mkdir(parents=True)
+    for number, word in enumerate(["refused", "unsure"]):
+        rows = churn(80, number)
+        rows = rows.assign(months=rows.months.astype(str).mask(rows.index % 5 == 0, word), spend=rows.spend * 1e-50)
+        filler = ",,,0,0,,0\n" * 9
+        (tmp_path / f"input/train/{number}.csv").write_text(rows.to_csv(index=False) + filler)
+    for kind in ("local", "dask"):
+        assert "filler rows" in run(kind, "prepare")
+    assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)
+    names = [maker.feature.name for maker in read_archive(Preparation, workspace.PREPARATION).preparer.makers]
+    assert {"months", "months (word)", "spend (times 1e+47)"} <= set(names)
