@@ -106,7 +106,8 @@ class Ensemble:
     @property
     def intercept(self) -> Any:
         """The raw score that the trees add to: a number, or one for each class."""
-        base = self.base_scores
+        # Near 1, the log of the decimal that xgboost writes is not quite the log of the float32 that it holds.
+        base = self.base_scores.astype(np.float32).astype(float) if self.link == "log" else self.base_scores
         base = np.log(base / (1 - base)) if self.link == "logit" else np.log(base) if self.link == "log" else base
         return base if self.width > 1 else float(base[0])
 
