@@ -114,7 +114,7 @@ def _alone(name: str, values: pa.Array, glance: pa.Array) -> Iterator[TimeColumn
             yield TimeColumn(name, numbers_of(as_times(values)))
     elif _are_likely((numbers - _SERIAL_OF_1970) * DAY_SECONDS):
         yield TimeColumn(name, (numbers_of(values) - _SERIAL_OF_1970) * DAY_SECONDS, "serial")
-    elif may_be_time(name) or any(_are_years(numbers // 10**digits) for digits in (0, 1, 2, 3, 6, 8, 10)):
+    elif may_be_time(name) or any(_are_years(np.floor(numbers / 10**digits)) for digits in (0, 1, 2, 3, 6, 8, 10)):
         # A step or a week since some start, or a year with finer digits after it.
         yield TimeColumn(name, numbers_of(values), "count")
     elif TimeColumn(name, numbers).in_order:
