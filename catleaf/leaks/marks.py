@@ -168,6 +168,8 @@ def _finer_digits(values: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     for decimals in range(-3, 7) if sizes.min() >= 2 * MIN_OUTCOME_ROWS else []:
         # As far as float32 can tell, since the column may have passed through it.
         finer = usable & (np.abs(np.round(values, decimals) - values) > 2e-7 * np.abs(values))
+        if 10.0**-decimals < 2e-6 * np.quantile(np.abs(values[usable]), 0.95):
+            break  # large values would lie on so fine a grid whatever their digits
         if (np.bincount(y[finer], minlength=2) / sizes).min() < 0.02:
             return np.asarray(finer)
     return None

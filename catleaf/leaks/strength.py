@@ -37,7 +37,8 @@ _SAYS_NOTHING = 0.1
 _FOLLOWS_CLOSELY = 0.95
 _ROWS_PER_CODE = 20
 # A column that names fewer of each outcome's rows rightly is a measurement, which overlaps, and no copy of the label.
-_NAMES_THE_LABEL = 0.935
+_NAMES_THE_LABEL, _NAMES_IT_ON_ANY_SCALE = 0.935, 0.98
+_NEAR_ZERO = 0.1
 _WITHOUT_FAIL = 0.995
 
 
@@ -86,8 +87,16 @@ def _high_auc(feature: Feature, values: np.ndarray, y: np.ndarray) -> tuple[str,
     named = _share_named(looked_up(levels, y) if is_coded else np.nan_to_num(values, nan=np.inf), y)
     if not is_coded:
         named = max(named, _share_named(looked_up(ranges(values), y), y))
-    grade = _grade(named, len(distinct) == 2) if named >= _NAMES_THE_LABEL else Grade.STRENGTH
+    least = _NAMES_THE_LABEL if is_coded or _starts_at_zero(values, y) else _NAMES_IT_ON_ANY_SCALE
+    grade = _grade(named, len(distinct) == 2) if named >= least else Grade.STRENGTH
     return f"AUC {estimate.value:.3f}", grade
+
+
+def _starts_at_zero(values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether one outcome's values centre on zero, as the label's do when noise is added, and few measurements'."""
+    known = np.isfinite(values)
+    centres = [np.median(part) if len(part := values[known & (y == outcome)]) else 0.0 for outcome in (0, 1)]
+    return bool(np.abs(centres).min() <= _NEAR_ZERO * np.ptp(centres))
 
 
 def _share_named(score: np.ndarray, y: np.ndarray) -> float:

@@ -25,7 +25,7 @@ _HALFWAY = 0.25
 def recorded_afterwards(suspects: list[Suspect], trial: QuickTrial) -> list[bool]:
     """Decide for each suspect whether it meets what its `Grade` asks."""
     doubtful = [suspect for suspect in suspects if suspect.grade > Grade.MARK]
-    others = trial.without({name for suspect in suspects for name in suspect.columns}) if doubtful else None
+    others = trial.without({name for suspect in suspects for name in suspect.at_fault}) if doubtful else None
     auc = others.auc if others else None
     # Each of several classes may well have a symptom of its own. Two outcomes have no need of many.
     many = [suspect for suspect in doubtful if suspect.grade > Grade.SIGN or trial.sample.task.name != "binary"]

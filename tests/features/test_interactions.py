@@ -27,7 +27,7 @@ def measurements(rows=3000, seed=0):
 
 
 def made_names(frame, y):
-    settings = settings_for(encode={"method": "auto"})
+    settings = settings_for(encode={"method": "auto"}, audit={"on_leak": "ignore"})
     encoder = choose_encoder(prepare(as_table(frame.assign(y=y)), settings)[1], settings)
     names = [
         feature.name

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import make_blobs
 
 from benchmarks.planted import ordinary
 from catleaf import CatLeafClassifier, CatleafWarning, load
@@ -202,3 +203,9 @@ def test_the_pipeline_leaves_it_out_of_the_final_model_too(cli, stages):
     assert said.count("Left out 'refund'") == 1
     assert json.loads(workspace.METRICS.read_text())["auc"] < 0.8
     assert "refund" not in Model.load(workspace.FINAL_MODEL).columns
+
+
+@pytest.mark.parametrize(("centres", "seed"), [(2, 1), (2, 4), (3, 1), (3, 4)])
+def test_large_measurements_of_one_class_do_not_pass_for_rounded_ones(centres, seed):
+    X, y = make_blobs(600, centers=centres, random_state=seed)
+    assert "left out" not in prepared(pd.DataFrame(X).add_prefix("x").assign(y=y))[0].values()
