@@ -103,7 +103,7 @@ def lack_of_skill(task: Task, figures: Figures) -> str | None:
         return None if figures["r2_low"] > 0 else "These rows do not show the model to be better than their own mean."
     if figures["auc_low"] <= 0.5 or figures["auc"] <= 0.5:
         return "These rows do not show the model to be better than chance."
-    if figures["ne"] >= 1:
+    if figures["log_loss"] >= figures["constant_log_loss"]:
         return "The model ranks better than chance, but the classes' shares alone are better probabilities."
     return None
 

@@ -74,12 +74,15 @@ class Binary(Classification):
     def figures(self, scored: Scored, base_rate: float, threshold: float) -> Figures:
         y, probability, figures = scored.y, scored.prediction, scored.ranking_and_loss()
         entropy = -(base_rate * math.log(base_rate) + (1 - base_rate) * math.log1p(-base_rate))
+        # The best of many cuts flatters the rows that chose it.
+        unbiased = threshold if scored.thresholds is None else scored.thresholds
         return figures | {
             "ne": figures["log_loss"] / entropy,
+            "constant_log_loss": self.loss(y, np.full(len(y), base_rate), scored.weight),
             "calibration": scored.mean(probability) / scored.mean(y) if y.any() else math.nan,
             "average_precision": _average_precision(scored),
             "brier": scored.mean(np.square(probability - y)),
-            "accuracy": scored.mean((probability > threshold) == y),
+            "accuracy": scored.mean((probability > unbiased) == y),
             "threshold": threshold,
             "rows": len(y),
         }

@@ -105,6 +105,7 @@ class Multiclass(Classification):
         y, figures, right = scored.y, scored.ranking_and_loss(), scored.prediction.argmax(axis=1) == scored.y
         return figures | {
             "ne": figures["log_loss"] / float(-np.dot(base_rate, self.constant_score(base_rate))),
+            "constant_log_loss": self.loss(y, np.tile(base_rate, (len(y), 1)), scored.weight),
             **with_interval("accuracy", scored.share(right)),
             "balanced_accuracy": float(np.mean([scored.share(right, y == at).value for at in np.unique(y)])),
             "rows": len(y),

@@ -107,8 +107,8 @@ def test_a_model_that_a_baseline_beats_is_red(report):
     [(0.7, 0.6, "ahead"), (0.79, 0.49, "level"), (0.81, 0.5, "behind"), (0.83, 0.5, "beaten"), (0.79, 0.4, "beaten")],
 )
 def test_the_model_stands_by_its_auc_unless_its_probabilities_are_clearly_worse(auc, loss, place):
-    figures = {"auc": 0.8, "auc_low": 0.78, "auc_high": 0.82, "ne": 0.8}
+    figures = {"auc": 0.8, "auc_low": 0.78, "auc_high": 0.82, "log_loss": 0.4, "constant_log_loss": 0.5}
     figures |= {"log_loss": 0.5, "log_loss_low": 0.48, "log_loss_high": 0.52}
     figures["baselines"] = {"tree": {"auc": 0.6, "log_loss": 0.9}, "logistic": {"auc": auc, "log_loss": loss}}
     assert standing(BINARY, figures) == place
-    assert "shares alone are better" in verdict(BINARY, figures | {"ne": 1.1}, False)
+    assert "shares alone are better" in verdict(BINARY, figures | {"log_loss": 0.55}, False)

@@ -36,6 +36,7 @@ def test_figures_agree_with_scikit_learn(rows):
         "auc": theirs.roc_auc_score(y, p),
         "log_loss": theirs.log_loss(y, p),
         "ne": theirs.log_loss(y, p) / theirs.log_loss([1, 0, 0, 0], [0.25] * 4),
+        "constant_log_loss": theirs.log_loss(y, np.full(len(y), 0.25)),
         "calibration": p.mean() / y.mean(),
         "average_precision": theirs.average_precision_score(y, p),
         "brier": theirs.brier_score_loss(y, p),

@@ -62,16 +62,17 @@ def _without_suspects(task: Task, suspects: Figures) -> Iterator[Tile]:
 
 
 def _log_loss(figures: Figures) -> Tile:
-    return _estimated("Log loss", figures, "log_loss", more=f"; normalized {show(figures['ne'], '.3f')}")
+    return _estimated("Log loss", figures, "log_loss", more=f"; a constant has {show(figures['constant_log_loss'])}")
 
 
 def _of_two_outcomes(figures: Figures) -> list[Tile]:
-    chosen = ", which these rows chose" * figures["decision"].get("goal_cross_fitted", False)
+    cross_fitted = figures["decision"].get("goal_cross_fitted", False)
+    where = "at thresholds that other rows chose" if cross_fitted else f"at threshold {figures['threshold']:.3g}"
     return [
         _log_loss(figures),
         Tile("Average precision", show(figures["average_precision"]), f"Brier score {show(figures['brier'])}"),
         Tile("Calibration", show(figures["calibration"], ".3f"), "predicted ÷ observed"),
-        Tile("Accuracy", show(figures["accuracy"], ".1%"), f"at threshold {figures['threshold']:.3g}{chosen}"),
+        Tile("Accuracy", show(figures["accuracy"], ".1%"), where),
     ]
 
 
