@@ -26,6 +26,7 @@ from catleaf.leaks.suspect import Grade, Suspect
 from catleaf.prepare.rows import Examples, Feature
 from catleaf.tasks import Task
 from catleaf.tasks.auc import auc
+from catleaf.tasks.averages import wilson
 from catleaf.tasks.multiclass import Multiclass
 
 _ROWS_FOR_FEW_LEVELS = 3000
@@ -37,7 +38,7 @@ _SAYS_NOTHING = 0.1
 _FOLLOWS_CLOSELY = 0.95
 _ROWS_PER_CODE = 20
 # A column that names fewer of each outcome's rows rightly is a measurement, which overlaps, and no copy of the label.
-_NAMES_THE_LABEL, _NAMES_IT_ON_ANY_SCALE = 0.935, 0.98
+_NAMES_THE_LABEL, _NAMES_IT_ON_ANY_SCALE = 0.935, 0.975
 _NEAR_ZERO = 0.1
 _WITHOUT_FAIL = 0.995
 
@@ -87,8 +88,10 @@ def _high_auc(feature: Feature, values: np.ndarray, y: np.ndarray) -> tuple[str,
     named = _share_named(looked_up(levels, y) if is_coded else np.nan_to_num(values, nan=np.inf), y)
     if not is_coded:
         named = max(named, _share_named(looked_up(ranges(values), y), y))
-    least = _NAMES_THE_LABEL if is_coded or _starts_at_zero(values, y) else _NAMES_IT_ON_ANY_SCALE
-    grade = _grade(named, len(distinct) == 2) if named >= least else Grade.STRENGTH
+    is_copy = named >= _NAMES_THE_LABEL and (
+        is_coded or _starts_at_zero(values, y) or wilson(named, len(y))[0] >= _NAMES_IT_ON_ANY_SCALE
+    )
+    grade = _grade(named, len(distinct) == 2) if is_copy else Grade.STRENGTH
     return f"AUC {estimate.value:.3f}", grade
 
 

@@ -11,7 +11,7 @@ class Grade(IntEnum):
     MARK = auto()
     # Honest columns show it where the outcomes are easily told apart, so the other columns must not be as strong.
     SIGN = auto()
-    # So does the outcome's only cause, so the other columns must tell something too, or it must have two humps.
+    # So does the outcome's only cause, so the other columns must tell something too, or it must lie around 0 and 1.
     FIT = auto()
     # So does a strong cause among others, so the column must be unrelated to them once the outcome is known.
     COPY = auto()

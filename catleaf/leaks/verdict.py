@@ -16,7 +16,7 @@ _TELLING_ERRORS = 2.5
 # More strong columns than this are a table's measurements.
 _MOST_DOUBTFUL = 3
 _VARIED = 64
-_TROUGH = 0.6
+_NEAR_THE_LABEL = 0.1
 # A cause is about as related to the other columns within each outcome as they are to the outcome, and a copy not at
 # all. Halfway between those correlations is a quarter of the variance.
 _HALFWAY = 0.25
@@ -40,22 +40,20 @@ def recorded_afterwards(suspects: list[Suspect], trial: QuickTrial) -> list[bool
         if they_tell:
             return not any(_related_within_outcomes(feature, values[others.records], others) for feature, values in own)
         is_alone = len(doubtful) == 1 and trial.sample.task.name == "binary"
-        return is_alone and any(_has_two_humps(feature, values, trial.sample.y) for feature, values in own)
+        return is_alone and any(_centres_on_the_label(feature, values, trial.sample.y) for feature, values in own)
 
     return [suspect.grade <= met or is_copy(suspect) for suspect in suspects]
 
 
-def _has_two_humps(feature: Feature, values: np.ndarray, y: np.ndarray) -> bool:
-    """Whether a varied number thins out between the two outcomes, as the label plus noise does and a cause does not."""
+def _centres_on_the_label(feature: Feature, values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether a varied number lies around 0 for one outcome and around 1 for the other.
+
+    Nothing less will do where no other column tells anything, since a model without its one cause is useless.
+    """
     values, y = values[known := np.isfinite(values)], y[known]
     if feature.kind == "code" or len(np.unique(values)) <= _VARIED or not rarer_count(y):
         return False
-    low, high = sorted(np.median(values[y == outcome]) for outcome in (0, 1))
-    weight = 1 / np.bincount(y)[y]
-    at_low, between, at_high = (
-        weight[np.abs(values - centre) < (high - low) / 8].sum() for centre in (low, (low + high) / 2, high)
-    )
-    return bool(between < min(at_low, at_high) * _TROUGH)
+    return np.allclose(sorted(np.median(values[y == outcome]) for outcome in (0, 1)), [0, 1], atol=_NEAR_THE_LABEL)
 
 
 def _related_within_outcomes(feature: Feature, values: np.ndarray, others: Scored) -> bool:

@@ -30,7 +30,8 @@ def test_fit_says_what_it_chose_and_its_estimate_holds(cli, churn_file):
     assert "large categories, as statistics: 'store'" in fit.err
     churn(3000, seed=1).to_csv("new.csv", index=False)
     estimate, measured = json.loads(fit.out), json.loads(cli("evaluate", "model", "new.csv", "--json").out)
-    assert estimate["auc_low"] < measured["auc"] < estimate["auc_high"]
+    known = estimate.pop("known")  # as the new rows' stores are
+    assert estimate["auc"] < known["auc_low"] < measured["auc"] < known["auc_high"]
     assert measured.keys() == estimate.keys() == json.loads((ROOT / "metrics/auc.json").read_text()).keys()
 
 

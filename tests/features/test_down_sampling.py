@@ -52,7 +52,7 @@ def test_statistics_and_counts_are_those_of_all_rows():
 
 def test_the_saved_and_the_exported_model_apply_the_papers_correction(cli, churn_file):
     arguments = ["--target", "Churn", "--method", "leaf", "--keep-negatives", "0.4", "--no-validate", "-o", "m"]
-    assert "of the negatives" in cli("fit", churn_file, *arguments).err
+    assert "of the negatives" in cli("fit", churn_file, *arguments, "--split", "random").err
     cli("export", "m", "-o", "out")
     model, (new, _) = Model.load("m"), churn_xy(100, 1)
     matrix, share = model.encoder.transform(load("m")._rows(new)), model.encoder.kept_negatives

@@ -11,7 +11,7 @@ from catleaf.model.drift.sample import Sample
 from catleaf.model.fitted import Model
 from catleaf.pipeline.dask.pieces import Piece, cut_table
 from catleaf.pipeline.dask.session import connect
-from catleaf.pipeline.local.predict import predict as predict_whole
+from catleaf.pipeline.local.predict import predict_into
 
 
 def predict(model: Model, path: Path, settings: Settings) -> int:
@@ -20,7 +20,7 @@ def predict(model: Model, path: Path, settings: Settings) -> int:
         on_workers = cluster.submit(Model.load, workspace.MODEL.absolute())
         if model.preparation.history:
             # The rows' history needs them all in one place.
-            return cluster.call(predict_whole, on_workers, path.absolute(), settings, folder)
+            return cluster.call(predict_into, folder, on_workers, path.absolute(), settings)
         monitor = monitor_for(model, on_drift := settings.predict.on_drift)
         options, scratch = options_for(model, model.preparation.data.read), folder.parent
         table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", settings.engine.partition_rows)
