@@ -46,12 +46,12 @@ def as_dates(parts: list[pa.Array]) -> pa.Array:
     """Dates from one column, or from a year, month, day and hour with some left off either end; null for no date."""
     if pa.types.is_timestamp(parts[0].type):
         return parts[0]
-    numbers = [_as_numbers(part) for part in parts]
+    numbers = [as_numbers(part) for part in parts]
     seconds = _from_one(numbers[0]) if len(parts) == 1 else _from_parts(numbers)
     return pa.array(np.nan_to_num(seconds).astype(np.int64), DATE, mask=np.isnan(seconds))
 
 
-def _as_numbers(values: pa.Array) -> np.ndarray:
+def as_numbers(values: pa.Array) -> np.ndarray:
     if is_text(values):
         encoded = values.dictionary_encode()
         values = pa.array(map(_spelt, encoded.dictionary.to_pylist()), pa.float64()).take(encoded.indices)

@@ -4,9 +4,11 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from catleaf.prepare.calendar import FIELD_RANGES, as_dates
+from catleaf.prepare.calendar import FIELD_RANGES, as_dates, as_numbers
 from catleaf.prepare.months import month_numbers
 from catleaf.tables.text import is_text
 from catleaf.tables.types.dates import DATE
@@ -63,9 +65,23 @@ class _Spelling:
             return None
 
 
+def ending_in_year(values: pa.Array) -> pa.Array:
+    """Read digits such as 31012024 as dates, with the month first if more are dates that way."""
+    if pa.types.is_timestamp(values.type):
+        return values
+    numbers = as_numbers(values)
+    with np.errstate(invalid="ignore"):
+        first, second, year = (pa.array(part) for part in (numbers // 10**6, numbers // 10**4 % 100, numbers % 10**4))
+    # With a smaller year, the parts would be read as a month, a day and an hour.
+    year = pc.if_else(pc.greater_equal(year, FIELD_RANGES[0][0]), year, np.nan)
+    return min(as_dates([year, second, first]), as_dates([year, first, second]), key=lambda read: read.null_count)
+
+
 def as_times(values: pa.Array) -> pa.Array:
     """Read a time column as dates, with null for any other cell. A period is read as its first day."""
     dates = as_dates([values])
+    if dates.null_count > values.null_count:
+        dates = min(dates, ending_in_year(values), key=lambda read: read.null_count)
     if not is_text(values) or dates.null_count == values.null_count:
         return dates
     encoded = values.dictionary_encode()

@@ -1,6 +1,6 @@
 """Measuring whether shuffled folds flatter a model, with a small booster on a sample of the raw columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +19,7 @@ _ROUNDS = 20
 # A level's mean residual is shrunk as if it had so many more rows at zero.
 _SMOOTHING = 5
 _ROWS_A_PERIOD = 20
+_MOST_KEYS = 3
 # A steady effect may turn or differ between so many spans of time.
 _SPANS = 4
 # Forward folds are fitted on the rows before these shares, which on average is as many as shuffled folds have.
@@ -44,14 +45,16 @@ class Probe:
             for start, end in pairwise(_FORWARD_CUTS)
         ]
         shuffled = _scores_by_period(matrix, y, ranks, _shuffled_folds(ranks, whole_dates))
-        return _gain(y, shuffled, _scores(np.column_stack([ranks, matrix]), y, forward))
+        return _gain(y, shuffled, _scores(np.column_stack([ranks, matrix]), y, forward, keys=_keys(matrix)))
 
     def over_steady(self, time: np.ndarray, sources: list[str], whole_dates: bool) -> Estimate:
         """Compare with a model in which the time has only a steady effect, as a birth date has."""
         matrix, y, ranks = self._in_time(time, sources)
         direction = 1 if (ranks - 0.5) @ y > 0 else -1
         steady, folds = np.column_stack([ranks, np.floor(ranks * _SPANS), matrix]), _shuffled_folds(ranks, whole_dates)
-        return _gain(y, _scores_by_period(matrix, y, ranks, folds), _scores(steady, y, folds, [direction]))
+        return _gain(
+            y, _scores_by_period(matrix, y, ranks, folds), _scores(steady, y, folds, [direction], _keys(matrix))
+        )
 
     def over_whole(self, entities: np.ndarray, is_feature: bool) -> Estimate:
         """Compare with folds that hold out whole entities. `entities` has codes from 0, or -1."""
@@ -64,9 +67,8 @@ class Probe:
         )
         rows, units = known[kept][: self._size], places[kept][: self._size]
         matrix, y = self._matrix(rows, []), self.y[rows]
-        shuffled = _scores(
-            matrix, y, _by_unit(np.random.RandomState(1).permutation(len(y))), levels=units if is_feature else None
-        )
+        by_row = _by_unit(np.random.RandomState(1).permutation(len(y)))
+        shuffled = _scores(matrix, y, by_row, keys=[units] * is_feature)
         return _gain(y, shuffled, _scores(matrix, y, _by_unit(units)))
 
     @property
@@ -84,9 +86,20 @@ class Probe:
         return np.column_stack([middle_ranks(values) for values in columns] or [np.zeros(len(rows))])
 
 
+def _keys(matrix: np.ndarray) -> list[np.ndarray]:
+    """The codes of the columns with the most values, among those whose values each last for two periods or more."""
+    codes = [np.unique(column, return_inverse=True)[1] for column in matrix.T]
+    keys = [key for key in codes if 0 < key.max() < len(key) / (2 * _ROWS_A_PERIOD)]
+    return sorted(keys, key=lambda key: -key.max())[:_MOST_KEYS]
+
+
 def _scores_by_period(matrix: np.ndarray, y: np.ndarray, ranks: np.ndarray, folds: list[Fold]) -> np.ndarray:
-    periods = (ranks * (len(y) // _ROWS_A_PERIOD)).astype(int)
-    return _scores(np.column_stack([ranks, matrix]), y, folds, levels=periods)
+    """Score with a model that knows the mood of each period, for the whole table and for each value of a key."""
+    keys, crossed = _keys(matrix), []
+    for key in (np.zeros(len(y), int), *keys):
+        periods = len(y) // (_ROWS_A_PERIOD * (key.max() + 1))
+        crossed.append(key * periods + (ranks * periods).astype(int))
+    return _scores(np.column_stack([ranks, matrix]), y, folds, keys=keys + crossed)
 
 
 def _shuffled_folds(ranks: np.ndarray, whole_dates: bool) -> list[Fold]:
@@ -103,14 +116,14 @@ def _scores(
     y: np.ndarray,
     folds: Iterable[Fold],
     monotone: Iterable[int] = (),
-    levels: np.ndarray | None = None,
+    keys: Sequence[np.ndarray] = (),
 ) -> np.ndarray:
-    """Out-of-fold scores, or NaN. With `levels` they add each one's mean residual, as a target statistic would."""
+    """Out-of-fold scores, or NaN. They add the mean residual of each key's value, as a target statistic would."""
     scores = np.full(len(y), np.nan)
     for fit, valid in (fold for fold in folds if all(map(len, fold))):
         booster = run_xgboost(_BOOSTER | constraints(list(monotone)), matrix[fit], y[fit], np.ones(len(fit)), _ROUNDS)
         predicted = booster.inplace_predict(matrix)
-        if levels is not None:
+        for levels in keys:
             sums, sizes = (np.bincount(levels[fit], each, levels.max() + 1) for each in (y[fit] - predicted[fit], None))
             predicted = predicted + (sums / (sizes + _SMOOTHING))[levels]
         scores[valid] = predicted[valid]

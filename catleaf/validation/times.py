@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from catleaf.core.column_names import event_time_score, may_be_time
 from catleaf.core.errors import CatleafError, listing, quote, warn
 from catleaf.prepare.calendar import DAY_SECONDS
-from catleaf.prepare.periods import as_times
+from catleaf.prepare.periods import as_times, ending_in_year
 from catleaf.prepare.vocabulary import numbers_of
 from catleaf.tables.table import Table, first_true
 from catleaf.tables.text import is_text
@@ -17,7 +17,7 @@ from catleaf.validation.split import MIN_ROWS_TO_VALIDATE, middle_ranks
 from catleaf.validation.time_columns import YEAR_SECONDS, TimeColumn, time_columns
 
 _MIN_DISTINCT = 4
-_FEW_BLANKS, _MOST_BLANKS = 0.05, 0.5
+_FEW_BLANKS, _SOME_BLANKS, _MOST_BLANKS = 0.05, 0.25, 0.5
 # Blanks that follow the outcome this closely mark a date that is filled in afterwards.
 _TELLING_BLANKS = 0.15
 # Birth dates mostly spread further than this or end sooner, and few logs do.
@@ -86,8 +86,8 @@ def _is_plainly_the_time(time: TimeColumn) -> bool:
         return (hint > 0 and may_be_time(name)) or (
             time.in_order and bool(time.rule) and np.ptp(time.known) > 2 * len(time.known)
         )
-    few_blanks = len(time.known) >= (1 - _FEW_BLANKS) * len(time.values)
-    return hint > 0 or (few_blanks and (time.in_order or _is_a_window(time)))
+    mostly_known = len(time.known) >= (1 - _SOME_BLANKS) * len(time.values)
+    return hint > 0 or (mostly_known and (time.in_order or _is_a_window(time)))
 
 
 def _looks_like_a_log(time: TimeColumn) -> bool:
@@ -122,6 +122,8 @@ def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
                 f"{table.origin.name}: the time column {quote(name)} holds text, not dates or numbers, such as "
                 f"{quote(values[row])}. Write dates as 2024-12-31; `catleaf inspect` shows how it is read."
             )
+        values = dates
+    elif (dates := ending_in_year(values)).null_count == values.null_count:
         values = dates
     if (row := first_true(values.is_null(nan_is_null=True))) is not None:
         raise CatleafError(f"{table.place(row, name)}: the time is missing. Fill it in or remove the row.")

@@ -47,6 +47,8 @@ FORMS = {
     "quarters": lambda day: {"c": day.dt.to_period("Q").astype(str)},
     "a year and a month in one number": lambda day: {"c": 100 * day.dt.year + day.dt.month},
     "seconds": lambda day: {"c": day.astype("datetime64[s]").astype(int) + day.index},
+    "digits with the day first": lambda day: {"c": day.dt.strftime("%d%m%Y")},
+    "a number with the month first": lambda day: {"c": day.dt.strftime("%m%d%Y").astype(int)},
     "French": spelt("d MMM y", "fr"),
     "Polish": spelt("d MMMM y", "pl"),
     "Portuguese": spelt("d 'de' MMMM 'de' y", "pt"),
@@ -68,6 +70,20 @@ def test_a_time_in_any_form_is_validated_forward(form):
     assert preparation.validation.by == "time"
     dated = day.where(columns.notna().all(axis=1))
     assert dated[training.records].max() <= dated[held_out.records].min()
+
+
+def test_a_named_time_that_ends_in_its_year_is_in_the_calendars_order():
+    table, day = moody_log()
+    _, training, held_out = prepared(table.assign(c=day.dt.strftime("%d%m%Y").astype(int)), {"time": "c"})
+    assert day[training.records].max() <= day[held_out.records].min()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_time_is_found_where_only_each_shops_rate_moves(seed):
+    random = np.random.RandomState(seed)
+    day, shop = random.randint(360, size=ROWS), random.randint(12, size=ROWS)
+    y = drawn(random, 1.2 * random.randn(12, 9)[shop, day // 40])
+    assert prepared(pd.DataFrame({"a": day + 44_000, "b": [f"s{at}" for at in shop], "y": y}))[0].data.time == "a"
 
 
 def test_a_number_that_the_file_follows_is_the_time_if_outcomes_wander_along_it():
