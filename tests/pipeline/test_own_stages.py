@@ -29,12 +29,13 @@ def write(path, content):
 def test_the_manuals_own_stage_and_edited_script(cli, tmp_path):
     section = (ROOT / "docs/pipeline.md").read_text().partition("## A stage of your own")[2].partition("\n## ")[0]
     script, parameters, stage, evaluate = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
-    (rows := churn(600)).to_csv("churn.csv", index=False)
+    (rows := churn(3000)).to_csv("churn.csv", index=False)
     cli("init", "mine", "--data", "churn.csv", "--target", "Churn", "--id", "customer")
     project = Project(tmp_path / "mine")
     (project.folder / "stages/clean.py").write_text(script)
     (project.folder / "stages/evaluate.py").write_text(evaluate)
     project.edit("params.yaml", "split:", f"{parameters}\nsplit:")
+    project.edit("params.yaml", "by: auto", "by: random")
     project.edit("params.yaml", "train: churn.csv", "train: data/clean.csv")
     project.edit("dvc.yaml", "artifacts:", f"{stage}\nartifacts:")
     assert "deps of the download stage" in project.run("dvc", "repro", fails=True)

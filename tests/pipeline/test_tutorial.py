@@ -49,7 +49,8 @@ def test_the_tutorial_with_a_kill_in_the_middle_of_tune(project):
     project.folder /= "loans"
     output = run(try_one)
     assert stages_run(output) == AFTER_A_MODEL_CHANGE
-    assert re.search(r"metrics/auc.json +auc ", output) and re.search(r"HEAD +100 .* baseline", output)
+    # Stores recur in this table, and the trees for new ones stop early.
+    assert re.search(r"metrics/auc.json +known.auc ", output) and re.search(r"HEAD +100 .* baseline", output)
 
     # A short search. Its ranges are an uncommitted change, and the outputs are still the last experiment's.
     project.edit("params.yaml", "ranges: {}", "ranges: {gb.n_estimators: [20, 40], encode.method: [none, loo]}")
