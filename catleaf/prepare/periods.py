@@ -86,7 +86,9 @@ def as_times(values: pa.Array) -> pa.Array:
         return dates
     encoded = values.dictionary_encode()
     spellings = list(map(_Spelling.of, encoded.dictionary.to_pylist()))
-    months = month_numbers({spelling.name for spelling in spellings if spelling.name})
+    names = [spelling.name for spelling in spellings if spelling.name]
+    # Trying every language takes a moment, which a few stray words are not worth.
+    months = month_numbers(set(names)) if 2 * len(names) > len(spellings) else {}
     bare_weeks = any(max(spelling.others, default=0) > 12 for spelling in spellings if spelling.year)
     read = pa.array([spelling.date(months, bare_weeks) for spelling in spellings], DATE).take(encoded.indices)
     return read if read.null_count < dates.null_count else dates
