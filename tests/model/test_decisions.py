@@ -132,9 +132,10 @@ def test_a_chosen_threshold_finds_no_accuracy_in_noise(model, folds):
         rows = replace(scored(BINARY, random.randint(2, size=80), random.rand(80)), fold=np.arange(80) % folds)
         chosen = with_goal(model, "accuracy", best_threshold(rows, Goal("accuracy")))
         measured = figures(chosen, with_own_thresholds(rows, "accuracy"))
-        found.append([measured["accuracy"], measured["decision"]["goal"]])
-    on_its_own_rows, of_the_goal = np.mean(found, axis=0)
-    assert on_its_own_rows > 0.55 and of_the_goal == pytest.approx(0.5, abs=0.02)
+        decision = measured["decision"]
+        found.append([(decision["caught"] + decision["cleared"]) / 80, measured["accuracy"], decision["goal"]])
+    on_its_own_rows, *printed = np.mean(found, axis=0)
+    assert on_its_own_rows > 0.55 and printed == pytest.approx([0.5, 0.5], abs=0.02)
 
 
 @given(
@@ -150,7 +151,7 @@ def test_the_counts_are_those_of_the_saved_threshold(model, goal, threshold, see
     measured = figures(with_goal(model, goal, threshold, 200), rows)
     counts = [measured["decision"][name] for name in ("cleared", "false_alarms", "missed", "caught")]
     assert counts == theirs.confusion_matrix(y, p > threshold).ravel().tolist()
-    assert measured["accuracy"] == pytest.approx(theirs.accuracy_score(y, p > threshold))
+    assert measured["accuracy"] == pytest.approx(theirs.accuracy_score(y, p > rows.thresholds))
     if goal == "f1":
         assert measured["decision"]["goal"] == pytest.approx(theirs.f1_score(y, p > rows.thresholds))
 
