@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
-from deltalake import DeltaTable, write_deltalake
 from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import feather
@@ -36,6 +35,11 @@ EXPECTED = {
     "day": [datetime(2024, 2, 1, 9, 30), None, datetime(2024, 3, 1)],
 }
 FRAME = pd.DataFrame(EXPECTED)
+
+
+def delta():
+    """The extra, which the job on the lowest versions goes without."""
+    return pytest.importorskip("deltalake")
 
 
 def stream(frame, path):
@@ -213,8 +217,10 @@ def test_files_in_different_zones_hold_the_same_instants(tmp_path):
 def delta(tmp_path):
     """A Delta table at version 2, whose first file no longer counts."""
     for number, mode in enumerate(["append", "overwrite", "append"]):
-        write_deltalake(tmp_path, pa.table({"n": [number], "city": ["a b/%"]}), mode=mode, partition_by=["city"])
-    return DeltaTable(tmp_path)
+        delta().write_deltalake(
+            tmp_path, pa.table({"n": [number], "city": ["a b/%"]}), mode=mode, partition_by=["city"]
+        )
+    return delta().DeltaTable(tmp_path)
 
 
 def test_a_delta_table_is_read_as_its_log_says(delta, tmp_path):

@@ -1,0 +1,1 @@
+"""Benchmarks. This file keeps a dependency's stray package of the same name from hiding them."""
