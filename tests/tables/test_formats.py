@@ -37,11 +37,6 @@ EXPECTED = {
 FRAME = pd.DataFrame(EXPECTED)
 
 
-def delta():
-    """The extra, which the job on the lowest versions goes without."""
-    return pytest.importorskip("deltalake")
-
-
 def stream(frame, path):
     table = pa.table(frame)
     with pa.ipc.new_stream(str(path), table.schema) as writer:
@@ -216,11 +211,12 @@ def test_files_in_different_zones_hold_the_same_instants(tmp_path):
 @pytest.fixture
 def delta(tmp_path):
     """A Delta table at version 2, whose first file no longer counts."""
+    deltalake = pytest.importorskip("deltalake")  # the job on the lowest versions has no extras
     for number, mode in enumerate(["append", "overwrite", "append"]):
-        delta().write_deltalake(
+        deltalake.write_deltalake(
             tmp_path, pa.table({"n": [number], "city": ["a b/%"]}), mode=mode, partition_by=["city"]
         )
-    return delta().DeltaTable(tmp_path)
+    return deltalake.DeltaTable(tmp_path)
 
 
 def test_a_delta_table_is_read_as_its_log_says(delta, tmp_path):
