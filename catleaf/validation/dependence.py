@@ -86,7 +86,7 @@ class DependenceSearch:
 
     def lasting(self, time: TimeColumn | None = None) -> Recurrence | None:
         """A column that has many values, and one outcome for each."""
-        found = (entity for entity in self._possible if entity.name in self._free(time))
+        found = self._possible_beside(time)
         return next((entity for entity in found if entity.lasting and entity.entities >= _MANY_LASTING), None)
 
     def overlap(
@@ -94,8 +94,9 @@ class DependenceSearch:
     ) -> tuple[Recurrence | None, Overlap | None]:
         """The entity whose successive outcomes overlap most, and how they do."""
         if not self.data.entity:
-            followed = [entity for entity in self._possible if entity.rows >= _ROWS_TO_FOLLOW * entity.entities]
-            entities = entities + [entity for entity in followed if entity.name in self._free(time)][:_MOST_PROBED]
+            possible = self._possible_beside(time)
+            followed = [entity for entity in possible if entity.rows >= _ROWS_TO_FOLLOW * entity.entities]
+            entities = entities + followed[:_MOST_PROBED]
         found = []
         for entity in {entity.name: entity for entity in reversed(entities)}.values():
             values = self.table.column(entity.name) if entity is self.repeated_id else self.columns[entity.name]
@@ -113,6 +114,11 @@ class DependenceSearch:
     @cached_property
     def _possible(self) -> list[Recurrence]:
         return possible_entities(self._free(None), self.outcomes) if len(self.y) >= MIN_ROWS_TO_VALIDATE else []
+
+    def _possible_beside(self, time: TimeColumn | None) -> list[Recurrence]:
+        """The possible entities that are no part of this time."""
+        free = self._free(time)
+        return [entity for entity in self._possible if entity.name in free]
 
     def _measured(self) -> Recurrence | None:
         """The first column whose known values flatter a model, beyond what any duplicates among the rows explain."""
