@@ -64,7 +64,7 @@ audit:
 predict:
   refit: false # true predicts with a model refitted on all labelled rows
   submission: answer # or probability
-  on_drift: warn # warn, fail or ignore, if the rows to score are unlike the training rows
+  on_drift: auto # stops if a column to score is broken, and warns of a shift; or warn, fail or ignore
 
 tune: # for `catleaf tune`
   ranges: {} # such as {gb.max_leaves: [4, 8, 16], gb.learning_rate: {low: 0.01, high: 0.3, log: true}}

@@ -19,4 +19,5 @@ def run(options: Namespace) -> None:
     if options.report:
         write_text(options.report, as_page(drift, source, options.model))
         log.info("wrote %s", options.report)
-    print(to_json({"drifted": drift.drifted, **asdict(drift)}) if options.json else as_text(drift, source), end="")
+    verdicts = {"drifted": drift.drifted, "broken": drift.broken}
+    print(to_json(verdicts | asdict(drift)) if options.json else as_text(drift, source), end="")

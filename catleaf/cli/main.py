@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
         "--interval", type=float, metavar="SHARE", help="for a number, add a range that covers this share, such as 0.9"
     )
     predict.add_argument("--keep", default=[], help="columns of FILE to copy into the output", **COLUMNS)
-    predict.add_argument("--on-drift", default="warn", **ON_DRIFT)
+    predict.add_argument("--on-drift", default="auto", **ON_DRIFT)
 
     evaluate = command("evaluate", "measure a model on labelled rows", model, file)
     evaluate.add_argument("--json", action="store_true", help="print the keys of metrics/auc.json")

@@ -15,7 +15,7 @@ def run(options: Namespace) -> None:
     inputs = [options.file, options.model, options.history]
     check_outputs([(options.output, predictions_of(model, options.keep))], inputs)
     asked = {"keep": options.keep, "coverage": options.interval, "on_drift": options.on_drift}
-    writer = table_writer(options.output, whole=options.on_drift == "fail")
+    writer = table_writer(options.output, whole=options.on_drift in ("auto", "fail"))
     with writer as write, progress(None, "scoring", unit="row", unit_scale=True) as bar:
         for batch in scored_batches(model, options.file, read_options(options), **asked):
             write(batch)

@@ -5,8 +5,8 @@ from typing import Any
 
 COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
 ON_DRIFT: dict[str, Any] = {
-    "choices": ["warn", "fail", "ignore"],
-    "help": "if the rows to score are unlike the training rows; fail writes no output (default: warn)",
+    "choices": ["auto", "warn", "fail", "ignore"],
+    "help": "if the rows are unlike the training rows; auto (default) stops for a broken column, and fail for any",
 }
 TASKS = ["binary", "multiclass", "regression"]
 

@@ -1,7 +1,7 @@
 """Comparing the rows that a model scores with those that it learnt from, and acting on the result."""
 
 from catleaf.core.console import log
-from catleaf.core.errors import CatleafError, warn
+from catleaf.core.errors import CatleafError, listing, warn
 from catleaf.core.settings.sections import OnDrift
 from catleaf.model.drift.findings import Drift
 from catleaf.model.drift.monitor import Monitor
@@ -23,7 +23,9 @@ def monitor_of(model: Model) -> Monitor | None:
     if model.profile is None:
         return None
     threshold = model.threshold if model.task.name == "binary" else None
-    return Monitor(model.profile, vocabularies(model.preparation.preparer), threshold)
+    preparer = model.preparation.preparer
+    word_columns = {column.name: column.word_column for column in preparer.schema.types if column.words}
+    return Monitor(model.profile, vocabularies(preparer), threshold, word_columns)
 
 
 def typed_columns(model: Model, table: Table) -> Columns:
@@ -36,19 +38,22 @@ def monitor_for(model: Model, on_drift: OnDrift) -> Monitor | None:
     monitor = None if on_drift == "ignore" else monitor_of(model)
     if on_drift == "fail" and monitor is None:
         raise CatleafError(f"{NO_PROFILE}, or set on_drift (--on-drift) to warn.")
-    if on_drift == "warn" and monitor is None:
+    if on_drift != "ignore" and monitor is None:
         log.info("%s.", NO_PROFILE)
     return monitor
 
 
 def raise_or_warn(drift: Drift, source: str, on_drift: OnDrift) -> None:
     """Act on drift, naming the columns that the model relies on most, and the scores."""
-    of_columns = [finding.message for finding in drift.findings if finding.column is not None]
+    broken_first = sorted(drift.findings, key=lambda finding: not finding.broken)
+    of_columns = [finding.message for finding in broken_first if finding.column is not None]
     lines = of_columns[:_MOST_NAMED] + [finding.message for finding in drift.findings if finding.column is None]
     if (more := len(of_columns) - _MOST_NAMED) > 0:
         lines.append(f"{more:,} more of its columns changed, on which the model relies less. See catleaf drift.")
-    if lines and on_drift == "fail":
-        head = f"{source} is unlike the training rows, so no predictions are written."
+    if (lines and on_drift == "fail") or (drift.broken and on_drift == "auto"):
+        broken = [finding.column for finding in drift.findings if finding.broken]
+        problem = f"seems to have wrong values in {listing(broken)}" if broken else "is unlike the training rows"
+        head = f"{source} {problem}, so no predictions are written."
         raise CatleafError("\n  ".join([f"{head} To score it anyway, set on_drift (--on-drift) to warn.", *lines]))
     for line in lines + drift.notes:
         warn(f"{source}: {line}")

@@ -25,7 +25,7 @@ from catleaf.validation.entities import may_be_entity
 from catleaf.validation.split import validation_folds
 
 _MOST_ROWS, _MOST_CELLS = 50_000, 2_000_000
-_SCORED_ROWS = 5000
+_SCORED_ROWS, _OWN_ROWS = 5000, 2000
 _RELIANCE_SCORES = 500
 _MOST_SCORES = 50_000
 _TEXT_ROWS = 2000
@@ -198,9 +198,8 @@ def _scores(model: Model, y: np.ndarray, held_out: np.ndarray, sample: Examples,
     also = (0.0, model.threshold) if model.task.name == "binary" else (0.0,)
     pairs = zip(names, by_class(held_out[random.permutation(len(held_out))[:_MOST_SCORES]]), strict=True)
     views = [View(name, "score", Numbers.of(values, also)) for name, values in pairs]
-    if calendar.long:
-        some = slice(None, None, len(sample) // _SCORED_ROWS + 1)
-        scores = by_class(model.predictions(sample.rows.take(np.arange(len(sample))[some])))
-        for view, values in zip(views, scores, strict=True):
-            view.swings = calendar.swings(view, values, some)
+    some = slice(None, None, len(sample) // (_SCORED_ROWS if calendar.long else _OWN_ROWS) + 1)
+    scores = by_class(model.predictions(sample.rows.take(np.arange(len(sample))[some])))
+    for view, values in zip(views, scores, strict=True):
+        view.own, view.swings = view.histogram.count(values).tolist(), calendar.swings(view, values, some)
     return views

@@ -116,7 +116,7 @@ def test_predict_warns_and_fails_as_asked(cli, model):
     X.to_csv("same.csv", index=False)
     X.assign(months=X.months * 30).to_csv("days.csv", index=False)
     assert "warning" not in cli("predict", model, "same.csv", "-o", "kept.csv", "--on-drift", "fail").err.lower()
-    warned = cli("predict", model, "days.csv")
+    warned = cli("predict", model, "days.csv", "--on-drift", "warn")
     assert "'months'" in warned.err and "30 times" in warned.err and "The scores have shifted" in warned.err
     ignored = cli("predict", model, "days.csv", "--on-drift", "ignore")
     assert ignored.out == warned.out and "months" not in ignored.err

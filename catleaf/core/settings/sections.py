@@ -314,13 +314,13 @@ class Audit(Section):
     allow: Texts = []
 
 
-OnDrift = Literal["warn", "fail", "ignore"]
+OnDrift = Literal["auto", "warn", "fail", "ignore"]
 
 
 class Predict(Section):
     refit: bool = False
     submission: Literal["answer", "probability"] = "answer"
-    on_drift: OnDrift = "warn"
+    on_drift: OnDrift = "auto"
 
 
 class Range(Section):

@@ -63,11 +63,14 @@ def _unseen(column: ColumnSample) -> Change | None:
         return None
     names = level_names(column)[:2] or column.vocabulary.levels[:1].to_pylist()
     expected = f"against an expected {percent(usual)}; training had {listing(names)} and others"
-    if len(new := _commonest(values)) == 1 and count == column.present >= MIN_ROWS:
+    new = _commonest(values)
+    pile = new[0], pc.equal(values, new[0]).true_count / column.present, 0.0
+    if len(new) == 1 and count == column.present >= MIN_ROWS:
         what = f"has gone constant: every row has {quote(new[0])}, which is scored as unseen"
-        return Change("constant", what, "Check whether a default has taken the place of its values")
+        return Change("constant", what, "Check whether a default has taken the place of its values", pile=pile)
     what = f"has unseen categories, such as {listing(new)}, in {percent(share)} of its rows, {expected}"
-    return Change("unseen", what, "If they are old ones under new names, map them back. If not, fit the model again")
+    remedy = "If they are old ones under new names, map them back. If not, fit the model again"
+    return Change("unseen", what, remedy, pile=pile)
 
 
 def _commonest(values: pa.Array) -> list[str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.errors import quote
 from catleaf.model.drift.evidence import SURE, evidence, rose, shares
 from catleaf.model.drift.findings import Change, percent
 from catleaf.model.drift.histograms import Numbers
@@ -31,6 +32,12 @@ class ColumnSample:
     values: np.ndarray
     # How far time alone may have moved the column.
     swing: float = 0.0
+    # Whether the rows are of another time than the training rows.
+    later: bool = False
+    # The words that stand in place of some of its numbers.
+    words: "ColumnSample | None" = None
+    # What a row in the last bin is.
+    gap: str = "empty"
 
     @classmethod
     def of(cls, view: View, cells: pa.Array, vocabulary: Vocabulary | None) -> "ColumnSample":
@@ -86,7 +93,7 @@ class ColumnSample:
 
     def after(self, start: int) -> "ColumnSample":
         cells = self.cells and self.cells[start * len(self.cells) // len(self.values) :]
-        return replace(self, cells=cells, values=self.values[start:])
+        return replace(self, cells=cells, values=self.values[start:], words=self.words and self.words.after(start))
 
 
 def gone_missing(column: ColumnSample) -> Change | None:
@@ -100,13 +107,28 @@ def gone_missing(column: ColumnSample) -> Change | None:
         return None
     if rows < MIN_ROWS and before > LEAST_RISE:
         return None
-    what = f"has gone missing: it is empty in {percent(now)} of the rows, against {percent(before)} in training"
+    if column.words and (change := _worded(column.words, now - before)):
+        return change
+    what = f"has gone missing: it is {column.gap} in {percent(now)} of the rows, against {percent(before)} in training"
     return Change("missing", what, "Check the export or the join that fills it")
+
+
+def _worded(words: ColumnSample, lost: float) -> Change | None:
+    """Find a word that has taken the place of most of the `lost` share of numbers."""
+    if not words.present or words.vocabulary is None:
+        return None
+    code = int(np.bincount(words.values[words.values >= 0]).argmax())
+    now, before = np.mean(words.values == code), shares(words.known)[words.view.histogram.bins(np.array([code]))[0]]
+    if now - before < lost / 2:
+        return None
+    word = words.vocabulary.levels[code].as_py()
+    what = f"is {quote(word)} in place of a number in {percent(now)} of its rows, against {percent(before)} in training"
+    return Change("sentinel", what, "Check the export or the form that fills it", pile=(word, now, before))
 
 
 def filled_in(column: ColumnSample) -> Change | None:
     before, now = shares(column.known)[-1], shares(column.counts)[-1]
     if not column.is_clear(before - now, column.by_bin[-1]):
         return None
-    what = f"is empty in {percent(now)} of the rows, against {percent(before)} in training"
+    what = f"is {column.gap} in {percent(now)} of the rows, against {percent(before)} in training"
     return Change("filled", what, f"If its gaps are now filled in, leave them empty. {REFIT}")

@@ -9,6 +9,7 @@ from catleaf.core.errors import quote
 from catleaf.model.drift.categories import category_change, respelling
 from catleaf.model.drift.column_sample import CLEAR, ColumnSample, filled_in, gone_missing
 from catleaf.model.drift.evidence import SURE, evidence, shares
+from catleaf.model.drift.faults import Fault, fault_of
 from catleaf.model.drift.findings import Change, Compared, Drift, DriftFinding
 from catleaf.model.drift.numbers import number_change, text_change, too_early
 from catleaf.model.drift.pictures import pictured
@@ -20,11 +21,22 @@ from catleaf.prepare.vocabulary import Vocabulary
 # Rows that span no more days than this may be of one weekend, or of one night.
 _SHORT_DAYS = 7
 _MOST_PAIRED = 12
+# A fault in a column with a smaller share is only named, unless the scores have shifted.
+_RELIED_ON = 0.05
+_NO_WORD = "without a word"
 _CHECKS = {"number": number_change, "category": category_change, "words": text_change, "length": text_change}
+# For each column that has changed: the rows that have, how, and the file's row where they start.
+_Changes = dict[str, tuple[ColumnSample, Change, int | None]]
 
 
 def compare(
-    profile: Profile, known: dict[str, Vocabulary], threshold: float | None, sample: Sample, rows: int, detail: bool
+    profile: Profile,
+    known: dict[str, Vocabulary],
+    word_columns: dict[str, str],
+    threshold: float | None,
+    sample: Sample,
+    rows: int,
+    detail: bool,
 ) -> Drift:
     """Find how a `sample` of so many `rows` differs from the profile. `known` has each category's vocabulary."""
     column_samples = [ColumnSample.of(view, sample.columns[view.name], known.get(view.name)) for view in profile.views]
@@ -35,37 +47,60 @@ def compare(
     span = _span(profile, column_samples)
     for column in (*column_samples, *scores):
         column.swing = 0.0 if span is None else column.view.swings[span]
-    reliance, changes = profile.reliance, _changes(column_samples, sample.records, span is not None)
+        column.later = span is not None
+    by_name = {column.name: column for column in column_samples}
+    for name, words in word_columns.items():
+        if name in by_name and words in by_name:
+            by_name[name].words, by_name[name].gap, by_name[words].gap = by_name[words], "without a number", _NO_WORD
+    reliance, changes = profile.reliance, _changes(column_samples, sample.records)
     changes = dict(sorted(changes.items(), key=lambda item: -reliance[item[0]]))
     swapped = _swaps([column for column, _, _ in changes.values()][:_MOST_PAIRED])
-    findings = [
-        DriftFinding.of(name, swapped.get(name, change), reliance[name], row)
-        for name, (_, change, row) in changes.items()
-    ]
+    changes |= {name: (changes[name][0], change, changes[name][2]) for name, change in swapped.items()}
     for column in scores if changes else []:
         column.swing = 0.0  # time is no longer the likely cause
     by_distance = sorted(scores, key=lambda column: -column.change[0])
-    if change := next(filter(None, (score_change(column, threshold, len(scores)) for column in by_distance)), None):
-        findings.append(DriftFinding.of(None, change, None))
+    moved = next(filter(None, (score_change(column, threshold, len(scores)) for column in by_distance)), None)
+    least = 0 if moved else min(_RELIED_ON, 1 / (len(reliance) + 1))
+    broken = {name for name in _broken(changes, column_samples) if reliance[name] > least}
+    findings = [
+        DriftFinding.of(name, change, reliance[name], row, name in broken) for name, (_, change, row) in changes.items()
+    ]
+    notes = [note for column in column_samples if column.name not in changes and (note := respelling(column))]
+    # An older profile does not know how the model scores its own rows, and these may be they.
+    if moved and (findings or scores[0].view.own):
+        findings.append(DriftFinding.of(None, moved, None))
+    elif moved:
+        notes.append(DriftFinding.of(None, moved, None).message)
     columns: dict[str, Compared] = {}
     for column in sorted(column_samples, key=lambda column: -reliance[column.name]):
         first = columns.setdefault(column.name, pictured(column, reliance[column.name], detail))
         if column.view.measure == "words":
             columns[first.name] = replace(first, distance=max(first.distance, column.distance))
     scored = [pictured(column, None, detail) for column in scores]
-    notes = [note for column in column_samples if column.name not in changes and (note := respelling(column))]
     return Drift(rows, len(sample.records), findings, list(columns.values()), scored, span is not None, notes)
 
 
-def _changes(
-    columns: list[ColumnSample], records: np.ndarray, time_has_moved: bool
-) -> dict[str, tuple[ColumnSample, Change, int | None]]:
-    """For each column that has changed: the rows that have, how, and the file's row where they start."""
-    changes: dict[str, tuple[ColumnSample, Change, int | None]] = {}
+def _broken(changes: _Changes, columns: list[ColumnSample]) -> list[str]:
+    """The changed columns whose data is at fault."""
+    faults = {name: fault for name, (part, change, _) in changes.items() if (fault := fault_of(part, change))}
+    others = (column for column in columns if column.name not in faults and column.view.role in ("plain", "id"))
+    of_a_segment = any(_is_selected(column) for column in others)
+    return [name for name, fault in faults.items() if fault == Fault.SURE or not of_a_segment]
+
+
+def _is_selected(column: ColumnSample) -> bool:
+    """Whether the column's values are those of some of the rows only. New IDs are no sign of that."""
+    if column.view.role == "id":
+        return column.present > 1 and np.nanmin(column.values) == np.nanmax(column.values)
+    return column.change[0] >= CLEAR and column.change[1] >= SURE / 2
+
+
+def _changes(columns: list[ColumnSample], records: np.ndarray) -> _Changes:
+    changes: _Changes = {}
     for column in columns:
         # Most columns have not changed at all, and end here.
         if (column.name not in changes or column.view.measure == "words") and _is_suspect(column):
-            part, change, start = _located(column, time_has_moved)
+            part, change, start = _located(column)
             if change and (column.name not in changes or changes[column.name][1].kind == "length"):
                 row = start and int(records[start * len(records) // len(column.values)]) + 1
                 changes[column.name] = part, change, row
@@ -91,25 +126,29 @@ def _is_suspect(column: ColumnSample) -> bool:
     return bool(len(column.values)) and (unseen or column.change[1] >= SURE / 2 or column.by_bin.max() >= SURE / 2)
 
 
-def _change(column: ColumnSample, time_has_moved: bool) -> Change | None:
+def _change(column: ColumnSample) -> Change | None:
     view = column.view
-    if view.measure != "words" and (change := gone_missing(column)):
+    has_gaps = view.measure != "words" and column.gap != _NO_WORD
+    if has_gaps and (change := gone_missing(column)):
         return change
     if view.measure == "date":
         return too_early(column)
-    if view.role in ("clock", "id") or (view.role == "dated" and time_has_moved):
+    if view.role in ("clock", "id"):
         return None
-    return _CHECKS[view.measure](column) or (None if view.measure == "words" else filled_in(column))
+    change = _CHECKS[view.measure](column) or (filled_in(column) if has_gaps else None)
+    if change and view.role == "dated" and column.later:
+        return change if fault_of(column, change) == Fault.SURE else None
+    return change
 
 
-def _located(column: ColumnSample, time_has_moved: bool) -> tuple[ColumnSample, Change | None, int | None]:
+def _located(column: ColumnSample) -> tuple[ColumnSample, Change | None, int | None]:
     """The rows that have changed, how, and where they start if that is not at the first."""
     if start := _start(column):
         # The last rows of a log are a short stretch of time.
         late = replace(column.after(start), swing=column.view.swings[0])
-        if change := _change(late, time_has_moved):
+        if change := _change(late):
             return late, change, start
-    return column, _change(column, time_has_moved), None
+    return column, _change(column), None
 
 
 def _start(column: ColumnSample) -> int | None:

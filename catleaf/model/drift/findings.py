@@ -13,6 +13,11 @@ class Change:
     kind: str
     what: str
     remedy: str
+    # Of another unit or sign: each value has been multiplied by the one, and the other added.
+    factor: float = 1.0
+    offset: float = 0.0
+    # A value that rows pile up on, with its share of them, and the most that it had in training.
+    pile: tuple[float | str, float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -26,14 +31,16 @@ class DriftFinding:
     message: str
     # About where it starts, counted from 1, if the rows before that are as they were.
     from_row: int | None = None
+    # Whether the data is at fault, in a column that the model relies on, so that the scores are wrong.
+    broken: bool = False
 
     @classmethod
     def of(
-        cls, column: str | None, change: Change, reliance: float | None, from_row: int | None = None
+        cls, column: str | None, change: Change, reliance: float | None, row: int | None = None, broken: bool = False
     ) -> "DriftFinding":
         subject = "The scores" if column is None else f"{quote(column)} ({percent(reliance or 0)} of the model)"
-        start = f", from about row {from_row:,} on" if from_row else ""
-        return cls(column, change.kind, reliance, f"{subject} {change.what}{start}. {change.remedy}.", from_row)
+        start = f", from about row {row:,} on" if row else ""
+        return cls(column, change.kind, reliance, f"{subject} {change.what}{start}. {change.remedy}.", row, broken)
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,10 @@ class Drift:
     @property
     def drifted(self) -> bool:
         return bool(self.findings)
+
+    @property
+    def broken(self) -> bool:
+        return any(finding.broken for finding in self.findings)
 
 
 def percent(share: float) -> str:

@@ -146,9 +146,9 @@ def cumulative_change(counts: np.ndarray, known: np.ndarray) -> tuple[np.ndarray
     return distance * (rows[..., 0] * old[-1] > 0), evidence(new, rows, old, old[-1]).max(axis=-1)
 
 
-def step_of(values: np.ndarray) -> float:
+def step_of(values: np.ndarray, share: float = 0.95) -> float:
     some = values[:: len(values) // 200 + 1, None] / _STEPS
-    whole = (abs(some - np.rint(some)) < _ON_EDGE * abs(some)).sum(axis=0) > 0.95 * len(some)
+    whole = (abs(some - np.rint(some)) < _ON_EDGE * abs(some)).sum(axis=0) > share * len(some)
     return float(_STEPS[whole.argmax()]) if whole.any() else 0.0
 
 

@@ -26,6 +26,8 @@ class Monitor:
     vocabularies: dict[str, Vocabulary]
     # Above which a row is flagged, if there are two outcomes.
     threshold: float | None
+    # For each column of numbers that has words among them, the column that holds those.
+    word_columns: dict[str, str]
     rows: int = 0
     _parts: list[Sample] = field(default_factory=list)
 
@@ -50,4 +52,4 @@ class Monitor:
 
     def drift_of(self, sample: Sample, rows: int, detail: bool = False) -> Drift:
         """Compare a sample that other monitors have drawn from so many rows."""
-        return compare(self.profile, self.vocabularies, self.threshold, sample, rows, detail)
+        return compare(self.profile, self.vocabularies, self.word_columns, self.threshold, sample, rows, detail)

@@ -15,8 +15,11 @@ _LEVELS = np.linspace(0.1, 0.9, 9)
 _FAR = 0.02
 # A smaller factor is called a shift. A larger one is another unit, even if the shape has changed as well.
 _FACTORS = (1.3, 5.0)
+# The units that do not share their zero: a factor and an offset from Celsius.
+_TEMPERATURES = {"Fahrenheit": (1.8, 32.0), "Kelvin": (1.0, 273.15)}
 _NEARLY_ALL = 0.99
 _LONG_AGO_DAYS = 365
+_CONVERT = "If its unit has changed, convert it back"
 
 
 def number_change(column: ColumnSample) -> Change | None:
@@ -133,7 +136,12 @@ class _Diagnosis:
         if size < _NEARLY_ALL * len(self.values) or not (self.piled or self.far):
             return None
         what = f"has gone constant: it is {figure(value)} in every row, where training had {self._usual()}"
-        return Change("constant", what, "Check whether a default has taken the place of its values")
+        remedy = "Check whether a default has taken the place of its values"
+        return Change("constant", what, remedy, pile=self._pile_shares())
+
+    def _pile_shares(self) -> tuple[float, float, float]:
+        value, size, known = self.pile
+        return value, size / len(self.values), known / self.known.sum()
 
     def transformed(self) -> Change | None:
         """Find a flipped sign or a factor, where undoing it explains most of the distance."""
@@ -143,8 +151,12 @@ class _Diagnosis:
             return None
         before, now = self.histogram.quantiles(_LEVELS, known), np.quantile(others, _LEVELS)
         distance, against = self._distance(others), f"{self._now()}, against {self._usual()} in training"
-        if self._distance(-others) < distance / 3:
-            return Change("sign", f"has its sign flipped: it is {against}", "Restore the sign")
+        # Where every sign is the other one, the rows may also be of one segment or one day.
+        opposite = distance > _NEARLY_ALL and np.ptp(np.sign([*before, *-now])) == 0
+        if self._distance(-others) < distance * (0.9 if opposite else 1 / 3):
+            return Change("sign", f"has its sign flipped: it is {against}", "Restore the sign", factor=-1)
+        if change := self._other_temperature(others, distance, against):
+            return change
         factor = float(np.median(np.sort(abs(now)) / np.maximum(np.sort(abs(before)), 1e-300)))
         if not 1e-30 < factor < 1e30 or (size := max(factor, 1 / factor)) < _FACTORS[0]:
             return None
@@ -157,7 +169,15 @@ class _Diagnosis:
         about = figure(float(f"{max(factor, 1 / factor):.2g}"))
         ratio = f"{about} times" if factor > 1 else f"1/{about} of"
         what = f"has changed scale, to about {ratio} what it was: it is {against}"
-        return Change("scale", what, "If its unit has changed, convert it back")
+        return Change("scale", what, _CONVERT, factor)
+
+    def _other_temperature(self, values: np.ndarray, distance: float, against: str) -> Change | None:
+        for unit, (factor, offset) in _TEMPERATURES.items() if distance > 0.5 else ():
+            ways = {f"Celsius to {unit}": (factor, offset), f"{unit} to Celsius": (1 / factor, -offset / factor)}
+            for way, (times, plus) in ways.items():
+                if self._distance((values - plus) / times) < distance / 8:
+                    return Change("scale", f"has changed as if from {way}: it is {against}", _CONVERT, times, plus)
+        return None
 
     def _distance(self, values: np.ndarray) -> float:
         """The distance of values that are not zero. Those that a factor leaves just beside an edge count as on it."""
@@ -196,7 +216,8 @@ class _Diagnosis:
         what = f"is {figure(value)} in {percent(size / len(self.values))} of its rows, against {before} in training"
         if len(self.histogram.edges) <= 6 and known:  # a flag, or a few levels
             return Change("shift", what, REFIT)
-        return Change("sentinel", what, "If that stands for a missing value, empty those cells")
+        remedy = "If that stands for a missing value, empty those cells"
+        return Change("sentinel", what, remedy, pile=self._pile_shares())
 
     def shifted(self) -> Change:
         if self.far and self.column.change[0] < CLEAR:

@@ -26,13 +26,13 @@ def pictured(column: ColumnSample, reliance: float | None, detail: bool) -> Comp
         return Compared(view.name, kind, reliance, float(distance))
     words, labels, starts = _of_levels(column) if isinstance(view.histogram, Levels) else _of_numbers(column)
     before, now = (
-        ", ".join([text] * bool(counts[:-1].any()) + [f"{percent(gap)} empty"] * bool(gap))
+        ", ".join([text] * bool(counts[:-1].any()) + [f"{percent(gap)} {column.gap}"] * bool(gap))
         for text, counts, gap in zip(words, (column.known, column.counts), gaps, strict=True)
     )
     heights = [
         np.add.reduceat(shares(counts), [*starts, len(counts) - 1]).tolist() for counts in (column.known, column.counts)
     ]
-    bars = [Bar(*bar) for bar in zip([*labels, "empty"], *heights, strict=True) if bar[1] or bar[2]]
+    bars = [Bar(*bar) for bar in zip([*labels, column.gap], *heights, strict=True) if bar[1] or bar[2]]
     return Compared(view.name, kind, reliance, float(distance), before, now, bars)
 
 

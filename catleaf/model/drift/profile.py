@@ -36,6 +36,8 @@ class View:
     # The furthest that the training rows of one day or hour, and of one longer stretch, lay from them all.
     swings: list[float] = field(default_factory=lambda: [0.0, 0.0])
     words: list[str] = field(default_factory=list)
+    # Of a score: the counts in the same bins of the model's own training rows, which it may score unlike new ones.
+    own: list[int] = field(default_factory=list)
 
     def read(self, cells: pa.Array, vocabulary: Vocabulary | None) -> np.ndarray:
         """The values that the histogram bins. Those of words are of evenly spaced rows."""
@@ -85,9 +87,9 @@ class Profile:
         for view, old, new in zip(self.scores, by_class(before), by_class(after), strict=False):
             assert isinstance(view.histogram, Numbers)
             histogram = view.histogram.plus(old, view.histogram.known.sum() / self.rows)
-            scores.append(
-                replace(view, histogram=_moved(histogram, old, new) if len(old) >= _TELLING_ROWS else histogram)
-            )
+            histogram = _moved(histogram, old, new) if len(old) >= _TELLING_ROWS else histogram
+            own = view.own and replace(histogram, counts=view.own).plus(new, sum(view.own) / self.rows).counts
+            scores.append(replace(view, histogram=histogram, own=own))
         counted = self.counted + round(each * len(before))
         return replace(self, rows=self.rows + len(before), counted=counted, views=views, scores=scores)
 

@@ -1,9 +1,11 @@
 """Whether the scores have clearly shifted."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from catleaf.model.drift.column_sample import CLEAR, MIN_ROWS, ColumnSample
-from catleaf.model.drift.evidence import rose
+from catleaf.model.drift.evidence import rose, shares
 from catleaf.model.drift.findings import Change, percent
 from catleaf.model.drift.numbers import usual
 
@@ -17,6 +19,17 @@ _FLAGGED_FACTOR = 3
 
 
 def score_change(column: ColumnSample, threshold: float | None, classes: int) -> Change | None:
+    """Find scores that are unlike those of new rows, of the training rows, and of a mix of the two."""
+    known, own = column.known, np.array(column.view.own or column.known)
+    mix = np.rint((shares(known) + shares(own)) * min(known.sum(), own.sum())).astype(int)
+    for counts in (own, mix):
+        view = replace(column.view, histogram=replace(column.numbers, counts=counts.tolist()))
+        if not _change(replace(column, view=view), threshold, classes):
+            return None
+    return _change(column, threshold, classes)
+
+
+def _change(column: ColumnSample, threshold: float | None, classes: int) -> Change | None:
     histogram = column.numbers
     if column.present < MIN_ROWS or not column.known[:-1].sum():
         return None
