@@ -20,7 +20,7 @@ from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
 from catleaf.pipeline.local.fit import fit_table
 from catleaf.prepare.rows import Rows
 from catleaf.prepare.weights import weighed
-from catleaf.tables.frames import as_table
+from catleaf.tables.frames import as_table, rows_of
 from catleaf.tables.table import Table
 
 
@@ -108,8 +108,7 @@ class WholeModel(TableEstimator):
     def _predictions(self, X: Any, history: Any) -> np.ndarray:
         asked_before = self.__sklearn_is_fitted__() and self._records.compiled.was_asked
         if asked_before and history is None and isinstance(X, pd.DataFrame) and 0 < len(X) <= FEW_RECORDS:
-            # pandas takes one row out several times faster than it converts every column.
-            names, cells = X.columns.tolist(), [X.iloc[0].tolist()] if len(X) == 1 else X.to_numpy(object).tolist()
+            names, cells = X.columns.tolist(), rows_of(X)
             if self._takes_columns(names) and (few := self._records.of_cells(names, cells, "X")) is not None:
                 return few
         rows = self._rows(X, history)

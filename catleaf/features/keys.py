@@ -1,6 +1,7 @@
 """What target statistics are taken over: columns, alone or together, and linked groups."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from catleaf.features.blocks import RowNodes
 from catleaf.prepare.rows import Rows
 from catleaf.prepare.vocabulary import KeyIndex
 from catleaf.tables.table import require
+from catleaf.tables.types.float32 import lowered_edges
 from catleaf.trees.ranges import range_of
 
 
@@ -23,15 +25,19 @@ class KeyColumn:
     feature: int
     edges: np.ndarray | None = None
 
+    @cached_property
+    def _starts(self) -> np.ndarray | None:
+        return None if self.edges is None else lowered_edges(self.edges)
+
     def values(self, rows: Rows) -> pa.Array:
         column = rows.columns[self.feature]
-        if self.edges is not None:
-            column = np.where(np.isnan(column), -1, np.searchsorted(self.edges, column, side="right"))
+        if self._starts is not None:
+            column = np.where(np.isnan(column), -1, np.searchsorted(self._starts, column, side="right"))
         return pa.array(column, from_pandas=True)
 
     def graph(self, row: RowNodes) -> Node:
         value = row.features[self.feature]
-        return value if self.edges is None else if_missing(value, -1, range_of(value, self.edges))
+        return value if self._starts is None else if_missing(value, -1, range_of(value, self._starts))
 
     def name(self, rows: Rows) -> str:
         return rows.features[self.feature].name + ("" if self.edges is None else " range")

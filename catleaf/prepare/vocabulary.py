@@ -14,6 +14,7 @@ from catleaf.core.graph import FAR, Node, field, filled, literal, lookup, mapped
 from catleaf.core.saved.records import saved
 from catleaf.prepare.distinct import encoded
 from catleaf.tables.text import is_text
+from catleaf.tables.types.float32 import Rounding
 from catleaf.tables.types.keys import WHOLE_NUMBER, ZERO_ENDINGS, as_keys, spellings_of
 
 MISSING = -1
@@ -49,9 +50,18 @@ class Vocabulary:
         return {"levels": self.levels}
 
     @cached_property
+    def _rounding(self) -> Rounding | None:
+        return Rounding.among(self.levels)
+
+    @cached_property
+    def _keys(self) -> pa.Array:
+        """The levels in the form in which they are looked up."""
+        return self._rounding.of_column(self.levels) if self._rounding else self.levels
+
+    @cached_property
     def _code_of(self) -> dict[Any, int]:
         """Each level's code, for scoring row by row: Arrow would hash every level again at each call."""
-        return {None: MISSING} | {level: code for code, level in enumerate(self.levels.to_pylist())}
+        return {None: MISSING} | {level: code for code, level in enumerate(self._keys.to_pylist())}
 
     def code(self, value: Any) -> int:
         """The code of one value, where None and NaN are missing."""
@@ -59,6 +69,8 @@ class Vocabulary:
             return code
         if isinstance(value, str) and (found := re.fullmatch(_RESPELT, value)):
             value = found[1]
+        elif self._rounding:
+            value = self._rounding.of_other(value)
         return self._code_of.get(self.aliases.get(value, value), len(self.levels) if value == value else MISSING)
 
     @cached_property
@@ -92,7 +104,7 @@ class Vocabulary:
     def codes(self, values: pa.Array) -> np.ndarray:
         if len(values) <= _FEW_VALUES:
             return np.array(list(map(self.code, values.to_pylist())), np.int32)
-        codes = pc.index_in(_comparable(values), self.levels)
+        codes = pc.index_in(self._rounding.of_column(values) if self._rounding else _comparable(values), self._keys)
         if is_text(values) and codes.null_count > values.null_count:
             # An exact match comes first.
             unseen = pc.and_(codes.is_null(), values.is_valid())
@@ -108,10 +120,11 @@ class Vocabulary:
 
     def node(self, value: Node) -> Node:
         """The codes in a graph: always a lookup, so that whatever follows from the code alone shares its dictionary."""
-        levels, unseen = self.levels.to_pylist(), len(self)
+        levels, unseen = self._keys.to_pylist(), len(self)
         if not is_text(self.levels):
             # No number lies between FAR and the double below it by chance.
             gap = float(np.nextafter(FAR, 0))
+            value = self._rounding.of_node(value) if self._rounding else value
             return lookup(filled(value, gap), [*levels, gap], [*range(unseen), MISSING], unseen)
         known = dict(zip(levels, range(unseen), strict=True)) | {"": MISSING}
         known |= {alias: known[level] for alias, level in self.aliases.items()}

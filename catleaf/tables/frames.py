@@ -15,6 +15,7 @@ from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.tables.table import Origin, Table, in_one_piece
 from catleaf.tables.text import TEXT, is_text
+from catleaf.tables.types.float32 import as_written
 from catleaf.tables.types.keys import as_keys, local_times, numbers_among, tidy
 
 # The missing values of pandas, by name so that it need not be imported.
@@ -40,6 +41,16 @@ def as_table(
         columns = [as_column(column) for column in data.T]
     origin = Origin(name, options or ReadOptions())
     return typed_table(list(given if names is None else names), columns, origin, np.arange(len(data)))
+
+
+def rows_of(frame: Any) -> list[list[Any]]:
+    """The cells of a short pandas frame, row by row. A float32 stays one, though pandas would widen it."""
+    # pandas takes one row out several times faster than it converts every column.
+    rows = [frame.iloc[0].tolist()] if len(frame) == 1 else frame.to_numpy(object).tolist()
+    for at, dtype in enumerate(frame.dtypes.tolist()):
+        for row in rows if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8 else ():
+            row[at] = np.float32(row[at]) if type(row[at]) is float else row[at]
+    return rows
 
 
 def typed_table(names: list[str], columns: list[pa.Array], origin: Origin, records: np.ndarray) -> Table:
@@ -102,8 +113,7 @@ def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
         return mixed_column(cells.to_pylist()) if pa.types.is_nested(cells.type) else as_keys(cells)
     if pa.types.is_timestamp(kind) and not kind.tz:
         cells = local_times(cells)
-    # Through text, a float32 of 0.1 stays 0.1.
-    return (cells.cast(TEXT) if cells.type == pa.float32() else cells).cast(kind, safe=False)
+    return as_written(cells) if kind == pa.float64() else cells.cast(kind, safe=False)
 
 
 def as_column(values: Any) -> pa.Array:
@@ -148,8 +158,9 @@ def simplest(cells: pa.Array, missing: list[str]) -> pa.Array:
             # float32 stays so: widened, the key 0.1 would be 0.10000000149.
             cells = cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells
             cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)
-        markers = numbers_among(missing)
-        return pc.if_else(np.isin(cells.to_numpy(zero_copy_only=False), markers), None, cells) if markers else cells
+        if not (markers := numbers_among(missing)):
+            return cells
+        return pc.if_else(np.isin(as_written(cells).to_numpy(zero_copy_only=False), markers), None, cells)
     if pa.types.is_boolean(kind) or pa.types.is_nested(kind):
         return cells
     try:
@@ -189,7 +200,7 @@ def cell_text(cell: Any) -> str | None:
     if cell is None or isinstance(cell, str):
         return cell
     if isinstance(cell, float | np.floating):
-        text = str(int(cell)) if float(cell).is_integer() else repr(float(cell))
+        text = str(int(cell)) if float(cell).is_integer() else str(cell)
         # 1.234 would read as ambiguous text, though the cell was a number and left no doubt.
         return text + "0" if len(text.partition(".")[2]) == 3 else text
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)

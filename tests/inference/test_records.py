@@ -29,6 +29,7 @@ MODELS = sorted([*SAVED.glob("format2/*.catleaf"), *SAVED.glob("blends2/*.catlea
 AUTO = SAVED / "format2/auto.catleaf"
 TYPES = [
     ColumnType("number", "number", ""),
+    ColumnType("as written", "number", "", infinite=False, widens=False),
     ColumnType("comma", "number", "", convention=",", unit="€"),
     ColumnType("category", "category", ""),
     ColumnType("digits", "category", "", digits=True),
@@ -63,7 +64,15 @@ CELLS = [
     *("2024-01-02T03:04:05Z", "2024-01-02T03:04:05.678-05:45", "2024-01-02T03:04:05+25:00"),
     *(date(2024, 1, 2), datetime(2024, 1, 2, 3, 4, 5, 6), datetime(2024, 1, 2, 3, tzinfo=UTC), datetime.max),
     *(pd.Timestamp("1960-01-02 03:04:05.5"), pd.NaT, pd.NA, Decimal("1.50")),
-    *(np.int8(7), np.float32(0.1), np.float64(0.1), np.True_, np.str_("7.0"), np.datetime64("2024-01-02T03:04:05")),
+    *(
+        np.int8(7),
+        np.float32(0.1),
+        np.float32(-999),
+        np.float64(0.1),
+        np.True_,
+        np.str_("7.0"),
+        np.datetime64("2024-01-02T03:04:05"),
+    ),
     np.datetime64("2024-01-02"),
 ]
 

@@ -329,8 +329,8 @@ def test_a_percentage_without_its_sign_is_refused(later):
 
 def test_true_and_inf_are_numbers_only_where_training_had_their_like():
     for training in ([3, 40], ["3", "40"], ["$3", "$40"]):
-        for later in ([True], ["inf"], ["$3", "-Infinity"]):
+        for later in ([True], ["inf"], [np.inf], ["$3", "-Infinity"]):
             with pytest.raises(CatleafError, match="is not a number"):
                 scored(training, later)
     assert scored([0, 1], [True]) == [1]
-    assert scored([2, np.inf], ["inf"]) == scored([3, 40], [np.inf]) == [np.inf]
+    assert scored([2, np.inf], ["inf"]) == scored([2, np.inf], [np.inf]) == [np.inf]

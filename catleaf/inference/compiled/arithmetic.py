@@ -8,8 +8,10 @@ from catleaf.core.graph import Forest, Node, in_order
 from catleaf.core.threads import compiled
 from catleaf.trees.ranges import range_of
 
-_OPS = ("input", "constant", "add", "subtract", "multiply", "divide", "less", "equal", "where", "missing", "filled")
-_INPUT, _CONSTANT, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _LESS, _EQUAL, _WHERE, _MISSING, _FILLED = range(len(_OPS))
+_ARITHMETIC = ("input", "constant", "add", "subtract", "multiply", "divide", "float32")
+_INPUT, _CONSTANT, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOAT32 = range(len(_ARITHMETIC))
+_OPS = (*_ARITHMETIC, "less", "equal", "and", "where", "missing", "filled")
+_LESS, _EQUAL, _AND, _WHERE, _MISSING, _FILLED = range(len(_ARITHMETIC), len(_OPS))
 _FIND, _TAKE, _RANGE = range(len(_OPS), len(_OPS) + 3)
 # So many rows' values of every node stay in the processor's cache.
 _ROWS = 128
@@ -159,12 +161,15 @@ def _run(
             elif op == _SUBTRACT:
                 for row in range(rows):
                     values[k, row] = values[a, row] - values[b, row]
-            elif op == _MULTIPLY:
+            elif op in (_MULTIPLY, _AND):
                 for row in range(rows):
                     values[k, row] = values[a, row] * values[b, row]
             elif op == _DIVIDE:
                 for row in range(rows):
                     values[k, row] = np.divide(values[a, row], values[b, row])
+            elif op == _FLOAT32:
+                for row in range(rows):
+                    values[k, row] = np.float32(values[a, row])
             elif op == _MISSING:
                 for row in range(rows):
                     values[k, row] = np.isnan(values[a, row])

@@ -13,8 +13,7 @@ _KEYS = 4
 
 def with_odd_cells(rows: pa.Table, columns: ColumnNodes) -> pa.Table:
     """These rows, and then copies of them in which every column holds each of its odd cells twice."""
-    types = {column.name: column for column in columns.preparer.schema.types}
-    odd = {name: _odd_cells(types[name], columns) for name in rows.column_names}
+    odd = {name: _odd_cells(columns.types[name], columns) for name in rows.column_names}
     random, count = np.random.default_rng(0), 3 * max(map(len, odd.values()))
     copies = rows.take(np.arange(count) % len(rows)).to_pydict()
     for name, cells in odd.items():

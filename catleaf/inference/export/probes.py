@@ -81,14 +81,14 @@ def _numbers(name: str, columns: ColumnNodes, edges: dict, random: np.random.Gen
     values = random.choice(usual, count)
     values = np.where(random.random(count) < 0.4, values, around(values, random))
     values = np.where(random.random(count) < _ODD / 2, random.choice(_ODD_NUMBERS, count), values)
-    (largest,) = (column.largest_share for column in columns.preparer.schema.types if column.name == name)
-    values = values.clip(-largest, largest) if largest else values
+    largest = columns.types[name].largest
+    values = values.clip(-largest, largest)
     # What is cut or joined as text must be whole.
     return list((values.clip(-1e15, 1e15).round() if any(rule.kind != "date" for rule in rules) else values).tolist())
 
 
 def _numbers_or_words(name: str, columns: ColumnNodes, edges: dict, random: np.random.Generator, count: int) -> list:
-    (words,) = (column.words for column in columns.preparer.schema.types if column.name == name)
+    words = columns.types[name].words
     numbers = _numbers(name, columns, edges, random, count)
     plain = [f"{number:.17e}" if number == 0 or 1e-99 < abs(number) < 1e99 else "" for number in numbers]
     return [words[random.integers(len(words))] if random.random() < 2 * _ODD else text for text in plain]

@@ -48,10 +48,13 @@ def number_and_word(text: Node, column_type: ColumnType) -> tuple[Node, Node]:
     return number, where(is_word, text, "")
 
 
-def share(number: Node, largest: float, name: str) -> Node:
-    """A percentage as a share. One that is too large for that stops the engine."""
-    known = filled(number, 0)
-    message = f"column {quote(name)} holds a number that is too large for a share; 12% is 0.12"
+def possible(number: Node, column_type: ColumnType) -> Node:
+    """The number, unless it is too large for a share or is an infinity that training lacked. Those stop the engine."""
+    if (largest := column_type.largest) == math.inf:
+        return number
+    too_large = "a number that is too large for a share; 12% is 0.12"
+    fault = too_large if column_type.largest_share else "an infinity, which training did not"
+    known, message = filled(number, 0), f"column {quote(column_type.name)} holds {fault}"
     return required(number, ~((known > largest) | (known < -largest)), message)
 
 

@@ -24,7 +24,7 @@ from catleaf.core.graph import (
 )
 from catleaf.core.settings.sections import Derived
 from catleaf.features.blocks.text import free_text
-from catleaf.inference.graph.cells import cell_node, dressed_numbers, number_and_word, number_of, share
+from catleaf.inference.graph.cells import cell_node, dressed_numbers, number_and_word, number_of, possible
 from catleaf.inference.graph.dates import date_part, from_numbers
 from catleaf.inference.graph.patterns import captured
 from catleaf.model.preparation import Preparation
@@ -44,14 +44,14 @@ class ColumnNodes:
     def __init__(self, preparation: Preparation, engine: str) -> None:
         self.preparer, self.engine, self.missing = preparation.preparer, engine, preparation.data.read.missing
         types = self.preparer.schema.types
+        self.types = {column.name: column for column in types}
         self.nodes = {column.name: cell_node(column, self.missing) for column in types}
         self.kinds: dict[str, str] = {column.name: column.kind.replace("empty", "category") for column in types}
         for column in (column for column in types if column.words):
             self.nodes[column.name], self.nodes[column.word_column] = number_and_word(self.nodes[column.name], column)
             self.kinds[column.name] = "number or word"
         for column in types:
-            if column.largest_share:
-                self.nodes[column.name] = share(self.nodes[column.name], column.largest_share, column.name)
+            self.nodes[column.name] = possible(self.nodes[column.name], column)
         for name, rule in self.preparer.derived.items():
             try:
                 self.nodes[name] = self._derived(name, rule)

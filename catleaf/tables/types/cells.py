@@ -91,7 +91,7 @@ class RecordReader:
         if column.kind == "date":
             return partial(self._date, fixed_offset(column.zone))
         key = partial(self._key, [*self._tidying, *column.key_steps])
-        number = partial(self._share, column.largest_share) if column.largest_share else self._number
+        number = partial(self._number, column.largest, column.widens)
         number = partial(self._flag, number) if column.booleans else number
         if column.words:
             return lambda cell: word if (word := key(cell)) in column.words else number(cell)
@@ -100,17 +100,19 @@ class RecordReader:
     def _flag(self, number: Callable[[Any], Any], cell: Any) -> Any:
         return float(cell) if type(cell) is bool else number(cell)
 
-    def _share(self, largest: float, cell: Any) -> Any:
-        return _UNUSUAL if (number := self._number(cell)) is _UNUSUAL or abs(number) > largest else number
-
-    def _number(self, cell: Any) -> Any:
+    def _number(self, largest: float, widens: bool, cell: Any) -> Any:
+        """Reads a plain number. The table's reader decides on one beyond `largest`."""
         kind = type(cell)
         if kind is float or (kind is int and -_EXACT < cell < _EXACT):
-            return math.nan if cell in self._markers else float(cell)
+            return math.nan if cell in self._markers else _UNUSUAL if abs(cell) > largest else float(cell)
         if kind is str:
             text = through_text(self._tidying, cell)
-            return float(text) if _PLAIN_NUMBER(text) else _UNUSUAL if text else math.nan
-        return math.nan if cell is None else _unwrapped(self._number, cell)
+            if _PLAIN_NUMBER(text) and abs(number := float(text)) <= largest:
+                return number
+            return _UNUSUAL if text else math.nan
+        if kind is np.float32 and not widens:
+            return self._number(largest, widens, float(str(cell)))
+        return math.nan if cell is None else _unwrapped(partial(self._number, largest, widens), cell)
 
     def _key(self, steps: list[Step], cell: Any) -> Any:
         kind = type(cell)

@@ -1,5 +1,6 @@
 """Settling each column's type, once, on the training table."""
 
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -43,9 +44,11 @@ class ColumnType:
     unit: str | None = None
     # Whether Mb is another unit than MB.
     cased_unit: bool = False
-    # Whether true and false count as 1 and 0, and whether the text inf is a number.
+    # Whether true and false count as 1 and 0, and whether an infinity is a number.
     booleans: bool = True
     infinite: bool = True
+    # Whether the float32 0.1 is read as 0.10000000149, and not as it is written.
+    widens: bool = True
     # Among percentages, the largest number that can be a share. Beyond it, the percent sign may have been left off.
     largest_share: float | None = None
     # Times that state their zone are moved to this one, or stay as they are if it is empty or None.
@@ -61,6 +64,11 @@ class ColumnType:
     def word_column(self) -> str:
         """The name under which a table's typed columns hold the `words` of this one."""
         return f"{self.name} (word)"
+
+    @property
+    def largest(self) -> float:
+        """The largest size that a bare number may have."""
+        return self.largest_share or (np.inf if self.infinite else sys.float_info.max)
 
     @property
     def key_steps(self) -> list[Step]:
@@ -100,7 +108,8 @@ def _stored_type(table: Table, name: str) -> ColumnType:
 
 def _bare_number(name: str, reason: str, values: pa.Array | pa.ChunkedArray) -> ColumnType:
     ends = set(pc.min_max(values).as_py().values())
-    return ColumnType(name, "number", reason, unit="", booleans=ends <= {0, 1}, infinite=bool(ends & {np.inf, -np.inf}))
+    booleans, infinite = ends <= {0, 1}, bool(ends & {np.inf, -np.inf})
+    return ColumnType(name, "number", reason, unit="", booleans=booleans, infinite=infinite, widens=False)
 
 
 def _text_type(table: Table, name: str, loud: bool, words: bool) -> ColumnType:

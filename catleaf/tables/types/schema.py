@@ -17,6 +17,7 @@ from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.tables.table import Table, as_mask, first_true, match
 from catleaf.tables.text import TEXT, is_text
 from catleaf.tables.types.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_placeholders
+from catleaf.tables.types.float32 import as_written
 from catleaf.tables.types.inference import ColumnType, infer_type
 from catleaf.tables.types.keys import as_keys, local_times
 from catleaf.tables.types.numbers import NumberSpellings, folded_unit, is_sign, plain_numbers
@@ -157,7 +158,7 @@ class _Reader:
         passing = None
         if pa.types.is_boolean(stored.type) and not column.booleans:
             passing = values.is_valid()
-        elif is_text(stored) and not column.infinite:
+        elif not column.infinite:
             passing = pc.is_inf(values)
         if passing is not None:
             problem = "is not a number such as training had"
@@ -174,7 +175,9 @@ class _Reader:
         if pa.types.is_integer(stored.type) or pa.types.is_floating(stored.type) or pa.types.is_boolean(stored.type):
             if delimiter:  # a large file's digits, already parsed
                 self.conventions[column.name] = stated or ("." if delimiter == "," else None)
-            return self._cells(column).cast(pa.float64(), safe=False)
+            return (
+                self._cells(column).cast(pa.float64(), safe=False) if column.widens else as_written(self._cells(column))
+            )
         by_point = stated == "." or (stated is None and delimiter == "," and column.convention != ",")
         if by_point and is_text(stored) and (values := plain_numbers(self.table, name)) is not None:
             self.conventions[column.name] = "."
