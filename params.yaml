@@ -8,7 +8,7 @@ split:
   seed: 0
 
 prepare:
-  factorize: categorical # or all, numbers too
+  factorize: sorted # or categorical, in the rows' order; or all, numbers too
   max_key_rows: null
 
 encode:

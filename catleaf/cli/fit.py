@@ -62,7 +62,7 @@ def run(options: Namespace) -> None:
         method = f"{kind_of_rows(model)}, each scored by a model refitted without it"
         parameters, shares = parameters_of(model) | audit_parameters(settings), importance(model, examples)
         assessment = Assessment(results, scored, None, shares, fit.findings, method, parameters, warnings=said)
-        assessment = assessment.by_column(model, examples, examples)
+        assessment = assessment.by_column(model, fit.coder, examples, examples)
         write_text(options.report, report_page(model, examples, fit.matrix, assessment))
         log.info("wrote %s", options.report)
     print(to_json(results) if options.json else model.quality + "\n", end="", flush=True)

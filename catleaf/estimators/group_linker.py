@@ -57,7 +57,7 @@ class GroupLinker(TransformerMixin, TableEstimator):
         asked = check(Dataset, {"groups": self.keys}, "GroupLinker").groups or [[name] for name in table.names]
         keys = [[table.find(name, "a key") for name in key] for key in asked]
         self._schema, columns = Schema.for_keys(table, [name for key in keys for name in key])
-        self._groups, self.labels_ = Groups.fit(columns, keys, limit)
+        self._groups, self.labels_ = Groups.fit(columns, keys, limit, sort=False)
         self.n_groups_ = len(self._groups)
         self.labels_[self.labels_ == ALONE] = np.arange(len(self._groups.sizes), self.n_groups_)
         return self

@@ -157,9 +157,11 @@ class TargetStatsEncoder(TransformerMixin, SupervisedEstimator):
         self._labels, self._task, self._weight_scale = given.labels, given.task, given.weight_scale
         self._schema, columns = Schema.for_keys(given.table, [*linking, *(name for key in self._keys for name in key)])
         self._groups: Groups | None
-        self._groups, group = Groups.fit(columns, data.groups) if data.groups else (None, None)
+        self._groups, group = Groups.fit(columns, data.groups, sort=False) if data.groups else (None, None)
         large = len(table) > MANY_ROWS
-        fitted = list(in_threads(lambda key: KeyIndex.fit([columns[name] for name in key], True), self._keys, large))
+        fitted = list(
+            in_threads(lambda key: KeyIndex.fit([columns[name] for name in key], True, sort=False), self._keys, large)
+        )
         self._indexes = [index for index, _ in fitted]
 
         rows = Rows([], [], group)

@@ -19,6 +19,7 @@ from catleaf.evaluate.segments import Segments, by_segment
 from catleaf.leaks.finding import Finding, by_column
 from catleaf.model.fit import out_of_fold
 from catleaf.model.fitted import Model
+from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
 from catleaf.tasks import Figures, Scored
 from catleaf.validation.split import folds
@@ -46,8 +47,12 @@ class Assessment:
     # All that the run warned of before it came to the figures.
     warnings: list[str] = field(default_factory=list)
 
-    def by_column(self, model: Model, training: Examples, held_out: Examples) -> "Assessment":
-        """Add what only the report shows. `held_out` has the scored rows, or a sample of them."""
+    def by_column(self, model: Model, coder: Preparer, training: Examples, held_out: Examples) -> "Assessment":
+        """Add what only the report shows. `held_out` has the scored rows, or a sample of them.
+
+        `coder` prepared the rows, and so knows the values that the model does not keep.
+        """
+        model = replace(model, preparation=replace(model.preparation, preparer=coder))
         segments = by_segment(model, self.scored, held_out, self.importance)
         for fault in segments.first_faults:
             log.info("%s", fault)

@@ -168,7 +168,7 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
             and not looks_like_codes(feature.name, values, on_a_log and may_be_entity(feature.name))
         ):
             treatment.numbers.append(at)
-        # Codes follow first appearance, so two columns that rename each other have the same ones.
+        # Coded in order of first appearance, two columns that rename each other are equal.
         elif (partition := Vocabulary.fit(KeyColumn(at).values(rows))[1].tobytes()) in partitions:
             (treatment.ignored if feature.kind == "code" else treatment.numbers).append(at)
         else:

@@ -11,7 +11,6 @@ from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding, ValidationFold, encode, for_new_entities
 from catleaf.features.objective import require_two_outcomes
 from catleaf.features.sampling import corrected
-from catleaf.features.text.choice import without_unread_text
 from catleaf.model.automatic import automatic_blend, quick_blend
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.conformal import ConformalIntervals
@@ -38,11 +37,9 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
     threshold, rows = choose_threshold(
         settings.train.threshold, encoding, lambda: _validated(blend, encoding, settings)
     )
-    coder = preparation.preparer
-    preparation = replace(preparation, preparer=without_unread_text(coder, examples, encoding.encoder))
     model = Model(
         settings.of_model,
-        preparation.only({feature.name for feature in encoding.encoder.past.features}),
+        preparation.for_encoder(encoding.encoder),
         encoding.encoder,
         blend,
         examples.base_rate,
@@ -50,7 +47,7 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
         _train_auc(blend, encoding),
         threshold_rows=rows,
     )
-    return with_profile(model, coder, examples, encoding, settings, len(examples))
+    return with_profile(model, preparation.preparer, examples, encoding, settings, len(examples))
 
 
 def learner_task(task: Task, settings: Settings) -> Task:

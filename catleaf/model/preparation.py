@@ -8,6 +8,7 @@ import numpy as np
 from catleaf.core.errors import CatleafError, plural, quote, warn
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Dataset, Derived
+from catleaf.features.encoder import Encoder
 from catleaf.leaks.finding import Finding
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, with_sources
@@ -59,8 +60,27 @@ class Preparation:
     def weight_scale(self) -> float:
         return self.weights.scale if self.weights else 1.0
 
-    def only(self, history_features: set[str]) -> "Preparation":
-        return replace(self, history=self.history and self.history.only(history_features))
+    def for_encoder(self, encoder: Encoder) -> "Preparation":
+        """What a model saves: a copy without the values, groups, texts and history that its features do not read."""
+        makers, groups = self.preparer.makers, self.preparer.groups
+        read, sources = set[int](), set[str]()
+        for (number, output), feature in zip(encoder.origins, encoder.features, strict=True):
+            block = encoder.blocks[number]
+            read.update(inputs := block.inputs(output))
+            if not inputs and block is not encoder.text:
+                sources.update(feature.sources)
+        # Drift is followed along the time, and an export looks up the numbers that are cut from a known text.
+        numbers = [self.data.derived.get(makers[at].column) for at in read]
+        looked_up = {self.data.time, *(rule.sources[0] for rule in numbers if rule and rule.kind == "number")}
+        read.update(
+            at
+            for at, maker in enumerate(makers)
+            if maker.column in looked_up or sources.intersection(maker.feature.sources)
+        )
+        linked = groups is not None and sources >= set(original_columns(groups.columns, self.preparer.derived))
+        preparer = self.preparer.only(read, [reading.column.name for reading in encoder.text.readings], linked)
+        history = self.history and self.history.only({feature.name for feature in encoder.past.features})
+        return replace(self, preparer=preparer, history=history)
 
     def with_history(self, rows: Rows, table: Table, outcome: np.ndarray | None = None) -> Rows:
         """Add the history features. The rows see one another as events, and their outcomes if those are given."""

@@ -117,10 +117,10 @@ def _add_history(examples: Examples, source: TrainingTable, settings: Settings) 
 
 def _fit_codes(source: TrainingTable, fit_rows: np.ndarray, by: HeldOut, settings: Settings) -> Preparer:
     # The classic recipe factorizes before it splits; most held-out numbers would otherwise share the unseen code.
-    classic, data = settings.prepare.factorize == "all", source.data
-    coded = source.cells(source.candidates, np.arange(len(source)) if classic else fit_rows)
+    factorize, data = settings.prepare.factorize, source.data
+    coded = source.cells(source.candidates, np.arange(len(source)) if factorize == "all" else fit_rows)
     clock, texts = data.time if by == "time" else None, text_candidates(data, source.candidates)
-    preparer = Preparer.fit(source.schema, source.derived, coded, source.groups, classic, time=clock, texts=texts)
+    preparer = Preparer.fit(source.schema, source.derived, coded, source.groups, factorize, time=clock, texts=texts)
     preparer = with_monotone_constraints(preparer, data, source.task)
     report_ignored(preparer, source.table.origin.name)
     return preparer

@@ -12,7 +12,7 @@ from catleaf.features.encoding import Encoding
 from catleaf.features.time_proxies import rises_with_time
 from catleaf.model.drift.clocks import follows_the_day, groups_of, stretches, swing, tells_the_time
 from catleaf.model.drift.histograms import Levels, Numbers, common_words
-from catleaf.model.drift.profile import Profile, Role, View, as_numbers, by_class, vocabularies
+from catleaf.model.drift.profile import Profile, Role, View, as_numbers, by_class
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
 from catleaf.prepare.calendar import DAYS
@@ -67,7 +67,7 @@ def profiled(
     most = min(_MOST_ROWS, max(_MOST_CELLS // max(len(examples.rows.features), 1), _SCORED_ROWS))
     novelty = _novelty(examples)
     sample = examples.take(np.sort(np.argsort(draws(examples.records, 0))[:most])) if len(examples) > most else examples
-    makers = _main_makers(coder)
+    makers = _main_makers(coder, model)
     read = {name: _views(model.preparation, coder.makers[at], at, sample, novelty) for name, at in makers.items()}
     calendar = _calendar(model.preparation.data, coder, sample, [pair for pairs in read.values() for pair in pairs])
     sources = {name: coder.makers[at].feature.sources for name, at in makers.items()}
@@ -94,10 +94,14 @@ def _reliance(model: Model, matrix: np.ndarray) -> dict[str, float]:
     return shares
 
 
-def _main_makers(preparer: Preparer) -> dict[str, int]:
+def _main_makers(coder: Preparer, model: Model) -> dict[str, int]:
     """For each column, the maker whose feature says most of it. A code's parts count only if the whole has none."""
     found: dict[str, int] = {}
-    for at, maker in enumerate(preparer.makers):
+    texts = {text.name for text in coder.texts}
+    for at, (maker, kept) in enumerate(zip(coder.makers, model.preparation.preparer.makers, strict=True)):
+        # Values that the model does not keep cannot be counted in new rows. An unused column may still be a clock.
+        if kept.knows_nothing and maker.column not in texts and model.unused.isdisjoint(maker.feature.sources):
+            continue
         if not maker.since and not (maker.feature.part and set(maker.feature.sources) <= found.keys()):
             found.setdefault(maker.column, at)
     return found
@@ -107,13 +111,12 @@ def _views(
     preparation: Preparation, maker: Maker, at: int, sample: Examples, novelty: dict[int, float]
 ) -> list[tuple[View, np.ndarray]]:
     name, values, data = maker.column, sample.rows.columns[at], preparation.data
-    vocabulary = vocabularies(preparation.preparer).get(name)
     if maker.date_part:
         days = values if maker.date_part == DAYS else np.where(np.isnan(values), np.nan, 0)
         return [(View(name, "date", Numbers.of(days, ()), "clock"), days)]
     read_by_words = any(text.name == name and text.kind == "text" for text in preparation.preparer.texts)
-    if read_by_words or maker.length or (vocabulary is not None and not len(vocabulary)):
-        return _text_views(name, sample.rows.texts[name].cells) if name in sample.rows.texts else []
+    if name in sample.rows.texts and (read_by_words or maker.length or preparation.preparer.makers[at].knows_nothing):
+        return _text_views(name, sample.rows.texts[name].cells)
     if maker.vocabulary is not None and is_text(maker.vocabulary.levels):
         view = View(name, "category", Levels.of(values, round(max(maker.novelty, novelty.get(at, 0.0)), 4)))
         view.role = _role(data, maker, np.where(values < 0, np.nan, values), sample, is_number=False)

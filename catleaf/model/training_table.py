@@ -103,6 +103,6 @@ def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], 
     keys = [name for key in data.groups for name in key]
     parts = [columns, *(some_columns(other, schema, data, keys) for other in others)]
     joined = {name: pa.concat_arrays([part[name] for part in parts]) for name in keys}
-    groups, _ = Groups.fit(joined, data.groups, settings.prepare.max_key_rows)
+    groups, _ = Groups.fit(joined, data.groups, settings.prepare.max_key_rows, settings.prepare.factorize == "sorted")
     log.info("%s", groups.summary)
     return groups

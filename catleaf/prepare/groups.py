@@ -53,11 +53,14 @@ class Groups:
 
     @classmethod
     def fit(
-        cls, columns: Columns, keys: list[list[str]], max_key_rows: int | None = None
+        cls, columns: Columns, keys: list[list[str]], max_key_rows: int | None = None, sort: bool = True
     ) -> tuple["Groups", np.ndarray]:
-        """Link rows by their keys. Also return each row's group."""
+        """Link rows by their keys. Also return each row's group.
+
+        Groups are numbered in the order of their sorted keys, or else, which is quicker, as the keys first appear.
+        """
         large = len(columns[keys[0][0]]) > MANY_ROWS
-        fitted = list(in_threads(lambda key: KeyIndex.fit(linking_values(columns, key), False), keys, large))
+        fitted = list(in_threads(lambda key: KeyIndex.fit(linking_values(columns, key), False, sort), keys, large))
         return cls.of_codes(keys, [index for index, _ in fitted], [codes for _, codes in fitted], max_key_rows)
 
     @classmethod

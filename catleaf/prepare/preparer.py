@@ -52,6 +52,18 @@ class Maker:
     # A power of ten that brings a column's numbers into the range of float32.
     scale: float = 1.0
 
+    @property
+    def knows_nothing(self) -> bool:
+        """Whether it is a category without levels."""
+        return self.vocabulary is not None and not len(self.vocabulary)
+
+    def without_levels(self) -> "Maker":
+        """A copy to which every value of a category is unseen, as it is expected to be."""
+        if self.vocabulary is None:
+            return self
+        empty = Vocabulary(self.vocabulary.levels.take(np.zeros(0, int)))
+        return replace(self, feature=replace(self.feature, levels=0), vocabulary=empty, novelty=1.0)
+
     def make(self, columns: Columns) -> np.ndarray:
         values = columns[self.column]
         if self.since:
@@ -123,17 +135,19 @@ class Preparer:
         linked = self.groups.extended(columns, max_key_rows) if groups and self.groups is not None else self.groups
         return replace(self, makers=makers, groups=linked)
 
-    def reading(self, texts: Collection[str], uncoded: Collection[str]) -> "Preparer":
-        """A copy that reads only these texts, and keeps no levels of the `uncoded`, which would store them all."""
-        makers = [
-            replace(maker, vocabulary=Vocabulary(maker.vocabulary.levels.take(np.zeros(0, int))), novelty=1.0)
-            if maker.vocabulary is not None and maker.column in uncoded
-            else maker
-            for maker in self.makers
-        ]
-        return replace(
-            self, makers=makers, texts=[replace(text, wanted=True) for text in self.texts if text.name in texts]
-        )
+    def only(self, features: Collection[int], texts: Collection[str], groups: bool) -> "Preparer":
+        """A copy that knows the values of only these features, reads only these texts, and links rows only if asked.
+
+        Every feature keeps its place.
+        """
+        makers = [maker if at in features else maker.without_levels() for at, maker in enumerate(self.makers)]
+        read = [replace(text, wanted=True) for text in self.texts if text.name in texts]
+        linked = self.groups if groups else None
+        known = [maker.column for at, maker in enumerate(self.makers) if at in features]
+        known = original_columns([*known, *texts, *(linked.columns if linked else [])], self.derived)
+        # The reason for a column's type may quote one of its values.
+        types = [column if column.name in known else replace(column, reason="") for column in self.schema.types]
+        return replace(self, schema=replace(self.schema, types=types), makers=makers, groups=linked, texts=read)
 
     @classmethod
     def fit(
@@ -142,7 +156,7 @@ class Preparer:
         derived: dict[str, Derived],
         training: Columns,
         groups: Groups | None,
-        factorize_all: bool,
+        factorize: str,
         repeats: dict[str, np.ndarray] | None = None,
         time: str | None = None,
         texts: dict[str, bool] | None = None,
@@ -150,12 +164,13 @@ class Preparer:
         """Chooses the features that each column gives, and fits their codes.
 
         `training` holds the training rows of the columns that may become features, or else their value counts.
-        A log's `time` adds the days between its dates, which come again though the dates themselves do not.
+        `factorize` is as in the settings. A log's `time` adds the days between its dates, which come again though
+        the dates themselves do not.
         `texts` has the columns that may be read by their words, each with whether the user insists.
         """
         preparer = cls(schema, dict(derived), [], groups, {})
         for name, values in training.items():
-            preparer._add(name, values, repeats[name] if repeats else None, factorize_all, False, texts or {})
+            preparer._add(name, values, repeats[name] if repeats else None, factorize, False, texts or {})
         for column in (column for column in schema.types if column.words and column.name in training):
             words = Feature(column.word_column, [column.name], "code", len(column.words))
             preparer.makers.append(Maker(words, words.name, vocabulary=Vocabulary(pa.array(column.words, TEXT))))
@@ -178,7 +193,7 @@ class Preparer:
         name: str,
         values: pa.Array,
         repeats: np.ndarray | None,
-        factorize_all: bool,
+        factorize: str,
         part: bool,
         texts: dict[str, bool],
     ) -> None:
@@ -190,7 +205,7 @@ class Preparer:
             self.makers += [
                 Maker(Feature(f"{name} ({unit})", sources, "number"), name, unit) for unit in parts or [DAYS]
             ]
-        elif pa.types.is_floating(values.type) and not factorize_all:
+        elif pa.types.is_floating(values.type) and factorize != "all":
             size = _usual_size(values)
             usual = _USUAL_SIZES[0] <= size <= _USUAL_SIZES[1]
             scale = 1.0 if usual else 10.0 ** -max(-300, round(np.log10(size)))
@@ -200,9 +215,6 @@ class Preparer:
             self.makers.append(Maker(feature, name, scale=scale))
         else:
             vocabulary, codes = Vocabulary.fit(values)
-            if len(vocabulary) == 2 and not factorize_all:
-                # A flag should not flip with the order of the rows.
-                vocabulary = Vocabulary(vocabulary.levels.sort())
             text = not pa.types.is_floating(values.type)
             sizes = np.bincount(codes + 1, repeats)
             if text and len(vocabulary) == sizes.sum() >= MIN_ROWS_TO_TELL_AN_ID:
@@ -210,7 +222,10 @@ class Preparer:
             else:
                 feature = Feature(name, sources, "code", len(vocabulary), optional=part, part=part)
                 novelty = float((sizes[1:] == 1).sum() / sizes[1:].sum())
-                self.makers.append(Maker(feature, name, vocabulary=vocabulary, novelty=novelty))
+                # A flag should not flip with the order of the rows, unless the classic recipe is followed.
+                sort = factorize == "sorted" or (len(vocabulary) == 2 and factorize != "all")
+                in_order = Vocabulary(vocabulary.levels.sort()) if sort else vocabulary
+                self.makers.append(Maker(feature, name, vocabulary=in_order, novelty=novelty))
             if text and name in texts:
                 self._add_text(name, vocabulary.levels, sizes[1:], texts[name])
             if text and name not in self.derived:
@@ -232,7 +247,7 @@ class Preparer:
                 *self.schema.names,
             ):
                 self.derived[part] = rule
-                self._add(part, made, repeats, factorize_all=False, part=True, texts={})
+                self._add(part, made, repeats, "sorted", part=True, texts={})
 
 
 def _usual_size(numbers: pa.Array) -> float:

@@ -1,4 +1,7 @@
-"""Factorizing: values to codes in order of first appearance, the same codes for later rows."""
+"""Factorizing: values to codes, and the same codes for later rows.
+
+What a model saves is sorted by default. In order of first appearance, two columns' values line up into rows again.
+"""
 
 import re
 from collections.abc import Sequence
@@ -42,9 +45,15 @@ class Vocabulary:
         return len(self.levels)
 
     @classmethod
-    def fit(cls, values: pa.Array) -> tuple["Vocabulary", np.ndarray]:
+    def fit(cls, values: pa.Array, sort: bool = False) -> tuple["Vocabulary", np.ndarray]:
+        """The levels, sorted or else in order of first appearance, and each value's code."""
         coded = encoded(_comparable(values))
-        return cls(coded.dictionary), coded.indices.fill_null(MISSING).to_numpy()
+        levels, codes = coded.dictionary, coded.indices.fill_null(MISSING).to_numpy()
+        if not sort:
+            return cls(levels), codes
+        order, ranks = pc.sort_indices(levels).to_numpy(), np.full(len(levels) + 1, MISSING, np.int32)
+        ranks[order] = np.arange(len(levels))
+        return cls(levels.take(order)), ranks[codes]
 
     def __getstate__(self) -> dict[str, Any]:
         return {"levels": self.levels}
@@ -141,7 +150,7 @@ class Vocabulary:
     def extended(self, values: pa.Array) -> "Vocabulary":
         """A copy with the new values after the known ones, whose codes stay."""
         unseen = values.filter(self.codes(values) == len(self))
-        return Vocabulary(pa.concat_arrays([self.levels, _comparable(unseen).unique()]))
+        return Vocabulary(pa.concat_arrays([self.levels, _comparable(unseen).unique().sort()]))
 
 
 def _comparable(values: pa.Array) -> pa.Array:
@@ -162,12 +171,14 @@ class KeyIndex:
         return len(self.joins[-1]) if self.joins else len(self.parts[0]) + self.missing_is_level
 
     @classmethod
-    def fit(cls, columns: Sequence[pa.Array], missing_is_level: bool) -> tuple["KeyIndex", np.ndarray]:
-        parts, codes = zip(*map(Vocabulary.fit, columns), strict=True)
+    def fit(
+        cls, columns: Sequence[pa.Array], missing_is_level: bool, sort: bool = True
+    ) -> tuple["KeyIndex", np.ndarray]:
+        parts, codes = zip(*(Vocabulary.fit(column, sort) for column in columns), strict=True)
         index = cls(list(parts), [], missing_is_level)
         key = codes[0] + missing_is_level
         for part in codes[1:]:
-            join, key = Vocabulary.fit(_paired(key, part + missing_is_level))
+            join, key = Vocabulary.fit(_paired(key, part + missing_is_level), sort)
             index.joins.append(join)
         return index, key
 

@@ -82,10 +82,12 @@ def test_statistics_end_as_if_fitted_on_all_rows_new_levels_included():
     options = {"method": "loo", "config": {"loo": {"keys": [["store", "plan"], ["months"]]}}}
     updated = CatLeafClassifier(**options).fit(X, y).partial_fit(more, more_y)
     whole = CatLeafClassifier(**options).fit(pd.concat([X, more]), pd.concat([y, more_y]))
-    for statistic, other in zip(*(model._model.encoder.statistics.fitted for model in (updated, whole)), strict=True):
-        np.testing.assert_array_equal(
-            [statistic.sums.positives, statistic.sums.weights], [other.sums.positives, other.sums.weights]
-        )
+    # New levels come after the known ones, so each row's own are compared.
+    sums = []
+    for model in updated, whole:
+        rows, block = model._rows(pd.concat([X, more])), model._model.encoder.statistics
+        sums.append([fit.sums.at(key.levels(rows)) for key, fit in zip(block.keys, block.fitted, strict=True)])
+    np.testing.assert_array_equal(*sums)
     encoder = updated._model.encoder
     store = [feature.name for feature in encoder.features].index("store count")
     known, new = (more.store.map(table.store.value_counts()) for table in (X, more))

@@ -242,7 +242,7 @@ class Split(Section):
 
 
 class Prepare(Section):
-    factorize: Literal["categorical", "all"] = "categorical"
+    factorize: Literal["sorted", "categorical", "all"] = "sorted"
     max_key_rows: Count | None = None
 
 

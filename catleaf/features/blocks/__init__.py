@@ -73,6 +73,10 @@ class Block(ABC):
         """The column that an output only repeats, if any. Rules and exports then speak of the column itself."""
         return None
 
+    def inputs(self, output: int) -> list[int]:
+        """The prepared columns that an output is made from. With none, only its feature's sources are known."""
+        return [shown.column] if (shown := self.shown_column(output)) else []
+
     def title(self, output: int) -> str:
         """What the report's rules call an output."""
         return self.features[output].name

@@ -79,5 +79,8 @@ class Arithmetic(Block):
     def transform(self, rows: Rows) -> Outputs:
         return [formula.values(rows) for formula in self.formulas]
 
+    def inputs(self, output: int) -> list[int]:
+        return self.formulas[output].columns
+
     def graph(self, row: RowNodes) -> list[Node]:
         return [formula.folded(row.features, applied_graph) for formula in self.formulas]

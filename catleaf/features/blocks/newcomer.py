@@ -35,6 +35,9 @@ class Newcomer(Block):
     def transform(self, rows: Rows) -> Outputs:
         return [self.key.levels(rows) < 0]
 
+    def inputs(self, output: int) -> list[int]:
+        return [part.feature for part in self.key.parts]
+
     def graph(self, row: RowNodes) -> list[Node]:
         return [where(self.key.graph(row) < 0, 1, 0)]
 

@@ -99,5 +99,9 @@ class Relative(Block):
             for comparison in self.comparisons
         ]
 
+    def inputs(self, output: int) -> list[int]:
+        comparison = self.comparisons[output]
+        return [comparison.column, *(part.feature for part in comparison.key.parts)]
+
     def graph(self, row: RowNodes) -> list[Node]:
         return [comparison.graph(row) for comparison in self.comparisons]

@@ -72,8 +72,15 @@ class Statistics(Block):
             outputs += [statistic.rate_graph(level) for statistic in statistics]
         return outputs + levels * self.levels
 
+    def inputs(self, output: int) -> list[int]:
+        return [part.feature for part in self.keys[self._key_of(output)].parts]
+
+    def _key_of(self, output: int) -> int:
+        each = len(self.task.outcome_names) + self.counts
+        return output // each if output < each * len(self.keys) else output - each * len(self.keys)
+
     def title(self, output: int) -> str:
-        key, feature = self.keys[output // (len(self.task.outcome_names) + self.counts)].name, self.features[output]
+        key, feature = self.keys[self._key_of(output)].name, self.features[output]
         if self.task.width > 1 and feature.kind != "count":
             return f"share of {feature.name.removeprefix(f'{key} target ')} with the same {key}"
         return f"{_TITLES[feature.kind]} with the same {key}"

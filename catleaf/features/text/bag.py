@@ -80,6 +80,12 @@ class TermWeights:
     weights: np.ndarray
     offsets: np.ndarray
 
+    @classmethod
+    def to_save(cls, terms: pa.Array, weights: np.ndarray, offsets: np.ndarray) -> "TermWeights":
+        """In half precision, and sorted, since terms in order of first appearance would spell out the texts."""
+        order = pc.sort_indices(terms).to_numpy()
+        return cls(terms.take(order), weights[order].astype(np.float16), offsets)
+
     def of_pieces(self, bag: Bag) -> np.ndarray:
         """Shape (pieces, functions): what each adds, with its runs of characters."""
         known = np.vstack([self.weights, np.zeros(len(self.offsets))])

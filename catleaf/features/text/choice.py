@@ -8,14 +8,11 @@ from catleaf.core.errors import WHOLE, listing, quote
 from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block
 from catleaf.features.blocks.history import Past
-from catleaf.features.blocks.plain import Plain
-from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.blocks.text import Text
 from catleaf.features.encoder import Encoder
 from catleaf.features.quick import QuickModel
 from catleaf.features.text.explain import telling_words
 from catleaf.features.text.reading import TextFeatures
-from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
 from catleaf.tasks import Task
 
@@ -51,20 +48,6 @@ def with_text(encoder: Encoder, examples: Examples, settings: Settings) -> Encod
     if unpaid:
         said.append(f"words that did not help: {listing((name for name in scores if name in unpaid), 6, WHOLE)}")
     return replace(encoder, blocks=others + [Text(kept)] * bool(kept), choices=encoder.choices + said)
-
-
-def without_unread_text(preparer: Preparer, examples: Examples, encoder: Encoder) -> Preparer:
-    """Drop the codes of free text unless the model may use them, since they would save every training text."""
-    rows, used = examples.rows, {part.feature for key in encoder.statistics.keys for part in key.parts}
-    for block in encoder.blocks:
-        if isinstance(block, Plain):
-            used.update(block.columns)
-        elif not isinstance(block, Text | Statistics):
-            sources = {name for feature in block.features for name in feature.sources}
-            used.update(at for at, feature in enumerate(rows.features) if sources.intersection(feature.sources))
-    coded = {rows.features[at].name for at in used}
-    uncoded = [name for name, texts in rows.texts.items() if name not in coded and texts.all_different]
-    return preparer.reading([reading.column.name for reading in encoder.text.readings], uncoded)
 
 
 def _paying(scores: dict[str, np.ndarray], others: list[Block], examples: Examples, settings: Settings) -> set[str]:

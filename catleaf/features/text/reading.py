@@ -101,4 +101,4 @@ def _components(texts: Texts) -> TermWeights | None:
         basis = np.linalg.qr(rarity * (counts.T @ (scores - scores.mean(axis=0))))[0]
     basis = basis[:, :_COMPONENTS]
     basis *= np.sign(basis[np.abs(basis).argmax(axis=0), np.arange(_COMPONENTS)])
-    return TermWeights(bag.pieces.take(common), (rarity * basis).astype(np.float16), np.zeros(_COMPONENTS))
+    return TermWeights.to_save(bag.pieces.take(common), rarity * basis, np.zeros(_COMPONENTS))

@@ -169,10 +169,10 @@ class _Ridge:
         return np.asarray(self.spelling.T @ (self.counts.T @ values))
 
     def to_save(self, solution: _Solution) -> TermWeights:
-        """The terms that move the scores most, in half precision."""
+        """The terms that move the scores most."""
         worth = np.square(solution.weights).sum(axis=1) * self.texts_with
-        kept = np.sort(np.argsort(-worth, kind="stable")[:_SAVED_TERMS])
-        return TermWeights(self.terms.take(kept), solution.weights[kept].astype(np.float16), solution.offsets)
+        kept = np.argsort(-worth, kind="stable")[:_SAVED_TERMS]
+        return TermWeights.to_save(self.terms.take(kept), solution.weights[kept], solution.offsets)
 
 
 def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Dictionaries merged across partitions, with their values in order of first appearance as if read in one go."""
+"""Dictionaries merged across partitions, as if they were read in one go."""
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,7 @@ def merged_histograms(parts: list[Tallies]) -> Tallies:
 
 def distinct(keys: list[list[pa.Array]]) -> Distinct:
     """Each key's distinct rows. One with a missing part stays, since its other parts enter the dictionaries."""
-    firsts = [np.sort(np.unique(KeyIndex.fit(key, missing_is_level=True)[1], return_index=True)[1]) for key in keys]
+    firsts = [np.unique(KeyIndex.fit(key, missing_is_level=True, sort=False)[1], return_index=True)[1] for key in keys]
     return [[column.take(rows) for column in key] for key, rows in zip(keys, firsts, strict=True)]
 
 
@@ -32,5 +32,5 @@ def merged_distinct(parts: list[Distinct]) -> Distinct:
     )
 
 
-def indexes_of(keys: Distinct, missing_is_level: bool) -> list[KeyIndex]:
-    return [KeyIndex.fit(key, missing_is_level)[0] for key in keys]
+def indexes_of(keys: Distinct, missing_is_level: bool, sort: bool = True) -> list[KeyIndex]:
+    return [KeyIndex.fit(key, missing_is_level, sort)[0] for key in keys]

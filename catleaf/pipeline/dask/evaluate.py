@@ -15,9 +15,10 @@ from catleaf.evaluate.baselines import baseline_figures, scored_by, trees_alone
 from catleaf.features.encoding import Encoding
 from catleaf.leaks.finding import Finding
 from catleaf.model.fitted import Model
+from catleaf.model.preparation import Preparation
 from catleaf.pipeline.dask.baselines import of_samples
 from catleaf.pipeline.dask.partitions import Partition, partitions_of, sample_share, sampled
-from catleaf.pipeline.dask.session import Cluster, Future, connect
+from catleaf.pipeline.dask.session import Cluster, connect
 from catleaf.pipeline.earlier_warnings import earlier_warnings
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
@@ -28,7 +29,7 @@ def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
     root, test = Path.cwd(), partitions_of(workspace.TEST_ROWS)
     with connect(settings) as cluster, scratch_folder(workspace.ASSESSMENT) as scratch:
         on_workers = cluster.submit(Model.load, root / workspace.MODEL)
-        findings = _audit(cluster, on_workers, test, settings)
+        findings = _audit(cluster, test, settings)
         raise_or_warn(findings, settings.audit)
         if model.encoder.trees:
             baselines = baselines | cluster.call(_trees_figures, cluster.map(_score_by_trees, test, on_workers))
@@ -41,13 +42,13 @@ def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
     return results
 
 
-def _audit(cluster: Cluster, model: Future, test: list[Partition], settings: Settings) -> list[Finding]:
+def _audit(cluster: Cluster, test: list[Partition], settings: Settings) -> list[Finding]:
     if settings.audit.on_leak == "ignore":
         return []
     training, rows = partitions_of(workspace.TRAINING_ROWS), read_examples(workspace.TRAINING_SAMPLE).rows
     share = sample_share(max(training[-1].span.stop, test[-1].span.stop), len(rows.features))
     alike = [cluster.map(_by_content, parts, list(rows.id_ranks), share) for parts in (training, test)]
-    return list(cluster.call(_findings, model, *alike, settings, Path.cwd()))
+    return list(cluster.call(_findings, *alike, settings, Path.cwd()))
 
 
 def _by_content(part: Partition, id_columns: list[str], share: float) -> Examples:
@@ -57,14 +58,13 @@ def _by_content(part: Partition, id_columns: list[str], share: float) -> Example
     return examples.take(sampled(row_prints(examples.rows), share)[: round(4 * share * len(examples)) + 100])
 
 
-def _findings(
-    model: Model, training: list[Examples], test: list[Examples], settings: Settings, root: Path
-) -> list[Finding]:
+def _findings(training: list[Examples], test: list[Examples], settings: Settings, root: Path) -> list[Finding]:
     sample, encoding = (
         read_examples(root / workspace.TRAINING_SAMPLE),
         read_archive(Encoding, root / workspace.ENCODED_SAMPLE),
     )
-    return audit(model.preparation, sample, encoding, Examples.joined(test), settings, Examples.joined(training))
+    preparation = read_archive(Preparation, root / workspace.PREPARATION)
+    return audit(preparation, sample, encoding, Examples.joined(test), settings, Examples.joined(training))
 
 
 def _score(part: Partition, model: Model) -> Scored:
@@ -96,5 +96,6 @@ def _assess(
 ) -> Results:
     scored, sample = Scored.joined(parts, one_model=True), read_examples(root / workspace.TRAINING_SAMPLE)
     assessment = assess(model, scored, baselines, None, sample, findings, settings, warnings)
-    write_archive(assessment.by_column(model, sample, read_examples(root / workspace.TEST_SAMPLE)), path)
+    coder = read_archive(Preparation, root / workspace.PREPARATION).preparer
+    write_archive(assessment.by_column(model, coder, sample, read_examples(root / workspace.TEST_SAMPLE)), path)
     return assessment.results()

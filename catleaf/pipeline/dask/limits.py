@@ -35,7 +35,7 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
             "Set 1 to 30",
         ),
         (isinstance(train.threshold, str), "train.threshold", train.threshold, "Set a number"),
-        (settings.prepare.factorize == "all", "prepare.factorize", "all", "Use categorical"),
+        (settings.prepare.factorize == "all", "prepare.factorize", "all", "Use sorted"),
         (method == "leaf" and gb.engine != "xgboost", "gb.engine", gb.engine, "Use xgboost"),
         (boosts and gb.tree_method != "hist", "gb.tree_method", gb.tree_method, "Use hist"),
         (gb.device != "cpu", "gb.device", gb.device, "Use cpu"),

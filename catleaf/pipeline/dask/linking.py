@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.core.settings.sections import Dataset
+from catleaf.core.settings.sections import Dataset, Prepare
 from catleaf.model.preparation import some_columns
 from catleaf.pipeline.dask.dictionaries import Distinct, distinct, indexes_of, merged_distinct
 from catleaf.pipeline.dask.frames import as_frame, frame_of, sums_by
@@ -15,12 +15,12 @@ from catleaf.prepare.vocabulary import KeyIndex
 from catleaf.tables.types.schema import Schema
 
 
-def link(cluster: Cluster, pieces: list[Piece], schema: Schema, data: Dataset, max_key_rows: int | None) -> Future:
+def link(cluster: Cluster, pieces: list[Piece], schema: Schema, data: Dataset, settings: Prepare) -> Future:
     values = cluster.merge(merged_distinct, cluster.map(_distinct, pieces, schema, data))
-    indexes = cluster.submit(indexes_of, values, False)
+    indexes = cluster.submit(indexes_of, values, False, settings.factorize == "sorted")
     keys = [f"key{at}" for at in range(len(data.groups))]
     codes = frame_of(cluster.map(_codes, pieces, schema, data, indexes), dict.fromkeys([*keys, "rows"], np.int32))
-    return cluster.submit(_linked, sums_by(cluster, codes, keys, ["rows"]), data, indexes, max_key_rows)
+    return cluster.submit(_linked, sums_by(cluster, codes, keys, ["rows"]), data, indexes, settings.max_key_rows)
 
 
 def _keys(piece: Piece, schema: Schema, data: Dataset) -> list[list[Any]]:

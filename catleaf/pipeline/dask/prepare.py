@@ -72,7 +72,7 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         log.info("%s", labels.describe(mean, rows))
 
         everything = [piece for table in tables.values() for piece in table.pieces]
-        groups = link(cluster, everything, reading.schema, data, settings.prepare.max_key_rows) if data.groups else None
+        groups = link(cluster, everything, reading.schema, data, settings.prepare) if data.groups else None
         searched = slots if sample_share(rows, len(candidates)) == 1 else []
         marked = cluster.map(_outcomes, slots, reading, groups) if by == "time" or searched or not test else []
         if by == "time" and "delay" not in settings.audit.allow:
@@ -81,7 +81,7 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         placed = cluster.submit(place, marked, columns, settings, not test) if searched or not test else None
         del marked, columns
         tallies = cluster.merge(merged_histograms, cluster.map(_tallies, slots, reading, candidates, placed))
-        fitted = cluster.submit(_fitted, tallies, reading, groups, train.head.names)
+        fitted = cluster.submit(_fitted, tallies, reading, groups, train.head.names, settings.prepare.factorize)
         (preparer,) = cluster.gather([fitted])
         if preparer.groups is not None:
             log.info("%s", preparer.groups.summary)
@@ -166,11 +166,13 @@ def _tallies(slot: Slot, reading: PieceReader, names: list[str], placed: Placeme
     }
 
 
-def _fitted(tallies: Tallies, reading: PieceReader, groups: Groups | None, names: list[str]) -> Preparer:
+def _fitted(
+    tallies: Tallies, reading: PieceReader, groups: Groups | None, names: list[str], factorize: str
+) -> Preparer:
     values, repeats = ({name: pair[at] for name, pair in tallies.items()} for at in (0, 1))
     derived = columns_in_use(reading.data, names)[2]
     return Preparer.fit(
-        reading.schema, derived, values, groups, False, repeats, reading.data.time if reading.by == "time" else None
+        reading.schema, derived, values, groups, factorize, repeats, reading.data.time if reading.by == "time" else None
     )
 
 

@@ -43,7 +43,7 @@ def train(preparation: Preparation, settings: Settings) -> Model:
         blend = Blend.of(encoding.task, Trees([trees]), summary)
         if encoding.task.name == "regression" and encoding.folds:
             blend.intervals = _intervals(cluster, encoding, settings)
-        preparation = preparation.only({feature.name for feature in encoding.encoder.past.features})
+        preparation = preparation.for_encoder(encoding.encoder)
         model = Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
         model.profile = cluster.call(_profile, model, Path.cwd(), encoding.folds[:1], settings, parts[-1].span.stop)
     return model
@@ -59,7 +59,8 @@ def _profile(model: Model, root: Path, folds: list[StoredFold], settings: Settin
             for part in (fold.fit, fold.valid):
                 part.leaves = trees.leaves(Inputs(sample.encoder, part.matrix).for_trees())
     examples = read_examples(root / workspace.TRAINING_SAMPLE)
-    return with_profile(model, model.preparation.preparer, examples, sample, settings, rows).profile
+    coder = read_archive(Preparation, root / workspace.PREPARATION).preparer
+    return with_profile(model, coder, examples, sample, settings, rows).profile
 
 
 def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> tuple[Ensemble, str]:

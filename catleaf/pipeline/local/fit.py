@@ -12,6 +12,7 @@ from catleaf.leaks.finding import Finding
 from catleaf.model.fit import fit_model
 from catleaf.model.fitted import Model
 from catleaf.model.prepare import prepare
+from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
 from catleaf.tables.table import Table
 
@@ -19,6 +20,8 @@ from catleaf.tables.table import Table
 @dataclass
 class Fit:
     model: Model
+    # It prepared the examples, and knows more values than the model keeps.
+    coder: Preparer
     examples: Examples
     # The features that the model was trained on.
     matrix: np.ndarray
@@ -33,4 +36,4 @@ def fit_table(table: Table, settings: Settings, **for_prepare: Any) -> Fit:
     raise_or_warn(findings, settings.audit)
     model = fit_model(preparation, examples, encoding, settings)
     model.leaks = [finding.message for finding in findings]
-    return Fit(model, examples, encoding.training.matrix, findings)
+    return Fit(model, preparation.preparer, examples, encoding.training.matrix, findings)
