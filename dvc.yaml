@@ -126,7 +126,7 @@ stages:
 
 artifacts:
   model:
-    path: data/model.catleaf
+    path: data/predictions/final.catleaf
     type: model
 
 plots:

@@ -62,7 +62,7 @@ audit:
   allow: [] # columns to keep all the same
 
 predict:
-  refit: false # true predicts with a model refitted on all labelled rows
+  refit: auto # true fits the final model on all labelled rows; auto, only if there is a score file
   submission: answer # or probability
   on_drift: auto # stops if a column to score is broken, and warns of a shift; or warn, fail or ignore
 

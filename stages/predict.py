@@ -1,4 +1,4 @@
-"""Score the data set's `score` file, into data/predictions."""
+"""Make the final model, and score the data set's `score` file with it, into data/predictions."""
 
 from catleaf import pipeline
 

@@ -58,8 +58,9 @@ def _needs(model: Model) -> list[str]:
 
 def _quality(model: Model, path: Path) -> list[str]:
     quality, leaks = model.quality, model.leaks
-    # The pipeline measures its model after saving it.
-    if not quality and (assessment := assessment_of(model, path.with_name(workspace.ASSESSMENT.name))):
+    # The pipeline measures its model after saving it, and may copy it into the folder of predictions.
+    folder = path.absolute().parents[path.absolute().parent.name == workspace.PREDICTIONS.name]
+    if not quality and (assessment := assessment_of(model, folder / workspace.ASSESSMENT.name)):
         quality = account(model, assessment.figures, "held out")
         leaks = [finding.message for finding in assessment.findings]
     if not quality:

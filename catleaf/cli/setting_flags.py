@@ -81,8 +81,8 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
 def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags that only `init` has."""
     group = parser.add_argument_group("predictions")
-    refit = "predict with a final model that is refitted on all labelled rows"
-    group.add_argument("--refit", dest="predict.refit", action="store_true", default=None, help=refit)
+    refit = "whether the final model is fitted on all labelled rows, held-out ones too (default: it is)"
+    group.add_argument("--refit", dest="predict.refit", action=argparse.BooleanOptionalAction, help=refit)
     holds = "what submission.csv holds (default: answer)"
     group.add_argument("--submission", dest="predict.submission", choices=["answer", "probability"], help=holds)
     group.add_argument("--on-drift", dest="predict.on_drift", **ON_DRIFT)

@@ -9,9 +9,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from catleaf.core.atomic import to_json, write_text
+from catleaf.core.atomic import atomic_write, to_json, write_text
 from catleaf.core.console import log, recorded_warnings
-from catleaf.core.errors import CatleafError
+from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings import workspace
 from catleaf.core.settings.effects import warn_of_idle
 from catleaf.core.settings.params import settings_of
@@ -99,23 +99,44 @@ def report(params: Params) -> Path:
 
 
 def predict(params: Params) -> Path:
-    """Write the out-of-fold predictions, the final model and the scores that were asked for. Return their folder."""
-    settings, final = _checked(params), None
+    """Write the final model, and the scores and out-of-fold predictions that were asked for. Return their folder."""
+    settings, source = _checked(params), workspace.raw_file("score")
     workspace.PREDICTIONS.mkdir(parents=True, exist_ok=True)
-    if settings.predict.refit or settings.cv.folds:  # Dask refuses both.
-        from catleaf.pipeline.local.final import final_model
+    if settings.cv.folds:  # Dask refuses this.
+        from catleaf.pipeline.local.out_of_fold import write_out_of_fold
 
-        final = final_model(settings)
-    if source := workspace.raw_file("score"):
+        write_out_of_fold(settings)
+    refitted = _refit(settings, source is not None)
+    if source:
         from catleaf.inference.score import meaning
         from catleaf.model.fitted import Model
 
-        model = final or Model.load(workspace.MODEL)
+        model = Model.load(workspace.FINAL_MODEL if refitted else workspace.MODEL)
         rows = _engine(settings, "predict").predict(model, source, settings)
         log.info("scored %s rows of %s into %s; %s", f"{rows:,}", source.name, workspace.SUBMISSION, meaning(model))
-    else:
-        log.info("the data set has no score file, so there is nothing to predict")
+    if not refitted:  # This comes last, since Dask replaces the folder.
+        with atomic_write(workspace.FINAL_MODEL) as file:
+            file.write(workspace.MODEL.read_bytes())
     return workspace.PREDICTIONS
+
+
+def _refit(settings: Settings, has_rows_to_score: bool) -> bool:
+    """Save a final model of all labelled rows, if one is wanted and can be fitted. Return whether it was."""
+    instead = f"{workspace.FINAL_MODEL} is a copy of {workspace.MODEL}, which has not learnt the held-out rows"
+    if not (has_rows_to_score if settings.predict.refit == "auto" else settings.predict.refit):
+        log.info("%s; predict.refit=true fits it on all", instead)
+        return False
+    if settings.engine.kind == "dask":
+        warn(f"{instead}, since Dask cannot refit. Lower split.test_size to learn more, and set predict.refit=false.")
+        return False
+    from catleaf.pipeline.local.final import refit
+
+    try:
+        refit(settings)
+    except CatleafError as error:
+        warn(f"{instead}, since the refit failed. {error}")
+        return False
+    return True
 
 
 def _checked(params: Params) -> Settings:

@@ -46,9 +46,9 @@ def test_yaml_is_read_as_dvc_reads_it(tmp_path):
 
 def test_params_yaml_lists_every_key_at_its_default():
     listed = read_yaml(ROOT / "params.yaml")
-    # A file that leaves split.by out was written when that meant random.
-    defaults = Settings(split={"by": "auto"})
-    assert Settings().split.by == "random"
+    # A file that leaves these two out was written when that meant random, and no refit.
+    defaults = Settings(split={"by": "auto"}, predict={"refit": "auto"})
+    assert (Settings().split.by, Settings().predict.refit) == ("random", False)
     assert {name: listed[name] for name in SECTIONS} == defaults.model_dump(include=set(SECTIONS))
     assert listed["datasets"]["mine"].keys() == Dataset.model_fields.keys()
     assert listed["datasets"]["mine"]["read"].keys() == ReadOptions.model_fields.keys()

@@ -197,8 +197,6 @@ def test_the_figure_without_a_strong_column_stands_beside_the_figure(cli):
 def test_the_pipeline_leaves_it_out_of_the_final_model_too(cli, stages):
     with_refund().to_csv("rows.csv", index=False)
     cli("init", ".", "--data", "rows.csv", *QUICK)
-    params = Path("params.yaml")
-    params.write_text(params.read_text().replace("refit: false", "refit: true"))
     said = stages("download", "prepare", "encode", "train", "baselines", "evaluate", "predict").err
     assert said.count("Left out 'refund'") == 1
     assert json.loads(workspace.METRICS.read_text())["auc"] < 0.8

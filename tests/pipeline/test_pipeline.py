@@ -38,6 +38,8 @@ def test_a_stage_imports_no_library_that_it_can_do_without(tmp_path):
     data = {"train": "churn.csv", "target": "Churn"}
     (tmp_path / "params.yaml").write_text(json.dumps({"input_dir": ".", "dataset": "d", "datasets": {"d": data}}))
     project = Project(tmp_path, PYTHONPATH=str(ROOT))
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/model.catleaf").touch()  # With nothing to score, predict only copies it.
     for name, needed in {"download": [], "prepare": ["numpy"], "encode": ["numpy", "xgboost"], "predict": []}.items():
         code = f"import runpy, sys; runpy.run_module('stages.{name}', run_name='__main__'); print(*sys.modules)"
         imported = project.run("python", "-c", code).splitlines()[-1].split()
@@ -95,11 +97,11 @@ def test_kaggles_files_give_a_submission(stages, public_data):
     Path("params.yaml").write_text(titanic_parameters("titanic_kaggle").replace("method: leaf", "method: loo"))
     assert "titanic/train.csv: no such file" in stages("download", status=1).err
     shutil.copytree(public_data / "titanic", "data/input/titanic")
-    stages("download", "prepare", "encode", "train", "predict")
+    stages("download", "prepare", "encode", "train", "baselines", "evaluate", "predict")
     submission = pd.read_csv("data/predictions/submission.csv")
     truth = pd.read_csv(public_data / "titanic/test_labels.csv")
     assert (list(submission), submission.PassengerId.tolist()) == (list(truth), truth.PassengerId.tolist())
-    assert (submission.Survived == truth.Survived).mean() >= 0.79
+    assert (submission.Survived == truth.Survived).mean() == pytest.approx(0.79665, abs=0.0001)
 
 
 @pytest.mark.long
@@ -119,6 +121,7 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
         "datasets.mine.id=customer",
         "encode.method=auto",
         "cv.folds=2",
+        "predict.refit=false",
     )
     assert project.metrics["cv"]["auc"] > 0.6
 

@@ -98,7 +98,7 @@ def test_an_absent_key_is_added_with_the_value_that_its_absence_meant(project, c
     cli("upgrade")
     params = read_yaml("params.yaml")
     assert load_settings() == before and (params["split"]["by"], params["engine"]["kind"]) == ("random", "local")
-    assert "  refit: false # true predicts" in Path("params.yaml").read_text()
+    assert "  refit: false # true fits" in Path("params.yaml").read_text()
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,7 @@ def settings_for_fit(
     given |= {"dataset": "data", "datasets": {"data": merged(roles, data)}}
     given["encode"] = {"method": "leaf" if for_project else "auto", **(given.get("encode") or {})}
     given["split"] = {"by": "auto", **(given.get("split") or {})}
+    given["predict"] = {"refit": for_project, **(given.get("predict") or {})}
     try:
         return check(Settings, merged(given, changes), where)
     except CatleafError as error:

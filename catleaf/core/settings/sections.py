@@ -68,6 +68,12 @@ def _smoothing(value: Any) -> Any:
     return value
 
 
+def _refit(value: Any) -> Any:
+    if value != "auto" and not isinstance(value, bool):
+        raise ValueError("should be true, false or 'auto'")
+    return value
+
+
 def _learner(name: str) -> str:
     if name not in (known := files_of("catleaf.learners")):
         raise ValueError(f"should be one of {listing(known)}")
@@ -318,7 +324,8 @@ OnDrift = Literal["auto", "warn", "fail", "ignore"]
 
 
 class Predict(Section):
-    refit: bool = False
+    # A params.yaml without this key was written when nothing was refitted.
+    refit: Annotated[bool | Literal["auto"], BeforeValidator(_refit)] = False
     submission: Literal["answer", "probability"] = "answer"
     on_drift: OnDrift = "auto"
 

@@ -47,7 +47,6 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
             for name, columns in (("increasing", settings.data.increasing), ("decreasing", settings.data.decreasing))
         ),
         (bool(settings.data.weight), f"datasets.{settings.dataset}.weight", settings.data.weight, "Set it to null"),
-        (settings.predict.refit, "predict.refit", "true", "Set it to false, and lower split.test_size"),
         (settings.cv.folds is not None, "cv.folds", settings.cv.folds, "Set it to null"),
     ]
     return [(name, value, remedy) for refused, name, value, remedy in rules if refused]

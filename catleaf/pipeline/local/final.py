@@ -1,98 +1,88 @@
-"""What follows a held-out run: a model of all labelled rows, and out-of-fold predictions for stacking."""
+"""The final model, which learns from the held-out rows too."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from catleaf.core.console import log, quiet
-from catleaf.core.errors import CatleafError, plural
+from catleaf.core.errors import CatleafError, plural, quote
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Audit, Settings
 from catleaf.evaluate.assessment import Assessment
 from catleaf.evaluate.verdict import account
-from catleaf.inference.score import identifiers, named_table
 from catleaf.leaks.finding import left_out
 from catleaf.leaks.screening import dropping
 from catleaf.model.fitted import Model
-from catleaf.pipeline.local.fit import fit_table
+from catleaf.model.preparation import Preparation
+from catleaf.pipeline.local.fit import Fit, fit_table
 from catleaf.pipeline.local.prepare import raw_tables
 from catleaf.tables.frames import joined
 from catleaf.tables.table import Table, match
-from catleaf.tables.write import table_writer
+from catleaf.tables.text import is_text
+from catleaf.tables.types.keys import as_keys
 
 
-def final_model(settings: Settings) -> Model:
-    """Write what was asked for, and return the model that scores new rows."""
-    model, files = Model.load(workspace.MODEL), workspace.raw_files(linking=bool(settings.data.groups))
-    assessment = read_archive(Assessment, workspace.ASSESSMENT)
-    if assessment.cross_validated:
-        _write_out_of_fold(model, assessment, files["train"], settings)
-    if not settings.predict.refit:
-        return model
-    final = _refit(model, files, settings)
-    final.quality = account(model, assessment.figures, "held out, before the refit on all rows")
-    final.preparation.findings = model.preparation.findings
+def refit(settings: Settings) -> None:
+    """Fit on all labelled rows, and save that model with the held-out run's figures and findings."""
+    held_out, assessment = Model.load(workspace.MODEL), read_archive(Assessment, workspace.ASSESSMENT)
+    with quiet():
+        fit = _fit_on_all_rows(held_out, settings)
+    final = fit.model
+    final.quality = account(held_out, assessment.figures, "held out, before the refit on all rows")
+    final.preparation.findings = held_out.preparation.findings
     final.leaks = [finding.message for finding in assessment.findings]
     final.save(workspace.FINAL_MODEL)
-    log.info("saved %s; the metrics stay those of the held-out run", workspace.FINAL_MODEL)
-    return final
+    rows = plural(len(fit.examples), "labelled row")
+    log.info("saved %s, refitted on all %s; the metrics stay those of the held-out run", workspace.FINAL_MODEL, rows)
 
 
-def _refit(held_out: Model, files: dict[str, Path], settings: Settings) -> Model:
-    """Fit on all labelled rows. The held-out run has settled what is predicted, and has audited them."""
-    tables, labels = raw_tables(files, settings), held_out.preparation.labels
-    outcome = {"positive": labels.positive} if held_out.task.name == "binary" else {"task": held_out.task.name}
+def _fit_on_all_rows(held_out: Model, settings: Settings) -> Fit:
+    """The held-out run has settled what is predicted, and has audited the columns."""
+    preparation, tables = held_out.preparation, raw_tables(workspace.raw_files(bool(settings.data.groups)), settings)
+    task, leaks = held_out.task.name, left_out(preparation.findings)
+    outcome = {"positive": preparation.labels.positive} if task == "binary" else {"task": task}
     same = {"datasets": {settings.dataset: settings.data.model_copy(update=outcome)}, "audit": Audit(on_leak="ignore")}
-    table = _one_table(tables["train"], tables["test"]) if "test" in tables else tables["train"]
-    leaks = left_out(held_out.preparation.findings)
-    with quiet():
-        audit, settings = settings.audit, dropping(settings.model_copy(update=same), leaks)
-        fit = fit_table(table.with_blank(leaks), settings, unlabelled=tables.get("score"), audit_of_rows=audit)
-    log.info("refitted on all %s", plural(len(fit.examples), "labelled row"))
-    return fit.model
+    table = _one_table(tables["train"], tables["test"], preparation) if "test" in tables else tables["train"]
+    audit, settings = settings.audit, dropping(settings.model_copy(update=same), leaks)
+    return fit_table(table.with_blank(leaks), settings, unlabelled=tables.get("score"), audit_of_rows=audit)
 
 
-def _one_table(train: Table, test: Table) -> Table:
-    """Put the test rows below the training rows. Evaluating has shown that they have every column that matters."""
-    names = f"{train.origin.name} and {test.origin.name}"
-    if train.origin.delimiter != test.origin.delimiter:
-        # Such files are apt to write numbers and dates differently too.
-        raise CatleafError(
-            f"predict.refit reads {names} as one table, but they differ in their format or delimiter. Save both alike."
-        )
-    in_test = {name: match(name, test.names, test.origin.name) for name in train.names}
-    cells = test.with_blank([name for name in in_test if not in_test[name]]).cells
-    cells = cells.select([in_test[name] or name for name in in_test]).rename_columns(train.names)
+def _one_table(train: Table, test: Table, preparation: Preparation) -> Table:
+    """Put the test rows below the training rows, and check that each cell still means what it did in its own file."""
+    schema, labels = preparation.preparer.schema, preparation.labels
     start = int(train.records[-1]) + 1
 
     def locate(record: int) -> str:
         origin = train.origin if record < start else test.origin
         return f"{origin.locate(record if record < start else record - start)} of {origin.name}"
 
+    origin = replace(train.origin, name=f"{train.origin.name} and {test.origin.name}", locate=locate)
     records = np.concatenate([train.records, test.records + start])
-    return Table(joined([train.cells, cells]), replace(train.origin, name=names, locate=locate), records)
+    whole = Table(joined([train.cells, _spelt_like(train, test, preparation)]), origin, records)
+    apart, together = [schema.convert(train), schema.convert(test)], schema.convert(whole)
+    changed = [name for name in together if not together[name].equals(pa.concat_arrays([of[name] for of in apart]))]
+    if not np.array_equal(labels.read(whole), np.append(labels.read(train), labels.read(test)), equal_nan=True):
+        changed.append(labels.target)
+    if changed:
+        raise CatleafError(f"{origin.name} write {quote(changed[0])} differently. Save both alike.")
+    return whole
 
 
-def _write_out_of_fold(model: Model, assessment: Assessment, train: Path, settings: Settings) -> None:
-    """Write them in the training file's order. Its held-out rows have the fold 0, since no fold fitted them either."""
-    assert assessment.cross_validated
-    sources = [(assessment.cross_validated, 1), *[(assessment.scored, 0)] * (settings.data.test is None)]
-    parts = [(part, first) for scored, first in sources for part in (scored, scored.known) if part]
-    records = np.concatenate([part.records for part, _ in parts])
-    order = np.argsort(records)
-    fold = np.concatenate([part.fold + first for part, first in parts])[order]
-    prediction = np.concatenate([part.prediction for part, _ in parts])[order]
-    with quiet():
-        table = raw_tables({"train": train}, settings)["train"].take(records[order])
-    labels = model.preparation.labels
-    columns = [
-        *identifiers(model, table, first=False).items(),
-        ("fold", fold),
-        *(model.task.answers(labels, prediction, model.threshold)[:-1] or [("prediction", prediction)]),
-        ("observed", table.column(labels.target)),
-    ]
-    with table_writer(workspace.OUT_OF_FOLD) as write:
-        write(named_table(columns))
-    log.info("wrote out-of-fold predictions for %s: %s", plural(len(table), "row"), workspace.OUT_OF_FOLD)
+def _spelt_like(train: Table, test: Table, preparation: Preparation) -> pa.Table:
+    """The test file's cells under the training file's names, with its numbers and dates in that file's format."""
+    schema, data = preparation.preparer.schema, preparation.data
+    types, values, columns = {column.name: column for column in schema.types}, schema.convert(test), {}
+    for name, kind in zip(train.names, train.cells.schema.types, strict=True):
+        column = types.get(name)
+        in_test = (column or name in (data.target, data.id, data.weight)) and match(name, test.names, test.origin.name)
+        cells = test.column(in_test) if in_test else pa.nulls(len(test), kind)
+        if cells.type != kind or train.origin.delimiter != test.origin.delimiter:
+            cells = values[name] if column and column.kind in ("number", "date") else cells
+            if is_text(train.cells.column(name)) and not is_text(cells):
+                cells = as_keys(cells)
+                cells = pc.replace_substring(cells, ".", ",") if column and column.convention == "," else cells
+        columns[name] = cells
+    return pa.table(columns)
