@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections import defaultdict
+from itertools import combinations
 from pathlib import Path
 
 from catleaf.cli.flags import check_plot, read_options
@@ -15,7 +16,8 @@ from catleaf.evaluate.new_rows import score_file
 from catleaf.evaluate.report.sweep import as_markdown, as_svg, as_text
 from catleaf.inference.score import table_for
 from catleaf.model.fitted import Model
-from catleaf.pipeline.project.experiments import read_runs
+from catleaf.pipeline.project.experiments import final_model_at, on_rows_of_the_last, read_runs
+from catleaf.pipeline.project.shell import require_dvc_and_git
 
 
 def run(options: Namespace) -> None:
@@ -32,13 +34,36 @@ def run(options: Namespace) -> None:
         raise CatleafError("--history, --all-rows and --frozen-outcomes are for saved models. Add --data FILE.")
     else:
         runs, problems = _experiments(names)
+        if options.fail_if_worse and runs and not names:
+            names = [options.baseline or runs[0].name, runs[-1].name]
+        if _need_common_rows(runs, names):
+            runs, notes = on_rows_of_the_last(Path(), [run for run in runs if run.name in names or not names])
     comparison = compare(runs, options.baseline or next(iter(names), None), problems, options.by == "loss")
     comparison.caveats += notes + _idle_changes(comparison, runs)
     if options.plot:
         write_text(options.plot, as_svg(comparison))
     if options.markdown not in (None, "-"):
         write_text(options.markdown, as_markdown(comparison))
-    print(as_markdown(comparison) if options.markdown == "-" else as_text(comparison), end="")
+    print(as_markdown(comparison) if options.markdown == "-" else as_text(comparison), end="", flush=True)
+    if options.fail_if_worse:
+        _fail_if_worse(comparison, runs[-1].name)
+
+
+def _need_common_rows(runs: list[Run], wanted: list[str]) -> bool:
+    """Whether stored scores cannot pair the wanted runs or, if none is wanted, any two. Rescoring leaves fewer rows."""
+    pairs = list(combinations([run for run in runs if run.name in wanted or not wanted], 2))
+    return bool(pairs) and not (all if wanted else any)(run.has_rows_of(other) for run, other in pairs)
+
+
+def _fail_if_worse(comparison: Comparison, name: str) -> None:
+    entry = comparison.entry(name)
+    if entry is None or name == comparison.baseline:
+        raise CatleafError(
+            f"--fail-if-worse cannot judge {name} against {comparison.baseline}. "
+            "Name two that can be paired: the one in use, and then the candidate."
+        )
+    if entry.verdict == "worse":
+        raise CatleafError(f"{name} is clearly worse than {comparison.baseline}.")
 
 
 def _idle_changes(comparison: Comparison, runs: list[Run]) -> list[str]:
@@ -54,14 +79,23 @@ def _idle_changes(comparison: Comparison, runs: list[Run]) -> list[str]:
 def _models(paths: list[str], options: Namespace) -> tuple[list[Run], list[str]]:
     """Score the saved models. Also return what is to be said of the rows."""
     if len(paths) < 2 or options.data == "-":
-        raise CatleafError("With --data, name a file (it is read once for each model) and two or more saved models.")
-    models, reading = {path: Model.load(path) for path in paths}, read_options(options)
+        raise CatleafError("With --data, name a file (it is read once for each model) and two or more models or runs.")
+    models, reading = {path: _model(path) for path in paths}, read_options(options)
     if options.history:
         # If no model has a history, the first one says so.
         for path in [path for path in paths if models[path].preparation.history] or paths:
             models[path] = models[path].told(table_for(models[path], options.history, reading))
     file = score_file(models, options.data, reading, options.all_rows, not options.frozen_outcomes)
     return [Run(path, parameters_of(model), file.scored[path]) for path, model in models.items()], file.notes
+
+
+def _model(name: str) -> Model:
+    """Load a saved model or, in a project, the final model of the run with that name."""
+    if not Path(name).exists() and Path(".dvc").is_dir():
+        require_dvc_and_git()
+        if model := final_model_at(Path(), name):
+            return model
+    return Model.load(name)
 
 
 def _experiments(names: list[str]) -> tuple[list[Run], list[str]]:

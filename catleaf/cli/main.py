@@ -96,7 +96,10 @@ def _parser() -> argparse.ArgumentParser:
 
     compare = command("compare", "rank DVC experiments or saved models, and tell real differences from noise")
     compare.add_argument(
-        "runs", nargs="*", metavar="RUN", help="experiment names (default: all), or with --data saved models"
+        "runs",
+        nargs="*",
+        metavar="RUN",
+        help="experiments, commits or workspace (default: all); with --data also models",
     )
     compare.add_argument("--data", metavar="FILE", help="labelled rows; those that any model has learnt are left out")
     compare.add_argument("--baseline", metavar="RUN", help="default: the last commit, or the first one named")
@@ -108,6 +111,9 @@ def _parser() -> argparse.ArgumentParser:
         help="write Markdown (default: to standard output)",
     )
     compare.add_argument("--by", choices=["auc", "loss"], help="what ranks runs with two outcomes (default: auc)")
+    compare.add_argument(
+        "--fail-if-worse", action="store_true", help="exit with 1 if the last one is clearly worse than the first"
+    )
     compare.add_argument("--plot", metavar="SVG", help="plot AUC against the swept parameter")
 
     for scoring in predict, evaluate, explain, drift, compare:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,16 @@ class Run:
     parameters: dict[str, Any]
     held_out: Scored
     cross_validated: Scored | None = None
+    # Where DVC has its files.
+    revision: str = "workspace"
 
     @classmethod
-    def of(cls, name: str, assessment: Assessment) -> "Run":
-        return cls(name, assessment.parameters, assessment.scored, assessment.cross_validated)
+    def of(cls, name: str, assessment: Assessment, revision: str = "workspace") -> "Run":
+        return cls(name, assessment.parameters, assessment.scored, assessment.cross_validated, revision)
+
+    def has_rows_of(self, other: "Run") -> bool:
+        """Whether both held out the same rows."""
+        return _same_rows(self.held_out.pooled(), other.held_out.pooled())
 
     def repeats(self, other: "Run") -> bool:
         alike = np.array_equal(self.held_out.prediction, other.held_out.prediction)
@@ -58,6 +65,9 @@ class Comparison:
     task: Task
     by_loss: bool
 
+    def entry(self, name: str) -> Entry | None:
+        return next((entry for entry in self.entries if entry.name == name), None)
+
 
 def compare(runs: list[Run], baseline: str | None, problems: list[str], by_loss: bool = False) -> Comparison:
     """Rank runs and pair each with the baseline: by loss or, with two outcomes and no `by_loss`, by AUC."""
@@ -67,10 +77,13 @@ def compare(runs: list[Run], baseline: str | None, problems: list[str], by_loss:
     by_name = {run.name: run for run in runs}
     if baseline is not None and baseline not in by_name:
         raise CatleafError(f"There is no run {quote(baseline)}. {suggest(baseline, by_name)}")
-    use_cv = sum(run.cross_validated is not None for run in runs) > 1 and (
-        baseline is None or by_name[baseline].cross_validated is not None
+    validated = [(run.name, run.cross_validated.pooled()) for run in runs if run.cross_validated]
+    use_cv = any(
+        baseline in (None, name, other) and _same_rows(rows, others)
+        for (name, rows), (other, others) in combinations(validated, 2)
     )
-    scored = {run.name: used for run in runs if (used := run.cross_validated if use_cv else run.held_out) is not None}
+    used = {run.name: run.cross_validated if use_cv else run.held_out for run in runs}
+    scored = {name: rows.pooled() for name, rows in used.items() if rows is not None}
     partners = {name: [other for other in scored if _same_rows(rows, scored[other])] for name, rows in scored.items()}
     if baseline is None:
         # Among the runs that can be paired at all, the one most like the first: usually the last commit itself.
@@ -79,7 +92,7 @@ def compare(runs: list[Run], baseline: str | None, problems: list[str], by_loss:
     if len(paired) < 2:
         raise CatleafError(
             f"{listing(name for name in by_name if name != baseline)} and {quote(baseline)} were scored on "
-            "different rows, so they cannot be paired. Give them the same data set, weights, split and cv.folds."
+            "different rows, so they cannot be paired. Give them the same target and weights."
         )
     for run in runs:
         if run.name not in partners[baseline]:
@@ -101,7 +114,8 @@ def compare(runs: list[Run], baseline: str | None, problems: list[str], by_loss:
         shown, auc = {name: run.parameters.get(name) for name in parameters}, rows.auc if by_loss else estimate
         entries.append(Entry(run.name, shown, auc.value, rows.loss, change.value, margin, verdict))
     entries.sort(key=lambda entry: entry.loss if by_loss else -entry.auc)
-    return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems, [], task, by_loss)
+    caveats = ["Rows of new entities and of known ones count alike."] if by_name[baseline].held_out.known else []
+    return Comparison(use_cv, len(scored[baseline].y), baseline, parameters, entries, problems, caveats, task, by_loss)
 
 
 def _verdict(gain: float, margin: float) -> str:

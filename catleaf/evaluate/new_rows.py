@@ -50,7 +50,9 @@ def score_file(
                 raise CatleafError(_nothing_left(name, found, table.origin.name))
     for note in notes:
         warn(note)
-    return ScoredFile({name: _scored(models[name], tables[name], learnt, outcomes_arrive) for name in models}, notes)
+    return ScoredFile(
+        {name: scored_without(models[name], tables[name], learnt, outcomes_arrive) for name in models}, notes
+    )
 
 
 def learnt_rows(preparation: Preparation, table: Table) -> tuple[Overlap, np.ndarray]:
@@ -78,7 +80,8 @@ def _nothing_left(name: str, found: Overlap, source: str) -> str:
     )
 
 
-def _scored(model: Model, table: Table, left_out: np.ndarray, outcomes_arrive: bool) -> Scored:
+def scored_without(model: Model, table: Table, left_out: np.ndarray, outcomes_arrive: bool = True) -> Scored:
+    """Score a table's labelled rows, but for those whose records are `left_out`."""
     preparation, kept = model.preparation, ~np.isin(table.records, left_out)
     if (history := preparation.history) and not kept.all():
         # A row that is not measured has still happened, and this may not be the model that learnt it.

@@ -166,6 +166,14 @@ class Scored:
             self, **{name: array[rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
         )
 
+    def pooled(self) -> "Scored":
+        """The rows of new entities and those of known ones as one set, in the file's order."""
+        if self.known is None:
+            return self
+        whole = Scored.joined([replace(self, known=None, thresholds=None), self.known])
+        whole.fold = np.append(self.fold, self.known.fold)
+        return whole.take(np.argsort(whole.records, kind="stable"))
+
     @property
     def weights(self) -> np.ndarray:
         return np.broadcast_to(1.0, len(self.y)) if self.weight is None else self.weight

@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -48,11 +49,12 @@ def test_the_tutorial_with_a_kill_in_the_middle_of_tune(project):
     run(start)
     project.folder /= "loans"
     output = run(try_one)
+    assert "up to date" in project.run("dvc", "status")
     assert stages_run(output) == AFTER_A_MODEL_CHANGE
     # Stores recur in this table, and the trees for new ones stop early.
     assert re.search(r"metrics/auc.json +known.auc ", output) and re.search(r"HEAD +100 .* baseline", output)
 
-    # A short search. Its ranges are an uncommitted change, and the outputs are still the last experiment's.
+    # A short search. Its ranges are an uncommitted change.
     project.edit("params.yaml", "ranges: {}", "ranges: {gb.n_estimators: [20, 40], encode.method: [none, loo]}")
     project.edit("params.yaml", "experiments: 3", "experiments: 1")
     before = state_of(project)
@@ -71,7 +73,9 @@ def test_the_tutorial_with_a_kill_in_the_middle_of_tune(project):
     run(apply.replace("tune-3fa9c1-17", name))
     assert f"encode.method={load_settings(project.folder / 'params.yaml').encode.method}" in changes
     tuned = project.metrics
-    assert f"{tuned['log_loss']:.4f}" == loss
+    parts = tuned, tuned["known"]
+    pooled = np.average([part["log_loss"] for part in parts], weights=[part["rows"] for part in parts])
+    assert pooled == pytest.approx(float(loss), abs=1e-4)
     assert stages_run(project.run("dvc", "repro", "--force", "--single-item", "train")) == ["train"]
     assert stages_run(project.run("dvc", "repro")) == []
 

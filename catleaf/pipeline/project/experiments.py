@@ -2,14 +2,17 @@
 
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from catleaf.core.errors import CatleafError
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
 from catleaf.evaluate.assessment import Assessment
+from catleaf.evaluate.common_rows import on_common_rows
 from catleaf.evaluate.comparison import Run
+from catleaf.model.fitted import Model
 from catleaf.pipeline.project.shell import dvc, require_dvc_and_git
 
 _NOT_RUN = {
@@ -41,29 +44,66 @@ def read_runs(folder: Path, named: Sequence[str] = ()) -> tuple[list[Run], list[
     runs = []
     for name, revision in revisions.items():
         if assessment := assessment_at(folder, revision):
-            runs.append(Run.of(name, assessment))
+            runs.append(Run.of(name, assessment, revision))
         elif name != "HEAD":
             problems.append(f"{name} has no scores in DVC's cache; run it again or `dvc exp pull` it")
     for name in named:
         if name not in (*revisions, "workspace") and (assessment := assessment_at(folder, name)):
-            runs.append(Run.of(name, assessment))
-    if (folder / workspace.ASSESSMENT).is_file():
-        current = Run.of("workspace", read_archive(Assessment, folder / workspace.ASSESSMENT))
+            runs.append(Run.of(name, assessment, name))
+    if assessment := assessment_at(folder, "workspace"):
+        current = Run.of("workspace", assessment)
         # `dvc exp run` leaves its result in the workspace, which is then no run of its own.
-        runs += [] if any(current.repeats(run) for run in runs) else [current]
+        runs += [current] if "workspace" in named or not any(current.repeats(run) for run in runs) else []
     return runs, problems
 
 
 def assessment_at(folder: Path, revision: str) -> Assessment | None:
+    with output_at(folder, revision, workspace.ASSESSMENT) as path:
+        return read_archive(Assessment, path) if path else None
+
+
+def final_model_at(folder: Path, revision: str) -> Model | None:
+    """The model that a run scores new rows with. The runs of catleaf 0.1 have a final model only after a refit."""
+    return _model_at(folder, revision, workspace.FINAL_MODEL) or _model_at(folder, revision, workspace.MODEL)
+
+
+def on_rows_of_the_last(folder: Path, runs: list[Run]) -> tuple[list[Run], list[str]]:
+    """Fetch the runs' held-out models and the last one's data, and score all on the rows that none has learnt."""
+    models, last = {}, runs[-1]
+    for run in runs:
+        if (model := _model_at(folder, run.revision, workspace.MODEL)) is None:
+            raise CatleafError(f"{run.name} has no model in DVC's cache or remote. Run it again, or `dvc push` it.")
+        models[run.name] = model
+    for role in "test", "train":
+        with output_at(folder, last.revision, workspace.RAW / role) as files:
+            if source := files and next(files.iterdir(), None):
+                return on_common_rows(runs, models, source)
+    raise CatleafError(f"{last.name} has no {workspace.RAW} in DVC's cache or remote. Run it again, or `dvc push` it.")
+
+
+def _model_at(folder: Path, revision: str, output: Path) -> Model | None:
+    with output_at(folder, revision, output) as path:
+        return Model.load(path) if path else None
+
+
+@contextmanager
+def output_at(folder: Path, revision: str, output: Path) -> Iterator[Path | None]:
+    """Give a run's file or folder, from the workspace or as a copy from DVC's cache or remote. None if it has none."""
+    if revision == "workspace":
+        yield folder / output if (folder / output).exists() else None
+        return
+    from dvc.config import Config
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
-    with tempfile.TemporaryDirectory() as scratch, Repo(str(folder.resolve())) as repo:
-        copy = Path(scratch) / "assessment.zip"
+    # In a revision, DVC would look for a remote's relative path from the root of the file system.
+    remotes = {"remote": Config(str(folder.resolve() / ".dvc"))["remote"]}
+    with tempfile.TemporaryDirectory() as scratch, Repo(str(folder.resolve()), config=remotes) as repo:
+        copy: Path | None = Path(scratch, output.name)
         try:
             # DVCFileSystem(rev=...) would start from git's top level, and read an outer project's file.
             with repo.switch(revision):
-                repo.dvcfs.get_file(f"/{workspace.ASSESSMENT.as_posix()}", str(copy))
+                repo.dvcfs.get(f"/{output.as_posix()}", str(copy), recursive=True)
         except (OSError, DvcException):
-            return None
-        return read_archive(Assessment, copy)
+            copy = None
+        yield copy

@@ -42,7 +42,8 @@ def verdict(search: Search, runs: dict[int, Run]) -> str:
         return "Verdict: no trial beat the starting point in cross-validation. Keep params.yaml as it is."
     start, best = runs[0], runs[winner.number]
     comparison = compare([start, best], start.name, [], by_loss=True)
-    entry, before = next(entry for entry in comparison.entries if entry.name == best.name), start.held_out.loss
+    entry, before = comparison.entry(best.name), start.held_out.pooled().loss
+    assert entry
     change, low, high = (100 * end / (before or 1) for end in entry.estimate)
     finding, advice = {
         "better": ("better than", f"To use it: dvc exp apply {best.name}"),

@@ -78,7 +78,7 @@ class Search:
                 if time.monotonic() > deadline:
                     return False
                 parts.append(refitted(*divided(self.examples, fold), settings, _validates_inside(settings)))
-                scored = Scored.joined(parts)
+                scored = Scored.joined(parts).pooled()
                 if not math.isfinite(loss := scored.loss):
                     raise CatleafError("Its loss is not finite.")
                 if rival and len(parts) < len(self.folds) and (behind := _behind(scored, rival)):
