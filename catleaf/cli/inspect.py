@@ -10,9 +10,9 @@ from catleaf.cli.flags import read_options
 from catleaf.core.errors import plural, quote
 from catleaf.core.saved.archive import is_archive
 from catleaf.core.settings.params import check
-from catleaf.core.settings.sections import Dataset
+from catleaf.core.settings.sections import Audit, Dataset
 from catleaf.evaluate.report.text_table import plain_table
-from catleaf.model.preparation import read_labels
+from catleaf.model.preparation import read_labels, screened
 from catleaf.prepare.texts import kind_of
 from catleaf.tables.read import load_table
 from catleaf.tables.table import column_names
@@ -41,7 +41,8 @@ def run(options: Namespace) -> None:
         print("", *hints, sep="\n")
     if options.target:
         roles = {"target": table.find(options.target, "the target"), "task": options.task, "positive": options.positive}
-        labels = fit_labels(table, check(Dataset, roles, "The flags"))
+        data = check(Dataset, roles, "The flags")
+        labels = screened(fit_labels(table, data), table, data, Audit())
         y, _ = read_labels(labels, table)
         print(f"\n{labels.describe(task_of(labels, y).mean(y), len(y))}")
 

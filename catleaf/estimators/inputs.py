@@ -21,6 +21,7 @@ from catleaf.tables.table import Table
 from catleaf.tasks import Target, Task
 from catleaf.tasks.inference import fit_labels, task_of
 from catleaf.tasks.labels import Labels, is_labelled
+from catleaf.tasks.quantity import Quantity
 
 
 class TableEstimator(BaseEstimator):
@@ -150,7 +151,7 @@ def labelled(
     kept = np.flatnonzero(weight)
     table = table if len(kept) == len(y) else table.take(kept)
     labels = known.renamed(target) if known else _fit_labels(table, target, y, positive, task)
-    outcome = labels.read(table)
+    outcome = labels.as_written(table) if isinstance(labels, Quantity) else labels.read(table)
     if not (has_label := is_labelled(outcome)).all():
         row = int(kept[has_label.argmin()])
         cell, remedy = y[row], "Remove the rows that have no label"

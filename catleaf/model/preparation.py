@@ -7,9 +7,9 @@ import numpy as np
 
 from catleaf.core.errors import CatleafError, plural, quote, warn
 from catleaf.core.saved.records import saved
-from catleaf.core.settings.sections import Dataset, Derived
+from catleaf.core.settings.sections import Audit, Dataset, Derived
 from catleaf.features.encoder import Encoder
-from catleaf.leaks.finding import Finding
+from catleaf.leaks.finding import Finding, is_allowed
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, with_sources
 from catleaf.prepare.rows import Examples, Rows
@@ -19,6 +19,7 @@ from catleaf.tables.table import Table
 from catleaf.tables.types.schema import Columns, Schema
 from catleaf.tasks import Target, Task
 from catleaf.tasks.labels import is_labelled
+from catleaf.tasks.quantity import Quantity
 from catleaf.temporal.guards import warn_of_gaps
 from catleaf.temporal.state import History
 from catleaf.validation.choice import Validation
@@ -158,7 +159,22 @@ def read_labels(labels: Target, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The outcomes of the rows that have one, and those rows."""
     y = labels.read(table)
     known = is_labelled(y)
-    if not known.all():
-        first = table.origin.locate(int(table.records[known.argmin()]))
-        warn(f"{table.origin.name}: left out {plural(int((~known).sum()), 'row')} with no label, from {first}.")
+    blank = ~known
+    if isinstance(labels, Quantity) and blank.any():
+        blank &= ~labels.name_wrong(table, y)
+    if blank.any():
+        first = table.origin.locate(int(table.records[blank.argmax()]))
+        warn(f"{table.origin.name}: left out {plural(int(blank.sum()), 'row')} with no label, from {first}.")
     return y[known], np.flatnonzero(known)
+
+
+def checks_labels(audit: Audit, target: str) -> bool:
+    """Whether a number's wrong labels are left out."""
+    return not is_allowed("labels", [target], audit.allow)
+
+
+def screened(labels: Target, table: Table, data: Dataset, audit: Audit) -> Target:
+    """The target, once it has learnt which of the training labels are wrong."""
+    if isinstance(labels, Quantity) and checks_labels(audit, labels.target):
+        return labels.screened(labels.as_written(table), table, data)
+    return labels

@@ -45,14 +45,14 @@ def prepare(
 
     Types and groups come from all rows, and use no label. Codes come from the training rows,
     unless every column is factorized. The training rows also decide which columns are left out as leaks.
-    `audit_of_rows` says whether oversampled rows are left out, if the settings should not.
+    `audit_of_rows` says whether oversampled rows and wrong labels are left out, if the settings should not.
     """
     audit, caveats = audit_of_rows or settings.audit, []
     others = [other for other in (test, unlabelled) if other is not None]
 
     def without(settings: Settings, leaks: list[str]) -> tuple[Preparation, Examples, Examples | None]:
         # A dropped column may still serve as the time or an entity, and a blank one cannot.
-        given = TrainingTable.read(table.with_blank(leaks), settings, others, weight)
+        given = TrainingTable.read(table.with_blank(leaks), settings, others, weight, audit)
         prepared = _prepare(given, settings, split and test is None, audit)
         # An entity's rows stay on both sides of a random split, even if its column is then left out.
         caveats.extend(prepared[0].validation.caveats)

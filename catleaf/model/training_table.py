@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, quote
-from catleaf.core.settings.sections import Dataset, Derived, Settings
-from catleaf.model.preparation import columns_in_use, read_labels, some_columns
+from catleaf.core.settings.sections import Audit, Dataset, Derived, Settings
+from catleaf.model.preparation import columns_in_use, read_labels, screened, some_columns
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.roles import resolve_roles
@@ -40,12 +40,14 @@ class TrainingTable:
     records: np.ndarray
 
     @classmethod
-    def read(cls, table: Table, settings: Settings, others: list[Table], weight: np.ndarray | None) -> "TrainingTable":
+    def read(
+        cls, table: Table, settings: Settings, others: list[Table], weight: np.ndarray | None, audit: Audit
+    ) -> "TrainingTable":
         """Read a table. Its groups are linked through the rows of the `others` too."""
         if not settings.data.target:
             raise CatleafError("No target is set. Name the column to predict in target (--target).")
         data = resolve_roles(settings.data, table)
-        labels = fit_labels(table, data)
+        labels = screened(fit_labels(table, data), table, data, audit)
         y, labelled = read_labels(labels, table)
         log.info("%s", labels.describe(task_of(labels, y).mean(y), len(y)))
         weight, weights = np.ones(len(y)) if weight is None else weight[labelled], None

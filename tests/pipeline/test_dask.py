@@ -407,3 +407,17 @@ def test_words_extreme_numbers_and_filler_are_read_as_on_the_local_engine(run, t
     assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)
     names = [maker.feature.name for maker in read_archive(Preparation, workspace.PREPARATION).preparer.makers]
     assert {"months", "months (word)", "spend (times 1e+47)"} <= set(names)
+
+
+@one_cluster
+def test_wrong_labels_are_left_out_as_on_the_local_engine(run, tmp_path):
+    (tmp_path / "input/train").mkdir(parents=True)
+    for number, wrong in enumerate([-999, 4.2e9]):
+        rows = churn(80, number)
+        rows.assign(Churn=(rows.months * 1.5).mask(rows.index == 5, wrong)).to_csv(
+            tmp_path / f"input/train/{number}.csv", index=False
+        )
+    for kind in ("local", "dask"):
+        said = run(kind, "prepare")
+        assert "line 7" in said and "4,200,000,000 seems a slip" in said and "in 158 rows" in said
+    assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)

@@ -23,7 +23,7 @@ from catleaf.pipeline.dask.pieces import Piece, RawTable, cut_table
 from catleaf.pipeline.dask.reading import PieceReader, Slot
 from catleaf.pipeline.dask.session import Cluster, Future, connect
 from catleaf.pipeline.dask.sides import ADDED, HELD_OUT, TRAINING, Placement, place
-from catleaf.pipeline.dask.types import fit_labels, fit_schema
+from catleaf.pipeline.dask.types import fit_labels, fit_schema, screened
 from catleaf.pipeline.dask.validation import require_known_outcomes, split_on_dask
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparer import Preparer, tally
@@ -62,7 +62,7 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         }
         train, test = tables["train"], tables.get("test")
         data = resolve_roles(settings.data, train.head)
-        labels = fit_labels(cluster, train, data)
+        labels = screened(cluster, train, fit_labels(cluster, train, data), data, settings.audit)
         candidates, needed, _ = columns_in_use(data, train.head.names)
         schema = fit_schema(cluster, train, needed, data, labels)
         slots, outcomes = _slots(cluster, train, labels)

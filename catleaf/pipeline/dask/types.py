@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from catleaf.core.errors import listing, quote, warn
-from catleaf.core.settings.sections import Dataset
+from catleaf.core.settings.sections import Audit, Dataset
+from catleaf.model.preparation import checks_labels
 from catleaf.pipeline.dask.pieces import Piece, RawTable
 from catleaf.pipeline.dask.session import Cluster
 from catleaf.tables.frames import end_to_end
@@ -16,8 +17,11 @@ from catleaf.tables.types.inference import ColumnType, infer_type
 from catleaf.tables.types.keys import without_markers
 from catleaf.tables.types.schema import Schema
 from catleaf.tasks import Target
+from catleaf.tasks.explained import telling_rows
 from catleaf.tasks.inference import plainly_a_number, target_of
 from catleaf.tasks.labels import is_labelled, label_counts, place_of_label
+from catleaf.tasks.outliers import suspects
+from catleaf.tasks.quantity import Quantity
 
 # The decimal marks and date orders are read off these rows. Every cell is then held to them.
 _SAMPLE_ROWS = 50_000
@@ -61,6 +65,35 @@ def _sample(table: Table, rows: int) -> Table:
 
 def _place_of(piece: Piece, target: str, label: str) -> str:
     return place_of_label(piece.read(), target, label)
+
+
+def screened(cluster: Cluster, table: RawTable, labels: Target, data: Dataset, audit: Audit) -> Target:
+    """The target, once it has learnt which labels are wrong. A sample shows whether a column explains them."""
+    if not (isinstance(labels, Quantity) and checks_labels(audit, labels.target)):
+        return labels
+    written = cluster.map(_as_written, table.pieces, labels)
+    in_doubt = cluster.call(_in_doubt, written)
+    samples = cluster.map(_telling_sample, table.pieces, labels, _sample_rows(table)) if in_doubt else []
+    checked: Target = cluster.call(_screened, labels, written, samples or [table.head], data)
+    return checked
+
+
+def _as_written(piece: Piece, labels: Quantity) -> np.ndarray:
+    return labels.as_written(piece.read())
+
+
+def _in_doubt(written: list[np.ndarray]) -> bool:
+    found = suspects(np.concatenate(written))
+    return bool(found.far or found.outermost)
+
+
+def _telling_sample(piece: Piece, labels: Quantity, sample_rows: int) -> Table:
+    table = piece.read()
+    return table.take(telling_rows(labels.as_written(table), sample_rows))
+
+
+def _screened(labels: Quantity, written: list[np.ndarray], samples: list[Table], data: Dataset) -> Quantity:
+    return labels.screened(np.concatenate(written), end_to_end(samples), data)
 
 
 def fit_schema(cluster: Cluster, table: RawTable, names: list[str], data: Dataset, labels: Target) -> Schema:
