@@ -128,4 +128,4 @@ class WholeModel(TableEstimator):
         rows, model = self._rows(X, history), self._model
         shares = shares_of_rows(model, rows, class_asked_for(model, None if label is None else str(label), "label"))
         index = X.index if hasattr(X, "iloc") else None
-        return pd.DataFrame(shares, columns=[*model.reasons, "(baseline)"], index=index)
+        return pd.DataFrame(shares, columns=[*model.reasons.wholes, "(baseline)"], index=index)

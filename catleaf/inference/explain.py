@@ -1,5 +1,6 @@
 """Each row's top reasons, with contributions that sum to its score."""
 
+import calendar
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,9 +14,12 @@ from catleaf.features.encoder import Inputs
 from catleaf.features.text.explain import toward_the_class, words_of_reasons
 from catleaf.inference.score import named_table, new_batches
 from catleaf.model.fitted import Model
+from catleaf.model.reasons import Reason
+from catleaf.prepare.calendar import DAYS
+from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Rows
 from catleaf.tables.read import FilePath
-from catleaf.tables.types.inference import ColumnType
+from catleaf.tables.text import TEXT
 from catleaf.tables.types.keys import as_keys
 from catleaf.tables.types.schema import Columns
 from catleaf.tasks.classes import Classes
@@ -23,6 +27,7 @@ from catleaf.tasks.labels import Labels, fold
 
 # SHAP values are slow, and small steps keep the progress bar moving.
 _STEP_SCORES = 2000
+_SPELT = {"weekday": list(calendar.day_name), "month": list(calendar.month_name)}
 
 
 def reasons(
@@ -46,20 +51,18 @@ def reasons_of_rows(
 ) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
     """Yield, step by step, some rows' positions, and the columns that explain them."""
     text, step = model.encoder.text, _STEP_SCORES // model.task.width + 1
+    preparer, names = model.preparation.preparer, pa.array([reason.name for reason in model.reasons.all])
     for start in range(0, max(len(rows), 1), step):
         at = np.arange(start, min(start + step, len(rows)))
         inputs = Inputs(model.encoder, model.encoder.transform(part := rows.take(at)))
-        classes, result, shares = _explained(model, inputs, asked)
+        classes, result, shares = _explained(model, part, inputs, asked)
         order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
         largest = np.take_along_axis(shares, order, axis=1)
-        past = [
-            pa.array(np.round(np.float64(values), 4), from_pandas=True) for values in model.encoder.past.transform(part)
-        ]
-        types = model.preparation.preparer.schema.types
-        cells = pa.concat_arrays([*(_shown(column, columns, at) for column in types), *map(as_keys, past)])
+        own = {name: values.take(at) for name, values in columns.items()}
+        cells = pa.concat_arrays([_shown(reason, preparer, own, inputs) for reason in model.reasons.all])
         result |= {"score": shares.sum(axis=1), "baseline": shares[:, -1]}
         for rank, column in enumerate(order.T):
-            result[f"reason_{rank + 1}"] = pa.array(model.reasons).take(column)
+            result[f"reason_{rank + 1}"] = names.take(column)
             result[f"value_{rank + 1}"] = cells.take(column * len(at) + np.arange(len(at)))
             if text.readings:
                 direction = toward_the_class(model.task, classes) * largest[:, [rank]]
@@ -69,10 +72,25 @@ def reasons_of_rows(
         yield at, result
 
 
-def _shown(column: ColumnType, columns: Columns, rows: np.ndarray) -> pa.Array:
-    """These rows' values as text, or the words that stand in their place."""
-    values = as_keys(columns[column.name].take(rows))
-    return values.fill_null(columns[column.word_column].take(rows)) if column.words else values
+def _shown(reason: Reason, preparer: Preparer, columns: Columns, inputs: Inputs) -> pa.Array:
+    """The rows' values of a reason as text, or the words that stand in their place."""
+    if reason.feature is not None:
+        return _rounded(inputs.matrix[:, reason.feature])
+    if reason.prepared is not None:
+        maker = preparer.makers[reason.prepared]
+        if maker.date_part == DAYS:
+            return as_keys(columns[maker.column])
+        numbers, spelt = maker.make(columns), _SPELT.get(maker.date_part or "")
+        return (
+            pa.array(spelt, TEXT).take(pa.array(numbers, pa.int8(), from_pandas=True)) if spelt else _rounded(numbers)
+        )
+    column = next(column for column in preparer.schema.types if column.name == reason.name)
+    values = as_keys(columns[column.name])
+    return values.fill_null(columns[column.word_column]) if column.words else values
+
+
+def _rounded(numbers: np.ndarray) -> pa.Array:
+    return as_keys(pa.array(np.round(np.float64(numbers), 4), from_pandas=True))
 
 
 def class_asked_for(model: Model, label: str | None, argument: str) -> int | None:
@@ -87,19 +105,21 @@ def class_asked_for(model: Model, label: str | None, argument: str) -> int | Non
 
 
 def shares_of_rows(model: Model, rows: Rows, asked: int | None) -> np.ndarray:
-    """The rows' contributions, of shape (rows, reasons + 1).
+    """The rows' contributions, of shape (rows, whole columns + 1).
 
     They are found in steps, since every class's shares are worked out before one's are kept.
     """
     steps = np.array_split(np.arange(len(rows)), len(rows) * model.task.width // _STEP_SCORES + 1)
-    each = (Inputs(model.encoder, model.encoder.transform(rows.take(at))) for at in steps)
-    return np.concatenate([_explained(model, inputs, asked)[-1] for inputs in each])
+    each = ((part, Inputs(model.encoder, model.encoder.transform(part))) for part in map(rows.take, steps))
+    return model.reasons.by_whole(np.concatenate([_explained(model, *step, asked)[-1] for step in each]))
 
 
-def _explained(model: Model, inputs: Inputs, asked: int | None) -> tuple[np.ndarray, dict[str, Any], np.ndarray]:
+def _explained(
+    model: Model, rows: Rows, inputs: Inputs, asked: int | None
+) -> tuple[np.ndarray, dict[str, Any], np.ndarray]:
     """Which of each row's scores is explained, the columns that say so, and its shares."""
     labels, predictions = model.preparation.labels, model.blend.predictions(inputs)
-    shares = model.contributions_of(inputs)
+    shares = model.contributions_of(rows, inputs)
     if not isinstance(labels, Classes):
         name = "prediction" if model.task.name == "regression" else "probability"
         return np.zeros(len(shares), int), {name: predictions}, shares

@@ -147,7 +147,20 @@ class _LinearFit:
             solution = replace(problem, loss=FixedCoefficients(problem.loss, fixed)).solve(
                 c, np.where(fixed, 0, solution), tolerance
             )
-        return Linear(self.terms, solution)
+        return Linear(self.terms, self._centred(solution))
+
+    def _centred(self, solution: np.ndarray) -> np.ndarray:
+        """Move each category's mean effect into the intercept, or its usual level would be a reason in every row."""
+        rows, start = self.encoding.training, 0
+        by_class = solution.reshape(-1, self.encoding.task.width).copy()
+        for term in self.terms:
+            if term.kind == "levels":
+                shares = np.bincount(term.entries(rows.matrix)[0], rows.weight, term.width) / rows.weight.sum()
+                of_levels = by_class[start : start + term.width]
+                of_levels -= (mean := shares @ of_levels)
+                by_class[-1] += mean
+            start += term.width
+        return by_class.ravel()
 
     def clipped(self, solution: np.ndarray) -> Linear:
         return Linear(self.terms, np.where(self._against_constraint(solution), 0, solution))

@@ -18,6 +18,7 @@ from catleaf.model.blend import Blend
 from catleaf.model.conformal import ConformalIntervals
 from catleaf.model.drift.profile import Profile
 from catleaf.model.preparation import Preparation
+from catleaf.model.reasons import Reasons
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.tables.table import Table, match
@@ -122,10 +123,9 @@ class Model:
             )
         return replace(self, preparation=replace(self.preparation, history=told(history, log, labels)))
 
-    @property
-    def reasons(self) -> list[str]:
-        """What a score is shared among: the user's columns, and then each feature of the history."""
-        return [*self.columns, *(feature.name for feature in self.encoder.past.features)]
+    @cached_property
+    def reasons(self) -> Reasons:
+        return Reasons(self.preparation.preparer, self.encoder)
 
     def predictions(self, rows: Rows) -> np.ndarray:
         return predictions(self.encoder, self.blend, rows)
@@ -154,27 +154,22 @@ class Model:
         return scored_rows(self.encoder, self.blend, examples)
 
     def contributions(self, rows: Rows, exact: bool = True) -> np.ndarray:
-        return np.concatenate([self.contributions_of(inputs, exact) for inputs in _batches(self.encoder, rows)])
+        """Each whole column's share of each row's score, then the baseline, on the last axis."""
+        batches = (
+            (batch, Inputs(self.encoder, self.encoder.transform(batch))) for batch in in_batches(self.encoder, rows)
+        )
+        return self.reasons.by_whole(np.concatenate([self.contributions_of(*batch, exact) for batch in batches]))
 
-    def contributions_of(self, inputs: Inputs, exact: bool = True) -> np.ndarray:
-        """Each of `reasons`' share of each row's score, then the baseline, on the last axis.
-
-        A feature made of several columns gives each an equal part.
-        """
-        position = {name: at for at, name in enumerate(self.reasons)}
-        parts = np.zeros((len(self.encoder.features) + 1, len(position) + 1))
-        parts[-1, -1] = 1
-        for at, feature in enumerate(self.encoder.features):
-            names = [feature.name] if feature in self.encoder.past.features else feature.sources
-            parts[at, [position[name] for name in names]] = 1 / len(names)
-        return np.asarray(self.blend.contributions(inputs, exact) @ parts)
+    def contributions_of(self, rows: Rows, inputs: Inputs, exact: bool = True) -> np.ndarray:
+        """Each reason's share, and then the baseline. `inputs` has the features of these rows."""
+        return self.reasons.credited(self.blend.contributions(inputs, exact), rows)
 
     def importance(self, contributions: np.ndarray) -> dict[str, float]:
-        """From some rows' contributions: each of `reasons`' share of how far their scores move, largest first."""
+        """From some rows' contributions: each whole column's share of how far their scores move, largest first."""
         shares = contributions[..., :-1]
         movement = np.abs(shares - shares.mean(axis=0)).reshape(-1, shares.shape[-1]).mean(axis=0)
         movement /= movement.sum() or 1
-        return {self.reasons[at]: float(movement[at]) for at in np.argsort(-movement, kind="stable")}
+        return {self.reasons.wholes[at]: float(movement[at]) for at in np.argsort(-movement, kind="stable")}
 
 
 def predictions(encoder: Encoder, blend: Blend, rows: Rows) -> np.ndarray:

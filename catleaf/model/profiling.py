@@ -9,6 +9,7 @@ from catleaf.core.errors import quote
 from catleaf.core.settings.sections import Dataset
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding
+from catleaf.features.sampling import down_sampled
 from catleaf.features.time_proxies import rises_with_time
 from catleaf.model.drift.clocks import follows_the_day, groups_of, stretches, swing, tells_the_time
 from catleaf.model.drift.histograms import Levels, Numbers, common_words
@@ -76,17 +77,19 @@ def profiled(
         view.swings = calendar.swings(view, values)
         if view.measure in ("number", "category") and _is_dated(view, values, calendar):
             view.role = "dated"
-    shares = _reliance(model, encoding.training.matrix)
+    shares = _reliance(model, examples, encoding.training.matrix)
     reliance = {name: round(max(shares.get(source, 0.0) for source in sources[name]), 4) for name in used}
     views = [view for name in used for view, _ in read[name]]
     scores = _scores(model, y, held_out, sample, calendar)
     return replace(model, profile=Profile(rows, len(sample), views, reliance, scores, calendar.clock))
 
 
-def _reliance(model: Model, matrix: np.ndarray) -> dict[str, float]:
+def _reliance(model: Model, examples: Examples, matrix: np.ndarray) -> dict[str, float]:
     """Each column's importance, as in the report, but with a history feature counted for its source columns."""
     some = np.random.RandomState(0).permutation(len(matrix))[: max(_RELIANCE_SCORES // model.task.width, 100)]
-    shares = model.importance(model.contributions_of(Inputs(model.encoder, matrix[some]), exact=False))
+    rows = (examples if len(matrix) == len(examples) else down_sampled(examples, model.settings)).rows.take(some)
+    by_reason = model.contributions_of(rows, Inputs(model.encoder, matrix[some]), exact=False)
+    shares = model.importance(model.reasons.by_whole(by_reason))
     for feature in model.encoder.past.features:
         share = shares.pop(feature.name, 0.0)
         for name in feature.sources:

@@ -183,9 +183,9 @@ class KeyIndex:
         return index, key
 
     def codes(self, columns: Sequence[pa.Array]) -> np.ndarray:
-        key = self._part_codes(0, columns[0])
+        key = self.part_codes(0, columns[0])
         for position, join in enumerate(self.joins, 1):
-            key = join.codes(_paired(key, self._part_codes(position, columns[position])))
+            key = join.codes(_paired(key, self.part_codes(position, columns[position])))
             key = np.where(key == len(join), MISSING, key)
         return key
 
@@ -218,23 +218,28 @@ class KeyIndex:
         index = KeyIndex(parts, [], self.missing_is_level)
         for position, join in enumerate(self.joins, 1):
             index.joins.append(
-                join.extended(_paired(index.codes(columns), index._part_codes(position, columns[position])))
+                join.extended(_paired(index.codes(columns), index.part_codes(position, columns[position])))
             )
         return index
 
     def values(self, code: int) -> list[Any]:
         """The columns' values behind one code."""
-        codes: list[int] = []
-        for join in reversed(self.joins):
-            code, last = divmod(join.levels[code].as_py(), PAIRING)
-            codes.insert(0, last)
-        part_codes = [paired - self.missing_is_level for paired in (code, *codes)]
+        part_codes = (self.parts_of(np.array([code]))[:, 0] - self.missing_is_level).tolist()
         return [
             part.levels[part_code].as_py() if part_code >= 0 else None
             for part, part_code in zip(self.parts, part_codes, strict=True)
         ]
 
-    def _part_codes(self, position: int, column: pa.Array) -> np.ndarray:
+    def parts_of(self, key: np.ndarray) -> np.ndarray:
+        """The `part_codes` behind these codes, of shape (columns, codes)."""
+        later: list[np.ndarray] = []
+        for join in reversed(self.joins):
+            key, last = np.divmod(join.levels.to_numpy()[key], PAIRING)
+            later.insert(0, last)
+        return np.array([key, *later])
+
+    def part_codes(self, position: int, column: pa.Array) -> np.ndarray:
+        """The codes of one column's values, with -1 for an unseen one."""
         return self._known_only(self.parts[position], self.parts[position].codes(column))
 
     def _known_only(self, part: Vocabulary, codes: np.ndarray) -> np.ndarray:

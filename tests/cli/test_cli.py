@@ -72,8 +72,9 @@ def test_training_conventions_settle_a_lone_ambiguous_row(cli):
     Path("train.csv").write_text("day;amount;y\n" + "".join(rows * 3))
     cli("fit", "train.csv", "--target", "y", "--no-validate", "-o", "model")
     Path("one.csv").write_text("day;amount\n02/01/2024;20.000\n")
-    row = table(cli("explain", "model", "one.csv").out).iloc[0]
-    assert {row.reason_1: str(row.value_1), row.reason_2: str(row.value_2)} == {"day": "2024-01-02", "amount": "20000"}
+    row = table(cli("explain", "model", "one.csv", "--top", 4).out).iloc[0]
+    values = {row[f"reason_{rank}"]: str(row[f"value_{rank}"]) for rank in range(1, 5)}
+    assert (values["day (trend)"], values["amount"]) == ("2024-01-02", "20000")
     Path("us.csv").write_text("day;amount\n01/02/2024;1\n01/25/2024;1\n")
     assert "line 3, column 'day'" in cli("predict", "model", "us.csv", status=1).err
 

@@ -77,6 +77,13 @@ class Block(ABC):
         """The prepared columns that an output is made from. With none, only its feature's sources are known."""
         return [shown.column] if (shown := self.shown_column(output)) else []
 
+    def effects(self, rows: Rows) -> dict[int, np.ndarray]:
+        """For outputs with several inputs, how far each moves the output, in the shape (inputs, rows).
+
+        The output's contribution is shared accordingly, or else equally.
+        """
+        return {}
+
     def title(self, output: int) -> str:
         """What the report's rules call an output."""
         return self.features[output].name

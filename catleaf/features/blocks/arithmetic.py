@@ -10,6 +10,7 @@ import numpy as np
 from catleaf.core.graph import Node, clipped, equal, where
 from catleaf.core.saved.records import saved
 from catleaf.features.blocks import Block, Outputs, RowNodes
+from catleaf.features.effects import formula_effects, typical_value
 from catleaf.prepare.preparer import LARGEST_NUMBER
 from catleaf.prepare.rows import Feature, Rows
 
@@ -45,6 +46,13 @@ class Formula:
     def values(self, rows: Rows) -> np.ndarray:
         return self.folded(rows.columns, applied)
 
+    def effects(self, rows: Rows, typical: list[float]) -> np.ndarray:
+        in_turn, operands = (
+            Formula(list(range(len(typical))), self.operators),
+            [rows.columns[at] for at in self.columns],
+        )
+        return formula_effects(lambda values: in_turn.folded(values, applied), operands, typical)
+
     def folded(self, columns: list[T], apply: Callable[[str, T, T], T]) -> T:
         """Work it out on arrays, or on the graph's nodes."""
         result = columns[self.columns[0]]
@@ -71,16 +79,23 @@ def operand(feature: Feature) -> str:
 class Arithmetic(Block):
     formulas: list[Formula]
     features: list[Feature]
+    # For each formula, its operands' typical values. An older model has none.
+    typical: list[list[float]] | None = None
 
     @classmethod
     def of(cls, rows: Rows, formulas: list[Formula]) -> "Arithmetic":
-        return cls(formulas, [formula.feature(rows) for formula in formulas])
+        typical = [[typical_value(rows.columns[at]) for at in formula.columns] for formula in formulas]
+        return cls(formulas, [formula.feature(rows) for formula in formulas], typical)
 
     def transform(self, rows: Rows) -> Outputs:
         return [formula.values(rows) for formula in self.formulas]
 
     def inputs(self, output: int) -> list[int]:
         return self.formulas[output].columns
+
+    def effects(self, rows: Rows) -> dict[int, np.ndarray]:
+        pairs = enumerate(zip(self.formulas, self.typical or [], strict=False))
+        return {output: formula.effects(rows, typical) for output, (formula, typical) in pairs}
 
     def graph(self, row: RowNodes) -> list[Node]:
         return [formula.folded(row.features, applied_graph) for formula in self.formulas]

@@ -10,6 +10,7 @@ from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs, RowNodes
 from catleaf.features.blocks.arithmetic import applied, applied_graph, operand
+from catleaf.features.effects import formula_effects, typical_value
 from catleaf.features.keys import Key
 from catleaf.features.schemes import CrossFit
 from catleaf.prepare.rows import Examples, Feature, Rows
@@ -46,6 +47,15 @@ class ToMean:
 
     def _compared(self, values: np.ndarray, means: np.ndarray, unknown: np.ndarray) -> np.ndarray:
         return applied(self.operator, values, means) if self.operator else np.where(unknown, values, means)
+
+    def effects(self, rows: Rows) -> np.ndarray:
+        """Those of the number, and then of the key's columns, which share the effect of their mean."""
+        levels, count = self.key.levels(rows), len(self.key.parts)
+        operands, typical = [rows.columns[self.column], self.means[levels]], [typical_value(self.means)] * 2
+        of_number, of_mean = formula_effects(
+            lambda both: self._compared(both[0], both[1], levels < 0), operands, typical
+        )
+        return np.array([of_number, *[of_mean / count] * count])
 
     def among(self, rows: Rows) -> "ToMean":
         """An unfitted copy whose key has only the levels in which these rows have the number."""
@@ -102,6 +112,9 @@ class Relative(Block):
     def inputs(self, output: int) -> list[int]:
         comparison = self.comparisons[output]
         return [comparison.column, *(part.feature for part in comparison.key.parts)]
+
+    def effects(self, rows: Rows) -> dict[int, np.ndarray]:
+        return {output: comparison.effects(rows) for output, comparison in enumerate(self.comparisons)}
 
     def graph(self, row: RowNodes) -> list[Node]:
         return [comparison.graph(row) for comparison in self.comparisons]

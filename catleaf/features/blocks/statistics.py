@@ -10,6 +10,7 @@ from catleaf.core.graph import Node
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks import Block, Outputs, RowNodes
+from catleaf.features.effects import KeyEffects
 from catleaf.features.keys import Key
 from catleaf.features.schemes import CrossFit
 from catleaf.features.statistic import Statistic, Values, feature_columns, fit_statistics
@@ -74,6 +75,29 @@ class Statistics(Block):
 
     def inputs(self, output: int) -> list[int]:
         return [part.feature for part in self.keys[self._key_of(output)].parts]
+
+    def effects(self, rows: Rows) -> dict[int, np.ndarray]:
+        found, each = {}, len(self.task.outcome_names) + self.counts
+        for at, table in self._crossed.items():
+            of_count, *of_rates = table.of([part.values(rows) for part in self.keys[at].parts])
+            found |= dict(enumerate([of_count] * self.counts + of_rates, at * each))
+            if self.levels:
+                found[each * len(self.keys) + at] = np.abs(of_rates).sum(axis=0)
+        return found
+
+    @cached_property
+    def _crossed(self) -> dict[int, KeyEffects]:
+        """For each key of several columns, their effects on its count's logarithm and then on its rates."""
+        found, outcomes = {}, len(self.task.outcome_names)
+        for at, key in enumerate(self.keys):
+            if key.index is not None and len(key.parts) > 1:
+                levels, statistics = (
+                    np.append(np.arange(key.size), -1),
+                    self.fitted[at * outcomes : (at + 1) * outcomes],
+                )
+                rates, counts = zip(*(statistic.for_new_rows(levels) for statistic in statistics), strict=True)
+                found[at] = KeyEffects(key.index, np.array([np.log(counts[0]), *rates]), counts[0][:-1] - 1)
+        return found
 
     def _key_of(self, output: int) -> int:
         each = len(self.task.outcome_names) + self.counts
