@@ -22,7 +22,9 @@ from benchmarks.arena_tables import cpu_seconds, index, load
 from catleaf.cli.main import main as command
 from catleaf.evaluate.report.text_table import markdown_table
 from catleaf.inference.monitoring import monitor_of, typed_columns
+from catleaf.model.drift.findings import Drift
 from catleaf.model.drift.monitor import Monitor
+from catleaf.model.fitted import Model
 from catleaf.tables.frames import as_table
 
 BATCH, MANY_ROWS = 500, 200_000
@@ -121,16 +123,26 @@ def planted() -> None:
     print(markdown_table([head, *([title, *(str(count[key]) for key in keys)] for title, count in counts.items())]))
 
 
-def in_batches(path: Path, X: pd.DataFrame, sizes: list[int | None]) -> Iterator[tuple[int | None, list]]:
-    """The findings of every whole batch of each size. The rows are scored once."""
-    model, table = catleaf.load(path)._model, as_table(X)
+def checker(model: Model, X: pd.DataFrame) -> Callable[[np.ndarray], Drift]:
+    """A function that gives the drift of some of the rows. They are scored once."""
+    table = as_table(X)
     columns, predictions = typed_columns(model, table), model.predictions(model.rows(table))
+
+    def drift_of(rows: np.ndarray) -> Drift:
+        monitor = monitor_of(model)
+        monitor.add({name: cells.take(rows) for name, cells in columns.items()}, predictions[rows])
+        return monitor.drift()
+
+    return drift_of
+
+
+def in_batches(path: Path, X: pd.DataFrame, sizes: list[int | None]) -> Iterator[tuple[int | None, list]]:
+    """The findings of every whole batch of each size."""
+    drift_of = checker(catleaf.load(path)._model, X)
     for size in sizes:
         step = size or len(X)
-        for rows in (slice(start, start + step) for start in range(0, len(X) - step + 1, step)):
-            monitor = monitor_of(model)
-            monitor.add({name: cells[rows] for name, cells in columns.items()}, predictions[rows])
-            yield size, monitor.drift().findings
+        for start in range(0, len(X) - step + 1, step):
+            yield size, drift_of(np.arange(start, start + step)).findings
 
 
 def alarms() -> None:
@@ -159,6 +171,46 @@ def later() -> None:
         shares = [f"{sum(map(bool, found[size]))} of {len(found[size])}" for size in (20, BATCH)]
         rows.append([table.name, *shares, ", ".join(finding.column or "the scores" for finding in found[None][0])])
     print(markdown_table(rows))
+
+
+def honest_batches(X: pd.DataFrame, relied_on: list[str], time: str | None) -> Iterator[np.ndarray]:
+    """The rows of single segments, of a number's ends, and of single days."""
+    random = np.random.RandomState(0)
+    for name in dict.fromkeys([*(name for name in relied_on if name in X), *random.permutation(list(X))[:10]]):
+        levels = (sizes := X[name].value_counts()).index[sizes >= 12]
+        yield from (np.flatnonzero(X[name] == level) for level in dict.fromkeys([*levels[:2], *levels[-2:]]))
+        for share in (0.02, 0.1) if X[name].dtype.kind in "if" and len(sizes) > 20 else ():
+            yield np.flatnonzero(X[name] <= X[name].quantile(share))
+            yield np.flatnonzero(X[name] >= X[name].quantile(1 - share))
+    if time:
+        days = pd.to_datetime(X[time]).dt.date
+        yield from (np.flatnonzero(days == day) for day in random.permutation(days.dropna().unique())[:25])
+
+
+def stops() -> None:
+    """How often `predict` stops by default, with models of at most 5,000 rows. A log is also cut in time."""
+    batches, stopped = Counter(), Counter()
+    for table in map(load, index()):
+        splits = {".small": table.splits[0]}
+        if table.time:
+            order = np.argsort(pd.to_datetime(table.X[table.time]).to_numpy(), kind="stable")
+            splits[".small_earlier"] = tuple(np.split(order, [2 * len(order) // 3]))
+        for label, (fit, held) in splits.items():
+            fit, held = (
+                np.random.RandomState(0).permutation(rows)[:most] for rows, most in ((fit, 5000), (held, 12_000))
+            )
+            model, X = catleaf.load(saved_model(table, np.sort(fit), label, effort=1)), table.X.iloc[held]
+            found = [("the training rows, even under fail", model.drift(table.X.iloc[np.sort(fit)]).drifted)]
+            drift_of, reliance = checker(model._model, X), model._model.profile.reliance
+            for rows in honest_batches(X, sorted(reliance, key=reliance.get)[-4:], table.time):
+                found.append(("one honest segment or day", drift_of(rows[:1500]).broken))
+            found += [(title, model.drift(rows).broken) for title, rows, _, _ in trials(model, X)]
+            for title, stop in found:
+                batches[title] += 1
+                stopped[title] += stop
+            print(table.name, label, [title for title, stop in found if stop and title not in PLANTS], file=sys.stderr)
+    rows = [[title, f"{count:,}", str(stopped[title])] for title, count in batches.items()]
+    print(markdown_table([["rows to score", "batches", "stopped"], *rows]))
 
 
 def seconds_of_predict(model: Path, file: Path) -> tuple[float, float]:
@@ -201,7 +253,7 @@ def cost() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (planted, alarms, later, cost)}
+    parts = {part.__name__: part for part in (planted, alarms, later, stops, cost)}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()
