@@ -1,7 +1,5 @@
 """Made-up tables, and short ways into the library's steps."""
 
-import os
-import subprocess
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -160,11 +158,3 @@ def fitted(table, settings, **options):
     preparation, training, held = prepare(table, settings, **{"split": True} | options)
     encoding = encode(training, settings)
     return fit_model(preparation, training, encoding, settings), training, encoding, held
-
-
-def dom_in_chromium(url, folder, *more):
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    flags += "--disable-component-update --disable-sync --dump-dom"
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = ["chromium", *flags.split(), *more, *as_root, f"--user-data-dir={folder / 'profile'}", url]
-    return subprocess.run(command, capture_output=True, check=True, timeout=120, encoding="utf-8").stdout

@@ -19,5 +19,6 @@ def run(options: Namespace) -> None:
     if options.report:
         write_text(options.report, as_page(drift, source, options.model))
         log.info("wrote %s", options.report)
-    verdicts = {"drifted": drift.drifted, "broken": drift.broken}
-    print(to_json(verdicts | asdict(drift)) if options.json else as_text(drift, source), end="")
+    facts = {"drifted": drift.drifted, "broken": drift.broken, **asdict(drift)}
+    del facts["for_a_page"]
+    print(to_json(facts) if options.json else as_text(drift, source), end="")

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from catleaf.core.saved.records import saved
 from catleaf.evaluate.raw_values import DAY, as_numbers, commonest, raw_columns
+from catleaf.model.drift.histograms import CROWD
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns
@@ -22,7 +23,6 @@ _COLUMNS = 6
 _LEAST_IMPORTANCE = 0.01
 _POINTS = 12
 _ROWS_FOR_POINTS, _ROWS_AVERAGED = 2000, 150
-_FEWEST_ROWS = 3
 _CLASSES = 4
 
 
@@ -83,7 +83,7 @@ def _can_be_set(preparer: Preparer, rows: Rows, columns: Columns, name: str) -> 
 
 def _points(values: pa.Array) -> pa.Array:
     if (numbers := as_numbers(values)) is None:
-        return commonest(values, _POINTS, _FEWEST_ROWS)[0]
+        return commonest(values, _POINTS, CROWD)[0]
     known = np.flatnonzero(~np.isnan(numbers))
     distinct, first, sizes = np.unique(numbers[known], return_index=True, return_counts=True)
     if len(distinct) > _POINTS:

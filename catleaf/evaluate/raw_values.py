@@ -47,6 +47,13 @@ def commonest(values: pa.Array, most: int, fewest_rows: int) -> tuple[pa.Array, 
     return encoded.dictionary.take(chosen), places[codes]
 
 
+def roundest(low: float, high: float, or_high: bool = False) -> float:
+    """The number with the fewest digits that lies between two others, or that is the higher if `or_high`."""
+    near = [(low + high) / 2, high][:: -1 if or_high else 1]
+    roundings = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 18) for value in near))
+    return next((bound for bound in roundings if low < bound < high or (or_high and bound == high)), float(high))
+
+
 def date_text(seconds: float, span: float) -> str:
     """Write a date, with the hour if the dates that it stands among span only a few days."""
     text = str(np.datetime64(int(seconds), "s")).replace("T", " ")

@@ -15,7 +15,8 @@ import pyarrow as pa
 from catleaf.core.errors import quote
 from catleaf.core.saved.records import saved
 from catleaf.evaluate.curves import promised
-from catleaf.evaluate.raw_values import as_numbers, commonest, date_text, raw_columns
+from catleaf.evaluate.ranges import in_ranges
+from catleaf.evaluate.raw_values import as_numbers, commonest, raw_columns
 from catleaf.evaluate.verdict import shown_loss
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples, Rows
@@ -135,39 +136,11 @@ def _divided(values: pa.Array, ranges: int) -> _Division:
         levels, places = commonest(values, _CATEGORIES, _FEWEST_ROWS)
         names, rest = [quote(level, 40) for level in levels.to_pylist()], "another value, or none"
     else:
-        names, places = _ranges(numbers, ranges, pa.types.is_timestamp(values.type))
+        names, places = in_ranges(numbers, ranges, _FEWEST_ROWS, pa.types.is_timestamp(values.type))
         rest = "missing"
     if (places < 0).sum() < _FEWEST_ROWS:
         return names, places
     return [*names, rest], np.where(places < 0, len(names), places)
-
-
-def _ranges(numbers: np.ndarray, count: int, dated: bool) -> _Division:
-    known = np.sort(numbers[~np.isnan(numbers)])
-    if not (count := min(count, len(known) // _FEWEST_ROWS)):
-        return [], np.full(len(numbers), -1)
-    # A value that many rows share becomes a range of its own.
-    cuts = known[np.arange(1, count) * len(known) // count]
-    starts, stops = (np.searchsorted(known, cuts, side) for side in ("left", "right"))
-    edges = [0]
-    for edge in np.union1d(starts, stops[stops - starts >= len(known) / count]):
-        if min(edge - edges[-1], len(known) - edge) >= _FEWEST_ROWS:
-            edges.append(edge)
-    lows, highs = known[edges], known[np.append(edges[1:], 0).astype(int) - 1]
-    ends = np.union1d(lows, highs).tolist()
-    written = [date_text(end, ends[-1] - ends[0]) for end in ends] if dated else _short(ends)
-    texts = dict(zip(ends, written, strict=True))
-    names = [" to ".join(dict.fromkeys([texts[low], texts[high]])) for low, high in zip(lows, highs, strict=True)]
-    return names, np.where(np.isnan(numbers), -1, np.searchsorted(lows, numbers, "right") - 1)
-
-
-def _short(numbers: list[float]) -> list[str]:
-    """Write numbers with as few digits as keep them apart, and every whole digit."""
-    for digits in range(3, 18):
-        rounded = [round(number) if abs(number) >= 10**digits else float(f"{number:.{digits}g}") for number in numbers]
-        if len(set(rounded)) == len(numbers):
-            break
-    return [f"{number:,.15g}" if abs(number) >= 1e4 else f"{number:.15g}" for number in rounded]
 
 
 def _faults(scored: Scored, names: list[str], places: np.ndarray, whole: float, tests: int) -> Iterator[str | None]:

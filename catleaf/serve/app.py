@@ -26,9 +26,10 @@ from catleaf.serve.source import ModelFile
 
 # These hold nothing of the model. The page asks for /openapi.json, with the token if there is one.
 _PAGE = {
-    "/docs": ("index.html", "text/html"),
-    "/docs.css": ("docs.css", "text/css"),
-    "/docs.js": ("docs.js", "text/javascript"),
+    "/docs": ("serve/page/index.html", "text/html"),
+    "/docs.css": ("serve/page/docs.css", "text/css"),
+    "/docs.js": ("serve/page/docs.js", "text/javascript"),
+    "/colours.css": ("evaluate/report/templates/colours.css", "text/css"),
 }
 _ONLY_OWN_FILES = {"Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"}
 # A body this small is scored in less time than it takes to hand it to a thread and back.
@@ -81,7 +82,7 @@ def application(source: ModelFile, token: str | None, limit: int) -> ASGIApp:
 
 
 def _page(name: str, kind: str, _: Request) -> Response:
-    return Response((files("catleaf.serve") / "page" / name).read_bytes(), media_type=kind, headers=_ONLY_OWN_FILES)
+    return Response((files("catleaf") / name).read_bytes(), media_type=kind, headers=_ONLY_OWN_FILES)
 
 
 async def _refused(_: Request, error: Exception) -> Response:

@@ -106,6 +106,12 @@ def _parameters(served: Served) -> list[Json]:
 
 def _field(field: ColumnType, examples: list[Any] | None) -> Json:
     types, text = _FIELDS.get(field.kind, (_ANY_VALUE, "A category or text. One that training lacked is allowed."))
+    if field.kind == "number" and field.unit == "%":
+        text = 'A share: give 12% as 0.12 or as "12%".'
+    elif field.kind == "number" and field.unit:
+        text = _as_markdown(f"A number, in {field.unit}. Text is read as in a file.")
+    elif field.kind == "date" and field.zone:
+        text += _as_markdown(f" One that states no zone is in {field.zone}.")
     return {"type": types, "description": text} | ({"examples": examples} if examples else {})
 
 

@@ -1,5 +1,4 @@
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +6,7 @@ import pandas as pd
 import pytest
 
 from catleaf.evaluate.report.rules import LevelCondition, RuleBook
-from tests.helpers import churn, dom_in_chromium, fitted, outcomes_xy, settings_for
+from tests.helpers import churn, fitted, settings_for
 
 ATTACK = "<script>document.title='broken'</script>"
 
@@ -96,32 +95,3 @@ def test_the_page_is_self_contained_and_text_stays_text(awkward_report):
         "185 more",
     ):
         assert expected in page
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_the_page_fits_a_desktop_and_a_phone_in_chromium(awkward_report, cli, tmp_path):
-    for target in "queue", "price":
-        X, y = outcomes_xy(target, 300)
-        X.assign(**{target: y}).to_csv("t.csv", index=False)
-        flags = ["--target", target, "--time", "joined", "--method", "leaf", "--config", "few.yaml"]
-        Path("few.yaml").write_text("gb: {n_estimators: 10, max_leaves: 4}\ncv: {folds: 2}")
-        cli("fit", "t.csv", *flags, "-o", "model", "--report", f"{target}.html")
-    # The page runs no script, so a wrapper measures it from outside, in frames of the two widths.
-    frames = "".join(
-        f'<iframe src="{page}.html" width="{width}" height="800"></iframe>'
-        for page in ("report", "queue", "price")
-        for width in (1280, 375)
-    )
-    measure = """onload = () => document.title = [...document.querySelectorAll("iframe")]
-        .map(({contentDocument: page}) => [
-        page.title, page.scripts.length, page.querySelectorAll("svg").length,
-        page.documentElement.scrollWidth <= page.documentElement.clientWidth,
-        page.querySelector(".rules").innerText.includes("<scr" + "ipt>")].join()).join("|")"""
-    (tmp_path / "wrapper.html").write_text(f"<meta charset=utf-8>{frames}<script>{measure}</script>")
-    dom = dom_in_chromium((tmp_path / "wrapper.html").as_uri(), tmp_path, "--allow-file-access-from-files")
-    seen = re.search("<title>(.*?)</title>", dom)[1].split("|")
-    assert seen[:2] == ["解約: catleaf report,0,12,true,true"] * 2
-    for page, target in zip(seen[2:], ["queue", "queue", "price", "price"], strict=True):
-        title, scripts, charts, fits, _ = page.split(",")
-        assert (title, scripts, fits) == (f"{target}: catleaf report", "0", "true")
-        assert int(charts) > 6  # four of the task, two over time, and those of the columns

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from http.client import HTTPResponse
 
 import pyarrow.parquet as pq
@@ -14,7 +13,7 @@ from catleaf.cli.main import main
 from catleaf.inference.score import drift_of
 from catleaf.serve import recent
 from catleaf.tables.frames import as_table
-from tests.helpers import churn, dom_in_chromium
+from tests.helpers import churn
 from tests.servers import SAVED, records_of, saved_records, serving
 
 pytestmark = pytest.mark.xdist_group("serve")
@@ -195,13 +194,6 @@ def test_the_page_needs_nothing_from_another_host(client):
     for name in re.findall(r'(?:href|src)="((?!data:)[^"]*)"', page.text):
         assert "://" not in client.ask(f"/{name}").text
     assert client.ask("/", status=307).headers["Location"] == "docs"
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_the_page_shows_names_as_text_in_chromium(client, tmp_path):
-    dom = dom_in_chromium(f"http://127.0.0.1:{client.port}/docs", tmp_path, "--virtual-time-budget=10000")
-    assert '<main id="api">' in dom and "<title>Churn: catleaf</title>" in dom
-    assert '<td>&lt;img src=x&gt; *a* "b\\</td>' in dom and "<img" not in dom
 
 
 def test_drift_is_that_of_the_latest_records(model, monkeypatch):

@@ -1,5 +1,6 @@
 """The top of the report: the verdict, how rows were held out, and every warning and exemption."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,8 +11,13 @@ from catleaf.evaluate.assessment import TEST_FILE, Assessment
 from catleaf.evaluate.report.tiles import sentence
 from catleaf.evaluate.verdict import cautions, lack_of_skill, standing, verdict
 from catleaf.leaks.measures import MIN_AUDIT_ROWS
+from catleaf.model.drift.discretion import HIDDEN
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
+
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+# A warning about a cell gives its place and then its value, which may be that of a single row.
+_CELLS = re.compile(rf"(column {_QUOTED}:) {_QUOTED}")
 
 
 @dataclass
@@ -35,13 +41,14 @@ def banner(model: Model, training: Examples, assessment: Assessment) -> Banner:
     points = faults + [finding.message for finding in findings if finding.action != "warned"]
     exemption, place = _exemption(assessment, len(training)), standing(task, figures)
     alarm = faults or lack_of_skill(task, figures) or place == "beaten"
+    others = [said for said in dict.fromkeys(assessment.warnings) if not any(point in said for point in points)]
     return Banner(
         "alarm" if alarm else "notice" if points or exemption or place == "behind" else "clear",
         verdict(task, figures, bool(doubts)),
         points,
         _held_out(model, training, assessment),
         exemption or "The leak audit found nothing." * (not findings),
-        [said for said in dict.fromkeys(assessment.warnings) if not any(point in said for point in points)],
+        [_CELLS.sub(rf"\1 {HIDDEN}", said) for said in others],
     )
 
 

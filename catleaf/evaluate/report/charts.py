@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from catleaf.core.large_numbers import UNITS
+
 Point = tuple[float, float]
-_UNITS = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 
 @dataclass
@@ -37,9 +38,9 @@ class Axis:
 
 
 def _short(marks: list[float], step: float) -> list[str]:
-    """Label the marks, in thousands, millions or billions where that saves room."""
+    """Label the marks, in thousands, millions and so on where that saves room."""
     largest = max(map(abs, marks))
-    size, letter = next((unit for unit in _UNITS if largest >= max(unit[0], 1e4) and step >= unit[0] / 100), (1, ""))
+    size, letter = next((unit for unit in UNITS if largest >= max(unit[0], 1e4) and step >= unit[0] / 100), (1, ""))
     digits = max(6, math.ceil(math.log10(largest / step)) + 1)
     return [f"{mark / size:{',' * (largest / size >= 1e4)}.{digits}g}{letter * bool(mark)}" for mark in marks]
 

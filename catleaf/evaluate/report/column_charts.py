@@ -1,6 +1,7 @@
 """Charts along one column: how the prediction moves with it, and quality over time."""
 
 import math
+import re
 
 import numpy as np
 
@@ -39,7 +40,8 @@ def dependence_chart(dependence: Dependence, y: Axis) -> Chart | None:
 
 def time_charts(task: Task, periods: Breakdown) -> list[Chart]:
     segments = [segment for segment in periods.segments if segment["name"] != "missing"]
-    x = Axis.of_names(periods.column, [segment["name"].removeprefix("in ").split(" to ")[0] for segment in segments])
+    starts = [re.sub("^in | (to|or) .*", "", segment["name"]) for segment in segments]
+    x = Axis.of_names(periods.column, [re.sub("^(before|under) ", "<", start) for start in starts])
 
     def points(name: str) -> list[Point]:
         return [(at, segment[name]) for at, segment in enumerate(segments) if math.isfinite(segment[name])]

@@ -2,11 +2,12 @@
 
 import textwrap
 
-from catleaf.core.errors import plural
+from catleaf.core.errors import listing, plural
 from catleaf.evaluate.report.page import render
 from catleaf.evaluate.report.text_table import plain_table, printable
 from catleaf.model.drift.column_sample import MIN_ROWS
-from catleaf.model.drift.findings import Compared, Drift, percent
+from catleaf.model.drift.findings import Compared, Drift
+from catleaf.model.drift.histograms import CROWD
 
 _WIDTH, _CELL = 110, 36
 _MOST_LISTED = 25
@@ -16,16 +17,26 @@ _DISTANCE = "A distance runs from 0, for the same distribution, to 1. Few rows g
 def verdict(drift: Drift) -> str:
     named = sum(finding.column is not None for finding in drift.findings)
     changed = [plural(named, "column")] * bool(named) + ["the scores"] * (len(drift.findings) > named)
+    if not drift.rows:
+        return "There are no rows, so nothing was compared."
+    if not changed and drift.rows < MIN_ROWS:
+        return "No drift was found, but the rows are too few to rule it out."
     if not changed:
         return f"No drift was found in {plural(len(drift.columns), 'column')} or in the scores."
-    return f"Drift was found in {' and in '.join(changed)}."
+    broken = [finding.column for finding in drift.findings if finding.broken]
+    stop = f" The values of {listing(broken)} seem to be wrong, so predict would stop." * bool(broken)
+    return f"Drift was found in {' and in '.join(changed)}.{stop}"
+
+
+def _level(drift: Drift) -> str:
+    return "alarm" if drift.broken else "notice" if drift.drifted or drift.notes or drift.rows < MIN_ROWS else "clear"
 
 
 def caveats(drift: Drift) -> list[str]:
     lines = []
     if drift.sampled < drift.rows:
         lines.append(f"An even sample of {drift.sampled:,} of them was compared.")
-    if drift.rows < MIN_ROWS:
+    if 0 < drift.rows < MIN_ROWS:
         lines.append(f"With under {MIN_ROWS} rows, only values that training hardly had can count as drift.")
     if drift.time_has_moved:
         lines.append("They may be of another time, so each column may move as far as it did during training.")
@@ -42,6 +53,8 @@ def as_text(drift: Drift, source: str) -> str:
     rows += [_cells(score, kinds.get(None, "")) for score in drift.scores]
     more = len(drift.columns) - len(listed)
     foot = f"{plural(more, 'more column')} did not drift; --json and --report have all. " * bool(more) + _DISTANCE
+    if not drift.rows:
+        return _wrapped(head) + "\n"
     parts = [
         _wrapped(head),
         "\n".join(_wrapped(message, "- ") for message in messages),
@@ -52,8 +65,9 @@ def as_text(drift: Drift, source: str) -> str:
 
 
 def as_page(drift: Drift, source: str, model: str) -> str:
-    words = {"verdict": verdict(drift), "caveats": caveats(drift), "on_distance": _DISTANCE}
-    return render("drift.html", drift=drift, kinds=_kinds(drift), source=source, model=model, percent=percent, **words)
+    words = {"verdict": verdict(drift), "caveats": caveats(drift), "on_distance": _DISTANCE, "level": _level(drift)}
+    facts = {"drift": drift, "kinds": _kinds(drift), "source": source, "model": model}
+    return render("drift.html", **facts, **words, crowd=CROWD)
 
 
 def _kinds(drift: Drift) -> dict[str | None, str]:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catleaf.evaluate.raw_values import roundest
 from catleaf.features.sampling import corrected, down_sampled
+from catleaf.model.drift.histograms import CROWD
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples
 from catleaf.tables.types.keys import as_keys
@@ -39,6 +41,8 @@ class RangeCondition:
         return (" and ".join(bounds) or "is not missing") + (", or is missing" if self.or_missing else "")
 
     def _show(self, bound: float) -> str:
+        if 1e5 <= abs(bound) < 1e16:
+            return f"{bound:,}".removesuffix(".0")
         return np.format_float_positional(bound, trim="-") if abs(bound) < 1e16 else repr(bound)
 
 
@@ -49,6 +53,12 @@ class LevelCondition:
     name: str
     values: list[str | None]
     negated: bool
+    # Those of the values that a page may show.
+    common: list[str | None]
+
+    @property
+    def rare(self) -> int:
+        return len(self.values) - len(self.common)
 
     @property
     def text(self) -> str:
@@ -89,7 +99,7 @@ class RuleBook:
         for leaves in nodes.by_tree(nodes.leaves)[:_TREES_SEARCHED]:
             for leaf in leaves[np.argsort(-nodes.cover[leaves], kind="stable")[:32]]:
                 members = reaches(nodes, leaf, matrix)
-                if nodes.parents[leaf] >= 0 and members.any():
+                if nodes.parents[leaf] >= 0 and members.sum() >= CROWD:
                     excess = np.subtract(task.mean(y[members], weight[members]), usual).max()
                     strength = excess * members.sum() ** 0.5
                     candidates.append((strength, np.packbits(members), leaf))
@@ -145,11 +155,11 @@ class RuleBook:
         # Unseen values cannot be listed, so the list is of the side that they do not take.
         negated = bool(allowed[-1])
         listed = codes[allowed != negated]
-        known = as_keys(maker.vocabulary.levels.take(listed[listed >= 0])).to_pylist()
-        has_missing = bool((self.examples.rows.columns[prepared] < 0).any())
-        return LevelCondition(
-            maker.feature.name, known + [None] * (-1 in listed and (has_missing or not known)), negated
-        )
+        known = as_keys(maker.vocabulary.levels.take(levels := listed[listed >= 0])).to_pylist()
+        sizes = np.bincount(self.examples.rows.columns[prepared] + 1, minlength=len(codes))
+        missing = [None] * bool(-1 in listed and (sizes[0] or not known))
+        common = [value for value, size in zip(known, sizes[levels + 1], strict=True) if size >= CROWD]
+        return LevelCondition(maker.feature.name, known + missing, negated, common + missing)
 
 
 def reaches(nodes: Nodes, leaf: int, matrix: np.ndarray) -> np.ndarray:
@@ -183,5 +193,4 @@ def _bound(threshold: float, known: np.ndarray, narrow: np.ndarray) -> float | N
     if not len(below) or not len(above):
         return None
     last, first = below.max(), above.min()
-    roundings = (float(f"{value:.{digits}g}") for digits in range(1, 18) for value in (first, (last + first) / 2))
-    return next((bound for bound in roundings if last < bound <= first), float(first))
+    return roundest(last, first, or_high=int((above == first).sum()) >= CROWD)

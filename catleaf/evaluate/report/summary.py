@@ -11,6 +11,7 @@ from catleaf.evaluate.decision import counts_with_intervals, goal_line
 from catleaf.evaluate.report.banner import banner
 from catleaf.evaluate.report.column_charts import dependence_chart, prediction_axis, time_charts
 from catleaf.evaluate.report.group_charts import group_charts
+from catleaf.evaluate.report.labels import short_names
 from catleaf.evaluate.report.rules import RuleBook
 from catleaf.evaluate.report.task_charts import task_charts
 from catleaf.evaluate.report.tiles import tiles
@@ -52,6 +53,7 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         "goal": goal_line(model, figures["decision"]) if task.name == "binary" else None,
         "confusion": _confusion(model, scored) if task.name == "multiclass" else None,
         "classes": class_figures(scored, labels.names) if task.name == "multiclass" else {},
+        "short_names": short_names(labels.names) if task.name == "multiclass" else {},
         "dependences": [(dependence, dependence_chart(dependence, axis)) for dependence in assessment.dependences],
         "prediction_axis": axis,
         "time_charts": time_charts(task, periods) if periods else [],

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from catleaf.core.errors import listing
+from catleaf.core.large_numbers import abridged
 from catleaf.evaluate.decision import count
 from catleaf.model.fitted import COVERAGE
 from catleaf.tasks import Figures, Task
@@ -21,9 +22,9 @@ def show(number: float | None, form: str = ".4f") -> str:
     """Format a figure. The form `unit` is for the target's own, and `count` for rows or their summed weights."""
     if number is None or not math.isfinite(number):
         return "–"
-    if form == "count":
-        return count(number)
-    return in_unit(number) if form == "unit" else format(number, form)
+    if form in ("count", "unit"):
+        return abridged(number) or (count if form == "count" else in_unit)(number)
+    return format(number, form)
 
 
 def sentence(text: str) -> str:
@@ -92,7 +93,7 @@ def _of_a_number(figures: Figures) -> list[Tile]:
         Tile("Bias", show(figures["bias"], "unit"), "predicted − observed"),
     ]
     if "coverage" in figures:
-        width = f"; mean width {in_unit(figures['interval_width'])}"
+        width = f"; mean width {show(figures['interval_width'], 'unit')}"
         shown.append(_estimated(f"Within the {COVERAGE:.0%} interval", figures, "coverage", ".1%", width))
     return shown
 

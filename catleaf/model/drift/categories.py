@@ -6,17 +6,19 @@ import pyarrow.compute as pc
 
 from catleaf.core.errors import listing, quote
 from catleaf.model.drift.column_sample import LEAST_RISE, MIN_ROWS, REFIT, ColumnSample
+from catleaf.model.drift.discretion import value_of
 from catleaf.model.drift.evidence import SURE, rose, shares
 from catleaf.model.drift.findings import Change, percent
 from catleaf.model.drift.histograms import Levels
 from catleaf.model.drift.profile import UNSEEN
-from catleaf.prepare.unseen import about_twins, twins_of
+from catleaf.prepare.unseen import twins_of
 
 # A column with fewer new values than this is a closed list, where even one that is respelt is no accident.
 _CLOSED = 0.001
 _RESPELT = 0.01
 # With more, it holds entities, whose rows may come in bursts.
 _OPEN = 0.02
+_RESTORE = "If they are the same, restore their case or leading zeros"
 
 
 def category_change(column: ColumnSample) -> Change | None:
@@ -29,7 +31,17 @@ def respelling(column: ColumnSample) -> str | None:
         return None
     assert column.cells is not None and column.vocabulary is not None
     twins = twins_of(column.cells.filter(column.values == UNSEEN), column.vocabulary)
-    return f"In {quote(column.name)}, {about_twins(*twins)}" if twins else None
+    return f"In {quote(column.name)}, {_about(column, *twins)}. {_RESTORE}." if twins else None
+
+
+def _about(column: ColumnSample, new: str, known: str) -> str:
+    twin = quote(known) if known in level_names(column) else value_of(1, quote(known))
+    return f"values such as {_quoted(column, new)} are scored as unseen, though training had {twin}"
+
+
+def _quoted(column: ColumnSample, value: str) -> str:
+    assert column.cells is not None
+    return value_of(pc.equal(column.cells, value).true_count, quote(value))
 
 
 def level_names(column: ColumnSample) -> list[str]:
@@ -54,21 +66,19 @@ def _unseen(column: ColumnSample) -> Change | None:
     if not many and not (usual < _CLOSED and share >= _RESPELT):
         return None
     if twins := twins_of(values, column.vocabulary):
-        what = (
-            f"is spelt another way in {percent(share)} of its rows: values such as {quote(twins[0])} are scored as "
-            f"unseen, though training had {quote(twins[1])}"
-        )
-        return Change("spelling", what, "If they are the same, restore their case or leading zeros")
+        what = f"is spelt another way in {percent(share)} of its rows: {_about(column, *twins)}"
+        return Change("spelling", what, _RESTORE)
     if not many:
         return None
-    names = level_names(column)[:2] or column.vocabulary.levels[:1].to_pylist()
-    expected = f"against an expected {percent(usual)}; training had {listing(names)} and others"
+    names = listing(level_names(column)[:2]) or value_of(1, listing(column.vocabulary.levels[:1].to_pylist()))
+    expected = f"against an expected {percent(usual)}; training had {names} and others"
     new = _commonest(values)
     pile = new[0], pc.equal(values, new[0]).true_count / column.present, 0.0
     if len(new) == 1 and count == column.present >= MIN_ROWS:
         what = f"has gone constant: every row has {quote(new[0])}, which is scored as unseen"
         return Change("constant", what, "Check whether a default has taken the place of its values", pile=pile)
-    what = f"has unseen categories, such as {listing(new)}, in {percent(share)} of its rows, {expected}"
+    examples = ", ".join(_quoted(column, value) for value in new)
+    what = f"has unseen categories, such as {examples}, in {percent(share)} of its rows, {expected}"
     remedy = "If they are old ones under new names, map them back. If not, fit the model again"
     return Change("unseen", what, remedy, pile=pile)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from catleaf.core.errors import quote
+from catleaf.model.drift.discretion import value_of
 from catleaf.model.drift.evidence import SURE, evidence, rose, shares
 from catleaf.model.drift.findings import Change, percent
 from catleaf.model.drift.histograms import Numbers
@@ -122,7 +123,8 @@ def _worded(words: ColumnSample, lost: float) -> Change | None:
     if now - before < lost / 2:
         return None
     word = words.vocabulary.levels[code].as_py()
-    what = f"is {quote(word)} in place of a number in {percent(now)} of its rows, against {percent(before)} in training"
+    shown = value_of(int((words.values == code).sum()), quote(word))
+    what = f"is {shown} in place of a number in {percent(now)} of its rows, against {percent(before)} in training"
     return Change("sentinel", what, "Check the export or the form that fills it", pile=(word, now, before))
 
 

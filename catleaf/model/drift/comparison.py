@@ -8,6 +8,7 @@ import numpy as np
 from catleaf.core.errors import quote
 from catleaf.model.drift.categories import category_change, respelling
 from catleaf.model.drift.column_sample import CLEAR, ColumnSample, filled_in, gone_missing
+from catleaf.model.drift.discretion import discreetly, in_full
 from catleaf.model.drift.evidence import SURE, evidence, shares
 from catleaf.model.drift.faults import Fault, fault_of
 from catleaf.model.drift.findings import Change, Compared, Drift, DriftFinding
@@ -72,12 +73,15 @@ def compare(
     elif moved:
         notes.append(DriftFinding.of(None, moved, None).message)
     columns: dict[str, Compared] = {}
-    for column in sorted(column_samples, key=lambda column: -reliance[column.name]):
+    shown = (column for column in column_samples if column.gap != _NO_WORD or column.name in changes)
+    for column in sorted(shown, key=lambda column: -reliance[column.name]):
         first = columns.setdefault(column.name, pictured(column, reliance[column.name], detail))
         if column.view.measure == "words":
             columns[first.name] = replace(first, distance=max(first.distance, column.distance))
     scored = [pictured(column, None, detail) for column in scores]
-    return Drift(rows, len(sample.records), findings, list(columns.values()), scored, span is not None, notes)
+    for_a_page = list(map(discreetly, [*(finding.message for finding in findings), *notes]))
+    findings, notes = [replace(found, message=in_full(found.message)) for found in findings], list(map(in_full, notes))
+    return Drift(rows, len(sample), findings, list(columns.values()), scored, span is not None, notes, for_a_page)
 
 
 def _broken(changes: _Changes, columns: list[ColumnSample]) -> list[str]:

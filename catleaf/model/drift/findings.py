@@ -82,6 +82,8 @@ class Drift:
     time_has_moved: bool = False
     # Worth a warning, but of too few rows to be drift.
     notes: list[str] = field(default_factory=list)
+    # The findings' messages and the notes, without the values that under ten rows have.
+    for_a_page: list[str] = field(default_factory=list, repr=False)
 
     @property
     def drifted(self) -> bool:
@@ -98,9 +100,9 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
-def figure(value: float) -> str:
-    """Write a number with three digits, and no exponent where a person would write none."""
+def figure(value: float, digits: int = 3) -> str:
+    """Write a number with a few digits, and no exponent where a person would write none."""
     if not 1e-4 <= abs(value) < 1e15:
-        return f"{value + 0.0:.3g}"
-    text = f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+        return f"{value + 0.0:.{digits}g}"
+    text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text

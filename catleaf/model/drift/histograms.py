@@ -174,6 +174,13 @@ def _words_of(texts: pa.Array) -> Pieces:
     return pieces.filter(as_mask(pc.utf8_is_alpha(pc.utf8_slice_codeunits(pieces.values, 0, 1))))
 
 
+def crowd_quantiles(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Quantiles of which each is the mean of a crowd of neighbours, or of all the values if they are fewer."""
+    ordered, size = np.sort(values), min(len(values), CROWD)
+    starts = np.clip(np.rint(levels * len(ordered)).astype(int) - size // 2, 0, len(ordered) - size)
+    return np.asarray(ordered[starts[:, None] + np.arange(size)].mean(axis=1))
+
+
 def _quantiles(ordered: np.ndarray | list[float]) -> np.ndarray:
     """Quantiles of sorted values. Each is the mean of a crowd of neighbours, and the most extreme rows are in none."""
     ordered, spare = np.asarray(ordered), CROWD // 2

@@ -6,9 +6,10 @@ import numpy as np
 
 from catleaf.core.errors import quote
 from catleaf.model.drift.column_sample import CLEAR, LEAST_RISE, MIN_ROWS, REFIT, ColumnSample
+from catleaf.model.drift.discretion import value_of
 from catleaf.model.drift.evidence import rose, shares
 from catleaf.model.drift.findings import Change, figure, percent
-from catleaf.model.drift.histograms import Numbers, cumulative_change, step_of
+from catleaf.model.drift.histograms import CROWD, Numbers, crowd_quantiles, cumulative_change, step_of
 
 _LEVELS = np.linspace(0.1, 0.9, 9)
 # The least rise in the share of values beyond the fences.
@@ -40,7 +41,8 @@ def too_early(column: ColumnSample) -> Change | None:
     early = column.values[column.values < min(histogram.edges[0], histogram.edges[1] - _LONG_AGO_DAYS)]
     if not rose(len(early), column.present, column.known[0], known, LEAST_RISE):
         return None
-    example = np.datetime64(int(np.quantile(early, 0.5, method="lower")), "D")
+    day = np.quantile(early, 0.5, method="lower")
+    example = value_of(int((early == day).sum()), str(np.datetime64(int(day), "D")))
     what = f"has {percent(len(early) / column.present)} of its dates long before training's, such as {example}"
     return Change("range", what, "If that stands for no date, empty those cells")
 
@@ -132,12 +134,15 @@ class _Diagnosis:
         return not self.column.counts[-1] and filled >= LEAST_RISE and size / len(self.values) - before >= filled / 3
 
     def constant(self) -> Change | None:
-        value, size, _ = self.pile
-        if size < _NEARLY_ALL * len(self.values) or not (self.piled or self.far):
+        if self.pile[1] < _NEARLY_ALL * len(self.values) or not (self.piled or self.far):
             return None
-        what = f"has gone constant: it is {figure(value)} in every row, where training had {self._usual()}"
+        what = f"has gone constant: it is {self._pile_text} in every row, where training had {self._usual()}"
         remedy = "Check whether a default has taken the place of its values"
         return Change("constant", what, remedy, pile=self._pile_shares())
+
+    @property
+    def _pile_text(self) -> str:
+        return value_of(self.pile[1], figure(self.pile[0]))
 
     def _pile_shares(self) -> tuple[float, float, float]:
         value, size, known = self.pile
@@ -196,8 +201,8 @@ class _Diagnosis:
         for side, lost in self._beyond(value).items():
             if lost > gained / 2:
                 what = (
-                    f"has been clipped at {figure(value)}: {percent(size / len(self.values))} of its values are that "
-                    f"and none is {side} it, where {percent(lost)} were in training"
+                    f"has been clipped at {self._pile_text}: {percent(size / len(self.values))} of its values are "
+                    f"that and none is {side} it, where {percent(lost)} were in training"
                 )
                 return Change("clipped", what, "Remove the limit")
         return None
@@ -213,7 +218,7 @@ class _Diagnosis:
         if self.column.is_clear(float(distance), float(proof)):
             return None
         before = f"{'at most ' * bool(known)}{percent(known / self.known.sum())}"
-        what = f"is {figure(value)} in {percent(size / len(self.values))} of its rows, against {before} in training"
+        what = f"is {self._pile_text} in {percent(size / len(self.values))} of its rows, against {before} in training"
         if len(self.histogram.edges) <= 6 and known:  # a flag, or a few levels
             return Change("shift", what, REFIT)
         remedy = "If that stands for a missing value, empty those cells"
@@ -242,7 +247,10 @@ def usual(histogram: Numbers, values: np.ndarray | None = None) -> str:
         note = f"{percent(shares(known[:-1])[histogram.zero] if values is None else np.mean(values == 0))} zeros, else "
         known[histogram.zero], values = 0, None if values is None else values[values != 0]
     if values is None:
-        low, high = map(figure, histogram.on_steps(histogram.quantiles(ends, known)))
+        # No row need be near a fence.
+        inner = histogram.edges[1:-1] or histogram.edges
+        low, high = map(figure, histogram.on_steps(histogram.quantiles(ends, known).clip(inner[0], inner[-1])))
     else:
-        low, high = map(figure, np.quantile(values, ends, method="nearest"))
-    return f"{note}mostly {low}" + f" to {high}" * (low != high)
+        step, middles = step_of(values[values != 0]), crowd_quantiles(values, ends)
+        low, high = map(figure, np.rint(middles / step) * step if step and len(values) >= CROWD else middles)
+    return f"{note}mostly " + value_of(CROWD if values is None else len(values), low + f" to {high}" * (low != high))

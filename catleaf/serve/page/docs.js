@@ -1,4 +1,9 @@
 // Shows openapi.json. Everything from it is set as text, never as markup.
+const LOOK_EVERY = 2000, PATIENCE = 10000; // milliseconds
+const WRONG_TOKEN = "That is not this server's token.";
+// The latest request's controller, what its answer is of, and the latest look at the server.
+let sent = null, answered = null, looking = Promise.resolve();
+
 const byId = (id) => document.getElementById(id);
 
 function element(tag, ...children) {
@@ -23,9 +28,28 @@ function row(name, schema, description = schema.description) {
 
 const rowsOf = (schema) => Object.entries(schema.properties).map(([name, field]) => row(name, field));
 
-function ask(url, options) {
+async function ask(url, options) {
   const token = byId("token").value.trim();
-  return fetch(url, { ...options, headers: token ? { Authorization: `Bearer ${token}` } : {} });
+  // A header cannot hold just any character, and nor can a token.
+  if (/[^!-~]/.test(token)) throw new Error(WRONG_TOKEN);
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  try {
+    const response = await fetch(url, { ...options, headers });
+    return { status: response.status, ok: response.ok, headers: response.headers, text: await response.text() };
+  } catch {
+    throw new Error("The server does not answer. Check that it is still running.");
+  }
+}
+
+async function read(url) {
+  const reply = await ask(url, { signal: AbortSignal.timeout(PATIENCE) });
+  if (reply.status === 401) return null;
+  if (!reply.ok) throw new Error(`The server answered ${reply.status}: ${reply.text}`);
+  return reply.text;
+}
+
+function say(id, text) {
+  if (byId(id).textContent !== text) Object.assign(byId(id), { textContent: text, hidden: !text });
 }
 
 function show({ info, paths, components }) {
@@ -39,44 +63,110 @@ function show({ info, paths, components }) {
   fill("parameters", post.parameters.map(({ name, schema, description }) => row(name, schema, description)));
   fill("statuses", Object.entries(post.responses).map(([status, { description }]) => [status, description]));
   fill("routes", Object.entries(others).map(([path, { get }]) => [`GET ${path}`, get.description]));
+  const typed = query();
   const inputs = post.parameters.map(({ name }) => element("label", name, Object.assign(element("input"), { name })));
   byId("options").replaceChildren(...inputs);
-  // A request that has been edited outlives a change of model.
-  byId("body").defaultValue = JSON.stringify(post.requestBody.content["application/json"].example, null, 2);
+  for (const input of inputs) input.lastChild.value = typed.get(input.lastChild.name) ?? "";
+  // A request that has been edited or sent outlives a change of model.
+  const { example } = post.requestBody.content["application/json"];
+  if (!sent) byId("body").defaultValue = JSON.stringify(example, null, 2);
 }
 
-async function load() {
-  const response = await ask("openapi.json");
-  const body = await response.json();
-  byId("login").hidden = response.status !== 401;
-  byId("api").hidden = !response.ok;
-  if (!response.ok && (response.status !== 401 || byId("token").value)) {
-    throw new Error(response.status === 401 ? "That is not this server's token." : body.error);
+const query = () => new URLSearchParams([...new FormData(byId("try"))].filter(([, value]) => value));
+const request = () => `${query()} ${byId("body").value}`;
+
+// Says what the answer is of, and greys it once that is no longer what the page shows.
+function markAnswer() {
+  const { model, asked } = answered ?? {};
+  let doubt = "";
+  if (answered && asked !== request()) doubt = "The request has been edited since.";
+  if (model && model !== byId("version").textContent) doubt = "The model has been replaced since.";
+  if (answered && !byId("problem").hidden) doubt = "The server has failed since.";
+  byId("answer").classList.toggle("outdated", Boolean(doubt));
+  byId("provenance").textContent = [model && `Answered by model ${model}.`, doubt].filter(Boolean).join(" ");
+}
+
+async function look() {
+  const health = JSON.parse(await read("health"));
+  // Only a caller who is admitted is told the model.
+  if (health.model !== byId("version").textContent || byId("api").hidden) {
+    const described = await read("openapi.json");
+    byId("login").hidden = Boolean(described);
+    byId("api").hidden = !described;
+    if (described) show(JSON.parse(described));
+    else if (byId("token").value) throw new Error(WRONG_TOKEN);
   }
-  if (response.ok && body.info.version !== byId("version").textContent) show(body);
+  say("stale", health.problem ? `The model's file was refused, so the old model still answers. ${health.problem}` : "");
+}
+
+// One at a time, so that an older state never takes a newer one's place.
+function refresh() {
+  looking = looking.then(look).then(() => "", (error) => error.message).then((problem) => {
+    say("problem", problem);
+    if (problem) say("stale", "");
+    markAnswer();
+  });
+  return looking;
+}
+
+function showAnswer(status, text, { refused = false, waiting = false } = {}) {
+  byId("status").textContent = status;
+  byId("status").classList.toggle("refused", refused);
+  byId("answer").classList.toggle("waiting", waiting);
+  byId("response").textContent = text;
+  byId("response").ariaBusy = waiting;
+  markAnswer();
+}
+
+function indented(text) {
+  // Long IDs would lose digits as JavaScript numbers.
+  const exact = (_, value, context) => (context && typeof value === "number" ? JSON.rawJSON(context.source) : value);
+  try {
+    return JSON.stringify(JSON.parse(text, exact), null, 2);
+  } catch {
+    return text; // such as a proxy's page
+  }
 }
 
 async function send() {
-  const query = new URLSearchParams([...new FormData(byId("try"))].filter(([, value]) => value));
-  const response = await ask(`predict?${query}`, { method: "POST", body: byId("body").value });
-  // Long IDs would lose digits as JavaScript numbers.
-  const exact = (_, value, context) => (context && typeof value === "number" ? JSON.rawJSON(context.source) : value);
-  byId("response").textContent = JSON.stringify(JSON.parse(await response.text(), exact), null, 2);
-  byId("status").textContent = response.status;
-  byId("status").classList.toggle("refused", !response.ok);
-  await load();
+  sent?.abort();
+  const { signal } = (sent = new AbortController());
+  const asked = request();
+  answered = null;
+  showAnswer("", "Waiting for the server…", { waiting: true });
+  const reply = await ask(`predict?${query()}`, { method: "POST", body: byId("body").value, signal }).catch((e) => e);
+  if (signal.aborted) return;
+  if (reply instanceof Error) showAnswer("none", reply.message, { refused: true });
+  else {
+    answered = { asked, model: reply.headers.get("Catleaf-Model") };
+    showAnswer(reply.status, indented(reply.text), { refused: !reply.ok });
+  }
+  await refresh();
 }
 
-const reporting = (action) => async (event) => {
-  event?.preventDefault();
-  byId("problem").hidden = true;
-  try {
-    await action();
-  } catch (error) {
-    Object.assign(byId("problem"), { textContent: error.message, hidden: false }).scrollIntoView();
-  }
+// A link cannot carry the token, so the page fetches the document and hands it over as a file.
+async function download(event) {
+  if (!byId("token").value) return;
+  event.preventDefault();
+  const described = await read("openapi.json").catch(() => null);
+  if (!described) return refresh();
+  const href = URL.createObjectURL(new Blob([described], { type: "application/json" }));
+  Object.assign(element("a"), { href, download: "openapi.json" }).click();
+}
+
+async function watch() {
+  // While the token is being typed, there is nothing to ask with.
+  if (!document.hidden && byId("login").hidden) await refresh();
+  setTimeout(watch, LOOK_EVERY);
+}
+
+const submitted = (action) => (event) => {
+  event.preventDefault();
+  action();
 };
 
-byId("login").onsubmit = reporting(load);
-byId("try").onsubmit = reporting(send);
-reporting(load)();
+byId("login").onsubmit = submitted(refresh);
+byId("try").onsubmit = submitted(send);
+byId("try").oninput = markAnswer;
+byId("document").onclick = download;
+refresh().then(() => setTimeout(watch, LOOK_EVERY));
