@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from catleaf import CatleafError, CatleafWarning
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.tables.frames import as_table
-from catleaf.tables.types.inference import ColumnType
+from catleaf.tables.types.inference import ColumnType, infer_type
 from catleaf.tables.types.keys import as_keys
 from catleaf.tables.types.schema import Schema
 
@@ -262,6 +262,22 @@ def test_a_named_month_with_its_year_is_its_first_day(column):
     assert column(["Dec-11", "Mar-12"]) == ["Dec-11", "Mar-12"]
 
 
+@pytest.mark.parametrize("spelling", ["%b-%y", "%B %y", "%b'%y", "%b%y"])
+def test_a_month_with_a_short_year_is_a_date_where_the_column_runs_month_by_month(column, spelling):
+    months = pd.date_range("1999-06-01", periods=30, freq="MS")
+    assert column(months.strftime(spelling)) == list(months)
+    later = scored(list(months.strftime(spelling)), [datetime(2003, 5, 1).strftime(spelling), "2003-06-01"])
+    assert later == [datetime(2003, 5, 1), datetime(2003, 6, 1)]
+
+
+@pytest.mark.parametrize(("count", "step"), [(20, "D"), (90, "D"), (366, "D"), (52, "7D")])
+def test_days_with_no_year_do_not_pass_for_months(column, count, step):
+    days = list(pd.date_range("2024-01-01", periods=count, freq=step).strftime("%b-%d"))
+    assert column(days) == days
+    with pytest.raises(CatleafError, match="is not a date"):
+        scored(["2024-01-05", "2024-02-07"], days)
+
+
 def test_money_with_three_decimals_in_every_cell_draws_a_warning(column):
     with pytest.warns(CatleafWarning, match="'194.000 €' is read with three decimals"):
         assert column(["194.000 €", "85.500 €"]) == [194, 85.5]
@@ -334,3 +350,11 @@ def test_true_and_inf_are_numbers_only_where_training_had_their_like():
                 scored(training, later)
     assert scored([0, 1], [True]) == [1]
     assert scored([2, np.inf], ["inf"]) == scored([2, np.inf], [np.inf]) == [np.inf]
+
+
+def test_parts_with_two_months_each_agree_on_dates():
+    types = pytest.importorskip("catleaf.pipeline.dask.types")
+    months = list(pd.date_range("2019-01-01", periods=8, freq="MS").strftime("%b-%y"))
+    parts = [table(months[start:stop]) for start, stop in ((0, 2), (2, 4), (4, 8))]
+    looks = [types._Look([infer_type(part, "x")], set(), part) for part in parts]
+    assert types._agreed(looks).types[0].short_months

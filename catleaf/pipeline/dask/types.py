@@ -13,7 +13,7 @@ from catleaf.pipeline.dask.session import Cluster
 from catleaf.tables.frames import end_to_end
 from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
-from catleaf.tables.types.inference import ColumnType, infer_type
+from catleaf.tables.types.inference import ColumnType, infer_type, short_months_type
 from catleaf.tables.types.keys import without_markers
 from catleaf.tables.types.schema import Schema
 from catleaf.tasks import Target
@@ -119,7 +119,10 @@ def _agreed(looks: list[_Look]) -> Schema:
     for found in zip(*(look.types for look in looks), strict=True):
         filled = [(seen, look) for seen, look in zip(found, looks, strict=True) if seen.kind != "empty"]
         telling = [seen for seen, look in filled if seen.name not in look.blank]
-        types.append(_common(telling or [seen for seen, _ in filled] or [found[0]], sample.origin.name))
+        # One part may have too few months to tell them from days.
+        open_to_months = telling and all(seen.short_months or seen.reason == "text" for seen in telling)
+        months = short_months_type(found[0].name, sample.column(found[0].name)) if open_to_months else None
+        types.append(months or _common(telling or [seen for seen, _ in filled] or [found[0]], sample.origin.name))
     return Schema(types, sample.origin.delimiter).settled(sample)[0]
 
 

@@ -14,6 +14,8 @@ from catleaf.tables.types.keys import local_times, without_markers
 DATE = pa.timestamp("s")
 _NO_DATE = np.datetime64("NaT", "s")
 _SAMPLE_ROWS = 10_000
+# All the days of a year would pass for the months of 31 years.
+_FEWEST_MONTHS, _MOST_MONTHS, _FILLED = 4, 27 * 12, 0.8
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NAME = (
     r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -80,9 +82,12 @@ class DateSpellings:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, cells: pa.Array, last_year: int = POSIX_LAST_YEAR) -> "DateSpellings":
+    def of(cls, cells: pa.Array, last_year: int = POSIX_LAST_YEAR, short_months: bool = False) -> "DateSpellings":
+        """Read the cells. With `short_months`, Jan-19 is January 2019, as a spreadsheet shows a month."""
         encoded = cells.dictionary_encode()
         texts = pc.ascii_lower(without_markers(encoded.dictionary))
+        if short_months:
+            texts = pc.replace_substring_regex(texts, rf"^{_NAME}[-/ ']?(\d\d)$", r"1-\1-\2")
         fields = _extract(texts)
         open_order, short = fields["first"] > 0, fields["has short"] > 0
 
@@ -120,6 +125,12 @@ class DateSpellings:
     def proven_orders(self) -> set[str]:
         pairs = (("dmy", "mdy"), ("mdy", "dmy"))
         return {order for order, other in pairs if (self.fits(order) & ~self.fits(other)).any()}
+
+    @property
+    def month_by_month(self) -> bool:
+        """Whether the dates fill nearly every month of a few years. Days such as Jan-19, taken for months, do not."""
+        months = np.unique(self.readings["dmy"][self.fits("dmy")].astype("M8[M]")).astype(int)
+        return len(months) >= _FEWEST_MONTHS and np.ptp(months) < min(len(months) / _FILLED, _MOST_MONTHS)
 
     def closer_year_first(self, order: str) -> bool:
         """Whether the dates lie closer when read year first. Read wrongly, such as 24-01-31 scatter over decades."""

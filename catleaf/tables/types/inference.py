@@ -55,6 +55,8 @@ class ColumnType:
     zone: str | None = None
     # The latest year that two digits can mean.
     last_year: int = POSIX_LAST_YEAR
+    # Whether Jan-19 is a month. In any other column it could be a day, and is no date.
+    short_months: bool = False
     # Whether a stored 9999-12-31 is missing, as it is in text.
     placeholders: bool = False
     # Texts such as "not stated" that stand in place of a number. The number is then missing, and the word is kept.
@@ -140,7 +142,16 @@ def _text_type(table: Table, name: str, loud: bool, words: bool) -> ColumnType:
             return ColumnType(name, "date", "every value is a date")
         if found := _mostly(table, name, unparsed, "dates", loud):
             return found
-    return ColumnType(name, "category", "text")
+    return short_months_type(name, cells) or ColumnType(name, "category", "text")
+
+
+def short_months_type(name: str, cells: pa.Array) -> ColumnType | None:
+    """A date, if the cells run Jan-19, Feb-19 and so on."""
+    if not is_text(cells) or DateSpellings.of(cells[:_GLANCE_ROWS], short_months=True).unparsed.any():
+        return None
+    months = DateSpellings.of(cells, short_months=True)
+    found = ColumnType(name, "date", "months with two digits for the year", short_months=True)
+    return found if months.month_by_month and not months.unparsed.any() else None
 
 
 def _number_type(table: Table, name: str, values: pa.Array, loud: bool) -> ColumnType:

@@ -287,7 +287,7 @@ class _Reader:
         """The dates in a column of text, the column's zone, and whether any year has two digits."""
         last_year = self.options.last_year or column.last_year
         dates = self.table.remembered.pop((column.name, f"dates to {last_year}"), None)
-        dates = dates or DateSpellings.of(self._keys(column), last_year)
+        dates = dates or DateSpellings.of(self._keys(column), last_year, column.short_months)
         self._refuse(
             column,
             dates.per_row(dates.unparsed),
