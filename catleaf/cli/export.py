@@ -11,5 +11,6 @@ from catleaf.model.fitted import Model
 
 def run(options: Namespace) -> None:
     request, folder = Request(options.format, options.dialect, options.name, options.interval), Path(options.output)
+    request = request.settled(model := Model.load(options.model))
     check_outputs([(path, EXPORTS[path.name]) for path in request.paths(folder)], [options.model])
-    log.info("wrote %s and %s", *export(Model.load(options.model), folder, request))
+    log.info("wrote %s and %s", *export(model, folder, request))

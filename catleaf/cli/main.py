@@ -126,7 +126,7 @@ def _parser() -> argparse.ArgumentParser:
 
     export = command("export", "write a model as ONNX or SQL, or a leaf model as XGBoost", model, reads=False)
     export.add_argument("-o", "--output", required=True, metavar="DIR", help="for the model and a list of its inputs")
-    export.add_argument("--format", choices=["xgboost", "onnx", "sql"], default="xgboost", help="default: xgboost")
+    export.add_argument("--format", choices=["xgboost", "onnx", "sql"], help="default: the first that can hold it")
     export.add_argument("--dialect", choices=["duckdb", "postgres"], help="of the SQL (default: duckdb)")
     export.add_argument("--name", help="begins the names of the SQL function and its tables (default: catleaf)")
     export.add_argument("--interval", type=float, metavar="SHARE", help="for a number, add a prediction interval")

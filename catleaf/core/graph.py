@@ -232,14 +232,14 @@ def joined(*texts: Value) -> Node:
     return folded(texts, lambda left, right: Node("join", "text", [left, right]))
 
 
-def position_among(text: Node, patterns: list[str]) -> Node:
-    """The position of the one pattern that matches, from 1, or else 0. Each binary digit of it takes one test."""
+def position_among(text: Node, patterns: list[str], before: str = "") -> Node:
+    """The position of the one pattern that matches after `before`, from 1, or else 0. Each bit takes one test."""
     digits = []
     for start in range(0, len(patterns), _PATTERNS_IN_A_TEST):
         numbered = list(enumerate(patterns[start : start + _PATTERNS_IN_A_TEST], start + 1))
         for bit in range(len(patterns).bit_length()):
             if with_bit := [pattern for at, pattern in numbered if at >> bit & 1]:
-                digits.append(where(matches(text, "|".join(with_bit)), 1 << bit, 0))
+                digits.append(where(matches(text, f"{before}(?:{'|'.join(with_bit)})"), 1 << bit, 0))
     return total(digits)
 
 

@@ -26,7 +26,7 @@ def save(estimator: Savable, path: str | os.PathLike[str]) -> None:
 def export_model(
     estimator: Savable,
     folder: str | os.PathLike[str],
-    format: str = "xgboost",
+    format: str | None = None,
     *,
     dialect: str | None = None,
     name: str | None = None,
@@ -36,6 +36,8 @@ def export_model(
 
     Parameters
     ----------
+    format : str
+        By default the first of "xgboost", "onnx" and "sql" that can hold the model.
     dialect : "duckdb" or "postgres"
     name : str
         What the names of the SQL function and its tables begin with.

@@ -186,7 +186,7 @@ def test_saved_models_are_compared_on_new_rows(cli, model, churn_file):
     churn(3000, seed=1).to_csv("new.csv", index=False)
     best = cli("compare", model, "auto", "--data", "new.csv").out.splitlines()[1].split()
     assert (best[0], best[-1]) == ("auto", "better")
-    assert "target statistics" in cli("export", "auto", "-o", "out", status=1).err
+    assert "target statistics" in cli("export", "auto", "-o", "out", "--format", "xgboost", status=1).err
 
 
 def test_stock_xgboost_scores_an_export_from_its_description(cli, model):

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -11,14 +12,20 @@ import onnxruntime
 import pandas as pd
 import pyarrow as pa
 import pytest
+from google.protobuf.message import EncodeError
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from onnx.reference import ReferenceEvaluator
 
 from catleaf import CatLeafClassifier, CatleafError, export_model, load, read_table
+from catleaf.core.graph import Program, column, trimmed
 from catleaf.inference.export import formats
 from catleaf.inference.export.check import TOLERANCE, differences, own_answers
-from catleaf.inference.export.formats import DIALECTS, Exported, Request, largest_difference
+from catleaf.inference.export.engines import in_onnxruntime
+from catleaf.inference.export.formats import Exported, largest_difference
+from catleaf.inference.export.onnx_model import as_onnx
 from catleaf.inference.export.postgres_server import PostgresError
+from catleaf.inference.graph.length import length_of
 from catleaf.model.fitted import Model
 from tests.helpers import ROOT, churn, every_kind, every_kind_model
 
@@ -173,37 +180,75 @@ def test_postgres_scores_a_typed_table_whatever_the_session_s_settings(postgres,
         postgres.query(script + "ALTER TABLE t DROP months; SELECT p.* FROM t, churn_predict(t.*) AS p;")
 
 
+@pytest.mark.parametrize("form", ["{:02}:{:02}", "{:02}:{:02}:30"])
+def test_a_clock_time_is_exported(engine, form):
+    random = np.random.RandomState(0)
+    hour = random.randint(24, size=300)
+    X = pd.DataFrame({"time": list(map(form.format, hour, random.randint(60, size=300)))})
+    model = CatLeafClassifier(effort=1).fit(X, hour + 3 * random.randn(300) > 12)
+    assert len(set(assert_agrees(model, X[:50], engine)[0]["probability"])) > 2
+
+
+@cache
+def model_of_a_length():
+    random = np.random.RandomState(0)
+    names = np.array(["ann", "bartholomew", "zoë", "christopher", "li", "maximilian", "eva", "konstantin"])
+    X = pd.DataFrame({"email": [f"{'.'.join(random.choice(names, 4))}@example.org" for _ in range(300)]})
+    model = CatLeafClassifier(effort=1).fit(X, X.email.str.len() + 3 * random.randn(300) > 42)
+    assert [feature.name for feature in model._model.encoder.features] == ["email (length)"]
+    return model, X
+
+
+def test_a_text_of_which_only_the_length_is_used_is_exported(engine):
+    model, X = model_of_a_length()
+    assert len(set(assert_agrees(model, X[:50], engine)[0]["probability"])) > 2
+    assert largest_difference(model._model, Exported.of(model._model, engine[0]), engine[1], 60) <= TOLERANCE
+
+
+def test_onnx_counts_any_length_and_refuses_an_accent_that_stands_apart():
+    program = Program({"text": "category"}, [("length", length_of(column("text", "text"), "text", "onnx"))])
+    score, lengths = in_onnxruntime(as_onnx(program)), [*range(1, 70), 1000, 100_003]
+    texts = [("a\né😀 " * length)[:length] for length in lengths]
+    assert score(pa.table({"text": texts}))["length"].to_pylist() == lengths
+    with pytest.raises(Exception, match="column 'text' holds an accent"):
+        score(pa.table({"text": ["e\u0301"]}))
+
+
+@given(st.lists(st.text(" a\té", max_size=6).filter(lambda text: text.strip() == text.strip(" ")), min_size=1))
+def test_onnx_trims_as_the_standard_s_own_evaluator_does(texts):
+    content = as_onnx(Program({"text": "category"}, [("trimmed", trimmed(column("text", "text")))]))
+    for engine in ReferenceEvaluator(content), onnxruntime.InferenceSession(content):
+        (found,) = engine.run(None, {"text": np.array(texts, object)[:, None]})
+        assert found.ravel().tolist() == [text.strip() for text in texts]
+
+
+def test_a_model_too_large_for_onnx_is_refused(cli, monkeypatch):
+    def overflowing(*_):
+        raise EncodeError("Failed to serialize proto")
+
+    for module, name, value in (onnx.checker, "MAXIMUM_PROTOBUF", 1000), (onnx.helper, "make_graph", overflowing):
+        monkeypatch.setattr(module, name, value)
+        assert "larger than the 2 GB" in cli("export", AUTO, "-o", "out", "--format", "onnx", status=1).err
+
+
 @pytest.mark.parametrize(
-    ("column", "kind", "holds"),
+    ("model", "flags", "written"),
     [
-        ("member", "boolean", True),
-        ("shop", "integer", True),
-        ("shop", "float8", True),
-        ("slot", "time", False),
-        ("version", "float8", False),
-        ("version", "decimal(5, 3)", False),
-        ("zip", "bigint", False),
+        ("format2/leaf_logistic", [], "model.json"),
+        ("format2/auto", [], "model.onnx"),
+        ("format2/leaf_logistic", ["--name", "churn"], "model.sql"),
     ],
 )
-def test_a_category_in_another_sql_type_scores_the_same_or_stops(postgres, column, kind, holds):
-    levels = {"member": ["yes", "no"], "shop": ["7", "12"], "slot": ["08:00", "09:30"]}
-    levels |= {"version": ["1.1", "1.10"], "zip": ["007", "120"]}
-    X = pd.DataFrame({column: levels[column] * 40})
-    model = CatLeafClassifier("none", model="logistic", C=1, categorical=[column], on_leak="ignore")
-    model.fit(X, np.arange(80) % 2 * (np.arange(80) < 60))
-    table = f"CREATE TEMP TABLE t AS SELECT CAST('{levels[column][1]}' AS {kind}) AS {column};"
-    scripts = [
-        Exported.of(model._model, Request("sql", dialect, "typed")).content.decode() + table for dialect in DIALECTS
-    ]
-    for run in (
-        lambda: duckdb.connect().execute(scripts[0] + "SELECT probability FROM typed_predict('t')").fetchone()[0],
-        lambda: float(postgres.query(scripts[1] + "SELECT p.probability FROM t, typed_predict(t.*) AS p;")),
-    ):
-        if holds:
-            assert run() == pytest.approx(model.predict_proba(X[1:2])[0, 1])
-        else:
-            with pytest.raises((duckdb.Error, PostgresError), match=f"column '{column}' is a category"):
-                run()
+def test_without_a_format_one_that_works_is_taken(cli, model, flags, written):
+    assert written in cli("export", SAVED / f"{model}.catleaf", "-o", "out", *flags).err
+    assert Path("out", written).exists()
+
+
+def test_without_a_format_what_onnx_lacks_goes_to_sql(tmp_path):
+    X = pd.DataFrame({"code": [f"a{at % 3}b{at}" for at in range(90)]})
+    derived = {"middle": {"column": "code", "pattern": "a(.)b"}}
+    model = CatLeafClassifier("none", model="logistic", C=1, derived=derived, on_leak="ignore")
+    assert export_model(model.fit(X, np.arange(90) % 3 == 0), tmp_path)[0].name == "model.sql"
 
 
 def test_text_is_refused_by_name_with_a_flag_that_works(cli):
@@ -223,7 +268,7 @@ def test_text_is_refused_by_name_with_a_flag_that_works(cli):
     [
         ("history", ["--format", "sql"], "history of earlier events. Fit it again with no --label-delay"),
         ("loo_groups_forest", ["--format", "onnx"], "the derived column 'year'"),
-        ("auto", ["--dialect", "postgres"], "Add --format sql"),
+        ("auto", ["--format", "onnx", "--dialect", "postgres"], "Give --format sql"),
         ("auto", ["--format", "sql", "--name", "a;b"], "should be a small letter"),
         ("auto", ["--format", "onnx", "--interval", 0.9], "is for a number"),
     ],
@@ -251,6 +296,14 @@ def test_an_export_that_differs_is_not_written(cli, monkeypatch):
     )
     assert "differs from catleaf" in cli("export", AUTO, "-o", "out", "--format", "sql", status=1).err
     assert not Path("out").exists()
+
+
+def test_an_interval_s_end_near_zero_is_held_to_the_size_of_its_prediction():
+    def apart(prediction, low):
+        ours, theirs = (pa.table({"y": [y], "y_low": [end]}) for y, end in ((1.0, 1e-5), (prediction, low)))
+        return differences(every_kind_model("regression")._model, ours, theirs).max()
+
+    assert apart(1 + 2e-8, 1e-5 + 2e-8) < TOLERANCE < min(apart(1.0, 3e-5), apart(1 + 2e-5, 1e-5))
 
 
 def test_without_its_engine_an_export_says_that_it_is_unchecked(cli, monkeypatch):

@@ -1,16 +1,21 @@
 """Under a mixed split, one model serves known entities and new ones."""
 
 import json
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xgboost
 
 from catleaf.inference.export import xgboost_json
+from catleaf.inference.export.check import TOLERANCE, differences, own_answers
+from catleaf.inference.export.formats import DIALECTS, Exported, Request
+from catleaf.inference.export.postgres_server import private_server, programs
 from catleaf.inference.predictor import Compiled
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import labelled_examples, labelled_rows
@@ -114,6 +119,18 @@ def test_onnx_has_both_blends_and_both_widths(cli, method, numbered):
     rows = model.rows(as_table(frame))
     expected = np.column_stack([model.predictions(rows), model.intervals(rows, 0.8)])
     np.testing.assert_allclose(np.column_stack(session.run(None, inputs)), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("task", "method", "numbered"), FORMS[1::3])
+def test_sql_has_both_blends_and_both_widths(task, method, numbered):
+    model, frame = model_of(task, method, numbered), both_kinds(task, numbered)
+    assert model.blend.newcomers
+    interval, rows = 0.8 if task == "regression" else None, pa.table(frame.drop(columns="y"))
+    with ExitStack() as stack:
+        server = (folder := programs()) and stack.enter_context(private_server(folder))
+        for dialect in DIALECTS if server else ["duckdb"]:
+            theirs = Exported.of(model, Request("sql", dialect, interval=interval)).scorer(server)(rows)
+            assert differences(model, own_answers(model, rows, interval), theirs).max() <= TOLERANCE
 
 
 @pytest.mark.parametrize(("task", "method", "numbered"), FORMS[:3])

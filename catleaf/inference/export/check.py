@@ -1,30 +1,51 @@
 """Comparing an export's answers with catleaf's."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from catleaf.core.console import quiet
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.inference.export.odd_cells import with_odd_cells
 from catleaf.inference.export.probes import probe_rows
+from catleaf.inference.export.sql_types import SqlType
+from catleaf.inference.export.typed_cells import with_other_types
 from catleaf.inference.graph.cells import dressed_numbers
 from catleaf.inference.graph.columns import ColumnNodes
+from catleaf.inference.graph.length import uncountable
 from catleaf.inference.score import options_for, predicted
 from catleaf.model.fitted import Model
 from catleaf.tables.frames import as_table
-from catleaf.tables.table import Table
+from catleaf.tables.table import Table, as_mask
 from catleaf.tasks.regression import Regression
 
 TOLERANCE = 1e-5
 
 
-def check_rows(model: Model, columns: ColumnNodes, inputs: dict[str, str], count: int) -> pa.Table:
-    """Made-up rows that an export must score: `count` probes, and more with odd cells."""
-    rows = with_odd_cells(probe_rows(model, columns, inputs, count), columns)
+def check_rows(
+    model: Model, columns: ColumnNodes, inputs: dict[str, str], count: int
+) -> Iterator[tuple[pa.Table, dict[str, SqlType] | None]]:
+    """Made-up tables that an export must score, with the SQL types of their columns, if not text and doubles.
+
+    The first has `count` probes, and more with odd cells.
+    """
+    probes = probe_rows(model, columns, inputs, count)
+    yield _readable(model, columns, with_odd_cells(probes, columns)), None
+    for rows, types in with_other_types(probes[: count // 4], columns) if columns.engine != "onnx" else ():
+        yield _readable(model, columns, rows), types
+
+
+def _readable(model: Model, columns: ColumnNodes, rows: pa.Table) -> pa.Table:
+    """Without the rows at which an export stops, as it should."""
     with quiet():
         typed = columns.preparer.columns(_as_input(model, rows))
-    # An export stops at an unseen number such as $7 within a text, as it should.
     readable = np.ones(len(rows), bool)
+    for maker in columns.preparer.makers if columns.engine == "onnx" else ():
+        if maker.length and maker.column in rows.column_names:
+            readable &= ~as_mask(pc.match_substring_regex(rows[maker.column].combine_chunks(), uncountable()))
+    # Such as an unseen $7 within a text.
     for rule in (rule for rule in columns.preparer.derived.values() if rule.kind == "number"):
         known = columns.known_numbers(rule)
         readable &= [text is None or text in known for text in dressed_numbers(rule, typed)[0]]
@@ -44,14 +65,18 @@ def _as_input(model: Model, rows: pa.Table) -> Table:
 
 def differences(model: Model, expected: pa.Table, exported: pa.Table) -> np.ndarray:
     """Each row's largest difference among its outputs: relative for a number, and infinite for another label."""
+    if len(exported) != len(expected):
+        return np.full(len(expected), np.inf)
     numbers = [at for at, column in enumerate(expected.columns) if pa.types.is_floating(column.type)]
     ours, theirs = (
         np.column_stack([np.asarray(table[at].to_numpy(), float) for at in numbers]) for table in (expected, exported)
     )
     apart = np.nan_to_num(np.abs(ours - theirs), nan=np.inf)
     if isinstance(task := model.task, Regression):
-        # Beside a zero, any difference would be infinite.
-        return np.asarray((apart / np.maximum(np.abs(ours), 1e-6 * task.scale)).max(axis=1))
+        # A sum that comes near zero keeps the rounding of its terms. An interval's end is one, of which the prediction
+        # is a term, and so is a prediction without a log link.
+        least = task.scale * (1e-2 if model.blend.link == "identity" else 1e-6)
+        return np.asarray((apart / np.maximum(np.abs(ours), np.abs(ours[:, :1]).clip(least))).max(axis=1))
     # A row that lies on the threshold, or between two classes, may fall either way.
     nearest = np.sort(ours)[:, -2] if len(numbers) > 1 else model.threshold
     clear = np.abs(ours.max(axis=1) - nearest) > 2 * apart.max(axis=1)

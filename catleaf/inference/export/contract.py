@@ -27,8 +27,11 @@ _ONNX = {
 _SQL = {
     "number": ("any type of number", "NULL or NaN"),
     "number or word": ("text, or any type of number", "NULL or the empty string"),
-    "category": ("text; a whole number or a boolean only where training had such", "NULL or the empty string"),
-    "date": ("date, timestamp or text", "NULL or the empty string"),
+    "category": (
+        "text or an enum; a whole number, a boolean, a uuid or a time only where training spelt them so",
+        "NULL or the empty string",
+    ),
+    "date": ("date, timestamp or text; timestamptz only where training had a zone", "NULL or the empty string"),
 }
 
 

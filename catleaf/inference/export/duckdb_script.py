@@ -1,8 +1,10 @@
 """The graph as a DuckDB table macro: a chain of SELECTs, with dictionaries joined and trees walked by list functions.
 
-Trees and weights are lists in tables of one row. Written out as expressions, they would be planned anew in each query.
+The macro holds the whole model, since DuckDB would look for its tables in the caller's database and not in its own.
+Dictionaries, trees and weights are texts that are cast to lists as the query runs. Constant lists plan slowly.
 """
 
+import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -10,6 +12,11 @@ import numpy as np
 
 from catleaf.core.graph import Forest, Node, Program, width_of
 from catleaf.inference.export.sql import TEMPLATES, Script, identifier, spelt
+from catleaf.inference.export.sql_types import Input
+
+# A collation such as NOCASE, of a column or of the connection, would match a row with several keys.
+_EXACTLY = ' COLLATE "binary"'
+Lists = dict[str, np.ndarray]
 
 
 @dataclass
@@ -20,7 +27,6 @@ class _Select:
 
 
 class DuckDB(Script):
-    type_of = "lower(typeof({}))"
     templates = TEMPLATES | {
         "float32": "CAST(CAST({0} AS float4) AS float8)",
         "compose": "nfc_normalize({0})",
@@ -29,19 +35,24 @@ class DuckDB(Script):
         "required": "(CASE WHEN {1} THEN {0} ELSE error({2}) END)",
     }
 
-    def __init__(self, program: Program, name: str, wrong_types: dict[str, str]) -> None:
-        super().__init__(program, name, wrong_types)
+    def __init__(self, program: Program, name: str, inputs: dict[str, Input]) -> None:
+        super().__init__(program, name, inputs)
+        self.tables: list[str] = []
         self.depth: dict[Node, int] = {}
         # By depth. A table of lists has a SELECT to itself, lest the planner copy its row into a join's hash table.
         self.selects: dict[tuple[int, int], _Select] = defaultdict(_Select)
 
     def text(self, value: str) -> str:
-        spelling = "'" + value.replace("'", "''") + "'"
-        return "(" + spelling.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else spelling
+        return f"({_quoted(value)}{_EXACTLY})"
 
-    def array(self, values: np.ndarray) -> str:
-        numbers, kind = spelt(values)
-        return f"CAST('[{numbers}]' AS {kind}[])"
+    def _table(self, kind: str, lists: Lists, form: str = "{}") -> str:
+        """Adds a table of one row with these lists, each put into `form`, and returns its name."""
+        table, packed = self.new_table(kind), {name: _packed(values) for name, values in lists.items()}
+        columns = (f"{form.format(unpack.format(f'packed.{name}'))} AS {name}" for name, (_, unpack) in packed.items())
+        texts = ",\n".join(f"    {text}" for text, _ in packed.values())
+        source = f"(VALUES (\n{texts}\n  )) AS packed({', '.join(packed)})"
+        self.tables.append(f"{table} AS MATERIALIZED (\n  SELECT {', '.join(columns)}\n  FROM {source}\n)")
+        return table
 
     def step(self, node: Node, expression: str | None) -> None:
         below = max((self.depth[read] for read in self.reads[node]), default=0)
@@ -50,66 +61,57 @@ class DuckDB(Script):
         select = self.selects[depth, len(self.depth) * stored]
         select.reads |= self.reads[node]
         if node.op == "find":
-            table = self.dictionary(node)
-            select.joins.append(f"LEFT JOIN {table} ON {table}.key = {args[0]}")
+            table = self._table("dictionary", self.dictionary(node), "unnest({})")
+            key = f"{table}.key{_EXACTLY * (node.args[0].kind == 'text')}"
+            select.joins.append(f"LEFT JOIN {table} ON {key} = {args[0]}")
             for at, take in enumerate(self.takes[node]):
                 other, self.depth[take] = self.number(take.data[0][-1]), depth
                 select.columns[take] = f"CASE WHEN {table}.key IS NULL THEN {other} ELSE {table}.c{at} END"
         elif stored:
             select.columns[node], lists = getattr(self, f"_{node.op}")(node, *args)
-            table = self.new_table(node.op)
-            self.tables.append(
-                f"CREATE TABLE {table} AS SELECT\n"
-                + ",\n".join(f"  {sql} AS {name}" for name, sql in lists.items())
-                + ";"
-            )
-            select.joins.append(f"CROSS JOIN {table}")
+            select.joins.append(f"CROSS JOIN {self._table(node.op, lists)}")
         else:
             select.columns[node] = expression or (self._input(node) if node.op == "input" else f"[{', '.join(args)}]")
 
     def _input(self, node: Node) -> str:
-        cell, check = self.cell(node, "given"), self.type_check(node, "given")
-        return f"CASE WHEN {check[0]} THEN error({check[1]}) ELSE {cell} END" if check else cell
+        given = f"given.{identifier(node.data[0])}"
+        # The way through bytes drops the column's own collation.
+        typed = f"decode(encode(CAST({given} AS text)))", f"lower(typeof({given}))"
+        return "CASE WHEN {} THEN error({}) ELSE {} END".format(*self.type_check(node, *typed), self.cell(node, *typed))
 
-    def _leaves(self, node: Node, numbers: str) -> tuple[str, dict[str, str]]:
+    def _leaves(self, node: Node, numbers: str) -> tuple[str, Lists]:
         """Walks every tree. Beyond the splits the lists give NULL, so a row stays in its leaf."""
         forest = Forest(*node.data[1:])
         down = f"coalesce(children[2 * n - CAST({numbers}[feature[n]] < threshold[n] AS int4)], n)"
         walk = f"list_reduce(range({forest.depth}), lambda n, step: {down}, root) - {len(forest.feature) + 1}"
-        lists = {
-            name: self.array(values if name == "threshold" else values + 1) for name, values in vars(forest).items()
-        }
+        lists = {name: values if name == "threshold" else values.ravel() + 1 for name, values in vars(forest).items()}
         return f"list_transform(roots, lambda root: {walk})", lists
 
-    def _sums(self, node: Node, positions: str) -> tuple[str, dict[str, str]]:
+    def _sums(self, node: Node, positions: str) -> tuple[str, Lists]:
         _, values, turns = node.data
-        width, kind = values.shape[1], f"float{values.dtype.itemsize}"
+        width = values.shape[1]
         row = f"CAST({positions}[i + j // {width}] AS int4)"
         term = f"terms[{row} * {width} + j % {width} + 1]"
         terms = f"list_transform(range(1, {width_of(node.args[0]) + 1}, {turns}), lambda i: {term})"
         total = f"CAST(list_reduce({terms}, lambda a, b: a + b) AS float8)"
         sums = f"list_transform(range({width_of(node)}), lambda j: {total})"
-        return sums, {"terms": f"CAST({self.array(values)} AS {kind}[])"}
+        return sums, {"terms": values.ravel()}
 
-    def _dense(self, node: Node, numbers: str) -> tuple[str, dict[str, str]]:
+    def _dense(self, node: Node, numbers: str) -> tuple[str, Lists]:
         _, weights, biases, rectified = node.data
         unit = f"list_inner_product(unit, {numbers}) + biases[i]"
-        units = f"CAST([{', '.join(f'CAST({self.array(unit)} AS float8[])' for unit in weights.T)}] AS float8[][])"
         sums = f"list_transform(units, lambda unit, i: {f'greatest({unit}, 0)' if rectified else unit})"
-        return sums, {"units": units, "biases": self.array(biases)}
+        return sums, {"units": weights.T.astype(float), "biases": biases}
 
-    def _lines(self, node: Node, numbers: str, pieces: str) -> tuple[str, dict[str, str]]:
+    def _lines(self, node: Node, numbers: str, pieces: str) -> tuple[str, Lists]:
         _, source, shift, *tables = node.data
         shifted = f"list_transform(sources, lambda source, i: {pieces}[source] + shifts[i])"
         line = f"heights[p] + slopes[p] * ({numbers}[sources[k]] - knots[p])"
-        lists = zip(("sources", "shifts", "knots", "heights", "slopes"), (source + 1, shift + 1, *tables), strict=True)
-        rounded = self.templates["float32"].format(line)
-        return f"list_transform({shifted}, lambda p, k: {rounded})", {
-            name: f"CAST({self.array(values)} AS float8[])" if values.dtype.kind == "f" else self.array(values)
-            for name, values in lists
-        }
+        lists = {"sources": source + 1, "shifts": shift + 1}
+        lists |= {name: table.astype(float) for name, table in zip(("knots", "heights", "slopes"), tables, strict=True)}
+        return f"list_transform({shifted}, lambda p, k: {self.templates['float32'].format(line)})", lists
 
-    def scorer(self) -> str:
+    def statements(self) -> list[str]:
         name, outputs = self.name, self.program.outputs
         self.selects.setdefault((0, 0), _Select())
         selects = [self.selects[key] for key in sorted(self.selects)]
@@ -125,14 +127,40 @@ class DuckDB(Script):
         ours = ", ".join(f"lower({self.text(output_name)})" for output_name, _ in outputs)
         named = ", ".join(f"answers.a{at} AS {identifier(output_name)}" for at, (output_name, _) in enumerate(outputs))
         chain = [
+            *self.tables,
             f"{name}_rows AS MATERIALIZED (SELECT row_number() OVER () AS {name}_row, * "
             f"FROM query_table({name}_table))",
             *reversed(chain),
             f"{name}_answers AS MATERIALIZED (SELECT {name}_row, {answers} FROM {name}_step_{len(selects) - 1})",
         ]
-        return (
+        macro = (
             f"CREATE OR REPLACE MACRO {name}_predict({name}_table) AS TABLE WITH\n" + ",\n".join(chain) + "\n"
             f"SELECT given.* EXCLUDE ({name}_row), {named}\n"
             f"FROM (SELECT COLUMNS(lambda c: lower(c) NOT IN ({ours})) FROM {name}_rows) AS given\n"
             f"JOIN {name}_answers AS answers ON answers.{name}_row = given.{name}_row ORDER BY given.{name}_row;"
         )
+        return [macro]
+
+
+def _quoted(text: str) -> str:
+    if "\0" in text:
+        mark = _unused_in(text)
+        return f"replace({_quoted(text.replace(chr(0), mark))}, {_quoted(mark)}, chr(0))"
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _unused_in(text: str) -> str:
+    used = set(text)
+    return next(mark for mark in map(chr, range(ord("|"), sys.maxunicode)) if mark.isprintable() and mark not in used)
+
+
+def _packed(values: np.ndarray) -> tuple[str, str]:
+    """The values as one text, and the SQL that makes that a list of their type and shape, with {} for the text."""
+    if values.dtype == object:
+        mark = _unused_in("".join(values))
+        return _quoted(mark.join(values)), f"string_split({{}}, chr({ord(mark)}))"
+    (numbers, narrowest), lists = spelt(values), "[]" * values.ndim
+    if values.ndim == 2:
+        numbers = ",".join(f"[{','.join(row)}]" for row in np.reshape(numbers.split(","), values.shape))
+    kind = f"float{values.dtype.itemsize}" if values.dtype.kind == "f" else narrowest
+    return f"'[{numbers}]'", f"CAST(CAST({{}} AS {narrowest}{lists}) AS {kind}{lists})"

@@ -2,10 +2,13 @@
 
 import json
 import re
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from itertools import starmap
 from pathlib import Path
+
+import numpy as np
 
 from catleaf.core.atomic import atomic_write, write_text
 from catleaf.core.console import log
@@ -19,7 +22,7 @@ from catleaf.inference.export.lowering import ENGINES, lowered
 from catleaf.inference.export.names import with_usable_names
 from catleaf.inference.export.postgres_script import Postgres
 from catleaf.inference.export.postgres_server import PostgresError, Server, private_server, programs
-from catleaf.inference.export.sql_types import respelling_types
+from catleaf.inference.export.sql_types import Input
 from catleaf.inference.graph.columns import ColumnNodes
 from catleaf.model.fitted import Model
 
@@ -34,19 +37,20 @@ PROBES = 400
 
 @dataclass
 class Request:
-    format: str = "xgboost"
+    # None for the first of the formats that can hold the model.
+    format: str | None = None
     dialect: str | None = None
     # What the names of the SQL function and its tables begin with.
     name: str | None = None
     interval: float | None = None
 
     def __post_init__(self) -> None:
-        for role, value, known in (("format", self.format, FILES), ("dialect", self.dialect or "duckdb", DIALECTS)):
-            if value not in known:
+        for role, value, known in (("format", self.format, FILES), ("dialect", self.dialect, DIALECTS)):
+            if value is not None and value not in known:
                 raise CatleafError(f"There is no {role} {quote(value)}. {suggest(str(value), known)}")
-        if self.format != "sql" and (self.dialect or self.name):
+        if self.format not in (None, "sql") and (self.dialect or self.name):
             raise CatleafError(
-                "A dialect (--dialect) and a name (--name) are for SQL. Add --format sql, or leave them out."
+                "A dialect (--dialect) and a name (--name) are for SQL. Give --format sql, or leave them out."
             )
         if self.format == "xgboost" and self.interval is not None:
             raise CatleafError("An XGBoost model has no prediction interval. Use --format onnx or --format sql.")
@@ -56,16 +60,29 @@ class Request:
                 "and then up to 31 small letters, digits or underscores."
             )
 
+    def settled(self, model: Model) -> "Request":
+        """The request with a format. SQL comes last, since it holds whatever the others do."""
+        if self.format:
+            return self
+        if not (self.dialect or self.name):
+            if self.interval is None and not xgboost_json.obstacle(model):
+                return replace(self, format="xgboost")
+            with suppress(CatleafError):
+                if find_spec("onnx") and find_spec("onnxruntime"):
+                    lowered(model, ColumnNodes(model.preparation, "onnx"), self.interval)
+                    return replace(self, format="onnx")
+        return replace(self, format="sql")
+
     @property
     def engine(self) -> str:
-        return self.dialect or "duckdb" if self.format == "sql" else self.format
+        return self.dialect or "duckdb" if self.format == "sql" else str(self.format)
 
     @property
     def prefix(self) -> str:
         return self.name or "catleaf"
 
     def paths(self, folder: Path) -> list[Path]:
-        return [folder / name for name in FILES[self.format]]
+        return [folder / name for name in FILES[str(self.format)]]
 
 
 @dataclass
@@ -85,8 +102,8 @@ class Exported:
             from catleaf.inference.export.onnx_model import as_onnx
 
             return cls(request, columns, program, as_onnx(program))
-        wrong = {name: respelling_types(columns, name) for name, kind in program.inputs.items() if kind == "category"}
-        script = (DuckDB if engine == "duckdb" else Postgres)(program, request.prefix, wrong)
+        inputs = {name: Input.of(columns, name) for name in program.inputs}
+        script = (DuckDB if engine == "duckdb" else Postgres)(program, request.prefix, inputs)
         return cls(request, columns, program, script.written().encode())
 
     def scorer(self, server: Server | None) -> engines.Scorer:
@@ -100,6 +117,7 @@ class Exported:
 
 def export(model: Model, folder: Path, request: Request) -> list[Path]:
     """Writes and checks an export. Returns the model's file, and the one that describes it."""
+    request = request.settled(model)
     paths = model_path, about_path = request.paths(folder)
     if request.format == "xgboost":
         xgboost_json.export(model, model_path, about_path)
@@ -143,16 +161,16 @@ def _checked(model: Model, exported: Exported) -> str:
 
 
 def largest_difference(model: Model, exported: Exported, server: Server | None, count: int = PROBES) -> float:
-    rows = check_rows(model, exported.columns, exported.program.inputs, count)
-    expected = own_answers(model, rows, exported.request.interval)
+    tables = list(check_rows(model, exported.columns, exported.program.inputs, count))
+    expected = [own_answers(model, rows, exported.request.interval) for rows, _ in tables]
     try:
-        theirs = exported.scorer(server)(rows)
+        theirs = list(starmap(exported.scorer(server), tables))
     except Exception as error:  # each engine has its own kinds
         raise CatleafError(
             f"{ENGINES[exported.request.engine]} could not run the export, so nothing was written: "
             f"{quote(error, 300)}. Upgrade it, or use another format."
         ) from error
-    return float(differences(model, expected, theirs).max())
+    return float(np.concatenate([differences(model, *pair) for pair in zip(expected, theirs, strict=True)]).max())
 
 
 def _unchecked(reason: str) -> str:

@@ -1,10 +1,12 @@
 """The graph in ONNX's standard operators. Every value has the shape (rows, 1), and a list (rows, width)."""
 
+import itertools
 import unicodedata
 from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import EncodeError
 from onnx import TensorProto, helper, numpy_helper
 
 from catleaf.core.errors import CatleafError, listing
@@ -15,6 +17,8 @@ _ML = "ai.onnx.ml"
 _OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
 _TYPES = {"number": TensorProto.DOUBLE, "text": TensorProto.STRING}
 _BRANCH_IF_LESS = 1
+# Marks a text's end. Unicode sets it aside for such uses.
+_END = "\uffff"
 _PLAIN = {
     "add": "Add",
     "subtract": "Sub",
@@ -35,6 +39,17 @@ _PLAIN = {
 
 
 def as_onnx(program: Program) -> bytes:
+    try:
+        content = bytes(_model_of(program).SerializeToString())
+    except EncodeError:  # which protobuf raises wherever it first measures or copies so large a part
+        content = b""
+    if not 0 < len(content) <= onnx.checker.MAXIMUM_PROTOBUF:
+        raise CatleafError("This model is larger than the 2 GB that an ONNX file holds. Export it with --format sql.")
+    onnx.checker.check_model(content, full_check=True)
+    return content
+
+
+def _model_of(program: Program) -> onnx.ModelProto:
     writer = _Writer(program)
     for node in program.nodes:
         writer.write(node)
@@ -45,17 +60,13 @@ def as_onnx(program: Program) -> bytes:
         [helper.make_tensor_value_info(name, _TYPES[kind], ["rows", 1]) for name, kind in columns]
         for columns in (inputs, [(name, node.kind) for name, node in program.outputs])
     )
-    model = helper.make_model(
+    return helper.make_model(
         helper.make_graph(writer.nodes, "catleaf", next(ends), next(ends), writer.constants),
         opset_imports=_OPSETS,
         ir_version=helper.find_min_ir_version_for(_OPSETS),
         producer_name="catleaf",
         producer_version=VERSION,
     )
-    if model.ByteSize() > onnx.checker.MAXIMUM_PROTOBUF:
-        raise CatleafError("This model is larger than the 2 GB that an ONNX file holds. Export it as SQL.")
-    onnx.checker.check_model(model, full_check=True)
-    return bytes(model.SerializeToString())
 
 
 class _Writer:
@@ -65,12 +76,13 @@ class _Writer:
         self.names: dict[Node, str] = {}
         self.varying: set[Node] = set()
         self.made: dict[tuple, str] = {}
+        self.count = itertools.count()
         self.first_input, self.prefix = next(iter(program.inputs)), "~"
         while any(name.startswith(self.prefix) for name in [*program.inputs, *dict(program.outputs)]):
             self.prefix += "~"
 
     def fresh(self) -> str:
-        return f"{self.prefix}{len(self.nodes) + len(self.constants)}"
+        return f"{self.prefix}{next(self.count)}"
 
     def tensor(self, values: Any, dtype: Any = None) -> str:
         array = np.asarray(values, dtype)
@@ -155,12 +167,32 @@ class _Writer:
         return self.op("Squeeze", found, self.whole([2]))
 
     def _trim(self, node: Node, text: str) -> str:
-        """Trims spaces, which is all that StringSplit can. Any other white space at an end stops the engine."""
-        text = self._nth(text, 0, maxsplit=0)
-        padded = self.op("RegexFullMatch", text, pattern=f"[{SPACES}]{ANYTHING}|{ANYTHING}[{SPACES}]")
+        """Trims spaces, in a loop that runs only if there are any. Other white space at an end stops the engine."""
+        others = f"[{SPACES.replace(' ', '')}]"
+        beyond = f" *{others}{ANYTHING}|{ANYTHING}(?:{others} *|{_END}{ANYTHING} )"
         names = listing(source.data[0] for source in in_order([node]) if source.op == "input")
         message = f"column {names} holds text that begins or ends with a tab, a line end or the like; trim it"
-        return self.op("StringConcat", text, self._stop_where(padded, self.tensor([""], object), message))
+        stop = self._stop_where(self.op("RegexFullMatch", text, pattern=beyond), self.tensor([""], object), message)
+        text = self.op("StringConcat", text, stop)
+        return self.op("Loop", self.whole(2**62), self._any_padded(text), text, body=self._trimming_once())
+
+    def _any_padded(self, text: str) -> str:
+        padded = self.cast(self.op("RegexFullMatch", text, pattern=f" {ANYTHING}|{ANYTHING} "), TensorProto.INT64)
+        return self.cast(self.op("ReduceSum", padded, keepdims=0), TensorProto.BOOL)
+
+    def _trimming_once(self) -> onnx.GraphProto:
+        """A loop's body that takes a space off each end. Engines differ on how a split with no delimiter trims."""
+        outside, self.nodes, given = self.nodes, [], self.fresh()
+        led = self.op("RegexFullMatch", given, pattern=f" {ANYTHING}")
+        text = self.op("Where", led, self._nth(given, 1, delimiter=" ", maxsplit=1), given)
+        shorter = self._nth(self.op("StringConcat", text, self.tensor(_END, object)), 0, delimiter=f" {_END}")
+        text = self.op("Where", self.op("RegexFullMatch", text, pattern=f"{ANYTHING} "), shorter, text)
+        port = helper.make_tensor_value_info
+        turn, going = port(self.fresh(), TensorProto.INT64, []), port(self.fresh(), TensorProto.BOOL, [])
+        before, after = (port(name, TensorProto.STRING, ["rows", 1]) for name in (given, text))
+        again = port(self._any_padded(text), TensorProto.BOOL, [])
+        body, self.nodes = self.nodes, outside
+        return helper.make_graph(body, "trim", [turn, going, before], [again, after])
 
     def _compose(self, node: Node, text: str) -> str:
         """Leaves the text as it is. No operator composes accents, so `_find` knows each key with them apart too."""

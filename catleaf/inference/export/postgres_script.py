@@ -9,7 +9,9 @@ import re
 import numpy as np
 
 from catleaf.core.graph import Forest, Node, Program, folded, width_of
+from catleaf.inference.export.postgres_blocks import DROPPING, GRANTING, READING, TABLES
 from catleaf.inference.export.sql import TEMPLATES, Script, identifier, spelt
+from catleaf.inference.export.sql_types import Input
 from catleaf.inference.graph.patterns import without_categories
 
 _TYPES = {"number": "float8", "text": "text", "flag": "boolean", "list": "float8[]"}
@@ -21,11 +23,10 @@ _GUARDED = {
     "divide": "(CASE WHEN {0} = 0 THEN {0} / {1} WHEN ln(abs({0})) - ln(abs({1})) < -700 THEN 0 "
     "WHEN ln(abs({0})) - ln(abs({1})) > 700 THEN sign({0}) * sign({1}) * 1e300 ELSE {0} / {1} END)",
 }
+_ROWS_IN_AN_INSERT = 20_000
 
 
 class Postgres(Script):
-    type_of = "CAST(pg_typeof({}) AS text)"
-    opening = ("SET LOCAL client_encoding = 'UTF8';", "SET LOCAL client_min_messages = warning;")
     templates = TEMPLATES | {
         "float32": _FLOAT32,
         "compose": "normalize({0}, NFC)",
@@ -33,8 +34,10 @@ class Postgres(Script):
         "capture": "coalesce(substring({0} FROM {1}), '')",
     }
 
-    def __init__(self, program: Program, name: str, wrong_types: dict[str, str]) -> None:
-        super().__init__(program, name, wrong_types)
+    def __init__(self, program: Program, name: str, inputs: dict[str, Input]) -> None:
+        super().__init__(program, name, inputs)
+        self.tables: list[str] = []
+        self.read: list[str] = []
         self.variables = {"i": "int4", "j": "int4", "n": "int4", "x": "float8", "sum4": "float4", "sum8": "float8"}
         self.body: list[str] = []
 
@@ -50,6 +53,9 @@ class Postgres(Script):
         return "E'" + re.sub(r"[\0-\x1f'\\\x7f]", lambda found: f"\\x{ord(found[0]):02x}", value) + "'"
 
     def array(self, values: np.ndarray) -> str:
+        """A literal of the values as a flat array, which SQL counts from 1."""
+        if values.dtype == object:
+            return f"ARRAY[{','.join(map(self.text, values))}]"
         numbers, kind = spelt(values)
         return f"(CAST('{{{numbers}}}' AS {kind}[]))"
 
@@ -60,19 +66,17 @@ class Postgres(Script):
         self.body += [f"{name} := {expression};"] if expression else getattr(self, f"_{node.op}")(node, name, *args)
 
     def _input(self, node: Node, name: str) -> list[str]:
-        check = self.type_check(node, "given")
-        checks = ["IF {} THEN RAISE EXCEPTION USING MESSAGE = {}; END IF;".format(*check)] if check else []
-        return [*checks, f"{name} := {self.cell(node, 'given')};"]
+        self.read.append(node.data[0])
+        typed = f"cells[{len(self.read)}]", f"type_names[{len(self.read)}]"
+        check = "IF {} THEN RAISE EXCEPTION USING MESSAGE = {}; END IF;".format(*self.type_check(node, *typed))
+        return [check, f"{name} := {self.cell(node, *typed)};"]
 
     def _required(self, node: Node, name: str, value: str, holds: str) -> list[str]:
         stop = f"RAISE EXCEPTION USING MESSAGE = {self.text(node.data[0])}"
         return [f"IF {holds} IS NOT TRUE THEN {stop}; END IF;", f"{name} := {value};"]
 
     def _find(self, node: Node, name: str, key: str) -> list[str]:
-        # No text in PostgreSQL holds a NUL, so none could match such a key.
-        table = self.dictionary(node, np.array(["\0" not in str(entry) for entry in node.data[0]]))
-        # A B-tree refuses long keys.
-        self.tables += [f"CREATE INDEX ON {table} USING hash (key);", f"ANALYZE {table};"]
+        table = self._table(self.dictionary(node))
         names = [self.sql[take] for take in self.takes[node]]
         self.variables |= dict.fromkeys(names, "float8")
         columns = ", ".join(f"d.c{at}" for at in range(len(names)))
@@ -81,6 +85,19 @@ class Postgres(Script):
             f"SELECT {columns} INTO {', '.join(names)} FROM {table} AS d WHERE d.key = {key} LIMIT 1;",
             f"IF NOT FOUND THEN {others} END IF;",
         ]
+
+    def _table(self, columns: dict[str, np.ndarray]) -> str:
+        table = self.new_table("dictionary")
+        kinds = (f"{name} {'text' if values.dtype == object else 'float8'}" for name, values in columns.items())
+        self.tables.append(f"CREATE TABLE {table} ({', '.join(kinds)});")
+        # No text in PostgreSQL holds a NUL, so none could match such a key.
+        usable = np.flatnonzero(["\0" not in str(key) for key in columns["key"]])
+        for start in range(0, len(usable), _ROWS_IN_AN_INSERT):
+            arrays = (self.array(values[usable[start : start + _ROWS_IN_AN_INSERT]]) for values in columns.values())
+            self.tables.append(f"INSERT INTO {table} SELECT\n" + ",\n".join(f"  unnest({one})" for one in arrays) + ";")
+        # A B-tree refuses long keys.
+        self.tables += [f"CREATE INDEX ON {table} USING hash (key);", f"ANALYZE {table};"]
+        return table
 
     def _pack(self, node: Node, name: str, *numbers: str) -> list[str]:
         return [f"{name} := ARRAY[{', '.join(numbers)}];"]
@@ -147,13 +164,28 @@ class Postgres(Script):
             f"{name}[i] := {_FLOAT32.format('x')};",
         )
 
-    def scorer(self) -> str:
+    def statements(self) -> list[str]:
+        settings = ["SET LOCAL client_encoding = 'UTF8';", "SET LOCAL client_min_messages = warning;"]
+        dropping, granting = (block.format(tables=TABLES.format(self.name)) for block in (DROPPING, GRANTING))
+        return [*settings, dropping, *self.tables, granting, self._function()]
+
+    def _reading(self) -> str:
+        cells = [f"given.{identifier(name)}" for name in self.read]
+        return READING.format(
+            names=", ".join(map(self.text, self.read)),
+            texts=", ".join(f"CAST({cell} AS text)" for cell in cells),
+            types=", ".join(f"pg_typeof({cell})" for cell in cells),
+        )
+
+    def _function(self) -> str:
         outputs = self.program.outputs
         lines = [
             "DECLARE",
             "given ALIAS FOR $1;",
             *(f"{name} {kind};" for name, kind in self.variables.items()),
+            "cells text[]; type_ids oid[]; type_names text[]; sent bytea; head text; entry record;",
             "BEGIN",
+            *[self._reading()] * bool(self.read),
             *self.body,
             f"RETURN QUERY SELECT {', '.join(self.sql[node] for _, node in outputs)};",
             "END",
@@ -165,6 +197,7 @@ class Postgres(Script):
         return (
             f"CREATE OR REPLACE FUNCTION {self.name}_predict(anyelement) RETURNS TABLE ({answers})\n"
             f"LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1\n"
-            # Dates are read through their text, whose order the session's own style could change.
-            f"SET search_path FROM CURRENT SET DateStyle = 'ISO' AS {quote}\n{body}\n{quote};"
+            # Cells are read through their text, which the session's own settings could change.
+            f"SET search_path FROM CURRENT SET DateStyle = 'ISO' SET extra_float_digits = 1\n"
+            f"AS {quote}\n{body}\n{quote};"
         )

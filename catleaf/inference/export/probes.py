@@ -15,7 +15,7 @@ from catleaf.tables.text import TEXT
 _MISSING, _ODD = 0.07, 0.1
 _ODD_NUMBERS = [0.0, -1.0, 1e-300, 1e35, np.inf, -np.inf]
 _ODD_TEXTS = ["", "N/A", "TRUE", "1", "7.0", "never seen", "é'\"\\"]
-_SPELLINGS = [" {} ", "{}.0", "{},00", "{}9", "{}x", "Z{}"]
+_SPELLINGS = [" {} ", "{}.0", "{},00", "{}9", "{}x", "Z{}", "{}      "]
 
 
 def probe_rows(model: Model, columns: ColumnNodes, names: dict[str, str], count: int) -> pa.Table:
@@ -124,9 +124,20 @@ def _texts(name: str, columns: ColumnNodes, edges: dict, random: np.random.Gener
         known = [*some(known or [""]), *map(str.format, some(["{}", "{}12", "A{}", "a@{}", "http://{}/"]), parts[part])]
     if any(rule.kind == "date" for rule in rules.values()):
         known = [*some(known or [""]), *some(["2024-02", "March", "07", "20240229"])]
+    if any(maker.length and maker.column == name for maker in columns.preparer.makers):
+        lengths = np.round(some(edges[name, None] or [9])).clip(1, 10_000).astype(int) - random.integers(2, size=count)
+        known = [
+            *some(known or [""]),
+            *(value.ljust(length, "ß") for value, length in zip(some(known or [""]), lengths, strict=True)),
+        ]
     values = some(known or [""])
-    odd = [form.format(value) for form, value in zip(some(_SPELLINGS + _ODD_TEXTS), values, strict=True)]
+    forms = some([*(form.format for form in _SPELLINGS + _ODD_TEXTS), *[_in_another_case] * 2])
+    odd = [form(value) for form, value in zip(forms, values, strict=True)]
     return [odd_value if random.random() < 2 * _ODD else value for value, odd_value in zip(values, odd, strict=True)]
+
+
+def _in_another_case(text: str) -> str:
+    return text.swapcase() if text.isascii() else text
 
 
 def _combinations(model: Model, random: np.random.Generator, count: int) -> Iterator[tuple[list[str], list[Any]]]:

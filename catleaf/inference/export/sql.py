@@ -1,18 +1,17 @@
-"""What the two dialects of SQL share: expressions for single values, and dictionaries as tables."""
+"""What the two dialects of SQL share: expressions for single values, the inputs' types, and dictionaries."""
 
 import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 
-from catleaf.core.errors import quote
 from catleaf.core.graph import SPACES, Node, Program
 from catleaf.core.version import VERSION
+from catleaf.inference.export.sql_types import BOOLEAN, INSTANT, REAL, Input, SqlType
+from catleaf.tables.types.keys import fixed_offset
 
-_ROWS_IN_AN_INSERT = 20_000
 # An expression longer than this gets a name, so that none nests deeply.
 _LONGEST = 600
 # Arguments are numbered from 0, and the node's data follow them as literals.
@@ -32,6 +31,7 @@ TEMPLATES = {
     "floor": "floor({0})",
     "log": "ln({0})",
     "exp": "exp({0})",
+    "length": "CAST(length({0}) AS float8)",
     "join": "({0} || {1})",
     "after": "(CASE WHEN strpos({0}, {1}) > 0 THEN substr({0}, strpos({0}, {1}) + length({1})) ELSE '' END)",
     "to_number": "CAST({0} AS float8)",
@@ -58,13 +58,9 @@ class Script(ABC):
     """Writes a program as SQL. A node is spelt where it is used, or worked out in a step and then called by name."""
 
     templates: ClassVar[dict[str, str]]
-    type_of: ClassVar[str]
-    opening: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, program: Program, name: str, wrong_types: dict[str, str]) -> None:
-        # For each category, `wrong_types` has a pattern of the SQL types that it may not come in.
-        self.program, self.name, self.wrong_types = program, name, wrong_types
-        self.tables: list[str] = []
+    def __init__(self, program: Program, name: str, inputs: dict[str, Input]) -> None:
+        self.program, self.name, self.inputs = program, name, inputs
         self.made: Counter[str] = Counter()
         self.sql: dict[Node, str] = {}
         # The named nodes that each node's SQL mentions.
@@ -83,16 +79,12 @@ class Script(ABC):
     def text(self, value: str) -> str: ...
 
     @abstractmethod
-    def array(self, values: np.ndarray) -> str:
-        """A literal of the values as a flat array, which SQL counts from 1."""
-
-    @abstractmethod
     def step(self, node: Node, expression: str | None) -> None:
         """Give the node's value its name. One with no template has no expression."""
 
     @abstractmethod
-    def scorer(self) -> str:
-        """The statement that makes what users call."""
+    def statements(self) -> list[str]:
+        """The statements that make what users call."""
 
     def template(self, node: Node) -> str:
         return self.templates.get(node.op, "")
@@ -114,11 +106,10 @@ class Script(ABC):
                 self.sql |= {take: f"v{at}_{column}" for column, take in enumerate(self.takes[node])}
             if not inline:
                 self.step(node, expression)
-        scorer = self.scorer()
         about = (
             f"-- Written by catleaf {VERSION}. model.sql.json lists the inputs and outputs, and shows how to call it."
         )
-        return "\n".join([about, "BEGIN;", *self.opening, *self.tables, scorer, "COMMIT;\n"])
+        return "\n".join([about, "BEGIN;", *self.statements(), "COMMIT;\n"])
 
     def mentions(self, node: Node) -> set[Node]:
         return {node} if self.sql[node][0] == "v" else self.reads[node]
@@ -138,48 +129,37 @@ class Script(ABC):
             return template.format(*args, *self.constants(node))
         return None
 
-    def cell(self, node: Node, row: str) -> str:
-        cell = f"{row}.{identifier(node.data[0])}"
+    def cell(self, node: Node, text: str, type_name: str) -> str:
+        """An input's value, from SQL for its text and for its type's name. Only text can be cast from every type."""
+        given = self.inputs[node.data[0]]
+        if INSTANT in given.types:
+            # Its own text would follow the connection's zone.
+            instant, fixed = f"CAST({text} AS timestamptz)", fixed_offset(given.column.zone) is not None
+            clock = f"CAST(timezone({self.text('UTC' if fixed else str(given.column.zone))}, {instant}) AS text)"
+            written = f"CASE WHEN isfinite({instant}) THEN {clock} || '{'Z' * fixed}' END"
+            text = f"CASE WHEN {self._is_among(type_name, [INSTANT])} THEN {written} ELSE {text} END"
         if node.kind == "text":
-            return f"coalesce(CAST({cell} AS text), '')"
-        return f"nullif(CAST({cell} AS float8), CAST('NaN' AS float8))"
+            return f"coalesce({text}, '')"
+        number = f"CAST({text} AS float8)"
+        for kind, applies in (BOOLEAN, BOOLEAN in given.types), (REAL, given.column.widens):
+            if applies:
+                value = f"CAST(CAST({text} AS boolean) AS int4)" if kind is BOOLEAN else f"CAST({text} AS float4)"
+                number = f"CASE WHEN {self._is_among(type_name, [kind])} THEN CAST({value} AS float8) ELSE {number} END"
+        return f"nullif({number}, CAST('NaN' AS float8))"
 
-    def type_check(self, node: Node, row: str) -> tuple[str, str] | None:
+    def type_check(self, node: Node, text: str, type_name: str) -> tuple[str, str]:
         """The condition that an input has a wrong type, and the message for it."""
-        if (name := node.data[0]) not in self.wrong_types:
-            return None
-        cell = f"{row}.{identifier(name)}"
-        wrong = self.templates["matches"].format(self.type_of.format(cell), self.text(self.wrong_types[name]))
-        message = (
-            f"column {quote(name)} is a category, and its type here spells values otherwise than training did. "
-            "Load it as text, as the training file had it."
-        )
-        return f"{cell} IS NOT NULL AND {wrong}", self.text(message)
+        given = self.inputs[node.data[0]]
+        return f"{text} IS NOT NULL AND NOT {self._is_among(type_name, given.types)}", self.text(given.refusal)
+
+    def _is_among(self, type_name: str, types: list[SqlType]) -> str:
+        return self.templates["matches"].format(type_name, self.text("|".join(kind.family for kind in types)))
 
     def new_table(self, kind: str) -> str:
-        """Names a table and drops any of that name, so that a later export takes the place of this one's tables."""
         self.made[kind] += 1
-        table = f"{self.name}_{kind}_{self.made[kind]}"
-        self.tables.append(f"DROP TABLE IF EXISTS {table};")
-        return table
+        return f"{self.name}_{kind}_{self.made[kind]}"
 
-    def dictionary(self, find: Node, usable: np.ndarray | None = None) -> str:
-        """A table with the column `key`, and then c0, c1 and so on for the takes."""
-        table = self.new_table("dictionary")
+    def dictionary(self, find: Node) -> dict[str, np.ndarray]:
+        """The column `key`, and then c0, c1 and so on for the takes."""
         keys = np.array(find.data[0], object if find.args[0].kind == "text" else float)
-        columns = [take.data[0][:-1] for take in self.takes[find]]
-        if usable is not None:
-            keys, columns = keys[usable], [column[usable] for column in columns]
-        names = "".join(f", c{at} float8" for at in range(len(columns)))
-        self.tables += [f"CREATE TABLE {table} (key {'text' if keys.dtype == object else 'float8'}{names});"]
-        self.tables += self._inserts(table, [keys, *columns])
-        return table
-
-    def _inserts(self, table: str, columns: list[np.ndarray]) -> Iterator[str]:
-        for start in range(0, len(columns[0]), _ROWS_IN_AN_INSERT):
-            some = (column[start : start + _ROWS_IN_AN_INSERT] for column in columns)
-            arrays = [
-                f"ARRAY[{','.join(map(self.text, values))}]" if values.dtype == object else self.array(values)
-                for values in some
-            ]
-            yield f"INSERT INTO {table} SELECT\n" + ",\n".join(f"  unnest({array})" for array in arrays) + ";"
+        return {"key": keys} | {f"c{at}": take.data[0][:-1] for at, take in enumerate(self.takes[find])}

@@ -23,9 +23,9 @@ from catleaf.trees.ensemble import Ensemble
 
 
 def export(model: Model, model_path: Path, features_path: Path) -> None:
-    if obstacle := _obstacle(model):
+    if reason := obstacle(model):
         raise CatleafError(
-            f"This model cannot be one XGBoost model, because {obstacle}. "
+            f"This model cannot be one XGBoost model, because {reason}. "
             "Export it whole with --format onnx or --format sql, or fit it with encode.method=leaf (--method leaf) "
             "and the default train.model."
         )
@@ -90,7 +90,8 @@ def _describe_target(model: Model) -> dict[str, Any]:
     return about | ({"classes": labels.names} if isinstance(labels, Classes) else {})
 
 
-def _obstacle(model: Model) -> str | None:
+def obstacle(model: Model) -> str | None:
+    """Why the model cannot be one XGBoost model, if it cannot."""
     if model.encoder.statistics.keys:
         return "it looks up target statistics before its trees"
     if model.encoder.method == "auto":

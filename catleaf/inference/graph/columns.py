@@ -23,9 +23,9 @@ from catleaf.core.graph import (
     where,
 )
 from catleaf.core.settings.sections import Derived
-from catleaf.features.blocks.text import free_text
 from catleaf.inference.graph.cells import cell_node, dressed_numbers, number_and_word, number_of, possible
 from catleaf.inference.graph.dates import date_part, from_numbers
+from catleaf.inference.graph.length import length_of
 from catleaf.inference.graph.patterns import captured
 from catleaf.model.preparation import Preparation
 from catleaf.prepare.calendar import DAY_SECONDS
@@ -122,7 +122,7 @@ class ColumnNodes:
     def _feature(self, maker: Maker) -> Node:
         value = self.nodes[maker.column]
         if maker.length:
-            return free_text(maker.feature.sources)
+            return length_of(value, maker.column, self.engine)
         if maker.since:
             return (value - self.nodes[maker.since]) / DAY_SECONDS
         if maker.date_part:
