@@ -39,5 +39,5 @@ def _cells(probes: pa.ChunkedArray, name: str, kind: SqlType, columns: ColumnNod
     texts = _INSTANTS if kind is INSTANT else known_texts(columns, name)
     # A bigint holds 18 digits.
     taken = [text for text in texts if re.fullmatch(kind.takes, text) and not re.fullmatch("-?[0-9]{19,}", text)]
-    taken = [*taken[:: len(taken) // len(probes) + 1], None]
-    return pa.array(taken, pa.string()).take(np.random.default_rng(0).integers(len(taken), size=len(probes)))
+    cells = pa.array([*taken[:: len(taken) // len(probes) + 1], None], pa.string())
+    return cells.take(np.random.default_rng(0).integers(len(cells), size=len(probes)))
