@@ -67,7 +67,7 @@ class Preparation:
         read, sources = set[int](), set[str]()
         for (number, output), feature in zip(encoder.origins, encoder.features, strict=True):
             block = encoder.blocks[number]
-            read.update(inputs := block.inputs(output))
+            read.update(inputs := block.made_from(output))
             if not inputs and block is not encoder.text:
                 sources.update(feature.sources)
         # Drift is followed along the time, and an export looks up the numbers that are cut from a known text.

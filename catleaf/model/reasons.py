@@ -34,7 +34,7 @@ class Reasons:
                 self._place(Reason(name, [name]))
         # For each feature and each of its inputs, the reasons that it goes to in equal parts.
         self._places = [
-            [self._of_prepared(preparer.makers[column], column) for column in encoder.blocks[number].inputs(output)]
+            [self._of_prepared(preparer.makers[column], column) for column in encoder.blocks[number].made_from(output)]
             or [self._of_feature(at)]
             for at, (number, output) in enumerate(encoder.origins)
         ]

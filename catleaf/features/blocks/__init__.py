@@ -73,12 +73,12 @@ class Block(ABC):
         """The column that an output only repeats, if any. Rules and exports then speak of the column itself."""
         return None
 
-    def inputs(self, output: int) -> list[int]:
+    def made_from(self, output: int) -> list[int]:
         """The prepared columns that an output is made from. With none, only its feature's sources are known."""
         return [shown.column] if (shown := self.shown_column(output)) else []
 
     def effects(self, rows: Rows) -> dict[int, np.ndarray]:
-        """For outputs with several inputs, how far each moves the output, in the shape (inputs, rows).
+        """For outputs made from several columns, how far each moves it, in the shape (columns, rows).
 
         The output's contribution is shared accordingly, or else equally.
         """

@@ -90,7 +90,7 @@ class Arithmetic(Block):
     def transform(self, rows: Rows) -> Outputs:
         return [formula.values(rows) for formula in self.formulas]
 
-    def inputs(self, output: int) -> list[int]:
+    def made_from(self, output: int) -> list[int]:
         return self.formulas[output].columns
 
     def effects(self, rows: Rows) -> dict[int, np.ndarray]:

@@ -35,7 +35,7 @@ class Newcomer(Block):
     def transform(self, rows: Rows) -> Outputs:
         return [self.key.levels(rows) < 0]
 
-    def inputs(self, output: int) -> list[int]:
+    def made_from(self, output: int) -> list[int]:
         return [part.feature for part in self.key.parts]
 
     def graph(self, row: RowNodes) -> list[Node]:

@@ -109,7 +109,7 @@ class Relative(Block):
             for comparison in self.comparisons
         ]
 
-    def inputs(self, output: int) -> list[int]:
+    def made_from(self, output: int) -> list[int]:
         comparison = self.comparisons[output]
         return [comparison.column, *(part.feature for part in comparison.key.parts)]
 

@@ -73,11 +73,11 @@ class Statistics(Block):
             outputs += [statistic.rate_graph(level) for statistic in statistics]
         return outputs + levels * self.levels
 
-    def inputs(self, output: int) -> list[int]:
+    def made_from(self, output: int) -> list[int]:
         return [part.feature for part in self.keys[self._key_of(output)].parts]
 
     def effects(self, rows: Rows) -> dict[int, np.ndarray]:
-        found, each = {}, len(self.task.outcome_names) + self.counts
+        found, each = dict[int, np.ndarray](), len(self.task.outcome_names) + self.counts
         for at, table in self._crossed.items():
             of_count, *of_rates = table.of([part.values(rows) for part in self.keys[at].parts])
             found |= dict(enumerate([of_count] * self.counts + of_rates, at * each))
