@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -48,7 +49,9 @@ def compiled(function: F) -> F:
     """Compile a function with numba. That takes half a second or more, so call this for large jobs only."""
     import numba
 
-    try:
-        return cast(F, numba.njit(function, cache=True, nogil=True))
-    except RuntimeError:  # there is no folder to cache in
-        return cast(F, numba.njit(function, nogil=True))
+    from catleaf.core.numba_cache import OptionalCache
+
+    dispatcher = numba.njit(function, nogil=True)
+    with suppress(RuntimeError, OSError):  # There may be no folder to cache in.
+        dispatcher._cache = OptionalCache(function)  # as cache=True does with numba's own class
+    return cast(F, dispatcher)

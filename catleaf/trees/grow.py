@@ -9,6 +9,7 @@ import numpy as np
 from catleaf.core.console import progress
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import Boosting, Train
+from catleaf.core.threads import thread_count
 from catleaf.tasks import Link, Task
 from catleaf.trees.additive import AdditiveTrees
 from catleaf.trees.ensemble import Ensemble
@@ -140,7 +141,7 @@ def grow_forest(
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     kind = RandomForestRegressor if task.name == "regression" else RandomForestClassifier
-    forest = kind(train.n_estimators, max_depth=train.max_depth, random_state=train.seed, n_jobs=-1)
+    forest = kind(train.n_estimators, max_depth=train.max_depth, random_state=train.seed, n_jobs=thread_count())
     return _averaged(forest, features, y, None if (weight == 1).all() else weight, task, monotone)
 
 
