@@ -9,8 +9,10 @@ from dataclasses import make_dataclass
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.version import Version
 from sklearn.base import clone
 
 from catleaf import CatLeafClassifier, CatleafError, LeafLogisticClassifier, load, pipeline, read_table, save
@@ -148,14 +150,19 @@ def test_a_field_can_be_renamed_without_changing_the_format(monkeypatch):
 def test_an_experiment_of_format_1_is_repeated_and_compared_with_the_new_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.unpack_archive(SAVED / "format1_project.zip")
-    predictions = (workspace.PREDICTIONS / "predictions.csv").read_text()
+    predictions = pd.read_csv(workspace.PREDICTIONS / "predictions.csv")
     old = Run.of("old", archive.read_archive(Assessment, workspace.ASSESSMENT))
     params = read_yaml(workspace.PARAMS)
     for step in "prepare", "encode", "train", "baselines", "evaluate", "predict":
         getattr(pipeline, step)(params)
     result = compare([old, Run.of("new", archive.read_archive(Assessment, workspace.ASSESSMENT))], None, [])
-    assert [entry.difference for entry in result.entries] == [0, 0]
-    assert (workspace.PREDICTIONS / "predictions.csv").read_text() == predictions
+    assert {entry.verdict for entry in result.entries} == {"baseline", "within noise"}
+    if Version(xgboost.__version__) < Version("3.3"):  # A later one may draw other columns from the same seed.
+        assert [entry.difference for entry in result.entries] == [0, 0]
+        # The last digit depends on the processor.
+        pd.testing.assert_frame_equal(
+            pd.read_csv(workspace.PREDICTIONS / "predictions.csv"), predictions, rtol=1e-12, atol=0
+        )
 
 
 @given(st.floats(0, 1, exclude_max=True), st.booleans())

@@ -72,9 +72,10 @@ def test_the_sketch_reaches_the_same_optimum_in_fewer_products(boosted, monkeypa
     )
     monkeypatch.setattr(newton, "products_worth_a_sketch", lambda *_: 10)
     plain, sketched = (Problem(loss, np.zeros(matrix.shape[1] + 1), binary) for binary in (False, True))
-    plain.solve(c, tolerance=1e-9)
-    theirs = LogisticRegression(C=c, solver="newton-cholesky", tol=1e-10).fit(matrix.astype(float), y, weight)
-    ours = scores(loss.design, sketched.solve(c, tolerance=1e-9))
+    plain.solve(c, tolerance=1e-10)
+    # The weights carry C, which scikit-learn 1.10 deprecates.
+    theirs = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(matrix.astype(float), y, c * weight)
+    ours = scores(loss.design, sketched.solve(c, tolerance=1e-10))
     np.testing.assert_allclose(ours, theirs.decision_function(matrix), atol=1e-3)
     assert sketched._products < plain._products / 3
 

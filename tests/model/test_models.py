@@ -40,7 +40,8 @@ def test_the_solver_reaches_scikit_learns_optimum(data, c):
     assert leaves.dtype == np.uint8
     assert design.codes.size <= matrix.nnz / 2
     ours = Problem(RowsLoss(BINARY, design, y, weight), np.zeros(matrix.shape[1] + 1)).solve(c)
-    theirs = LogisticRegression(C=c, solver="newton-cholesky", tol=1e-10).fit(matrix, y, weight)
+    # The weights carry C, which scikit-learn 1.10 deprecates.
+    theirs = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(matrix, y, c * weight)
     np.testing.assert_allclose(scores(design, ours), theirs.decision_function(matrix), atol=0.01)
     np.testing.assert_allclose(trees.with_leaf_values(ours[:-1], ours[-1]).score(X), scores(design, ours), atol=1e-5)
 
