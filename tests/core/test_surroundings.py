@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import tomllib
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -180,6 +181,10 @@ def test_a_model_that_an_older_pyarrow_gave_separate_accents_still_knows_its_val
 
 def test_the_lowest_pins_are_the_declared_bounds():
     pins = dict(re.findall(r"^(\S+)==(\S+)", (ROOT / "requirements-lowest.txt").read_text(), re.MULTILINE))
-    for needed in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]):
-        (bound,) = needed.specifier
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [
+        project["optional-dependencies"][name] for name in ["pipeline", "dask", "serve", "onnx", "duckdb", "delta"]
+    ]
+    for needed in map(Requirement, chain(project["dependencies"], *extras)):
+        (bound,) = (limit for limit in needed.specifier if limit.operator == ">=")
         assert Version(pins[canonicalize_name(needed.name)]) == Version(bound.version), needed

@@ -14,6 +14,7 @@ from catleaf.core.settings.sections import ReadOptions
 from catleaf.evaluate.common_rows import on_common_rows
 from catleaf.evaluate.comparison import Run, compare
 from catleaf.model.fitted import Model
+from catleaf.pipeline.project.experiments import output_at
 from catleaf.tables.read import load_table
 from tests.helpers import ROOT, churn, fitted, payments, settings_for
 from tests.projects import Project
@@ -105,6 +106,20 @@ def test_under_a_mixed_split_a_change_for_known_entities_alone_is_seen():
     comparison = compare([usual, flat], "usual", [], by_loss=True)
     assert comparison.entry("flat").difference > 0.01
     assert comparison.rows == len(usual.held_out.y) + len(usual.held_out.known.y)
+
+
+def test_a_runs_file_comes_from_a_remote_with_a_relative_path(tmp_path):
+    project = Project(tmp_path / "project")
+    (project.folder / workspace.RAW).mkdir(parents=True)
+    (project.folder / workspace.RAW / "rows.csv").write_text("May")
+    project.run("bash", "-ec", "git init; dvc init; dvc remote add -d far ../far; dvc add data/raw; dvc push")
+    shutil.rmtree(project.folder / ".dvc/cache")
+    project.commit()
+    with output_at(project.folder, "HEAD", workspace.RAW) as copy:
+        assert (copy / "rows.csv").read_text() == "May"
+    for revision, output in ("HEAD", workspace.MODEL), ("unknown", workspace.RAW):
+        with output_at(project.folder, revision, output) as copy:
+            assert copy is None
 
 
 @pytest.mark.long

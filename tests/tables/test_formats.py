@@ -211,7 +211,7 @@ def test_files_in_different_zones_hold_the_same_instants(tmp_path):
 @pytest.fixture
 def delta(tmp_path):
     """A Delta table at version 2, whose first file no longer counts."""
-    deltalake = pytest.importorskip("deltalake")  # the job on the lowest versions has no extras
+    deltalake = pytest.importorskip("deltalake")
     for number, mode in enumerate(["append", "overwrite", "append"]):
         deltalake.write_deltalake(
             tmp_path, pa.table({"n": [number], "city": ["a b/%"]}), mode=mode, partition_by=["city"]
