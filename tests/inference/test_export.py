@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from onnx.reference import ReferenceEvaluator
 
 from catleaf import CatLeafClassifier, CatleafError, export_model, load, read_table
-from catleaf.core.graph import Program, column, trimmed
+from catleaf.core.graph import Forest, Program, column, filled, items, leaves, packed, trimmed
 from catleaf.inference.export import formats
 from catleaf.inference.export.check import TOLERANCE, differences, own_answers
 from catleaf.inference.export.engines import in_onnxruntime
@@ -220,6 +220,17 @@ def test_onnx_trims_as_the_standard_s_own_evaluator_does(texts):
     for engine in ReferenceEvaluator(content), onnxruntime.InferenceSession(content):
         (found,) = engine.run(None, {"text": np.array(texts, object)[:, None]})
         assert found.ravel().tolist() == [text.strip() for text in texts]
+
+
+def test_no_root_in_onnx_has_two_children_of_one_id():
+    """onnxruntime 1.23 would take it for a leaf. The first root has split 1 and leaf 1, and the second is a leaf."""
+    forest = Forest(np.array([0, 5]), np.zeros(2, int), np.array([2.0, 1.0]), np.array([[1, 3], [2, 4]]))
+    found = items(leaves(packed([filled(column("x", "number"), 0)]), forest))
+    content = as_onnx(Program({"x": "number"}, list(zip("ab", found, strict=True))))
+    (trees,) = (node for node in onnx.load_from_string(content).graph.node if node.op_type == "TreeEnsemble")
+    ids = {attribute.name: attribute.ints for attribute in trees.attribute}
+    assert all(ids["nodes_truenodeids"][root] != ids["nodes_falsenodeids"][root] for root in ids["tree_roots"])
+    assert in_onnxruntime(content)(pa.table({"x": [0.0, 1.0, 2.0]})).to_pydict() == {"a": [0, 2, 1], "b": [3, 3, 3]}
 
 
 def test_a_model_too_large_for_onnx_is_refused(cli, monkeypatch):

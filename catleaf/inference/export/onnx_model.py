@@ -252,10 +252,16 @@ class _Writer:
             tree_of[nodes[~inner] - splits] = owners[~inner]
             nodes, owners = forest.children[nodes[inner]].ravel(), owners[inner].repeat(2)
         ends = children >= splits
+        ids = children - splits * ends
+        # onnxruntime 1.23 takes a root for a leaf if its children have one ID, though splits and leaves are numbered
+        # apart. Such a root gets a copy of its leaf.
+        tied = roots[ids[roots, 0] == ids[roots, 1]]
+        numbers_of_leaves = np.append(np.arange(len(tree_of)), ids[tied, 0])
+        ids[tied, ends[tied, 1].astype(int)] = np.arange(len(tree_of), len(numbers_of_leaves))
         ways = {
             f"nodes_{side}{name}": values[:, at].tolist()
             for at, side in enumerate(("true", "false"))
-            for name, values in (("nodeids", children - splits * ends), ("leafs", ends.astype(int)))
+            for name, values in (("nodeids", ids), ("leafs", ends.astype(int)))
         }
         return self.op(
             "TreeEnsemble",
@@ -266,8 +272,8 @@ class _Writer:
             nodes_featureids=np.pad(forest.feature, (0, len(alone))).tolist(),
             nodes_splits=numpy_helper.from_array(np.pad(forest.threshold, (0, len(alone))).astype(np.float64)),
             nodes_modes=numpy_helper.from_array(np.full(len(children), _BRANCH_IF_LESS, np.uint8)),
-            leaf_targetids=tree_of.tolist(),
-            leaf_weights=numpy_helper.from_array(np.arange(len(tree_of), dtype=np.float64)),
+            leaf_targetids=tree_of[numbers_of_leaves].tolist(),
+            leaf_weights=numpy_helper.from_array(numbers_of_leaves.astype(np.float64)),
             **ways,
         )
 
