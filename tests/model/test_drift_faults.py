@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 
 from catleaf import CatLeafClassifier, save
+from catleaf.core.errors import CatleafError
+from catleaf.core.settings.sections import Settings
+from catleaf.pipeline.local.predict import predict_into
 
 pytestmark = pytest.mark.xdist_group("drift_faults")
 
@@ -53,6 +56,7 @@ def broken(X):
         ("celsius", lambda x: x + 273.15, "scale"),
         ("income", lambda x: -x, "sign"),
         ("income", lambda x: -999, "constant"),
+        ("income", lambda x: 9999, "constant"),
         ("age", lambda x: 0, "constant"),
         ("age", lambda x: x.mask(x.index % 3 == 0, 999), "sentinel"),
         ("debt", lambda x: "not stated", "sentinel"),
@@ -69,10 +73,11 @@ def test_swapped_columns_are_a_fault():
     assert broken(X.assign(age=X.income, income=X.age)) == {"age": "swapped", "income": "swapped"}
 
 
-def test_another_unit_is_a_fault_in_one_segment_and_in_few_rows():
+def test_another_unit_or_sign_is_a_fault_in_one_segment_and_in_few_rows():
     X, _ = loans(600, 1)
     for rows in (X[X.segment == "small"], X[:20]):
         assert broken(rows.assign(age=rows.age * 365)) == {"age": "scale"}
+        assert broken(rows.assign(income=-rows.income)) == {"income": "sign"}
 
 
 @pytest.mark.parametrize(
@@ -86,6 +91,7 @@ def test_another_unit_is_a_fault_in_one_segment_and_in_few_rows():
         lambda X: X.assign(age=X.age + 25),
         lambda X: X.assign(income=X.income * 1.4),
         lambda X: X.assign(celsius=X.celsius - 20),
+        lambda X: X.assign(months=X.months - 110),
         lambda X: X.assign(income=np.nan),
         lambda X: X.assign(months=X.months.mask(X.index % 3 == 0, 0)),
     ],
@@ -127,6 +133,16 @@ def test_predict_stops_for_a_fault_and_writes_nothing(cli):
         assert "wrong values in 'income'" in stopped.err and "--on-drift" in stopped.err and not stopped.out
     assert Path("kept.csv").read_bytes() == before and not Path("new.csv").exists()
     assert len(cli("predict", "m.catleaf", "cents.csv", "--on-drift", "warn").out.splitlines()) == 301
+
+
+def test_the_stage_stops_too_unless_its_parameters_say_warn(tmp_path):
+    X, _ = loans(300, 1)
+    X.assign(income=-X.income).to_csv(path := tmp_path / "new.csv", index=False)
+    with pytest.raises(CatleafError, match="sign flipped"):
+        predict_into(tmp_path / "out", fitted()._model, path, Settings())
+    assert not list(tmp_path.glob("out/*"))
+    with pytest.warns(UserWarning, match="sign flipped|scores have shifted"):
+        assert predict_into(tmp_path / "out", fitted()._model, path, Settings(predict={"on_drift": "warn"})) == 300
 
 
 @pytest.mark.parametrize("seed", range(4))

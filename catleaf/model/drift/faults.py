@@ -60,10 +60,12 @@ def _other_unit(column: ColumnSample, change: Change) -> Fault:
     else:
         large = size >= (_LARGE_FACTOR if many else _HUGE_FACTOR)
         enough = size >= (_LARGE_FACTOR if column.later and not finer else _SMALL_FACTOR) or change.offset != 0
-    rare, huge = room <= _LITTLE_ROOM or finer, size >= _HUGE_FACTOR
+    # In a small table, even the outermost bin holds more than a rare segment.
+    little = np.clip(1.2 * CROWD / column.known[:-1].sum(), _LITTLE_ROOM, 3 * _LITTLE_ROOM)
+    rare, huge = room <= little or finer, size >= _HUGE_FACTOR
     if (room <= _NO_ROOM and large) or (rare and fits and huge and many):
         return Fault.SURE
-    return Fault.IF_ALONE if rare and many and ((fits and enough) or huge) else Fault.NO
+    return Fault.IF_ALONE if many and ((rare and fits and enough) or (huge and (rare or fits))) else Fault.NO
 
 
 def _stand_in(column: ColumnSample, change: Change) -> Fault:
@@ -86,7 +88,10 @@ def _stand_in(column: ColumnSample, change: Change) -> Fault:
         return Fault.NO
     if value and before <= _NO_ROOM * share:
         return Fault.SURE
-    return Fault.IF_ALONE if before <= _LITTLE_ROOM * share and many else Fault.NO
+    # A value between two edges shares its bin with many others, if the steps are fine.
+    above = int(np.clip(np.searchsorted(edges, value), 1, len(edges) - 1))
+    one_of_many = value not in edges and edges[above] - edges[above - 1] >= CROWD * column.numbers.step
+    return Fault.IF_ALONE if many and (before <= _LITTLE_ROOM * share or one_of_many) else Fault.NO
 
 
 def _swapped(column: ColumnSample, change: Change) -> Fault:

@@ -27,7 +27,7 @@ def number_change(column: ColumnSample) -> Change | None:
     if not column.present or column.known[:-1].sum() == 0:
         return None
     diagnosis = _Diagnosis(column)
-    moved = diagnosis.far or column.is_clear(*column.change) or diagnosis.others_moved
+    moved = diagnosis.far or diagnosis.turned_negative or column.is_clear(*column.change) or diagnosis.others_moved
     if not moved and not diagnosis.piled:
         return None
     change = diagnosis.constant() or (diagnosis.transformed() if moved else None)
@@ -75,6 +75,14 @@ class _Diagnosis:
         """Whether many values lie beyond the fences. Those of a column that moves with time may creep past them."""
         least = min(self.column.allowing_for_time(0), 0.5) or _FAR
         return rose(self.counts[[0, -1]].sum(), len(self.values), self.known[[0, -1]].sum(), self.known.sum(), least)
+
+    @property
+    def turned_negative(self) -> bool:
+        """Whether most values are negative, where none was. That takes few rows to tell."""
+        zero = self.histogram.zero
+        return not self.known[:zero].any() and rose(
+            self.counts[:zero].sum(), len(self.values), 0, self.known.sum(), 0.5
+        )
 
     @property
     def others_moved(self) -> bool:
@@ -156,9 +164,7 @@ class _Diagnosis:
             return None
         before, now = self.histogram.quantiles(_LEVELS, known), np.quantile(others, _LEVELS)
         distance, against = self._distance(others), f"{self._now()}, against {self._usual()} in training"
-        # Where every sign is the other one, the rows may also be of one segment or one day.
-        opposite = distance > _NEARLY_ALL and np.ptp(np.sign([*before, *-now])) == 0
-        if self._distance(-others) < distance * (0.9 if opposite else 1 / 3):
+        if self._distance(-others) < distance / 3:
             return Change("sign", f"has its sign flipped: it is {against}", "Restore the sign", factor=-1)
         if change := self._other_temperature(others, distance, against):
             return change
