@@ -41,8 +41,6 @@ class RangeCondition:
         return (" and ".join(bounds) or "is not missing") + (", or is missing" if self.or_missing else "")
 
     def _show(self, bound: float) -> str:
-        if 1e5 <= abs(bound) < 1e16:
-            return f"{bound:,}".removesuffix(".0")
         return np.format_float_positional(bound, trim="-") if abs(bound) < 1e16 else repr(bound)
 
 
