@@ -1,11 +1,14 @@
 """catleaf update"""
 
+import os
+import shutil
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from catleaf.cli.flags import read_options
 from catleaf.cli.outputs import MODEL, check_outputs
-from catleaf.core.atomic import one_writer
+from catleaf.core.atomic import atomic_write, destination, one_writer
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, plural
 from catleaf.core.settings.params import check
@@ -14,21 +17,23 @@ from catleaf.evaluate.assessment import figures
 from catleaf.inference.score import table_for
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights
-from catleaf.model.preparation import labelled_rows
 from catleaf.model.update import AlreadyLearntError, Update
+from catleaf.pipeline.local.update import updated_safely
+
+_PREVIOUS = replace(MODEL, flag="The copy of the previous model")
 
 
 def run(options: Namespace) -> None:
     output, rate = options.output or options.model, check(Refresh, {"rate": options.rate}, "the flags").rate
     model = Model.load(options.model)
-    check_outputs([(output, MODEL)], [options.file])
+    in_place = Path(output).resolve() == Path(options.model).resolve()
+    previous = _previous_of(output)
+    check_outputs([(output, MODEL), (previous if in_place else None, _PREVIOUS)], [options.file])
     table = table_for(model, options.file, read_options(options))
     with one_writer(output):
         # Another update may have finished since we read it.
         model = Model.load(options.model)
-        # Rows with no label yet are events too.
-        model = model.told(table) if model.preparation.history else model
-        update = Update.of(model, *labelled_rows(model.preparation.labels, table, model.preparation.weights))
+        update = Update.of_table(model, table, model.preparation.labels)
         try:
             update = update if options.force else update.without_repeats()
         except AlreadyLearntError as source:
@@ -37,15 +42,36 @@ def run(options: Namespace) -> None:
                 "unchanged. If they are new events that only look the same, add --force."
             ) from None
         log.info("before learning them: %s", model.task.headline(figures(model, model.scored(update.before))))
-        updated = update.forced(rate) if options.force else update.tested(rate, "--force")
-        # Whoever asked for another file expects a model there, if only the old one.
-        if updated is not model or Path(output).resolve() != Path(options.model).resolve():
-            updated.save(output)
-    if updated is model:
+        updated, rows = (
+            (update.forced(rate), len(update.before)) if options.force else updated_safely(update, rate, "--force")
+        )
+        if not in_place:
+            # Whoever asked for another file expects a model there, if only the old one.
+            (updated or model).save(output)
+        elif updated:
+            _replace(output, updated, previous)
+    if updated is None:
         log.info("%s holds the model as it was", output)
         return
     done = ["moved the leaf weights"] * bool(rate and has_leaf_weights(model.blend))
     done += ["added them to the target statistics"] * bool(model.encoder.statistics.keys)
     done *= updated.encoder is not model.encoder
     done += ["added them to the history"] * bool(model.preparation.history)
-    log.info("saved %s: with %s, %s", output, plural(len(update.before), "row"), " and ".join(done) or "did nothing")
+    log.info("saved %s: with %s, %s", output, plural(rows, "row"), " and ".join(done) or "did nothing")
+    if in_place:
+        log.info("the model as it was is in %s", os.path.relpath(previous))
+
+
+def _previous_of(model: str) -> Path:
+    file = destination(model)
+    return file.with_name(f"{file.stem}.previous{file.suffix}")
+
+
+def _replace(output: str, updated: Model, previous: Path) -> None:
+    """Save the model over its old self, which becomes `previous`. If either cannot be written, both files stay."""
+    with atomic_write(previous) as copy:
+        # The copy must be as private as the model.
+        shutil.copymode(output, copy.name)
+        copy.write(Path(output).read_bytes())
+        copy.flush()
+        updated.save(output)

@@ -26,8 +26,8 @@ class _Classifier(ClassifierMixin, WholeModel):
         """Refresh the model with newly labelled rows, as ``catleaf update`` does. The trees stay as they are.
 
         On an unfitted model this is ``fit``, which needs every class and enough rows to grow the trees from.
-        In a batch of 20 rows or more, rows that the model has already learnt are passed over, and if the update
-        would make the model worse on the newest rows, it stays as it was. Both come with a warning.
+        A batch whose labels or columns look wrong is not learnt. In one of 20 rows or more, rows that the model has
+        learnt are passed over, and if the update would make it worse, it stays as it was. All come with a warning.
 
         Parameters
         ----------
@@ -36,7 +36,7 @@ class _Classifier(ClassifierMixin, WholeModel):
         rate : float
             Alpha in each leaf weight's rate. With 0, only the target statistics change.
         force : bool
-            Learn every row, without either check.
+            Learn every row, without these checks.
         """
         fitted = self.__sklearn_is_fitted__()
         known = self.classes_ if fitted else np.unique(np.asarray(y))

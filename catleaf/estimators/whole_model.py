@@ -18,8 +18,8 @@ from catleaf.model.drift.findings import Drift
 from catleaf.model.fitted import Interface, Model
 from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
 from catleaf.pipeline.local.fit import fit_table
+from catleaf.pipeline.local.update import updated_safely
 from catleaf.prepare.rows import Rows
-from catleaf.prepare.weights import weighed
 from catleaf.tables.frames import as_table, rows_of
 from catleaf.tables.table import Table
 
@@ -54,15 +54,17 @@ class WholeModel(TableEstimator):
         assert model.interface is not None
         table = self._scoring_table(X, options_for(model, ReadOptions()))
         given = labelled(table, y, sample_weight, None, model.preparation.labels, model.interface.weight_scale)
-        update = Update.of(model, *weighed(model.preparation.weights, given.table, given.y, given.weight))
-        if force or len(given.y) < TELLING_ROWS:
-            # A stream of single rows must not grow the model's record.
-            return self._adopt(update.forced(rate, remember=len(given.y) >= TELLING_ROWS))
+        update = Update.of_table(model, given.table, given.labels, given.weight)
+        # A stream of single rows must not grow the model's record.
+        remember = len(given.y) >= TELLING_ROWS
+        if force:
+            return self._adopt(update.forced(rate, remember))
         try:
-            return self._adopt(update.without_repeats().tested(rate, "force=True"))
+            update = update.without_repeats() if remember else update
         except AlreadyLearntError:
             warn("partial_fit was given rows that the model has already learnt, and has passed over them.")
             return self
+        return self._adopt(updated_safely(update, rate, "force=True", remember)[0] or model)
 
     def _adopt(self, model: Model) -> Self:
         self._model: Model = model

@@ -126,12 +126,15 @@ def some_columns(table: Table, schema: Schema, data: Dataset, names: list[str]) 
     return with_derived(schema.only(needed).convert(table), rules)
 
 
-def labelled_rows(labels: Target, table: Table, weights: Weights | None) -> tuple[Table, np.ndarray, np.ndarray]:
+def labelled_rows(
+    labels: Target, table: Table, weights: Weights | None, weight: np.ndarray | None = None
+) -> tuple[Table, np.ndarray, np.ndarray]:
     """The rows that have a label and any weight, their outcomes and their weights."""
     y, labelled = read_labels(labels, table)
     if not len(y):
         raise CatleafError(f"{table.origin.name} has no labelled rows. Fill in {quote(labels.target)}.")
-    return weighed(weights, table if len(y) == len(table) else table.take(labelled), y, np.ones(len(y)))
+    weight = np.ones(len(y)) if weight is None else weight[labelled]
+    return weighed(weights, table if len(y) == len(table) else table.take(labelled), y, weight)
 
 
 def labelled_examples(preparation: Preparation, table: Table, outcomes_arrive: bool = False) -> Examples:

@@ -1,7 +1,6 @@
 """Refreshing a model with newly labelled rows. The trees stay as they are."""
 
 import hashlib
-import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -10,15 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.console import log, quiet
-from catleaf.core.errors import CatleafError, listing, plural, warn
+from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.features.encoder import Inputs
 from catleaf.model.blend import Blend
 from catleaf.model.conformal import MOST_ROWS
 from catleaf.model.fitted import Model, ids_of, predictions
-from catleaf.model.label_checks import doubt_about
+from catleaf.model.label_checks import Forecast
 from catleaf.model.online import has_leaf_weights, refreshed
-from catleaf.model.preparation import Learnt, entities_of, some_columns
+from catleaf.model.preparation import Learnt, entities_of, labelled_rows, some_columns
 from catleaf.model.recalibration import Check
+from catleaf.model.update_loss import Losses, bystanders
 from catleaf.prepare.periods import as_times
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.roles import original_columns
@@ -28,19 +28,13 @@ from catleaf.tables.table import Table
 from catleaf.tables.text import is_text
 from catleaf.tables.types.keys import as_keys
 from catleaf.tables.types.schema import Columns, Schema
-from catleaf.tasks.classes import Classes
-from catleaf.tasks.labels import Labels
-from catleaf.tasks.quantity import in_unit
+from catleaf.tasks import Target
 from catleaf.temporal.guards import learnt, warn_of_gaps
 
 # Fewer rows may equal earlier ones by chance, and cannot test an update.
 TELLING_ROWS = 20
 _NEARLY_ALL = 0.9
-# A loss that rises by less than the first share is no worse. Beyond the second it is, however few the rows.
-_TOLERATED_RISE = (0.002, 0.05)
-_SIGMAS = 2
-# A batch with no row of an outcome of which the model expects this many has been filtered.
-_MISSING_ROWS = 14
+_PARTS = 4
 
 
 class AlreadyLearntError(CatleafError):
@@ -77,6 +71,13 @@ class Update:
         record = Learnt(table.origin.name, len(y), preparer.digest(columns, y), _checksum(ids_of(model, table)))
         return cls(model, table, columns, before, after, preparer, record)
 
+    @classmethod
+    def of_table(cls, model: Model, table: Table, labels: Target, weight: np.ndarray | None = None) -> "Update":
+        """Prepare a table's labelled rows. A history gets all its rows as events, with no outcomes yet."""
+        if model.preparation.history:
+            model = model.told(table.with_blank([table.find(labels.target, "the target")]))
+        return cls.of(model, *labelled_rows(labels, table, model.preparation.weights, weight))
+
     def without_repeats(self) -> "Update":
         """Drop the rows that the model has learnt, in whatever order and format. Another ID makes another row."""
         new, preparation = self.record, self.model.preparation
@@ -96,46 +97,55 @@ class Update:
             warn(f"{said} It cannot tell which, so they count twice and flatter the figures below. Give only new rows.")
             return self
         warn(f"{said} {found.left_out}")
-        return replace(self._part(np.flatnonzero(~found.suspects)), record=new)
+        return self.without(found.suspects)
 
-    def tested(self, rate: float, insist: str) -> Model:
-        """The updated model, or the old one if learning the earlier rows makes it worse on the newest."""
+    def without(self, left_out: np.ndarray) -> "Update":
+        """Leave out the marked rows. The model will still know the whole file again."""
+        return replace(self._part(np.flatnonzero(~left_out)), record=self.record)
+
+    def place(self, rows: np.ndarray) -> str:
+        """Where some of the rows lie in their file, in words."""
+        if len(rows) == len(self.table):
+            return f"its {plural(len(rows), 'row')}"
+        first, last = (self.table.origin.locate(int(self.table.records[row])) for row in (rows.min(), rows.max()))
+        return f"{len(rows):,} of its rows, from {first} to {last}"
+
+    def tested(self, rate: float, insist: str, forecast: Forecast) -> Model | None:
+        """The updated model, unless it would be worse. Then only a history changes, and without one this is None."""
         if history := self.model.preparation.history:
             warn_of_gaps(history, history.events(self.table, self.before.y), self.table.origin.name)
-        count, updated = len(self.before), self.applied(rate)
-        if count < TELLING_ROWS:
-            log.info("%s cannot test an update, which takes %d", plural(count, "row"), TELLING_ROWS)
-            return updated
-        if doubt := doubt_about(self.model.scored(self.before)):
-            warn(
-                f"The model stays as it was, and learns nothing from the rows of {self.table.origin.name}: {doubt}. "
-                f"Correct them, or insist with {insist}."
-            )
-            return self.model
-        self._warn_of_missing_outcomes()
-        trial, newest, columns = self._trial(rate)
+        updated, (trial, newest, columns) = self.applied(rate), self._trial(rate)
+        if not (harm := self._harm(forecast, trial, updated)):
+            return _recalibrated(updated, trial, newest, columns)
+        warn(
+            f"The update would take the {harm}, so the model stays as it was{', but for its history' * bool(history)}. "
+            f"Check the rows, fit it again on all rows, lower the rate, or insist with {insist}."
+        )
+        if (check := _check(self.model, newest, columns)) and not check.passes:
+            warn(f"As it is, {check}. Fit the model again to calibrate them.")
+        # What has happened is so whether or not the weights should move.
+        preparation = replace(self.model.preparation, history=updated.preparation.history)
+        return replace(self.model, preparation=preparation) if history else None
+
+    def _harm(self, forecast: Forecast, trial: Model, updated: Model) -> str | None:
+        """Say which loss would rise: that of the newest rows, or that of a part which the others contradict."""
+        newest, old = self._split()[1], self.model.predictions(self.before.rows)
+        new = updated.predictions(_rows(updated, self.before, self.columns))
+        tried = trial.predictions(_rows(trial, self.before.take(newest), _cells(self.columns, newest)))
         # The second has learnt these rows too, and fails only if its steps overshoot.
-        for number, model in enumerate((trial, updated)):
-            old, new, worse = _losses(self.model, model, newest, columns)
-            change = f"log loss on the newest {len(newest):,} rows from {old:.4f} to {new:.4f}"
-            if model.task.name == "regression":
-                change = f"RMSE on the newest {len(newest):,} rows from {in_unit(old**0.5)} to {in_unit(new**0.5)}"
-            if worse:
-                but = ", but for its history" * bool(history)
-                warn(
-                    f"The update would take the {change}, so the model stays as it was{but}. "
-                    f"Fit it again on all rows, lower the rate, or insist with {insist}."
-                )
-                if (check := _check(self.model, newest, columns)) and not check.passes:
-                    warn(f"As it is, {check}. Fit the model again to calibrate them.")
-                if not history:
-                    return self.model
-                # What has happened is so whether or not the weights should move.
-                preparation = replace(self.model.preparation, history=updated.preparation.history)
-                return replace(self.model, preparation=preparation)
-            if not number:
-                log.info("learning the earlier rows takes the %s", change)
-        return _recalibrated(updated, trial, newest, columns)
+        on_newest = [Losses.of(forecast.take(newest), old[newest], each) for each in (tried, new[newest])]
+        where = f"the newest {len(newest):,} rows"
+        for losses in on_newest:
+            if losses.have_risen:
+                return losses.on(where)
+        parts = [(part, f"{self.place(part)},") for part in np.array_split(self.order(), _PARTS)]
+        if len(usual := bystanders(forecast, old, new)):
+            parts.append((usual, f"the {len(usual):,} rows whose labels are as expected"))
+        for part, which in parts:
+            if (losses := Losses.of(forecast.take(part), old[part], new[part])).have_risen_far(forecast.leeway):
+                return losses.on(which)
+        log.info("learning the earlier rows takes the %s", on_newest[0].on(where))
+        return None
 
     def forced(self, rate: float, remember: bool = True) -> Model:
         """The updated model, untested. A number's intervals are still checked."""
@@ -166,31 +176,19 @@ class Update:
 
     def _trial(self, rate: float) -> tuple[Model, Examples, Columns]:
         """A model that has learnt the earlier rows, and the newest rows."""
-        count = len(self.before)
-        earlier, newest = map(np.sort, np.split(self._order(), [count - max(count // 4, min(count // 2, 50))]))
-        columns = {name: values.take(newest) for name, values in self.columns.items()}
-        return self._part(earlier).applied(rate, remember=False), self.before.take(newest), columns
+        earlier, newest = self._split()
+        return self._part(earlier).applied(rate, remember=False), self.before.take(newest), _cells(self.columns, newest)
 
-    def _warn_of_missing_outcomes(self) -> None:
-        model, y = self.model, self.before.y
-        if not isinstance(labels := model.preparation.labels, Labels | Classes):
-            return
-        if (present := np.bincount(y, minlength=len(labels.names)) > 0).all():
-            return
-        expected = model.predictions(self.before.rows).sum(axis=0)
-        expected = expected if model.task.width > 1 else np.array([len(y) - expected, expected])
-        if missing := [labels.names[at] for at in np.flatnonzero(~present & (expected > _MISSING_ROWS))]:
-            have = "have one outcome" if present.sum() == 1 else "are of other classes"
-            warn(
-                f"All {len(y):,} new rows {have}, so the update leans the model away from {listing(missing)}, and its "
-                "test cannot show that. If such rows were left out, go back to the old model and add them."
-            )
+    def _split(self) -> list[np.ndarray]:
+        """The earlier rows, and the newest."""
+        count = len(self.before)
+        return list(map(np.sort, np.split(self.order(), [count - max(count // 4, min(count // 2, 50))])))
 
     def _part(self, rows: np.ndarray) -> "Update":
         with quiet():
             return Update.of(self.model, self.table.take(rows), self.before.y[rows], self.before.weight[rows])
 
-    def _order(self) -> np.ndarray:
+    def order(self) -> np.ndarray:
         """The rows, oldest first: by the time column, or else as in the file, unless that is sorted by the outcome."""
         y, times = self.before.y, self._times()
         steps = np.diff(y)[y[1:] != y[:-1]]
@@ -212,6 +210,10 @@ class Update:
         return None
 
 
+def _cells(columns: Columns, rows: np.ndarray) -> Columns:
+    return {name: values.take(rows) for name, values in columns.items()}
+
+
 def _rows(model: Model, newest: Examples, columns: Columns) -> Rows:
     """The newest rows in this model's codes. It may know more levels than the one that prepared them."""
     rows = model.preparation.preparer.rows(columns)
@@ -230,17 +232,6 @@ def _check(model: Model, newest: Examples, columns: Columns) -> Check | None:
 def _recalibrated(updated: Model, trial: Model, newest: Examples, columns: Columns) -> Model:
     check = _check(trial, newest, columns)
     return replace(updated, blend=replace(updated.blend, intervals=check.recalibrated())) if check else updated
-
-
-def _losses(old: Model, new: Model, newest: Examples, columns: Columns) -> tuple[float, float, bool]:
-    """Each model's loss, and whether the new one's is higher by more than the luck of the rows."""
-    predicted = (model.predictions(_rows(model, newest, columns)) for model in (old, new))
-    before, after = (old.task.row_losses(newest.y, prediction) for prediction in predicted)
-    weight = newest.weight / newest.weight.sum()
-    loss, rise = float(weight @ before), float(weight @ (after - before))
-    error = math.sqrt(np.square(weight * (after - before - rise)).sum())
-    least, most = (share * loss for share in _TOLERATED_RISE)
-    return loss, loss + rise, rise > np.clip(_SIGMAS * error, least, most)
 
 
 def _require_updatable(model: Model) -> None:

@@ -151,7 +151,7 @@ def misleading():
 def test_an_update_that_does_harm_is_not_saved(run):
     before = Path("m").read_bytes()
     for flags in [], ["-o", "copy"]:
-        assert "so the model stays as it was" in run("update", misleading(), *flags).err
+        assert "model stays as it was" in run("update", misleading(), *flags).err
     assert Path("m").read_bytes() == Path("copy").read_bytes() == before
     run("update", misleading(), "--force")
     assert len(Model.load("m").preparation.learnt) == 2
@@ -162,10 +162,6 @@ def test_partial_fit_keeps_the_better_model(estimator):
     with pytest.warns(CatleafWarning, match="insist with force=True"):
         model.partial_fit(rows.drop(columns="Churn"), rows.Churn)
     np.testing.assert_array_equal(model.predict_proba(NEW), estimator.predict_proba(NEW))
-
-
-def test_a_batch_of_one_outcome_is_named(run):
-    assert "new rows have one outcome" in run("update", NEW[NEW.Churn == "No"]).err
 
 
 def test_a_file_sorted_by_outcome_is_no_harm(run):

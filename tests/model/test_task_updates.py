@@ -57,7 +57,10 @@ def test_an_update_follows_a_drift_and_costs_little_without_one(target, method):
 @pytest.mark.parametrize("target", ["margin", "price"])
 def test_no_rate_makes_a_number_run_away(target):
     X, y = outcomes_xy(target, 300, 1)
-    model = copy.deepcopy(estimator(target, "leaf")).partial_fit(X, y.mask(y.index == 5, 1e9), rate=10, force=True)
+    model = copy.deepcopy(estimator(target, "leaf"))
+    # As a model of an earlier release, which takes every label as it is written.
+    model._model.preparation.labels.usual = None
+    model.partial_fit(X, y.mask(y.index == 5, 1e9), rate=10, force=True)
     assert np.abs(model.predict(X)).max() < 1e9
 
 
@@ -92,10 +95,10 @@ def test_intervals_say_when_an_update_could_not_check_them(tmp_path, rows):
     )
 
 
-def test_a_batch_that_lacks_a_common_class_draws_a_warning():
-    X, y = outcomes_xy("queue", 300, 1)
-    with pytest.warns(CatleafWarning, match="away from 'Tech'"):
-        copy.deepcopy(estimator("queue", "leaf")).partial_fit(X[y != "Tech"], y[y != "Tech"])
+def test_a_batch_that_lacks_a_common_class_is_not_learnt():
+    model, (X, y) = copy.deepcopy(estimator("queue", "leaf")), outcomes_xy("queue", 300, 1)
+    with pytest.warns(CatleafWarning, match="stays as it was.*0.0% are 'Tech'"):
+        model.partial_fit(X[y != "Tech"], y[y != "Tech"])
 
 
 @pytest.mark.parametrize(
