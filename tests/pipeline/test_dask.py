@@ -202,7 +202,9 @@ def test_several_classes_and_numbers_get_the_local_figures(run, cli, tmp_path, o
     }
     data = {"score": "score", "test": "test", "drop": ["card", "phone"]}
     run("local", "evaluate", data, **sections)
-    assert "Possible leak" not in run("dask", last, data, **sections)
+    said = run("dask", last, data, predict={"refit": True}, **sections)
+    assert "Possible leak" not in said and "Dask cannot refit" in said
+    assert workspace.FINAL_MODEL.read_bytes() == workspace.MODEL.read_bytes()
     local, dask = (json.loads((tmp_path / kind / workspace.METRICS).read_text()) for kind in ("local", "dask"))
     assert dask.keys() == local.keys()
     for name in "auc", "train_auc", "log_loss" if outcome == "queue" else "rmse":
