@@ -12,6 +12,9 @@ import pyarrow as pa
 
 from catleaf.prepare.vocabulary import KeyIndex
 
+# This bounds the memory. Rarer levels lie near the prior, which stands in for them.
+_MOST_LEVELS = 100_000
+
 
 def fractions(effects: np.ndarray) -> np.ndarray:
     """Each column's fraction of a contribution, by its effect's size, since signed effects may sum to nothing."""
@@ -62,9 +65,11 @@ class KeyEffects:
 
     def __init__(self, index: KeyIndex, values: np.ndarray, weights: np.ndarray) -> None:
         """`values` has the shape (values, levels + 1), with those of an unseen level last."""
-        parts, every = index.parts_of(np.arange(len(index))), range(len(index.parts))
         self.index, self.values = index, values
         self.mean = values[:, :-1] @ weights / (weights.sum() or 1)
+        common = np.argsort(-weights, kind="stable")[:_MOST_LEVELS]
+        parts, values, weights = index.parts_of(common), values[:, np.append(common, -1)], weights[common]
+        every = range(len(parts))
         self.alone = [Margin.of([at], parts, values, weights) for at in every]
         self.without = [Margin.of([other for other in every if other != at], parts, values, weights) for at in every]
 
