@@ -14,6 +14,7 @@ prepare:
 encode:
   method: leaf # leaf, loo, auto or none
   keep_negatives: 1.0 # the share of them to train on
+  level: auto # on a log, follow the target's level, trend and seasons where that validates; or none
 
 gb:
   engine: xgboost # or sklearn
@@ -92,6 +93,7 @@ datasets:
     time: null
     entity: []
     label_delay: null # such as 7d; with it, history features are on
+    horizon: null # how far ahead the model will predict, such as 30d
     drop: []
     categorical: []
     text: []

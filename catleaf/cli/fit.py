@@ -11,7 +11,7 @@ from catleaf.core.console import log, quiet, recorded_warnings
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.settings.effects import warn_of_idle
 from catleaf.evaluate.assessment import Assessment, audit_parameters, figures, importance, kind_of_rows, parameters_of
-from catleaf.evaluate.baselines import fixed_baselines, trees_alone
+from catleaf.evaluate.baselines import fixed_baselines, recent_means, trees_alone
 from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.evaluate.verdict import account, say_more
 from catleaf.model.fit import out_of_fold
@@ -47,10 +47,11 @@ def run(options: Namespace) -> None:
         return
     log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
     scored = with_own_thresholds(out_of_fold(examples, settings, parts), settings.train.threshold)
-    rounds = [divided(examples, fold) for fold in parts] if options.report else []
-    results = figures(
-        model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings, model.task) if rounds else None
-    )
+    rounds = [divided(examples, fold) for fold in parts if options.report or examples.split_by == "time"]
+    if options.report:
+        results = figures(model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings, model.task))
+    else:
+        results = figures(model, scored, recent_means(rounds) if rounds else None)
     model.quality = account(model, results, "validated")
     with after_updates(options.output):
         # The model was saved before this slow estimate, and someone may have updated it since.

@@ -34,6 +34,12 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
         "how long until an outcome is known; turns on history features",
         metavar="7d",
     )
+    flag(
+        "--horizon",
+        "data.horizon",
+        "how far ahead the model will predict (default: a tenth of the log, and seldom over 90 days)",
+        metavar="30d",
+    )
     flag("--drop", "data.drop", "columns not to learn from", **COLUMNS)
     flag("--categorical", "data.categorical", "columns of digits that are categories", **COLUMNS)
     flag("--text", "data.text", "columns to read by their words or tags; found by default", **COLUMNS)
@@ -53,6 +59,12 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
         "encode.method",
         f"the encoding (default: {default_method})",
         choices=["auto", "leaf", "loo", "none"],
+    )
+    flag(
+        "--level",
+        "encode.level",
+        "on a log, follow the target's level, trend and seasons where that validates (default: auto)",
+        choices=["auto", "none"],
     )
     flag("--effort", "auto.effort", "time for accuracy, under auto (default: 2)", type=int, metavar="1..5")
     flag(

@@ -34,6 +34,7 @@ class CatLeafArguments(WholeModel):
     time: str | None = None
     entity: str | Sequence[str] | None = None
     label_delay: str | float | timedelta | None = None
+    horizon: str | float | timedelta | None = None
     drop: Sequence[str] | None = None
     categorical: Sequence[str] | None = None
     text: str | Sequence[str] | None = None
@@ -47,6 +48,7 @@ class CatLeafArguments(WholeModel):
     config: str | os.PathLike[str] | Mapping[str, Any] | None = None
     strict_columns: bool = False
     keep_negatives: float | None = None
+    level: str | None = None
     random_state: Any = None
     task: str | None = None
 
@@ -60,7 +62,7 @@ class CatLeafArguments(WholeModel):
         data = {field.name: getattr(self, field.name) for field in fields(self) if field.name in Dataset.model_fields}
         changes = {
             "split": {"by": self.split, **seed},
-            "encode": {"method": self.method, "keep_negatives": self.keep_negatives},
+            "encode": {"method": self.method, "keep_negatives": self.keep_negatives, "level": self.level},
             "gb": trees | seed,
             "loo": seed,
             "auto": {"effort": self.effort, **seed},

@@ -112,7 +112,7 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
         "recall:0.8", "precision:0.6", "top:0.05", or "cost:1:20" where a false alarm costs 1 and a miss 20.
     positive : optional
         Of two labels, the one to predict. Of several, the one to predict against the rest, which are named "not LABEL".
-    id, weight, time, entity, label_delay, drop, categorical, text, increasing, decreasing, derived, groups
+    id, weight, time, entity, label_delay, horizon, drop, categorical, text, increasing, decreasing, derived, groups
         As under ``datasets.NAME``. The columns of an array are named x0, x1 and so on.
     split : {"auto", "random", "stratified", "group", "time"}, default: "auto"
         How rows are held out in cross-fitting and validation. "auto" follows the time and the entities,
@@ -128,6 +128,8 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
         columns are matched by name and extra ones are ignored.
     keep_negatives : float, above 0 and up to 1
         Train on this share of the negatives. The probabilities are corrected for it.
+    level : {"auto", "none"}, default: "auto"
+        On a log, "auto" follows the target's level, trend and seasons where that validates.
     random_state : int or RandomState
         Replaces every seed. With None the default seeds apply, so fits repeat.
     task : {"binary", "multiclass"}

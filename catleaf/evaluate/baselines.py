@@ -8,6 +8,7 @@ import numpy as np
 
 from catleaf.core.console import progress, quiet
 from catleaf.core.settings.sections import Encode, Settings, Train
+from catleaf.evaluate.recent_means import recent_mean
 from catleaf.features.encoder import Encoder
 from catleaf.features.encoding import encode
 from catleaf.features.methods import plain_encoder
@@ -32,13 +33,21 @@ def fixed_baselines(rounds: Rounds) -> Figures:
     """The figures of the baselines that no model parameter touches."""
     training = rounds[0][0]
     if not plain_encoder(training).features:
-        return {}
+        return recent_means(rounds)
     tree = _of_trees(_one_tree)
     models: dict[str, Baseline] = {"tree": tree, "logistic": _linear, "xgboost": _of_trees(_plain_xgboost)}
     figures = {name: _figures(models[name], rounds) for name in progress(models, "baselines")}
     inner = [divided(training, fold) for fold in folds(training, _TREE_FOLDS, 0)]
     figures["tree"]["cv_auc"] = _figures(tree, inner)["auc"] if inner else None
-    return figures
+    return figures | recent_means(rounds)
+
+
+def recent_means(rounds: Rounds) -> Figures:
+    """The figures of the baselines that only a log has."""
+    if any(fit.split_by != "time" or held_out.rows.time is None for fit, held_out in rounds):
+        return {}
+    forms = {"recent_mean": False, "seasonal_mean": True}
+    return {name: _figures(partial(recent_mean, seasonal=seasonal), rounds) for name, seasonal in forms.items()}
 
 
 def trees_alone(rounds: Rounds, settings: Settings, task: Task, fitted: Encoder | None = None) -> Figures:

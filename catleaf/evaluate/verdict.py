@@ -17,6 +17,8 @@ _BASELINES = {
     "xgboost": "xgboost at its defaults",
     "logistic": "Logistic regression alone",
     "tree": "One tree of depth 8",
+    "recent_mean": "The recent mean",
+    "seasonal_mean": "The recent mean by season",
 }
 # The model beside its best baseline, and what is then said of that baseline.
 Standing = Literal["ahead", "level", "behind", "beaten"]
@@ -61,8 +63,19 @@ def say_more(model: Model, figures: Figures) -> None:
             covered, width = in_words(measured, "coverage", "{:.1%}".format), in_unit(measured["interval_width"])
             intervals = f"its {COVERAGE:.0%} prediction intervals"
             log.info("%s hold %s of the rows%s, and are %s wide on average", intervals, covered, case, width)
+    if better := _better_recent_mean(model.task, figures):
+        log.info("%s", better)
     for caution in cautions(model, figures):
         warn(caution)
+
+
+def _better_recent_mean(task: Task, figures: Figures) -> str | None:
+    name, baselines = task.loss_name, figures.get("baselines", {})
+    losses = {key: baselines[key][name] for key in ("recent_mean", "seasonal_mean") if key in baselines}
+    if not losses or losses[best := min(losses, key=losses.__getitem__)] >= figures[name]:
+        return None
+    loss = shown_loss(task, losses[best])
+    return f"{_BASELINES[best].lower()} does better than the model on these rows: its {task.loss_title} is {loss}"
 
 
 def cautions(model: Model, figures: Figures) -> list[str]:

@@ -67,7 +67,8 @@ class Treatment:
 
 def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     rows, treatment = examples.rows, _treat(examples, _idle_parts(examples, settings))
-    if treatment.proxies and not _proxies_help(examples, treatment, settings):
+    # Where a level has been taken out of the target, they could only learn its past errors.
+    if treatment.proxies and (rows.level is not None or not _proxies_help(examples, treatment, settings)):
         treatment = replace(
             treatment, proxies=[], dropped_proxies=sorted(treatment.dropped_proxies + treatment.proxies)
         )

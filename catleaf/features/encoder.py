@@ -16,12 +16,14 @@ from catleaf.features.blocks.leaves import Leaves
 from catleaf.features.blocks.newcomer import Newcomer
 from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.blocks.text import Text
-from catleaf.features.sampling import kept_rows, kept_share, negative_weight
+from catleaf.features.level.block import Level
+from catleaf.features.sampling import by_recency, kept_rows, kept_share, negative_weight
 from catleaf.prepare.rows import Examples, Feature, Rows
 from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble, indicators
 
 BLOCKS = classes_by_file("catleaf.features.blocks", Block)
+_AFTER_TREES = {"level": 1, "offset": 2}
 
 
 @saved("encoded")
@@ -63,12 +65,14 @@ class Encoder:
     choices: list[str] = field(default_factory=list)
     # The share of the negatives that the learners were trained on.
     kept_negatives: float = 1.0
+    # Where recent rows weigh more: the share of the log's span over which a row's weight halves.
+    half_life: float | None = None
 
     @cached_property
     def origins(self) -> list[tuple[int, int]]:
-        """For each column of the matrix, a block and one of its outputs. Levels, which trees cannot use, come last."""
+        """For each column of the matrix, a block and one of its outputs. What trees cannot use comes last."""
         pairs = [(number, at) for number, block in enumerate(self.blocks) for at in range(len(block.features))]
-        return sorted(pairs, key=lambda pair: self.blocks[pair[0]].features[pair[1]].kind == "level")
+        return sorted(pairs, key=lambda pair: _AFTER_TREES.get(self.blocks[pair[0]].features[pair[1]].kind, 0))
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -76,7 +80,7 @@ class Encoder:
 
     @cached_property
     def tree_features(self) -> list[Feature]:
-        return [feature for feature in self.features if feature.kind != "level"]
+        return [feature for feature in self.features if feature.kind not in _AFTER_TREES]
 
     @cached_property
     def shown_columns(self) -> list[ShownColumn | None]:
@@ -99,6 +103,11 @@ class Encoder:
     @property
     def text(self) -> Text:
         return next((block for block in self.blocks if isinstance(block, Text)), Text([]))
+
+    @cached_property
+    def level(self) -> Level | None:
+        """Its features are the last two columns of the matrix."""
+        return next((block for block in self.blocks if isinstance(block, Level)), None)
 
     @property
     def newcomer(self) -> Newcomer | None:
@@ -123,7 +132,11 @@ class Encoder:
 
         They are cross-fitted, so `transform` would give others.
         """
-        blocks, outputs = zip(*(block.fit(examples, settings) for block in self.blocks), strict=True)
+        # The other blocks see the target as the learners do.
+        level = self.level.fit(examples, settings) if self.level else None
+        examples = by_recency(level[0].levelled(examples, level[1][0]) if level else examples, self.half_life)
+        fits = (level if level and block is self.level else block.fit(examples, settings) for block in self.blocks)
+        blocks, outputs = zip(*fits, strict=True)
         encoder = replace(self, blocks=list(blocks))
         if (kept := kept_rows(examples, settings)) is not None:
             encoder.kept_negatives = kept_share(negative_weight(examples, kept), negative_weight(examples))
@@ -145,6 +158,23 @@ class Encoder:
     def transform(self, rows: Rows) -> np.ndarray:
         return self.matrix([block.transform(rows) for block in self.blocks])
 
+    def held_out(self, examples: Examples) -> Examples:
+        """Ready held-out rows for `transform`. On a log, none is then predicted further ahead than the horizon."""
+        return self.level.ahead(examples) if self.level and examples.split_by == "time" else examples
+
+    def encoded(self, examples: Examples) -> Encoded:
+        """New labelled rows, with the target and the weights that the learners fit."""
+        matrix = self.transform(examples.rows)
+        fitted = self.level.levelled(examples, matrix[:, -2]) if self.level else examples
+        return Encoded(matrix, None, fitted.y, fitted.weight)
+
+    def observed(self, rows: Encoded) -> tuple[np.ndarray, np.ndarray]:
+        """Encoded rows' outcomes and weights, with the level back in."""
+        if not self.level:
+            return rows.y, rows.weight
+        y = rows.y if self.level.of_rate else self.level.restored(rows.y, rows.matrix[:, -2])
+        return y, rows.weight / self.level.weights(y, rows.matrix[:, -2])
+
     def graph(self, row: RowNodes) -> list[Node]:
         """`transform` in the graph's operations: one node for each column of the matrix."""
         outputs = [block.graph(row) for block in self.blocks]
@@ -155,7 +185,13 @@ class Encoder:
         return as_matrix([outputs[number][at] for number, at in self.origins])
 
     def updated(self, examples: Examples) -> "Encoder":
-        return replace(self, blocks=[block.updated(examples) for block in self.blocks])
+        if not self.level:
+            return replace(self, blocks=[block.updated(examples) for block in self.blocks])
+        level, (value, _) = self.level.learnt(examples)
+        levelled = level.levelled(examples, value)
+        return replace(
+            self, blocks=[level if block is self.level else block.updated(levelled) for block in self.blocks]
+        )
 
 
 @dataclass

@@ -11,6 +11,7 @@ from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks.newcomer import Newcomer
 from catleaf.features.encoder import Encoded, Encoder, Inputs
+from catleaf.features.level.choice import choose_following
 from catleaf.features.methods import choose_encoder
 from catleaf.features.objective import require_meaning, with_objective
 from catleaf.features.quick import gains_of_features
@@ -56,6 +57,12 @@ class Encoding:
         valid = [fold.valid for fold in self.folds]
         return np.concatenate([rows.y for rows in valid]), np.concatenate([rows.weight for rows in valid])
 
+    @property
+    def observed_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same with the level back in, as predictions are."""
+        y, weight = zip(*(self.encoder.observed(fold.valid) for fold in self.folds), strict=True)
+        return np.concatenate(y), np.concatenate(weight)
+
     @cached_property
     def gains(self) -> list[np.ndarray]:
         """For each fold, what each of the trees' features is worth among its own rows."""
@@ -89,8 +96,10 @@ def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> E
     """Choose and fit the encoder. It must read nothing under `train`, whose changes reuse a cached encoding."""
     both_kinds, examples = examples.split_by == "mixed", examples.inside
     require_meaning(examples.task, settings)
-    unfitted = choose_encoder(examples, settings)
-    examples = replace(examples, task=with_objective(unfitted.blocks, examples, settings))
+    following = choose_following(examples, settings)
+    unfitted = choose_encoder(flat := following.flattened(examples, settings), settings)
+    examples = replace(examples, task=with_objective(unfitted.blocks, flat, settings, following.lowest))
+    unfitted = following.added_to(unfitted)
     if both_kinds and (column := examples.rows.entity_column) is not None:
         newcomer = Newcomer.of(examples.rows, column, unfitted.statistics.keys)
         unfitted = replace(unfitted, blocks=[*unfitted.blocks, newcomer])
@@ -105,8 +114,8 @@ def _fitted_encoding(unfitted: Encoder, examples: Examples, settings: Settings, 
     folds = []
     for number, (fit, valid) in enumerate(validation_folds(examples, settings.loo.seed) if with_folds else []):
         # Down-sampling can leave a small fold nothing to validate on.
-        if len(kept := down_sampled(examples.take(valid), settings)):
-            folds.append(_fitted_fold(unfitted, examples.take(fit), kept, with_other_folds(settings, number + 1)))
+        if len(down_sampled(held_out := examples.take(valid), settings)):
+            folds.append(_fitted_fold(unfitted, examples.take(fit), held_out, with_other_folds(settings, number + 1)))
     return Encoding(examples.task, encoder, training, folds, examples.split_by == "time")
 
 
@@ -125,7 +134,7 @@ def for_new_entities(encoding: Encoding, examples: Examples, settings: Settings)
 def _fitted_fold(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> ValidationFold:
     with quiet():
         encoder, encoded = unfitted.fit(fit, settings)
-    return _with_leaves(encoder, encoded, Encoded(encoder.transform(valid.rows), None, valid.y, valid.weight))
+    return _with_leaves(encoder, encoded, encoder.encoded(down_sampled(encoder.held_out(valid), settings)))
 
 
 def _with_leaves(encoder: Encoder, fit: Encoded, valid: Encoded) -> ValidationFold:

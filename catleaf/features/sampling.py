@@ -4,6 +4,8 @@ Keeping a share w of them multiplies the odds by 1 / w, so log(w) added to a mod
 That is the same as p / (p + (1 - p) / w).
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from catleaf.core.errors import CatleafError
@@ -22,6 +24,14 @@ def kept_rows(examples: Examples, settings: Settings) -> np.ndarray | None:
 
 def down_sampled(examples: Examples, settings: Settings) -> Examples:
     return examples if (rows := kept_rows(examples, settings)) is None else examples.take(rows)
+
+
+def by_recency(examples: Examples, half_life: float | None) -> Examples:
+    """Halve a row's weight for each `half_life` of its age, as a share of the log's span. Their sum stays."""
+    if half_life is None or (time := examples.rows.time) is None or not np.ptp(time):
+        return examples
+    weight = examples.weight * 0.5 ** ((time.max() - time) / (half_life * np.ptp(time)))
+    return replace(examples, weight=weight * (examples.weight.sum() / weight.sum()))
 
 
 def negative_weight(examples: Examples, rows: np.ndarray | None = None) -> float:

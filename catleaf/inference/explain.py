@@ -75,7 +75,9 @@ def reasons_of_rows(
 def _shown(reason: Reason, preparer: Preparer, columns: Columns, inputs: Inputs) -> pa.Array:
     """The rows' values of a reason as text, or the words that stand in their place."""
     if reason.feature is not None:
-        return _rounded(inputs.matrix[:, reason.feature])
+        values, level = inputs.matrix[:, reason.feature], inputs.encoder.level
+        is_level = level and inputs.encoder.features[reason.feature].kind == "offset"
+        return _rounded(level.restored(np.full(len(values), level.centre), values) if level and is_level else values)
     if reason.prepared is not None:
         maker = preparer.makers[reason.prepared]
         if maker.date_part == DAYS:

@@ -18,7 +18,6 @@ from catleaf.learners import Candidate
 from catleaf.learners.logistic import Linear
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
-from catleaf.model.conformal import ConformalIntervals
 from catleaf.model.greedy import greedy_weights
 from catleaf.prepare.rows import Examples
 from catleaf.tasks import Task
@@ -75,9 +74,7 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
         learner for learner in LEARNERS.values() if learner.supports_monotone or not any(encoding.encoder.monotone)
     ]
     offered = [candidate for learner in learners if (candidate := learner.candidate(encoding, settings))]
-    blend.validated = scores = _blend_in(offered, blend, best.scores, encoding)
-    if encoding.task.name == "regression":
-        blend.intervals = ConformalIntervals.fit(encoding, encoding.task.predictions(scores))
+    blend.validated = _blend_in(offered, blend, best.scores, encoding)
     return blend
 
 

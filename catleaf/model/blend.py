@@ -14,7 +14,7 @@ from catleaf.features.encoder import Encoder, Inputs
 from catleaf.features.sampling import corrected
 from catleaf.learners import Learner
 from catleaf.learners.xgboost import Trees
-from catleaf.model.conformal import ConformalIntervals
+from catleaf.model.conformal import ConformalIntervals, within
 from catleaf.tasks import Link, Task
 
 LEARNERS = classes_by_file("catleaf.learners", Learner)
@@ -33,6 +33,8 @@ class Blend:
     intervals: ConformalIntervals | None = None
     # It scores the rows whose entity is new, in this blend's place and under the same link.
     newcomers: "Blend | None" = None
+    # For a number: what the target cannot go below and above, or None.
+    bounds: list[float | None] | None = None
 
     def __post_init__(self) -> None:
         # Raw scores for the folds' validation rows, end to end, where fitting has made them. They are not saved.
@@ -65,7 +67,14 @@ class Blend:
         return self._corrected(np.asarray(sum(parts)) + self.offset, inputs.encoder.kept_negatives)
 
     def predictions(self, inputs: Inputs) -> np.ndarray:
-        return self.task.predictions(self.score(inputs), self.link)
+        return self.finished(self.task.predictions(self.score(inputs), self.link), inputs)
+
+    def finished(self, learnt: np.ndarray, inputs: Inputs) -> np.ndarray:
+        """Put the level back into the learners' predictions, and keep them within the target's bounds."""
+        return within(self._with_level(learnt, inputs), self.bounds)
+
+    def _with_level(self, learnt: np.ndarray, inputs: Inputs) -> np.ndarray:
+        return level.restored(learnt, inputs.matrix[:, -2]) if (level := inputs.encoder.level) else learnt
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         """Each of the encoder's features' share of each score, then the baseline, on the last axis."""
@@ -75,6 +84,15 @@ class Blend:
             # All rows keep one baseline. What the newcomers' own differs by is the share of being new.
             theirs[..., inputs.encoder.newcomer_column] += theirs[..., -1] - shares[new][..., -1]
             shares[new, ..., :-1] = theirs[..., :-1]
+        if (level := inputs.encoder.level) and self.link == "logit":
+            shares[:, -3] = np.log(level.odds_ratio(inputs.matrix[:, -2]))
+        elif level:
+            shares[:, -3] = self._with_level(learnt := shares.sum(axis=1), inputs) - learnt
+        if self.bounds:
+            # A prediction that is held at a bound has all its shares shrunk alike.
+            moved = shares[:, :-1].sum(axis=1)
+            allowed = within(moved + shares[:, -1], self.bounds) - shares[:, -1]
+            shares[:, :-1] *= np.divide(allowed, moved, np.ones(len(moved)), where=abs(moved) > 1e-9)[:, None]
         return shares
 
     def _own_contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:

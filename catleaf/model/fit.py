@@ -13,7 +13,7 @@ from catleaf.features.objective import require_two_outcomes
 from catleaf.features.sampling import corrected
 from catleaf.model.automatic import automatic_blend, quick_blend
 from catleaf.model.blend import LEARNERS, Blend
-from catleaf.model.conformal import ConformalIntervals
+from catleaf.model.conformal import ConformalIntervals, bounds_of
 from catleaf.model.fitted import Model, scored_rows
 from catleaf.model.preparation import Preparation
 from catleaf.model.profiling import profiled
@@ -72,21 +72,33 @@ def with_profile(
     if not encoding.folds:
         return model
     if model.blend.validated is not None:
-        y, _ = encoding.validation_labels
+        y, _ = encoding.observed_labels
         return profiled(model, coder, examples, encoding, y, _validated(model.blend, encoding, settings), rows)
     if _ROWS_FOR_EACH_WEIGHT * model.blend.learners[0].weight_count <= rows * encoding.encoder.kept_negatives:
         some = np.random.RandomState(0).permutation(len(encoding.training.y))[:_SCORED_ROWS]
         predicted = model.blend.predictions(Inputs(encoding.encoder, encoding.training.matrix[some]))
-        return profiled(model, coder, examples, encoding, encoding.training.y[some], predicted, rows)
+        return profiled(
+            model, coder, examples, encoding, encoding.encoder.observed(encoding.training)[0][some], predicted, rows
+        )
     fold = encoding.folds[0]
     if (count := len(fold.fit.y)) > (most := max(_SIBLING_ROWS, rows // 8)):
         fold = replace(fold, fit=fold.fit.take(np.sort(np.random.RandomState(0).permutation(count)[:most])))
-    return profiled(model, coder, examples, encoding, fold.valid.y, _held_out(encoding, fold, settings), rows)
+    return profiled(
+        model,
+        coder,
+        examples,
+        encoding,
+        encoding.encoder.observed(fold.valid)[0],
+        _held_out(encoding, fold, settings),
+        rows,
+    )
 
 
 def _train_auc(blend: Blend, encoding: Encoding) -> float:
-    task, y, weight = encoding.task, encoding.training.y, encoding.training.weight
-    score = blend.predictions(encoding.inputs) if task.width > 1 else blend.score(encoding.inputs)
+    task, (y, weight) = encoding.task, encoding.encoder.observed(encoding.training)
+    score = (
+        blend.predictions(encoding.inputs) if task.width > 1 or encoding.encoder.level else blend.score(encoding.inputs)
+    )
     if weight.min() == weight.max():
         return task.auc(y, score)
     return Scored(task, np.arange(len(y)), y, score, np.zeros(len(y), np.int8), None, weight=weight).auc.value
@@ -99,10 +111,12 @@ def fit_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Ble
                 f"train.model={settings.model} cannot keep a column increasing or decreasing. Use another."
             )
         blend = Blend.of(encoding.task, *LEARNERS[settings.model].fit(encoding, settings))
-        if encoding.task.name == "regression" and encoding.folds:
-            blend.intervals = ConformalIntervals.fit(encoding, _validated(blend, encoding, settings))
     else:
         blend = automatic_blend(examples, encoding, settings)
+    if encoding.task.name == "regression":
+        blend.bounds = bounds_of(examples.y)
+        if encoding.folds:
+            blend.intervals = ConformalIntervals.fit(encoding, _validated(blend, encoding, settings), blend.bounds)
     if encoding.encoder.newcomer:
         with quiet():
             _add_newcomers(blend, examples, encoding, settings)
@@ -134,7 +148,8 @@ def _validated(blend: Blend, encoding: Encoding, settings: Settings) -> np.ndarr
     if blend.validated is None:
         return np.concatenate([_held_out(encoding, fold, settings) for fold in encoding.folds])
     predicted, kept = blend.task.predictions(blend.validated), encoding.encoder.kept_negatives
-    return corrected(predicted, kept) if kept < 1 else predicted
+    valid = Inputs(encoding.encoder, np.concatenate([fold.valid.matrix for fold in encoding.folds]))
+    return blend.finished(corrected(predicted, kept) if kept < 1 else predicted, valid)
 
 
 def _held_out(encoding: Encoding, fold: ValidationFold, settings: Settings) -> np.ndarray:

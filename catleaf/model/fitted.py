@@ -178,7 +178,7 @@ def predictions(encoder: Encoder, blend: Blend, rows: Rows) -> np.ndarray:
 
 def scored_rows(encoder: Encoder, blend: Blend, examples: Examples) -> Scored:
     predicted, intervals = [], []
-    for inputs in _batches(encoder, examples.rows):
+    for inputs in _batches(encoder, encoder.held_out(examples).rows):
         predicted.append(blend.predictions(inputs))
         if blend.intervals:
             with suppress(CatleafError):  # calibrated on too few rows

@@ -68,6 +68,13 @@ class Forecast:
         return np.square(self.size) * float(np.mean(np.square(self.known_errors)))
 
     @property
+    def deviation(self) -> float:
+        """A number's standard deviation in training. Under a level, the task has only that of what is left."""
+        task, level = self.model.task, self.model.encoder.level
+        assert isinstance(task, Regression)
+        return level.scale if level else task.scale
+
+    @property
     def is_amount(self) -> bool:
         """Whether the target has never been negative."""
         usual, intervals = self.model.preparation.labels.usual, self.model.blend.intervals
@@ -89,7 +96,7 @@ def slips(rows: Forecast) -> np.ndarray:
     far = errors > known.reach * (known.stretch or np.inf) / 2
     if len(y) >= LEAST_ROWS:  # the whole batch may be noisier
         far &= errors > _SLIP_MEDIANS * np.median(errors)
-    large = np.abs(y - prediction) > _SLIP_DEVIATIONS * task.scale
+    large = np.abs(y - prediction) > _SLIP_DEVIATIONS * rows.deviation
     if rows.is_amount:
         large |= (y > _SLIP_FACTOR * prediction) | (y < prediction / _SLIP_FACTOR)
     wrong = far & large
@@ -147,21 +154,20 @@ def _shows(check: Callable[[Forecast, float], _Signs], rows: Forecast) -> bool:
 
 
 def _other_unit(rows: Forecast, leeway: float) -> _Signs:
-    task, share = rows.model.task, rows.share
+    share = rows.share
     factor = _LEVEL * rows.leeway * (leeway if rows.leeway > 1 else 1)
-    assert isinstance(task, Regression)
     level, expected = float(share @ rows.y), float(share @ rows.prediction)
     errors = rows.y - rows.prediction
     # The rows' own scatter counts too, so that one huge claim is no evidence.
     variance = max(np.square(share) @ each for each in (rows.variance, np.square(errors - share @ errors)))
-    is_large = abs(level - expected) > factor * task.scale
+    is_large = abs(level - expected) > factor * rows.deviation
     is_large |= rows.is_amount and not expected / factor < level < expected * factor
     said = f"the outcomes average {in_unit(level)} where it expects {in_unit(expected)}, as if in another unit"
     yield normal_surprise(abs(level - expected), variance**0.5), is_large, said
     slope, error, _ = _slope(rows)
     spread = float(share @ np.square(rows.y - level)) ** 0.5
     said = f"the outcomes vary {slope:,.1f} times as much as it expects, as if in another unit"
-    yield normal_surprise(slope - 1, error), slope > factor and spread > factor * task.scale, said
+    yield normal_surprise(slope - 1, error), slope > factor and spread > factor * rows.deviation, said
 
 
 def _unrelated(rows: Forecast, leeway: float) -> _Signs:

@@ -53,6 +53,9 @@ def refreshed(blend: Blend, encoder: Encoder, examples: Examples, alpha: float, 
     free = ~np.concatenate([ensemble.splitting_on(encoder.monotone) for ensemble in ensembles])
     if not free.any() or not len(examples):
         return blend
+    if level := encoder.level:
+        # A drift is the level's to follow, so the leaves learn only what it leaves.
+        examples = level.levelled(examples, level.learnt(examples)[1][0])
     change, lag = np.zeros(len(squares)), np.zeros(len(squares))
     task, width = blend.task, blend.task.width
     power = POWERS[task.deviance] if isinstance(task, Regression) else -1.0

@@ -8,14 +8,16 @@ import pyarrow.compute as pc
 
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.core.settings.durations import read_duration
 from catleaf.core.settings.sections import Audit, Dataset, HeldOut, Settings
 from catleaf.leaks.copies import keep_together, rows_to_keep, told
 from catleaf.leaks.screening import column_findings, without_leaks
 from catleaf.model.preparation import Preparation, entities_of, labelled_examples
 from catleaf.model.training_table import TrainingTable
+from catleaf.prepare.calendar import date_of
 from catleaf.prepare.monotone import with_monotone_constraints
 from catleaf.prepare.preparer import Preparer, with_derived
-from catleaf.prepare.roles import text_candidates
+from catleaf.prepare.roles import original_columns, text_candidates
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
 from catleaf.tables.table import Table
@@ -27,6 +29,8 @@ from catleaf.temporal.state import History
 from catleaf.validation.choice import choose_validation, report_validation
 from catleaf.validation.copies.families import Outcomes
 from catleaf.validation.copies.search import find_copies
+from catleaf.validation.entities import entity_codes
+from catleaf.validation.horizon import are_dates, are_series, horizon_of
 from catleaf.validation.ripeness import unripe_rows
 from catleaf.validation.split import divided, hold_out
 
@@ -76,10 +80,18 @@ def _prepare(
         settings, source.data, source.table, source.columns, source.y, source.task
     )
     source = source.with_roles(data)
+    data = source.data
     group = source.groups.assign(source.columns) if source.groups else None
     entities = entities_of(source.table, data, source.columns)
     marks = Rows([], [], group, time=time, delay=validation.gap, entities=entities)
     examples, history = Examples(marks, source.y, source.weight, source.records, validation.by, source.task), None
+    if validation.by == "time" and time is not None:
+        marks.time_name, marks.horizon = _time_and_horizon(source, time)
+    elif data.horizon:
+        raise CatleafError(
+            f"The horizon is {data.horizon}, but rows are not held out by time. Name a time column under time "
+            "(--time) and leave split.by (--split) at auto, or remove the horizon."
+        )
     if data.label_delay:
         history, ripe = _add_history(examples, source, settings)
         if unripe := len(source) - len(ripe):
@@ -102,12 +114,26 @@ def _prepare(
     return (preparation, examples, None) if fold is None else (preparation, *divided(examples, fold))
 
 
+def _time_and_horizon(source: TrainingTable, time: np.ndarray) -> tuple[str, float]:
+    """The column whose features give the time, and the horizon in the unit of `time`."""
+    name = str(source.data.time)
+    dated = name not in source.columns or are_dates(source.columns[name], time)
+    return date_of(name) if date_of(name) in source.columns else name, horizon_of(source.data, time, dated)
+
+
 def _add_history(examples: Examples, source: TrainingTable, settings: Settings) -> tuple[History, np.ndarray]:
     """Give the rows their history features. Return the history after the last row, and the rows that are ripe."""
-    history, events = start_history(source.data, source.labels, source.table, source.schema, source.columns, source.y)
-    marks = examples.rows
+    data, marks = source.data, examples.rows
+    assert marks.time is not None
+    # A series' coming rows are forecast at once, where a log's events are scored as their outcomes arrive.
+    keys = [entity_codes(source.columns[name]).astype(float) for name in data.entity if name in source.columns]
+    at_once = data.horizon or (source.task.name == "regression" and are_series(marks.time, keys))
+    history, events = start_history(
+        data, source.labels, source.table, source.schema, source.columns, source.y, ahead=marks.horizon * bool(at_once)
+    )
     # The split must measure the delay on the history's own clock.
-    marks.time, marks.delay = np.nan_to_num(events.time, nan=np.nanmin(events.time)), history.clock.delay
+    marks.time = np.nan_to_num(events.time, nan=np.nanmin(events.time))
+    marks.delay = read_duration(str(data.label_delay))[0]
     unripe = unripe_rows(examples) & ("delay" not in settings.audit.allow)
     # An unripe row has still happened.
     events = replace(events, outcome=np.where(unripe, np.nan, events.outcome))
@@ -136,10 +162,12 @@ def _with_features(marks: Rows, source: TrainingTable, preparer: Preparer) -> Ro
 
 def id_ranks(data: Dataset, rows: Rows, ids: pa.Array | None, among: int) -> dict[str, np.ndarray]:
     """The order of the ID and of any other column that numbers the rows, which may be a sample `among` more."""
+    # One row a day makes a series, whose date is no ID.
+    of_time = original_columns([data.time], data.derived) if data.time else []
     ranks = {
         feature.name: values
         for feature, values in zip(rows.features, rows.columns, strict=True)
-        if feature.kind == "number" and feature.name != data.time and numbers_the_rows(feature.name, values, among)
+        if feature.kind == "number" and feature.sources != of_time and numbers_the_rows(feature.name, values, among)
     }
     if data.id and ids is not None and not pa.types.is_nested(ids.type):
         # Shorter first, so that 9 comes before 10.

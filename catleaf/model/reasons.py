@@ -34,7 +34,7 @@ class Reasons:
                 self._place(Reason(name, [name]))
         # For each feature and each of its inputs, the reasons that it goes to in equal parts.
         self._places = [
-            [self._of_prepared(preparer.makers[column], column) for column in encoder.blocks[number].made_from(output)]
+            [self._of_prepared(preparer.makers[column], column) for column in self._inputs(number, output)]
             or [self._of_feature(at)]
             for at, (number, output) in enumerate(encoder.origins)
         ]
@@ -61,6 +61,11 @@ class Reasons:
             parts[at, [position[name] for name in reason.wholes]] = 1 / len(reason.wholes)
         return np.asarray(shares @ parts)
 
+    def _inputs(self, number: int, output: int) -> list[int]:
+        """The prepared columns that share an output's credit. The level is a reason of its own."""
+        block = self.encoder.blocks[number]
+        return [] if block is self.encoder.level else block.made_from(output)
+
     def _of_prepared(self, maker: Maker, at: int) -> list[int]:
         if maker.date_part or maker.since:
             name = f"{maker.column} (trend)" if maker.date_part == DAYS else maker.feature.name
@@ -72,6 +77,10 @@ class Reasons:
         feature = self.encoder.features[at]
         if feature in self.encoder.past.features:
             return [self._place(Reason(feature.name, [feature.name], feature=at))]
+        if feature.kind == "offset":
+            # The distance ahead moves no prediction.
+            level = len(self.encoder.features) - 2
+            return [self._place(Reason(self.encoder.features[level].name, feature.sources, feature=level))]
         if self._dates.intersection(feature.sources):
             return [self._place(Reason(feature.name, feature.sources, feature=at))]
         return self._of_columns(feature.sources)

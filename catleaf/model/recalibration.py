@@ -49,13 +49,8 @@ class Check:
         passes = self.passes
         log.info("%s%s", self, "" if passes else ", so they are calibrated anew on those rows")
         errors = np.append(self.intervals.errors, self.errors) if passes else self.errors
-        low, high = self.intervals.bounds
         return replace(
             self.intervals,
             errors=np.sort(np.random.RandomState(0).permutation(errors)[:MOST_ROWS]),
-            bounds=[
-                None if low is None or self.y.min() < low else low,
-                None if high is None or self.y.max() > high else high,
-            ],
             unchecked=False,
         )

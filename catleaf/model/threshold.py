@@ -27,7 +27,7 @@ def choose_threshold(
         if goal.kind != "cost":
             warn(f"There are too few rows to choose the threshold for {asked}, so it stays at 0.5.")
         return break_even(goal), None
-    y, weight = encoding.validation_labels
+    y, weight = encoding.observed_labels
     # Each negative that down-sampling kept stands for several.
     weight = weight / np.where(y, 1, encoding.encoder.kept_negatives)
     predicted = validated()

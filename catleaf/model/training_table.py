@@ -9,7 +9,9 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, quote
 from catleaf.core.settings.sections import Audit, Dataset, Derived, Settings
 from catleaf.model.preparation import columns_in_use, read_labels, screened, some_columns
+from catleaf.prepare.calendar import as_dates, date_of
 from catleaf.prepare.groups import Groups
+from catleaf.prepare.periods import as_times
 from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.roles import resolve_roles
 from catleaf.prepare.weights import Weights, weighed
@@ -91,12 +93,27 @@ class TrainingTable:
         )
 
     def with_roles(self, data: Dataset) -> "TrainingTable":
-        """Take on the time and entities that were found. A date found in numbers gives features, as any date does."""
-        if data.time not in data.derived or data.time in (*self.derived, *data.drop):
+        """Take on the time and entities that were found. A date in numbers or words gives a date's features."""
+        if data.time in data.derived and data.time not in (*self.derived, *data.drop):
+            made = {data.time: data.derived[data.time]}
+        elif made := self._date_of(data):
+            data = data.model_copy(update={"derived": data.derived | made})
+        else:
             return replace(self, data=data)
-        made = {data.time: data.derived[data.time]}
         columns, candidates = with_derived(self.columns, made), [*self.candidates, *made]
         return replace(self, data=data, columns=columns, derived=self.derived | made, candidates=candidates)
+
+    def _date_of(self, data: Dataset) -> dict[str, Derived]:
+        """The rule that reads the time as dates, if it spells them and the reader has left it as it is."""
+        name = date_of(str(data.time))
+        if data.time not in self.candidates or data.time in data.derived or name in (*self.columns, *data.drop):
+            return {}
+        values = self.columns[data.time]
+        dates = None if pa.types.is_timestamp(values.type) else as_times(values)
+        if dates is None or dates.null_count > max(values.null_count, len(values) / 10):
+            return {}
+        periods = as_dates([values]).null_count > dates.null_count
+        return {name: Derived(column=data.time, kind="date", periods=periods or None)}
 
 
 def _link(columns: Columns, schema: Schema, data: Dataset, others: list[Table], settings: Settings) -> Groups | None:

@@ -12,7 +12,7 @@ from catleaf.core.console import log, quiet
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.features.encoder import Inputs
 from catleaf.model.blend import Blend
-from catleaf.model.conformal import MOST_ROWS
+from catleaf.model.conformal import MOST_ROWS, unbroken
 from catleaf.model.fitted import Model, ids_of, predictions
 from catleaf.model.label_checks import Forecast
 from catleaf.model.online import has_leaf_weights, refreshed
@@ -64,6 +64,7 @@ class Update:
         with quiet():  # the rows that it is about to leave out would pass for old ones
             rows = model.preparation.with_history(rows, table, y)
         before = Examples(rows, y, weight, table.records, task=model.task)
+        keys = [*keys, *filter(None, [model.encoder.level and model.encoder.level.key])]
         keyed = {part.feature for key in keys for part in key.parts}
         linked = any(key.index is None for key in keys)
         preparer = preparer.extended(columns, keyed, linked, model.settings.prepare.max_key_rows)
@@ -158,7 +159,9 @@ class Update:
         model, blend = self.model, self.model.blend
         if rate and has_leaf_weights(blend):
             blend = _with_moved_leaves(model, self.before, rate)
-        blend = replace(blend, intervals=blend.intervals and replace(blend.intervals, unchecked=True))
+        blend = replace(blend, bounds=blend.bounds and unbroken(blend.bounds, self.before.y))
+        if intervals := blend.intervals:
+            blend.intervals = replace(intervals, bounds=unbroken(intervals.bounds, self.before.y), unchecked=True)
         preparation = replace(model.preparation, preparer=self.grown)
         if history := preparation.history:
             preparation.history = learnt(history, history.events(self.table, self.before.y))
@@ -231,13 +234,17 @@ def _check(model: Model, newest: Examples, columns: Columns) -> Check | None:
 
 def _recalibrated(updated: Model, trial: Model, newest: Examples, columns: Columns) -> Model:
     check = _check(trial, newest, columns)
-    return replace(updated, blend=replace(updated.blend, intervals=check.recalibrated())) if check else updated
+    if check is None or updated.blend.intervals is None:
+        return updated
+    intervals = replace(check.recalibrated(), bounds=updated.blend.intervals.bounds)
+    return replace(updated, blend=replace(updated.blend, intervals=intervals))
 
 
 def _require_updatable(model: Model) -> None:
     if any(statistic.lookup is not None for statistic in model.encoder.statistics.fitted):
         raise CatleafError(f"A model with loo.encoder={model.settings.loo.encoder} cannot be updated. Fit it again.")
-    if not (model.encoder.statistics.keys or has_leaf_weights(model.blend) or model.preparation.history):
+    encoder = model.encoder
+    if not (encoder.statistics.keys or encoder.level or has_leaf_weights(model.blend) or model.preparation.history):
         raise CatleafError(
             f"This model ({model.blend.summary}) has neither leaf weights nor target statistics to update. "
             "Fit it again on all rows, or use encode.method=leaf."

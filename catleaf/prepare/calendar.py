@@ -42,6 +42,11 @@ DATE_PARTS = {
 }
 
 
+def date_of(column: str) -> str:
+    """The name of the date that is made from a column."""
+    return f"date of {column}"
+
+
 def as_dates(parts: list[pa.Array]) -> pa.Array:
     """Dates from one column, or from a year, month, day and hour with some left off either end; null for no date."""
     if pa.types.is_timestamp(parts[0].type):

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from catleaf.core.settings.sections import Derived
 from catleaf.prepare.calendar import as_dates
 from catleaf.prepare.cuts import cut_of
+from catleaf.prepare.periods import as_times
 from catleaf.tables.text import TEXT
 from catleaf.tables.types.keys import KEY_STEPS, as_keys, tidying_steps
 from catleaf.tables.types.numbers import NumberSpellings
@@ -18,6 +19,8 @@ PIECE_STEPS = [*tidying_steps([]), *KEY_STEPS]
 
 def derive(rule: Derived, columns: Columns) -> pa.Array:
     """The column that a rule makes. It is missing where the piece is absent or a source is missing."""
+    if rule.periods:
+        return as_times(columns[rule.sources[0]])
     if rule.kind == "date":
         return as_dates([columns[name] for name in rule.sources])
     texts = [as_keys(columns[name]) for name in rule.sources]

@@ -13,7 +13,7 @@ from catleaf.tasks import Mean, Scored, Task
 from catleaf.tasks.binary import BINARY
 
 # The arrays of Rows that are no features, and that a table may lack.
-MARKS = ("group", "time", "entities", "known", "duplicates", "history")
+MARKS = ("group", "time", "entities", "known", "duplicates", "history", "level")
 
 
 @saved("feature")
@@ -22,8 +22,8 @@ class Feature:
     name: str
     # The user's own columns behind it.
     sources: list[str]
-    # A `level` is a code that only a linear model's indicators use.
-    kind: Literal["number", "code", "rate", "mean", "count", "flag", "level"]
+    # A `level` is a code that only a linear model's indicators use, and no learner reads an `offset`.
+    kind: Literal["number", "code", "rate", "mean", "count", "flag", "level", "offset"]
     # For codes: how many are known. That number itself stands for unseen, and -1 for missing.
     levels: int = 0
     # Made without being asked for; only the automatic model uses these.
@@ -56,6 +56,11 @@ class Rows:
     history_features: list[Feature] = field(default_factory=list)
     # How long after its time a row's outcome is known.
     delay: float = 0.0
+    # Under a split by time: the time's column, and how far ahead the model will predict, in the unit of `time`.
+    time_name: str | None = None
+    horizon: float = 0.0
+    # Shape (rows, 2): labelled rows' level and distance ahead, as forecast from the earlier ones' outcomes.
+    level: np.ndarray | None = None
     # The columns that may be read by their words, by name.
     texts: dict[str, Texts] = field(default_factory=dict)
 

@@ -29,6 +29,8 @@ def write_examples(examples: Examples, path: Path) -> None:
         "entity_name": rows.entity_name,
         "history_features": pack(rows.history_features, "[feature]", {}),
         "delay": rows.delay,
+        "time_name": rows.time_name,
+        "horizon": rows.horizon,
         "texts": pack([texts.column for texts in rows.texts.values()], "[text_column]", {}),
         "split_by": examples.split_by,
         "task": pack(examples.task, "task", {}),
@@ -60,6 +62,8 @@ def read_examples(path: Path) -> Examples:
         entity_name=facts.get("entity_name"),
         history_features=history_features,
         delay=facts["delay"],
+        time_name=facts["time_name"],
+        horizon=facts["horizon"],
         id_ranks={name.removeprefix("id:"): ranks for name, ranks in arrays.items() if name.startswith("id:")},
         texts={
             column.name: Texts.of(column, table[f"text:{column.name}"].combine_chunks())

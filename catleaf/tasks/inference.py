@@ -89,8 +89,13 @@ def task_of(labels: Target, y: np.ndarray, weight: np.ndarray | None = None) -> 
     """Make the task from some labelled rows."""
     if isinstance(labels, Classes):
         return Multiclass.of(labels.names, np.bincount(y, minlength=len(labels.names)))
-    if not isinstance(labels, Quantity):
-        return BINARY
+    return rescaled(Regression() if isinstance(labels, Quantity) else BINARY, y, weight)
+
+
+def rescaled(task: Task, y: np.ndarray, weight: np.ndarray | None) -> Task:
+    """For a number, the task with these rows' mean and deviation."""
+    if not isinstance(task, Regression):
+        return task
     mean = float(np.average(y, weights=weight))
     return Regression.of(mean, float(np.average(np.square(y - mean), weights=weight)) ** 0.5)
 

@@ -31,7 +31,7 @@ def told(history: History, log: Table, labels: Target) -> History:
     for track in history.tracks if history.recent and len(events) >= _TELLING_ROWS else []:
         assert history.recent
         if (
-            not track.is_pair
+            len(track.keys) == 1
             and not np.isin(track.hashes(events), np.append(track.levels, track.hashes(history.recent))).any()
         ):
             column = quote(history.keys[track.keys[0]])

@@ -89,8 +89,12 @@ def plan_history(
     times: np.ndarray,
     numbers: list[str] | None = None,
     horizons: list[float] | None = None,
+    ahead: float = 0.0,
 ) -> History:
-    """Choose a history's windows and tracks from a `sample` of the columns, and all the rows' `times`."""
+    """Choose a history's windows and tracks from a `sample` of the columns, and all the rows' `times`.
+
+    A model that predicts so far `ahead` reads no outcome that is newer than that, since it will then have none.
+    """
     assert data.time and data.label_delay
     delay, has_unit = read_duration(data.label_delay)
     dated = has_unit or not as_times(sample[data.time].drop_null()).null_count
@@ -127,8 +131,8 @@ def plan_history(
         numbers,
         labels.target,
         labels.positive if isinstance(labels, Labels) else "",
-        Clock(dated, delay, horizons or _horizons(distinct_times, dated)),
-        [Track(list(map(keys.index, names))) for names in (*zip(data.entity), *pairs)],
+        Clock(dated, max(delay, ahead), horizons or _horizons(distinct_times, dated)),
+        [Track(list(map(keys.index, names))) for names in (*zip(data.entity), *pairs)] or [Track([])],
         float(np.diff(distinct_times).max()),
         means=Means.of(task),
     )

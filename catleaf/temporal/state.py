@@ -10,6 +10,7 @@ from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Derived
 from catleaf.prepare.periods import as_times
 from catleaf.prepare.preparer import LARGEST_NUMBER, with_derived
+from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Feature
 from catleaf.prepare.vocabulary import numbers_of
 from catleaf.tables.table import Table, match
@@ -54,8 +55,10 @@ class History:
 
     @cached_property
     def features_by_track(self) -> list[list[Feature]]:
+        time = original_columns([self.time], self.derived)[0]
         return [
-            track.features(self.keys, self.numbers, self.clock, self.target, self.averaged) for track in self.tracks
+            track.features(time, self.keys, self.numbers, self.clock, self.target, self.averaged)
+            for track in self.tracks
         ]
 
     @property
@@ -78,7 +81,7 @@ class History:
         return Events(
             time,
             np.where(is_labelled(y), known, np.nan),
-            np.array([entity_codes(columns[name]) for name in self.keys]),
+            np.array([entity_codes(columns[name]) for name in self.keys], np.int64).reshape(len(self.keys), len(time)),
             numbers,
             None if ids is None or pa.types.is_nested(ids.type) or ids.null_count else entity_codes(ids),
         )

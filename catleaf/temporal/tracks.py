@@ -65,7 +65,7 @@ class Clock:
 @saved("track")
 @dataclass
 class Track:
-    # Places among the events' keys.
+    # Places among the events' keys. With none, the whole table is one series.
     keys: list[int]
     # For each level that has been folded in, in the order of their hashes.
     levels: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -95,10 +95,13 @@ class Track:
         in_windows = each(scan.WINDOW_MEAN, count=averages, windows=windows)
         return each(scan.ROWS, scan.SINCE_LAST, scan.SINCE_FIRST) + activity + relative + outcomes + in_windows
 
-    def features(self, keys: list[str], numbers: list[str], clock: Clock, target: str, means: Means) -> list[Feature]:
+    def features(
+        self, time: str, keys: list[str], numbers: list[str], clock: Clock, target: str, means: Means
+    ) -> list[Feature]:
         """Name each of the statistics in the user's words."""
         sources, classes = [keys[at] for at in self.keys], [f"{target} = {name}" for name in means.names]
-        words = {"who": f"this {' and '.join(sources)}", "unit": clock.unit[0], "target": target}
+        who, sources = (f"this {' and '.join(sources)}", sources) if sources else ("the whole table", [time])
+        words = {"who": who, "unit": clock.unit[0], "target": target}
         words["coded"] = ", as a class number" if classes else ""
         features = []
         for statistic, k, w in self.statistics(len(numbers), clock, means):
@@ -114,6 +117,8 @@ class Track:
         return features
 
     def hashes(self, events: Events) -> np.ndarray:
+        if not self.keys:
+            return np.zeros(len(events), np.int64)
         if not self.is_pair:
             return np.asarray(events.keys[self.keys[0]])
         parts = events.keys[self.keys]

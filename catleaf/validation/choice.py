@@ -58,11 +58,14 @@ def choose_validation(
     time = None if data.time or asked == "group" else search.time()
     timed = asked != "group" and bool(time or data.time)
     if asked == "time" and not timed:
-        cause = "label_delay is set" if data.label_delay else "split.by is time"
+        cause = "label_delay is set" if data.label_delay else "horizon is set" if data.horizon else "split.by is time"
         raise CatleafError(f"{cause}, but no time column was found. Name one under time (--time).")
     entities, overlap = search.entities(time, timed), None
-    if not entities:
-        _stop_if_entity_needed(asked, data)
+    if asked == "group" and not entities:
+        raise CatleafError(
+            "split.by is group, but the data set has no groups and nothing was found to recur. "
+            "Name a column under entity (--entity), or list keys under groups."
+        )
     by, leading = _choice(asked, timed, entities, search.repeated_id)
     clock = time.values if time else times
     if by == "time" and clock is not None and not data.label_delay and "delay" not in settings.audit.allow:
@@ -81,19 +84,6 @@ def choose_validation(
     if time and validation.by == "time":
         return validation, _with_time(data, time), time.filled
     return validation, data, times
-
-
-def _stop_if_entity_needed(asked: SplitBy, data: Dataset) -> None:
-    if data.label_delay:
-        raise CatleafError(
-            "label_delay is set, but no entity was found whose history could be followed. "
-            "Name the customer, card or the like under entity (--entity)."
-        )
-    if asked == "group":
-        raise CatleafError(
-            "split.by is group, but the data set has no groups and nothing was found to recur. "
-            "Name a column under entity (--entity), or list keys under groups."
-        )
 
 
 def _caveats(asked: SplitBy, search: DependenceSearch) -> list[str]:
@@ -116,7 +106,7 @@ def _needs_time(asked: SplitBy, data: Dataset) -> bool:
             f"label_delay is set, but under split.by={asked} the history of training rows would hold the outcomes of "
             "held-out ones. Set --split (split.by) to time or auto, or remove the delay."
         )
-    return bool(data.label_delay)
+    return bool(data.label_delay or (data.horizon and asked == "auto"))
 
 
 def _choice(
@@ -144,7 +134,8 @@ def _reason(
 ) -> str:
     found = time.sources if time else [str(data.time)]
     if data.label_delay:
-        roles = f"{listing(found)} as the time and {listing(data.entity)} as the entities"
+        entities = f"{listing(data.entity)} as the entities" if data.entity else "the whole table as one series"
+        roles = f"{listing(found)} as the time and {entities}"
         return (
             f"validating on later rows after a gap of {data.label_delay}, with {roles}; --time and --entity change them"
         )

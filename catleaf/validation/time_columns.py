@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from catleaf.core.column_names import date_part, may_be_time, named_like_id
 from catleaf.core.settings.sections import Derived
-from catleaf.prepare.calendar import DAY_SECONDS, DAYS_BELOW, as_dates
+from catleaf.prepare.calendar import DAY_SECONDS, DAYS_BELOW, as_dates, date_of
 from catleaf.prepare.derive import derive
 from catleaf.prepare.periods import as_times, ending_in_year
 from catleaf.prepare.vocabulary import numbers_of
@@ -108,7 +108,7 @@ def _alone(name: str, values: pa.Array, glance: pa.Array) -> Iterator[TimeColumn
         # A phone number can be as large as a count of seconds, but few numbers spell a day of the calendar.
         spelt = is_text(values) or np.nanmax(numbers) < DAYS_BELOW or may_be_time(name)
         rule = Derived(column=name, kind="date")
-        yield TimeColumn(f"date of {name}", numbers_of(as_dates([values])), "spelt" if spelt else "serial", rule)
+        yield TimeColumn(date_of(name), numbers_of(as_dates([values])), "spelt" if spelt else "serial", rule)
     elif _are_likely(numbers_of(ending_in_year(glance))):
         yield TimeColumn(name, numbers_of(ending_in_year(values)))
     elif is_text(values):

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from catleaf.core.column_names import event_time_score, may_be_time
 from catleaf.core.errors import CatleafError, listing, quote, warn
 from catleaf.prepare.calendar import DAY_SECONDS
-from catleaf.prepare.periods import as_times, ending_in_year
+from catleaf.prepare.periods import as_times
 from catleaf.prepare.vocabulary import numbers_of
 from catleaf.tables.table import Table, first_true
 from catleaf.tables.text import is_text
@@ -123,7 +123,7 @@ def read_times(values: pa.Array, table: Table, name: str) -> np.ndarray:
                 f"{quote(values[row])}. Write dates as 2024-12-31; `catleaf inspect` shows how it is read."
             )
         values = dates
-    elif (dates := ending_in_year(values)).null_count == values.null_count:
+    elif (dates := as_times(values)).null_count == values.null_count:
         values = dates
     if (row := first_true(values.is_null(nan_is_null=True))) is not None:
         raise CatleafError(f"{table.place(row, name)}: the time is missing. Fill it in or remove the row.")

@@ -188,6 +188,8 @@ class Derived(Section):
     pattern: str | None = None
     join: Texts = []
     kind: Literal["category", "number", "date"] = "category"
+    # For a date from one column: also read weeks, quarters, and months in other languages.
+    periods: bool | None = None
 
     @property
     def sources(self) -> list[str]:
@@ -202,6 +204,8 @@ class Derived(Section):
                 raise ValueError("with kind date should have column alone, or join with two to four columns")
         elif not (cuts or joins):
             raise ValueError("should have column and separator, column and pattern, or join with two columns")
+        if self.periods and (self.kind != "date" or self.column is None):
+            raise ValueError("with periods should have kind date and column")
         try:
             re.compile(self.pattern or "")
         except re.error as error:
@@ -221,6 +225,7 @@ class Dataset(Section):
     time: Text | None = None
     entity: Texts = []
     label_delay: Annotated[str, BeforeValidator(checked_duration)] | None = None
+    horizon: Annotated[str, BeforeValidator(checked_duration)] | None = None
     drop: Texts = []
     categorical: Texts = []
     text: Texts = []
@@ -255,6 +260,7 @@ class Prepare(Section):
 class Encode(Section):
     method: Literal["leaf", "loo", "auto", "none"] = "leaf"
     keep_negatives: Share = 1.0
+    level: Literal["auto", "none"] = "auto"
 
 
 class Boosting(Section):

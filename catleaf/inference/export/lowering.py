@@ -4,8 +4,22 @@ import math
 import shlex
 
 from catleaf.core.errors import WHOLE, CatleafError, listing
-from catleaf.core.graph import Node, Program, as_node, at_least, clipped, exp, float32, folded, in_order, total, where
+from catleaf.core.graph import (
+    Node,
+    Program,
+    as_node,
+    at_least,
+    clipped,
+    exp,
+    float32,
+    folded,
+    in_order,
+    log,
+    total,
+    where,
+)
 from catleaf.inference.graph.columns import ColumnNodes
+from catleaf.model.conformal import Bounds
 from catleaf.model.fitted import Model
 from catleaf.tasks import binary, multiclass, regression
 from catleaf.tasks.labels import Labels
@@ -17,7 +31,7 @@ ENGINES = {"onnx": "ONNX", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
 def lowered(model: Model, columns: ColumnNodes, coverage: float | None) -> Program:
     """The model as a program, with only what the answers depend on."""
     features = model.encoder.graph(columns)
-    outputs = _answers(model, model.blend.graph(model.encoder, features))
+    outputs = _answers(model, model.blend.graph(model.encoder, features), features)
     if coverage is not None:
         outputs += _interval(model, features, outputs[0][1], coverage)
     nodes = in_order(node for _, node in outputs)
@@ -47,15 +61,18 @@ def _as_argument(name: str) -> str:
     return shlex.quote(name) if name.isprintable() else repr(name)
 
 
-def _answers(model: Model, scores: list[Node]) -> list[tuple[str, Node]]:
-    task, link, labels = model.task, model.blend.link, model.preparation.labels
+def _answers(model: Model, scores: list[Node], features: list[Node]) -> list[tuple[str, Node]]:
+    task, link, labels, level = model.task, model.blend.link, model.preparation.labels, model.encoder.level
     if isinstance(task, regression.Regression):
         if task.link == "identity":
-            return [(labels.target, scores[0] * task.scale + task.centre)]
-        ratio = scores[0] if link == "identity" else exp(scores[0], regression.LARGEST_LOG)
-        return [(labels.target, ratio * task.centre)]
+            number = scores[0] * task.scale + task.centre
+        else:
+            number = (scores[0] if link == "identity" else exp(scores[0], regression.LARGEST_LOG)) * task.centre
+        number = level.restored_graph(number, features[-2]) if level else number
+        return [(labels.target, _within(number, model.blend.bounds))]
     if isinstance(labels, Labels):
         probability = _probability(scores[0], link, model.encoder.kept_negatives)
+        probability = level.restored_graph(probability, features[-2]) if level else probability
         return [
             ("probability", probability),
             (labels.target, where(probability > model.threshold, labels.positive, labels.negative)),
@@ -71,6 +88,12 @@ def _answers(model: Model, scores: list[Node]) -> list[tuple[str, Node]]:
     _, likeliest = folded(chances, lambda a, b: (at_least(a[0], b[0]), where(a[0] < b[0], b[1], a[1])))
     probabilities = [(f"probability_{name}", chance) for (chance, _), name in zip(chances, task.classes, strict=True)]
     return [*probabilities, (labels.target, likeliest)]
+
+
+def _within(number: Node, bounds: Bounds | None) -> Node:
+    low, high = bounds or (None, None)
+    number = number if low is None else at_least(number, low)
+    return number if high is None else where(number > high, high, number)
 
 
 def _probability(score: Node, link: str, kept_negatives: float) -> Node:
@@ -91,11 +114,15 @@ def _squeezed(score: Node) -> Node:
 
 
 def _interval(model: Model, features: list[Node], prediction: Node, coverage: float) -> list[tuple[str, Node]]:
-    conformal = model.calibrated(coverage)
-    read = [*features[: len(model.encoder.tree_features)], float32(clipped(prediction, -1e30, 1e30))]
-    size, (low, high) = exp(mean_graph(conformal.ensembles, read)[0]), conformal.bounds
+    conformal, level = model.calibrated(coverage), model.encoder.level
+    learnt = level.removed_graph(prediction, features[-2]) if level else prediction
+    read = [*features[: len(model.encoder.tree_features)], float32(clipped(learnt, -1e30, 1e30))]
+    size = exp(mean_graph(conformal.ensembles, read)[0])
+    if conformal.power:
+        size = size * exp(log(features[-2]) * conformal.power)
+    if conformal.growth:
+        size = size * exp(log(features[-1] * conformal.growth + 1) / 2)
     if conformal.widening != 1:
         size = size * where(features[model.encoder.newcomer_column] > 0, conformal.widening, 1)
-    ends = [prediction + size * error for error in conformal.ends(coverage)]
-    ends = [clipped(end, -math.inf if low is None else low, math.inf if high is None else high) for end in ends]
+    ends = [_within(prediction + size * error, conformal.bounds) for error in conformal.ends(coverage)]
     return [(f"{model.preparation.labels.target}_{name}", end) for name, end in zip(("low", "high"), ends, strict=True)]

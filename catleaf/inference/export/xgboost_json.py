@@ -87,13 +87,15 @@ def _describe_target(model: Model) -> dict[str, Any]:
     about = {"target": labels.target, "task": model.task.name}
     if isinstance(labels, Labels):
         return about | {"positive": labels.positive, "negative": labels.negative, "threshold": model.threshold}
-    return about | ({"classes": labels.names} if isinstance(labels, Classes) else {})
+    return about | ({"classes": labels.names} if isinstance(labels, Classes) else {"bounds": model.blend.bounds})
 
 
 def obstacle(model: Model) -> str | None:
     """Why the model cannot be one XGBoost model, if it cannot."""
     if model.encoder.statistics.keys:
         return "it looks up target statistics before its trees"
+    if model.encoder.level:
+        return "it follows a level in time, which --level none (encode.level) turns off"
     if model.encoder.method == "auto":
         return "the automatic model averages several models"
     if model.blend.link == "identity" and model.encoder.kept_negatives < 1:

@@ -75,6 +75,8 @@ class ColumnNodes:
         )
 
     def _derived(self, name: str, rule: Derived) -> Node:
+        if rule.periods:
+            raise UnportableError("weeks, quarters and dates in words")
         if rule.kind == "date":
             sources = [self.nodes[source] for source in rule.sources]
             return sources[0] if self.kinds[rule.sources[0]] == "date" else from_numbers(sources, name)

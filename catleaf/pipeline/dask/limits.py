@@ -47,6 +47,7 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
             for name, columns in (("increasing", settings.data.increasing), ("decreasing", settings.data.decreasing))
         ),
         (bool(settings.data.weight), f"datasets.{settings.dataset}.weight", settings.data.weight, "Set it to null"),
+        (bool(settings.data.horizon), f"datasets.{settings.dataset}.horizon", settings.data.horizon, "Set it to null"),
         (settings.cv.folds is not None, "cv.folds", settings.cv.folds, "Set it to null"),
     ]
     return [(name, value, remedy) for refused, name, value, remedy in rules if refused]

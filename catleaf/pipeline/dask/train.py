@@ -14,7 +14,7 @@ from catleaf.features.encoding import Encoding, ValidationFold
 from catleaf.learners.solvers.leaf_weights import fit_leaf_weights
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
-from catleaf.model.conformal import ConformalIntervals
+from catleaf.model.conformal import Bounds, ConformalIntervals, bounds_of
 from catleaf.model.drift.profile import Profile
 from catleaf.model.fit import learner_task, with_profile
 from catleaf.model.fitted import Model
@@ -41,8 +41,9 @@ def train(preparation: Preparation, settings: Settings) -> Model:
         base_rate = mean_outcome(cluster.each(_outcome_sums, parts))
         train_auc = cluster.call(_auc, cluster.map(_scores, paths, encoding.task, trees), encoding.task)
         blend = Blend.of(encoding.task, Trees([trees]), summary)
-        if encoding.task.name == "regression" and encoding.folds:
-            blend.intervals = _intervals(cluster, encoding, settings)
+        if encoding.task.name == "regression":
+            blend.bounds = bounds_of(np.concatenate(cluster.each(_outcomes, parts)))
+            blend.intervals = _intervals(cluster, encoding, settings, blend.bounds) if encoding.folds else None
         preparation = preparation.for_encoder(encoding.encoder)
         model = Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
         model.profile = cluster.call(_profile, model, Path.cwd(), encoding.folds[:1], settings, parts[-1].span.stop)
@@ -77,7 +78,7 @@ def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
     return grow_forest(cluster, paths, settings.train, task, model == "tree"), summary
 
 
-def _intervals(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> ConformalIntervals:
+def _intervals(cluster: Cluster, encoding: StoredEncoding, settings: Settings, bounds: Bounds) -> ConformalIntervals:
     """Calibrate on a sample of each fold's validation rows, as scored by the learner fitted on its other rows."""
     task, folds, predictions = encoding.task, [], []
     sample = read_archive(Encoding, workspace.ENCODED_SAMPLE)
@@ -89,7 +90,7 @@ def _intervals(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -
         valid = Encoded.joined(cluster.each(_some, fold.valid.paths(workspace.ENCODING.parent), share))
         folds.append(ValidationFold(sample.training, valid, None))
         predictions.append(task.predictions(trees.score(valid.matrix), trees.link))
-    return ConformalIntervals.fit(replace(sample, folds=folds), np.concatenate(predictions))
+    return ConformalIntervals.fit(replace(sample, folds=folds), np.concatenate(predictions), bounds)
 
 
 def _some(path: Path, share: float) -> Encoded:
@@ -114,3 +115,7 @@ def _auc(parts: list[tuple[np.ndarray, np.ndarray]], task: Task) -> float:
 def _outcome_sums(part: Partition) -> tuple[np.ndarray, float]:
     rows = part.read()
     return outcome_sums(rows.task, rows.y, rows.weight)
+
+
+def _outcomes(part: Partition) -> np.ndarray:
+    return part.read().y

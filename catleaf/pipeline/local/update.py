@@ -6,6 +6,7 @@ import numpy as np
 
 from catleaf.core.console import log, quiet
 from catleaf.core.errors import plural, warn
+from catleaf.core.settings.durations import read_duration
 from catleaf.inference.column_checks import column_fault
 from catleaf.model.fitted import Model
 from catleaf.model.label_checks import Forecast, are_few, doubt_about, rare_errors, slips
@@ -89,7 +90,12 @@ def _unripe(update: Update) -> np.ndarray:
         return np.zeros(len(y), bool)
     known = history.recent.take(np.flatnonzero(~np.isnan(history.recent.outcome)))
     time = np.append(history.events(update.table).time, known.time)
-    marks = Rows([], [], time=np.nan_to_num(time, nan=np.nanmin(time)), delay=history.clock.delay)
+    marks = Rows(
+        [],
+        [],
+        time=np.nan_to_num(time, nan=np.nanmin(time)),
+        delay=read_duration(str(model.preparation.data.label_delay))[0],
+    )
     outcomes = np.append(y, known.outcome.astype(y.dtype))
     return unripe_rows(Examples(marks, outcomes, np.ones(len(time)), np.arange(len(time)), "time", model.task))[
         : len(y)
