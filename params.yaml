@@ -8,7 +8,7 @@ split:
   seed: 0
 
 prepare:
-  factorize: sorted # or categorical, in the rows' order; or all, numbers too
+  factorize: categorical # codes in the rows' order; sorted hides that order; all codes numbers too
   max_key_rows: null
 
 encode:

@@ -99,7 +99,7 @@ def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> E
     following = choose_following(examples, settings)
     unfitted = choose_encoder(flat := following.flattened(examples, settings), settings)
     examples = replace(examples, task=with_objective(unfitted.blocks, flat, settings, following.lowest))
-    unfitted = following.added_to(unfitted)
+    unfitted = following.added_to(unfitted, examples.rows)
     if both_kinds and (column := examples.rows.entity_column) is not None:
         newcomer = Newcomer.of(examples.rows, column, unfitted.statistics.keys)
         unfitted = replace(unfitted, blocks=[*unfitted.blocks, newcomer])

@@ -64,7 +64,8 @@ class Update:
         with quiet():  # the rows that it is about to leave out would pass for old ones
             rows = model.preparation.with_history(rows, table, y)
         before = Examples(rows, y, weight, table.records, task=model.task)
-        keys = [*keys, *filter(None, [model.encoder.level and model.encoder.level.key])]
+        if (level := model.encoder.level) and level.key:
+            keys = [*keys, level.key]
         keyed = {part.feature for key in keys for part in key.parts}
         linked = any(key.index is None for key in keys)
         preparer = preparer.extended(columns, keyed, linked, model.settings.prepare.max_key_rows)

@@ -21,7 +21,7 @@ from catleaf.features.sampling import by_recency
 from catleaf.features.time_proxies import time_proxies
 from catleaf.prepare.hashing import draws
 from catleaf.prepare.monotone import is_free
-from catleaf.prepare.rows import Examples
+from catleaf.prepare.rows import Examples, Rows
 from catleaf.tasks.inference import rescaled
 from catleaf.tasks.regression import POWERS
 from catleaf.validation.split import folds
@@ -51,9 +51,13 @@ class Following:
         """The least value that the learners may meet, where a subtracted level could leave any."""
         return -np.inf if self.level and not self.level.multiplied else None
 
-    def added_to(self, encoder: Encoder) -> Encoder:
-        blocks, choices = [*encoder.blocks, *filter(None, [self.level])], [*self.choices, *encoder.choices]
-        return replace(encoder, blocks=blocks, choices=choices, half_life=self.half_life)
+    def added_to(self, encoder: Encoder, rows: Rows) -> Encoder:
+        blocks, used = list(encoder.blocks), {name for feature in encoder.features for name in feature.sources}
+        if self.level:
+            # A model holds nothing of a column that it does not use.
+            columns = [at for at in self.level.columns if used.issuperset(rows.features[at].sources)]
+            blocks.append(replace(self.level, columns=columns))
+        return replace(encoder, blocks=blocks, choices=[*self.choices, *encoder.choices], half_life=self.half_life)
 
     def flattened(self, examples: Examples, settings: Settings) -> Examples:
         """The rows as the learners will fit them, with their task."""
