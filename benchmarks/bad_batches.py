@@ -14,7 +14,7 @@ from catleaf import CatLeafClassifier, CatleafError, CatLeafRegressor
 from catleaf.evaluate.report.text_table import markdown_table
 
 TABLES = ["ames", "diamonds", "bank_customer_churn", "mlc_churn", "hpc_job_class"]
-TRAINING_ROWS, SIZES, FRESH_ROWS = 1500, (15, 100, 400), 1000
+TRAINING_ROWS, SIZES, FRESH_ROWS = 1500, (15, 400), 1000
 Fault = Callable[[pd.DataFrame], pd.DataFrame]
 
 

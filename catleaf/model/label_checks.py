@@ -19,7 +19,7 @@ LEAST_ROWS = 5
 # far again, and a burst in one stretch of the rows may be honest too.
 _LEVEL, _ODDS, _IN_A_LOG, _IN_A_STRETCH = 1.9, 3.0, 1.5, 2.5
 # Labels that follow the predictions with less than this slope are of other rows.
-_LEAST_SLOPE = 0.25
+_LEAST_SLOPE = 0.2
 # A fault that could add less than this share to the loss is let through.
 _HARMLESS = 0.05
 # One label is a slip at this factor from its prediction, or this many of the target's standard deviations.
@@ -78,12 +78,16 @@ class Forecast:
     def is_amount(self) -> bool:
         """Whether the target has never been negative."""
         usual, intervals = self.model.preparation.labels.usual, self.model.blend.intervals
-        low = usual.low if usual else intervals and intervals.bounds[0]
+        low = usual.low if usual else intervals.bounds[0] if intervals else None
         return low is not None and low >= 0
 
     @property
+    def is_log(self) -> bool:
+        return self.model.preparation.validation.by == "time"
+
+    @property
     def leeway(self) -> float:
-        return _IN_A_LOG if self.model.preparation.validation.by == "time" else 1.0
+        return _IN_A_LOG if self.is_log else 1.0
 
 
 def slips(rows: Forecast) -> np.ndarray:
@@ -117,7 +121,7 @@ def doubt_about(rows: Forecast, order: np.ndarray) -> tuple[str, np.ndarray] | N
     if len(order) < LEAST_ROWS:
         return None
     checks = [_other_unit, _unrelated] if rows.model.task.name == "regression" else [_unrelated, _other_rates]
-    for stretch in stretches(order):
+    for stretch in _stretches(order):
         part, whole = rows.take(stretch), len(stretch) == len(order)
         for check in checks:
             for surprise, is_large, said in check(part, 1.0 if whole else _IN_A_STRETCH):
@@ -127,7 +131,12 @@ def doubt_about(rows: Forecast, order: np.ndarray) -> tuple[str, np.ndarray] | N
     return None
 
 
-def stretches(order: np.ndarray) -> Iterator[np.ndarray]:
+def is_off_level(rows: Forecast) -> bool:
+    """Whether the mean outcome is not the expected one."""
+    return _shows(_other_unit if rows.model.task.name == "regression" else _other_rates, rows)
+
+
+def _stretches(order: np.ndarray) -> Iterator[np.ndarray]:
     """All the rows, and then their halves, quarters and eighths, each of which overlaps the one before by half."""
     for parts in 1, 2, 4, 8:
         if len(order) >= parts * LEAST_ROWS:
@@ -155,7 +164,7 @@ def _shows(check: Callable[[Forecast, float], _Signs], rows: Forecast) -> bool:
 
 def _other_unit(rows: Forecast, leeway: float) -> _Signs:
     share = rows.share
-    factor = _LEVEL * rows.leeway * (leeway if rows.leeway > 1 else 1)
+    factor = _LEVEL * rows.leeway * (leeway if rows.is_log else 1)
     level, expected = float(share @ rows.y), float(share @ rows.prediction)
     errors = rows.y - rows.prediction
     # The rows' own scatter counts too, so that one huge claim is no evidence.
@@ -175,7 +184,10 @@ def _unrelated(rows: Forecast, leeway: float) -> _Signs:
     said = "the labels do not follow its predictions, as if they were of other rows, filtered or a default"
     if slope < -_LEAST_SLOPE:
         said = "it ranks the rows upside down, as if their labels were swapped"
-    yield normal_surprise(1 - slope, error), slope < _LEAST_SLOPE / rows.leeway and signal > 2 * _HARMLESS, said
+    # In a stretch of classes or of a log, such as a stormy week, honest labels may ignore the predictions too.
+    may_be_honest = leeway > 1 and (rows.is_log or rows.model.task.name != "regression")
+    is_low = slope < (-_LEAST_SLOPE if may_be_honest else _LEAST_SLOPE)
+    yield normal_surprise(1 - slope, error), is_low and signal > 2 * _HARMLESS, said
 
 
 def _slope(rows: Forecast) -> tuple[float, float, float]:

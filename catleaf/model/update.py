@@ -132,7 +132,8 @@ class Update:
     def _harm(self, forecast: Forecast, trial: Model, updated: Model) -> str | None:
         """Say which loss would rise: that of the newest rows, or that of a part which the others contradict."""
         newest, old = self._split()[1], self.model.predictions(self.before.rows)
-        new = updated.predictions(_rows(updated, self.before, self.columns))
+        # By the new weights alone, since the new statistics hold these rows' own labels.
+        new = predictions(self.model.encoder, updated.blend, self.before.rows)
         tried = trial.predictions(_rows(trial, self.before.take(newest), _cells(self.columns, newest)))
         # The second has learnt these rows too, and fails only if its steps overshoot.
         on_newest = [Losses.of(forecast.take(newest), old[newest], each) for each in (tried, new[newest])]

@@ -40,7 +40,8 @@ class Losses:
     @property
     def have_risen(self) -> bool:
         """Whether the new loss is higher by more than the luck of the rows."""
-        return bool(self.rise > np.clip(_SIGMAS * self.error, *(share * self.loss for share in _TOLERATED_RISE)))
+        least, most = (share * self.loss for share in _TOLERATED_RISE)
+        return bool(self.rise > np.clip(_SIGMAS * self.error, least, most))
 
     def have_risen_far(self, leeway: float) -> bool:
         """Whether it is surely higher, and by more than one part of an honest batch may pay for the others."""

@@ -9,7 +9,7 @@ from catleaf.core.errors import plural, warn
 from catleaf.core.settings.durations import read_duration
 from catleaf.inference.column_checks import column_fault
 from catleaf.model.fitted import Model
-from catleaf.model.label_checks import Forecast, are_few, doubt_about, rare_errors, slips
+from catleaf.model.label_checks import Forecast, are_few, doubt_about, is_off_level, rare_errors, slips
 from catleaf.model.preparation import checks_labels
 from catleaf.model.update import TELLING_ROWS, Update
 from catleaf.prepare.rows import Examples, Rows
@@ -23,15 +23,16 @@ def updated_safely(update: Update, rate: float, insist: str, remember: bool = Tr
     Return the model, or None if it must stay as it was, and the number of rows that it has learnt.
     `insist` is how the caller's user skips all this.
     """
-    if (unripe := _unripe(update)).any():
+    forecast = _forecast(update)
+    # A day that is unlike the last few may still be as the model expects.
+    if (unripe := _unripe(update)).any() and is_off_level(forecast.take(np.flatnonzero(unripe))):
         said = describe_unripe(int(unripe.sum()), update.model.preparation.data)
         warn(
             f"{update.table.origin.name}: {said}, so they are left out. Give them again later, or insist with {insist}."
         )
         if unripe.all():
             return update.model, 0
-        update = update.without(unripe)
-    forecast = _forecast(update)
+        update, forecast = update.without(unripe), forecast.take(np.flatnonzero(~unripe))
     wrong = slips(forecast) & checks_labels(update.model.settings.audit, update.model.preparation.labels.target)
     if fault := _fault(update, forecast, wrong):
         warn(
@@ -39,7 +40,7 @@ def updated_safely(update: Update, rate: float, insist: str, remember: bool = Tr
             f"Correct the rows or, if the change is real, fit the model again or insist with {insist}."
         )
         return None, 0
-    for row in np.flatnonzero(wrong):
+    for row in np.flatnonzero(wrong).tolist():
         warn(
             f"{update.table.origin.name}, {_slip(update, forecast, row)}, so the row is left out. "
             f"Correct it, or insist with {insist}."
@@ -64,7 +65,8 @@ def _fault(update: Update, forecast: Forecast, wrong: np.ndarray) -> str | None:
         return (
             f"It misses {wrong.sum():,} of its {plural(len(wrong), 'label')} by far, as if in another unit. At {first}."
         )
-    if len(order) < TELLING_ROWS and rare_errors(forecast).mean() > 0.5:
+    # A log moves on, and small batches are how a model follows it.
+    if len(order) < TELLING_ROWS and not forecast.is_log and rare_errors(forecast).mean() > 0.5:
         return f"It misses most of the {len(order):,} labels by far, and they are too few to show that this is real."
     return None
 
