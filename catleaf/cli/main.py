@@ -83,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     update = command("update", "refresh a model with newly labelled rows, keeping its trees", model, file)
     update.add_argument("-o", "--output", metavar="MODEL", help="where to save it (default: in its own place)")
     update.add_argument("--rate", type=float, default=0.1, metavar="ALPHA", help="of the leaf weights (default: 0.1)")
-    update.add_argument("--force", action="store_true", help="learn the rows even if it has had them, or gets worse")
+    update.add_argument("--force", action="store_true", help="learn rows that are old, look wrong or make it worse")
 
     explain = command("explain", "give each row's top reasons", model, file)
     explain.add_argument("-o", "--output", **output)
