@@ -25,7 +25,7 @@ _HARMLESS = 0.05
 # One label is a slip at this factor from its prediction, or this many of the target's standard deviations.
 _SLIP_FACTOR, _SLIP_DEVIATIONS = 5.0, 4.0
 _SLIP_MEDIANS = 10
-_RARE_ERROR = 0.01
+_RARE_ERROR, _COMMON_ERRORS = 0.01, (0.05, 0.95)
 
 
 @dataclass
@@ -163,13 +163,14 @@ def _shows(check: Callable[[Forecast, float], _Signs], rows: Forecast) -> bool:
 
 
 def _other_unit(rows: Forecast, leeway: float) -> _Signs:
-    share = rows.share
-    factor = _LEVEL * rows.leeway * (leeway if rows.is_log else 1)
+    share, errors = rows.share, rows.y - rows.prediction
     level, expected = float(share @ rows.y), float(share @ rows.prediction)
-    errors = rows.y - rows.prediction
+    # A log's level may jump further, if the rows then miss by no more than held-out ones often did.
+    low, high = np.quantile(rows.known_errors, _COMMON_ERRORS)
+    factor = _LEVEL * (rows.leeway * leeway if rows.is_log and low <= np.median(errors / rows.size) <= high else 1)
     # The rows' own scatter counts too, so that one huge claim is no evidence.
     variance = max(np.square(share) @ each for each in (rows.variance, np.square(errors - share @ errors)))
-    is_large = abs(level - expected) > factor * rows.deviation
+    is_large = abs(level - expected) > factor * rows.leeway * rows.deviation
     is_large |= rows.is_amount and not expected / factor < level < expected * factor
     said = f"the outcomes average {in_unit(level)} where it expects {in_unit(expected)}, as if in another unit"
     yield normal_surprise(abs(level - expected), variance**0.5), is_large, said

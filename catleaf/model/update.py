@@ -14,7 +14,7 @@ from catleaf.features.encoder import Inputs
 from catleaf.model.blend import Blend
 from catleaf.model.conformal import MOST_ROWS, unbroken
 from catleaf.model.fitted import Model, ids_of, predictions
-from catleaf.model.label_checks import Forecast
+from catleaf.model.label_checks import Forecast, rare_errors
 from catleaf.model.online import has_leaf_weights, refreshed
 from catleaf.model.preparation import Learnt, entities_of, labelled_rows, some_columns
 from catleaf.model.recalibration import Check
@@ -141,12 +141,17 @@ class Update:
         for losses in on_newest:
             if losses.have_risen:
                 return losses.on(where)
-        parts = [(part, f"{self.place(part)},") for part in np.array_split(self.order(), _PARTS)]
-        if len(usual := bystanders(forecast, old, new)):
-            parts.append((usual, f"the {len(usual):,} rows whose labels are as expected"))
-        for part, which in parts:
+        for part in np.array_split(self.order(), _PARTS):
             if (losses := Losses.of(forecast.take(part), old[part], new[part])).have_risen_far(forecast.leeway):
-                return losses.on(which)
+                return losses.on(f"{self.place(part)},")
+        rare = rare_errors(forecast)
+        # Only the trial shows what the statistics and a level have learnt.
+        for among, after in (np.arange(len(old)), new), (newest, tried):
+            rows, before = forecast.take(among), old[among]
+            if len(usual := bystanders(rows, rare[among], before, after)):
+                losses = Losses.of(rows.take(usual), before[usual], after[usual])
+                if losses.have_risen_far(forecast.leeway):
+                    return losses.on(f"{plural(len(usual), 'row')} whose labels are as expected")
         log.info("learning the earlier rows takes the %s", on_newest[0].on(where))
         return None
 

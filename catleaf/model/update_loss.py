@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.model.label_checks import Forecast, rare_errors
+from catleaf.model.label_checks import Forecast
 from catleaf.tasks.quantity import in_unit
 
 # A loss that rises by less than the first share is no worse. Beyond the second it is, however few the rows.
@@ -54,12 +54,11 @@ class Losses:
         return f"log loss on {rows} from {old:.4f} to {new:.4f}"
 
 
-def bystanders(rows: Forecast, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Find the rows that are as expected, if a minority misses by far and the update moves both alike.
+def bystanders(rows: Forecast, rare: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Find the rows that are as expected, if a `rare` minority misses by far and the update moves both alike.
 
     Nothing then tells the minority apart but its labels, as when wrong ones are scattered through a file.
     """
-    rare = rare_errors(rows)
     if not 0 < rare.mean() < 0.5:
         return np.zeros(0, int)
     moves = (new - old) / rows.size
