@@ -4,7 +4,7 @@ import copy
 import itertools
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -56,10 +56,10 @@ def faults(is_number: bool, pool: pd.DataFrame, first: str, second: str) -> dict
     }
 
 
-def places(rows: int) -> Iterator[tuple[str, np.ndarray]]:
+def places(rows: int) -> list[np.ndarray]:
+    """All the rows, and a quarter of them: the first, the last, a middle one and every fourth row."""
     at = np.arange(rows) / rows
-    yield from {"all": at >= 0, "first": at < 0.25, "middle": (at >= 0.4) & (at < 0.65), "last": at >= 0.75}.items()
-    yield "scattered", np.arange(rows) % 4 == 1
+    return [at >= 0, at < 0.25, at >= 0.75, (at >= 0.4) & (at < 0.65), np.arange(rows) % 4 == 1]
 
 
 def honest_changes(is_number: bool, pool: pd.DataFrame, first: str) -> dict[str, Fault]:
@@ -100,23 +100,24 @@ def fitted(name: str) -> tuple[CatLeafClassifier | CatLeafRegressor, pd.DataFram
     return model, rows[TRAINING_ROWS:-FRESH_ROWS], fresh, list(relied_on)
 
 
-def bad_batches(model, pool: pd.DataFrame, fresh: pd.DataFrame, columns: list[str], forces=(False, True)):
-    """Each batch's fault, size and place, and the loss on fresh rows over the old model's: checked, and forced."""
+def bad_batches(model, pool: pd.DataFrame, fresh: pd.DataFrame, columns: list[str]):
+    """Each batch's fault, and the loss on fresh rows over the old model's: checked, and forced if all rows have it."""
     old, kinds = loss(model, fresh), faults(isinstance(model, CatLeafRegressor), pool, *columns)
     for (kind, fault), size in itertools.product(kinds.items(), SIZES):
-        for place, faulty in places(size):
+        for faulty in places(size):
             batch = pd.concat([pool[:size][~faulty], fault(pool[:size][faulty])]).sort_index()
-            yield kind, size, place, [_ratio(model, batch, force, fresh, old) for force in forces]
+            forced = _ratio(model, batch, True, fresh, old) if faulty.all() else 0
+            yield kind, (_ratio(model, batch, False, fresh, old), forced)
 
 
 def honest_batches(model, pool: pd.DataFrame, fresh: pd.DataFrame, columns: list[str]):
-    """Each batch's change and size, whether it was learnt, and the loss on fresh rows with that change."""
+    """Each batch's change, whether it was learnt, and the loss on fresh rows with that change."""
     for kind, change in honest_changes(isinstance(model, CatLeafRegressor), pool, columns[0]).items():
         later = change(fresh)
         old = loss(model, later)
         for size, seed in itertools.product(SIZES, range(5)):
             ratio = _ratio(model, change(pool.sample(size, random_state=seed)), False, later, old)
-            yield kind, size, ratio != 1, ratio
+            yield kind, ratio != 1, ratio
 
 
 def _ratio(model, batch: pd.DataFrame, force: bool, fresh: pd.DataFrame, old: float) -> float:
@@ -132,11 +133,11 @@ if __name__ == "__main__":
     bad, honest = defaultdict(list), defaultdict(list)
     for name in TABLES:
         given = fitted(name)
-        for kind, _, _, ratios in bad_batches(*given):
+        for kind, ratios in bad_batches(*given):
             bad[kind].append(ratios)
-        for kind, _, *result in honest_batches(*given):
+        for kind, *result in honest_batches(*given):
             honest[kind].append(result)
-    rows = [["fault", "batches", "over 5% worse", "worst", "worst with `--force`"]]
+    rows = [["fault", "batches", "over 5% worse", "worst", "forced"]]
     for kind, ratios in bad.items():
         over = int((np.array(ratios)[:, 0] > 1.05).sum())
         rows.append([kind, str(len(ratios)), str(over), *(f"{worst:,.3f}" for worst in np.max(ratios, axis=0))])

@@ -53,8 +53,9 @@ def run(options: Namespace) -> None:
     if updated is None:
         log.info("%s holds the model as it was", output)
         return
-    done = ["moved the leaf weights"] * bool(rate and has_leaf_weights(model.blend))
+    done = ["moved the leaf weights"] * (has_leaf_weights(model.blend) and updated.blend.trees is not model.blend.trees)
     done += ["added them to the target statistics"] * bool(model.encoder.statistics.keys)
+    done += ["moved the level"] * bool(model.encoder.level)
     done *= updated.encoder is not model.encoder
     done += ["added them to the history"] * bool(model.preparation.history)
     log.info("saved %s: with %s, %s", output, plural(rows, "row"), " and ".join(done) or "did nothing")

@@ -104,6 +104,10 @@ def slips(rows: Forecast) -> np.ndarray:
     if rows.is_amount:
         large |= (y > _SLIP_FACTOR * prediction) | (y < prediction / _SLIP_FACTOR)
     wrong = far & large
+    if rows.model.encoder.level and rows.is_amount:
+        # A level follows the latest rows closely, so that a lesser slip would throw it.
+        spikes = wrong | ((errors > known.reach) & ((y > _LEVEL * prediction) | (y < prediction / _LEVEL)))
+        wrong = spikes if are_few(spikes) else wrong
     if usual is None:
         return np.asarray(wrong)
     # An amount that is far too small misses by no more than its own size.
@@ -125,8 +129,10 @@ def doubt_about(rows: Forecast, order: np.ndarray) -> tuple[str, np.ndarray] | N
         part, whole = rows.take(stretch), len(stretch) == len(order)
         for check in checks:
             for surprise, is_large, said in check(part, 1.0 if whole else _IN_A_STRETCH):
-                # Sorting the rows makes odd stretches too, but leaves no trace in the whole.
-                if is_large and beyond_chance(surprise, len(order) / len(stretch)) and (whole or _shows(check, rows)):
+                if not (is_large and beyond_chance(surprise, len(order) / len(stretch))):
+                    continue
+                # Sorting the rows makes odd stretches too, but leaves no trace in the whole. A log is sorted by time.
+                if whole or rows.is_log or _shows(check, rows):
                     return said, stretch
     return None
 
