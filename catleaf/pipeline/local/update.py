@@ -62,9 +62,7 @@ def _fault(update: Update, forecast: Forecast, wrong: np.ndarray) -> str | None:
         return f"In {update.place(found[1])}, {found[0]}."
     if not are_few(wrong):
         first = _slip(update, forecast, int(wrong.argmax()))
-        return (
-            f"It misses {wrong.sum():,} of its {plural(len(wrong), 'label')} by far, as if in another unit. At {first}."
-        )
+        return f"It misses {plural(int(wrong.sum()), 'label')} of {len(wrong):,} by far. At {first}."
     # A log moves on, and small batches are how a model follows it.
     if len(order) < TELLING_ROWS and not forecast.is_log and rare_errors(forecast).mean() > 0.5:
         return f"It misses most of the {len(order):,} labels by far, and they are too few to show that this is real."
@@ -99,6 +97,5 @@ def _unripe(update: Update) -> np.ndarray:
         delay=read_duration(str(model.preparation.data.label_delay))[0],
     )
     outcomes = np.append(y, known.outcome.astype(y.dtype))
-    return unripe_rows(Examples(marks, outcomes, np.ones(len(time)), np.arange(len(time)), "time", model.task))[
-        : len(y)
-    ]
+    events = Examples(marks, outcomes, np.ones(len(time)), np.arange(len(time)), "time", model.task)
+    return unripe_rows(events)[: len(y)]
