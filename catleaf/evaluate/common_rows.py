@@ -17,6 +17,7 @@ from catleaf.evaluate.new_rows import learnt_rows, scored_without
 from catleaf.evaluate.verdict import shown_loss
 from catleaf.inference.score import table_for
 from catleaf.model.fitted import Model
+from catleaf.model.preparation import labelled_examples
 from catleaf.tables.table import Table
 from catleaf.tasks import Scored
 
@@ -59,7 +60,10 @@ def on_common_rows(runs: list[Run], models: Mapping[str, Model], source: Path) -
         if run.name not in tables:
             return run.held_out.pooled().take(usable)
         table = tables[run.name]
-        scored = scored_without(models[run.name], table, np.delete(table.records, own.records[usable]))
+        if models[run.name].encoder.level and preparation.validation.by == "time" and len(own.y) < len(table):
+            scored = _one_horizon_ahead(models[run.name], table, own.records[usable])
+        else:
+            scored = scored_without(models[run.name], table, np.delete(table.records, own.records[usable]))
         if len(scored.y) != usable.sum():  # It reads other labels, and will not be paired.
             return scored
         return replace(scored, records=own.records[usable], cluster=own.take(usable).cluster)
@@ -74,6 +78,15 @@ def on_common_rows(runs: list[Run], models: Mapping[str, Model], source: Path) -
         figures = f"{task.ranking_title} {before.auc.value:.4f} and {task.loss_title} {shown_loss(task, before.loss)}"
         notes.append(f"On its own held-out rows, {run.name} had {figures}.")
     return [replace(run, held_out=rescored(run), cross_validated=None) for run in runs], notes
+
+
+def _one_horizon_ahead(model: Model, table: Table, wanted: np.ndarray) -> Scored:
+    """Score some rows as a run scores those that it holds out, with a level that follows the outcomes before them."""
+    with quiet():
+        examples = labelled_examples(model.preparation, table, True)
+    new = examples.take(np.flatnonzero(~_learnt(model, table)[examples.records]))
+    scored = model.scored(replace(new, split_by="time"))
+    return scored.take(np.isin(scored.records, wanted))
 
 
 def _learnt(model: Model, table: Table) -> np.ndarray:

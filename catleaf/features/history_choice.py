@@ -8,7 +8,7 @@ from catleaf.core.errors import WHOLE, listing
 from catleaf.core.settings.sections import Settings
 from catleaf.features.blocks.history import Past
 from catleaf.features.encoder import Encoder
-from catleaf.features.quick import QuickModel
+from catleaf.features.quick import QuickModel, validation_loss
 from catleaf.features.time_proxies import rises_with_time
 from catleaf.prepare.monotone import is_free
 from catleaf.prepare.rows import Examples, Feature
@@ -17,7 +17,7 @@ from catleaf.validation.split import folds
 _FOLDS = 2
 _MOST_ROWS = 300_000
 # Of the loss.
-_MIN_WORTH = 2e-4
+_MIN_WORTH, _WORTH_BESIDE_A_LEVEL = 2e-4, 5e-3
 
 
 def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> Encoder:
@@ -43,6 +43,13 @@ def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> En
     kept = [
         name for name in sorted(worth, key=worth.__getitem__, reverse=True) if worth[name] > _MIN_WORTH or not parts
     ]
+    if kept and parts and rows.level is not None:
+        # Shuffling shows what trees lean on, which beside a level may be noise alone.
+        past = Past([feature for feature in offered if tuple(feature.sources) in kept])
+        with_it, without = (
+            validation_loss([*encoder.blocks, *more], examples, parts, settings) for more in ([past], [])
+        )
+        kept *= with_it < (1 - _WORTH_BESIDE_A_LEVEL) * without
     past = Past([feature for feature in offered if tuple(feature.sources) in kept])
     said = (
         f"history that earned its place: {listing(map(' with '.join, kept), 8, WHOLE)}" if kept else "no history helped"

@@ -51,7 +51,10 @@ def _statistics_encoder(examples: Examples, settings: Settings) -> Encoder:
 
 
 def _usable(examples: Examples) -> list[int]:
-    return [at for at, feature in enumerate(examples.rows.features) if not feature.optional]
+    # Where a level has been taken out of the target, time proxies could only learn its past errors.
+    usable = [at for at, feature in enumerate(examples.rows.features) if not feature.optional]
+    proxies = set() if examples.rows.level is None else time_proxies(examples)
+    return [at for at in usable if at not in proxies] or usable
 
 
 _METHODS = {"leaf": _leaf_encoder, "loo": _statistics_encoder, "auto": automatic_encoder, "none": plain_encoder}

@@ -8,7 +8,7 @@ from catleaf.validation.entities import may_be_entity
 from catleaf.validation.split import middle_ranks
 
 _SAMPLE_ROWS = 50_000
-_RANK_CORRELATION = 0.9
+_RANK_CORRELATION, _RANK_CORRELATION_BESIDE_A_LEVEL = 0.9, 0.995
 # A season must come round this often before its rate says more than how those few days went.
 _MIN_VISITS = 6
 _MIN_ROWS_A_VISIT = 5
@@ -17,14 +17,16 @@ _RECURRING_SHARE = 0.03
 _NEARLY_CONSTANT = 0.99
 
 
-def time_proxies(examples: Examples) -> set[int]:
+def time_proxies(examples: Examples, beside_a_level: bool = False) -> set[int]:
     """Find the columns that mostly tell the time.
 
-    Examples are the date itself, a running number, a batch's name, or the month in a log of one year.
+    Examples are the date itself, a running number, a batch's name, or the month in a log of one year. A price
+    that creeps up is one too, but not beside a level, which follows the drift and leaves the price its own moves.
     """
     time = examples.rows.time
     if examples.split_by != "time" or time is None:
         return set()
+    least = _RANK_CORRELATION_BESIDE_A_LEVEL if beside_a_level or examples.rows.level is not None else _RANK_CORRELATION
     order = np.argsort(time, kind="stable")[:: len(time) // _SAMPLE_ROWS + 1]
     ranks, found = middle_ranks(time[order]), set()
     for at, feature in enumerate(examples.rows.features):
@@ -47,14 +49,14 @@ def time_proxies(examples: Examples) -> set[int]:
             mostly_filled = len(values) > len(order) / 2
             varies = np.bincount(level).max() < _NEARLY_CONSTANT * len(values)
             is_proxy = visits[level].mean() < _MIN_VISITS and in_long_visits and mostly_filled and varies
-            is_proxy |= feature.kind != "code" and rises_with_time(values, when)
+            is_proxy |= feature.kind != "code" and rises_with_time(values, when, least)
         if is_proxy:
             found.add(at)
     return found
 
 
-def rises_with_time(values: np.ndarray, time: np.ndarray) -> bool:
+def rises_with_time(values: np.ndarray, time: np.ndarray, least: float = _RANK_CORRELATION) -> bool:
     """Whether the values rise steadily with time, or fall with it."""
     known = np.flatnonzero(~np.isnan(values))[:: len(time) // _SAMPLE_ROWS + 1]
     ranks = np.array([middle_ranks(column[known]) for column in (values, time)])
-    return len(known) > 1 and all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(ranks)[0, 1]) > _RANK_CORRELATION)
+    return len(known) > 1 and all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(ranks)[0, 1]) > least)

@@ -207,5 +207,7 @@ def _scores(model: Model, y: np.ndarray, held_out: np.ndarray, sample: Examples,
     some = slice(None, None, len(sample) // (_SCORED_ROWS if calendar.long else _OWN_ROWS) + 1)
     scores = by_class(model.predictions(sample.rows.take(np.arange(len(sample))[some])))
     for view, values in zip(views, scores, strict=True):
+        # Scores that follow a level are meant to move.
+        view.role = "dated" if model.encoder.level else view.role
         view.own, view.swings = view.histogram.count(values).tolist(), calendar.swings(view, values, some)
     return views

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from catleaf.core.errors import CatleafError, listing
-from catleaf.core.settings.durations import DAY, read_duration
+from catleaf.core.settings.durations import DAY, in_words, read_duration
 from catleaf.core.settings.sections import Dataset
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.periods import as_times
@@ -15,6 +15,8 @@ from catleaf.prepare.vocabulary import numbers_of
 _SHARE, _USUAL_DAYS, _USUAL_STEPS = 0.1, 90, 52
 # In a series this share of the rows are alone at their times, and this share of the times have a row.
 ALONE, _FILLED = 0.98, 0.2
+# The fewest different times that show a level.
+MIN_TIMES = 20
 
 
 def are_dates(values: pa.Array, times: np.ndarray) -> bool:
@@ -43,11 +45,19 @@ def horizon_of(data: Dataset, times: np.ndarray, dated: bool) -> float:
     if data.horizon:
         length, has_unit = read_duration(data.horizon)
         column = listing(original_columns([str(data.time)], data.derived))
+        if not length:
+            raise CatleafError("The horizon is 0. Give how far ahead the model will predict, or remove it.")
         if has_unit != dated:
             remedy = (
                 "holds dates. Add a unit, as in 30d" if dated else "holds no dates. Give a bare number of its own units"
             )
             raise CatleafError(f"The horizon is {data.horizon}, but {column} {remedy}.")
+        if length > (span := float(np.nanmax(times) - np.nanmin(times))) / 2:
+            spanned = in_words(span - span % DAY if dated and span > DAY else span, dated=dated)
+            raise CatleafError(
+                f"The horizon is {data.horizon}, but {column} spans only {spanned}, so no forecast that far can be "
+                "validated. Give at most half of that. The model will still answer for later rows."
+            )
         return length
     if len(distinct := np.unique(times[np.isfinite(times)])) < 2:
         return 0.0

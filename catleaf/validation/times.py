@@ -12,6 +12,7 @@ from catleaf.prepare.vocabulary import numbers_of
 from catleaf.tables.table import Table, first_true
 from catleaf.tables.text import is_text
 from catleaf.tables.types.schema import Columns
+from catleaf.validation.horizon import MIN_TIMES, are_series
 from catleaf.validation.probe import Probe, is_clear
 from catleaf.validation.split import MIN_ROWS_TO_VALIDATE, middle_ranks
 from catleaf.validation.time_columns import YEAR_SECONDS, TimeColumn, time_columns
@@ -30,7 +31,7 @@ _MOST_PROBED = 4
 def find_time(columns: Columns, y: np.ndarray, probe: Probe | None) -> TimeColumn | None:
     """Find the rows' time. With a `probe`, measure it where the column alone leaves doubt."""
     if len(y) < MIN_ROWS_TO_VALIDATE:
-        return None
+        return _of_short_series(columns, y)
     found = sorted((time for time in time_columns(columns) if _is_filled(time, y)), key=_merit, reverse=True)
     plain = next(filter(_is_plainly_the_time, found), None)
     if plain and not _leaves_both_outcomes(plain, y):
@@ -54,6 +55,14 @@ def find_time(columns: Columns, y: np.ndarray, probe: Probe | None) -> TimeColum
         if gain.value > _OVER_FORWARD + gain.error:
             return time
     return plain
+
+
+def _of_short_series(columns: Columns, y: np.ndarray) -> TimeColumn | None:
+    """Too few rows to measure anything are still a series of numbers, if they are dated at even steps."""
+    if len(y) < MIN_TIMES or y.dtype.kind != "f":
+        return None
+    dates = (time for time in time_columns(columns) if time.form == "spelt" and len(time.known) == len(y))
+    return next((time for time in dates if time.in_order and are_series(time.values, [])), None)
 
 
 def _is_filled(time: TimeColumn, y: np.ndarray) -> bool:

@@ -132,6 +132,30 @@ def test_a_yearly_season_is_followed_in_monthly_rows():
     assert np.abs(fitted(X[:120], y[:120], time="month").predict(X[120:]) / expected[120:] - 1).mean() < 0.05
 
 
+def test_a_time_that_counts_periods_has_seasons_and_exports(tmp_path):
+    step = np.arange(1, 133)
+    y = (800 + 8 * step) * (1 + 0.2 * np.sin(step * np.pi / 6)) + 10 * np.random.RandomState(0).randn(132)
+    X = pd.DataFrame({"period": step})
+    model = fitted(X[:120], y[:120], time="period")
+    assert np.abs(model.predict(X[120:]) / y[120:] - 1).mean() < 0.04
+    catleaf.save(model, tmp_path / "model")
+    assert not main(["export", str(tmp_path / "model"), "--format", "onnx", "-o", str(tmp_path / "out")])
+
+
+def test_a_short_series_is_found_and_followed():
+    X = pd.DataFrame({"month": pd.date_range("2020-01-01", periods=42, freq="MS")})
+    y = 100 + 5 * np.arange(42) + np.random.RandomState(0).randn(42)
+    assert np.abs(fitted(X[:36], y[:36]).predict(X[36:]) - y[36:]).max() < 8
+
+
+def test_a_rising_level_is_no_drift_and_a_rising_price_in_cents_is():
+    X, y = growing()
+    X["price"] = (10 + np.arange(len(X)) / 100 + 0.2 * np.random.RandomState(1).randn(len(X))).round(2)
+    model = fitted(X[:500], (y - 30 * X.price + 400)[:500])
+    assert not model.drift(X[LATER]).findings
+    assert model.drift(X[LATER].assign(price=100 * X.price[LATER])).broken
+
+
 def test_weeks_in_words_have_a_level():
     X, y = growing()
     X = pd.DataFrame({"week": DAYS[::7].strftime("%G-W%V")})
@@ -209,7 +233,12 @@ def test_fit_says_when_a_recent_mean_wins(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("more", "message"),
-    [({"horizon": 30}, "holds dates. Add a unit"), ({"horizon": "30d", "split": "random"}, "not held out by time")],
+    [
+        ({"horizon": 30}, "holds dates. Add a unit"),
+        ({"horizon": "30d", "split": "random"}, "not held out by time"),
+        ({"horizon": "0d"}, "The horizon is 0"),
+        ({"horizon": "400d"}, "spans only 559 days"),
+    ],
 )
 def test_a_horizon_that_cannot_be_used_is_refused(more, message):
     with pytest.raises(CatleafError, match=message):

@@ -72,7 +72,7 @@ class Following:
 def choose_following(examples: Examples, settings: Settings) -> Following:
     if examples.split_by != "time" or settings.encode.level == "none" or not (timeline := timeline_of(examples.rows)):
         return Following()
-    proxies, features = time_proxies(examples), examples.rows.features
+    proxies, features = time_proxies(examples, beside_a_level=True), examples.rows.features
     sources = features[timeline.columns[0]].sources
     columns = [
         at
@@ -201,11 +201,8 @@ def _blocks(examples: Examples, unused: list[int]) -> list[Block]:
 def _described(level: Level) -> str:
     timeline = level.timeline
     horizon = round(timeline.horizon * DAY) if timeline.dated else timeline.horizon
-    what = (
-        "a level and a damped trend"
-        if level.whole.trend_share or (level.each and level.each.trend_share)
-        else "a level"
-    )
+    has_trend = any(smoother and smoother.trend_share for smoother in (level.whole, level.each))
+    what = "a level and a damped trend" if has_trend else "a level"
     whose = f" for the whole table and for each {level.key.name}" if level.key else ""
     return (
         f"following {what}{whose}, {'multiplied' if level.multiplied else 'added'}, and validated up to "

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catleaf.core.graph import Node, floor, if_missing, lookup
+from catleaf.core.graph import Node, clipped, floor, if_missing, lookup
 from catleaf.core.saved.records import saved
 from catleaf.prepare.rows import Rows
 
@@ -26,6 +26,8 @@ _MOST_COLUMNS, _MOST_CODES, _KNOTS = 20, 12, 4
 _MOST_ROWS = 20_000
 _NEWTON_STEPS = 4
 _LARGEST_LOG = 10.0
+# Beyond it, engines would round a time's phase in their own ways.
+_LATEST = 1e13
 
 
 @saved("season")
@@ -37,14 +39,16 @@ class Season:
 
     def phases(self, time: np.ndarray) -> np.ndarray:
         # The nudge keeps a whole hour, which has no exact binary fraction of a day, in its own part.
-        return np.asarray(np.floor(time * (len(self.effects) / self.length) + 1e-6) % len(self.effects))
+        return np.asarray(
+            np.floor(time.clip(-_LATEST, _LATEST) * (len(self.effects) / self.length) + 1e-6) % len(self.effects)
+        )
 
     def at(self, time: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(time), 0, self.effects[self.phases(np.nan_to_num(time)).astype(np.intp)])
 
     def graph(self, time: Node, known: Node) -> Node:
         """`at`, where `known` is the time with any filling."""
-        phase = floor(known * (len(self.effects) / self.length) + 1e-6) % len(self.effects)
+        phase = floor(clipped(known, -_LATEST, _LATEST) * (len(self.effects) / self.length) + 1e-6) % len(self.effects)
         return if_missing(time, 0, lookup(phase, np.arange(len(self.effects)), self.effects, 0))
 
 
@@ -93,7 +97,9 @@ def fit_effects(
     knots = np.linspace(time.min(), time.max(), pieces + 1)
     some = np.sort(np.random.RandomState(0).permutation(len(time))[:_MOST_ROWS])
     sample, when, groups = rows.take(some), time[some], [_hats(time[some], knots)]
-    waves = [(season, k) for season, harmonics in seasons for k in range(1, harmonics + 1)]
+    # A wave that two seasons have in common goes to the shorter.
+    by_length = {round(season.length / k, 9): (season, k) for season, most in seasons[::-1] for k in range(1, most + 1)}
+    waves = list(by_length.values())
     groups += [_wave(season, k)[season.phases(when).astype(np.intp)] for season, k in waves]
     curves = [(column, at) for column in columns if len(at := _knots_of(sample, column)) > 1][:_MOST_COLUMNS]
     hats = [_hats(sample.columns[column], at) for column, at in curves]

@@ -10,8 +10,8 @@ from catleaf.core.settings.durations import DAY
 from catleaf.features.blocks import RowNodes
 from catleaf.prepare.calendar import DAYS
 from catleaf.prepare.rows import Rows
+from catleaf.validation.horizon import MIN_TIMES
 
-_MIN_TIMES = 20
 # Evenly spread times reach half the span of their middle half beyond it.
 _REACH = 6
 
@@ -63,7 +63,7 @@ def timeline_of(rows: Rows) -> Timeline | None:
         return None
     timeline = Timeline(dated if is_dated else [places[str(rows.time_name)]], is_dated, 0.0, 1.0, 0.0)
     time = timeline.of(rows)
-    if len(distinct := np.unique(time[known := np.isfinite(time)])) < _MIN_TIMES or np.isinf(time).any():
+    if len(distinct := np.unique(time[known := np.isfinite(time)])) < MIN_TIMES or np.isinf(time).any():
         return None
     # A spreadsheet's serial days are seconds in the split.
     unit = DAY if is_dated else float(np.ptp(rows.time[known]) / np.ptp(distinct))

@@ -26,8 +26,8 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
     if reason := obstacle(model):
         raise CatleafError(
             f"This model cannot be one XGBoost model, because {reason}. "
-            "Export it whole with --format onnx or --format sql, or fit it with encode.method=leaf (--method leaf) "
-            "and the default train.model."
+            "Export it whole with --format onnx or --format sql, or fit it with encode.method=leaf (--method leaf)"
+            f"{', encode.level=none (--level none)' * bool(model.encoder.level)} and the default train.model."
         )
     preparer, columns = model.preparation.preparer, filter(None, model.encoder.shown_columns)
     assert model.blend.trees
@@ -95,7 +95,7 @@ def obstacle(model: Model) -> str | None:
     if model.encoder.statistics.keys:
         return "it looks up target statistics before its trees"
     if model.encoder.level:
-        return "it follows a level in time, which --level none (encode.level) turns off"
+        return "it follows a level in time"
     if model.encoder.method == "auto":
         return "the automatic model averages several models"
     if model.blend.link == "identity" and model.encoder.kept_negatives < 1:

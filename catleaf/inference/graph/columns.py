@@ -57,7 +57,9 @@ class ColumnNodes:
                 self.nodes[name] = self._derived(name, rule)
             except UnportableError as error:
                 kind: Kind = "text" if rule.kind == "category" else "number"
-                self.nodes[name] = refused(kind, f"{error}, as in the derived column", "--drop", [name])
+                self.nodes[name] = refused(
+                    kind, f"{error}, as in the derived column", "--drop", rule.sources if rule.periods else [name]
+                )
             self.kinds[name] = rule.kind
 
     def vocabularies(self, name: str) -> list[Vocabulary]:

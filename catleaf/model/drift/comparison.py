@@ -61,6 +61,8 @@ def compare(
         column.swing = 0.0  # time is no longer the likely cause
     by_distance = sorted(scores, key=lambda column: -column.change[0])
     moved = next(filter(None, (score_change(column, threshold, len(scores)) for column in by_distance)), None)
+    if not changes and scores and scores[0].later and scores[0].view.role == "dated":
+        moved = None
     least = 0 if moved else min(_RELIED_ON, 1 / (len(reliance) + 1))
     broken = {name for name in _broken(changes, column_samples) if reliance[name] > least}
     findings = [

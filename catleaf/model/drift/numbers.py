@@ -14,8 +14,9 @@ from catleaf.model.drift.histograms import CROWD, Numbers, crowd_quantiles, cumu
 _LEVELS = np.linspace(0.1, 0.9, 9)
 # The least rise in the share of values beyond the fences.
 _FAR = 0.02
-# A smaller factor is called a shift. A larger one is another unit, even if the shape has changed as well.
-_FACTORS = (1.3, 5.0)
+# A smaller factor is called a shift. A larger one is another unit, even if the shape has changed as well, and
+# the largest is one wherever hardly any values overlap.
+_FACTORS, _APART = (1.3, 5.0, 50.0), 0.95
 # The units that do not share their zero: a factor and an offset from Celsius.
 _TEMPERATURES = {"Fahrenheit": (1.8, 32.0), "Kelvin": (1.0, 273.15)}
 _NEARLY_ALL = 0.99
@@ -175,7 +176,9 @@ class _Diagnosis:
         factor = min([nearest, factor], key=lambda tried: self._distance(others / tried) - 0.02 * (tried == nearest))
         # Moving them all alike may explain it better.
         left, shifted = self._distance(others / factor), self._distance(others - np.median(now - before))
-        if factor == 1 or not (left < min(distance / 2, shifted + 0.02) or (size >= _FACTORS[1] and left < shifted)):
+        fits = left < min(distance / 2, shifted + 0.02) or (size >= _FACTORS[1] and left < shifted)
+        # The latest values of a column with a trend fit the whole of training in no unit.
+        if factor == 1 or not (fits or (size >= _FACTORS[2] and distance > _APART)):
             return None
         about = figure(float(f"{max(factor, 1 / factor):.2g}"))
         ratio = f"{about} times" if factor > 1 else f"1/{about} of"
