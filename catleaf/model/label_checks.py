@@ -180,6 +180,9 @@ def _other_unit(rows: Forecast, leeway: float) -> _Signs:
     is_large |= rows.is_amount and not expected / factor < level < expected * factor
     said = f"the outcomes average {in_unit(level)} where it expects {in_unit(expected)}, as if in another unit"
     yield normal_surprise(abs(level - expected), variance**0.5), is_large, said
+    if rows.is_amount:
+        return
+    # A number of either sign may average zero in any unit.
     slope, error, _ = _slope(rows)
     spread = float(share @ np.square(rows.y - level)) ** 0.5
     said = f"the outcomes vary {slope:,.1f} times as much as it expects, as if in another unit"

@@ -14,7 +14,7 @@ _SIGMAS = 2
 # A number's errors count as squares up to about this quantile of the held-out ones, and then by their logarithms.
 _ORDINARY = 0.99
 # A change that the columns explain moves its own rows this many times as far as the others.
-_TOLD_APART = 2.0
+_TOLD_APART = 1.35
 
 
 @dataclass
