@@ -87,7 +87,10 @@ def test_one_slip_is_left_out_and_the_rest_is_learnt(prices, row, factor):
 
 
 @pytest.mark.parametrize("rows", [15, 400])
-@pytest.mark.parametrize("rise", [lambda _: 1.2, lambda rows: np.where(rows.town == "f", 1.4, 1)])
+@pytest.mark.parametrize(
+    "rise",
+    [lambda _: 1.2, lambda rows: np.where(rows.town == "f", 1.4, 1), lambda rows: np.where(rows.area > 90, 1.4, 1)],
+)
 def test_an_honest_change_is_learnt(prices, rows, rise):
     batch, later = (frame.assign(y=frame.y * rise(frame)) for frame in (BATCH[:rows], FRESH))
     assert rmse(copy.copy(prices).partial_fit(*xy(batch)), later) < rmse(prices, later)
