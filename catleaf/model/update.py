@@ -138,13 +138,14 @@ class Update:
         # The second has learnt these rows too, and fails only if its steps overshoot.
         on_newest = [Losses.of(forecast.take(newest), old[newest], each) for each in (tried, new[newest])]
         where = f"the newest {len(newest):,} rows"
-        for losses in on_newest:
+        rare = rare_errors(forecast)
+        # Whether a moved level suits the next few rows is luck, so errors of the usual size are followed untried.
+        for losses in on_newest[bool(self.model.encoder.level) and not rare.any() :]:
             if losses.have_risen:
                 return losses.on(where)
         for part in np.array_split(self.order(), _PARTS):
             if (losses := Losses.of(forecast.take(part), old[part], new[part])).have_risen_far(forecast.leeway):
                 return losses.on(f"{self.place(part)},")
-        rare = rare_errors(forecast)
         # Only the trial shows what the statistics and a level have learnt.
         for among, after in (np.arange(len(old)), new), (newest, tried):
             rows, before = forecast.take(among), old[among]

@@ -47,7 +47,8 @@ def test_yaml_is_read_as_dvc_reads_it(tmp_path):
 def test_params_yaml_lists_every_key_at_its_default():
     listed = read_yaml(ROOT / "params.yaml")
     # A file that leaves these two out was written when that meant random, and no refit.
-    defaults = Settings(split={"by": "auto"}, predict={"refit": "auto"})
+    # The examples are public, and keep the codes of first appearance that their recipes have.
+    defaults = Settings(split={"by": "auto"}, predict={"refit": "auto"}, prepare={"factorize": "categorical"})
     assert (Settings().split.by, Settings().predict.refit) == ("random", False)
     assert {name: listed[name] for name in SECTIONS} == defaults.model_dump(include=set(SECTIONS))
     assert listed["datasets"]["mine"].keys() == Dataset.model_fields.keys()

@@ -207,5 +207,5 @@ def test_the_split_follows_how_alike_an_entitys_outcomes_are(outcome, timed, by)
 )
 def test_the_group_charts_speak_of_the_task(y, bars):
     X = pd.DataFrame({"family": list("pppqqq"), "x": range(6), "y": y})
-    chart = group_charts(prepare(as_table(X), settings_for({"groups": ["family"]}))[1])[2]
+    chart = group_charts(prepare(as_table(X), settings_for({"groups": ["family"]}, audit={"allow": ["labels"]}))[1])[2]
     assert [height for _, height in chart.bars] == bars

@@ -187,6 +187,16 @@ def test_recent_rows_weigh_more_where_an_effect_drifts():
     assert "following a level" not in said[1]
 
 
+def test_an_update_follows_errors_of_the_usual_size_without_a_trial():
+    """The level of a random walk is the best guess, though it suits the next few rows only half of the time."""
+    X, walk = pd.DataFrame({"day": DAYS}), np.cumsum(np.random.RandomState(3).randn(len(DAYS)))
+    model, origins = fitted(X[:400], walk[:400]), set()
+    for start in range(400, 560, 32):
+        model.partial_fit(X[start : start + 32], walk[start : start + 32])
+        origins.add(model._model.encoder.level.whole.origin)
+    assert len(origins) == 5
+
+
 def test_an_update_moves_the_level():
     X, y = growing()
     y[460:] += 40
@@ -226,7 +236,7 @@ def test_the_figure_is_that_of_the_horizon_with_history_as_stale(tmp_path, capsy
 
 
 def test_fit_says_when_a_recent_mean_wins(tmp_path, capsys):
-    figures, said = printed(*growing(), tmp_path, capsys, "--level", "none", "--method", "leaf")
+    figures, said = printed(*growing(), tmp_path, capsys, "--level", "none", "--method", "none")
     assert figures["baselines"]["seasonal_mean"]["rmse"] < figures["baselines"]["recent_mean"]["rmse"] < figures["rmse"]
     assert "the recent mean by season does better than the model" in said
 

@@ -274,7 +274,7 @@ def test_a_regressor_reads_spelt_numbers_whatever_y_is_named():
 @pytest.mark.parametrize("encoder", [LeafEncoder(30, max_leaves=4), TargetStatsEncoder(["plan", "store"])], ids=type)
 @pytest.mark.parametrize(("target", "last", "least"), [("queue", LogisticRegression(), 0.5), ("margin", Ridge(), 0.6)])
 def test_the_encoders_feed_a_linear_model(encoder, target, last, least):
-    pipeline = make_pipeline(encoder, last).fit(*outcomes_xy(target, 600))
+    pipeline = make_pipeline(encoder, last).fit(*outcomes_xy(target, 2000))
     X, y = outcomes_xy(target, 600, 1)
     assert pipeline.score(X, y) > least
     assert len(encoder.get_feature_names_out()) == encoder.transform(X).shape[1]

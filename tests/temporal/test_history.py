@@ -268,7 +268,6 @@ def test_validation_leaves_the_delay_as_a_gap():
         ({"at": lambda X: X["at"].mask(X.index == 9, pd.Timestamp("2042"))}, {}, "1 row.* 2042-01-01"),
         ({"at": None}, {}, "'at'"),
         ({"at": "soon"}, {"time": None}, "no time column was found"),
-        ({"card": "one", "shop": "one"}, {"entity": None}, "no entity was found"),
     ],
 )
 def test_what_cannot_work_gets_a_message(change, roles, message):

@@ -214,7 +214,9 @@ def test_on_a_log_no_date_is_a_key_and_the_days_between_dates_are_learnt():
 
 
 def test_on_a_log_a_statistic_holds_only_earlier_periods():
-    settings = settings_for({"target": "Churn", "time": "joined"}, split={"by": "auto"}, encode={"method": "loo"})
+    # The changed labels below are a drift, which would otherwise bring a level and so other features.
+    encoding = {"method": "loo", "level": "none"}
+    settings = settings_for({"target": "Churn", "time": "joined"}, split={"by": "auto"}, encode=encoding)
     _, examples, _ = prepare(as_table(churn(600)), settings)
     time = examples.rows.time
     matrix = encode(examples, settings, with_folds=False).training.matrix

@@ -129,7 +129,7 @@ def choose_following(examples: Examples, settings: Settings) -> Following:
 def _forms(examples: Examples, settings: Settings) -> list[bool]:
     """Whether the level multiplies, for each form that the target allows."""
     if examples.task.name != "regression":
-        return [bool(examples.base_rate < _RARE_RATE)] * (examples.task.name == "binary")
+        return [bool(examples.base_rate < _RARE_RATE)] if examples.task.name == "binary" else []
     may_multiply = examples.y.min() >= 0 and examples.y.max() > 0
     # What is left after a subtraction may be negative, which those objectives cannot fit.
     return [True] * bool(may_multiply) + [False] * (
