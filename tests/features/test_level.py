@@ -278,3 +278,41 @@ def test_no_later_point_moves_an_earlier_forecast(seed, changed):
         for values in (value, value + 5 * (time >= changed))
     )
     assert np.array_equal(before[: 1 + changed], after[: 1 + changed]) and not np.array_equal(before, after)
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from(["series", "blanks", "first day", "last day", "gap", "panel"]),
+    st.sampled_from(["rising", "late start", "dying", "signed", "rate"]),
+)
+def test_odd_logs_give_finite_answers(seed, times, outcome):
+    check_odd_log(seed, times, outcome)
+
+
+def check_odd_log(seed, times, outcome):
+    random = np.random.RandomState(seed)
+    step = np.arange(rows := random.choice([60, 150, 400]))
+    day = {
+        "first day": np.maximum(step - 0.4 * rows, 0),
+        "last day": np.minimum(step, 0.6 * rows),
+        "gap": step + 5000 * (step > 0.7 * rows),
+        "panel": step // 3,
+    }.get(times, step)
+    X = pd.DataFrame({"day": DAYS[0] + pd.to_timedelta(day, "D"), "shop": np.resize(list("abc"), rows)})
+    X["day"] = X.day.mask((random.rand(rows) < 0.2) & (times == "blanks"))
+    age = step / rows
+    y = {
+        "rising": random.poisson(3 + 50 * age),
+        "late start": random.poisson(40 * (age > 0.6)),
+        "dying": random.poisson(40 * (age < 0.5) + 0.05),
+        "signed": 100 * (age - 0.5) + random.randn(rows),
+        "rate": random.rand(rows) < 0.05 + 0.9 * age,
+    }[outcome]
+    later = X.assign(day=X.day + pd.Timedelta(days=int(day.max())))
+    if outcome == "rate":
+        answers = CatLeafClassifier(effort=1).fit(X, y).predict_proba(later)
+    else:
+        model = fitted(X, y)
+        answers = np.column_stack([model.predict(later), model.predict_interval(later, 0.5)])
+    assert np.isfinite(answers).all() and np.abs(answers).max() < 1000 * np.abs(y).max()

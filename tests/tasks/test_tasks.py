@@ -271,7 +271,7 @@ def test_a_regressor_reads_spelt_numbers_whatever_y_is_named():
     np.testing.assert_array_equal(plain.predict(X), spelt.predict(X))
 
 
-@pytest.mark.parametrize("encoder", [LeafEncoder(30, max_leaves=4), TargetStatsEncoder(["plan", "store"])], ids=type)
+@pytest.mark.parametrize("encoder", [LeafEncoder(60, max_leaves=4), TargetStatsEncoder(["plan", "store"])], ids=type)
 @pytest.mark.parametrize(("target", "last", "least"), [("queue", LogisticRegression(), 0.5), ("margin", Ridge(), 0.6)])
 def test_the_encoders_feed_a_linear_model(encoder, target, last, least):
     pipeline = make_pipeline(encoder, last).fit(*outcomes_xy(target, 2000))

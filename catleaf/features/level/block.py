@@ -106,7 +106,7 @@ class Level(Scaling, Block):
         """Fit the seasons, the columns' effects and each series' usual one."""
         rows, value, weight = examples.rows, self._relative(examples.y), examples.weight
         time = self.timeline.usual(rows)
-        time = np.nan_to_num(time, nan=np.nanmin(time))
+        time = np.nan_to_num(time, nan=self.timeline.start)
         level = replace(self, key=self.key and Key.of(self.key.parts, rows), series_effects=None)
         series = level.key.levels(rows) if level.key else None
         # The columns come first, so that what a column says of a series is learnt for new series too.

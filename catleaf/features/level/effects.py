@@ -69,7 +69,8 @@ class ColumnEffect:
 
 def seasons_of(time: np.ndarray, dated: bool) -> list[tuple[Season, int]]:
     """The seasons that these times could show, each with its number of harmonics."""
-    distinct = np.unique(time)
+    if len(distinct := np.unique(time)) < 2:
+        return []
     step = float(np.median(np.diff(distinct)))
     possible = _DATED_SEASONS if dated else [(step * count, count, min(count // 2, 6)) for count in _COUNTED_SEASONS]
     return [
@@ -90,11 +91,11 @@ def fit_effects(
     multiplied: bool,
 ) -> tuple[list[Season], list[ColumnEffect], np.ndarray]:
     """Regress `value` beside the effects that are `given`. Also return each row's value of the trend."""
-    seasons, span = seasons_of(time, dated), float(np.ptp(time))
+    seasons, span = seasons_of(time, dated), float(np.ptp(time)) or 1.0
     # A piece of the trend that is shorter than a season could stand in for it.
     longest = max((season.length for season, _ in seasons), default=0.0)
     pieces = max(1, int(span / max(longest, span / _TREND_PIECES) + 1e-9))
-    knots = np.linspace(time.min(), time.max(), pieces + 1)
+    knots = time.min() + np.linspace(0, span, pieces + 1)
     some = np.sort(np.random.RandomState(0).permutation(len(time))[:_MOST_ROWS])
     sample, when, groups = rows.take(some), time[some], [_hats(time[some], knots)]
     # A wave that two seasons have in common goes to the shorter.
