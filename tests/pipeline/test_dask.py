@@ -118,6 +118,7 @@ def assert_same_rows(local, partitioned):
         ("stratified", {}, "csv", "margin"),
     ],
 )
+@pytest.mark.long
 def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, request, by, loo, form, outcome):
     if outcome or by in ("group", "stratified") or loo.get("scheme") == "ordered":
         request.getfixturevalue("few_trials")
@@ -190,6 +191,7 @@ def test_a_whole_run_gives_the_local_figures_and_an_ordinary_model(run, cli, tmp
         ("queue", "none", "forest", "predict"),
     ],
 )
+@pytest.mark.long
 def test_several_classes_and_numbers_get_the_local_figures(run, cli, tmp_path, outcome, method, model, last):
     # Sorted, so that most partitions lack a class or a range.
     write_parts(customers(2200, 0, outcome).sort_values("Churn"), tmp_path / "input/train")
@@ -278,6 +280,7 @@ def test_a_column_from_after_the_outcome_is_left_out(run, tmp_path):
 
 
 @one_cluster
+@pytest.mark.long
 def test_a_history_reaches_the_test_and_score_files(run, tmp_path):
     log = payments(6000)
     for name, part in zip(("train", "test", "score"), (log[:4000], log[4000:5000], log[5000:]), strict=True):

@@ -46,6 +46,7 @@ def test_a_stage_imports_no_library_that_it_can_do_without(tmp_path):
         assert [name for name in ("numba", "numpy", "pandas", "sklearn", "xgboost") if name in imported] == needed
 
 
+@pytest.mark.long
 def test_the_experiment_loop_on_adult(project):
     assert stages_run(project.run("dvc", "repro")) == list(STAGES)
     first = project.metrics

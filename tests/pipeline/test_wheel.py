@@ -6,11 +6,14 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from catleaf import __version__
 from tests.helpers import ROOT, churn
 from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
 
 
+@pytest.mark.long
 def test_a_wheel_makes_and_runs_a_project(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
