@@ -123,6 +123,7 @@ def test_own_files_three_routes_a_kill_and_an_edit(project, cli):
         "encode.method=auto",
         "cv.folds=2",
         "predict.refit=false",
+        "prepare.factorize=sorted",
     )
     assert project.metrics["cv"]["auc"] > 0.6
 

@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -45,14 +46,15 @@ def files():
 @pytest.mark.long
 def test_an_old_project_stops_with_advice_and_once_upgraded_gives_its_results(project):
     results = {name: Path("data", name).read_bytes() for name in ("model.catleaf", "predictions/predictions.csv")}
-    auc = project.metrics["auc"]
+    auc, predictions = project.metrics["auc"], pd.read_csv("data/predictions/predictions.csv")
     project.edit("dvc.yaml", "\nplots:\n", f"\n{OWN_STAGE}\nplots:\n")
     assert "Run `catleaf upgrade`" in project.experiment("train.seed=2", fails=True)
     assert {name: Path("data", name).read_bytes() for name in results} == results
 
     project.run("catleaf", "upgrade")
     assert stages_run(project.run("dvc", "repro")) == [*template.pipeline()["stages"], "count"]
-    assert Path("data/predictions/predictions.csv").read_bytes() == results["predictions/predictions.csv"]
+    # The last digit depends on the processor, and the project was run on another.
+    pd.testing.assert_frame_equal(pd.read_csv("data/predictions/predictions.csv"), predictions, rtol=1e-12, atol=0)
     assert (project.metrics["auc"], Path("count.txt").read_text().strip()) == (auc, "121")
     assert "eight" in project.run("dvc", "exp", "show", "--csv")
     assert re.search(r"^eight .* 8 ", project.run("catleaf", "compare"), re.MULTILINE)
