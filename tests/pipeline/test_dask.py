@@ -243,6 +243,7 @@ def test_the_target_is_read_as_a_whole_and_unread_text_is_named(run, tmp_path):
         (lambda frame: frame.sort_values("Churn").assign(customer=range(len(frame))), "The row ID 'customer' predicts"),
     ],
 )
+@pytest.mark.long
 def test_the_audit_sees_leaks_through_its_samples(run, tmp_path, monkeypatch, leaky, message):
     monkeypatch.setattr(partitions, "_SAMPLE_ROWS", 3000)
     write_parts(leaky(churn(6000)), tmp_path / "input/train")
@@ -310,6 +311,7 @@ def test_the_automatic_split_is_random_or_refused(run, tmp_path):
 
 
 @one_cluster
+@pytest.mark.long
 def test_a_worker_killed_while_preparing_changes_nothing(run, tmp_path, monkeypatch):
     merge, killed = session.Cluster.merge, []
 
