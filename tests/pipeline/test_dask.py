@@ -200,7 +200,7 @@ def test_several_classes_and_numbers_get_the_local_figures(run, cli, tmp_path, o
     sections = {
         "encode": {"method": method},
         "gb": {"n_estimators": 10, "learning_rate": 0.4, "colsample": 1},
-        "train": {"model": model, "n_estimators": 30, "max_depth": 6, "C": 0.01},
+        "train": {"model": model, "n_estimators": 150, "max_depth": 6, "C": 0.01},
     }
     data = {"score": "score", "test": "test", "drop": ["card", "phone"]}
     run("local", "evaluate", data, **sections)
