@@ -1,114 +1,34 @@
 """Every parameter with its type, range and default. docs/parameters.md says what each one means."""
 
-import codecs
 import re
-import zoneinfo
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from catleaf.core.errors import listing, suggest
-from catleaf.core.imports import files_of
+from catleaf.core.errors import suggest
 from catleaf.core.settings.durations import checked_duration
 from catleaf.core.settings.goals import checked_threshold
+from catleaf.core.settings.values import (
+    Amount,
+    Count,
+    Key,
+    Keys,
+    Real,
+    Seed,
+    Share,
+    Text,
+    Texts,
+    Whole,
+    checked_device,
+    checked_learner,
+    checked_memory,
+    checked_refit,
+    checked_smoothing,
+    known_encoding,
+    known_zone,
+    one_character,
+)
 
-
-def _as_text(value: Any) -> Any:
-    """Turn a name back into text. YAML reads the column 2024 as a number and the label true as a boolean."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int | float) else value
-
-
-def _as_list(value: Any) -> Any:
-    if value is None:
-        return []
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _no_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should be a number")
-    return value
-
-
-def _known_encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise ValueError("should name a text encoding, such as utf-8, cp1252 or shift_jis") from None
-    return codecs.lookup(name).name
-
-
-def _one_character(text: str) -> str:
-    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(text.encode()) != 1 or text in '"\r\n':
-        raise ValueError("should be one ASCII character, 'tab' or 'space'")
-    return text
-
-
-def _known_zone(name: str) -> str:
-    if not re.fullmatch(r"UTC|[+-](0\d|1[0-4]):[0-5]\d", name):
-        try:
-            zoneinfo.ZoneInfo(name)
-        except (KeyError, OSError, ValueError):
-            raise ValueError("should be a time zone, such as UTC, Europe/Berlin or +05:30") from None
-    return name
-
-
-def _unquoted(value: Any) -> Any:
-    """Read "0.5" as a number, as pydantic does where no word is allowed beside it."""
-    return float(value) if isinstance(value, str) and re.fullmatch(r"\d*\.?\d+", value) else value
-
-
-def _smoothing(value: Any) -> Any:
-    value = _unquoted(value)
-    if value != "auto" and not (type(value) in (int, float) and 0 <= value < float("inf")):
-        raise ValueError("should be 'auto' or a number of rows, 0 or more")
-    return value
-
-
-def _refit(value: Any) -> Any:
-    if value != "auto" and not isinstance(value, bool):
-        raise ValueError("should be true, false or 'auto'")
-    return value
-
-
-def _learner(name: str) -> str:
-    if name not in (known := files_of("catleaf.learners")):
-        raise ValueError(f"should be one of {listing(known)}")
-    return name
-
-
-def _device(value: str) -> str:
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", value):
-        raise ValueError("should be 'cpu', 'cuda' or 'cuda:N'")
-    return value
-
-
-def _memory(value: Any) -> str:
-    """Accept what Dask does: 3GB, 3g, 3 GiB, a number of bytes, a share of the memory, 0 for no limit, or auto."""
-    found = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e\+?\d\d?)?) *([kmgtp]i?)?(b)?", str(value), re.IGNORECASE)
-    if found:
-        number, multiple, in_bytes = float(found[1]), found[2], found[3]
-        # A bare 4 is meant as gigabytes, but Dask would allow a worker four bytes.
-        if (number > 0 if multiple else number >= 1e6) or (number <= 1 and not multiple and not in_bytes):
-            return str(value)
-    if value != "auto":
-        raise ValueError("should be an amount such as 3GB or 500MB, a share such as 0.25, or auto")
-    return "auto"
-
-
-Text = Annotated[str, BeforeValidator(_as_text)]
-Texts = Annotated[list[Text], BeforeValidator(_as_list)]
-Key = Annotated[list[Text], Field(min_length=1), BeforeValidator(_as_list)]
-Keys = Annotated[list[Key], BeforeValidator(_as_list)]
-Whole = Annotated[int, BeforeValidator(_no_boolean)]
-Real = Annotated[float, BeforeValidator(_no_boolean)]
-Count = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_no_boolean)]
-Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_no_boolean)]
-Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_no_boolean)]
-Amount = Annotated[float, Field(ge=0, le=1e30), BeforeValidator(_no_boolean)]
 Scheme = Literal["guarded", "loo", "kfold", "ordered", "greedy"]
 Plugin = Literal[
     "woe",
@@ -166,8 +86,8 @@ class ReadOptions(Section):
 
     names: Texts = []
     header_row: Count | None = None
-    delimiter: Annotated[str, AfterValidator(_one_character)] | None = None
-    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    delimiter: Annotated[str, AfterValidator(one_character)] | None = None
+    encoding: Annotated[str, AfterValidator(known_encoding)] | None = None
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     missing: Texts = []
@@ -176,7 +96,7 @@ class ReadOptions(Section):
     short_rows: bool = False
     backslash_quotes: bool = False
     last_year: Annotated[Whole, Field(ge=1100, le=2999)] | None = None
-    time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    time_zone: Annotated[str, AfterValidator(known_zone)] | None = None
 
 
 class Derived(Section):
@@ -277,7 +197,7 @@ class Boosting(Section):
     # "logistic" is the older name of "auto".
     objective: Literal["auto", "logistic", "squared", "poisson", "tweedie", "gamma"] = "auto"
     tree_method: Literal["hist", "exact"] = "hist"
-    device: Annotated[str, AfterValidator(_device)] = "cpu"
+    device: Annotated[str, AfterValidator(checked_device)] = "cpu"
     seed: Seed = 0
 
     @model_validator(mode="after")
@@ -293,7 +213,7 @@ class Boosting(Section):
 
 class TargetStatistics(Section):
     scheme: Scheme = "guarded"
-    smoothing: Annotated[Literal["auto"] | float, BeforeValidator(_smoothing)] = "auto"
+    smoothing: Annotated[Literal["auto"] | float, BeforeValidator(checked_smoothing)] = "auto"
     folds: Annotated[Whole, Field(ge=2, le=100)] = 10
     counts: bool = True
     keys: Keys = []
@@ -308,7 +228,7 @@ class Auto(Section):
 
 
 class Train(Section):
-    model: Annotated[str, AfterValidator(_learner)] | None = None
+    model: Annotated[str, AfterValidator(checked_learner)] | None = None
     C: Annotated[Real, Field(gt=0)] | None = None
     shrink_to: Literal["trees", "zero"] = "trees"
     n_estimators: Count = 100
@@ -331,7 +251,7 @@ OnDrift = Literal["auto", "warn", "fail", "ignore"]
 
 class Predict(Section):
     # A params.yaml without this key was written when nothing was refitted.
-    refit: Annotated[bool | Literal["auto"], BeforeValidator(_refit)] = False
+    refit: Annotated[bool | Literal["auto"], BeforeValidator(checked_refit)] = False
     submission: Literal["answer", "probability"] = "answer"
     on_drift: OnDrift = "auto"
 
@@ -370,7 +290,7 @@ class Engine(Section):
     kind: Literal["local", "dask"] = "local"
     address: str | None = None
     workers: Annotated[Whole, Field(ge=1, le=1024)] = 2
-    memory: Annotated[str, BeforeValidator(_memory)] | None = None
+    memory: Annotated[str, BeforeValidator(checked_memory)] | None = None
     partition_rows: Count = 500_000
 
 
