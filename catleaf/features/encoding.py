@@ -97,7 +97,8 @@ def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> E
     both_kinds, examples = examples.split_by == "mixed", examples.inside
     require_meaning(examples.task, settings)
     following = choose_following(examples, settings)
-    unfitted = choose_encoder(flat := following.flattened(examples, settings), settings)
+    flat, _ = following.flattened(examples, settings)
+    unfitted = choose_encoder(flat, settings)
     examples = replace(examples, task=with_objective(unfitted.blocks, flat, settings, following.lowest))
     unfitted = following.added_to(unfitted, examples.rows)
     if both_kinds and (column := examples.rows.entity_column) is not None:

@@ -43,14 +43,14 @@ def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> En
     kept = [
         name for name in sorted(worth, key=worth.__getitem__, reverse=True) if worth[name] > _MIN_WORTH or not parts
     ]
+    past = Past([feature for feature in offered if tuple(feature.sources) in kept])
     if kept and parts and rows.level is not None:
         # Shuffling shows what trees lean on, which beside a level may be noise alone.
-        past = Past([feature for feature in offered if tuple(feature.sources) in kept])
         with_it, without = (
             validation_loss([*encoder.blocks, *more], examples, parts, settings) for more in ([past], [])
         )
-        kept *= with_it < (1 - _WORTH_BESIDE_A_LEVEL) * without
-    past = Past([feature for feature in offered if tuple(feature.sources) in kept])
+        if not with_it < (1 - _WORTH_BESIDE_A_LEVEL) * without:
+            kept, past = [], Past([])
     said = (
         f"history that earned its place: {listing(map(' with '.join, kept), 8, WHOLE)}" if kept else "no history helped"
     )

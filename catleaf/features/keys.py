@@ -72,6 +72,11 @@ class Key:
             return []
         return [cls("group", rows.group_sources or [], [], None, int(rows.group.max(initial=-1)) + 1)]
 
+    @property
+    def columns(self) -> list[int]:
+        """The prepared columns of its parts."""
+        return [part.feature for part in self.parts]
+
     def extended(self, rows: Rows) -> "Key":
         """A copy with the levels that these rows add."""
         if self.index is None:

@@ -66,7 +66,7 @@ class Update:
         before = Examples(rows, y, weight, table.records, task=model.task)
         if (level := model.encoder.level) and level.key:
             keys = [*keys, level.key]
-        keyed = {part.feature for key in keys for part in key.parts}
+        keyed = {column for key in keys for column in key.columns}
         linked = any(key.index is None for key in keys)
         preparer = preparer.extended(columns, keyed, linked, model.settings.prepare.max_key_rows)
         after = replace(before, rows=preparer.rows(columns))

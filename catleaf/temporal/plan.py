@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import CatleafError, listing, quote
-from catleaf.core.settings.durations import DAY, HOUR, MINUTE, in_words, read_duration
+from catleaf.core.settings.durations import DAY, HOUR, MINUTE, read_duration, span_in_words
 from catleaf.core.settings.sections import Dataset
 from catleaf.prepare.hashing import draws
 from catleaf.prepare.periods import as_times
@@ -100,8 +100,7 @@ def plan_history(
     dated = has_unit or not as_times(sample[data.time].drop_null()).null_count
     distinct_times = np.unique(times[~np.isnan(times)])
     if len(distinct_times) < 2 or delay >= np.ptp(distinct_times):
-        length = np.ptp(distinct_times) if len(distinct_times) else 0
-        span = in_words(length - length % DAY if dated and length > DAY else length, dated=dated)
+        span = span_in_words(np.ptp(distinct_times) if len(distinct_times) else 0, dated)
         raise CatleafError(
             f"label_delay is {data.label_delay}, but {quote(data.time)} spans only {span}, so no row could know "
             "another's outcome. Shorten the delay, or give a longer log."

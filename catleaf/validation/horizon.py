@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from catleaf.core.errors import CatleafError, listing
-from catleaf.core.settings.durations import DAY, in_words, read_duration
+from catleaf.core.settings.durations import DAY, read_duration, span_in_words
 from catleaf.core.settings.sections import Dataset
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.periods import as_times
@@ -53,7 +53,7 @@ def horizon_of(data: Dataset, times: np.ndarray, dated: bool) -> float:
             )
             raise CatleafError(f"The horizon is {data.horizon}, but {column} {remedy}.")
         if length > (span := float(np.nanmax(times) - np.nanmin(times))) / 2:
-            spanned = in_words(span - span % DAY if dated and span > DAY else span, dated=dated)
+            spanned = span_in_words(span, dated)
             raise CatleafError(
                 f"The horizon is {data.horizon}, but {column} spans only {spanned}, so no forecast that far can be "
                 "validated. Give at most half of that. The model will still answer for later rows."

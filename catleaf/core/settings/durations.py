@@ -40,3 +40,8 @@ def in_words(*lengths: float, dated: bool) -> str:
         min(units.items(), key=lambda pair: pair[1]),
     )
     return f"{' to '.join(f'{length / size:,.10g}' for length in lengths)} {word}{'' if lengths[-1] == size else 's'}"
+
+
+def span_in_words(span: float, dated: bool) -> str:
+    """Put a log's span into words, in whole days if it has any."""
+    return in_words(span - span % DAY if dated and span > DAY else span, dated=dated)

@@ -36,7 +36,7 @@ class Newcomer(Block):
         return [self.key.levels(rows) < 0]
 
     def made_from(self, output: int) -> list[int]:
-        return [part.feature for part in self.key.parts]
+        return self.key.columns
 
     def graph(self, row: RowNodes) -> list[Node]:
         return [where(self.key.graph(row) < 0, 1, 0)]

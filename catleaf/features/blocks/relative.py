@@ -111,7 +111,7 @@ class Relative(Block):
 
     def made_from(self, output: int) -> list[int]:
         comparison = self.comparisons[output]
-        return [comparison.column, *(part.feature for part in comparison.key.parts)]
+        return [comparison.column, *comparison.key.columns]
 
     def effects(self, rows: Rows) -> dict[int, np.ndarray]:
         return {output: comparison.effects(rows) for output, comparison in enumerate(self.comparisons)}

@@ -74,7 +74,7 @@ class Statistics(Block):
         return outputs + levels * self.levels
 
     def made_from(self, output: int) -> list[int]:
-        return [part.feature for part in self.keys[self._key_of(output)].parts]
+        return self.keys[self._key_of(output)].columns
 
     def effects(self, rows: Rows) -> dict[int, np.ndarray]:
         found, each = dict[int, np.ndarray](), len(self.task.outcome_names) + self.counts

@@ -81,7 +81,7 @@ class Level(Scaling, Block):
         return [total(effects) + whole + each, ahead]
 
     def made_from(self, output: int) -> list[int]:
-        return [*self.timeline.columns, *(part.feature for part in (self.key.parts if self.key else []))]
+        return [*self.timeline.columns, *(self.key.columns if self.key else [])]
 
     def learnt(self, examples: Examples) -> tuple[Self, Outputs]:
         """A copy that has also seen these rows, and each row's level as forecast from the outcomes before it."""

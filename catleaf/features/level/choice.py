@@ -59,14 +59,15 @@ class Following:
             blocks.append(replace(self.level, columns=columns))
         return replace(encoder, blocks=blocks, choices=[*self.choices, *encoder.choices], half_life=self.half_life)
 
-    def flattened(self, examples: Examples, settings: Settings) -> Examples:
-        """The rows as the learners will fit them, with their task."""
+    def flattened(self, examples: Examples, settings: Settings) -> tuple[Examples, Level | None]:
+        """The rows as the learners will fit them, with their task, and the level that was fitted on them."""
+        level = None
         if self.level:
             level, outputs = self.level.fit(examples, settings)
             examples = level.levelled(examples, outputs[0])
             examples.rows = replace(examples.rows, level=np.asarray(outputs).T)
             examples.task = rescaled(examples.task, examples.y, examples.weight)
-        return by_recency(examples, self.half_life)
+        return by_recency(examples, self.half_life), level
 
 
 def choose_following(examples: Examples, settings: Settings) -> Following:
@@ -178,12 +179,8 @@ def _loss(
     following: Following, fit: Examples, valid: Examples, unused: list[int], arriving: bool, settings: Settings
 ) -> float:
     """The loss of a quick model on later rows. If their outcomes are `arriving`, the level follows them."""
-    flat, level = fit, None
-    if following.level:
-        level, (value, _) = following.level.fit(fit, settings)
-        flat = level.levelled(fit, value)
-        flat.task = rescaled(flat.task, flat.y, flat.weight)
-    model = QuickModel(_blocks(flat, unused), by_recency(flat, following.half_life), settings)
+    flat, level = following.flattened(fit, settings)
+    model = QuickModel(_blocks(flat, unused), flat, settings)
     predicted = model.predictions(model.features(valid.rows))
     if level:
         predicted = level.restored(predicted, level.transform((level.ahead(valid) if arriving else valid).rows)[0])
