@@ -2,6 +2,17 @@
 dataset: adult
 input_dir: data/input
 
+related: [] # folders, files or databases whose keys, times and links are found; or declare them under tables
+tables: {} # such as {orders: {from: orders.csv, key: order_id, time: ordered_at, links: {customer_id: customers}}}
+
+labels: # made from events, in place of a labelled file; the data set names the entity and the horizon
+  events: null # a table
+  outcome: null # any, none, count, sum:COLUMN or mean:COLUMN
+  where: null # which events count, such as "status <> 'cancelled'"
+  active: null # an entity gets a row if it had an event so recently; null is three horizons
+  every: null # between cut-offs; null follows the horizon
+  at: [] # the cut-offs themselves
+
 split:
   by: auto # auto, random, stratified, group or time
   test_size: 0.2

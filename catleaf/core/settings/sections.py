@@ -19,11 +19,14 @@ from catleaf.core.settings.values import (
     Text,
     Texts,
     Whole,
+    as_list,
     checked_device,
     checked_learner,
     checked_memory,
+    checked_outcome,
     checked_refit,
     checked_smoothing,
+    date_as_text,
     known_encoding,
     known_zone,
     one_character,
@@ -47,6 +50,7 @@ SplitBy = Literal["auto", "random", "stratified", "group", "time"]
 HeldOut = Literal["random", "stratified", "group", "time", "mixed"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Decimal = Literal[".", ","]
+Duration = Annotated[str, BeforeValidator(checked_duration)]
 
 
 MODEL_SECTIONS = ("split", "prepare", "encode", "gb", "loo", "auto", "train")
@@ -144,8 +148,8 @@ class Dataset(Section):
     weight: Text | None = None
     time: Text | None = None
     entity: Texts = []
-    label_delay: Annotated[str, BeforeValidator(checked_duration)] | None = None
-    horizon: Annotated[str, BeforeValidator(checked_duration)] | None = None
+    label_delay: Duration | None = None
+    horizon: Duration | None = None
     drop: Texts = []
     categorical: Texts = []
     text: Texts = []
@@ -164,6 +168,30 @@ class Dataset(Section):
         if self.positive is not None and self.task not in (None, "binary"):
             raise ValueError(f"has a positive label, which means nothing for the task {self.task}; remove one of them")
         return self
+
+
+class RelatedTable(Section):
+    """One table of a database: where it is, what identifies and dates its rows, and which tables they belong to."""
+
+    place: Text | None = Field(None, alias="from")
+    # Its name in a database, if it goes by another here.
+    table: Text | None = None
+    key: Texts = []
+    time: Text | None = None
+    known: Text | None = None
+    # From a column, or several with commas between them, to the table whose key they hold.
+    links: Annotated[dict[Text, Text], BeforeValidator(lambda value: value or {})] = {}
+
+
+class Labelling(Section):
+    """How labels are made from events. The data set names the entity and the horizon."""
+
+    events: Text | None = None
+    outcome: Annotated[Text, AfterValidator(checked_outcome)] | None = None
+    where: Text | None = None
+    active: Duration | None = None
+    every: Duration | None = None
+    at: Annotated[list[Annotated[Text, BeforeValidator(date_as_text)]], BeforeValidator(as_list)] = []
 
 
 class Split(Section):
@@ -304,6 +332,9 @@ class Settings(Section):
     dataset: Text | None = None
     input_dir: str = "data/input"
     datasets: dict[Text, Dataset] = {}
+    related: Texts = []
+    tables: Annotated[dict[Text, RelatedTable], BeforeValidator(lambda value: value or {})] = {}
+    labels: Labelling = Field(default_factory=Labelling)
     split: Split = Field(default_factory=Split)
     prepare: Prepare = Field(default_factory=Prepare)
     encode: Encode = Field(default_factory=Encode)

@@ -3,6 +3,7 @@
 import codecs
 import re
 import zoneinfo
+from datetime import date
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -18,10 +19,15 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def date_as_text(value: Any) -> Any:
+    """YAML reads 2024-01-31 as a date."""
+    return value.isoformat() if isinstance(value, date) else value
 
 
 def _no_boolean(value: Any) -> Any:
@@ -72,6 +78,12 @@ def checked_refit(value: Any) -> Any:
     return value
 
 
+def checked_outcome(text: str) -> str:
+    if not re.fullmatch(r"(any|none|count)(:.*\S.*)?|(sum|mean):.*\S.*", text, re.DOTALL):
+        raise ValueError("should be any, none, count, sum:COLUMN or mean:COLUMN")
+    return text
+
+
 def checked_learner(name: str) -> str:
     if name not in (known := files_of("catleaf.learners")):
         raise ValueError(f"should be one of {listing(known)}")
@@ -98,9 +110,9 @@ def checked_memory(value: Any) -> str:
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
-Texts = Annotated[list[Text], BeforeValidator(_as_list)]
-Key = Annotated[list[Text], Field(min_length=1), BeforeValidator(_as_list)]
-Keys = Annotated[list[Key], BeforeValidator(_as_list)]
+Texts = Annotated[list[Text], BeforeValidator(as_list)]
+Key = Annotated[list[Text], Field(min_length=1), BeforeValidator(as_list)]
+Keys = Annotated[list[Key], BeforeValidator(as_list)]
 Whole = Annotated[int, BeforeValidator(_no_boolean)]
 Real = Annotated[float, BeforeValidator(_no_boolean)]
 Count = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_no_boolean)]
