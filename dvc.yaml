@@ -8,6 +8,8 @@ stages:
     params:
       - dataset
       - datasets.${dataset}
+      - related
+      - tables
     outs:
       - data/raw
 

@@ -1,4 +1,4 @@
-"""Copy the data set's files into data/raw, and check them."""
+"""Copy the data set's files and the related tables into data/raw, and check them."""
 
 from catleaf import pipeline
 

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from catleaf import read_table
 from catleaf.cli.main import main
+from catleaf.inference.export.postgres_server import private_server, programs
 from catleaf.pipeline import script
 from tests.helpers import ROOT, churn
 
@@ -31,6 +32,15 @@ def public_data():
     if not os.environ.get("CATLEAF_DATA"):
         pytest.skip("CATLEAF_DATA is not set, and this test needs the public tables")
     return Path(os.environ["CATLEAF_DATA"])
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    if not (folder := programs()):
+        assert not os.environ.get("CATLEAF_NEEDS_POSTGRES")
+        pytest.skip("PostgreSQL's server is not installed")
+    with private_server(folder) as server:
+        yield server
 
 
 @dataclass

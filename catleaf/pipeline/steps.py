@@ -4,6 +4,7 @@ Each imports what it needs when it runs, since starting up is most of a small st
 """
 
 import json
+import shutil
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -23,10 +24,24 @@ Params = Mapping[str, Any]
 
 
 def download(params: Params) -> dict[str, Path]:
-    """Copy the data set's files into data/raw. Return each copy by its role: train, test or score."""
+    """Copy the data set's files and the related tables into data/raw.
+
+    Return each copy by its role: train, test, score or related.
+    """
     from catleaf.tables.sources.fetch import fetch_all
 
-    return fetch_all(_checked(params), workspace.RAW)
+    settings = _checked(params)
+    has_database = bool(settings.related or settings.tables)
+    if settings.labels.events is not None and not has_database:
+        raise CatleafError(f"{workspace.PARAMS}: labels.events names a table. Say where it is under related or tables.")
+    copies = fetch_all(settings, workspace.RAW)
+    if has_database:
+        from catleaf.tables.sources.snapshot import snapshot
+
+        copies["related"] = snapshot(settings, workspace.RELATED)
+    else:  # DVC clears the folder, but a call from Python does not.
+        shutil.rmtree(workspace.RELATED, ignore_errors=True)
+    return copies
 
 
 def prepare(params: Params) -> None:

@@ -183,7 +183,7 @@ def test_the_lowest_pins_are_the_declared_bounds():
     pins = dict(re.findall(r"^(\S+)==(\S+)", (ROOT / "requirements-lowest.txt").read_text(), re.MULTILINE))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [
-        project["optional-dependencies"][name] for name in ["pipeline", "dask", "serve", "onnx", "duckdb", "delta"]
+        project["optional-dependencies"][name] for name in ["pipeline", "dask", "serve", "onnx", "postgres", "delta"]
     ]
     for needed in map(Requirement, chain(project["dependencies"], *extras)):
         (bound,) = (limit for limit in needed.specifier if limit.operator == ">=")

@@ -7,9 +7,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from catleaf import CatleafError, CatleafWarning
-from catleaf.core.settings.sections import Source
+from catleaf.core.settings.sections import Settings, Source
 from catleaf.tables.sources import http
 from catleaf.tables.sources.fetch import fetch
+from catleaf.tables.sources.related import tables_at
+from catleaf.tables.sources.snapshot import snapshot
 
 CONTENT = b"a,y\n" + b"1,0\n" * 50_000
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
@@ -67,6 +69,13 @@ def test_passing_failures_are_retried(server, get):
     server.script = [503, "half", "stall", "whole"]
     copy, place = get(server.url, SHA256)
     assert (copy.name, copy.read_bytes(), "secret" in place) == ("table.csv", CONTENT, False)
+
+
+def test_a_related_table_may_come_from_the_web(server, tmp_path):
+    server.script = ["whole"]
+    settings = Settings(related=[server.url])
+    found = tables_at(snapshot(settings, tmp_path / "related"), settings.data.read)
+    assert {name: len(table.load()) for name, table in found.items()} == {"table": 50_000}
 
 
 def test_content_encoding_is_undone(server, get):

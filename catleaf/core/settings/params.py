@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from catleaf.core.errors import CatleafError, suggest, warn
+from catleaf.core.settings.passwords import refuse_passwords
 from catleaf.core.settings.sections import Section, Settings, UnknownKeyError
 from catleaf.core.settings.tracked import is_read_by_dvc
 from catleaf.core.settings.yaml_reader import read_yaml
@@ -26,6 +27,7 @@ def settings_of(params: Mapping[str, Any], path: Path) -> Settings:
 
 def _without_users_sections(params: Mapping[str, Any], path: Path) -> dict[str, Any]:
     """Leave out what the user's own stages read. Any other unknown name may be a misspelt one of ours."""
+    refuse_passwords(params, str(path))
     for name in params:
         if name not in Settings.model_fields and not is_read_by_dvc(str(name), path):
             raise CatleafError(

@@ -6,6 +6,7 @@ PIPELINE = Path("dvc.yaml")
 PARAMS = Path("params.yaml")
 VERSION = Path("catleaf.yaml")
 RAW = Path("data/raw")
+RELATED = RAW / "related"
 PREPARED = Path("data/prepared")
 PREPARATION = PREPARED / "preparation.zip"
 TRAINING_ROWS = PREPARED / "train.parquet"

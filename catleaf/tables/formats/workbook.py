@@ -2,8 +2,11 @@
 
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -69,32 +72,40 @@ def _leave_out_unstored(sheet: _Sheet, names: list[str], start: int, origin: Ori
         )
 
 
-def _largest_sheet(path: Path, origin: Origin) -> _Sheet:
+def filled_sheets(path: Path) -> list[str]:
+    """The names of the visible sheets that have cells. A lone sheet is not read to find that out."""
+    with _opened(path, str(path)) as (book, visible):
+        return [name for name in visible if len(visible) == 1 or book.get_sheet_by_name(name).height]
+
+
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[tuple[Any, list[str]]]:
+    """The workbook, and the names of its visible sheets."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        check_extent(path, origin.name)
+        check_extent(path, name)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            wanted = origin.options.sheet
-            if wanted is not None and wanted not in book.sheet_names:
-                raise CatleafError(f"{origin.name} has no sheet {quote(wanted)}. {suggest(wanted, book.sheet_names)}")
-            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = [book.get_sheet_by_name(name) for name in (visible if wanted is None else [wanted])]
-            sheets = [sheet for sheet in sheets if sheet.height]
-            if not sheets:
-                return _Sheet([])
-            # A cover page or a list of notes is smaller than the table that it describes.
-            sheet = max(sheets, key=lambda sheet: (sheet.name == origin.hints.sheet, sheet.height * sheet.width))
-            if others := [other.name for other in sheets if other is not sheet]:
-                origin.notes.append(
-                    f"read the sheet {quote(sheet.name)}, not {listing(others)}; sheet (--sheet) chooses"
-                )
-            origin.details.append(f"sheet {quote(sheet.name)}")
-            top, left = sheet.start or (0, 0)
-            above: list[list[object]] = [[""] * sheet.width] * top
-            rows = above + [list(row) for row in sheet.to_python()]
-            return _Sheet(rows, left, sheet.merged_cell_ranges or [], unstored_formulas(path, sheet.name))
+            yield book, [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
-        raise CatleafError(
-            f"{origin.name} cannot be read as a workbook ({error}). Save it again as xlsx or CSV."
-        ) from error
+        raise CatleafError(f"{name} cannot be read as a workbook ({error}). Save it again as xlsx or CSV.") from error
+
+
+def _largest_sheet(path: Path, origin: Origin) -> _Sheet:
+    with _opened(path, origin.name) as (book, visible):
+        wanted = origin.options.sheet
+        if wanted is not None and wanted not in book.sheet_names:
+            raise CatleafError(f"{origin.name} has no sheet {quote(wanted)}. {suggest(wanted, book.sheet_names)}")
+        sheets = [book.get_sheet_by_name(name) for name in (visible if wanted is None else [wanted])]
+        sheets = [sheet for sheet in sheets if sheet.height]
+        if not sheets:
+            return _Sheet([])
+        # A cover page or a list of notes is smaller than the table that it describes.
+        sheet = max(sheets, key=lambda sheet: (sheet.name == origin.hints.sheet, sheet.height * sheet.width))
+        if others := [other.name for other in sheets if other is not sheet]:
+            origin.notes.append(f"read the sheet {quote(sheet.name)}, not {listing(others)}; sheet (--sheet) chooses")
+        origin.details.append(f"sheet {quote(sheet.name)}")
+        top, left = sheet.start or (0, 0)
+        above: list[list[object]] = [[""] * sheet.width] * top
+        rows = above + [list(row) for row in sheet.to_python()]
+        return _Sheet(rows, left, sheet.merged_cell_ranges or [], unstored_formulas(path, sheet.name))

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from catleaf.core.atomic import atomic_folder, atomic_write
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, warn
+from catleaf.core.settings.passwords import is_http, without_password
 from catleaf.core.settings.sections import Settings, Source
 from catleaf.core.settings.tracked import inputs_of_download
 
@@ -25,16 +26,20 @@ _LINKED = (
 def fetch_all(settings: Settings, folder: Path, roles: Sequence[str] = ("train", "test", "score")) -> dict[str, Path]:
     """Fetches the files that the data set names, each into a folder named for its role."""
     for parameter, what in (("train", "the file to learn from"), ("target", "the column to predict")):
-        if getattr(settings.data, parameter) is None:
+        if getattr(settings.data, parameter) is None and settings.labels.events is None:
             raise CatleafError(f"params.yaml: datasets.{settings.dataset}.{parameter} is not set. Name {what}.")
     copies = {}
     for role in roles:
         if source := getattr(settings.data, role):
             copies[role], place = fetch(source, Path(settings.input_dir), folder / role)
-            size = sum(path.stat().st_size for path in (copies[role], *copies[role].rglob("*")) if path.is_file())
+            size = size_of(copies[role])
             checked = ", checksum verified" if source.sha256 else ""
             log.info("%s %s: %s bytes from %s%s", settings.dataset, role, f"{size:,}", place, checked)
     return copies
+
+
+def size_of(copy: Path) -> int:
+    return sum(path.stat().st_size for path in (copy, *copy.rglob("*")) if path.is_file())
 
 
 def fetch(source: Source, input_dir: Path, folder: Path) -> tuple[Path, str]:
@@ -44,29 +49,25 @@ def fetch(source: Source, input_dir: Path, folder: Path) -> tuple[Path, str]:
         try:
             copy = _fetch_place(place, source.sha256, input_dir, folder)
         except CatleafError as error:
-            failures.append(f"{_shown(place)}: {error}")
+            failures.append(f"{shown(place)}: {error}")
             continue
         for failure in failures:
             warn(f"Passed over {failure}")
-        return copy, _shown(place)
+        return copy, shown(place)
     raise CatleafError(failures[0] if len(failures) == 1 else "\n  ".join(["No source worked.", *failures]))
 
 
-def _is_url(place: str) -> bool:
-    return place.lower().startswith(("http://", "https://"))
-
-
-def _shown(place: str) -> str:
+def shown(place: str) -> str:
     """A URL without its password and query, which may hold a token."""
-    if not _is_url(place):
-        return place
+    if not is_http(place):
+        return without_password(place)
     scheme, _, rest = place.partition("?")[0].partition("://")
     host, slash, path = rest.partition("/")
     return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
 
 
 def _fetch_place(place: str, sha256: str | None, input_dir: Path, folder: Path) -> Path:
-    if _is_url(place):
+    if is_http(place):
         from catleaf.tables.sources.http import download
 
         try:
@@ -78,7 +79,7 @@ def _fetch_place(place: str, sha256: str | None, input_dir: Path, folder: Path) 
             download(place, file, has_checksum=bool(sha256))
             _verify(file, sha256)
         return copy
-    original = package_file(place) if place.startswith(_PACKAGE) else _input_file(place, input_dir)
+    original = local_path(place, input_dir)
     if original.is_dir():
         return _copy_folder(original, sha256, input_dir, folder)
     with original.open("rb") as content, atomic_write(folder / original.name) as file:
@@ -87,15 +88,25 @@ def _fetch_place(place: str, sha256: str | None, input_dir: Path, folder: Path) 
     return folder / original.name
 
 
-def _copy_folder(original: Path, sha256: str | None, input_dir: Path, folder: Path) -> Path:
-    if sha256:
-        raise CatleafError("a folder has no checksum. Remove sha256; DVC notices edits under input_dir without it.")
+def local_path(place: str, input_dir: Path) -> Path:
+    """Find a place in a package, or among what DVC tracks."""
+    return package_file(place) if place.startswith(_PACKAGE) else _input_file(place, input_dir)
+
+
+def require_tracked_folders(original: Path, input_dir: Path) -> None:
+    """Refuse a folder with a link inside that DVC would not look behind, or that leads in a circle."""
     for parent, folders, _ in os.walk(original, followlinks=True):
         for path in (Path(parent, name) for name in folders):
             if not _is_tracked(path, input_dir):
                 raise CatleafError(f"{path} {_LINKED}")
             if path.resolve() in (above.resolve() for above in path.parents):
                 raise CatleafError(f"{path} is a link to a folder that holds it. Remove the link.")
+
+
+def _copy_folder(original: Path, sha256: str | None, input_dir: Path, folder: Path) -> Path:
+    if sha256:
+        raise CatleafError("a folder has no checksum. Remove sha256; DVC notices edits under input_dir without it.")
+    require_tracked_folders(original, input_dir)
     copy = folder / original.resolve().name
     with atomic_folder(copy) as built:
         shutil.copytree(original, built, dirs_exist_ok=True, copy_function=shutil.copyfile)
