@@ -14,7 +14,13 @@ def gather(entity: np.ndarray, by_time: np.ndarray, free: np.ndarray, order: np.
 def search(time: np.ndarray, starts: np.ndarray, entity: np.ndarray, limit: np.ndarray, stop: np.ndarray) -> None:
     """Find the position of each entity's first event that is not before a limit. Nothing is before NaN."""
     for i in range(len(stop)):
-        low, high = starts[entity[i]], starts[entity[i] + 1]
+        low, high, step = starts[entity[i]], starts[entity[i] + 1], 1
+        if i and entity[i] == entity[i - 1] and limit[i] >= limit[i - 1]:
+            # Questions in order have answers that lie close together, so gallop on from the last.
+            low = stop[i - 1]
+            while low + step < high and time[low + step] < limit[i]:
+                low, step = low + step, 2 * step
+            high = min(high, low + step)
         while low < high:
             middle = (low + high) // 2
             if time[middle] < limit[i]:
@@ -80,3 +86,26 @@ def distinct(codes: np.ndarray, start: np.ndarray, stop: np.ndarray, counts: np.
                 different -= counts[codes[left]] == 0
             left += 1
         found[i] = different
+
+
+def moments(
+    values: np.ndarray, carried: np.ndarray, entity: np.ndarray, start: np.ndarray, stop: np.ndarray, found: np.ndarray
+) -> None:
+    """Take in each entity's values by Welford's update, which keeps a small spread around a large mean."""
+    entered, count, mean, squares = 0, 0.0, 0.0, 0.0
+    for i in range(len(entity)):
+        if i == 0 or entity[i] != entity[i - 1]:
+            entered, count, mean, squares = (
+                start[i],
+                carried[entity[i], 0],
+                carried[entity[i], 1],
+                carried[entity[i], 2],
+            )
+        while entered < stop[i]:
+            if not np.isnan(values[entered]):
+                count += 1
+                deviation = values[entered] - mean
+                mean += deviation / count
+                squares += deviation * (values[entered] - mean)
+            entered += 1
+        found[0, i], found[1, i], found[2, i] = count, mean, squares

@@ -29,23 +29,21 @@ class Means:
         followed = sorted(task.followed[:MAX_FOLLOWED])
         return cls(followed, [task.classes[at] for at in followed], [0.0] * len(followed))
 
-    def adds_to(self, outcome: np.ndarray) -> np.ndarray:
-        """The mean whose sum each outcome adds to, or -1."""
-        places = np.full(len(outcome), -1, np.int8)
-        for at, amounts in enumerate(self._amounts(outcome).T):
-            places[amounts != 0] = at
-        return places
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 1
 
-    def _amounts(self, outcome: np.ndarray) -> np.ndarray:
-        """What each event adds to each sum. Shape (events, means)."""
-        return np.asarray(outcome[:, None] == self.classes if self.classes else np.nan_to_num(outcome)[:, None])
+    def amounts(self, outcome: np.ndarray, k: int) -> np.ndarray:
+        """What each event adds to one of the sums."""
+        return np.asarray(outcome == self.classes[k] if self.classes else np.where(np.isnan(outcome), 0, outcome))
 
     def plus(self, outcome: np.ndarray) -> "Means":
-        return replace(self, sums=(self._amounts(outcome).sum(axis=0) + self.sums).tolist())
+        return replace(self, sums=[float(self.amounts(outcome, k).sum()) + old for k, old in enumerate(self.sums)])
 
     def prior(self, outcome: np.ndarray, visible: np.ndarray, known: np.ndarray) -> np.ndarray:
         """The means over the totals and so many `visible` events, which have so many `known` outcomes in all."""
-        sums = np.pad(np.cumsum(self._amounts(outcome), axis=0, dtype=float), ((1, 0), (0, 0)))[visible] + self.sums
+        amounts = np.column_stack([self.amounts(outcome, k) for k in range(len(self.sums))])
+        sums = np.pad(np.cumsum(amounts, axis=0, dtype=float), ((1, 0), (0, 0)))[visible] + self.sums
         if self.classes:
             return np.asarray((sums + 1 / max(len(self.classes), 2)) / (known[:, None] + 1))
         # Any guess at a number that has never been seen would come from later rows.

@@ -140,7 +140,7 @@ class History:
         place, prior = place[order], self.prior(events.time, events.outcome)
         values, start = np.full((len(asked), len(self.features)), np.nan, np.float32), 0
         for track, features in zip(self.tracks, self.features_by_track, strict=True):
-            track.scanned(events, prior, place, self.clock, self.averaged, values[:, start : start + len(features)])
+            track.fill(values[:, start : start + len(features)], place, events, prior, self.clock, self.averaged)
             start += len(features)
         return values if places is None else values[places]
 

@@ -4,7 +4,7 @@ Every feature of the past is made from these few operations. Each takes time in 
 and reads nothing of another entity, or from beyond a span's end.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from catleaf.temporal import loops
 
 # Below this many events and spans, loading numba takes longer than running a loop as Python.
 _COMPILED_FROM = 2000
+_SHARE = 32_768
 
 
 class Spans(NamedTuple):
@@ -39,6 +40,8 @@ class Timeline:
     time: np.ndarray
     # The position of each entity's first event, and lastly the number of events.
     starts: np.ndarray
+    # How many events it was made from. Once those have paid for loading numba, a small part of them runs compiled too.
+    given: int = 0
 
     @classmethod
     def of(cls, entity: np.ndarray, time: np.ndarray, entities: int) -> "Timeline":
@@ -47,7 +50,7 @@ class Timeline:
         starts = np.append(0, np.cumsum(np.bincount(entity + 1, minlength=entities + 1)[1:]))
         order = np.empty(starts[-1], np.int64)
         _run(loops.gather, len(time), entity, np.argsort(time, kind="stable"), starts[:-1].copy(), order)
-        return cls(order, time[order], starts)
+        return cls(order, time[order], starts, len(time))
 
     def __len__(self) -> int:
         return len(self.order)
@@ -57,12 +60,23 @@ class Timeline:
         sizes = np.where(entities < 0, 0, self.starts[entities + 1] - self.starts[entities])
         starts = np.append(0, np.cumsum(sizes))
         kept = np.repeat(self.starts[entities] - starts[:-1], sizes) + np.arange(starts[-1])
-        return Timeline(self.order[kept], self.time[kept], starts)
+        return Timeline(self.order[kept], self.time[kept], starts, self.given)
+
+    def shares(self, entities: np.ndarray) -> Iterator[tuple[np.ndarray, "Timeline"]]:
+        """Yield these entities a few at a time, with their events, so that work on them stays in the cache."""
+        share = np.cumsum(self.starts[entities + 1] - self.starts[entities]) // _SHARE
+        for some in np.split(entities, np.flatnonzero(np.diff(share)) + 1) if len(entities) else []:
+            yield some, self.of_entities(some)
+
+    @property
+    def entity(self) -> np.ndarray:
+        """Each event's entity."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     def before(self, entity: np.ndarray, time: np.ndarray) -> Spans:
         """The entities' events that lie strictly before these times."""
         stop = np.empty(len(entity), np.int64)
-        _run(loops.search, len(entity), self.time, self.starts, entity, np.asarray(time, float), stop)
+        self._run(loops.search, len(entity), self.time, self.starts, entity, np.asarray(time, float), stop)
         return Spans(entity, self.starts[entity], stop)
 
     def since(self, spans: Spans, time: np.ndarray) -> Spans:
@@ -72,28 +86,43 @@ class Timeline:
     def sums(self, values: np.ndarray, windows: list[Spans]) -> list[np.ndarray]:
         """Sum the events' values over each of several sets of spans. NaN adds nothing."""
         running = np.empty((len(self) + len(self.starts) - 1, 2))
-        _run(loops.accumulate, len(self), np.asarray(values, float), self.starts, running)
+        self._run(loops.accumulate, len(self), np.asarray(values, float), self.starts, running)
         sums = [np.empty(len(spans.entity)) for spans in windows]
         for spans, found in zip(windows, sums, strict=True):
-            _run(loops.subtract, len(found), running, *spans, found)
+            self._run(loops.subtract, len(found), running, *spans, found)
         return sums
 
     def highest(self, values: np.ndarray, spans: Spans) -> np.ndarray:
         """The highest value in each span, or NaN if it has none."""
         found = np.empty(len(spans.entity))
-        _run(loops.highest, len(self) + len(found), np.asarray(values, float), spans.start, spans.stop, found)
+        self._run(loops.highest, len(self) + len(found), np.asarray(values, float), spans.start, spans.stop, found)
         return found
 
     def distinct(self, codes: np.ndarray, spans: Spans) -> np.ndarray:
         """How many different codes each span has, not counting -1."""
         found, counts = np.empty(len(spans.entity)), np.zeros(codes.max(initial=0) + 1, np.int32)
-        _run(loops.distinct, len(self) + len(found), codes.astype(np.int32), spans.start, spans.stop, counts, found)
+        self._run(
+            loops.distinct, len(self) + len(found), codes.astype(np.int32), spans.start, spans.stop, counts, found
+        )
         return found
+
+    def moments(self, values: np.ndarray, carried: np.ndarray, spans: Spans) -> np.ndarray:
+        """The count, mean and summed squared deviations of each span's values. Shape (3, spans).
+
+        An entity's spans must start at one event, and they go on from its row of `carried`, of shape (entities, 3).
+        """
+        found, inputs = np.empty((3, len(spans.entity))), (np.ascontiguousarray(of, float) for of in (values, carried))
+        self._run(loops.moments, len(self) + len(spans.entity), *inputs, *spans, found)
+        return found
+
+    def _run(self, loop: Callable[..., None], size: int, *arrays: Any) -> None:
+        _run(loop, max(size, self.given), *arrays)
 
 
 def counts(marked: np.ndarray, windows: list[Spans]) -> list[np.ndarray]:
     """Count the marked events in each of several sets of spans."""
-    running = np.append(0, np.cumsum(marked))
+    running = np.zeros(len(marked) + 1, np.int64)
+    np.cumsum(marked, out=running[1:])
     return [running[spans.stop] - running[spans.start] for spans in windows]
 
 

@@ -1,39 +1,23 @@
 """The past of one entity, or of a pair of columns: its totals, its features and their names."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.durations import DAY, HOUR, in_words
-from catleaf.core.threads import compiled
 from catleaf.prepare.hashing import fingerprints
 from catleaf.prepare.rows import Feature
 from catleaf.prepare.vocabulary import Vocabulary
-from catleaf.temporal import scan
+from catleaf.temporal import statistics as of
 from catleaf.temporal.events import Events
 from catleaf.temporal.means import Means
+from catleaf.temporal.past import Layout, Past
+from catleaf.temporal.statistics import Described, Statistic
+from catleaf.temporal.timeline import Timeline
 from catleaf.validation.entities import NOBODY
-
-_COMPILED_FROM_ROWS = 2000
-_FEATURES: dict[int, tuple[str, Literal["count", "number", "rate"]]] = {
-    scan.ROWS: ("earlier rows for {who}", "count"),
-    scan.SINCE_LAST: ("{unit} since the last row for {who}", "number"),
-    scan.SINCE_FIRST: ("{unit} since the first row for {who}", "number"),
-    scan.WINDOW_ROWS: ("rows for {who} {when}", "count"),
-    scan.RATIO: ("{number} over its mean for {who}", "number"),
-    scan.DISTANCE: ("{number} in standard deviations from its mean for {who}", "number"),
-    scan.MEAN: ("{average} for {who} so far", "rate"),
-    scan.SINCE_OUTCOME: ("{unit} since the last known row with {outcome} for {who}", "number"),
-    scan.WINDOW_MEAN: ("{average} for {who}, {when}", "rate"),
-    scan.WINDOW_COUNT: ("rows with {outcome} for {who}, {when}", "count"),
-    scan.LAST_OUTCOME: ("last known {target} for {who}{coded}", "number"),
-    scan.RUN: ("latest run of rows with {outcome} for {who}", "count"),
-    scan.SINCE_NEGATIVE: ("{unit} since the last known row without {outcome} for {who}", "number"),
-}
 
 
 @saved("clock")
@@ -76,24 +60,24 @@ class Track:
         """Whether it follows two columns. Pairs are sparse, so they get no windows and no numbers."""
         return len(self.keys) > 1
 
-    def statistics(self, numbers: int, clock: Clock, means: Means) -> list[tuple[int, int, int]]:
+    def statistics(self, numbers: int, clock: Clock, means: Means) -> list[tuple[Statistic, int, int]]:
         """Each feature's statistic, its number or mean, and its window, in the order that saved models rely on."""
 
-        def each(*statistics: int, count: int = 1, windows: int = 1) -> list[tuple[int, int, int]]:
+        def each(*statistics: Statistic, count: int = 1, windows: int = 1) -> list[tuple[Statistic, int, int]]:
             return [(statistic, k, w) for w in range(windows) for k in range(count) for statistic in statistics]
 
         averages, windows = len(means.sums), len(clock.outcome_horizons)
         if self.is_pair:
-            return each(scan.ROWS, scan.SINCE_LAST) + each(scan.MEAN, count=averages)
-        activity = each(scan.WINDOW_ROWS, windows=len(clock.horizons))
-        relative = each(scan.RATIO, scan.DISTANCE, count=numbers)
-        if len(means.classes) == 1:
-            so_far = each(scan.ROWS, scan.SINCE_LAST, scan.MEAN, scan.SINCE_FIRST)
-            latest = each(scan.RUN, scan.SINCE_OUTCOME, scan.SINCE_NEGATIVE)
-            return so_far + latest + activity + each(scan.WINDOW_COUNT, scan.WINDOW_MEAN, windows=windows) + relative
-        outcomes = each(scan.MEAN, count=averages) + each(scan.LAST_OUTCOME) + each(scan.SINCE_OUTCOME, count=averages)
-        in_windows = each(scan.WINDOW_MEAN, count=averages, windows=windows)
-        return each(scan.ROWS, scan.SINCE_LAST, scan.SINCE_FIRST) + activity + relative + outcomes + in_windows
+            return each(of.ROWS, of.SINCE_LAST) + each(of.MEAN, count=averages)
+        activity = each(of.WINDOW_ROWS, windows=len(clock.horizons))
+        relative = each(of.RATIO, of.DISTANCE, count=numbers)
+        if means.is_binary:
+            so_far = each(of.ROWS, of.SINCE_LAST, of.MEAN, of.SINCE_FIRST)
+            latest = each(of.RUN, of.SINCE_OUTCOME, of.SINCE_NEGATIVE)
+            return so_far + latest + activity + each(of.WINDOW_COUNT, of.WINDOW_MEAN, windows=windows) + relative
+        outcomes = each(of.MEAN, count=averages) + each(of.LAST_OUTCOME) + each(of.SINCE_OUTCOME, count=averages)
+        in_windows = each(of.WINDOW_MEAN, count=averages, windows=windows)
+        return each(of.ROWS, of.SINCE_LAST, of.SINCE_FIRST) + activity + relative + outcomes + in_windows
 
     def features(
         self, time: str, keys: list[str], numbers: list[str], clock: Clock, target: str, means: Means
@@ -105,13 +89,13 @@ class Track:
         words["coded"] = ", as a class number" if classes else ""
         features = []
         for statistic, k, w in self.statistics(len(numbers), clock, means):
-            template, kind = _FEATURES[statistic]
-            if of_a_number := statistic in (scan.RATIO, scan.DISTANCE):
+            template, kind, _ = statistic
+            if of_a_number := statistic in (of.RATIO, of.DISTANCE):
                 words["number"] = numbers[k]
             else:
                 words["outcome"] = classes[k] if classes else f"{target} other than 0"
                 words["average"] = f"rate of {classes[k]}" if classes else f"mean {target}"
-                words["when"] = clock.window(w, of_outcomes=statistic != scan.WINDOW_ROWS)
+                words["when"] = clock.window(w, of_outcomes=statistic != of.WINDOW_ROWS)
             kind = "number" if kind == "rate" and not classes else kind
             features.append(Feature(template.format(**words), [*sources, numbers[k]] if of_a_number else sources, kind))
         return features
@@ -124,39 +108,50 @@ class Track:
         parts = events.keys[self.keys]
         return np.where((parts == NOBODY).any(axis=0), NOBODY, (fingerprints(list(parts)) >> 1).astype(np.int64))
 
-    def scanned(
-        self, events: Events, prior: np.ndarray, place: np.ndarray, clock: Clock, means: Means, values: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Fill `values` from events in time order. Returns the levels that they have, and those levels' new totals."""
-        hashes = self.hashes(events)
-        if (hashes == NOBODY).any():
-            rows = np.flatnonzero(hashes != NOBODY)
-            events, hashes, prior, place = events.take(rows), hashes[rows], prior[rows], place[rows]
-        vocabulary, level = Vocabulary.fit(pa.array(hashes))
-        levels, numbers = vocabulary.levels.to_numpy(), events.numbers[: 0 if self.is_pair else None]
-        totals = scan.no_totals(len(levels), len(numbers), len(means.classes))
-        if self.totals is not None:
-            _, new, old = np.intersect1d(levels, self.levels, assume_unique=True, return_indices=True)
-            totals[new] = self.totals[old]
-        inputs = level.astype(np.int32), events.time, events.outcome, means.adds_to(events.outcome), prior, numbers
-        windows = [np.array([] if self.is_pair else spans, float) for spans in (clock.horizons, clock.outcome_horizons)]
-        run: Callable[..., None] = compiled(scan.scan) if len(events) >= _COMPILED_FROM_ROWS else scan.scan
-        run(
-            *map(np.ascontiguousarray, (*inputs, place)),
-            len(means.classes),
-            float(clock.delay),
-            *windows,
-            float(clock.unit[1]),
-            np.array(self.statistics(len(numbers), clock, means)),
-            totals,
-            values,
-        )
-        return levels, totals
+    def fill(
+        self, values: np.ndarray, place: np.ndarray, events: Events, prior: np.ndarray, clock: Clock, means: Means
+    ) -> None:
+        """Write event i's features to `values[place[i]]`, unless that place is -1, or it has no entity or no time."""
+        statistics = self.statistics(len(events.numbers), clock, means)
+        for _, whole in self._pasts(events, place >= 0, clock, means):
+            line, places = whole.line, place[whole.line.order]
+            asked = np.flatnonzero(places >= 0)
+            past = replace(whole, entity=line.entity[asked], time=line.time[asked])
+            own = past.numbers.take(asked, 1), prior.take(line.order[asked], 0)
+            rows = Described(past, *own, clock.horizons, clock.outcome_horizons, clock.unit[1])
+            values[places[asked]] = rows.values(statistics)
 
     def totals_after(self, events: Events, clock: Clock, means: Means) -> tuple[np.ndarray, np.ndarray]:
-        """Scan the events for their levels' totals alone."""
-        no_prior, nowhere = np.zeros((len(events), 0)), np.full(len(events), -1)
-        return self.scanned(events, no_prior, nowhere, clock, means, np.zeros((0, 0), np.float32))
+        """Return the levels that the events have, and those levels' new totals."""
+        levels, totals = [self.levels[:0]], [np.zeros((0, len(self._layout(events, means).empty)))]
+        for some, past in self._pasts(events, np.ones(len(events), bool), clock, means):
+            levels.append(some)
+            totals.append(past.totals())
+        return np.concatenate(levels), np.concatenate(totals)
+
+    def _layout(self, events: Events, means: Means) -> Layout:
+        return Layout(0 if self.is_pair else len(events.numbers), means)
+
+    def _pasts(
+        self, events: Events, asked: np.ndarray, clock: Clock, means: Means
+    ) -> Iterator[tuple[np.ndarray, Past]]:
+        """Yield the levels of the asked events, a share at a time, and each level's past when all is over."""
+        hashes, layout = self.hashes(events), self._layout(events, means)
+        vocabulary, entity = Vocabulary.fit(pa.array(hashes))
+        levels = vocabulary.levels.to_numpy()
+        wanted = np.zeros(len(levels), bool)
+        wanted[entity[asked & ~np.isnan(events.time)]] = True
+        wanted &= levels != NOBODY
+        timeline = Timeline.of(np.where(wanted[entity], entity, -1), events.time, len(levels))
+        for some, line in timeline.shares(np.flatnonzero(wanted)):
+            carried = np.tile(layout.empty, (len(some), 1))
+            if self.totals is not None and len(self.levels):
+                at = np.searchsorted(self.levels, levels[some]).clip(max=len(self.levels) - 1)
+                found = self.levels[at] == levels[some]
+                carried[found] = self.totals[at[found]]
+            columns = events.outcome[line.order], events.numbers[: len(layout.moments)].take(line.order, 1)
+            at_the_end = np.arange(len(some)), np.full(len(some), np.inf)
+            yield levels[some], Past(line, *columns, carried, layout, means, clock.delay, *at_the_end)
 
     def with_totals(self, levels: np.ndarray, totals: np.ndarray) -> "Track":
         """Add these totals, in place of any that the same levels had."""

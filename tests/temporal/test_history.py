@@ -22,7 +22,7 @@ from catleaf import CatLeafClassifier, CatleafError, CatleafWarning, HistoryEnco
 from catleaf.model.fitted import Model
 from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
-from catleaf.temporal import tracks
+from catleaf.temporal import timeline
 from catleaf.validation.split import folds
 from tests.helpers import ROOT, payments, settings_for
 
@@ -88,8 +88,34 @@ def test_the_compiled_pass_gives_the_same_values_as_pandas_and_as_plain_python(m
     rolled = X.groupby("card").rolling("7D", on="at", closed="left").amount.count().fillna(0)
     ours = fast["rows for this card in the last 7 days"].set_axis(pd.MultiIndex.from_frame(X[["card", "at"]]))
     np.testing.assert_array_equal(ours.sort_index(), rolled.sort_index())
-    monkeypatch.setattr(tracks, "_COMPILED_FROM_ROWS", 10**9)
+    monkeypatch.setattr(timeline, "_COMPILED_FROM", 10**9)
     pd.testing.assert_frame_equal(history.fit_transform(X, y), fast)
+
+
+@pytest.mark.filterwarnings("ignore:.*stale")
+def test_entities_give_the_same_in_small_shares_and_without_the_others(monkeypatch):
+    X = payments(300)
+    history, y = HistoryEncoder("at", ["card", "shop"], "1d", horizons=["2d"]), X.pop("fraud")
+
+    def values():
+        return np.vstack([history.fit_transform(X[:250], y[:250]), history.transform(X[250:])])
+
+    whole = values()
+    monkeypatch.setattr(timeline, "_SHARE", 20)
+    np.testing.assert_array_equal(values(), whole)
+    np.testing.assert_array_equal(history.transform(X[250:251]), whole[250:251])
+
+
+@pytest.mark.filterwarnings("ignore:.*stale")
+def test_a_small_spread_around_a_large_mean_is_kept_and_a_constant_has_none():
+    t = np.arange(40)
+    X = pd.DataFrame({"t": t, "who": "a", "x": 1e9 + t % 4 / 8, "same": 0.1})
+    history = HistoryEncoder("t", "who", 1, numbers=["x", "same"], horizons=[2]).set_output(transform="pandas")
+    found = pd.concat([history.fit_transform(X[:30], t[:30] % 2), history.transform(X[30:])])
+    past = (small := X.x - 1e9).shift().expanding()
+    distance = "{} in standard deviations from its mean for this who".format
+    np.testing.assert_allclose(found[distance("x")], (small - past.mean()) / past.std(), atol=1e-4)
+    assert found[distance("same")].isna().all()
 
 
 @given(logs(), delays, st.integers(5, 30), st.data())

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from catleaf import HistoryEncoder
 from catleaf.model.fitted import Model
-from catleaf.temporal import tracks
+from catleaf.temporal import timeline
 from tests.helpers import sales
 from tests.temporal.test_history import HORIZONS, delays
 
@@ -80,6 +80,20 @@ def test_the_values_are_the_obvious_ones_in_one_piece_and_from_a_state(task, del
     np.testing.assert_allclose(fitted.transform(X[later], log[::-1]), expected[later], rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("task", "y", "outcomes", "further"),
+    [
+        ("binary", [0, 1, 1, 0], [3, 2, 2, 4, 1], []),
+        ("multiclass", [0, 2, 1, 0], [0, 0, 0, np.nan, np.nan], [3, 2, 4, 2, 1, 1, 1, 4, 1, 4]),
+        ("regression", [1.5, 7.0, 0.0, 2.0], [0, 0, 0, np.nan, np.nan], [3, 3.5, 4, 2, 8.5, 4]),
+    ],
+)
+def test_totals_keep_the_columns_that_saved_models_have(task, y, outcomes, further):
+    X = pd.DataFrame({"t": [1, 4, 4, 20], "who": "a", "x": [1.0, 2.0, 6.0, 0.0]})
+    (track,) = encoder(task, 1).fit(X, y)._history.tracks
+    np.testing.assert_allclose(track.totals, [[3, 1, 4, *outcomes, 3, 3, 14, *further]])
+
+
 def test_many_classes_keep_the_features_few_and_the_compiled_pass_agrees(monkeypatch):
     log = sales(600)
     history = HistoryEncoder("at", ["shop", "clerk"], "1d").set_output(transform="pandas")
@@ -87,7 +101,7 @@ def test_many_classes_keep_the_features_few_and_the_compiled_pass_agrees(monkeyp
     plain = history.fit_transform(log, y)
     assert sum(name.endswith("for this shop so far") for name in plain) == 8
     assert plain["last known takings for this shop, as a class number"].nunique() > 30
-    monkeypatch.setattr(tracks, "_COMPILED_FROM_ROWS", 0)
+    monkeypatch.setattr(timeline, "_COMPILED_FROM", 0)
     pd.testing.assert_frame_equal(history.fit_transform(log, y), plain)
 
 

@@ -47,7 +47,7 @@ class Values:
 def of_training_table(
     cluster: Cluster, slots: list[Slot], reading: PieceReader, names: list[str], folder: Path
 ) -> tuple[History, Values]:
-    """Plan and scan the history. Return its state after the last row, and the files of every row's features."""
+    """Plan and follow the history. Return its state after the last row, and the files of every row's features."""
     folder.mkdir()
     history = cluster.call(_planned, cluster.map(_glance, slots, reading, names, slots[-1].span.stop), reading)
     clocks = cluster.map(_write_events, slots, reading, history, folder)
@@ -117,10 +117,9 @@ def _follow(
         parts.append(events.take(followed))
         places.append(followed + slot.span.start)
     rows = np.concatenate(places)
-    events, order = in_order(Events.joined(parts), np.ones(len(rows), bool))
-    prior = np.load(values.folder / "prior.npy", mmap_mode="r")[rows][order]
+    events, prior = Events.joined(parts), np.load(values.folder / "prior.npy", mmap_mode="r")[rows]
     matrix = np.full((len(rows), len(history.features_by_track[at])), np.nan, np.float32)
-    track.scanned(events, prior, np.arange(len(rows))[order], history.clock, history.averaged, matrix)
+    track.fill(matrix, np.arange(len(rows)), events, prior, history.clock, history.averaged)
     values.write(f"{at}-{share}", rows, matrix)
     return track.totals_after(events.take(np.flatnonzero(events.time < since)), history.clock, history.averaged)
 
