@@ -14,7 +14,7 @@ from catleaf.evaluate.assessment import parameters_of
 from catleaf.evaluate.comparison import Comparison, Run, compare
 from catleaf.evaluate.new_rows import score_file
 from catleaf.evaluate.report.sweep import as_markdown, as_svg, as_text
-from catleaf.inference.score import table_for
+from catleaf.inference.score import table_for, with_related
 from catleaf.model.fitted import Model
 from catleaf.pipeline.project.experiments import final_model_at, on_rows_of_the_last, read_runs
 from catleaf.pipeline.project.shell import require_dvc_and_git
@@ -30,8 +30,10 @@ def run(options: Namespace) -> None:
     problems: list[str] = []
     if options.data:
         runs, notes = _models(names, options)
-    elif options.history or options.all_rows or options.frozen_outcomes:
-        raise CatleafError("--history, --all-rows and --frozen-outcomes are for saved models. Add --data FILE.")
+    elif options.history or options.related or options.all_rows or options.frozen_outcomes:
+        raise CatleafError(
+            "--history, --related, --all-rows and --frozen-outcomes are for saved models. Add --data FILE."
+        )
     else:
         runs, problems = _experiments(names)
         if options.fail_if_worse and runs and not names:
@@ -81,6 +83,9 @@ def _models(paths: list[str], options: Namespace) -> tuple[list[Run], list[str]]
     if len(paths) < 2 or options.data == "-":
         raise CatleafError("With --data, name a file (it is read once for each model) and two or more models or runs.")
     models, reading = {path: _model(path) for path in paths}, read_options(options)
+    # If no model has related tables, the first one says so.
+    for path in [path for path in paths if models[path].preparation.related] or paths:
+        models[path] = with_related(models[path], options.related, reading)
     if options.history:
         # If no model has a history, the first one says so.
         for path in [path for path in paths if models[path].preparation.history] or paths:

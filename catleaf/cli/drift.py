@@ -8,12 +8,12 @@ from catleaf.cli.outputs import DRIFT_PAGE, check_outputs
 from catleaf.core.atomic import to_json, write_text
 from catleaf.core.console import log
 from catleaf.evaluate.report.drift import as_page, as_text
-from catleaf.inference.score import drift_of, model_with_history, new_tables
+from catleaf.inference.score import drift_of, informed_model, new_tables
 
 
 def run(options: Namespace) -> None:
     check_outputs([(options.report, DRIFT_PAGE)], [options.file, options.model, options.history])
-    model = model_with_history(options.model, options.history, read_options(options))
+    model = informed_model(options.model, options.history, read_options(options), options.related)
     drift = drift_of(model, new_tables(model, options.file, read_options(options)))
     source = "standard input" if options.file == "-" else options.file
     if options.report:

@@ -9,7 +9,7 @@ from catleaf.evaluate.classes import class_figures
 from catleaf.evaluate.new_rows import score_file
 from catleaf.evaluate.report.text_table import plain_table
 from catleaf.evaluate.verdict import say_more
-from catleaf.inference.score import model_with_history
+from catleaf.inference.score import informed_model
 from catleaf.tasks.quantity import in_unit
 
 _OF_A_CLASS = ("rows", "recall", "precision", "f1", "auc")
@@ -17,7 +17,7 @@ _IN_UNIT = ("rmse", "mae", "bias", "interval_width")
 
 
 def run(options: Namespace) -> None:
-    model = model_with_history(options.model, options.history, read_options(options))
+    model = informed_model(options.model, options.history, read_options(options), options.related)
     models, arriving = {options.model: model}, not options.frozen_outcomes
     scored = score_file(models, options.file, read_options(options), options.all_rows, arriving).scored[options.model]
     results = figures(model, scored)

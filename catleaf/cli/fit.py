@@ -6,30 +6,35 @@ from pathlib import Path
 from catleaf.cli.config import configured_table
 from catleaf.cli.flags import flagged_settings, setting_flags
 from catleaf.cli.outputs import MODEL, REPORT, check_outputs
+from catleaf.cli.related import flagged_database
 from catleaf.core.atomic import after_updates, to_json, write_text
 from catleaf.core.console import log, quiet, recorded_warnings
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.settings.effects import warn_of_idle
+from catleaf.core.settings.sections import Settings
+from catleaf.database.linked import Database
 from catleaf.evaluate.assessment import Assessment, audit_parameters, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, recent_means, trees_alone
 from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.evaluate.verdict import account, say_more
 from catleaf.model.fit import out_of_fold
-from catleaf.pipeline.local.fit import fit_table
+from catleaf.pipeline.local.fit import Fit, fit_table
+from catleaf.tables.table import Table
+from catleaf.temporal.labels import labels_from_events
 from catleaf.validation.split import divided, folds, validation_folds
 
 
 def run(options: Namespace) -> None:
     if options.json and options.no_validate:
         raise CatleafError("--json prints the estimate that --no-validate skips. Leave one of them out.")
-    check_outputs([(options.output, MODEL), (options.report, REPORT)], [options.file, options.config])
+    check_outputs([(options.output, MODEL), (options.report, REPORT)], [options.file, options.config, *options.related])
     with quiet():
         datasets = [flagged_settings(options, None, same_table).data for same_table in (True, False)]
     with recorded_warnings() as said:
-        table, same_table = configured_table(options.file, *datasets)
+        table, same_table = configured_table(options.file, *datasets) if options.file else (None, True)
         settings = flagged_settings(options, table, same_table)
         warn_of_idle(settings, setting_flags(options))
-        fit = fit_table(table, settings)
+        fit = _fit(table, settings, flagged_database(options, settings))
     model, examples = fit.model, fit.examples
     with after_updates(options.output):
         model.save(options.output)
@@ -68,6 +73,13 @@ def run(options: Namespace) -> None:
         log.info("wrote %s", options.report)
     print(to_json(results) if options.json else model.quality + "\n", end="", flush=True)
     say_more(model, results)
+
+
+def _fit(table: Table | None, settings: Settings, database: Database | None) -> Fit:
+    if table is None:
+        assert database is not None
+        table = labels_from_events(database, settings)
+    return fit_table(table, settings, database=database)
 
 
 def _state_of(path: str) -> tuple[int, int] | None:

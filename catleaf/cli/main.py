@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from catleaf.cli.parser import Command, Parser
-from catleaf.cli.setting_flags import COLUMNS, ON_DRIFT, TASKS, add_pipeline_flags, add_setting_flags
+from catleaf.cli.setting_flags import (
+    COLUMNS,
+    CONFIG,
+    ON_DRIFT,
+    RELATED,
+    TASKS,
+    add_label_flags,
+    add_pipeline_flags,
+    add_setting_flags,
+)
 from catleaf.core.console import program
 from catleaf.core.version import VERSION
 
@@ -35,8 +44,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"catleaf {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=Command)
 
-    def command(name: str, summary: str, *positionals: tuple[str, str], reads: bool = True) -> argparse.ArgumentParser:
-        added = commands.add_parser(
+    def command(name: str, summary: str, *positionals: tuple[str, str], reads: bool = True) -> Command:
+        added: Command = commands.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
         )
         for metavar, text in positionals:
@@ -61,9 +70,19 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument("--positive", metavar="LABEL", help="the label to predict")
     inspect.add_argument("--categorical", help="columns of digits that are categories", **COLUMNS)
 
+    inspect.add_argument("--config", **CONFIG)
+
+    labels = command("labels", "make labels from a table of events: the entity, cutoff and y")
+    labels.add_argument("-o", "--output", **output)
+    labels.add_argument("--entity", dest="data.entity", help="whose events they are", **COLUMNS)
+    labels.add_argument("--horizon", dest="data.horizon", metavar="30d", help="the time that a label covers")
+    labels.add_argument("--config", **CONFIG)
+    add_label_flags(labels)
+
     fit = command("fit", "learn from every row of a file, and estimate the model's quality", file)
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
     add_setting_flags(fit, default_method="auto")
+    fit.in_place_of_file = "labels.events"
     fit.add_argument("--json", action="store_true", help="print the estimate as JSON")
     checking = fit.add_mutually_exclusive_group()
     checking.add_argument("--report", metavar="HTML", help="also write the report")
@@ -118,6 +137,16 @@ def _parser() -> argparse.ArgumentParser:
 
     for scoring in predict, evaluate, explain, drift, compare:
         scoring.add_argument("--history", metavar="LOG", help="events since the model's last, with any known outcomes")
+    for reading in inspect, predict, evaluate, explain, drift, compare, update:
+        reading.add_argument("--related", **RELATED)
+    for without_file in inspect, predict, explain:
+        without_file.in_place_of_file = "related"
+    for scoring in predict, explain:
+        scoring.add_argument(
+            "--at",
+            metavar="TIME",
+            help="with no FILE, score the entities that are active then (default: at the related tables' end)",
+        )
     for measuring in evaluate, compare:
         measuring.add_argument("--all-rows", action="store_true", help="also measure on rows that were learnt")
         measuring.add_argument(
@@ -136,6 +165,7 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--port", type=int, default=8000, help="0 for any free one (default: 8000)")
     serve.add_argument("--token-file", metavar="FILE", help="what callers must send (default: $CATLEAF_TOKEN, if set)")
     serve.add_argument("--max-body", type=int, default=1_000_000, metavar="BYTES", help="default: 1000000")
+    serve.add_argument("--related", **RELATED)
     serve.add_argument("--history", metavar="LOG", help="events since the model's last; read again when it changes")
 
     init = command("init", "make a DVC project for your own file", ("DIR", "a new or existing folder"))

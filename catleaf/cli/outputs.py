@@ -17,6 +17,7 @@ from catleaf.core.saved.format1 import kind_of
 from catleaf.model.fitted import Model
 from catleaf.tables.table import column_names
 from catleaf.tables.write import first_rows
+from catleaf.temporal.labels import CUTOFF, LABEL
 
 _START_BYTES = 100_000
 # What reading a file of another kind may raise.
@@ -108,7 +109,8 @@ def _has_reasons(path: Path) -> bool:
 def predictions_of(model: Model, keep: list[str]) -> Kind:
     """The predictions of any model, except for bare numbers: only this model's can be told from other tables."""
     target = model.preparation.labels.target
-    features = _folded(set(model.columns) - model.unused) - _folded(column_names(keep, None))
+    of_rows = related.rows.schema.names if (related := model.preparation.related) else []
+    features = _folded(set(model.columns) - model.unused) - _folded([*of_rows, *column_names(keep, None)])
 
     def matches(path: Path) -> bool:
         columns = first_rows(path)
@@ -119,7 +121,7 @@ def predictions_of(model: Model, keep: list[str]) -> Kind:
             return last == target or _is_computed(columns[between[-1]])
         if between[-2:] == [name := last.removesuffix("_high"), f"{name}_low"]:
             return _is_computed(columns[last])
-        return first in ("row", model.preparation.data.id) and last == target and _is_computed(columns[last])
+        return first in ("row", model.preparation.data.id, *of_rows) and last == target and _is_computed(columns[last])
 
     return Kind("-o", "predictions", matches, streams=True)
 
@@ -140,6 +142,7 @@ _SVG = rb'<svg xmlns="[^"]+" viewBox="[\d ]+" role="img" font-family="system-ui,
 
 MODEL = Kind("-o", "a model", _is_model)
 REASONS = Kind("-o", "reasons", _has_reasons, streams=True)
+LABELS = Kind("-o", "labels", lambda path: list(first_rows(path))[-2:] == [CUTOFF, LABEL], streams=True)
 REPORT = Kind("--report", "a report", _starts_with(_PAGE % b"report"))
 DRIFT_PAGE = Kind("--report", "a page on drift", _starts_with(_PAGE % b"drift"))
 COMPARISON = Kind("--markdown", "a comparison", _starts_with(_MARKDOWN), streams=True)

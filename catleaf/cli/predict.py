@@ -4,15 +4,17 @@ from argparse import Namespace
 
 from catleaf.cli.flags import read_options
 from catleaf.cli.outputs import check_outputs, predictions_of
+from catleaf.cli.related import require_no_file_among_related
 from catleaf.core.console import log, progress
 from catleaf.core.errors import plural
-from catleaf.inference.score import meaning, model_with_history, scored_batches
+from catleaf.inference.score import informed_model, meaning, scored_batches
 from catleaf.tables.write import table_writer
 
 
 def run(options: Namespace) -> None:
-    model, rows = model_with_history(options.model, options.history, read_options(options)), 0
-    inputs = [options.file, options.model, options.history]
+    model, rows = informed_model(options.model, options.history, read_options(options), options.related, options.at), 0
+    inputs = [options.file, options.model, options.history, *options.related]
+    require_no_file_among_related(options, model)
     check_outputs([(options.output, predictions_of(model, options.keep))], inputs)
     asked = {"keep": options.keep, "coverage": options.interval, "on_drift": options.on_drift}
     writer = table_writer(options.output, whole=options.on_drift in ("auto", "fail"))

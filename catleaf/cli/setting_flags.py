@@ -8,6 +8,14 @@ ON_DRIFT: dict[str, Any] = {
     "choices": ["auto", "warn", "fail", "ignore"],
     "help": "if the rows are unlike the training rows; auto (default) stops for a broken column, and fail for any",
 }
+RELATED: dict[str, Any] = {
+    "action": "extend",
+    "nargs": "+",
+    "default": [],
+    "metavar": "PLACE",
+    "help": "related tables: a folder, files, an SQLite or DuckDB file, or a PostgreSQL URL",
+}
+CONFIG: dict[str, Any] = {"metavar": "FILE", "help": "settings laid out as in params.yaml; flags override them"}
 TASKS = ["binary", "multiclass", "regression"]
 
 
@@ -37,7 +45,8 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
     flag(
         "--horizon",
         "data.horizon",
-        "how far ahead the model will predict (default: a tenth of the log, and seldom over 90 days)",
+        "how far ahead the model will predict (default: a tenth of the log, and seldom over 90 days); "
+        "with --related, the time that a label covers",
         metavar="30d",
     )
     flag("--drop", "data.drop", "columns not to learn from", **COLUMNS)
@@ -46,8 +55,10 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
     flag("--increasing", "data.increasing", "numbers that the prediction may only rise with", **COLUMNS)
     flag("--decreasing", "data.decreasing", "numbers that the prediction may only fall with", **COLUMNS)
 
+    add_label_flags(parser)
+
     group = parser.add_argument_group("the model")
-    group.add_argument("--config", metavar="FILE", help="settings laid out as in params.yaml; flags override them")
+    group.add_argument("--config", **CONFIG)
     flag(
         "--split",
         "split.by",
@@ -88,6 +99,20 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
         choices=["drop", "warn", "fail", "ignore"],
     )
     flag("--allow", "audit.allow", "columns to keep that the leak audit would leave out", **COLUMNS)
+
+
+def add_label_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("related tables, and labels from their events")
+    group.add_argument("--related", **RELATED)
+    for name, metavar, text in (
+        ("events", "TABLE", "make the labels from this table's events; needs --entity, --outcome and --horizon"),
+        ("outcome", "KIND", "any, none, count, sum:COL or mean:COL, of an entity's events within the horizon"),
+        ("where", "CONDITION", "which events count, in SQL, such as \"status <> 'void'\""),
+        ("active", "90d", "an entity gets a row if it had an event this recently (default: three horizons)"),
+        ("every", "30d", "the time between cut-offs; 1mo is the first of each month (default: the horizon)"),
+    ):
+        group.add_argument(f"--{name}", dest=f"labels.{name}", metavar=metavar, help=text)
+    group.add_argument("--at", dest="labels.at", action="extend", nargs="+", metavar="DATE", help="the cut-offs")
 
 
 def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:

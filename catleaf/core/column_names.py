@@ -37,6 +37,13 @@ WHO = _stems(r"""
 """)
 _IDENTIFIER = _stems(r"\w*id no nr num number key code name hash ref")
 PAST = _stems("last prev previous prior past lagged lag before earlier yesterdays? ago opening open")
+# A date that is written after its row was made.
+_LATER = _stems(r"""
+    last\w* latest final updat\w* modif\w* edit\w* end\w* clos\w* cancel\w* expir\w* due until terminat\w* churn\w*
+    delet\w* death died next
+""")
+_KEY = _stems("id uuid guid pk key no nr num number code ref")
+_QUANTITY, _PRICE = _stems("quantity qty units menge cantidad"), _stems(r"\w*price \w*preis precio prix cost")
 # Each word's place among year, month, day and hour.
 _DATE_PARTS = {"year": 0, "yr": 0, "month": 1, "mo": 1, "mon": 1, "day": 2, "dayofmonth": 2, "hour": 3, "hr": 3}
 # These tell a target of classes from one that is a number.
@@ -91,6 +98,48 @@ def may_be_entity(name: str) -> bool:
     if last in ("id", "uuid", "guid") or others[:1] == ["id"]:
         return True
     return says(name, WHO) and all(WHO.fullmatch(word) or _IDENTIFIER.fullmatch(word) for word in (*others, last))
+
+
+def named_like_later(name: str) -> bool:
+    return says(name, _LATER)
+
+
+def named_like_year(name: str) -> bool:
+    return _words(name)[-1:] != ["years"] and says(name, _stems("year yr season jahr"))
+
+
+def quantity_and_price(names: list[str]) -> tuple[str, str] | None:
+    """Two columns whose product is an amount of money."""
+    quantities = [name for name in names if says(name, _QUANTITY) and not says(name, _PRICE)]
+    prices = [name for name in names if says(name, _PRICE) and "total" not in _words(name)]
+    return (quantities[0], prices[0]) if quantities and prices else None
+
+
+def is_bare_key(name: str) -> bool:
+    """True for id or uuid, which say nothing of what they identify."""
+    return len(words := _words(name)) == 1 and bool(_KEY.fullmatch(words[0]))
+
+
+def may_be_key(name: str) -> bool:
+    last = _words(name)[-1:]
+    return named_like_id(name) or may_be_entity(name) or any(_KEY.fullmatch(word) or word == "by" for word in last)
+
+
+def names_table(column: str, table: str, whole: bool = False) -> bool:
+    """Whether a column is named for a table, as owner_user_id and user are for users. If `whole`, no role may lead."""
+    words, of_table = _words(column), _words(table)
+    words = words[:-1] if len(words) > 1 and _KEY.fullmatch(words[-1]) else words
+    if not words or not of_table:
+        return False
+    word = words[-1].removesuffix("id") if words[-1].removesuffix("id") and len(words) == 1 else words[-1]
+    plurals = {form for stem in (word, words[-1]) for form in (stem, f"{stem}s", f"{stem}es", f"{stem[:-1]}ies")}
+    return of_table[-1] in plurals and not (whole and not set(words[:-1]) <= set(of_table))
+
+
+def ends_with(column: str, key: str) -> bool:
+    """Whether a column's name ends with the words of a key's, as billing_customer_id does with CustomerID."""
+    words, ending = _words(column), _words(key)
+    return bool(ending) and (words[-len(ending) :] == ending or "".join(words) == "".join(ending))
 
 
 def may_be_time(name: str) -> bool:

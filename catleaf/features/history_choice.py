@@ -12,7 +12,7 @@ from catleaf.features.quick import QuickModel, validation_loss
 from catleaf.features.time_proxies import rises_with_time
 from catleaf.prepare.monotone import is_free
 from catleaf.prepare.rows import Examples, Feature
-from catleaf.validation.split import folds
+from catleaf.validation.split import folds, positions
 
 _FOLDS = 2
 _MOST_ROWS = 300_000
@@ -22,10 +22,11 @@ _MIN_WORTH, _WORTH_BESIDE_A_LEVEL = 2e-4, 5e-3
 
 def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> Encoder:
     rows = examples.rows
-    if rows.history is None or rows.time is None:
+    if rows.history is None:
         return encoder
     # Of a very long log, the latest rows say most about tomorrow's.
-    examples = examples.take(np.sort(np.argsort(rows.time, kind="stable")[-_MOST_ROWS:]))
+    time = positions(examples, 0) if rows.time is None else rows.time
+    examples = examples.take(np.sort(np.argsort(time, kind="stable")[-_MOST_ROWS:]))
     families: dict[tuple[str, ...], list[Feature]] = {}
     offered = _lasting(examples)
     for feature in offered:
@@ -63,10 +64,10 @@ def _lasting(examples: Examples) -> list[Feature]:
     Where the entities are there from the log's start, the time since their first row is just the date.
     """
     rows = examples.rows
-    assert rows.history is not None and rows.time is not None
+    assert rows.history is not None
     pairs = zip(rows.history_features, rows.history.T, strict=True)
     return [
         feature
         for feature, values in pairs
-        if not rises_with_time(values, rows.time) and is_free(feature, rows.features)
+        if (rows.time is None or not rises_with_time(values, rows.time)) and is_free(feature, rows.features)
     ]

@@ -31,7 +31,7 @@ _SPELT = {"weekday": list(calendar.day_name), "month": list(calendar.month_name)
 
 
 def reasons(
-    model: Model, source: FilePath, options: ReadOptions, top: int, label: str | None = None
+    model: Model, source: FilePath | None, options: ReadOptions, top: int, label: str | None = None
 ) -> Iterator[pa.Table]:
     """Explain a file's rows in batches. In each row, baseline + contribution_1 + ... + other = score.
 

@@ -14,9 +14,11 @@ from catleaf.model.drift.findings import Drift
 from catleaf.model.drift.monitor import Monitor
 from catleaf.model.fitted import Model, ids_of
 from catleaf.tables.read import FilePath, load_table, read_batches
+from catleaf.tables.sources.related import Places, tables_at
 from catleaf.tables.table import Hints, Table, column_names
 from catleaf.tables.write import table_writer
 from catleaf.tasks.labels import Labels
+from catleaf.temporal.related.scoring import active_table
 
 
 def options_for(model: Model, given: ReadOptions) -> ReadOptions:
@@ -30,33 +32,52 @@ def hints_for(model: Model) -> Hints:
     return Hints(model.columns, model.preparation.labels.target, read.sheet, read.delimiter)
 
 
-def table_for(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Table:
-    """Load a whole table as the model's training file was read."""
-    return load_table(source, options_for(model, options), hints_for(model), name)
+def table_for(model: Model, source: FilePath | None, options: ReadOptions, name: str | None = None) -> Table:
+    """Load a whole table as the model's training file was read. With no source, it has the active entities."""
+    if source is None:
+        assert model.preparation.related
+        return model.joined(active_table(model.preparation.related))
+    return model.joined(load_table(source, options_for(model, options), hints_for(model), name))
 
 
-def model_with_history(path: FilePath, log: FilePath | None, options: ReadOptions) -> Model:
-    model = Model.load(path)
+def with_related(model: Model, places: Places | None, options: ReadOptions, at: str | None = None) -> Model:
+    """The model with its related tables, if any are given."""
+    if not places:
+        if at is not None:
+            raise CatleafError("--at says as of when related tables are read. Give those with --related.")
+        return model
+    kept = model.preparation.data.read.model_dump(include={"encoding", "missing", "short_rows"})
+    return model.given(tables_at(places, ReadOptions(**kept | options.model_dump(exclude_defaults=True))), at)
+
+
+def informed_model(
+    path: FilePath, log: FilePath | None, options: ReadOptions, places: Places | None = None, at: str | None = None
+) -> Model:
+    """Load a model, with the events since its last and with its related tables."""
+    model = with_related(Model.load(path), places, options, at)
     return model if log is None else model.told(table_for(model, log, options))
 
 
-def new_tables(model: Model, source: FilePath, options: ReadOptions, name: str | None = None) -> Iterator[Table]:
+def new_tables(model: Model, source: FilePath | None, options: ReadOptions, name: str | None = None) -> Iterator[Table]:
     """Read a file in batches. Rows with a history need one another, in whatever order they come, so they are one."""
-    if model.preparation.history:
+    if model.preparation.history or source is None:
         return iter([table_for(model, source, options, name)])
-    return read_batches(source, options_for(model, options), hints_for(model), name)
+    return map(model.joined, read_batches(source, options_for(model, options), hints_for(model), name))
 
 
 def new_batches(
-    model: Model, source: FilePath, options: ReadOptions, name: str | None = None
+    model: Model, source: FilePath | None, options: ReadOptions, name: str | None = None
 ) -> Iterator[tuple[Table, dict[str, pa.Array]]]:
     for number, table in enumerate(new_tables(model, source, options, name)):
         yield table, identifiers(model, table, first=not number)
 
 
 def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
-    """The column that identifies a batch's rows: the ID, or else the row's number."""
-    wanted, ids = model.preparation.data.id, ids_of(model, table)
+    """The columns that identify a batch's rows: the ID, or the entity and the time, or else the row's number."""
+    wanted, ids, related = model.preparation.data.id, ids_of(model, table), model.preparation.related
+    if ids is None and related and related.entity:
+        names = [*related.entity, *filter(None, [related.rows.time])]
+        return {name: table.column(table.find(name, "a key of the rows")) for name in names}
     if wanted and ids is None and first:
         warn(f"{table.origin.name} has no ID column {quote(wanted)}, so rows are numbered from 1.")
     # A blank row is not scored but keeps its number, so that the numbers join back to the file.
@@ -65,7 +86,7 @@ def identifiers(model: Model, table: Table, first: bool) -> dict[str, pa.Array]:
 
 def scored_batches(
     model: Model,
-    source: FilePath,
+    source: FilePath | None,
     options: ReadOptions,
     name: str | None = None,
     keep: Sequence[str] = (),

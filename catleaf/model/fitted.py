@@ -13,6 +13,7 @@ from catleaf.core.errors import CatleafError, warn
 from catleaf.core.saved.archive import read_archive, write_archive
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
+from catleaf.database.opening import Stored
 from catleaf.features.encoder import Encoder, Inputs
 from catleaf.model.blend import Blend
 from catleaf.model.conformal import ConformalIntervals
@@ -24,6 +25,7 @@ from catleaf.prepare.rows import Examples, Rows
 from catleaf.tables.table import Table, match
 from catleaf.tasks import Mean, Scored, Task
 from catleaf.temporal.guards import told
+from catleaf.temporal.related.scoring import as_of, opened
 
 _BATCH_CELLS = 8_000_000
 # Of the prediction interval that evaluation checks.
@@ -101,6 +103,7 @@ class Model:
         keys = [*(preparer.groups.columns if preparer.groups else []), *filter(None, [self.preparation.data.time])]
         used = {name for feature in self.encoder.features for name in feature.sources}
         used |= set(self.preparation.history.schema.names if self.preparation.history else [])
+        used |= set(self.preparation.related.rows.schema.names if self.preparation.related else [])
         return set(self.columns) - used - set(original_columns(keys, preparer.derived))
 
     def completed(self, table: Table) -> Table:
@@ -122,6 +125,19 @@ class Model:
                 "Leave the history out, or fit with a label delay (--label-delay)."
             )
         return replace(self, preparation=replace(self.preparation, history=told(history, log, labels)))
+
+    def given(self, stored: Stored, at: str | None = None) -> "Model":
+        """A copy that has read its related tables. Rows with no time are then as of `at`, or of the tables' end."""
+        if (related := self.preparation.related) is None:
+            raise CatleafError(
+                "This model was fitted without related tables. Leave --related out, or fit it with them."
+            )
+        return replace(self, preparation=replace(self.preparation, related=opened(related, stored, at)))
+
+    def joined(self, table: Table) -> Table:
+        """Add what new rows take from their parents in related tables. Every table to score goes through this."""
+        related = self.preparation.related
+        return related.joined(as_of(related, table)) if related else table
 
     @cached_property
     def reasons(self) -> Reasons:

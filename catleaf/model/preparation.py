@@ -21,6 +21,8 @@ from catleaf.tasks import Target, Task
 from catleaf.tasks.labels import is_labelled
 from catleaf.tasks.quantity import Quantity
 from catleaf.temporal.guards import warn_of_gaps
+from catleaf.temporal.related.scoring import warn_of_stale_tables
+from catleaf.temporal.related.state import Related
 from catleaf.temporal.state import History
 from catleaf.validation.choice import Validation
 from catleaf.validation.entities import entity_codes
@@ -56,6 +58,7 @@ class Preparation:
     weights: Weights | None = None
     # The suspect columns: those that were left out, and those that were kept or allowed.
     findings: list[Finding] = field(default_factory=list)
+    related: Related | None = None
 
     @property
     def weight_scale(self) -> float:
@@ -80,16 +83,20 @@ class Preparation:
         )
         linked = groups is not None and sources >= set(original_columns(groups.columns, self.preparer.derived))
         preparer = self.preparer.only(read, [reading.column.name for reading in encoder.text.readings], linked)
-        history = self.history and self.history.only({feature.name for feature in encoder.past.features})
-        return replace(self, preparer=preparer, history=history)
+        past = {feature.name for feature in encoder.past.features}
+        related = self.related and self.related.only(past, {name for one in encoder.features for name in one.sources})
+        return replace(self, preparer=preparer, history=self.history and self.history.only(past), related=related)
 
     def with_history(self, rows: Rows, table: Table, outcome: np.ndarray | None = None) -> Rows:
-        """Add the history features. The rows see one another as events, and their outcomes if those are given."""
-        if self.history is None:
-            return rows
-        events = self.history.events(table, outcome)
-        warn_of_gaps(self.history, events, table.origin.name)
-        return replace(rows, history=self.history.values(events), history_features=self.history.features)
+        """Add the features of the past. The rows see one another as events, and their outcomes if those are given."""
+        if self.history:
+            events = self.history.events(table, outcome)
+            warn_of_gaps(self.history, events, table.origin.name)
+            rows = rows.with_past(self.history.values(events), self.history.features)
+        if self.related:
+            warn_of_stale_tables(self.related, table)
+            rows = rows.with_past(self.related.values(table), self.related.features)
+        return rows
 
     @classmethod
     def of(

@@ -10,9 +10,12 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.core.settings.durations import read_duration
 from catleaf.core.settings.sections import Audit, Dataset, HeldOut, Settings
+from catleaf.database.linked import Database
+from catleaf.features.related_choice import screened
 from catleaf.leaks.copies import keep_together, rows_to_keep, told
 from catleaf.leaks.screening import column_findings, without_leaks
 from catleaf.model.preparation import Preparation, entities_of, labelled_examples
+from catleaf.model.related import Relation, related_in_words
 from catleaf.model.training_table import TrainingTable
 from catleaf.prepare.calendar import date_of
 from catleaf.prepare.monotone import with_monotone_constraints
@@ -25,6 +28,7 @@ from catleaf.tables.types.inference import numbers_the_rows
 from catleaf.tables.types.keys import as_keys
 from catleaf.tasks.inference import task_of
 from catleaf.temporal.plan import start_history
+from catleaf.temporal.related.state import Related
 from catleaf.temporal.state import History
 from catleaf.validation.choice import choose_validation, report_validation
 from catleaf.validation.copies.families import Outcomes
@@ -44,6 +48,7 @@ def prepare(
     split: bool = False,
     weight: np.ndarray | None = None,
     audit_of_rows: Audit | None = None,
+    database: Database | None = None,
 ) -> tuple[Preparation, Examples, Examples | None]:
     """Return the fitted step, the training rows, and the rows of `test` or those that `split` held out.
 
@@ -52,12 +57,14 @@ def prepare(
     `audit_of_rows` says whether oversampled rows and wrong labels are left out, if the settings should not.
     """
     audit, caveats = audit_of_rows or settings.audit, []
+    if relation := database and Relation.of(table, settings, database, audit):
+        settings, table, test = relation.settings, relation.joined(table), test and relation.joined(test)
     others = [other for other in (test, unlabelled) if other is not None]
 
     def without(settings: Settings, leaks: list[str]) -> tuple[Preparation, Examples, Examples | None]:
         # A dropped column may still serve as the time or an entity, and a blank one cannot.
         given = TrainingTable.read(table.with_blank(leaks), settings, others, weight, audit)
-        prepared = _prepare(given, settings, split and test is None, audit)
+        prepared = _prepare(given, settings, split and test is None, audit, relation.related if relation else None)
         # An entity's rows stay on both sides of a random split, even if its column is then left out.
         caveats.extend(prepared[0].validation.caveats)
         return prepared
@@ -67,18 +74,20 @@ def prepare(
     )
     preparation.validation.caveats = list(dict.fromkeys(caveats))
     report_validation(preparation.validation, preparation.data)
-    preparation.findings = told(preparation.findings) + findings
+    preparation.findings = (relation.findings if relation else []) + told(preparation.findings) + findings
     return preparation, training, held_out if test is None else labelled_examples(preparation, test, True)
 
 
 def _prepare(
-    given: TrainingTable, settings: Settings, split: bool, audit: Audit
+    given: TrainingTable, settings: Settings, split: bool, audit: Audit, related: Related | None
 ) -> tuple[Preparation, Examples, Examples | None]:
-    copies = find_copies({name: given.columns[name] for name in given.candidates}, Outcomes(given.y, given.task))
+    # What rows take from their parents makes them no copies, and may have changed by the time they come again.
+    joined = set(related.columns if related else [])
+    own = {name: given.columns[name] for name in given.candidates if name not in joined}
+    copies = find_copies(own, Outcomes(given.y, given.task))
     source = given.take(kept := rows_to_keep(copies, audit))
-    validation, data, time = choose_validation(
-        settings, source.data, source.table, source.columns, source.y, source.task
-    )
+    own = {name: values for name, values in source.columns.items() if name not in joined}
+    validation, data, time = choose_validation(settings, source.data, source.table, own, source.y, source.task)
     source = source.with_roles(data)
     data = source.data
     group = source.groups.assign(source.columns) if source.groups else None
@@ -92,8 +101,11 @@ def _prepare(
             f"The horizon is {data.horizon}, but rows are not held out by time. Name a time column under time "
             "(--time) and leave split.by (--split) at auto, or remove the horizon."
         )
-    if data.label_delay:
-        history, ripe = _add_history(examples, source, settings)
+    if related and related.labels:
+        # Earlier labels say nothing that their events do not, and all are ripe.
+        marks.delay = read_duration(str(data.label_delay))[0]
+    elif data.label_delay:
+        history, ripe = _add_history(examples, source, settings, joined)
         if unripe := len(source) - len(ripe):
             examples, source, kept, validation.unripe = examples.take(ripe), source.take(ripe), kept[ripe], unripe
     findings = keep_together(examples, copies, kept, settings)
@@ -103,14 +115,19 @@ def _prepare(
     examples.task = task_of(source.labels, source.y[fit_rows], source.weight[fit_rows])
     preparer = _fit_codes(source, fit_rows, validation.by, settings)
     examples.rows = _with_features(examples.rows, source, preparer)
+    if related:
+        related = screened(offered := related, source.table.take(fit_rows), examples.take(fit_rows))
+        examples.rows = examples.rows.with_past(related.values(source.table), related.features)
+        log.info("%s", related_in_words(related, offered))
 
     digest = preparer.digest(given.columns, given.y)
     preparation = Preparation.of(data, examples.task, given.labels, preparer, len(given), digest, validation)
     # The model must also know again the copies that it went without, or it would be measured on them.
     learnt, ids = np.sort(np.append(kept[fit_rows], copies.left_out(kept))), given.ids
-    hashed = [name for name in preparer.schema.names if name not in examples.rows.id_ranks]
+    hashed = [name for name in preparer.schema.names if name not in examples.rows.id_ranks and name not in joined]
     preparation.seen = Seen.of(hashed, given.cells(hashed, learnt), given.y[learnt], ids and ids.take(learnt))
     preparation.history, preparation.weights, preparation.findings = history, given.weights, findings
+    preparation.related = related
     return (preparation, examples, None) if fold is None else (preparation, *divided(examples, fold))
 
 
@@ -121,7 +138,9 @@ def _time_and_horizon(source: TrainingTable, time: np.ndarray) -> tuple[str, flo
     return date_of(name) if date_of(name) in source.columns else name, horizon_of(source.data, time, dated)
 
 
-def _add_history(examples: Examples, source: TrainingTable, settings: Settings) -> tuple[History, np.ndarray]:
+def _add_history(
+    examples: Examples, source: TrainingTable, settings: Settings, joined: set[str]
+) -> tuple[History, np.ndarray]:
     """Give the rows their history features. Return the history after the last row, and the rows that are ripe."""
     data, marks = source.data, examples.rows
     assert marks.time is not None
@@ -129,7 +148,13 @@ def _add_history(examples: Examples, source: TrainingTable, settings: Settings) 
     keys = [entity_codes(source.columns[name]).astype(float) for name in data.entity if name in source.columns]
     at_once = data.horizon or (source.task.name == "regression" and are_series(marks.time, keys))
     history, events = start_history(
-        data, source.labels, source.table, source.schema, source.columns, source.y, ahead=marks.horizon * bool(at_once)
+        data.model_copy(update={"drop": [*data.drop, *joined]}),
+        source.labels,
+        source.table,
+        source.schema,
+        source.columns,
+        source.y,
+        ahead=marks.horizon * bool(at_once),
     )
     # The split must measure the delay on the history's own clock.
     marks.time = np.nan_to_num(events.time, nan=np.nanmin(events.time))

@@ -53,12 +53,25 @@ def value_hashes(values: pa.Array) -> np.ndarray:
         numbers = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
         return np.asarray(numbers.to_numpy(zero_copy_only=False))
     encoded = values.dictionary_encode()
-    text = TextBytes(encoded.dictionary)
+    hashes = text_hashes(encoded.dictionary) >> np.uint64(11)
+    return np.asarray(np.append(hashes, np.nan)[encoded.indices.fill_null(-1).to_numpy()])
+
+
+def text_hashes(texts: pa.Array) -> np.ndarray:
+    """64 bits for each text."""
+    text = TextBytes(texts)
     ends = np.cumsum(text.lengths)
     places = np.arange(len(text.all)) - np.repeat(ends - text.lengths, text.lengths)
     sums = np.append(np.uint64(0), np.cumsum(_mixed((256 * places + text.all + 129).astype(np.uint64))))
-    hashes = (sums[ends] - sums[ends - text.lengths]) >> np.uint64(11)
-    return np.asarray(np.append(hashes, np.nan)[encoded.indices.fill_null(-1).to_numpy()])
+    return np.asarray(sums[ends] - sums[ends - text.lengths])
+
+
+def combined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """64 bits for each row of several columns of 64-bit integers."""
+    hashes = np.zeros(len(parts[0]), np.uint64)
+    for part in parts:
+        hashes = _mixed(hashes + part.view(np.uint64) + np.uint64(1))
+    return hashes.view(np.int64)
 
 
 def _mixed(bits: np.ndarray) -> np.ndarray:

@@ -51,7 +51,8 @@ class Rows:
     known: np.ndarray | None = None
     # A number that a row shares with its duplicates, or -1. None if none need keeping together.
     duplicates: np.ndarray | None = None
-    # Shape (rows, history features). A row's values come from earlier events alone, so they hold in any split by time.
+    # Shape (rows, history features), from the log itself and from related tables. A row's values come from earlier
+    # events alone, so they hold in any split by time.
     history: np.ndarray | None = None
     history_features: list[Feature] = field(default_factory=list)
     # How long after its time a row's outcome is known.
@@ -79,6 +80,13 @@ class Rows:
     @property
     def marks(self) -> dict[str, Any]:
         return {name: values for name in MARKS if (values := getattr(self, name)) is not None}
+
+    def with_past(self, values: np.ndarray, features: list[Feature]) -> "Rows":
+        """Add features to `history`."""
+        if not features:
+            return self
+        values = values if self.history is None else np.hstack([self.history, values])
+        return replace(self, history=values, history_features=self.history_features + features)
 
     def without(self, sources: Collection[str]) -> "Rows":
         """Leave out the features that are made from any of these columns."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.core.settings.sections import ReadOptions
-from catleaf.inference.score import model_with_history
+from catleaf.inference.score import informed_model
 from catleaf.serve.served import Served
 
 POLL_SECONDS = 1.0
@@ -75,7 +75,7 @@ class ModelFile:
         for path in self._paths:
             if path == Path("-") or (path.exists() and not path.is_file()):
                 raise CatleafError(f"{path} is not a plain file, which the server could read again. Give one.")
-        model, digests = model_with_history(self._model, self._history, ReadOptions()), []
+        model, digests = informed_model(self._model, self._history, ReadOptions()), []
         for path in self._paths:
             with path.open("rb") as file:
                 digests.append(hashlib.file_digest(file, "sha256").hexdigest()[:12])

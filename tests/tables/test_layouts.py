@@ -322,3 +322,11 @@ def test_questions_above_nothing_but_text_are_skipped(read, questions):
 
 def test_a_first_row_of_rare_answers_stays(read):
     assert len(read(lines([["Q1", "Q2", "Q3"], ["team", "Why ask?", "superb"], *ANSWERS]))["Q1"]) == 25
+
+
+def test_rows_may_end_where_most_rows_above_them_end(read):
+    rows = "id,name,note,seen\n" + "".join(f"{at},n{at},\\N,\n" for at in range(60)) + "60,x,late,yes\n"
+    assert read(rows + "61,y\n")["name"][-2:] == ["x", "y"]
+    for broken in ("61\n", "61,y,late\n", "61,y"):
+        with pytest.raises(CatleafError, match="line 63"):
+            read(rows + broken)

@@ -18,6 +18,7 @@ T = TypeVar("T")
 FORMAT: dict[str, Any] = tomllib.loads(Path(__file__).with_name("format.toml").read_text())
 FORMAT_VERSION: int = FORMAT.pop("version")
 _PARAMETERS: dict[str, Any] = {"params": Settings, "dataset": Dataset, "derived": dict[str, Derived]}
+UNSAVED = {"saved": False}
 _classes: dict[str, Any] = {}
 
 
@@ -28,13 +29,14 @@ class NewerError(Exception):
 def saved(kind: str, keys: dict[str, Any] | None = None, **attributes: str) -> Callable[[type[T]], type[T]]:
     """Bind a dataclass to a record. `attributes` names the field behind a key, where the two differ.
 
-    `keys` declares a record that format.toml does not have.
+    `keys` declares a record that format.toml does not have. A field whose metadata is UNSAVED stays out of the file.
     """
 
     def bind(cls: Any) -> Any:
         cls.record = kind
         cls.record_fields = {key: attributes.get(key, key) for key in FORMAT.setdefault(kind, keys or {})}
-        if odd := {field.name for field in dataclasses.fields(cls)} ^ set(cls.record_fields.values()):
+        fields = {field.name for field in dataclasses.fields(cls) if field.metadata != UNSAVED}
+        if odd := fields ^ set(cls.record_fields.values()):
             raise TypeError(f"{cls.__name__} and the saved record {kind!r} differ in {sorted(odd)}")
         _classes[kind] = cls
         return cls

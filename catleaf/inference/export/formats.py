@@ -117,6 +117,11 @@ class Exported:
 
 def export(model: Model, folder: Path, request: Request) -> list[Path]:
     """Writes and checks an export. Returns the model's file, and the one that describes it."""
+    if model.preparation.related:
+        raise CatleafError(
+            "A model with related tables (--related) cannot be exported, since its features need the database. "
+            "Use `catleaf predict` or `catleaf serve`, or fit it without --related."
+        )
     request = request.settled(model)
     paths = model_path, about_path = request.paths(folder)
     if request.format == "xgboost":

@@ -24,6 +24,7 @@ from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.threads import in_threads
 from catleaf.tables import limits
+from catleaf.tables.formats.blank_ends import BlankEnds
 from catleaf.tables.formats.dialect import Dialect
 from catleaf.tables.formats.header import Row, find_header, sample_rows, unnamed
 from catleaf.tables.formats.headers_and_footers import MAX_CLOSING_LINES, as_sentence, closing_rows, first_data_row
@@ -158,6 +159,7 @@ class DelimitedFile:
                 raw.append(text)
                 yield text
 
+        ends = BlankEnds(wanted, self.origin)
         try:
             lines = islice(_lines(self.path, self.origin, self.end), self.lines_above, None)
             for cells in self.dialect.reader(remembered(lines)):
@@ -169,6 +171,7 @@ class DelimitedFile:
                 ):
                     raise limits.too_long(f"{self.origin.name}, line {line:,}")
                 if cells:
+                    cells = ends.padded(cells, line) if raw[-1].endswith(("\n", "\r")) else cells
                     yield line, cells if len(cells) == wanted else self._mended(cells, line, raw[-1])
                 line += len(raw)
                 raw.clear()

@@ -29,7 +29,7 @@ Places = FilePath | Sequence[FilePath] | Mapping[str, Any]
 # In a snapshot's folder, this lists each table's name, file and constraints.
 INDEX = "catleaf_tables.json"
 # The options that hold for any file of one user, unlike a header's line.
-_SHARED_OPTIONS = {"encoding", "decimal", "date_order", "missing", "last_year", "time_zone"}
+_SHARED_OPTIONS = {"encoding", "decimal", "date_order", "missing", "last_year", "time_zone", "short_rows"}
 _WANTED = "Name a folder of tables, a table's file, an SQLite or DuckDB file, or a PostgreSQL URL."
 
 

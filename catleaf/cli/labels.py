@@ -1,0 +1,22 @@
+"""catleaf labels"""
+
+from argparse import Namespace
+
+from catleaf.cli.flags import flagged_settings
+from catleaf.cli.outputs import LABELS, check_outputs
+from catleaf.cli.related import flagged_database
+from catleaf.core.errors import CatleafError
+from catleaf.tables.write import table_writer
+from catleaf.temporal.labels import labels_from_events
+
+
+def run(options: Namespace) -> None:
+    check_outputs([(options.output, LABELS)], [options.config, *options.related])
+    settings = flagged_settings(options, None)
+    if not settings.labels.events:
+        raise CatleafError("Name the table whose events make the labels, with --events.")
+    database = flagged_database(options, settings)
+    assert database is not None
+    labels = labels_from_events(database, settings)
+    with table_writer(options.output) as write:
+        write(labels.cells)

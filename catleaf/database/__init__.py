@@ -1,0 +1,1 @@
+"""Several tables as one database: their keys, links and times."""

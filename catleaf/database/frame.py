@@ -1,0 +1,153 @@
+"""One table of a database with its columns typed, and its layout, by which a later copy is read alike."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.column_names import named_like_id
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing
+from catleaf.core.saved.records import saved
+from catleaf.database.keys import joined_codes, key_codes
+from catleaf.database.times import Grain, ends, grain_of, starts
+from catleaf.prepare.distinct import encoded
+from catleaf.tables.table import Origin, Table, match
+from catleaf.tables.text import is_text
+from catleaf.tables.types.schema import Columns, Schema
+
+
+@saved("foreign_key")
+@dataclass
+class Link:
+    """Columns that hold the key of another table's row, or of another row of the same table."""
+
+    columns: list[str]
+    table: str
+    # Whether the rows, which have no time of their own, take that of the row that they link to.
+    gives_time: bool = False
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.columns)
+
+
+@saved("layout")
+@dataclass
+class Layout:
+    name: str
+    schema: Schema
+    # Of each column that holds a time.
+    grains: dict[str, Grain]
+    key: list[str] = field(default_factory=list)
+    time: str | None = None
+    known: str | None = None
+    links: list[Link] = field(default_factory=list)
+    # The name of its file, or its name in its database, if it was declared under another.
+    alias: str | None = None
+
+    @property
+    def clocks(self) -> list[str]:
+        return [name for name in (self.time, self.known) if name]
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.clocks) or any(link.gives_time for link in self.links)
+
+    @property
+    def key_columns(self) -> list[str]:
+        """Those of its own key and of its links."""
+        return list(dict.fromkeys([*self.key, *(name for link in self.links for name in link.columns)]))
+
+    def only(self, names: Collection[str]) -> "Layout":
+        """Keep these columns, and the links that they make. The key and the time always stay."""
+        kept = {*names, *self.key, *self.clocks}
+        kept |= {name for link in self.links if link.gives_time for name in link.columns}
+        grains = {name: grain for name, grain in self.grains.items() if name in kept}
+        # The reason for a column's type may quote one of its values.
+        schema = replace(self.schema, types=[replace(one, reason="") for one in self.schema.types if one.name in kept])
+        return replace(self, schema=schema, grains=grains, links=[to for to in self.links if kept >= set(to.columns)])
+
+
+@dataclass
+class Frame:
+    layout: Layout
+    # Numbers as float64, dates as timestamps, and categories in a dictionary.
+    columns: Columns
+    origin: Origin
+    records: np.ndarray
+
+    @classmethod
+    def fit(cls, name: str, table: Table, without: Collection[str], categorical: Collection[str]) -> "Frame":
+        """Settle a table's types. Its key, time and links are still to be set."""
+        kinds = {column.name: column.type for column in table.cells.schema if column.name not in without}
+        odd = [column for column, kind in kinds.items() if pa.types.is_nested(kind) or pa.types.is_binary(kind)]
+        if odd:
+            log.info(
+                "%s: passed over %s, as lists, records and bytes give no features", table.origin.name, listing(odd)
+            )
+        schema, columns = Schema.fit(table, [column for column in kinds if column not in odd], categorical)
+        columns = _compact(schema, columns)
+        grains = {column: grain for column, values in columns.items() if (grain := grain_of(column, values))}
+        return cls(Layout(name, schema, grains), columns, table.origin, table.records)
+
+    @classmethod
+    def read(cls, layout: Layout, table: Table) -> "Frame":
+        """Read a later copy of a table."""
+        spelt = {name: match(name, table.names, table.origin.name) for name in layout.schema.names}
+        if missing := [name for name, spelling in spelt.items() if spelling is None]:
+            raise CatleafError(
+                f"{table.origin.name} lacks {listing(missing)}, which the model was trained on. Add or rename it."
+            )
+        # Keys that were all numbers may since have gained letters.
+        numbers = {column.name for column in layout.schema.types if column.kind == "number"} - layout.grains.keys()
+        keys = [name for name in layout.key_columns if name in numbers and is_text(table.cells[spelt[name]])]
+        types = [replace(one, kind="category", digits=True) if one.name in keys else one for one in layout.schema.types]
+        schema = replace(layout.schema, types=types)
+        return cls(layout, _compact(schema, schema.convert(table)), table.origin, table.records)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def name(self) -> str:
+        return self.layout.name
+
+    @cached_property
+    def _keys(self) -> dict[tuple[str, ...], np.ndarray]:
+        return {}
+
+    def keys(self, columns: list[str]) -> np.ndarray:
+        """The code of each row's value in one column, or in several together."""
+        if (names := tuple(columns)) not in self._keys:
+            self._keys[names] = joined_codes([key_codes(self._as_key(name)) for name in names])
+        return self._keys[names]
+
+    def _as_key(self, name: str) -> pa.Array:
+        """A date is the same key whichever way it is written."""
+        return pa.array(self.starts(name)) if name in self.layout.grains else self.columns[name]
+
+    def starts(self, column: str) -> np.ndarray:
+        return starts(self.columns[column], self.layout.grains[column])
+
+    def ends(self, column: str) -> np.ndarray:
+        return ends(self.starts(column), self.layout.grains[column])
+
+    def is_category(self, column: str) -> bool:
+        """Whether a column's values are labels, and neither amounts nor times."""
+        is_key = column in self.layout.key_columns or named_like_id(column)
+        return column not in self.layout.grains and (is_key or pa.types.is_dictionary(self.columns[column].type))
+
+    def place(self, row: int) -> str:
+        return self.origin.locate(int(self.records[row]))
+
+    def with_layout(self, layout: Layout) -> "Frame":
+        frame = replace(self, layout=layout, columns={name: self.columns[name] for name in layout.schema.names})
+        frame._keys.update(self._keys)
+        return frame
+
+
+def _compact(schema: Schema, columns: Columns) -> Columns:
+    return {name: encoded(values) if is_text(values := columns.pop(name)) else values for name in schema.names}

@@ -1,0 +1,136 @@
+"""Bringing a database to the labelled rows: its leaks left out, the parents' columns joined, and the roles settled."""
+
+from dataclasses import dataclass, replace
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing, plural, quote, warn
+from catleaf.core.settings.sections import Audit, Dataset, Settings
+from catleaf.database.expressions import mentioned
+from catleaf.database.linked import Database
+from catleaf.database.opening import columns_among, zone_of
+from catleaf.database.times import as_column
+from catleaf.leaks.finding import Action, Finding
+from catleaf.leaks.overwritten import overwritten_columns
+from catleaf.tables.table import Table, loosely, match
+from catleaf.temporal.cutoffs import read_moments
+from catleaf.temporal.labels import CUTOFF, LABEL, LabelRule
+from catleaf.temporal.related.plan import plan_related
+from catleaf.temporal.related.state import Related
+
+_TASKS = {"any": "binary", "none": "binary"}
+
+
+@dataclass
+class Relation:
+    """How labelled rows stand to their database."""
+
+    related: Related
+    # With the time, the entity and the delay that the database has settled.
+    settings: Settings
+    findings: list[Finding]
+
+    @classmethod
+    def of(cls, table: Table, settings: Settings, database: Database, audit: Audit) -> "Relation":
+        rule = LabelRule.of(database, settings.data, settings.labels) if settings.labels.events else None
+        data = _of_made_labels(settings.data, rule) if rule else settings.data
+        if not data.target:
+            raise CatleafError("No target is set. Name the column to predict in target (--target).")
+        findings, late = _overwritten(database, audit)
+        one_cutoff = bool(settings.labels.at and not rule)
+        if one_cutoff and (data.time or len(settings.labels.at) > 1):
+            raise CatleafError(
+                "With labels of your own, --at gives one cut-off to rows that have no time. Leave it out."
+            )
+        of_rows = data.model_copy(update={"time": CUTOFF}) if one_cutoff else data
+        table = _at_one_cutoff(table, settings, database) if one_cutoff else table
+        safe_rule = rule and _without_late_columns(rule, database, late)
+        related = plan_related(table, of_rows, database.without(late), safe_rule, audit.allow)
+        if not related.columns and not related.streams:
+            raise CatleafError(f"The related tables give {table.origin.name} no feature. Leave --related out.")
+        # Who is active is told by the labels' own rule, whatever columns it reads.
+        related = replace(related, labels=rule, layouts=database.layouts, database=database)
+        data = _with_roles(data, related, table, one_cutoff)
+        return cls(related, settings.model_copy(update={"datasets": {settings.dataset: data}}), findings)
+
+    def joined(self, table: Table) -> Table:
+        if self.settings.labels.at and not self.related.labels:
+            table = _at_one_cutoff(table, self.settings, self.related.at_hand)
+        return self.related.joined(table)
+
+
+def related_in_words(related: Related, offered: Related) -> str:
+    parts = [(related.columns, "column", related.parents), (related.features, "feature", related.streams)]
+    made = [
+        f"{plural(len(items), noun)} from {listing(dict.fromkeys(source.route.table for source in sources))}"
+        for items, noun, sources in parts
+        if items
+    ]
+    tried = f", of {len(offered.features):,} that were screened" * (len(offered.features) > len(related.features))
+    return f"related tables: {'; '.join(made)}{tried}"
+
+
+def _of_made_labels(data: Dataset, rule: LabelRule) -> Dataset:
+    task = data.task or _TASKS.get(rule.kind, "regression")
+    positive = data.positive or ("1" if rule.kind in _TASKS and task == "binary" else None)
+    return data.model_copy(
+        update={"target": LABEL, "time": CUTOFF, "entity": rule.entity, "task": task, "positive": positive}
+    )
+
+
+def _at_one_cutoff(table: Table, settings: Settings, database: Database) -> Table:
+    if match(CUTOFF, table.names, table.origin.name):
+        raise CatleafError(f"{table.origin.name} has its own {quote(CUTOFF)}, so leave --at (labels.at) out.")
+    moment = read_moments(settings.labels.at, database.dated, zone_of(database.layouts))
+    return replace(table, cells=table.cells.append_column(CUTOFF, as_column(moment.repeat(len(table)), database.dated)))
+
+
+def _with_roles(data: Dataset, related: Related, table: Table, one_cutoff: bool) -> Dataset:
+    """The horizon sets the label delay, and the lists lose the names that the database has taken care of."""
+    present, settled = [*table.names, *related.columns], related.at_hand.settled
+
+    def own(names: list[str]) -> list[str]:
+        return [name for name in names if loosely(name) not in settled or match(name, present, table.origin.name)]
+
+    time = None if one_cutoff else related.rows.time
+    if time and not data.time:
+        log.info("features are as of each row's %s; --time names another column", quote(time))
+    roles = {"time": time, "drop": own(data.drop), "categorical": own(data.categorical), "horizon": None}
+    if time:
+        roles |= {"entity": related.entity, "label_delay": data.label_delay or data.horizon}
+    return data.model_copy(update=roles)
+
+
+def _overwritten(database: Database, audit: Audit) -> tuple[list[Finding], dict[str, list[str]]]:
+    """The findings of columns that were written later, one for each table, and those columns that are left out."""
+    findings, left_out = [], dict[str, list[str]]()
+    action: Action = "left out" if audit.on_leak == "drop" else "warned"
+    for table, evidence in overwritten_columns(database).items() if audit.on_leak != "ignore" else ():
+        allowed = list(evidence) if "overwritten" in audit.allow else columns_among(audit.allow, table, evidence)
+        if not (late := [name for name in evidence if name not in allowed]):
+            continue
+        names, reasons = [f"{table}.{name}" for name in late], dict[str, list[str]]()
+        for name in late:
+            reasons.setdefault(evidence[name], []).append(name)
+        message = (
+            f"{'Left out' if action == 'left out' else 'Kept'} {plural(len(late), 'column')} of {quote(table)} that "
+            f"seem{'s' * (len(late) == 1)} to have been written after the rows' own time. "
+            + " ".join(f"{listing(columns, 20)}: {reason}." for reason, columns in reasons.items())
+            + f" If one was known from the start, list it as in --allow {quote(names[0])} (audit.allow)."
+        )
+        findings.append(Finding("overwritten", names, message, action))
+        if action == "left out":
+            left_out[table] = late
+            warn(message)
+    return findings, left_out
+
+
+def _without_late_columns(rule: LabelRule, database: Database, late: dict[str, list[str]]) -> LabelRule:
+    """The rule as far as features may follow it. Whether a past order is cancelled may be known only today."""
+    layouts = {layout.name: layout for layout in database.layouts}
+
+    def is_safe(text: str | None) -> bool:
+        named = mentioned(layouts, rule.events, text or "")
+        return not any(name in late.get(home, ()) for name, (home, _) in named.items())
+
+    outcome = rule.outcome if is_safe(rule.expression) else "any"
+    return replace(rule, outcome=outcome, where=rule.where if is_safe(rule.where) else None)

@@ -1,0 +1,199 @@
+"""Labels from events: for each entity that was active before a cut-off, what happened within the horizon."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing, plural, quote, suggest, warn
+from catleaf.core.saved.records import saved
+from catleaf.core.settings.durations import in_words, read_duration
+from catleaf.core.settings.sections import Dataset, Labelling, Settings
+from catleaf.database.expressions import evaluated
+from catleaf.database.keys import NO_KEY, joined_codes, numbered
+from catleaf.database.linked import Database, taken
+from catleaf.database.times import as_column, time_in_words
+from catleaf.tables.table import Origin, Table, match
+from catleaf.tables.types.keys import as_keys
+from catleaf.temporal.cutoffs import Calendar, cutoffs_of
+from catleaf.temporal.timeline import Spans, Timeline, counts
+
+CUTOFF, LABEL = "cutoff", "y"
+_ACTIVE_HORIZONS = 3
+# A sum of cents should be written as one.
+_DECIMALS = 9
+
+
+@saved("label_rule")
+@dataclass
+class LabelRule:
+    events: str
+    entity: list[str]
+    outcome: str
+    # In seconds, or in the time column's own steps.
+    horizon: float
+    active: float
+    where: str | None
+
+    @classmethod
+    def of(cls, database: Database, data: Dataset, labelling: Labelling) -> "LabelRule":
+        for value, key, what in (
+            (data.entity, "entity (--entity)", "the column that says whose events they are"),
+            (labelling.outcome, "labels.outcome (--outcome)", "any, none, count, sum:COLUMN or mean:COLUMN"),
+            (data.horizon, "horizon (--horizon)", "how long after a cut-off the events count, such as 30d"),
+        ):
+            if not value:
+                raise CatleafError(f"Labels from events need {key}. Give {what}.")
+        events = database.find(str(labelling.events), "the events")
+        if not database[events].layout.is_timed:
+            raise CatleafError(
+                f"No time was found in {database[events].origin.name}, so it has no events. `catleaf inspect` shows "
+                f"how its columns are read, and tables.{events}.time in params.yaml (--config) names the time."
+            )
+        horizon = length_of(str(data.horizon), "horizon", database.dated)
+        active = length_of(labelling.active, "active", database.dated) if labelling.active else None
+        entity = [_home_of(database, events, name)[0] for name in data.entity]
+        return cls(
+            events, entity, str(labelling.outcome), horizon, active or _ACTIVE_HORIZONS * horizon, labelling.where
+        )
+
+    @property
+    def kind(self) -> str:
+        return self.outcome.partition(":")[0]
+
+    @property
+    def expression(self) -> str | None:
+        """What is summed or averaged, or else the condition that an event must meet to be the outcome."""
+        return self.outcome.partition(":")[2].strip() or None
+
+    def in_words(self, dated: bool) -> str:
+        which = self.events + "".join(
+            f" where {text}"
+            for text in (self.where, self.expression * (self.kind not in ("sum", "mean")) if self.expression else None)
+            if text
+        )
+        what = {"any": "1 for any", "none": "1 for no", "count": "the number of"}.get(self.kind)
+        return (
+            f"{what or f'the {self.kind} of {self.expression} in'} {which} within {in_words(self.horizon, dated=dated)}"
+        )
+
+
+def length_of(text: str, key: str, dated: bool) -> float:
+    length, has_unit = read_duration(text)
+    if not length or has_unit != dated:
+        remedy = "Give a length with its unit, such as 30d" if dated else "Give a bare number of the time's own steps"
+        raise CatleafError(f"{key} (--{key}) is {text}. {remedy}.")
+    return length
+
+
+class _Entities(NamedTuple):
+    # Each event's entity, from 0, or -1 if it has none or does not count.
+    of_events: np.ndarray
+    columns: dict[str, pa.Array]
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+
+def labels_from_events(database: Database, settings: Settings) -> Table:
+    """A row for each cut-off and each entity that was active before it, with its label."""
+    rule, labelling = LabelRule.of(database, settings.data, settings.labels), settings.labels
+    entities, dated = _entities(database, rule), database.dated
+    known, happened = (
+        Timeline.of(entities.of_events, np.asarray(times), entities.size)
+        for times in (database.known(rule.events), database.happened(rule.events))
+    )
+    values = evaluated(database, rule.events, rule.expression)[happened.order] if rule.expression else None
+    calendar = Calendar.of(database, rule.events)
+    cutoffs = cutoffs_of(
+        calendar, labelling, rule.horizon, rule.active, lambda at: len(_active(known, at, rule.active))
+    )
+    active = [_active(known, cutoff, rule.active) for cutoff in cutoffs]
+    who, when = np.concatenate(active), np.repeat(cutoffs, list(map(len, active)))
+    y = _outcomes(rule, happened, values, happened.since(happened.before(who, when + rule.horizon), when))
+    who, when, y = (column[~np.isnan(y)] for column in (who, when, y))
+    if not len(y):
+        raise CatleafError(
+            f"No {listing(rule.entity)} has a label, which takes an event in the {in_words(rule.active, dated=dated)} "
+            f"before a cut-off{' and one after it' * (rule.kind == 'mean')}. Check --active, --at and --where."
+        )
+    first, last = (time_in_words(time, dated) for time in when[[0, -1]])
+    at = plural(len(np.unique(when)), "cut-off")
+    log.info("labels: %s at %s from %s to %s; y is %s", plural(len(y), "row"), at, first, last, rule.in_words(dated))
+    y = np.round(y, _DECIMALS) + 0.0 if rule.kind in ("sum", "mean") else y.astype(np.int64)
+    rows = _rows(entities, who, when, dated).append_column(LABEL, pa.array(y))
+    return Table(rows, Origin("the labels"), np.arange(len(rows)))
+
+
+def active_rows(database: Database, rule: LabelRule, at: float) -> pa.Table:
+    """A row for each entity that is active at this time."""
+    entities = _entities(database, rule)
+    who = _active(
+        Timeline.of(entities.of_events, np.asarray(database.known(rule.events)), entities.size), at, rule.active
+    )
+    return _rows(entities, who, np.full(len(who), at), database.dated)
+
+
+def _rows(entities: _Entities, who: np.ndarray, when: np.ndarray, dated: bool) -> pa.Table:
+    return pa.table(
+        {name: values.take(who) for name, values in entities.columns.items()} | {CUTOFF: as_column(when, dated)}
+    )
+
+
+def _active(known: Timeline, cutoff: float, length: float) -> np.ndarray:
+    everyone = np.arange(len(known.starts) - 1)
+    now = np.full(len(everyone), cutoff)
+    return np.flatnonzero(known.since(known.before(everyone, now), now - length).sizes)
+
+
+def _outcomes(rule: LabelRule, events: Timeline, values: np.ndarray | None, spans: Spans) -> np.ndarray:
+    if rule.kind in ("sum", "mean"):
+        assert values is not None
+        values = np.where(np.isinf(values), np.nan, values)
+        (total,), (filled,) = events.sums(values, [spans]), counts(~np.isnan(values), [spans])
+        return total if rule.kind == "sum" else np.asarray(total / np.where(filled, filled, np.nan))
+    number = spans.sizes if values is None else counts(np.nan_to_num(values) != 0, [spans])[0]
+    return np.asarray({"any": number > 0, "none": number == 0, "count": number}[rule.kind], float)
+
+
+def _entities(database: Database, rule: LabelRule) -> _Entities:
+    homes = [_home_of(database, rule.events, name) for name in rule.entity]
+    if clash := {CUTOFF, LABEL}.intersection(rule.entity):
+        raise CatleafError(f"The entity is named {listing(clash)}, as a column of the labels is. Rename it.")
+    codes = [database[table].keys([name]) for name, table, _ in homes]
+    codes = [own if rows is None else taken(own, rows, NO_KEY) for own, (_, _, rows) in zip(codes, homes, strict=True)]
+    distinct, of_events = numbered(joined_codes(codes))
+    if (blank := int((of_events < 0).sum())) == len(of_events):
+        raise CatleafError(f"{database[rule.events].origin.name} has no row with {listing(rule.entity)}. Fill it in.")
+    if blank:
+        log.info("%s of %s with no %s count for nobody", plural(blank, "row"), rule.events, listing(rule.entity))
+    an_event = np.zeros(len(distinct) + 1, np.int64)
+    an_event[of_events] = np.arange(len(of_events))
+    columns = {
+        name: as_keys(database[table].columns[name].take(an_event[:-1] if rows is None else rows[an_event[:-1]]))
+        for name, table, rows in homes
+    }
+    if rule.where:
+        counted = np.nan_to_num(evaluated(database, rule.events, rule.where)) != 0
+        if not counted.any():
+            raise CatleafError(f"No row of {quote(rule.events)} meets {quote(rule.where, 200)}. Correct it (--where).")
+        if counted.all():
+            warn(f"Every row of {quote(rule.events)} meets {quote(rule.where, 200)}. Check its spelling (--where).")
+        of_events = np.where(counted, of_events, -1)
+    return _Entities(of_events, columns)
+
+
+def _home_of(database: Database, events: str, entity: str) -> tuple[str, str, np.ndarray | None]:
+    """The entity's column, its table, and if that is a parent of the events, each event's row there."""
+    frame = database[events]
+    if name := match(entity, frame.columns, frame.origin.name):
+        return name, events, None
+    for link in frame.layout.links:
+        if name := match(entity, database[link.table].columns, link.table):
+            return name, link.table, database.parent_rows(events, link)
+    raise CatleafError(
+        f"{frame.origin.name} has no column {quote(entity)}, named as the entity. {suggest(entity, frame.columns)}"
+    )

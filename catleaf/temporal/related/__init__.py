@@ -1,0 +1,1 @@
+"""Features from related tables, as of each row's time."""

@@ -1,0 +1,120 @@
+"""Rows to score against a later copy of the database: as of when, for whom, and whether the copy can be trusted."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from catleaf.core.console import log
+from catleaf.core.errors import CatleafError, listing, plural, quote, warn
+from catleaf.core.settings.durations import DAY, span_in_words
+from catleaf.database.found_links import LEAST_MATCHED, share_matched, unmatched
+from catleaf.database.opening import Stored, reopen_database, zone_of
+from catleaf.database.times import as_column, time_in_words
+from catleaf.tables.table import Origin, Table, match
+from catleaf.temporal.cutoffs import read_moments
+from catleaf.temporal.labels import LabelRule, active_rows
+from catleaf.temporal.related.plan import streams_of_activity
+from catleaf.temporal.related.state import Related
+
+_TELLING_ROWS = 50
+_STALE_SILENCES = 2
+# Of the time that the table covers now.
+_LOST_PAST = 0.25
+
+
+def opened(related: Related, stored: Stored, at: str | None = None) -> Related:
+    """Read what a model needs of a database."""
+    database = reopen_database(stored, related.layouts)
+    for name, frame in database.frames.items():
+        if database.children(name):
+            database.index(name)
+        for link in frame.layout.links:
+            filled = len(frame) - frame.columns[link.columns[0]].null_count
+            if filled >= _TELLING_ROWS and share_matched(frame, link.columns, database[link.table]) < LEAST_MATCHED:
+                raise CatleafError(f"{unmatched(frame, link.columns, database[link.table])}. Write the keys alike.")
+    for name, (began, _) in related.spans.items():
+        start, end = database.span(name)
+        if np.isnan(start):
+            raise CatleafError(f"{database[name].origin.name} has no row with a time, but the model needs its events.")
+        if start - began > _LOST_PAST * (end - start):
+            now, then = (time_in_words(time, database.dated) for time in (start, began))
+            warn(
+                f"{database[name].origin.name} begins on {now}, and in training it began on {then}. Counts and sums "
+                "over a longer past will be too low. Give the whole table."
+            )
+    return replace(related, database=database, at=at)
+
+
+def moment_of(related: Related) -> float:
+    """The time that was asked for, or else the first after the database's last event."""
+    database, at = related.at_hand, related.at
+    if at is not None:
+        return float(
+            read_moments([at], related.rows.grains[str(related.rows.time)] != "step", zone_of(database.layouts))[0]
+        )
+    tables = [related.labels.events] if related.labels else list(related.spans)
+    tables = tables or [layout.name for layout in database.layouts if layout.is_timed]
+    if not tables:
+        raise CatleafError("No related table that the model uses has a time. Say as of when to score, with --at.")
+    return max(database.span(name)[1] for name in tables) + 1
+
+
+def as_of(related: Related, table: Table) -> Table:
+    """Give a time to rows that have none."""
+    if (name := related.rows.time) is None or match(name, table.names, table.origin.name):
+        if related.at is not None:
+            has = f"{table.origin.name} has its own time, in {quote(name)}" if name else "The model uses no time"
+            raise CatleafError(f"{has}, so --at would change nothing. Leave it out.")
+        return table
+    moment, dated = moment_of(related), related.rows.grains[name] != "step"
+    if len(table) and table.records[0] == 0:
+        log.info(
+            "%s has no %s, so its rows are taken as of %s", table.origin.name, quote(name), time_in_words(moment, dated)
+        )
+    return replace(table, cells=table.cells.append_column(name, as_column(np.full(len(table), moment), dated)))
+
+
+def active_table(related: Related) -> Table:
+    """A row for each entity that is active at a time."""
+    database, rules = related.at_hand, _rules_of_activity(related)
+    if not rules:
+        raise CatleafError("The model has no events by which to tell who is active. Give a file of the rows to score.")
+    moment, names = moment_of(related), [*related.entity, str(related.rows.time)]
+    rows = pa.concat_tables(active_rows(database, rule, moment).rename_columns(names) for rule in rules)
+    rows = rows.group_by(names, use_threads=False).aggregate([]).select(names)
+    when, lately = time_in_words(moment, database.dated), span_in_words(np.ceil(rules[0].active), database.dated)
+    what = f"{listing(related.entity)} with an event in the {lately} before {when}"
+    if not len(rows):
+        raise CatleafError(f"There is no {what}, so nobody is active. Check --at, and that the tables are up to date.")
+    log.info("scoring each %s", what)
+    return Table(rows.combine_chunks(), Origin("the active entities"), np.arange(len(rows)))
+
+
+def _rules_of_activity(related: Related) -> list[LabelRule]:
+    if related.labels or related.active is None:
+        return list(filter(None, [related.labels]))
+    active = related.active + (DAY if related.at_hand.dated else 1)
+    steps = [stream.route.steps[0] for stream in streams_of_activity(related)]
+    return [LabelRule(step.table, step.columns, "any", 0, active, None) for step in steps]
+
+
+def warn_of_stale_tables(related: Related, table: Table) -> None:
+    """Warn if the rows' entities are not in the database, or if its events stop well before the rows' times."""
+    database, (rows, time) = related.at_hand, related.keyed(table)
+    if not len(rows):
+        return
+    for name, (_, silence) in related.spans.items():
+        end = database.span(name)[1]
+        if late := int((time - end > _STALE_SILENCES * max(silence, DAY * database.dated, 1)).sum()):
+            warn(
+                f"{database[name].origin.name} ends on {time_in_words(end, database.dated)}, long before "
+                f"{plural(late, 'row')} of {table.origin.name}, whose entities so seem to have been idle. "
+                "Give a later copy of it."
+            )
+    known = [stream.events(database)[0].find(rows.keys(related.entity)) >= 0 for stream in streams_of_activity(related)]
+    if known and len(rows) >= _TELLING_ROWS and np.any(known, axis=0).mean() < LEAST_MATCHED:
+        warn(
+            f"{table.origin.name}: hardly any {listing(related.entity)} has an event in the related tables. "
+            "Unless they are all new, write the keys alike in both."
+        )
