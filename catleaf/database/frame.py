@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from catleaf.core.column_names import named_like_id
+from catleaf.core.column_names import may_be_key, may_be_time, named_like_id
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing
 from catleaf.core.saved.records import saved
@@ -16,6 +16,7 @@ from catleaf.database.times import Grain, ends, grain_of, starts
 from catleaf.prepare.distinct import encoded
 from catleaf.tables.table import Origin, Table, match
 from catleaf.tables.text import is_text
+from catleaf.tables.types.numbers import plain_numbers
 from catleaf.tables.types.schema import Columns, Schema
 
 
@@ -88,6 +89,9 @@ class Frame:
             log.info(
                 "%s: passed over %s, as lists, records and bytes give no features", table.origin.name, listing(odd)
             )
+        # An invoice's number may well have a letter, which so needs no warning.
+        keys = [name for name in kinds if may_be_key(name) and not may_be_time(name) and is_text(table.cells[name])]
+        categorical = [*categorical, *(column for column in keys if plain_numbers(table, column) is None)]
         schema, columns = Schema.fit(table, [column for column in kinds if column not in odd], categorical)
         columns = _compact(schema, columns)
         grains = {column: grain for column, values in columns.items() if (grain := grain_of(column, values))}

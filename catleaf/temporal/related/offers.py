@@ -185,7 +185,7 @@ class _Offer:
             for one in self._over("share", value, self.lengths[-1:], _LATEST[::2], level=level)
         ]
         # Nearly every row has its own text, and to count those is to count the rows.
-        varied = 2 < len(levels) < 0.9 * sizes.sum()
+        varied = 2 < len(levels) < 0.9 * int(sizes.sum())
         return shares + self._over("distinct", value, self.lengths[-2:]) * varied
 
     def _name(self, aggregate: Aggregate) -> str:
