@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from catleaf.estimators.leaf_encoder import LeafEncoder
     from catleaf.estimators.persistence import export_model, load, save
     from catleaf.estimators.regressor import CatLeafRegressor
+    from catleaf.estimators.related import make_labels
     from catleaf.estimators.target_stats_encoder import TargetStatsEncoder
     from catleaf.tables.read import read_table
 
@@ -33,6 +34,7 @@ __all__ = [
     "TargetStatsEncoder",
     "export_model",
     "load",
+    "make_labels",
     "read_table",
     "save",
 ]
@@ -51,6 +53,7 @@ _HOMES = {
     "TargetStatsEncoder": "estimators.target_stats_encoder",
     "export_model": "estimators.persistence",
     "load": "estimators.persistence",
+    "make_labels": "estimators.related",
     "read_table": "tables.read",
     "save": "estimators.persistence",
 }

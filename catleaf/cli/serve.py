@@ -22,7 +22,7 @@ def run(options: Namespace) -> None:
 
     token = read_token(options.token_file)
     with listen(options.host, options.port, token) as listener:
-        source = ModelFile(options.model, options.history)
+        source = ModelFile(options.model, options.history, options.related)
         if source.served.model.profile is None:
             log.info("%s.", NO_PROFILE)
         host, port = listener.getsockname()[:2]

@@ -14,26 +14,26 @@ from catleaf.core.errors import CatleafError, plural
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import Refresh
 from catleaf.evaluate.assessment import figures
-from catleaf.inference.score import informed_model, table_for
+from catleaf.inference.score import hints_for, informed_model, options_for
 from catleaf.model.fitted import Model
 from catleaf.model.online import has_leaf_weights
 from catleaf.model.update import AlreadyLearntError, Update
 from catleaf.pipeline.local.update import updated_safely
+from catleaf.tables.read import load_table
 
 _PREVIOUS = replace(MODEL, flag="The copy of the previous model")
 
 
 def run(options: Namespace) -> None:
     output, rate = options.output or options.model, check(Refresh, {"rate": options.rate}, "the flags").rate
-    model = informed_model(options.model, None, read_options(options), options.related)
+    model = Model.load(options.model)
     in_place = Path(output).resolve() == Path(options.model).resolve()
     previous = _previous_of(output)
-    check_outputs([(output, MODEL), (previous if in_place else None, _PREVIOUS)], [options.file])
-    table = table_for(model, options.file, read_options(options))
+    check_outputs([(output, MODEL), (previous if in_place else None, _PREVIOUS)], [options.file, *options.related])
+    table = load_table(options.file, options_for(model, read_options(options)), hints_for(model))
     with one_writer(output):
         # Another update may have finished since we read it.
-        latest = Model.load(options.model)
-        model = replace(latest, preparation=replace(latest.preparation, related=model.preparation.related))
+        model = informed_model(options.model, None, read_options(options), options.related)
         update = Update.of_table(model, table, model.preparation.labels)
         try:
             update = update if options.force else update.without_repeats()

@@ -21,7 +21,15 @@ from catleaf.tasks.labels import Labels
 
 class _Classifier(ClassifierMixin, WholeModel):
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, rate: float = 0.1, force: bool = False
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        rate: float = 0.1,
+        force: bool = False,
+        related: Any = None,
     ) -> Self:
         """Refresh the model with newly labelled rows, as ``catleaf update`` does. The trees stay as they are.
 
@@ -37,13 +45,15 @@ class _Classifier(ClassifierMixin, WholeModel):
             Alpha in each leaf weight's rate. With 0, only the target statistics change.
         force : bool
             Learn every row, without these checks.
+        related : optional
+            A later copy of the related tables, which must reach these rows' times.
         """
         fitted = self.__sklearn_is_fitted__()
         known = self.classes_ if fitted else np.unique(np.asarray(y))
         if classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
             have = "the model has" if fitted else "the first rows, which need every class, have"
             raise CatleafError(f"classes is {listing(classes)}, but {have} {listing(known)}.")
-        return self._refresh(X, y, sample_weight, rate, force)
+        return self._refresh(X, y, sample_weight, rate, force, related)
 
     def _interface(self, given: Labelled) -> Interface:
         if given.task.name == "regression":
@@ -58,18 +68,19 @@ class _Classifier(ClassifierMixin, WholeModel):
         self.threshold_ = model.threshold if model.task.name == "binary" else None
         return super()._adopt(model)
 
-    def predict_proba(self, X: Any, *, history: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Any, *, history: Any = None, related: Any = None) -> np.ndarray:
         """Probabilities, in the order of ``classes_``.
 
         For a model with a ``label_delay``, ``history`` is a data frame or a file of the events since its last.
         Their outcomes, where known, go in a column named as y was, or ``target`` if it had no name.
+        For a model with related tables, ``related`` is a later copy of them, which is read for this call.
         """
-        chances = self._predictions(X, history)
+        chances = self._predictions(X, history, related)
         return (chances if chances.ndim > 1 else np.column_stack([1 - chances, chances])).take(self._order, axis=1)
 
-    def predict(self, X: Any, *, history: Any = None) -> np.ndarray:
+    def predict(self, X: Any, *, history: Any = None, related: Any = None) -> np.ndarray:
         """The likeliest class or, of two, the positive one where its probability is above ``threshold_``."""
-        chances = self._predictions(X, history)
+        chances = self._predictions(X, history, related)
         return self._outcomes.take(chances.argmax(axis=1) if self.threshold_ is None else chances > self.threshold_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -79,14 +90,14 @@ class _Classifier(ClassifierMixin, WholeModel):
             y = self._outcomes.take(labelled(as_table(np.zeros((len(y), 1))), y, None, known=labels).y)
         return float(super().score(X, y, sample_weight))
 
-    def explain(self, X: Any, *, history: Any = None, label: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any, *, history: Any = None, label: Any = None, related: Any = None) -> pd.DataFrame:
         """Each column's contribution to each row's score for one class, then ``(baseline)``.
 
         Of two classes that is the positive one, and a row sums to its log odds. Of several it is ``label``, or
         else the class predicted for the row, and a row sums to that class's log probability less the mean of all
         classes'. For a forest or a single tree, a row sums to the probability.
         """
-        return self._explain(X, history, label)
+        return self._explain(X, history, related, label)
 
 
 @dataclass(eq=False, repr=False)
@@ -134,6 +145,13 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
         Replaces every seed. With None the default seeds apply, so fits repeat.
     task : {"binary", "multiclass"}
         By default two labels with a few rare ones beside them are an error. "multiclass" makes those classes too.
+    related : path, URL, list of those, or dict
+        Related tables to make features from: a folder, files, an SQLite or DuckDB file, a PostgreSQL URL, or data
+        frames by their names. A fitted model keeps them in memory, and reads others once this is set to those.
+    tables : dict
+        Their keys, times and links, laid out as under ``tables`` in params.yaml. By default they are found.
+    events, outcome, where, active, every, at
+        As under ``labels``. With ``entity`` and ``horizon`` they make the labels, so that ``fit`` needs no X and y.
 
     Attributes
     ----------

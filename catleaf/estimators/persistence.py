@@ -8,10 +8,15 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from catleaf.core.errors import CatleafError
+from catleaf.core.settings.sections import ReadOptions
 from catleaf.estimators.classifiers import CatLeafClassifier, LeafLogisticClassifier
 from catleaf.estimators.regressor import CatLeafRegressor
+from catleaf.estimators.related import checked_places
 from catleaf.inference.export.formats import Request, export
+from catleaf.inference.records import input_types
+from catleaf.inference.score import with_related
 from catleaf.model.fitted import Interface, Model
+from catleaf.tables.sources.related import Places
 from catleaf.tasks.classes import Classes
 from catleaf.tasks.labels import Labels
 
@@ -57,8 +62,11 @@ def _model_of(estimator: Savable, caller: str) -> Model:
     return estimator._model
 
 
-def load(path: str | os.PathLike[str]) -> CatLeafClassifier | CatLeafRegressor:
-    """Open a model saved by ``save``, ``catleaf fit`` or the pipeline. Its settings become ``config``."""
+def load(path: str | os.PathLike[str], related: Places | None = None) -> CatLeafClassifier | CatLeafRegressor:
+    """Open a model saved by ``save``, ``catleaf fit`` or the pipeline. Its settings become ``config``.
+
+    The file holds no related tables. A model that needs them takes them as ``related``, here or in each call.
+    """
     model = Model.load(path)
     interface = model.interface = model.interface or _interface_of_file(model)
     data = model.preparation.data.model_dump(exclude_defaults=True)
@@ -66,16 +74,21 @@ def load(path: str | os.PathLike[str]) -> CatLeafClassifier | CatLeafRegressor:
         "dataset": "saved",
         "datasets": {"saved": data},
     }
-    estimator = (CatLeafRegressor if model.task.name == "regression" else CatLeafClassifier)(config=config)
+    estimator = (CatLeafRegressor if model.task.name == "regression" else CatLeafClassifier)(
+        config=config, related=related
+    )
     estimator.n_features_in_ = len(interface.columns)
     if interface.named:
         estimator.feature_names_in_ = np.array(interface.columns, object)
-    return estimator._adopt(model)
+    estimator._adopt(with_related(model, checked_places(related), ReadOptions()))
+    if related is not None:
+        estimator._places_read = estimator.related
+    return estimator
 
 
 def _interface_of_file(model: Model) -> Interface:
     """The labels as a data frame of the same file would have them."""
-    interface, target = Interface(model.columns, True), model.preparation.labels
+    interface, target = Interface([column.name for column in input_types(model)], True), model.preparation.labels
     if not isinstance(target, Labels | Classes):
         return interface
     texts = target.names

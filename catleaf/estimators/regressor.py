@@ -36,22 +36,26 @@ class CatLeafRegressor(RegressorMixin, CatLeafArguments):
     keep_negatives: None = field(default=None, init=False)
     task: str = field(default="regression", init=False)
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, rate: float = 0.1, force: bool = False) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, rate: float = 0.1, force: bool = False, related: Any = None
+    ) -> Self:
         """Refresh the model with newly labelled rows, as ``CatLeafClassifier.partial_fit`` does."""
-        return self._refresh(X, y, sample_weight, rate, force)
+        return self._refresh(X, y, sample_weight, rate, force, related)
 
-    def predict(self, X: Any, *, history: Any = None) -> np.ndarray:
-        """Each row's expected value. ``history`` is as in ``CatLeafClassifier.predict_proba``."""
-        return self._predictions(X, history)
+    def predict(self, X: Any, *, history: Any = None, related: Any = None) -> np.ndarray:
+        """Each row's expected value. ``history`` and ``related`` are as in ``CatLeafClassifier.predict_proba``."""
+        return self._predictions(X, history, related)
 
-    def predict_interval(self, X: Any, coverage: float = 0.9, *, history: Any = None) -> np.ndarray:
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, history: Any = None, related: Any = None
+    ) -> np.ndarray:
         """Low and high ends, of shape (rows, 2), between which this share of the true values should lie.
 
         They are calibrated on rows held out in fitting, and are further apart where the model is less sure.
         """
-        rows = self._rows(X, history)
+        rows = self._rows(X, history, related)
         return self._model.intervals(rows, coverage)
 
-    def explain(self, X: Any, *, history: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any, *, history: Any = None, related: Any = None) -> pd.DataFrame:
         """Each column's contribution in the unit of y, then ``(baseline)``. A row sums to its prediction."""
-        return self._explain(X, history)
+        return self._explain(X, history, related)

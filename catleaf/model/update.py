@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.console import log, quiet
-from catleaf.core.errors import CatleafError, plural, warn
+from catleaf.core.errors import CatleafError, plural, quote, warn
 from catleaf.features.encoder import Inputs
 from catleaf.model.blend import Blend
 from catleaf.model.conformal import MOST_ROWS, unbroken
@@ -24,7 +24,7 @@ from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.seen import Seen
-from catleaf.tables.table import Table
+from catleaf.tables.table import Table, match
 from catleaf.tables.text import is_text
 from catleaf.tables.types.keys import as_keys
 from catleaf.tables.types.schema import Columns, Schema
@@ -76,6 +76,13 @@ class Update:
     @classmethod
     def of_table(cls, model: Model, table: Table, labels: Target, weight: np.ndarray | None = None) -> "Update":
         """Prepare a table's labelled rows. A history gets all its rows as events, with no outcomes yet."""
+        related = model.preparation.related
+        if related and (time := related.rows.time) and not match(time, table.names, table.origin.name):
+            raise CatleafError(
+                f"{table.origin.name} has no column {quote(time)}, so its rows would see the events that made their "
+                "labels. Add each row's time."
+            )
+        table = model.joined(table)
         if model.preparation.history:
             model = model.told(table.with_blank([table.find(labels.target, "the target")]))
         return cls.of(model, *labelled_rows(labels, table, model.preparation.weights, weight))

@@ -46,6 +46,9 @@ def document(served: Served, guarded: bool, limit: int) -> Json:
     model, examples = served.model, examples_of(served.model)
     about = f"A {model.task.name} model: {meaning(model)}. {model.quality or ''}"
     fields = {field.name: _field(field, examples.get(field.name)) for field in served.scorer.fields}
+    for name, value in served.scorer.defaults.items():
+        text = "The record sees only what happened before this time. By default it is the end of the related tables."
+        fields[name] |= {"description": text, "examples": [value]}
     if id_column := model.preparation.data.id:
         fields.setdefault(
             id_column, {"type": _ANY_VALUE, "description": "The record's ID, given back with its prediction."}
@@ -117,13 +120,15 @@ def _field(field: ColumnType, examples: list[Any] | None) -> Json:
 
 def _prediction(served: Served) -> dict[str, Json]:
     """The schema of each key of a prediction. They are read off a real one, so that the two cannot differ."""
-    model, id_column = served.model, served.model.preparation.data.id
-    blank = dict.fromkeys([*served.fields, *filter(None, [id_column])])
+    model, id_column, related = served.model, served.model.preparation.data.id, served.model.preparation.related
+    blank = dict.fromkeys([*served.fields, *filter(None, [id_column])]) | served.scorer.defaults
     with quiet():
         [prediction] = served.scorer.score([blank])
-    first, *probabilities, answer = prediction
+    identifiers = list(prediction)[: len(served.scorer.identifiers(blank, 0))]
+    *probabilities, answer = list(prediction)[len(identifiers) :]
     place = {"type": "integer", "description": "The record's place in the list, from 1, if it has no ID."}
-    keys: dict[str, Json] = {first: {"type": _ANY_VALUE, "description": "The record's ID."} if id_column else place}
+    named = {"type": _ANY_VALUE, "description": "The record's ID." if id_column else "As the record was taken."}
+    keys: dict[str, Json] = dict.fromkeys(identifiers, named if id_column or (related and related.entity) else place)
     keys |= {name: {"type": "number", "description": "From 0 to 1."} for name in probabilities}
     kinds: dict[type, str] = {str: "string", bool: "boolean"}
     keys[answer] = {"type": kinds.get(type(prediction[answer]), "number"), "description": "The answer."}

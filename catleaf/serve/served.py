@@ -16,11 +16,12 @@ from catleaf.serve.recent import Recent
 class Served:
     def __init__(self, model: Model, version: str) -> None:
         self.model, self.version, self.scorer = model, version, RecordScorer(model)
-        self.fields = [field.name for field in self.scorer.fields]
+        self.fields = [field.name for field in self.scorer.fields if field.name not in self.scorer.defaults]
         self.recent = Recent(self.scorer)
         # The first call is slow, and a model that cannot score must never take a working one's place.
         with quiet():
-            self.scorer.score([dict.fromkeys(self.fields)])
+            [trial] = self.scorer.score([blank := dict.fromkeys(self.fields) | self.scorer.defaults])
+        self._scores = list(trial)[len(self.scorer.identifiers(blank, 0)) :][: model.task.width]
 
     def answer(self, body: bytes, query: Query) -> dict[str, Any]:
         """Score a request's records. Warnings go to the caller, whose records they are about."""
@@ -30,12 +31,11 @@ class Served:
             predictions = self.scorer.score(records_in(body), query.interval, query.reasons, query.label)
         finally:
             warning_listener.reset(token)
-        # Each begins with its record's ID, and then has one number for each of the model's scores.
         width, scores = self.model.task.width, []
-        for index, (name, *keys) in enumerate(predictions):
-            if type(predictions[index][name]) is list:
+        for index, prediction in enumerate(predictions):
+            if type(next(iter(prediction.values()))) is list:
                 raise RecordError(index, self.model.preparation.data.id, "a list is not an ID. Give one value.")
-            scores.append([predictions[index][key] for key in keys[:width]])
+            scores.append([prediction[key] for key in self._scores])
         if scores:
             self.recent.add(body, np.array(scores) if width > 1 else np.ravel(scores))
         return {"predictions": predictions} | ({"warnings": warnings} if warnings else {})

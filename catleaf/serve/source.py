@@ -1,28 +1,37 @@
-"""The model's file, which is read again whenever it changes."""
+"""The model's file, its history and its related tables, which are read again whenever they change."""
 
 import hashlib
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import pyarrow as pa
+
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.core.settings.passwords import is_postgres
 from catleaf.core.settings.sections import ReadOptions
+from catleaf.database.linked import Database
 from catleaf.inference.score import informed_model
 from catleaf.serve.served import Served
+from catleaf.tables.sources import folders
 
 POLL_SECONDS = 1.0
+# A database server has no file to look at, so it is read again after so long.
+SERVER_SECONDS = 600.0
 Stamp = tuple[int, ...] | None
 
 
 class ModelFile:
     """Holds the model in a file. `served` is replaced whole, so a request has one model from start to end."""
 
-    def __init__(self, model: str, history: str | None = None) -> None:
-        self._model, self._history = model, history
+    def __init__(self, model: str, history: str | None = None, related: Sequence[str] = ()) -> None:
+        self._model, self._history, self._related = model, history, related
         self._paths = [Path(path) for path in (model, history) if path is not None]
         self._seen = self._tried = self._stamps()
+        self._read_at = time.monotonic()
         self.served = self._load()
         # Why the model that is served is not the one in the file.
         self.problem: str | None = None
@@ -46,7 +55,8 @@ class ModelFile:
     def look(self) -> None:
         """Load a changed file once it is the same at two looks, since it may still be being written."""
         earlier, self._seen = self._seen, self._stamps()
-        if self._seen != earlier or self._seen == self._tried:
+        is_due = any(map(is_postgres, self._related)) and time.monotonic() - self._read_at > SERVER_SECONDS
+        if self._seen != earlier or (self._seen == self._tried and not is_due):
             return
         self._tried = self._seen
         try:
@@ -75,14 +85,41 @@ class ModelFile:
         for path in self._paths:
             if path == Path("-") or (path.exists() and not path.is_file()):
                 raise CatleafError(f"{path} is not a plain file, which the server could read again. Give one.")
-        model, digests = informed_model(self._model, self._history, ReadOptions()), []
+        try:
+            model, digests = informed_model(self._model, self._history, ReadOptions(), self._related), []
+        finally:
+            self._read_at = time.monotonic()
         for path in self._paths:
             with path.open("rb") as file:
                 digests.append(hashlib.file_digest(file, "sha256").hexdigest()[:12])
+        if self._related and (related := model.preparation.related):
+            digests.append(_digest(related.at_hand))
         return Served(model, "+".join(digests))
 
-    def _stamps(self) -> list[Stamp]:
-        return list(map(_stamp, self._paths))
+    def _stamps(self) -> dict[Path, Stamp]:
+        tables = [path for place in self._related if not is_postgres(place) for path in _files_at(Path(place))]
+        return {path: _stamp(path) for path in (*self._paths, *tables)}
+
+
+def _files_at(place: Path) -> list[Path]:
+    """The files that hold a place's tables. SQLite and DuckDB write to a log beside the file first."""
+    try:
+        if not place.is_dir():
+            return [place, Path(f"{place}-wal"), Path(f"{place}.wal")]
+        entries = [path for path in folders.entries(place) if folders.holds_rows(path) or folders.database_in(path)]
+    except OSError:  # something in it is being replaced
+        return []
+    return [path for entry in entries for path in _files_at(entry)]
+
+
+def _digest(database: Database) -> str:
+    """A checksum of the cells that the model reads, wherever they are stored."""
+    digest = hashlib.sha256()
+    for frame in database.frames.values():
+        for column in frame.columns.values():
+            for part in (column.indices, column.dictionary) if pa.types.is_dictionary(column.type) else (column,):
+                digest.update(pa.record_batch([part], [""]).serialize())
+    return digest.hexdigest()[:12]
 
 
 def _stamp(path: Path) -> Stamp:

@@ -1,0 +1,160 @@
+"""The estimators with related tables, and with labels from their events."""
+
+import pickle
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_html_repr
+
+from catleaf import CatLeafClassifier, CatleafError, CatLeafRegressor, CatleafWarning, load, make_labels, save
+from tests.shops import CHURN, shop, write_tables
+
+pytestmark = pytest.mark.xdist_group("related estimators")
+RULE = {"events": "orders", "entity": "customer_id", "outcome": "none", "horizon": "30d"}
+QUICK = {"method": "leaf", "n_estimators": 15, "C": 0.1}
+TABLES = shop()
+LABELS = make_labels(TABLES, **RULE)
+X, Y = LABELS.drop(columns="y"), LABELS.y
+
+
+def until(day):
+    orders = TABLES["orders"][TABLES["orders"].ordered_at < day]
+    return TABLES | {"orders": orders, "lines": TABLES["lines"][TABLES["lines"].order_id.isin(orders.order_id)]}
+
+
+@pytest.fixture(scope="module")
+def churn():
+    return CatLeafClassifier(**QUICK, related=TABLES, **RULE).fit()
+
+
+def test_the_labels_and_the_predictions_are_those_of_the_command_line(churn, cli, tmp_path):
+    write_tables(tmp_path / "shop", TABLES)
+    (tmp_path / "quick.yaml").write_text("{gb: {n_estimators: 15}, train: {C: 0.1}, encode: {method: leaf}}")
+    cli("labels", "--related", "shop", *CHURN, "-o", "labels.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("labels.csv", parse_dates=["cutoff"]), LABELS, check_dtype=False)
+    cli("fit", "--related", "shop", *CHURN, "--config", "quick.yaml", "--no-validate", "-o", "model")
+    for at in (None, "2024-03-01"):
+        cli(
+            "predict", "model", "--related", "shop", "--on-drift", "ignore", "-o", "a.parquet", *["--at", at] * bool(at)
+        )
+        expected = pd.read_parquet("a.parquet").astype({"y": int})
+        pd.testing.assert_frame_equal(churn.predict_active(at and pd.Timestamp(at)), expected, check_dtype=False)
+    loaded = load("model", related="shop")
+    assert sorted(loaded.feature_names_in_) == ["customer_id", "cutoff"]
+    np.testing.assert_array_equal(loaded.predict_proba(X), churn.predict_proba(X))
+
+
+def test_every_way_to_score_agrees_and_rows_with_no_time_are_as_of_the_end(churn):
+    today = churn.predict_active()
+    assert today.cutoff.unique().tolist() == [TABLES["orders"].ordered_at.max() + pd.Timedelta(seconds=1)]
+    np.testing.assert_array_equal(churn.predict_proba(today[["customer_id"]])[:, 1], today.probability)
+    np.testing.assert_array_equal(churn.predict(today), today.y)
+    shares = churn.explain(today[:5])
+    np.testing.assert_allclose(1 / (1 + np.exp(-shares.sum(axis=1))), today.probability[:5], atol=1e-5)
+    assert not churn.drift(X).broken
+
+    first, second, earlier = today.customer_id[0], today.customer_id[1], X.iloc[0].to_dict()
+    answers = churn.predict_records([{"customer_id": first}, {"Customer ID": second, "cutoff": None}, earlier])
+    assert [answer["probability"] for answer in answers] == [*today.probability[:2], churn.predict_proba(X[:1])[0, 1]]
+    assert (answers[1]["customer_id"], answers[1]["cutoff"]) == (second, today.cutoff[0].isoformat())
+    assert churn.predict_records([earlier], reasons=1)[0]["explanation"]["reason_1"] in shares
+    assert churn.predict_records([]) == []
+
+
+def test_tables_are_read_once_and_others_serve_one_call_or_all_later_ones(churn, tmp_path):
+    save(churn, tmp_path / "model")
+    with pytest.raises(CatleafError, match=r"related tables .*'orders'.* Give them as related"):
+        load(tmp_path / "model").predict(X)
+    folder = write_tables(tmp_path / "shop", until("2024-03-01"))
+    model = load(tmp_path / "model", related=folder)
+    (folder / "orders.csv").unlink()
+    earlier, today = model.predict_active(), churn.predict_active()
+    assert earlier.cutoff[0] < pd.Timestamp("2024-03-01")
+    pd.testing.assert_frame_equal(model.predict_active(related=TABLES), today)
+    [answer] = model.predict_records([{"customer_id": today.customer_id[0]}], related=TABLES)
+    assert answer["probability"] == today.probability[0]
+    pd.testing.assert_frame_equal(model.predict_active(), earlier)
+    pd.testing.assert_frame_equal(model.set_params(related=TABLES).predict_active(), today)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model)).predict_active(), today)  # noqa: S301
+
+
+def test_a_search_shares_the_frames_and_takes_rows_of_the_labels(churn):
+    assert clone(churn).related["orders"] is TABLES["orders"]
+    search = GridSearchCV(churn, {"n_estimators": [5]}, scoring="roc_auc", cv=TimeSeriesSplit(2), refit=False)
+    assert search.fit(X, Y.to_numpy()).best_score_ > 0.55
+    with pytest.raises(CatleafError, match="X has the labels' column 'y'"):
+        clone(churn).fit(LABELS, Y)
+
+
+def test_a_number_from_events_and_declared_tables():
+    orders = TABLES["orders"].assign(customer_id=TABLES["orders"].customer_id.str[1:].astype(int))
+    arguments = RULE | {"outcome": "sum:amount", "related": {"orders": orders, "other": orders}}
+    with pytest.raises(CatleafError, match="Use CatLeafRegressor"):
+        CatLeafClassifier(**arguments).fit()
+    model = CatLeafRegressor(**QUICK, **arguments, tables={"orders": {"time": "ordered_at"}}).fit()
+    assert [layout.name for layout in model._model.preparation.related.layouts] == ["orders"]
+    today = model.predict_active(interval=0.8)
+    assert today.customer_id.isin(orders.customer_id).all()
+    np.testing.assert_array_equal(model.predict_interval(today, 0.8), today[["y_low", "y_high"]])
+
+
+def test_classes_of_ones_own_with_a_column_of_their_own():
+    counts = make_labels(TABLES, **RULE | {"outcome": "count"})
+    rows = counts.rename(columns={"cutoff": "day"}).assign(noise=np.random.RandomState(0).rand(len(counts)))
+    y = rows.pop("y").clip(0, 2).map({0: "idle", 1: "once", 2: "often"})
+    roles = {"time": "day", "entity": "customer_id", "label_delay": "30d"}
+    model = CatLeafClassifier(**QUICK, related=TABLES, **roles).fit(rows, y)
+    assert any(" in orders" in name for name in model.explain(rows[:1]))
+    latest = rows[-3:].assign(day=pd.Timestamp("2024-06-23"))
+    answers = pd.DataFrame(model.predict_records(latest.to_dict("records")))
+    np.testing.assert_array_equal(
+        answers[[f"probability_{name}" for name in model.classes_]], model.predict_proba(latest)
+    )
+
+
+def test_partial_fit_learns_only_from_rows_whose_past_the_tables_hold():
+    model = CatLeafClassifier(**QUICK, related=until("2024-02-01"), **RULE).fit()
+    late, before = X.cutoff > "2024-03-01", model.predict_proba(X[:50])
+    with pytest.raises(CatleafError, match="no column 'cutoff'"):
+        model.partial_fit(X[late][["customer_id"]], Y[late], related=TABLES)
+    with pytest.warns(CatleafWarning, match="learns nothing from X. orders ends on 2024-01-31"):
+        model.partial_fit(X[late], Y[late])
+    np.testing.assert_array_equal(model.predict_proba(X[:50]), before)
+    model.partial_fit(X[late], Y[late], related=TABLES, force=True)
+    assert (model.predict_proba(X[:50]) != before).any()
+    assert model.predict_active().cutoff[0] < pd.Timestamp("2024-02-01")
+
+
+def test_no_password_and_no_row_is_shown_or_saved(churn, tmp_path):
+    url = "postgresql://ann:sesame@/shop?host=" + str(tmp_path)  # only printed
+    holders = [
+        {"related": url},
+        {"related": ["a", url]},
+        {"tables": {"t": {"from": url}}},
+        {"config": {"related": url}},
+    ]
+    for arguments in [*holders, {"related": {"t": url, **TABLES}}]:
+        model = clone(CatLeafClassifier().set_params(**arguments))
+        for shown in (show(one) for one in (model, make_pipeline(model)) for show in (repr, estimator_html_repr)):
+            assert "sesame" not in shown and "signup_date" not in shown
+    assert clone(CatLeafClassifier(related=url)).related == url
+    assert f"'orders': <{len(TABLES['orders']):,} rows>" in repr(churn)
+    save(churn, tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert TABLES["orders"].amount[:4].to_numpy().tobytes() not in content
+    assert load(tmp_path / "model")._model.preparation.related.database is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({}, "no X"), (RULE, "are a related table"), (RULE | {"related": TABLES["orders"]}, "data frame with no name")],
+)
+def test_what_is_missing_is_named(arguments, message):
+    with pytest.raises(CatleafError, match=message):
+        CatLeafClassifier(**arguments).fit()
