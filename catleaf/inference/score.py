@@ -36,7 +36,7 @@ def table_for(model: Model, source: FilePath | None, options: ReadOptions, name:
     """Load a whole table as the model's training file was read. With no source, it has the active entities."""
     if source is None:
         assert model.preparation.related
-        return model.joined(active_table(model.preparation.related))
+        return model.preparation.related.joined(active_table(model.preparation.related))
     return model.joined(load_table(source, options_for(model, options), hints_for(model), name))
 
 

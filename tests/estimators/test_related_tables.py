@@ -109,8 +109,8 @@ def test_classes_of_ones_own_with_a_column_of_their_own():
     y = rows.pop("y").clip(0, 2).map({0: "idle", 1: "once", 2: "often"})
     roles = {"time": "day", "entity": "customer_id", "label_delay": "30d"}
     model = CatLeafClassifier(**QUICK, related=TABLES, **roles).fit(rows, y)
-    assert any(" in orders" in name for name in model.explain(rows[:1]))
     latest = rows[-3:].assign(day=pd.Timestamp("2024-06-23"))
+    assert any(" in orders" in name for name in model.explain(latest))
     answers = pd.DataFrame(model.predict_records(latest.to_dict("records")))
     np.testing.assert_array_equal(
         answers[[f"probability_{name}" for name in model.classes_]], model.predict_proba(latest)

@@ -14,6 +14,7 @@ from catleaf.model.preparation import checks_labels
 from catleaf.model.update import TELLING_ROWS, Update
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.tasks.quantity import in_unit
+from catleaf.temporal.related.scoring import staleness
 from catleaf.validation.ripeness import describe_unripe, unripe_rows
 
 
@@ -23,6 +24,10 @@ def updated_safely(update: Update, rate: float, insist: str, remember: bool = Tr
     Return the model, or None if it must stay as it was, and the number of rows that it has learnt.
     `insist` is how the caller's user skips all this.
     """
+    related = update.model.preparation.related
+    if related and (stale := next(staleness(related, update.table), None)):
+        warn(f"The model stays as it was, and learns nothing from {update.table.origin.name}. {stale}")
+        return None, 0
     forecast = _forecast(update)
     # A day that is unlike the last few may still be as the model expects.
     if (unripe := _unripe(update)).any() and is_off_level(forecast.take(np.flatnonzero(unripe))):

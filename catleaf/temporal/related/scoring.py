@@ -1,5 +1,6 @@
 """Rows to score against a later copy of the database: as of when, for whom, and whether the copy can be trusted."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -100,21 +101,26 @@ def _rules_of_activity(related: Related) -> list[LabelRule]:
 
 
 def warn_of_stale_tables(related: Related, table: Table) -> None:
-    """Warn if the rows' entities are not in the database, or if its events stop well before the rows' times."""
+    for message in staleness(related, table):
+        warn(message)
+
+
+def staleness(related: Related, table: Table) -> Iterator[str]:
+    """Say so if the rows' entities are not in the database, or if its events stop well before the rows' times."""
     database, (rows, time) = related.at_hand, related.keyed(table)
     if not len(rows):
         return
     for name, (_, silence) in related.spans.items():
         end = database.span(name)[1]
         if late := int((time - end > _STALE_SILENCES * max(silence, DAY * database.dated, 1)).sum()):
-            warn(
+            yield (
                 f"{database[name].origin.name} ends on {time_in_words(end, database.dated)}, long before "
                 f"{plural(late, 'row')} of {table.origin.name}, whose entities so seem to have been idle. "
                 "Give a later copy of it."
             )
     known = [stream.events(database)[0].find(rows.keys(related.entity)) >= 0 for stream in streams_of_activity(related)]
     if known and len(rows) >= _TELLING_ROWS and np.any(known, axis=0).mean() < LEAST_MATCHED:
-        warn(
+        yield (
             f"{table.origin.name}: hardly any {listing(related.entity)} has an event in the related tables. "
             "Unless they are all new, write the keys alike in both."
         )
