@@ -22,6 +22,8 @@ stages:
     params:
       - dataset
       - datasets.${dataset}
+      - tables
+      - labels
       - split
       - prepare
       - audit
@@ -121,6 +123,8 @@ stages:
       - data/model.catleaf
       - data/assessment.zip
     params:
+      - tables
+      - labels
       - predict
       - catleaf.yaml: [version]
     outs:

@@ -168,8 +168,8 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--related", **RELATED)
     serve.add_argument("--history", metavar="LOG", help="events since the model's last; read again when it changes")
 
-    init = command("init", "make a DVC project for your own file", ("DIR", "a new or existing folder"))
-    init.add_argument("--data", required=True, metavar="FILE", help="the labelled table")
+    init = command("init", "make a DVC project for your own file or database", ("DIR", "a new or existing folder"))
+    init.add_argument("--data", metavar="FILE", help="the labelled table, unless --events makes the labels")
     init.add_argument("--test", metavar="FILE", help="labelled rows to evaluate on, in place of a split")
     init.add_argument("--score", metavar="FILE", help="rows to predict")
     add_setting_flags(init, default_method="leaf")

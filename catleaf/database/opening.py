@@ -22,10 +22,16 @@ Stored = Mapping[str, StoredTable]
 
 def database_of(settings: Settings, places: Places | None, input_dir: Path) -> Database | None:
     """Open the database in `places`, or else the one that the settings name, if any."""
+    stored = stored_tables(settings, places, input_dir)
+    return open_database(stored, settings.tables, settings.data) if stored else None
+
+
+def stored_tables(settings: Settings, places: Places | None, input_dir: Path) -> Stored | None:
+    """Find the tables that `database_of` reads."""
     if places:
-        return open_database(tables_at(places, settings.data.read), settings.tables, settings.data)
+        return tables_at(places, settings.data.read)
     if settings.related or settings.tables:
-        return open_database(declared_tables(settings, input_dir), settings.tables, settings.data)
+        return declared_tables(settings, input_dir)
     if settings.labels.events:
         raise CatleafError(
             f"The events {quote(settings.labels.events)} are a related table. Give those with --related."
@@ -48,7 +54,10 @@ def open_database(stored: Stored, declared: Mapping[str, RelatedTable], data: Da
         del table  # Its text takes several times the memory of its columns.
     database = Database(frames, settled)
     if declared:
-        _declare(database, declared)
+        declare(database, declared)
+        for frame in frames.values():
+            for link in frame.layout.links:
+                _check_link(frame, link, database[link.table])
     else:
         _find(database, stored)
     _require_one_clock(database)
@@ -113,7 +122,9 @@ def set_time(frame: Frame, column: str) -> str:
     return column
 
 
-def _declare(database: Database, declared: Mapping[str, RelatedTable]) -> None:
+def declare(database: Database, declared: Mapping[str, RelatedTable]) -> None:
+    """Give the tables their declared keys, times and links."""
+
     def columns(frame: Frame, names: list[str], role: str) -> list[str]:
         return [require(name, list(frame.columns), f"tables.{frame.name}.{role}", frame.origin.name) for name in names]
 
@@ -127,13 +138,11 @@ def _declare(database: Database, declared: Mapping[str, RelatedTable]) -> None:
                 layout.links.append(Link(columns(frame, parts, "links"), database.find(parent, f"tables.{name}.links")))
         for role, given in (("time", table.time), ("known", table.known)):
             through = [link for link in layout.links if given and loosely(link.name) == loosely(given)]
-            if through and role == "time":
+            # A date may also link to a calendar.
+            if through and role == "time" and through[0].name not in layout.grains:
                 through[0].gives_time = True
             elif given:
                 setattr(layout, role, set_time(frame, columns(frame, [given], role)[0]))
-    for frame in database.frames.values():
-        for link in frame.layout.links:
-            _check_link(frame, link, database[link.table])
 
 
 def _check_link(frame: Frame, link: Link, parent: Frame) -> None:

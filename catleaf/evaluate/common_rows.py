@@ -15,17 +15,20 @@ from catleaf.core.errors import CatleafError, listing
 from catleaf.evaluate.comparison import Run
 from catleaf.evaluate.new_rows import learnt_rows, scored_without
 from catleaf.evaluate.verdict import shown_loss
-from catleaf.inference.score import table_for
+from catleaf.inference.score import hints_for, table_for
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import labelled_examples
+from catleaf.tables.read import load_table
 from catleaf.tables.table import Table
 from catleaf.tasks import Scored
 
 
-def on_common_rows(runs: list[Run], models: Mapping[str, Model], source: Path) -> tuple[list[Run], list[str]]:
+def on_common_rows(
+    runs: list[Run], models: Mapping[str, Model], source: Path, firsts: Mapping[str, float | None] | None = None
+) -> tuple[list[Run], list[str]]:
     """Score every run on those of the last one's held-out rows that none has learnt. `source` is their file.
 
-    Also return what is to be said of those rows.
+    `firsts` has `first_held_out` of the runs with related tables. Also return what is to be said of the rows.
     """
     last, others = runs[-1], [run for run in runs if not run.has_rows_of(runs[-1])]
     own, preparation, notes = last.held_out.pooled(), models[last.name].preparation, []
@@ -42,7 +45,11 @@ def on_common_rows(runs: list[Run], models: Mapping[str, Model], source: Path) -
             learnt = _learnt(model, table)
         except CatleafError as error:
             raise CatleafError(f"{run.name} cannot be scored on the rows of {last.name}. {error}") from None
-        if not learnt.any():
+        notes += _other_labels(run.name, model, last.name, models[last.name])
+        if (first := (firsts or {}).get(run.name)) is not None and model.preparation.related:
+            # Its cut-offs may be others, and its labels still tell of the same days.
+            learnt |= model.preparation.related.keyed(table)[1] < first
+        elif not learnt.any():
             notes.append(
                 f"{run.name} knows no row of {source.name} again; if it learnt some that have since been rewritten, "
                 "that flatters it."
@@ -78,6 +85,29 @@ def on_common_rows(runs: list[Run], models: Mapping[str, Model], source: Path) -
         figures = f"{task.ranking_title} {before.auc.value:.4f} and {task.loss_title} {shown_loss(task, before.loss)}"
         notes.append(f"On its own held-out rows, {run.name} had {figures}.")
     return [replace(run, held_out=rescored(run), cross_validated=None) for run in runs], notes
+
+
+def first_held_out(run: Run, model: Model, source: Path) -> float | None:
+    """The time of a run's first held-out row, by which all its training outcomes were known. `source` is their file."""
+    preparation = model.preparation
+    if preparation.related is None or preparation.validation.by != "time":
+        return None
+    with quiet():
+        table = load_table(source, preparation.data.read, hints_for(model))
+        return float(preparation.related.keyed(table.take(run.held_out.pooled().records))[1].min())
+
+
+def _other_labels(name: str, model: Model, last_name: str, last: Model) -> list[str]:
+    """Say so if a model learnt to answer another question, such as that of a shorter horizon."""
+    own, other = (
+        related.labels.in_words(related.rows.grains[str(related.rows.time)] != "step")
+        if related and related.labels
+        else None
+        for related in (model.preparation.related, last.preparation.related)
+    )
+    if own and other and own != other:
+        return [f"{name} learnt to predict {own}, and is judged on the labels of {last_name}: {other}."]
+    return []
 
 
 def _one_horizon_ahead(model: Model, table: Table, wanted: np.ndarray) -> Scored:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from catleaf.core.errors import CatleafError, quote, warn
@@ -159,24 +160,26 @@ def meaning(model: Model) -> str:
     return f"{quote(labels.target)} is the likeliest of {model.task.width} classes"
 
 
-def write_predictions(batches: Iterable[pa.Table], folder: Path, asked: Predict) -> int:
+def write_predictions(model: Model, batches: Iterable[pa.Table], folder: Path, asked: Predict) -> int:
     """Write the pipeline's two files, with every column and with those that a competition wants. Count the rows."""
-    rows = 0
+    rows, answers = 0, len(model.task.answers(model.preparation.labels, np.array([model.base_rate]), model.threshold))
     with table_writer(folder / "predictions.csv") as write, table_writer(folder / "submission.csv") as submit:
         for batch in batches:
             write(batch)
-            submit(batch.select([0, batch.num_columns - 1]) if asked.submission == "answer" else _probabilities(batch))
+            ids = batch.num_columns - answers
+            answer = batch.select([*range(ids), batch.num_columns - 1])
+            submit(answer if asked.submission == "answer" else _probabilities(batch, ids))
             rows += len(batch)
     return rows
 
 
-def _probabilities(batch: pa.Table) -> pa.Table:
-    """The ID and the probability, under the target's name or, if there are several, under each class's own."""
-    first, *names, target = batch.column_names
+def _probabilities(batch: pa.Table, ids: int) -> pa.Table:
+    """The `ids` first columns, and the probability under the target's name or, of several, under each class's own."""
+    *names, target = batch.column_names[ids:]
     if not names:
         raise CatleafError(f"{quote(target)} is a number, which has no probability. Set predict.submission to answer.")
     names = [name.removeprefix("probability_") for name in names] if len(names) > 1 else [target]
-    return named_table(list(zip([first, *names], batch.columns[:-1], strict=True)))
+    return named_table(list(zip([*batch.column_names[:ids], *names], batch.columns[:-1], strict=True)))
 
 
 def named_table(columns: list[tuple[str, Any]]) -> pa.Table:

@@ -4,6 +4,6 @@ The names in ``__all__`` are public, and docs/pipeline.md describes them.
 """
 
 from catleaf.pipeline.script import stage
-from catleaf.pipeline.steps import baselines, download, encode, evaluate, predict, prepare, report, train
+from catleaf.pipeline.steps import baselines, download, encode, evaluate, labels, predict, prepare, report, train
 
-__all__ = ["baselines", "download", "encode", "evaluate", "predict", "prepare", "report", "stage", "train"]
+__all__ = ["baselines", "download", "encode", "evaluate", "labels", "predict", "prepare", "report", "stage", "train"]

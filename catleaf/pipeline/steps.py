@@ -19,6 +19,7 @@ from catleaf.core.settings.params import settings_of
 from catleaf.core.settings.sections import Settings
 from catleaf.pipeline.dask.limits import require_supported
 from catleaf.pipeline.earlier_warnings import warnings_into
+from catleaf.pipeline.project.labels_stage import require_labels_stage
 
 Params = Mapping[str, Any]
 
@@ -31,11 +32,8 @@ def download(params: Params) -> dict[str, Path]:
     from catleaf.tables.sources.fetch import fetch_all
 
     settings = _checked(params)
-    has_database = bool(settings.related or settings.tables)
-    if settings.labels.events is not None and not has_database:
-        raise CatleafError(f"{workspace.PARAMS}: labels.events names a table. Say where it is under related or tables.")
     copies = fetch_all(settings, workspace.RAW)
-    if has_database:
+    if settings.related or settings.tables:
         from catleaf.tables.sources.snapshot import snapshot
 
         copies["related"] = snapshot(settings, workspace.RELATED)
@@ -44,12 +42,24 @@ def download(params: Params) -> dict[str, Path]:
     return copies
 
 
+def labels(params: Params) -> Path:
+    """Make the labels from the events in the related tables. Return their folder."""
+    settings = _checked(params)
+    if settings.labels.events:
+        _engine(settings, "labels").labels(settings)
+    else:
+        shutil.rmtree(workspace.LABELS, ignore_errors=True)
+        workspace.LABELS.mkdir(parents=True)
+        log.info("labels.events is not set, so the labels are those of the training file")
+    return workspace.LABELS
+
+
 def prepare(params: Params) -> None:
     """Settle types, derive columns, link groups, split and factorize."""
     from catleaf.core.saved.archive import write_archive
 
     settings = _checked(params)
-    files = workspace.raw_files(linking=bool(settings.data.groups))
+    files = workspace.raw_files(settings)
     with warnings_into(workspace.PREPARE_WARNINGS):
         write_archive(_engine(settings, "prepare").prepare(files, settings), workspace.PREPARATION)
 
@@ -114,21 +124,26 @@ def report(params: Params) -> Path:
 
 
 def predict(params: Params) -> Path:
-    """Write the final model, and the scores and out-of-fold predictions that were asked for. Return their folder."""
+    """Write the final model, and the scores and out-of-fold predictions that were asked for. Return their folder.
+
+    With labels from events and no file to score, it scores the entities that are active at the events' end.
+    """
     settings, source = _checked(params), workspace.raw_file("score")
+    has_rows_to_score = bool(source or settings.labels.events)
     workspace.PREDICTIONS.mkdir(parents=True, exist_ok=True)
     if settings.cv.folds:  # Dask refuses this.
         from catleaf.pipeline.local.out_of_fold import write_out_of_fold
 
         write_out_of_fold(settings)
-    refitted = _refit(settings, source is not None)
-    if source:
+    refitted = _refit(settings, has_rows_to_score)
+    if has_rows_to_score:
         from catleaf.inference.score import meaning
         from catleaf.model.fitted import Model
 
         model = Model.load(workspace.FINAL_MODEL if refitted else workspace.MODEL)
         rows = _engine(settings, "predict").predict(model, source, settings)
-        log.info("scored %s rows of %s into %s; %s", f"{rows:,}", source.name, workspace.SUBMISSION, meaning(model))
+        what = f"rows of {source.name}" if source else "active entities"
+        log.info("scored %s %s into %s; %s", f"{rows:,}", what, workspace.SUBMISSION, meaning(model))
     if not refitted:  # This comes last, since Dask replaces the folder.
         with atomic_write(workspace.FINAL_MODEL) as file:
             file.write(workspace.MODEL.read_bytes())
@@ -159,12 +174,25 @@ def _checked(params: Params) -> Settings:
     settings = settings_of(params, workspace.PARAMS)
     if settings.engine.kind == "dask":
         require_supported(settings)
+    if settings.labels.events:
+        _require_events(settings)
     return settings
+
+
+def _require_events(settings: Settings) -> None:
+    if not (settings.related or settings.tables):
+        raise CatleafError(f"{workspace.PARAMS}: labels.events names a table. Say where it is under related or tables.")
+    if settings.data.train:
+        raise CatleafError(
+            f"{workspace.PARAMS}: the labels come from labels.events or from datasets.{settings.dataset}.train, "
+            "and both are set. Set one to null."
+        )
+    require_labels_stage()
 
 
 def _engine(settings: Settings, step: str) -> Any:
     """Import the engine's module for a step. It has one function of that name, with one signature in all engines."""
     kind = settings.engine.kind
-    if step != "prepare" and workspace.TRAINING_ROWS.is_dir() != (kind == "dask"):
+    if step not in ("labels", "prepare") and workspace.TRAINING_ROWS.is_dir() != (kind == "dask"):
         raise CatleafError(f"{workspace.PREPARED} was not made by the {kind} engine. Run `dvc repro prepare`.")
     return import_module(f"catleaf.pipeline.{kind}.{step}")

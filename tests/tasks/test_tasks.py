@@ -79,7 +79,7 @@ def test_every_route_gives_the_same_predictions(cli, target, method):
     if method == "leaf":
         settings = settings_for({"target": target}, split={"by": "auto"}, **SMALL)
         staged, *_ = fitted(pd.read_csv("train.csv", dtype=str), settings, split=False)
-        write_predictions(scored_batches(staged, "new.csv", ReadOptions()), Path(), Predict())
+        write_predictions(staged, scored_batches(staged, "new.csv", ReadOptions()), Path(), Predict())
         pd.testing.assert_frame_equal(pd.read_csv("predictions.csv"), scored)
         pd.testing.assert_frame_equal(pd.read_csv("submission.csv"), scored[["row", target]])
 

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+from catleaf.core.settings.sections import Settings
+
 PIPELINE = Path("dvc.yaml")
 PARAMS = Path("params.yaml")
 VERSION = Path("catleaf.yaml")
 RAW = Path("data/raw")
 RELATED = RAW / "related"
+LABELS = Path("data/labels")
 PREPARED = Path("data/prepared")
 PREPARATION = PREPARED / "preparation.zip"
 TRAINING_ROWS = PREPARED / "train.parquet"
@@ -35,6 +38,12 @@ def raw_file(role: str) -> Path | None:
     return next((path for path in (RAW / role).glob("*") if path.suffix != ".partial"), None)
 
 
-def raw_files(linking: bool) -> dict[str, Path]:
-    """The downloaded files that the prepare stage reads. Only linking looks at the rows to score."""
-    return {role: path for role in ["train", "test"] + ["score"] * linking if (path := raw_file(role))}
+def raw_roles(settings: Settings) -> list[str]:
+    """Those of the files that the prepare stage reads. Only linking looks at the rows to score."""
+    return ["train", "test"] + ["score"] * bool(settings.data.groups)
+
+
+def raw_files(settings: Settings) -> dict[str, Path]:
+    """The files that the prepare stage reads. Labels from events stand in for the training file."""
+    files = {role: path for role in raw_roles(settings) if (path := raw_file(role))}
+    return files | {"train": LABELS} if settings.labels.events else files

@@ -25,7 +25,7 @@ def predict(model: Model, path: Path, settings: Settings) -> int:
         options, scratch = options_for(model, model.preparation.data.read), folder.parent
         table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", settings.engine.partition_rows)
         head = predicted(model, table.head, identifiers(model, table.head, first=True), on_drift="ignore")
-        write_predictions([head], folder, settings.predict)
+        write_predictions(model, [head], folder, settings.predict)
         scored = cluster.map(_predict, table.pieces, on_workers, settings.predict)
         rows, sample = cluster.gather([cluster.merge(_merged, scored)])[0] if scored else (0, None)
         if monitor and sample is not None:
@@ -47,7 +47,7 @@ def _folder_for(piece: Piece) -> Path:
 def _predict(piece: Piece, model: Model, asked: Predict) -> tuple[int, Sample | None]:
     table, monitor = piece.read(), None if asked.on_drift == "ignore" else monitor_of(model)
     batch = predicted(model, table, identifiers(model, table, first=False), None, monitor, asked.on_drift)
-    return write_predictions([batch], _folder_for(piece), asked), monitor.sample() if monitor else None
+    return write_predictions(model, [batch], _folder_for(piece), asked), monitor.sample() if monitor else None
 
 
 def _merged(parts: list[tuple[int, Sample | None]]) -> tuple[int, Sample | None]:

@@ -18,7 +18,7 @@ from catleaf.leaks.screening import dropping
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
 from catleaf.pipeline.local.fit import Fit, fit_table
-from catleaf.pipeline.local.prepare import raw_tables
+from catleaf.pipeline.local.prepare import raw_database, raw_tables
 from catleaf.tables.frames import joined
 from catleaf.tables.table import Table, match
 from catleaf.tables.text import is_text
@@ -41,18 +41,22 @@ def refit(settings: Settings) -> None:
 
 def _fit_on_all_rows(held_out: Model, settings: Settings) -> Fit:
     """The held-out run has settled what is predicted, and has audited the columns."""
-    preparation, tables = held_out.preparation, raw_tables(workspace.raw_files(bool(settings.data.groups)), settings)
-    task, leaks = held_out.task.name, left_out(preparation.findings)
+    preparation, tables = held_out.preparation, raw_tables(workspace.raw_files(settings), settings)
+    # The related tables' overwritten columns are no columns of the rows, and are found again.
+    leaks = left_out([finding for finding in preparation.findings if finding.check != "overwritten"])
+    task, database = held_out.task.name, raw_database(settings)
     outcome = {"positive": preparation.labels.positive} if task == "binary" else {"task": task}
     same = {"datasets": {settings.dataset: settings.data.model_copy(update=outcome)}, "audit": Audit(on_leak="ignore")}
     table = _one_table(tables["train"], tables["test"], preparation) if "test" in tables else tables["train"]
     audit, settings = settings.audit, dropping(settings.model_copy(update=same), leaks)
-    return fit_table(table.with_blank(leaks), settings, unlabelled=tables.get("score"), audit_of_rows=audit)
+    return fit_table(
+        table.with_blank(leaks), settings, unlabelled=tables.get("score"), audit_of_rows=audit, database=database
+    )
 
 
 def _one_table(train: Table, test: Table, preparation: Preparation) -> Table:
     """Put the test rows below the training rows, and check that each cell still means what it did in its own file."""
-    schema, labels = preparation.preparer.schema, preparation.labels
+    schema, labels = preparation.preparer.schema.only(train.names), preparation.labels
     start = int(train.records[-1]) + 1
 
     def locate(record: int) -> str:
@@ -73,11 +77,12 @@ def _one_table(train: Table, test: Table, preparation: Preparation) -> Table:
 
 def _spelt_like(train: Table, test: Table, preparation: Preparation) -> pa.Table:
     """The test file's cells under the training file's names, with its numbers and dates in that file's format."""
-    schema, data = preparation.preparer.schema, preparation.data
+    schema, data = preparation.preparer.schema.only(train.names), preparation.data
+    roles = [data.target, data.id, data.weight, *(preparation.related.rows.schema.names if preparation.related else [])]
     types, values, columns = {column.name: column for column in schema.types}, schema.convert(test), {}
     for name, kind in zip(train.names, train.cells.schema.types, strict=True):
         column = types.get(name)
-        in_test = (column or name in (data.target, data.id, data.weight)) and match(name, test.names, test.origin.name)
+        in_test = (column or name in roles) and match(name, test.names, test.origin.name)
         cells = test.column(in_test) if in_test else pa.nulls(len(test), kind)
         if cells.type != kind or train.origin.delimiter != test.origin.delimiter:
             cells = values[name] if column and column.kind in ("number", "date") else cells

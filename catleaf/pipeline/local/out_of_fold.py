@@ -10,6 +10,7 @@ from catleaf.core.settings.sections import Settings
 from catleaf.evaluate.assessment import Assessment
 from catleaf.inference.score import identifiers, named_table
 from catleaf.model.fitted import Model
+from catleaf.pipeline.local.predict import one_cutoff, with_snapshot
 from catleaf.pipeline.local.prepare import raw_tables
 from catleaf.tables.write import table_writer
 
@@ -26,9 +27,9 @@ def write_out_of_fold(settings: Settings) -> None:
     fold = np.concatenate([part.fold + first for part, first in parts])[order]
     prediction = np.concatenate([part.prediction for part, _ in parts])[order]
     with quiet():
-        table = raw_tables({"train": workspace.raw_files(linking=False)["train"]}, settings)["train"].take(
-            records[order]
-        )
+        table = raw_tables({"train": workspace.raw_files(settings)["train"]}, settings)["train"].take(records[order])
+        if at := one_cutoff(settings.labels):
+            table = with_snapshot(model, workspace.RELATED, at).joined(table) if model.preparation.related else table
     labels = model.preparation.labels
     columns = [
         *identifiers(model, table, first=False).items(),

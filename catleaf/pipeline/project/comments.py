@@ -67,6 +67,12 @@ def with_comments(content: Any, comments: list[Comment]) -> str:
     return "\n".join(line for before, last in zip(above, lines, strict=True) for line in (*before, last)).strip() + "\n"
 
 
+def with_gaps(pipeline: Any, comments: list[Comment]) -> str:
+    """The text of a dvc.yaml, with a blank line before each stage and each section."""
+    places = [*(("stages", name) for name in pipeline["stages"]), *((key,) for key in pipeline)]
+    return with_comments(without_comments(dumped(pipeline))[0], [Comment(place, "") for place in places] + comments)
+
+
 def _lines_of(node: Any, place: Place = ()) -> Iterator[tuple[Place, int]]:
     """Each key and item, with the number of its line."""
     if isinstance(node, dict):

@@ -12,22 +12,32 @@ from catleaf.core.settings import workspace
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import Settings
 from catleaf.pipeline.project import template
+from catleaf.pipeline.project.comments import Comment, with_comments, with_gaps, without_comments
+from catleaf.pipeline.project.labels_stage import add_labels_stage
+from catleaf.pipeline.project.related_tables import RelatedTables, name_of_copy
 from catleaf.pipeline.project.shell import dvc, git, git_or_none, require_dvc_and_git
-from catleaf.pipeline.project.yaml_files import write_yaml
+from catleaf.pipeline.project.yaml_files import dumped
 
 _INPUT = Path("data/input")
+_FOUND = "# correct any key, time or link here, and add or remove tables"
 
 
-def create_project(folder: Path, files: Mapping[str, Path], settings: Settings) -> list[str]:
+def create_project(
+    folder: Path, files: Mapping[str, Path], related: RelatedTables | None, settings: Settings
+) -> list[str]:
     """Make the project, and return the commands that the user must still run before `dvc exp run` works."""
     require_dvc_and_git()
-    pipeline, texts = template.pipeline(), template.scripts() | {workspace.VERSION: template.version_file()}
-    for path in files.values():
+    pipeline, inputs = template.pipeline(), [*files.values(), *(related.files if related else [])]
+    texts = template.scripts(bool(settings.labels.events)) | {workspace.VERSION: template.version_file()}
+    if settings.labels.events:
+        add_labels_stage(pipeline["stages"])
+    for path in inputs:
         if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
             raise CatleafError(f"{folder} lies inside the data folder {path}. Choose a folder outside it.")
-    copies = {folder / _INPUT / path.name: path for path in files.values()}
-    if len(copies) < len({path.resolve() for path in files.values()}):
-        raise CatleafError(f"The files {listing(files.values())} share a name. Rename one.")
+    copies = {folder / _INPUT / name_of_copy(path): path for path in inputs}
+    for path in inputs:
+        if not path.samefile(other := copies[folder / _INPUT / name_of_copy(path)]):
+            raise CatleafError(f"The files {listing([path, other])} share a name. Rename one.")
     copies = {copy: path for copy, path in copies.items() if not (copy.exists() and copy.samefile(path))}
     outputs = [name for stage in pipeline["stages"].values() for name in stage.get("outs", [])]
     sources = [path.as_posix() for path in texts]
@@ -39,8 +49,10 @@ def create_project(folder: Path, files: Mapping[str, Path], settings: Settings) 
         (folder / _INPUT).mkdir(parents=True, exist_ok=True)
         for copy, path in copies.items():
             (shutil.copytree if path.is_dir() else shutil.copyfile)(path, copy)
-        write_yaml(folder / "dvc.yaml", pipeline)
-        write_yaml(folder / "params.yaml", _parameters(files, settings))
+        if not inputs:  # DVC could not restore an empty folder, on which the download stage depends.
+            write_text(folder / _INPUT / "README.md", "Put any files here that params.yaml names.\n")
+        write_text(folder / "dvc.yaml", with_gaps(pipeline, []))
+        write_text(folder / "params.yaml", _parameters(files, related, settings))
         for path, text in texts.items():
             write_text(folder / path, text)
         return _put_under_version_control(folder, sources)
@@ -66,14 +78,18 @@ def _undone_on_failure(folder: Path, made: list[Path]) -> Iterator[None]:
         raise
 
 
-def _parameters(files: Mapping[str, Path], settings: Settings) -> Any:
-    parameters = template.parameters()
+def _parameters(files: Mapping[str, Path], related: RelatedTables | None, settings: Settings) -> str:
+    parameters, comments = without_comments(dumped(template.parameters()))
     mine = parameters["datasets"]["mine"]
     usual = check(Settings, parameters, "params.yaml")
     _copy_changes(usual.data.model_dump(), settings.data.model_dump(), mine)
-    mine.update({role: path.name for role, path in files.items()})
-    _copy_changes(usual.model_dump(), settings.model_dump(exclude={"dataset", "datasets", "input_dir"}), parameters)
-    return parameters
+    mine.update({role: name_of_copy(path) for role, path in files.items()})
+    others = settings.model_dump(exclude={"dataset", "datasets", "input_dir", "related", "tables"})
+    _copy_changes(usual.model_dump(), others, parameters)
+    if related:
+        parameters["related"], parameters["tables"] = related.servers[:1], related.tables
+        comments = [Comment(("tables",), _FOUND, beside=True) if one.place == ("tables",) else one for one in comments]
+    return with_comments(parameters, comments)
 
 
 def _copy_changes(old: Mapping[str, Any], new: Mapping[str, Any], listed: Any) -> None:

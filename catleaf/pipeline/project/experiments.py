@@ -9,10 +9,14 @@ from pathlib import Path
 from catleaf.core.errors import CatleafError
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
+from catleaf.core.settings.params import check
+from catleaf.core.settings.sections import Labelling
+from catleaf.core.settings.yaml_reader import read_yaml
 from catleaf.evaluate.assessment import Assessment
-from catleaf.evaluate.common_rows import on_common_rows
+from catleaf.evaluate.common_rows import first_held_out, on_common_rows
 from catleaf.evaluate.comparison import Run
 from catleaf.model.fitted import Model
+from catleaf.pipeline.local.predict import one_cutoff, with_snapshot
 from catleaf.pipeline.project.shell import dvc, require_dvc_and_git
 
 _NOT_RUN = {
@@ -74,11 +78,31 @@ def on_rows_of_the_last(folder: Path, runs: list[Run]) -> tuple[list[Run], list[
         if (model := _model_at(folder, run.revision, workspace.MODEL)) is None:
             raise CatleafError(f"{run.name} has no model in DVC's cache or remote. Run it again, or `dvc push` it.")
         models[run.name] = model
-    for role in "test", "train":
-        with output_at(folder, last.revision, workspace.RAW / role) as files:
-            if source := files and next(files.iterdir(), None):
-                return on_common_rows(runs, models, source)
-    raise CatleafError(f"{last.name} has no {workspace.RAW} in DVC's cache or remote. Run it again, or `dvc push` it.")
+    with _held_out_file(folder, last) as source, output_at(folder, last.revision, workspace.RELATED) as snapshot:
+        firsts = {}
+        for run in (run for run in runs if models[run.name].preparation.related and not run.has_rows_of(last)):
+            if snapshot is None:
+                raise CatleafError(f"{run.name} needs related tables, and {last.name} has none. Name it last.")
+            with _held_out_file(folder, run) as own:
+                firsts[run.name] = first_held_out(run, models[run.name], own)
+            models[run.name] = with_snapshot(models[run.name], snapshot, _one_cutoff(folder, last))
+        return on_common_rows(runs, models, source, firsts)
+
+
+@contextmanager
+def _held_out_file(folder: Path, run: Run) -> Iterator[Path]:
+    """Give the file that has a run's held-out rows: its test file, its training file, or the labels that it made."""
+    for output in workspace.RAW / "test", workspace.RAW / "train", workspace.LABELS:
+        with output_at(folder, run.revision, output) as files:
+            if files and (source := next(files.iterdir(), None)):
+                yield files if output == workspace.LABELS else source
+                return
+    raise CatleafError(f"{run.name} has no {workspace.RAW} in DVC's cache or remote. Run it again, or `dvc push` it.")
+
+
+def _one_cutoff(folder: Path, run: Run) -> str | None:
+    with output_at(folder, run.revision, workspace.PARAMS) as path:
+        return one_cutoff(check(Labelling, read_yaml(path).get("labels") or {}, run.name)) if path else None
 
 
 def _model_at(folder: Path, revision: str, output: Path) -> Model | None:

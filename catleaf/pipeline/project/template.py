@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from catleaf.core.settings import workspace
+from catleaf.pipeline.project.labels_stage import SCRIPT
 from catleaf.pipeline.project.yaml_files import parsed
 
 _PACKAGED = Path(__file__).with_name("template_files")
@@ -25,10 +26,10 @@ def parameters() -> Any:
     return content
 
 
-def scripts() -> dict[Path, str]:
+def scripts(with_labels: bool) -> dict[Path, str]:
     """The text of each file in stages/, by its path in a project."""
     paths = [FOLDER / "stages/.gitignore", *sorted(FOLDER.glob("stages/*.py"))]
-    return {path.relative_to(FOLDER): path.read_text() for path in paths}
+    return {path.relative_to(FOLDER): path.read_text() for path in paths if with_labels or path != FOLDER / SCRIPT}
 
 
 def version_file() -> str:

@@ -11,14 +11,17 @@ from filelock import FileLock, Timeout
 from catleaf.core.atomic import scratch_folder
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError
+from catleaf.core.settings import workspace
 from catleaf.core.settings.effects import dotted
 from catleaf.core.settings.sections import Settings
 from catleaf.evaluate.comparison import Run
-from catleaf.pipeline.local.prepare import prepared
+from catleaf.pipeline.local.prepare import prepared, raw_database, raw_tables
 from catleaf.pipeline.project.scratch_clone import ScratchClone
 from catleaf.pipeline.tuning.search import Search
 from catleaf.pipeline.tuning.space import Changes
 from catleaf.tables.sources.fetch import fetch_all
+from catleaf.tables.sources.snapshot import snapshot
+from catleaf.temporal.labels import labels_from_events
 
 SEARCHES = Path(".dvc/tmp/tune")
 _PACKAGE = Path(__file__).parents[2]
@@ -41,15 +44,21 @@ def open_search(settings: Settings) -> Search:
     It reads the sources, since data/prepared may be out of date.
     """
     with scratch_folder(SEARCHES / "raw") as scratch:
-        files = fetch_all(settings, scratch, ["train", "test"] + ["score"] * bool(settings.data.groups))
+        files = fetch_all(settings, scratch, workspace.raw_roles(settings))
+        if settings.related or settings.tables:
+            snapshot(settings, scratch / "related")
         digest = hashlib.sha256()
         for path in [*sorted(filter(Path.is_file, scratch.rglob("*"))), *sorted(_PACKAGE.rglob("*.py"))]:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
-        _, training, _ = prepared(files, settings)
+        tables, database = raw_tables(files, settings), raw_database(settings, scratch / "related")
+        if database and settings.labels.events:
+            tables["train"] = labels_from_events(database, settings)
+        _, training, _ = prepared(tables, database, settings)
     model = {name: value for name, value in dotted(settings).items() if name != "train.threshold"}
     roles = settings.data.model_dump(exclude={"train", "test", "score"})
-    digest.update(json.dumps([model, roles, settings.tune.model_dump(), settings.cv.folds]).encode())
+    others = settings.model_dump(include={"tables", "labels", "audit", "tune", "cv"})
+    digest.update(json.dumps([model, roles, others]).encode())
     return Search.open(training, settings, SEARCHES / digest.hexdigest()[:6])
 
 

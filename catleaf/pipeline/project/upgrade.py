@@ -12,8 +12,8 @@ from catleaf.core.settings.tracked import name_of
 from catleaf.core.settings.yaml_reader import read_yaml
 from catleaf.core.version import VERSION
 from catleaf.pipeline.project import old_stages, template
-from catleaf.pipeline.project.comments import Comment, Place, with_comments, without_comments
-from catleaf.pipeline.project.yaml_files import dumped
+from catleaf.pipeline.project.comments import Place, with_comments, with_gaps, without_comments
+from catleaf.pipeline.project.labels_stage import SCRIPT, add_labels_stage, writer_of
 from catleaf.pipeline.script import recorded_version
 
 
@@ -29,7 +29,10 @@ def upgraded_files() -> dict[Path, str]:
         )
     if recorded and _numbers(recorded) > _numbers(VERSION):
         raise CatleafError(f"This project runs with catleaf {recorded}, which is newer than {VERSION}. Install that.")
-    files = {workspace.PIPELINE: _pipeline(), **_scripts(may_be_edited=bool(recorded))} if is_old else {}
+    lacks_labels = bool(load_settings().labels.events) and not writer_of(workspace.LABELS, stages)
+    files = {}
+    if is_old or lacks_labels:
+        files = {workspace.PIPELINE: _pipeline(is_old, lacks_labels), **_scripts(bool(recorded), lacks_labels)}
     files[workspace.PARAMS] = _parameters()
     if recorded != VERSION:
         files[workspace.VERSION] = template.version_file()
@@ -48,34 +51,38 @@ def _numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".") if part.isdecimal()]
 
 
-def _pipeline() -> str:
+def _pipeline(is_old: bool, lacks_labels: bool) -> str:
     content, comments = without_comments(text_of(workspace.PIPELINE))
-    content["stages"] = old_stages.migrated(content["stages"])
-    for name, artifact in template.pipeline()["artifacts"].items():
-        if artifact["path"] not in [declared.get("path") for declared in content.get("artifacts", {}).values()]:
-            content.setdefault("artifacts", {}).setdefault(name, artifact)
-    gaps = [
-        Comment(place, "")
-        for place in (*(("stages", name) for name in content["stages"]), *((key,) for key in content))
-    ]
+    if is_old:
+        content["stages"] = CommentedMap(old_stages.migrated(content["stages"]))
+        for name, artifact in template.pipeline()["artifacts"].items():
+            if artifact["path"] not in [declared.get("path") for declared in content.get("artifacts", {}).values()]:
+                content.setdefault("artifacts", {}).setdefault(name, artifact)
+    if lacks_labels:
+        add_labels_stage(content["stages"])
     kept = [comment for comment in comments if not comment.text.startswith(old_stages.RETIRED_COMMENT)]
     homes = {name_of(output): name for name, stage in content["stages"].items() for output in stage.get("outs", [])}
     for comment in kept:
         match comment.place:
             case ("stages", _, "outs", path, *rest) if path in homes:  # The output may have moved to another stage.
                 comment.place = ("stages", homes[path], "outs", path, *rest)
-    return with_comments(without_comments(dumped(content))[0], gaps + kept)
+    return with_gaps(content, kept)
 
 
-def _scripts(may_be_edited: bool) -> dict[Path, str]:
+def _scripts(may_be_edited: bool, with_labels: bool) -> dict[Path, str]:
     """The scripts that the project lacks. `dvc exp apply` can bring an old dvc.yaml back beside today's scripts."""
-    scripts = template.scripts()
+    scripts = template.scripts(with_labels)
     others = [path for path in scripts if path.suffix == ".py" and text_of(path) not in ("", scripts[path])]
-    if others and not may_be_edited:
+    if others := [path for path in others if not (may_be_edited and _is_ours(path))]:
         raise CatleafError(
             f"Nothing was changed, since catleaf's scripts need these names: {listing(others)}. Rename them."
         )
     return {path: text for path, text in scripts.items() if not path.exists()}
+
+
+def _is_ours(script: Path) -> bool:
+    """Whether a project's script is an edit of catleaf's. The user may have had a stage of their own for the labels."""
+    return script != Path(SCRIPT) or "pipeline.labels(" in text_of(script)
 
 
 def _parameters() -> str:
@@ -83,8 +90,9 @@ def _parameters() -> str:
     settings, text = load_settings(), text_of(workspace.PARAMS)
     content, comments = without_comments(text)
     added = _add_missing(content, settings, ())
-    if "mine" in settings.datasets:
-        added += _add_missing(content["datasets"]["mine"], settings.datasets["mine"], ("datasets", "mine"))
+    # The labels stage lists single keys of the data set in force.
+    for name in (name for name in settings.datasets if name in ("mine", settings.labels.events and settings.dataset)):
+        added += _add_missing(content["datasets"][name], settings.datasets[name], ("datasets", name))
     _, explanations = without_comments(text_of(template.FOLDER / workspace.PARAMS))
     new = [comment for comment in explanations if comment.place in added]
     return with_comments(content, new + comments) if added else text
