@@ -62,9 +62,9 @@ class Client:
 
 
 @contextmanager
-def serving(model, token=None, limit=1_000_000, history=None):
+def serving(model, token=None, limit=1_000_000, history=None, related=()):
     """Nothing watches the file, so a test calls `source.look()` itself."""
-    source = ModelFile(str(model), history)
+    source = ModelFile(str(model), history, list(map(str, related)))
     with listen("127.0.0.1", 0, token) as listener:
         server, client = server_of(source, token, limit), Client(listener.getsockname()[1], source)
         (thread := threading.Thread(target=server.run, args=([listener],))).start()

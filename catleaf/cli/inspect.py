@@ -6,8 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.cli.flags import read_options
-from catleaf.core.errors import plural, quote
+from catleaf.cli.flags import flagged_settings, read_options
+from catleaf.cli.related import flagged_database
+from catleaf.core.errors import CatleafError, plural, quote
 from catleaf.core.saved.archive import is_archive
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import Audit, Dataset
@@ -15,7 +16,7 @@ from catleaf.evaluate.report.text_table import plain_table
 from catleaf.model.preparation import read_labels, screened
 from catleaf.prepare.texts import kind_of
 from catleaf.tables.read import load_table
-from catleaf.tables.table import column_names
+from catleaf.tables.table import Table, column_names, loosely
 from catleaf.tables.types.inference import MIN_ROWS_TO_TELL_AN_ID, ColumnType, looks_like_codes, numbers_the_rows
 from catleaf.tables.types.keys import as_keys
 from catleaf.tables.types.schema import Schema
@@ -25,13 +26,31 @@ _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", 
 
 
 def run(options: Namespace) -> None:
-    if is_archive(options.file):
+    if options.file is not None and is_archive(options.file):
         from catleaf.cli.inspect_model import describe_model
 
-        print(describe_model(Path(options.file)))
+        print(describe_model(Path(options.file), options.related, read_options(options)))
         return
-    table = load_table(options.file, read_options(options))
-    categorical = [table.find(name, "categorical") for name in column_names(options.categorical, table)]
+    if options.file is None and options.target:
+        raise CatleafError("--target names a column of FILE, and none is given. Put the file before --related.")
+    settings = flagged_settings(options, None)
+    table = None if options.file is None else load_table(options.file, settings.data.read)
+    categorical, database = column_names(options.categorical, table), None
+    if options.related or options.config:
+        data = settings.data.model_copy(update={"categorical": [*settings.data.categorical, *categorical]})
+        database = flagged_database(options, settings.model_copy(update={"datasets": {settings.dataset: data}}))
+    if table is not None:
+        own = [name for name in categorical if not database or loosely(name) not in database.settled]
+        _describe_table(options, table, [table.find(name, "categorical") for name in own])
+    elif database is None:
+        raise CatleafError(f"{options.config} names no related tables. Give a FILE to inspect, or --related.")
+    if database:
+        from catleaf.cli.inspect_database import describe_database
+
+        print("\n" * (table is not None) + describe_database(database, settings, options.related, table))
+
+
+def _describe_table(options: Namespace, table: Table, categorical: list[str]) -> None:
     schema, columns = Schema.fit(table, table.names, categorical)
     size = f"{plural(len(table), 'row')}, {plural(len(table.names), 'column')}"
     print(f"{table.origin.name}: {size} ({', '.join(table.origin.details)})\n")

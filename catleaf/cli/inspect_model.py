@@ -5,15 +5,19 @@ from pathlib import Path
 from catleaf.core.errors import listing, plural, quote
 from catleaf.core.settings import workspace
 from catleaf.core.settings.effects import dotted, idle_under
-from catleaf.core.settings.sections import Settings, Split
+from catleaf.core.settings.sections import ReadOptions, Settings, Split
 from catleaf.evaluate.assessment import assessment_of
+from catleaf.evaluate.report.related import labels_in_words
 from catleaf.evaluate.report.text_table import plain_table, printable
 from catleaf.evaluate.verdict import account
+from catleaf.inference.records import input_types
+from catleaf.inference.score import informed_model
 from catleaf.model.fitted import Model
 
 
-def describe_model(path: Path) -> str:
-    model = Model.load(path)
+def describe_model(path: Path, places: list[str], options: ReadOptions) -> str:
+    """Any related tables that are given must be such as the model can read."""
+    model = informed_model(path, None, options, places)
     sections = {"What it is": _made_of(model), "What it needs": _needs(model), "How good it was": _quality(model, path)}
     return "\n\n".join("\n  ".join([title, *(printable(line) for line in lines)]) for title, lines in sections.items())
 
@@ -32,6 +36,7 @@ def _made_of(model: Model) -> list[str]:
     ]
     return [
         f"predicts {quote(labels.target)}: {answer}",
+        *(f"labels: {said}" for said in filter(None, [labels_in_words(model)])),
         f"features: {plural(len(model.encoder.tree_features), 'feature')} by the method {model.encoder.method}",
         *(f"  {line}" for line in model.encoder.decisions),
         f"model: {model.blend.summary}",
@@ -42,17 +47,24 @@ def _made_of(model: Model) -> list[str]:
 
 
 def _needs(model: Model) -> list[str]:
-    preparation = model.preparation
-    types = [
-        [column.name, column.kind] for column in preparation.preparer.schema.types if column.name not in model.unused
-    ]
+    preparation, related = model.preparation, model.preparation.related
+    types = [[column.name, column.kind] for column in input_types(model) if column.name not in model.unused]
     lines = plain_table([["column", "type"], *types]).splitlines()
     if unused := model.unused | (preparation.preparer.ignored.keys() - {name for name, _ in types}):
-        lines.append(f"it does not use {listing(sorted(unused), 20)}, which may be left out")
+        lines.append(f"it does not use {listing(sorted(unused), 20)}" + ", which may be left out" * (not related))
     if preparation.data.id:
         lines.append(f"{quote(preparation.data.id)} names the rows in the output")
     if preparation.history:
         lines.append("it has history features, so give the events since its last with --history")
+    if related and related.layouts:
+        if related.rows.time:
+            lines.append(f"rows with no {quote(related.rows.time)} are taken as of the related tables' end")
+        lines.append(
+            "these related tables, with --related:"
+            if related.database is None
+            else "these related tables, which were read:"
+        )
+        lines += [f"  {one.name}: {listing(one.schema.names, len(one.schema.names))}" for one in related.layouts]
     return lines
 
 

@@ -1,6 +1,7 @@
 """Partial dependence: the mean prediction of some rows when one of the user's columns is set to one value in all.
 
 Every feature that comes from the column is made again, so its statistics, its pairs and its parts move with it.
+A feature from the events of related tables is set as a column is, and the other features of those events stay.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from catleaf.core.saved.records import saved
-from catleaf.evaluate.raw_values import DAY, as_numbers, commonest, raw_columns
+from catleaf.evaluate.raw_values import DAY, as_numbers, commonest, raw_columns, related_columns
 from catleaf.model.drift.histograms import CROWD
 from catleaf.model.fitted import Model
 from catleaf.prepare.preparer import Preparer, with_derived
@@ -42,15 +43,22 @@ def dependences(model: Model, training: Examples, importance: dict[str, float]) 
     preparer, found = model.preparation.preparer, list[Dependence]()
     sample = training.take(np.random.RandomState(0).permutation(len(training))[:_ROWS_FOR_POINTS])
     columns, (some, weight) = raw_columns(preparer, sample.rows), _typical(model, sample)
+    related = related_columns(model.preparation, sample.rows)
     for name, share in importance.items():
         if len(found) == _COLUMNS or share < _LEAST_IMPORTANCE:
             break
-        if not _can_be_set(preparer, sample.rows, columns, name) or len(points := _points(columns[name])) < 2:
+        can_be_set = name in related or _can_be_set(preparer, sample.rows, columns, name)
+        if not can_be_set or len(points := _points((columns | related)[name])) < 2:
             continue
-        each = np.tile(some, len(points))
-        changed = {other: values.take(each) for other, values in columns.items()}
-        changed[name] = _set_to(points.take(np.arange(len(points)).repeat(len(some))), changed[name])
-        predicted = model.predictions(_remade(preparer, sample.rows.take(each), changed, name))
+        rows = sample.rows.take(each := np.tile(some, len(points)))
+        wanted = points.take(np.arange(len(points)).repeat(len(some)))
+        if name in related:
+            assert rows.history is not None
+            rows.history[:, [feature.name for feature in rows.history_features].index(name)] = as_numbers(wanted)
+        else:
+            changed = {other: values.take(each) for other, values in columns.items()}
+            rows = _remade(preparer, rows, changed | {name: _set_to(wanted, changed[name])}, name)
+        predicted = model.predictions(rows)
         means = np.average(predicted.reshape(len(points), len(some), -1), axis=1, weights=weight).T
         found.append(_dependence(model, name, points, means))
     return _classes_that_move_most(found)

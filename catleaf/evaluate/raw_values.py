@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from catleaf.model.preparation import Preparation
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Rows
 from catleaf.tables.types.schema import Columns
@@ -25,6 +26,18 @@ def raw_columns(preparer: Preparer, rows: Rows) -> Columns:
         elif maker.feature.name == maker.column:
             columns[maker.column] = pa.array(values, from_pandas=True)
     return columns
+
+
+def related_columns(preparation: Preparation, rows: Rows) -> Columns:
+    """Each feature from the events of related tables."""
+    if preparation.related is None or rows.history is None:
+        return {}
+    names = {feature.name for feature in preparation.related.features}
+    return {
+        feature.name: pa.array(values.astype(np.float64), from_pandas=True)
+        for feature, values in zip(rows.history_features, rows.history.T, strict=True)
+        if feature.name in names
+    }
 
 
 def as_numbers(values: pa.Array) -> np.ndarray | None:

@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from catleaf.core.errors import quote
+from catleaf.core.errors import WHOLE, quote
 from catleaf.core.saved.records import saved
 from catleaf.evaluate.curves import promised
 from catleaf.evaluate.ranges import in_ranges
-from catleaf.evaluate.raw_values import as_numbers, commonest, raw_columns
+from catleaf.evaluate.raw_values import as_numbers, commonest, raw_columns, related_columns
 from catleaf.evaluate.verdict import shown_loss
 from catleaf.model.fitted import Model
 from catleaf.prepare.rows import Examples, Rows
@@ -67,7 +67,7 @@ class Segments:
         found = []
         for breakdown in self.shown:
             for at, segment in enumerate(segment for segment in breakdown.segments if segment["fault"]):
-                where = f"Where {quote(breakdown.column)} is {segment['name']} ({segment['rows']:,} rows)"
+                where = f"Where {quote(breakdown.column, WHOLE)} is {segment['name']} ({segment['rows']:,} rows)"
                 found.append((at, f"{where}, the model {segment['fault']}."))
         return [sentence for _, sentence in sorted(found, key=lambda pair: pair[0])]
 
@@ -114,6 +114,8 @@ def _divisions(model: Model, rows: Rows, importance: dict[str, float]) -> tuple[
         for name in columns
         if name in features
     }
+    columns |= (related := related_columns(model.preparation, rows))
+    strength |= {name: importance.get(name, 0) for name in related}
     for name in sorted(strength.keys() - {time}, key=lambda name: (-strength[name], name)):
         if len(divisions) < most and len((division := _divided(columns[name], _RANGES))[0]) > 1:
             divisions[name] = division

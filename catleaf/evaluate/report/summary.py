@@ -12,6 +12,7 @@ from catleaf.evaluate.report.banner import banner
 from catleaf.evaluate.report.column_charts import dependence_chart, prediction_axis, time_charts
 from catleaf.evaluate.report.group_charts import group_charts
 from catleaf.evaluate.report.labels import short_names
+from catleaf.evaluate.report.related import labels_in_words, table_uses
 from catleaf.evaluate.report.rules import RuleBook
 from catleaf.evaluate.report.task_charts import task_charts
 from catleaf.evaluate.report.tiles import tiles
@@ -46,6 +47,8 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         "training_rows": len(training),
         "base_rate": model.base_rate,
         "weight": model.preparation.data.weight,
+        "labels_made": labels_in_words(model),
+        "tables": table_uses(model, assessment.importance),
         "tiles": tiles(task, figures),
         "models": {"This model": figures, **baselines_by_title(task, figures)},
         "charts": task_charts(scored),
