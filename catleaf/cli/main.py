@@ -63,7 +63,9 @@ def _parser() -> argparse.ArgumentParser:
     }
 
     inspect = command(
-        "inspect", "show how a table is read, or what a saved model is", ("FILE", f"a saved model, or a table: {_FILE}")
+        "inspect",
+        "show how a table or a database is read, or what a saved model is",
+        ("FILE", f"a saved model, or a table: {_FILE}"),
     )
     inspect.add_argument("--target", metavar="COL", help="also show how this column's labels are read")
     inspect.add_argument("--task", choices=TASKS, help="what the target is (default: inferred)")
@@ -82,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
     fit = command("fit", "learn from every row of a file, and estimate the model's quality", file)
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
     add_setting_flags(fit, default_method="auto")
-    fit.in_place_of_file = "labels.events"
+    fit.in_place_of_file = ["labels.events"]
     fit.add_argument("--json", action="store_true", help="print the estimate as JSON")
     checking = fit.add_mutually_exclusive_group()
     checking.add_argument("--report", metavar="HTML", help="also write the report")
@@ -139,8 +141,9 @@ def _parser() -> argparse.ArgumentParser:
         scoring.add_argument("--history", metavar="LOG", help="events since the model's last, with any known outcomes")
     for reading in inspect, predict, evaluate, explain, drift, compare, update:
         reading.add_argument("--related", **RELATED)
-    for without_file in inspect, predict, explain:
-        without_file.in_place_of_file = "related"
+    for without_file in predict, explain:
+        without_file.in_place_of_file = ["related"]
+    inspect.in_place_of_file = ["related", "config"]
     for scoring in predict, explain:
         scoring.add_argument(
             "--at",

@@ -17,8 +17,8 @@ class Command(Parser):
 
     def __init__(self, **options: Any) -> None:
         self.operands: list[argparse.Action] = []
-        # The destination of a flag that can stand in for FILE.
-        self.in_place_of_file: str | None = None
+        # The destinations of the flags that can stand in for FILE.
+        self.in_place_of_file: list[str] = []
         super().__init__(**options)
 
     def add_operand(self, metavar: str, text: str) -> None:
@@ -31,7 +31,7 @@ class Command(Parser):
         while True:
             options, extra = super().parse_known_args(words, namespace)
             missing = [str(operand.metavar) for operand in self.operands if getattr(options, operand.dest) is None]
-            if self.in_place_of_file and getattr(options, self.in_place_of_file):
+            if any(getattr(options, flag) for flag in self.in_place_of_file):
                 missing = [name for name in missing if name != "FILE"]
             if not missing:
                 return options, extra

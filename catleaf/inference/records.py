@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import ReadOptions
-from catleaf.database.times import as_column
+from catleaf.core.settings.values import date_as_text
 from catleaf.inference.compiled.record import RecordEncoder
 from catleaf.inference.explain import class_asked_for, reasons_of_rows
 from catleaf.inference.predictor import Compiled
@@ -22,7 +22,7 @@ from catleaf.tables.table import Origin, Table, loosely
 from catleaf.tables.types.cells import NAME, Record, RecordReader, Values
 from catleaf.tables.types.inference import ColumnType
 from catleaf.tables.types.schema import Columns
-from catleaf.temporal.related.scoring import moment_of
+from catleaf.temporal.related.scoring import moment_cells
 
 # More are quicker as a table.
 FEW_RECORDS = 100
@@ -61,9 +61,7 @@ class RecordScorer:
         related = self.model.preparation.related
         if not related or not (time := related.rows.time) or not any(layout.is_timed for layout in related.layouts):
             return {}
-        dated = related.rows.grains[time] != "step"
-        moment = as_column(np.array([moment_of(related)]), dated)[0].as_py()
-        return {time: moment.isoformat() if dated else moment}
+        return {time: date_as_text(moment_cells(related, 1)[0].as_py())}
 
     @cached_property
     def _readers(self) -> list[RecordReader]:

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
 from catleaf import CatLeafClassifier, CatleafError, CatLeafRegressor, CatleafWarning, load, make_labels, save
-from tests.shops import CHURN, shop, write_tables
+from tests.shops import CHURN, START, shop, write_tables
 
 pytestmark = pytest.mark.xdist_group("related estimators")
 RULE = {"events": "orders", "entity": "customer_id", "outcome": "none", "horizon": "30d"}
@@ -158,3 +158,16 @@ def test_no_password_and_no_row_is_shown_or_saved(churn, tmp_path):
 def test_what_is_missing_is_named(arguments, message):
     with pytest.raises(CatleafError, match=message):
         CatLeafClassifier(**arguments).fit()
+
+
+def test_rows_that_are_dated_by_their_year_are_scored_for_the_next():
+    def year(times):
+        return 1990 + (times - START).dt.days // 30
+
+    orders = TABLES["orders"].assign(year=year(TABLES["orders"].ordered_at)).drop(columns="ordered_at")
+    rows = X.assign(year=year(X.cutoff)).drop(columns="cutoff")
+    model = CatLeafClassifier(**QUICK, related={"orders": orders}, time="year", entity="customer_id").fit(rows, Y)
+    today = model.predict_active()
+    assert set(today.year) == {orders.year.max() + 1}
+    np.testing.assert_array_equal(model.predict_proba(today[["customer_id"]])[:, 1], today.probability)
+    assert model.predict_records([{"customer_id": today.customer_id[0]}])[0]["probability"] == today.probability[0]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
@@ -61,6 +62,15 @@ def moment_of(related: Related) -> float:
     return max(database.span(name)[1] for name in tables) + 1
 
 
+def moment_cells(related: Related, count: int) -> pa.Array:
+    """That time as the rows' own column would hold it, which for a year is as a number."""
+    name = str(related.rows.time)
+    grain, cells = related.rows.grains[name], np.full(count, moment_of(related))
+    if grain == "year" and related.rows.schema.only([name]).types[0].kind == "number":
+        return pc.year(as_column(cells, True))
+    return as_column(cells, grain != "step")
+
+
 def as_of(related: Related, table: Table) -> Table:
     """Give a time to rows that have none."""
     if (name := related.rows.time) is None or match(name, table.names, table.origin.name):
@@ -73,7 +83,7 @@ def as_of(related: Related, table: Table) -> Table:
         log.info(
             "%s has no %s, so its rows are taken as of %s", table.origin.name, quote(name), time_in_words(moment, dated)
         )
-    return replace(table, cells=table.cells.append_column(name, as_column(np.full(len(table), moment), dated)))
+    return replace(table, cells=table.cells.append_column(name, moment_cells(related, len(table))))
 
 
 def active_table(related: Related) -> Table:
@@ -84,6 +94,7 @@ def active_table(related: Related) -> Table:
     moment, names = moment_of(related), [*related.entity, str(related.rows.time)]
     rows = pa.concat_tables(active_rows(database, rule, moment).rename_columns(names) for rule in rules)
     rows = rows.group_by(names, use_threads=False).aggregate([]).select(names)
+    rows = rows.set_column(len(names) - 1, names[-1], moment_cells(related, len(rows)))
     when, lately = time_in_words(moment, database.dated), span_in_words(np.ceil(rules[0].active), database.dated)
     what = f"{listing(related.entity)} with an event in the {lately} before {when}"
     if not len(rows):
