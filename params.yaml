@@ -74,7 +74,7 @@ audit:
   allow: [] # columns to keep all the same
 
 predict:
-  refit: auto # true fits the final model on all labelled rows; auto, only if there is a score file
+  refit: auto # true fits the final model on all labelled rows; auto, only if there are rows to score
   submission: answer # or probability
   on_drift: auto # stops if a column to score is broken, and warns of a shift; or warn, fail or ignore
 

@@ -1,4 +1,4 @@
-"""Make the final model, and score the data set's `score` file with it, into data/predictions."""
+"""Make the final model, and score the `score` file or the active entities with it, into data/predictions."""
 
 from catleaf import pipeline
 

@@ -1,6 +1,7 @@
 """Scoring a file in batches, so that memory does not grow with it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -130,13 +131,20 @@ def predicted(
     monitor: Monitor | None = None,
     on_drift: OnDrift = "warn",
     compiled: Compiled | None = None,
+    related_values: np.ndarray | None = None,
 ) -> pa.Table:
-    """Score one table. With a `coverage`, the ends of a number's prediction interval follow the answer."""
+    """Score one table. With a `coverage`, the ends of a number's prediction interval follow the answer.
+
+    `related_values` are the features from related tables, if they have been made elsewhere.
+    """
     preparation, labels, columns = model.preparation, model.preparation.labels, typed_columns(model, table)
     # `transform` warns of unseen categories, which is the monitor's job if there is one.
     quietly = monitor or on_drift == "ignore"
     rows = preparation.preparer.rows(columns) if quietly else preparation.preparer.transform(table, columns)
-    rows = preparation.with_history(rows, table)
+    if related_values is None or (related := preparation.related) is None:
+        rows = preparation.with_history(rows, table)
+    else:
+        rows = replace(preparation, related=None).with_history(rows, table).with_past(related_values, related.features)
     predictions = compiled.if_worthwhile(rows) if compiled else model.predictions(rows)
     if monitor:
         monitor.add(columns, predictions, table.records)

@@ -98,43 +98,66 @@ class _Entities(NamedTuple):
         return len(next(iter(self.columns.values())))
 
 
+@dataclass
+class KnownEvents:
+    """The events that count under a rule, by entity and by when they became known."""
+
+    database: Database
+    rule: LabelRule
+    entities: _Entities
+    known: Timeline
+
+    @classmethod
+    def of(cls, database: Database, rule: LabelRule) -> "KnownEvents":
+        entities = _entities(database, rule)
+        known = Timeline.of(entities.of_events, np.asarray(database.known(rule.events)), entities.size)
+        return cls(database, rule, entities, known)
+
+    def count_active(self, at: float) -> int:
+        return len(_active(self.known, at, self.rule.active))
+
+    def active(self, at: float) -> pa.Table:
+        who = _active(self.known, at, self.rule.active)
+        return _rows(self.entities, who, np.full(len(who), at), self.database.dated)
+
+    def labels(self, cutoffs: np.ndarray) -> pa.Table:
+        """The entity, the cut-off and the label, for each entity that was active before each cut-off."""
+        database, rule, entities, known = self.database, self.rule, self.entities, self.known
+        happened = Timeline.of(entities.of_events, np.asarray(database.happened(rule.events)), entities.size)
+        values = evaluated(database, rule.events, rule.expression)[happened.order] if rule.expression else None
+        active = [_active(known, cutoff, rule.active) for cutoff in cutoffs]
+        who, when = np.concatenate(active), np.repeat(cutoffs, list(map(len, active)))
+        y = _outcomes(rule, happened, values, happened.since(happened.before(who, when + rule.horizon), when))
+        who, when, y = (column[~np.isnan(y)] for column in (who, when, y))
+        y = np.round(y, _DECIMALS) + 0.0 if rule.kind in ("sum", "mean") else y.astype(np.int64)
+        return _rows(entities, who, when, database.dated).append_column(LABEL, pa.array(y))
+
+
 def labels_from_events(database: Database, settings: Settings) -> Table:
     """A row for each cut-off and each entity that was active before it, with its label."""
-    rule, labelling = LabelRule.of(database, settings.data, settings.labels), settings.labels
-    entities, dated = _entities(database, rule), database.dated
-    known, happened = (
-        Timeline.of(entities.of_events, np.asarray(times), entities.size)
-        for times in (database.known(rule.events), database.happened(rule.events))
-    )
-    values = evaluated(database, rule.events, rule.expression)[happened.order] if rule.expression else None
+    rule = LabelRule.of(database, settings.data, settings.labels)
+    events = KnownEvents.of(database, rule)
     calendar = Calendar.of(database, rule.events)
-    cutoffs = cutoffs_of(
-        calendar, labelling, rule.horizon, rule.active, lambda at: len(_active(known, at, rule.active))
-    )
-    active = [_active(known, cutoff, rule.active) for cutoff in cutoffs]
-    who, when = np.concatenate(active), np.repeat(cutoffs, list(map(len, active)))
-    y = _outcomes(rule, happened, values, happened.since(happened.before(who, when + rule.horizon), when))
-    who, when, y = (column[~np.isnan(y)] for column in (who, when, y))
-    if not len(y):
+    rows = events.labels(cutoffs_of(calendar, settings.labels, rule.horizon, rule.active, events.count_active))
+    report_labels(rule, len(rows), np.unique(rows[CUTOFF].to_numpy()).astype(float), database.dated)
+    return Table(rows, Origin("the labels"), np.arange(len(rows)))
+
+
+def report_labels(rule: LabelRule, rows: int, cutoffs: np.ndarray, dated: bool) -> None:
+    """Say what was made, at the `cutoffs` that have a label. To have made nothing is an error."""
+    if not rows:
         raise CatleafError(
             f"No {listing(rule.entity)} has a label, which takes an event in the {in_words(rule.active, dated=dated)} "
             f"before a cut-off{' and one after it' * (rule.kind == 'mean')}. Check --active, --at and --where."
         )
-    first, last = (time_in_words(time, dated) for time in when[[0, -1]])
-    at = plural(len(np.unique(when)), "cut-off")
-    log.info("labels: %s at %s from %s to %s; y is %s", plural(len(y), "row"), at, first, last, rule.in_words(dated))
-    y = np.round(y, _DECIMALS) + 0.0 if rule.kind in ("sum", "mean") else y.astype(np.int64)
-    rows = _rows(entities, who, when, dated).append_column(LABEL, pa.array(y))
-    return Table(rows, Origin("the labels"), np.arange(len(rows)))
+    first, last = (time_in_words(time, dated) for time in cutoffs[[0, -1]])
+    at = plural(len(cutoffs), "cut-off")
+    log.info("labels: %s at %s from %s to %s; y is %s", plural(rows, "row"), at, first, last, rule.in_words(dated))
 
 
 def active_rows(database: Database, rule: LabelRule, at: float) -> pa.Table:
     """A row for each entity that is active at this time."""
-    entities = _entities(database, rule)
-    who = _active(
-        Timeline.of(entities.of_events, np.asarray(database.known(rule.events)), entities.size), at, rule.active
-    )
-    return _rows(entities, who, np.full(len(who), at), database.dated)
+    return KnownEvents.of(database, rule).active(at)
 
 
 def _rows(entities: _Entities, who: np.ndarray, when: np.ndarray, dated: bool) -> pa.Table:

@@ -32,6 +32,7 @@ REFUSED = [
     {"loo": {"encoder": "woe"}, "encode": {"method": "loo"}},
     {"loo": {"noise": 0.1}, "encode": {"method": "loo"}},
     {"cv": {"folds": 3}},
+    {"labels": {"at": ["2024-01-01"]}},
     {"gb": {"tree_method": "exact", "max_leaves": None, "max_depth": 3}},
 ]
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from catleaf.core.saved.archive import read_archive, write_archive
 from catleaf.model.preparation import columns_in_use
+from catleaf.pipeline.dask.pieces import PARTITIONS_A_SHARE
 from catleaf.pipeline.dask.reading import PieceReader, Slot
 from catleaf.pipeline.dask.session import Cluster
 from catleaf.prepare.preparer import with_derived
@@ -17,9 +18,6 @@ from catleaf.temporal.events import Events
 from catleaf.temporal.guards import warn_of_gaps
 from catleaf.temporal.plan import plan_history, sample_for_plan
 from catleaf.temporal.state import History, in_order
-
-# Each task reads every partition's events, so fewer and larger shares read less.
-_PARTITIONS_A_SHARE = 4
 
 
 @dataclass
@@ -43,6 +41,11 @@ class Values:
             matrix[rows[inside] - span.start, column : column + values.shape[1]] = values[inside]
         return matrix
 
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """The features of some rows, which are in order and near one another."""
+        start, stop = (rows[0], rows[-1] + 1) if len(rows) else (0, 0)
+        return np.asarray(self.read(slice(start, stop))[rows - start])
+
 
 def of_training_table(
     cluster: Cluster, slots: list[Slot], reading: PieceReader, names: list[str], folder: Path
@@ -52,7 +55,7 @@ def of_training_table(
     history = cluster.call(_planned, cluster.map(_glance, slots, reading, names, slots[-1].span.stop), reading)
     clocks = cluster.map(_write_events, slots, reading, history, folder)
     ended = cluster.call(_write_priors, clocks, history, folder)
-    shares = range(len(slots) // _PARTITIONS_A_SHARE + 2)
+    shares = range(len(slots) // PARTITIONS_A_SHARE + 2)
     columns = np.cumsum([0, *map(len, history.features_by_track)]).tolist()
     files = [(f"{at}-{share}", columns[at]) for at in range(len(history.tracks)) for share in shares]
     values, tracks = Values(history.features, folder, files), []

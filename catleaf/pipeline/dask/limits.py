@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+from catleaf.core.column_names import is_bare_key
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import Settings
 
@@ -19,6 +20,7 @@ def require_supported(settings: Settings) -> None:
 def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
     method, model, gb, loo, train = settings.encode.method, settings.model, settings.gb, settings.loo, settings.train
     boosts, statistics = method == "leaf" or model == "xgboost", method == "loo"
+    data, tables, labels = settings.data, settings.tables, settings.labels
     rules = [
         (method == "auto", "encode.method", method, "Use leaf, loo or none"),
         (method == "leaf" and model != "logistic", "train.model", model, "After leaf, use logistic"),
@@ -47,7 +49,15 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
             for name, columns in (("increasing", settings.data.increasing), ("decreasing", settings.data.decreasing))
         ),
         (bool(settings.data.weight), f"datasets.{settings.dataset}.weight", settings.data.weight, "Set it to null"),
-        (bool(settings.data.horizon), f"datasets.{settings.dataset}.horizon", settings.data.horizon, "Set it to null"),
+        (bool(data.horizon and not tables), f"datasets.{settings.dataset}.horizon", data.horizon, "Set it to null"),
+        (bool(settings.related and not tables), "tables", "{}", "Declare each table there, as `catleaf init` does"),
+        (
+            bool(tables) and (not data.entity or is_bare_key(data.entity[0])),
+            f"datasets.{settings.dataset}.entity",
+            data.entity,
+            "Name the column by which the related tables' events are shared out, such as customer_id",
+        ),
+        (bool(labels.at and not labels.events), "labels.at", labels.at, "Give the labelled rows a time column"),
         (settings.cv.folds is not None, "cv.folds", settings.cv.folds, "Set it to null"),
     ]
     return [(name, value, remedy) for refused, name, value, remedy in rules if refused]

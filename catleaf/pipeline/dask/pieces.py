@@ -18,6 +18,8 @@ from catleaf.tables.read import read_file
 from catleaf.tables.table import Hints, Origin, Table
 
 _MAX_PIECE_CELLS = 20_000_000
+# A task that takes a share of the entities reads every partition, so fewer and larger shares read less.
+PARTITIONS_A_SHARE = 4
 
 
 @dataclass
@@ -27,6 +29,14 @@ class Piece:
     names: list[str]
     # The number of its file's first record in the whole table.
     start: int
+
+    @classmethod
+    def written(cls, table: Table, path: Path) -> "Piece":
+        stored = table.cells.add_column(0, "", pa.array(table.records))
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        with atomic_write(path) as file, pa.ipc.new_file(file, stored.schema, options=options) as writer:
+            writer.write_table(stored)
+        return cls(path, table.origin, table.names, 0)
 
     def read(self) -> Table:
         with pa.OSFile(str(self.path)) as file:
@@ -40,6 +50,14 @@ class RawTable:
     # The columns, with no rows.
     head: Table
     pieces: list[Piece]
+
+    @classmethod
+    def of(cls, names: list[str], origin: Origin, pieces: list[Piece]) -> "RawTable":
+        return cls(Table(pa.table([pa.nulls(0)] * len(names), names), origin, np.arange(0)), pieces)
+
+    def parts(self) -> Iterator[Table]:
+        """Read each piece in turn, or the head if there is none."""
+        return map(Piece.read, self.pieces) if self.pieces else iter([self.head])
 
 
 @dataclass
@@ -67,19 +85,14 @@ def cut_table(cluster: Cluster, path: Path, options: ReadOptions, hints: Hints, 
         for cut, start in zip(cuts, folder.starts, strict=True)
         for path in cut.paths
     ]
-    return RawTable(Table(pa.table([pa.nulls(0)] * len(first.names), first.names), origin, np.arange(0)), pieces)
+    return RawTable.of(first.names, origin, pieces)
 
 
 def _cut_file(number: int, folder: Folder, scratch: Path, rows: int) -> _Cut:
     paths: list[Path] = []
     for table in _regrouped(folder.batches_of(folder.files[number]), rows):
         if len(table):
-            paths.append(scratch / f"{number}-{len(paths)}.arrow")
-            real = without_filler(table)
-            stored = real.cells.add_column(0, "", pa.array(real.records))
-            options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-            with atomic_write(paths[-1]) as file, pa.ipc.new_file(file, stored.schema, options=options) as writer:
-                writer.write_table(stored)
+            paths.append(Piece.written(without_filler(table), scratch / f"{number}-{len(paths)}.arrow").path)
             records = int(table.records[-1]) + 1
     return _Cut(Heading.of(table), paths, records if paths else 0, table.origin.categories, table.origin.notes)
 

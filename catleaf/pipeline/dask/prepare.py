@@ -21,10 +21,13 @@ from catleaf.pipeline.dask.linking import link
 from catleaf.pipeline.dask.partitions import bare_examples, part_name, sample_share, sampled, spans
 from catleaf.pipeline.dask.pieces import Piece, RawTable, cut_table
 from catleaf.pipeline.dask.reading import PieceReader, Slot
+from catleaf.pipeline.dask.related import planned, with_related
 from catleaf.pipeline.dask.session import Cluster, Future, connect
+from catleaf.pipeline.dask.shares import Share
 from catleaf.pipeline.dask.sides import ADDED, HELD_OUT, TRAINING, Placement, place
 from catleaf.pipeline.dask.types import fit_labels, fit_schema, screened
 from catleaf.pipeline.dask.validation import require_known_outcomes, split_on_dask
+from catleaf.pipeline.local.prepare import options_of
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.preparer import Preparer, tally
 from catleaf.prepare.roles import hints_of, resolve_roles, text_candidates
@@ -56,10 +59,20 @@ def prepare(files: dict[str, Path], settings: Settings) -> Preparation:
 
 def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
     with connect(settings) as cluster, cluster.building(workspace.PREPARED) as folder:
-        options, hints, size = settings.data.read, hints_of(settings.data), settings.engine.partition_rows
+        hints, size = hints_of(settings.data), settings.engine.partition_rows
         tables = {
-            role: cut_table(cluster, path, options, hints, folder.parent / role, size) for role, path in files.items()
+            role: cut_table(cluster, path, options_of(path, settings), hints, folder.parent / role, size)
+            for role, path in files.items()
         }
+        plan, of_events = None, dict[str, Values]()
+        if settings.tables:
+            first = Share.first(cluster, settings, folder.parent, tables["train"])
+            plan = planned(cluster, first, tables["train"], settings)
+            settings = settings.model_copy(update={"datasets": {settings.dataset: plan.data}})
+            for role in tables.keys() - {"score"}:
+                scratch = folder.parent / f"{role}-related"
+                tables[role], of_events[role] = with_related(cluster, first, tables[role], plan.related, scratch)
+        joined_columns, made_labels = plan.related.columns if plan else [], bool(plan and plan.related.labels)
         train, test = tables["train"], tables.get("test")
         data = resolve_roles(settings.data, train.head)
         labels = screened(cluster, train, fit_labels(cluster, train, data), data, settings.audit)
@@ -75,9 +88,9 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         groups = link(cluster, everything, reading.schema, data, settings.prepare) if data.groups else None
         searched = slots if sample_share(rows, len(candidates)) == 1 else []
         marked = cluster.map(_outcomes, slots, reading, groups) if by == "time" or searched or not test else []
-        if by == "time" and "delay" not in settings.audit.allow:
+        if by == "time" and not made_labels and "delay" not in settings.audit.allow:
             cluster.call(require_known_outcomes, marked, data)
-        columns = cluster.map(_columns, searched, reading, candidates)
+        columns = cluster.map(_columns, searched, reading, [name for name in candidates if name not in joined_columns])
         placed = cluster.submit(place, marked, columns, settings, not test) if searched or not test else None
         del marked, columns
         tallies = cluster.merge(merged_histograms, cluster.map(_tallies, slots, reading, candidates, placed))
@@ -93,17 +106,20 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         test_rows = test_slots[-1].span.stop if test else test_rows
         history = None
         past: list[Values | None] = [None, None]
-        if data.label_delay:
-            history, values = of_training_table(cluster, slots, reading, train.head.names, folder.parent / "history")
+        if data.label_delay and not made_labels:
+            own = replace(reading, data=data.model_copy(update={"drop": [*data.drop, *joined_columns]}))
+            history, values = of_training_table(cluster, slots, own, train.head.names, folder.parent / "history")
             past = [values, cluster.call(of_test_file, test_slots, reading, history, values.folder) if test else values]
         reading = replace(reading, task=cluster.call(_task, outcomes, labels, placed)[0])
         del outcomes
         for parts, count, for_test in ((slots, training_rows, False), (test_slots, test_rows, True)):
-            share = sample_share(count, len(preparer.makers) + len(history.features if history else []))
+            related = of_events.get("test" if test and for_test else "train")
+            width = len(preparer.makers) + sum(len(made.features) for made in (history, related) if made)
+            share = sample_share(count, width)
             placing = None if test and for_test else placed
-            _write(cluster, parts, reading, fitted, placing, for_test, folder, share, rows, past[for_test])
-        numbering = cluster.submit(_numbering_columns, folder / workspace.TRAINING_SAMPLE.name)
-        records = cluster.map(_record, slots, reading, fitted, placed, numbering)
+            _write(cluster, parts, reading, fitted, placing, for_test, folder, share, rows, past[for_test], related)
+        unhashed = cluster.submit(_unhashed_columns, folder / workspace.TRAINING_SAMPLE.name, joined_columns)
+        records = cluster.map(_record, slots, reading, fitted, placed, unhashed)
         ((digest, seen),) = cluster.gather([cluster.merge(_merged_records, records)])
     report_validation(validation, data)
     log.info("%s, in %s", describe_split(training_rows, test_rows, by, settings), plural(len(slots), "partition"))
@@ -111,7 +127,8 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         Preparation.of(data, reading.task, labels, preparer, rows, digest, validation),
         seen=seen,
         history=history,
-        findings=findings,
+        findings=(plan.findings if plan else []) + findings,
+        related=plan and plan.related,
     )
 
 
@@ -189,18 +206,19 @@ def _warn_of_text(tallies: Tallies, data: Dataset) -> None:
         )
 
 
-def _numbering_columns(sample: Path) -> list[str]:
-    return list(read_examples(sample).rows.id_ranks)
+def _unhashed_columns(sample: Path, joined_columns: list[str]) -> list[str]:
+    """Those that number the rows, and those that rows take from their parents."""
+    return [*read_examples(sample).rows.id_ranks, *joined_columns]
 
 
 def _record(
-    slot: Slot, reading: PieceReader, preparer: Preparer, placed: Placement | None, numbering: list[str]
+    slot: Slot, reading: PieceReader, preparer: Preparer, placed: Placement | None, unhashed: list[str]
 ) -> tuple[int, Seen]:
     """The digest of all its rows, and the sketch of those to train on."""
     table, y, _ = reading.labelled(slot.piece)
     columns = preparer.schema.convert(table)
     kept = np.ones(len(y), bool) if placed is None else np.isin(placed.sides[slot.span], [TRAINING, ADDED])
-    hashed = {name: columns[name].filter(kept) for name in preparer.schema.names if name not in numbering}
+    hashed = {name: columns[name].filter(kept) for name in preparer.schema.names if name not in unhashed}
     ids = table.column(reading.data.id).filter(kept) if reading.data.id else None
     return preparer.digest(columns, y), Seen.of(list(hashed), hashed, y[kept], ids)
 
@@ -221,13 +239,16 @@ def _write(
     share: float,
     among: int,
     past: Values | None,
+    related: Values | None,
 ) -> None:
     rows, sample = (
         (workspace.TEST_ROWS, workspace.TEST_SAMPLE)
         if for_test
         else (workspace.TRAINING_ROWS, workspace.TRAINING_SAMPLE)
     )
-    samples = cluster.map(_write_part, slots, reading, fitted, placed, for_test, folder / rows.name, share, past)
+    samples = cluster.map(
+        _write_part, slots, reading, fitted, placed, for_test, folder / rows.name, share, past, related
+    )
     cluster.call(_write_sample, samples, reading.data, among, folder / sample.name)
 
 
@@ -240,6 +261,7 @@ def _write_part(
     folder: Path,
     share: float,
     past: Values | None,
+    related: Values | None,
 ) -> Sample:
     table, y, places = reading.labelled(slot.piece)
     kept = np.arange(len(y)) if placed is None else np.flatnonzero(placed.sides[slot.span] == for_test)
@@ -252,6 +274,8 @@ def _write_part(
         setattr(rows, name, values[slot.span][kept])
     if past:
         rows.history, rows.history_features, rows.delay = past.read(slot.span)[kept], past.features, reading.delay
+    if related:
+        rows = replace(rows, delay=reading.delay).with_past(related.at(table.records), related.features)
     by = "random" if from_test_file else reading.by
     examples = Examples(rows, y, np.ones(len(y)), places + slot.first_row, by, reading.task)
     if len(examples):

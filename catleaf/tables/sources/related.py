@@ -65,9 +65,13 @@ class StoredTable:
     source: InFile | InDatabase | None = None
 
 
+def shared_options(options: ReadOptions) -> ReadOptions:
+    return ReadOptions(**options.model_dump(include=_SHARED_OPTIONS))
+
+
 def tables_at(places: Places, options: ReadOptions) -> dict[str, StoredTable]:
     """Find every table in these places, by its name."""
-    options = ReadOptions(**options.model_dump(include=_SHARED_OPTIONS))
+    options = shared_options(options)
     if isinstance(places, Mapping):
         return relinked({str(name): _given(str(name), table, options) for name, table in places.items()})
     listed = [places] if isinstance(places, str | os.PathLike) else places
@@ -78,7 +82,7 @@ def tables_at(places: Places, options: ReadOptions) -> dict[str, StoredTable]:
 
 def table_at(place: str, name: str, inner: str | None, options: ReadOptions) -> StoredTable:
     """Find the table that is to be called `name`. Of several in that place, it is `inner` or else that name."""
-    options = ReadOptions(**options.model_dump(include=_SHARED_OPTIONS))
+    options = shared_options(options)
     path = Path(place)
     is_database = "://" in place or folders.database_in(path) is not None
     if inner is None and not is_database and path.exists() and not folders.is_workbook(path):
