@@ -66,3 +66,11 @@ def write_tables(folder, tables):
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
     return folder
+
+
+def on_postgres(server, orders):
+    """Put the orders on the tests' own server, and return its URL with the password."""
+    columns = "order_id int, customer_id text, ordered_at timestamp, amount float8, channel text"
+    rows = orders.to_csv(index=False, header=False)
+    server.query(f"CREATE TABLE orders ({columns}); COPY orders FROM STDIN CSV;\n{rows}\\.\n")
+    return f"postgresql://catleaf:{server.password}@127.0.0.1:{server.port}/postgres"

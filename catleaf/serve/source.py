@@ -128,4 +128,5 @@ def _stamp(path: Path) -> Stamp:
         found = path.stat()
     except OSError:
         return None
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    # Run as root, SQLite sets its log's owner whenever it reads, and so the time of change.
+    return found.st_ino, found.st_size, found.st_mtime_ns, 0 if path.name.endswith("-wal") else found.st_ctime_ns

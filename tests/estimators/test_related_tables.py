@@ -2,6 +2,7 @@
 
 import pickle
 import zipfile
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
 from catleaf import CatLeafClassifier, CatleafError, CatLeafRegressor, CatleafWarning, load, make_labels, save
-from tests.shops import CHURN, START, shop, write_tables
+from tests.shops import CHURN, START, on_postgres, shop, write_tables
 
 pytestmark = pytest.mark.xdist_group("related estimators")
 RULE = {"events": "orders", "entity": "customer_id", "outcome": "none", "horizon": "30d"}
@@ -25,6 +26,15 @@ X, Y = LABELS.drop(columns="y"), LABELS.y
 def until(day):
     orders = TABLES["orders"][TABLES["orders"].ordered_at < day]
     return TABLES | {"orders": orders, "lines": TABLES["lines"][TABLES["lines"].order_id.isin(orders.order_id)]}
+
+
+def printed(estimator):
+    return [show(one) for one in (estimator, make_pipeline(estimator)) for show in (repr, estimator_html_repr)]
+
+
+def unpacked(path):
+    with zipfile.ZipFile(path) as archive:
+        return b"".join(map(archive.read, archive.namelist()))
 
 
 @pytest.fixture(scope="module")
@@ -130,25 +140,25 @@ def test_partial_fit_learns_only_from_rows_whose_past_the_tables_hold():
     assert model.predict_active().cutoff[0] < pd.Timestamp("2024-02-01")
 
 
-def test_no_password_and_no_row_is_shown_or_saved(churn, tmp_path):
-    url = "postgresql://ann:sesame@/shop?host=" + str(tmp_path)  # only printed
-    holders = [
-        {"related": url},
-        {"related": ["a", url]},
-        {"tables": {"t": {"from": url}}},
-        {"config": {"related": url}},
-    ]
-    for arguments in [*holders, {"related": {"t": url, **TABLES}}]:
-        model = clone(CatLeafClassifier().set_params(**arguments))
-        for shown in (show(one) for one in (model, make_pipeline(model)) for show in (repr, estimator_html_repr)):
-            assert "sesame" not in shown and "signup_date" not in shown
-    assert clone(CatLeafClassifier(related=url)).related == url
+def test_no_row_is_shown_or_saved(churn, tmp_path):
     assert f"'orders': <{len(TABLES['orders']):,} rows>" in repr(churn)
+    assert not any("signup_date" in text for text in printed(churn))
     save(churn, tmp_path / "model")
-    with zipfile.ZipFile(tmp_path / "model") as archive:
-        content = b"".join(map(archive.read, archive.namelist()))
-    assert TABLES["orders"].amount[:4].to_numpy().tobytes() not in content
+    assert TABLES["orders"].amount[:4].to_numpy().tobytes() not in unpacked(tmp_path / "model")
     assert load(tmp_path / "model")._model.preparation.related.database is None
+
+
+def test_a_password_opens_the_server_and_is_neither_shown_nor_saved(postgres, tmp_path):
+    url = on_postgres(postgres, TABLES["orders"])
+    model = CatLeafClassifier(**QUICK, **RULE, tables={"orders": {"from": url, "time": "ordered_at"}}).fit()
+    save(model, tmp_path / "model")
+    assert postgres.password.encode() not in unpacked(tmp_path / "model")
+    loaded = load(tmp_path / "model", related=url)
+    np.testing.assert_array_equal(loaded.predict_proba(X), deepcopy(model).predict_proba(X))
+    others = [{"related": ["a", url]}, {"related": {"t": url, **TABLES}}, {"config": {"related": url}}]
+    for estimator in [model, loaded, *(CatLeafClassifier().set_params(**arguments) for arguments in others)]:
+        assert not any(postgres.password in text for text in printed(clone(estimator)))
+    assert clone(loaded).related == url
 
 
 @pytest.mark.parametrize(
