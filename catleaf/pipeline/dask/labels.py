@@ -52,7 +52,8 @@ def _events(share: Share, layouts: list[Layout], rule: LabelRule) -> Database | 
 
 
 def _calendar(share: Share, layouts: list[Layout], rule: LabelRule) -> Calendar | None:
-    return (database := _events(share, layouts, rule)) and Calendar.of(database, rule.events)
+    database = _events(share, layouts, rule)
+    return Calendar.of(database, rule.events) if database else None
 
 
 def _cutoffs(

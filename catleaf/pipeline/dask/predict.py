@@ -54,7 +54,7 @@ def _rows_to_score(
     """Cut the file, or else the active entities, into pieces. Add what they take from related tables."""
     related, size = model.preparation.related, settings.engine.partition_rows
     options = options_for(model, model.preparation.data.read)
-    table = path and cut_table(cluster, path, options, hints_for(model), scratch / "raw", size)
+    table = cut_table(cluster, path, options, hints_for(model), scratch / "raw", size) if path else None
     if related is None:
         assert table is not None
         return table, None

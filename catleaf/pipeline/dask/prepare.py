@@ -128,7 +128,7 @@ def _prepare(files: dict[str, Path], settings: Settings) -> Preparation:
         seen=seen,
         history=history,
         findings=(plan.findings if plan else []) + findings,
-        related=plan and plan.related,
+        related=plan.related if plan else None,
     )
 
 

@@ -122,7 +122,8 @@ def _follow(share: Share, group: list[int], rows: RawTable, related: Related, va
     streams: list[Stream] = [related.streams[at] for at in group]
     shell, route, holders = _without_rows(related), streams[0].route, defaultdict(list)
     for stream in streams:
-        holders[(step := stream.route.downward(shell)[0]).table].append(step.columns)
+        down = stream.route.downward(shell)[0]
+        holders[down.table].append(down.columns)
     related = replace(related, streams=streams)
     related = related.only({feature.name for feature in related.features}, [])
     related.database = share.opened(related.layouts, dict(holders), [step.table for step in route.upward(shell)])

@@ -27,7 +27,7 @@ class RelatedTables:
             table = stored[str(match(layout.name, stored, "") or match(str(layout.alias), stored, ""))]
             given = settings.tables.get(layout.name)
             form = given.model_dump(exclude={"place", "table"}, exclude_defaults=True) if given else None
-            entry = self._place(layout.name, table) | (declared_form(layout) if form is None else form)
+            entry: dict[str, Any] = self._place(layout.name, table) | (declared_form(layout) if form is None else form)
             # A link to a dropped table would be a link to nothing.
             if "links" in entry:
                 entry["links"] = {name: to for name, to in entry["links"].items() if match(to, database.frames, "")}
