@@ -90,6 +90,7 @@ stages:
       - data/baselines.json
     params:
       - dataset
+      - labels
       - cv
       - audit
       - catleaf.yaml: [version]

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from catleaf.core.column_names import may_be_key, may_be_time, named_like_id
 from catleaf.core.console import log
@@ -107,7 +108,7 @@ class Frame:
             )
         # Keys that were all numbers may since have gained letters.
         numbers = {column.name for column in layout.schema.types if column.kind == "number"} - layout.grains.keys()
-        keys = [name for name in layout.key_columns if name in numbers and is_text(table.cells[spelt[name]])]
+        keys = [name for name in layout.key_columns if name in numbers and _outgrew_numbers(table, str(spelt[name]))]
         types = [replace(one, kind="category", digits=True) if one.name in keys else one for one in layout.schema.types]
         schema = replace(layout.schema, types=types)
         return cls(layout, _compact(schema, schema.convert(table)), table.origin, table.records)
@@ -151,6 +152,14 @@ class Frame:
         frame = replace(self, layout=layout, columns={name: self.columns[name] for name in layout.schema.names})
         frame._keys.update(self._keys)
         return frame
+
+
+def _outgrew_numbers(table: Table, name: str) -> bool:
+    """Whether some keys have letters, or too many digits. Otherwise they stay numbers, as a condition expects."""
+    if not is_text(table.cells[name]):
+        return False
+    values = plain_numbers(table, name)
+    return values is None or (pc.max(pc.abs(values)).as_py() or 0) >= 2.0**53
 
 
 def _compact(schema: Schema, columns: Columns) -> Columns:

@@ -86,6 +86,8 @@ def assess(
     """Give the pipeline's account of its held-out rows. `warnings` are those of the stages before train."""
     results = figures(model, scored, baselines, cross_validated)
     of_run = {"cv.folds": settings.cv.folds, **audit_parameters(settings), "engine.kind": settings.engine.kind}
+    if settings.labels.events:
+        of_run |= {f"labels.{key}": value for key, value in settings.labels.model_dump().items()}
     parameters = parameters_of(model, dataset=settings.dataset) | of_run
     method = TEST_FILE if settings.data.test else f"held-out {kind_of_rows(model)}"
     shares, said = importance(model, training), [*warnings, *model.warnings]

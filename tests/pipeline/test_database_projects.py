@@ -49,8 +49,9 @@ def structure(database):
 
 def test_a_database_gives_labels_a_model_and_scores_of_the_active_entities(init, stages, cli):
     Path("shop/notes.md").write_text("no table")
-    cli("labels", "--related", "shop", *CHURN, "-o", "expected.parquet")
-    init("--related", "shop", *CHURN, "--submission", "probability", cv={"folds": 2})
+    where = ["--where", "order_id > 5000"]  # A key must stay a number when the model reads it again.
+    cli("labels", "--related", "shop", *CHURN, *where, "-o", "expected.parquet")
+    init("--related", "shop", *CHURN, *where, "--submission", "probability", cv={"folds": 2})
     assert sorted(path.stem for path in Path("data/input").iterdir()) == sorted(shop())
     line = "  orders: {from: orders.csv, key: order_id, time: ordered_at, links: {customer_id: customers}}\n"
     assert line in Path("params.yaml").read_text()
@@ -180,7 +181,7 @@ def test_a_project_from_a_database_reruns_what_a_change_concerns(tmp_path):
 
     project.commit()
     project.edit("params.yaml", "active:", "active: 60d #")
-    assert stale() == {"labels", "prepare", "predict"}
+    assert stale() == {"labels", "prepare", "evaluate", "predict"}
     project.edit("params.yaml", ", time: signup_date", "")
     assert stale() == {"download", "labels", "prepare", "predict"}
     write_tables(project.folder / "data/input", tables)
