@@ -42,6 +42,7 @@ _LATER = _stems(r"""
     last\w* latest final updat\w* modif\w* edit\w* end\w* clos\w* cancel\w* expir\w* due until terminat\w* churn\w*
     delet\w* death died next
 """)
+_REWRITTEN = _stems(r"last\w* latest final recent updat\w* modif\w*")
 _KEY = _stems("id uuid guid pk key no nr num number code ref")
 _QUANTITY, _PRICE = _stems("quantity qty units menge cantidad"), _stems(r"\w*price \w*preis precio prix cost")
 # Each word's place among year, month, day and hour.
@@ -102,6 +103,10 @@ def may_be_entity(name: str) -> bool:
 
 def named_like_later(name: str) -> bool:
     return says(name, _LATER)
+
+
+def named_like_rewritten(name: str) -> bool:
+    return says(name, _REWRITTEN)
 
 
 def named_like_year(name: str) -> bool:
