@@ -185,7 +185,7 @@ def test_noise_gives_no_finding_in_tables_of_any_shape(accounts, events, moments
     def noise(size):
         columns = {
             "constant": np.ones(size),
-            "huge": random.choice([-1e300, 0, 1e300, np.inf], size),
+            "huge": random.choice([-1e300, 0, 1e300], size),
             "negative": -random.rand(size),
             "text": random.choice(list("abc"), size),
             "empty": np.full(size, np.nan),

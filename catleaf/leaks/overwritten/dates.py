@@ -99,7 +99,7 @@ def filled_with_later_dates(sample: Sample, end: float) -> Iterator[tuple[str, s
                 continue
             # Only parcels are shipped, but a new order is known to be a parcel while its date is still blank.
             promised = (np.bincount(levels, filled) > np.bincount(levels) / 2)[levels] & too_young
-            if not np.sum(promised & ~filled) > max(1, np.sum(promised) / 3):
+            if np.sum(promised & ~filled) <= np.sum(promised) / 3:
                 yield column, f"each tells whether the later date {quote(name)} is filled"
 
 
