@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.durations import DAY
 from catleaf.database.frame import Frame
 from catleaf.database.linked import Database, taken
 from catleaf.prepare.texts import is_prose
-from catleaf.tables.types.keys import as_keys
+from catleaf.tables.types.keys import as_keys, without_markers
 from catleaf.temporal.related.routes import Route
 
 # A text that differs in more of a table's rows than this is only another name for each.
 _NEARLY_UNIQUE = 0.5
-_MIN_ROWS_TO_TELL = 50
+_MIN_ROWS_TO_TELL, _GLANCE = 50, 1000
 
 
 @saved("parent")
@@ -44,7 +45,7 @@ class Parent:
         for name, column in self.columns.items():
             if column not in frame.layout.grains:
                 values = frame.columns[column].take(pa.array(parents, mask=parents < 0))
-                yield name, as_keys(values) if frame.is_category(column) else values
+                yield name, without_markers(as_keys(values), keep="na") if frame.is_category(column) else values
                 continue
             start, end = (taken(times, parents) for times in database.dates(frame.name, column))
             shown = np.isfinite(time) & ((end < time) | (column in self.unhidden))
@@ -57,4 +58,7 @@ class Parent:
 def _is_a_name(values: pa.Array) -> bool:
     if not pa.types.is_dictionary(values.type) or (filled := len(values) - values.null_count) < _MIN_ROWS_TO_TELL:
         return False
-    return len(values.dictionary) > _NEARLY_UNIQUE * filled and not is_prose(values.dictionary)
+    texts = values.dictionary
+    # An address on the web has many words too, but no spaces.
+    is_read = pc.match_substring(texts[:_GLANCE], " ").true_count > len(texts[:_GLANCE]) / 2 and is_prose(texts)
+    return len(texts) > _NEARLY_UNIQUE * filled and not is_read
