@@ -36,7 +36,7 @@ def evaluated(database: Database, table: str, text: str, as_known: bool = False)
     """
     columns = {}
     for name, (home, link) in mentioned({one.name: one for one in database.layouts}, table, text).items():
-        rows = link and parents_of(database, table, link, as_known)
+        rows = parents_of(database, table, link, as_known) if link else None
         values = database[home].columns[name]
         columns[name] = values if rows is None else values.take(pa.array(rows, mask=rows < 0))
     # A column, or a product of some, needs no quotes around its names.

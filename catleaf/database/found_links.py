@@ -88,6 +88,8 @@ def find_links(frame: Frame, parents: Collection[Frame], insist: Collection[str]
 def _link_of(frame: Frame, name: str, parents: list[Frame], insist: bool) -> Link | None:
     is_own_key = frame.layout.key == [name]
     named = [parent for parent in parents if _names_key(name, parent.name, parent.layout.key[0])]
+    # A table's own name in a column, as in driver_ref, is as a rule another name for the same row.
+    named = [parent for parent in named if parent is not frame or is_own_key or _is_self_link(frame, name)]
     if is_own_key and (not named or named[0] is frame or _names_its_key(frame)):
         return None
     named.sort(key=lambda parent: not names_table(name, parent.name))
@@ -103,6 +105,14 @@ def _link_of(frame: Frame, name: str, parents: list[Frame], insist: bool) -> Lin
     fitting = [parent for parent in parents if _holds_keys_of(frame, name, parent, insist)]
     own = [parent for parent in fitting if parent is frame and "parent" in name.casefold()]
     return Link([name], min(own or fitting, key=len).name) if fitting else None
+
+
+def _is_self_link(frame: Frame, name: str) -> bool:
+    return share_matched(frame, [name], frame) >= LEAST_MATCHED and not _repeats_the_key(frame, name)
+
+
+def _repeats_the_key(frame: Frame, name: str) -> bool:
+    return bool(np.mean(frame.keys([name]) == frame.keys(frame.layout.key)) > 0.5)
 
 
 def _names_its_key(frame: Frame) -> bool:
@@ -121,15 +131,16 @@ def _names_key(column: str, table: str, key: str) -> bool:
 def _holds_keys_of(frame: Frame, name: str, parent: Frame, insist: bool) -> bool:
     """Whether the values alone show a link."""
     codes, keys = _sample(frame.keys([name])), parent.keys(parent.layout.key)
-    if parent is frame and np.mean(frame.keys([name]) == keys) > 0.5:
-        return False  # a second name for the same row
+    if parent is frame and _repeats_the_key(frame, name):
+        return False
     distinct, index = numbered(codes)[0], Index.of(keys)
     found = distinct[index.find(distinct) >= 0]
     if len(distinct) < _MIN_VALUES or len(found) < _CONTAINED * len(distinct):
         return False
     if pa.types.is_dictionary(frame.columns[name].type) and not frame.layout.schema.only([name]).types[0].digits:
         return True
-    return (insist or may_be_key(name)) and np.ptp(np.searchsorted(index.codes, found)) >= _SPREAD * len(index)
+    spread = float(np.ptp(np.searchsorted(index.codes, found))) / len(index)
+    return (insist or may_be_key(name)) and spread >= _SPREAD
 
 
 def share_matched(frame: Frame, columns: list[str], parent: Frame) -> float:
@@ -159,7 +170,7 @@ def _possible(frame: Frame) -> list[str]:
         name
         for name, values in frame.columns.items()
         if name not in frame.layout.grains
-        and (pa.types.is_dictionary(values.type) or not np.nan_to_num(numbers_of(values[:1000]) % 1).any())
+        and (pa.types.is_dictionary(values.type) or not (np.nan_to_num(numbers_of(values[:1000])) % 1).any())
     ]
 
 

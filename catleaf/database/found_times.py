@@ -41,7 +41,9 @@ def is_time_of_parent(database: Database, table: str) -> bool:
         return True
     if named_like_later(time):
         return False
-    return event_time_score(time) > 0 or all(lag >= 0 for lag in _lags_of_children(database, table))
+    # An order comes long after the products in it were launched, so one child that follows it is enough.
+    is_event = event_time_score(time) > 0 or event_time_score(table) > 0
+    return is_event or max(_lags_of_children(database, table), default=0) >= 0
 
 
 def pass_on_times(database: Database) -> None:
@@ -67,35 +69,29 @@ def _are_events(database: Database, table: str) -> bool:
     layout = database[table].layout
     if not layout.clocks:
         return layout.is_timed
-    if event_time_score(layout.clocks[0]) != 0:
-        return event_time_score(layout.clocks[0]) > 0 and not _outlives_its_children(database, table)
-    return not (says(table, WHO) and event_time_score(table) <= 0) and not _outlives_its_children(database, table)
-
-
-def _outlives_its_children(database: Database, table: str) -> bool:
-    """Whether rows go on gathering children long after their own time, as products gather sales."""
+    hint = event_time_score(layout.clocks[0])
+    if hint < 0 or (hint == 0 and event_time_score(table) < 0):
+        return False
+    # Products go on gathering sales long after their own time.
     start, end = database.span(table)
-    if any(lag > _LASTING * (end - start) for lag in _lags_of_children(database, table)):
-        return True
-    # An order's line has a product too. The later of its parents is the event.
-    known = np.asarray(database.known(table))
-    for child, link in database.children(table):
-        for other in database[child].layout.links:
-            if other.table != table and database[other.table].layout.clocks:
-                later = taken(np.asarray(database.known(other.table)), database.parent_rows(child, other))
-                if _typical(later - taken(known, database.parent_rows(child, link))) > 0:
-                    return True
-    return False
+    return all(lag <= _LASTING * (end - start) for lag in _lags_of_children(database, table))
 
 
 def _lags_of_children(database: Database, table: str) -> list[float]:
-    """For each link from rows with a time of their own, how long after their parent they typically come."""
-    made = np.asarray(database.happened(table))
-    return [
-        _typical(np.asarray(database.known(child)) - taken(made, database.parent_rows(child, link)))
-        for child, link in database.children(table)
-        if database[child].layout.clocks and child != table
-    ]
+    """How long after a table's rows their children typically come, by their own time or by another parent's."""
+    made, lags = np.asarray(database.happened(table)), []
+    for child, link in database.children(table):
+        layout = database[child].layout
+        others = [other for other in layout.links if other.table != table and database[other.table].layout.clocks]
+        times = (
+            [np.asarray(database.known(child))]
+            if layout.clocks
+            else [
+                taken(np.asarray(database.known(other.table)), database.parent_rows(child, other)) for other in others
+            ]
+        )
+        lags += [_typical(time - taken(made, database.parent_rows(child, link))) for time in times if child != table]
+    return lags
 
 
 def _typical(lags: np.ndarray) -> float:

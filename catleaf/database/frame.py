@@ -1,6 +1,6 @@
 """One table of a database with its columns typed, and its layout, by which a later copy is read alike."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -17,8 +17,12 @@ from catleaf.database.times import Grain, ends, grain_of, starts
 from catleaf.prepare.distinct import encoded
 from catleaf.tables.table import Origin, Table, match
 from catleaf.tables.text import is_text
+from catleaf.tables.types.inference import ColumnType
 from catleaf.tables.types.numbers import plain_numbers
 from catleaf.tables.types.schema import Columns, Schema
+from catleaf.tables.types.steps import blank_where
+
+_LARGE_ROWS = 2_000_000
 
 
 @saved("foreign_key")
@@ -83,35 +87,39 @@ class Frame:
 
     @classmethod
     def fit(cls, name: str, table: Table, without: Collection[str], categorical: Collection[str]) -> "Frame":
-        """Settle a table's types. Its key, time and links are still to be set."""
+        """Settle a table's types, which uses the table up. Its key, time and links are still to be set."""
         kinds = {column.name: column.type for column in table.cells.schema if column.name not in without}
-        odd = [column for column, kind in kinds.items() if pa.types.is_nested(kind) or pa.types.is_binary(kind)]
-        if odd:
-            log.info(
-                "%s: passed over %s, as lists, records and bytes give no features", table.origin.name, listing(odd)
-            )
-        # An invoice's number may well have a letter, which so needs no warning.
-        keys = [name for name in kinds if may_be_key(name) and not may_be_time(name) and is_text(table.cells[name])]
-        categorical = [*categorical, *(column for column in keys if plain_numbers(table, column) is None)]
-        schema, columns = Schema.fit(table, [column for column in kinds if column not in odd], categorical)
-        columns = _compact(schema, columns)
+        if odd := [column for column, kind in kinds.items() if pa.types.is_nested(kind) or pa.types.is_binary(kind)]:
+            log.info("%s: passed over %s, as lists and bytes give no features", table.origin.name, listing(odd))
+        types, columns = list[ColumnType](), Columns()
+        for part in _in_parts(table, [column for column in kinds if column not in odd]):
+            schema, typed = Schema.fit(part, part.names, [*categorical, *_lettered_keys(part)])
+            types, columns = types + schema.types, columns | _compact(schema, typed)
         grains = {column: grain for column, values in columns.items() if (grain := grain_of(column, values))}
-        return cls(Layout(name, schema, grains), columns, table.origin, table.records)
+        return cls(Layout(name, Schema(types, table.origin.delimiter), grains), columns, table.origin, table.records)
 
     @classmethod
     def read(cls, layout: Layout, table: Table) -> "Frame":
-        """Read a later copy of a table."""
-        spelt = {name: match(name, table.names, table.origin.name) for name in layout.schema.names}
-        if missing := [name for name, spelling in spelt.items() if spelling is None]:
+        """Read a later copy of a table, which uses that up."""
+        spelt = {match(name, table.names, table.origin.name): name for name in layout.schema.names}
+        if missing := [name for name in layout.schema.names if name not in spelt.values()]:
             raise CatleafError(
                 f"{table.origin.name} lacks {listing(missing)}, which the model was trained on. Add or rename it."
             )
         # Keys that were all numbers may since have gained letters.
-        numbers = {column.name for column in layout.schema.types if column.kind == "number"} - layout.grains.keys()
-        keys = [name for name in layout.key_columns if name in numbers and _outgrew_numbers(table, str(spelt[name]))]
-        types = [replace(one, kind="category", digits=True) if one.name in keys else one for one in layout.schema.types]
-        schema = replace(layout.schema, types=types)
-        return cls(layout, _compact(schema, schema.convert(table)), table.origin, table.records)
+        keys = set(layout.key_columns) - layout.grains.keys()
+        columns = Columns()
+        for part in _in_parts(table, list(filter(None, spelt))):
+            lettered = {spelt[name] for name in part.names if spelt[name] in keys and _has_letters(part, name)}
+            schema = layout.schema.only([spelt[name] for name in part.names])
+            schema.types = [
+                replace(column, kind="category", digits=True)
+                if column.name in lettered and column.kind == "number"
+                else column
+                for column in schema.types
+            ]
+            columns |= _compact(schema, schema.convert(part))
+        return cls(layout, columns, table.origin, table.records)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -162,5 +170,28 @@ def _outgrew_numbers(table: Table, name: str) -> bool:
     return values is None or (pc.max(pc.abs(values)).as_py() or 0) >= 2.0**53
 
 
+def _in_parts(table: Table, names: list[str]) -> Iterator[Table]:
+    """Yield a large table column by column, and let go of each, since text takes several times its values' memory."""
+    for part in [[name] for name in names] if len(table) > _LARGE_ROWS else [names]:
+        cells, table.cells = table.cells.select(part), table.cells.drop_columns(part)
+        yield replace(table, cells=cells)
+        del cells
+        if len(table) > _LARGE_ROWS:
+            pa.default_memory_pool().release_unused()
+
+
+def _has_letters(table: Table, name: str) -> bool:
+    return is_text(table.cells[name]) and plain_numbers(table, name) is None
+
+
+def _lettered_keys(table: Table) -> list[str]:
+    """An invoice's number may well have a letter, which so needs no warning."""
+    return [name for name in table.names if may_be_key(name) and not may_be_time(name) and _has_letters(table, name)]
+
+
 def _compact(schema: Schema, columns: Columns) -> Columns:
-    return {name: encoded(values) if is_text(values := columns.pop(name)) else values for name in schema.names}
+    """Put texts into dictionaries. A database's dump writes a missing one as \\N."""
+    return {
+        name: encoded(blank_where(values, pc.equal(values, "\\N"))) if is_text(values := columns.pop(name)) else values
+        for name in schema.names
+    }

@@ -51,7 +51,6 @@ def open_database(stored: Stored, declared: Mapping[str, RelatedTable], data: Da
         settled.update(loosely(f"{name}.{column}") for column in (*dropped, *categorical))
         frames[name].layout.alias = aliases.get(name)
         zone = zone or zone_of([frames[name].layout])
-        del table  # Its text takes several times the memory of its columns.
     database = Database(frames, settled)
     if declared:
         declare(database, declared)

@@ -9,6 +9,7 @@ import numpy as np
 from catleaf.core.console import progress, quiet
 from catleaf.core.settings.sections import Encode, Settings, Train
 from catleaf.evaluate.recent_means import recent_mean
+from catleaf.features.blocks.history import Past
 from catleaf.features.encoder import Encoder
 from catleaf.features.encoding import encode
 from catleaf.features.methods import plain_encoder
@@ -91,7 +92,8 @@ def baselines_in_words(figures: Figures) -> str:
 
 def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
     def baseline(fit: Examples, held_out: Examples) -> Scored:
-        encoder, rows = plain_encoder(fit).fit(fit, Settings())
+        plain = plain_encoder(fit)
+        encoder, rows = replace(plain, blocks=[*plain.blocks, Past(fit.rows.history_features)]).fit(fit, Settings())
         return scored_by(held_out, encoder, grow(rows.matrix, rows.y, rows.weight, task=fit.task), fit.task)
 
     return baseline

@@ -59,14 +59,15 @@ class Relation:
 
 
 def related_in_words(related: Related, offered: Related) -> str:
-    parts = [(related.columns, "column", related.parents), (related.features, "feature", related.streams)]
-    made = [
-        f"{plural(len(items), noun)} from {listing(dict.fromkeys(source.route.table for source in sources))}"
-        for items, noun, sources in parts
-        if items
-    ]
-    tried = f", of {len(offered.features):,} that were screened" * (len(offered.features) > len(related.features))
-    return f"related tables: {'; '.join(made)}{tried}"
+    made = []
+    if related.columns:
+        tables = dict.fromkeys(parent.route.table for parent in related.parents if parent.columns)
+        made.append(f"{plural(len(related.columns), 'column')} from {listing(tables)}")
+    if kept := len(related.features):
+        tables = dict.fromkeys(stream.route.table for stream in related.streams)
+        screened = f", out of {len(offered.features):,}" if len(offered.features) > kept else ""
+        made.append(f"{plural(kept, 'feature')} from the events in {listing(tables)}{screened}")
+    return f"related tables: {'; '.join(made)}"
 
 
 def _of_made_labels(data: Dataset, rule: LabelRule) -> Dataset:

@@ -21,20 +21,27 @@ class Value:
     link: Link | None = None
 
 
+@saved("window")
+@dataclass(frozen=True)
+class Window:
+    """A length of time, or so many of the latest moments with events. With neither, it is all the past."""
+
+    length: float | None = None
+    latest: int | None = None
+
+
 @saved("aggregate")
 @dataclass
 class Aggregate:
     name: str
     statistic: str
+    window: Window = Window()
     value: Value | None = None
-    # The window: a length of time, or so many of the latest moments with events. With neither, it is all the past.
-    length: float | None = None
-    latest: int | None = None
     # The category whose share is taken.
     level: str | None = None
 
 
-class Past:
+class Visible:
     """The events that some rows can see. The rows are in order of entity and time.
 
     Events of one moment, such as an order's lines, stay together in every window, so their order never matters.
@@ -43,14 +50,16 @@ class Past:
     def __init__(self, events: Timeline, entity: np.ndarray, time: np.ndarray, unit: float) -> None:
         self.events, self.time, self.unit = events, time, unit
         self.all = events.before(entity, time)
-        self._windows: dict[tuple[float | None, int | None], Spans] = {(None, None): self.all}
+        self._spans = {Window(): self.all}
 
     def window(self, of: Aggregate) -> Spans:
-        if (key := (of.length, of.latest)) not in self._windows:
-            self._windows[key] = (
-                self._latest(of.latest) if of.latest else self.events.since(self.all, self.time - of.length)
+        if (window := of.window) not in self._spans:
+            self._spans[window] = (
+                self.events.since(self.all, self.time - window.length)
+                if window.length
+                else self._latest(window.latest or 0)
             )
-        return self._windows[key]
+        return self._spans[window]
 
     def _latest(self, moments: int) -> Spans:
         opening = np.append(np.flatnonzero(self._opens_moment), len(self.events))
@@ -89,7 +98,7 @@ class Past:
         return _over(last(self._days, spans) - first(self._days, spans), np.maximum(self._active_days(spans) - 1, 0))
 
     def _per_day(self, total: np.ndarray) -> np.ndarray:
-        """Spread a total over the time since the first event. A newcomer's few days count for more than they were."""
+        """Spread a total over the time since the first event, and one day more, which keeps a newcomer's in bounds."""
         return np.asarray(total / (self.since_first + 1))
 
     def of_activity(self, aggregate: Aggregate) -> np.ndarray:
@@ -109,7 +118,9 @@ class Past:
                 return _over(self.since_last, self._gap(spans))
             case "rate":
                 return self._per_day(self._active_days(spans))
-        return _over(self._active_days(spans), self._active_days(self.all))
+            case "recent":
+                return _over(self._active_days(spans), self._active_days(self.all))
+        raise KeyError(aggregate.statistic)
 
     def of_numbers(self, values: np.ndarray, aggregates: list[Aggregate]) -> list[np.ndarray]:
         """Work out several aggregates of one number, which share its running sums."""
@@ -130,7 +141,9 @@ class Past:
                     return 1 - _over(size, spans.sizes)
                 case "per_day":
                     return self._per_day(summed)
-            return np.asarray(_over(summed, size) - _over(total, filled))
+                case "trend":
+                    return np.asarray(_over(summed, size) - _over(total, filled))
+            raise KeyError(statistic)
 
         return list(map(one, [aggregate.statistic for aggregate in aggregates], windows[1:], sums, sizes))
 

@@ -12,7 +12,7 @@ from catleaf.core.settings.durations import DAY
 from catleaf.database.frame import Frame
 from catleaf.database.linked import Database, taken
 from catleaf.prepare.texts import is_prose
-from catleaf.tables.types.keys import as_keys, without_markers
+from catleaf.tables.types.keys import as_keys
 from catleaf.temporal.related.routes import Route
 
 # A text that differs in more of a table's rows than this is only another name for each.
@@ -45,7 +45,7 @@ class Parent:
         for name, column in self.columns.items():
             if column not in frame.layout.grains:
                 values = frame.columns[column].take(pa.array(parents, mask=parents < 0))
-                yield name, without_markers(as_keys(values), keep="na") if frame.is_category(column) else values
+                yield name, as_keys(values) if frame.is_category(column) else values
                 continue
             start, end = (taken(times, parents) for times in database.dates(frame.name, column))
             shown = np.isfinite(time) & ((end < time) | (column in self.unhidden))

@@ -7,6 +7,7 @@ import numpy as np
 from catleaf.core.column_names import event_time_score, may_be_key
 from catleaf.core.console import log, quiet
 from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.core.settings.durations import read_duration
 from catleaf.core.settings.sections import Dataset
 from catleaf.database.found_links import LEAST_MATCHED, find_links, unmatched
 from catleaf.database.found_times import find_time
@@ -24,35 +25,33 @@ from catleaf.temporal.related.state import Related
 from catleaf.temporal.related.streams import Stream
 
 _SAMPLE_ROWS = 20_000
+# A table that has this share of the labelled rows is the one that they came from.
+_SAME_ROWS = 0.9
 
 
 def plan_related(table: Table, data: Dataset, database: Database, rule: LabelRule | None, allow: list[str]) -> Related:
     """Find the rows' time and keys, and offer every feature that the database could give them."""
     rows, entity = _keyed_rows(table, data, database)
-    routes = routes_from(rows.layout, entity, database)
+    database, copies = _without_outcomes(rows, entity, data, database) if rule is None else (database, [])
+    routes = [route for route in routes_from(rows.layout, entity, database) if route.table not in copies]
     _require_matches(rows, entity, routes, database)
     related = Related(database.layouts, rows.layout, entity, [], [], rule, offered=list(database.frames))
-    related.database = database
-    own, timeless = {loosely(name) for name in table.names}, []
+    related.database, timeless = database, []
+    ahead = read_duration(data.horizon or data.label_delay or "0")[0]
     for route in routes:
-        frame = database[route.table]
-        # Where the rows are themselves a table of the database, their own outcomes are a matter for history.
-        is_own = own - {loosely(str(data.target))} <= set(map(loosely, frame.columns))
-        withheld = {loosely(name) for name in (str(data.target), *data.drop)} if is_own else set()
-        if not route.downward(database):
-            hidden = [name for name in frame.columns if loosely(name) in (own if len(route.steps) == 1 else withheld)]
-            unhidden = columns_among(allow, frame.name, frame.columns)
-            related.parents.append(Parent.of(database, route, hidden, unhidden))
+        frame, downward = database[route.table], route.downward(database)
+        if not downward:
+            own = [name for name in frame.columns if len(route.steps) == 1 and match(name, table.names, frame.name)]
+            related.parents.append(Parent.of(database, route, own, columns_among(allow, frame.name, frame.columns)))
         elif rows.layout.time and not frame.layout.is_timed and not match(frame.name, allow, "audit.allow"):
             timeless.append(frame.name)
-        elif not rows.layout.time and any(database[step.table].layout.is_timed for step in route.downward(database)):
+        elif not rows.layout.time and any(database[step.table].layout.is_timed for step in downward):
             raise CatleafError(
                 f"{table.origin.name} has no time, so there is no telling which rows of {quote(frame.name)} came "
                 "before each outcome. Name its column under time (--time), or give all rows one cut-off with --at."
             )
-        elif not (is_own and len(frame.columns) <= len(own) <= len(entity) + 2):
-            hidden = [name for name in frame.columns if loosely(name) in withheld and not rule]
-            related.streams += streams_of(database, route, rule, hidden)
+        else:
+            related.streams += streams_of(database, route, rule, ahead)
     if timeless:
         log.info(
             "left out %s, since no time tells which rows were known when; tables.NAME.time names one, and "
@@ -63,16 +62,33 @@ def plan_related(table: Table, data: Dataset, database: Database, rule: LabelRul
     return _with_spans(related, table)
 
 
+def _without_outcomes(rows: Frame, entity: list[str], data: Dataset, database: Database) -> tuple[Database, list[str]]:
+    """Leave out the target and the dropped columns where the database has the labelled rows too, or their entities.
+
+    Earlier outcomes are a matter for history, which knows their delay. Also name the tables that are only labels,
+    such as those of the test rows.
+    """
+    names, withheld, labels = [*entity, *rows.layout.clocks], {}, []
+    parents = [link.table for link in rows.layout.links]
+    for frame in database.frames.values():
+        spelt = [name for name in (match(name, frame.columns, frame.name) for name in names) if name]
+        is_own = len(spelt) == len(names) > 0 and np.isin(rows.keys(names), frame.keys(spelt)).mean() > _SAME_ROWS
+        asked = [str(data.target), *(data.drop if is_own else [])] if is_own or frame.name in parents else []
+        found = {match(name, frame.columns, frame.name) for name in asked} - {*frame.layout.key_columns, *spelt}
+        withheld[frame.name] = list(filter(None, found))
+        if set(map(loosely, frame.columns)) == set(map(loosely, [*names, str(data.target)])):
+            labels.append(frame.name)
+    return database.without(withheld), labels
+
+
 def _keyed_rows(table: Table, data: Dataset, database: Database) -> tuple[Frame, list[str]]:
     """The rows with their time and their links, and their entities."""
     time = data.time and table.find(data.time, "the time")
     entity = [table.find(name, "an entity") for name in data.entity]
-    unused = [
-        match(name, table.names, table.origin.name) for name in filter(None, [data.target, data.weight, *data.drop])
-    ]
-    unused = [name for name in filter(None, unused) if name not in (time, *entity) and not may_be_key(name)]
+    dropped = [name for name in table.names if match(name, data.drop, "drop") and not may_be_key(name)]
+    unused = [table.find(str(data.target), "the target"), *(name for name in dropped if name not in (time, *entity))]
     with quiet():  # These rows are read again, to be learnt from.
-        rows = rows_as_frame(table, database, [*unused, table.find(str(data.target), "the target")], entity)
+        rows = rows_as_frame(table, database, unused, entity)
     if not time and (time := find_time(rows, steps=not database.dated)):
         time = time if event_time_score(time) >= 0 else None
     rows.layout.time = time and set_time(rows, time)

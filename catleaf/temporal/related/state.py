@@ -17,6 +17,7 @@ from catleaf.tables.table import Table, match
 from catleaf.tables.text import is_text
 from catleaf.temporal.labels import LabelRule
 from catleaf.temporal.related.parents import Parent
+from catleaf.temporal.related.routes import Route
 from catleaf.temporal.related.streams import Stream
 
 
@@ -51,6 +52,10 @@ class Related:
         return [feature for stream in self.streams for feature in stream.features]
 
     @property
+    def routes(self) -> list[Route]:
+        return [parent.route for parent in self.parents] + [stream.route for stream in self.streams]
+
+    @property
     def at_hand(self) -> Database:
         if self.database is None and self.layouts:
             tables = listing(layout.name for layout in self.layouts)
@@ -59,7 +64,7 @@ class Related:
 
     def keyed(self, table: Table) -> tuple[Frame, np.ndarray]:
         """Read some rows' keys, and their times. Rows of a model with no time see everything."""
-        rows, name = Frame.read(self.rows, table), self.rows.time
+        rows, name = Frame.read(self.rows, replace(table)), self.rows.time
         time = rows.starts(name) if name else np.full(len(rows), np.inf)
         if np.isnan(time).any():
             place = table.place(int(np.isnan(time).argmax()), str(match(str(name), table.names, table.origin.name)))
@@ -98,12 +103,12 @@ class Related:
             for parent in self.parents
         ]
         kept = replace(self.with_features(features), parents=[parent for parent in parents if parent.columns])
-        needed, routes = kept._needed(), [part.route for part in (*kept.parents, *kept.streams)]
+        needed = kept._needed()
         layouts = [layout.only(needed[layout.name]) for layout in self.layouts if layout.name in needed]
         return replace(
             kept,
             layouts=[replace(one, links=[link for link in one.links if link.table in needed]) for one in layouts],
-            rows=self.rows.only([*self.entity, *(name for route in routes for name in route.start)]),
+            rows=self.rows.only([*self.entity, *(name for route in kept.routes for name in route.start)]),
             spans={name: span for name, span in self.spans.items() if name in needed},
         )
 
@@ -116,7 +121,7 @@ class Related:
                 needed[home].add(name)
                 needed[table].update(link.columns if link else [])
 
-        for step in (step for part in (*self.parents, *self.streams) for step in part.route.steps):
+        for step in (step for route in self.routes for step in route.steps):
             needed[step.table].update(step.columns, step.onward)
         for parent in self.parents:
             needed[parent.route.table].update(parent.columns.values())
@@ -130,8 +135,9 @@ class Related:
                     needed[value.link.table].add(str(value.column))
                 else:
                     add_expression(table, value.column)
-        for text in [*self.labels.entity, self.labels.where] if self.labels else []:
-            add_expression(self.labels.events, text)
+        if self.labels:
+            for text in (*self.labels.entity, self.labels.where):
+                add_expression(self.labels.events, text)
         while (
             more := {link.table for name in needed for link in layouts[name].links if link.gives_time} - needed.keys()
         ):

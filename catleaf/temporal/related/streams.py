@@ -17,7 +17,7 @@ from catleaf.database.linked import Database, taken
 from catleaf.prepare.preparer import LARGEST_NUMBER
 from catleaf.prepare.rows import Feature
 from catleaf.prepare.vocabulary import numbers_of
-from catleaf.temporal.related.aggregates import Aggregate, Past, Value
+from catleaf.temporal.related.aggregates import Aggregate, Value, Visible
 from catleaf.temporal.related.routes import Route
 from catleaf.temporal.timeline import Timeline
 
@@ -82,12 +82,12 @@ class Stream:
         entity = index.find(self.route.climbed(database, rows, time)[0])
         by_value: dict[str | None, list[int]] = {}
         for at, aggregate in enumerate(self.aggregates):
-            by_value.setdefault(aggregate.value and aggregate.value.name, []).append(at)
+            by_value.setdefault(aggregate.value.name if aggregate.value else None, []).append(at)
         of_activity = by_value.pop(None, [])
 
         def work(block: np.ndarray) -> None:
             entities, numbers = np.unique(entity[block], return_inverse=True)
-            past = Past(events.of_entities(entities), numbers, time[block], self.unit)
+            past = Visible(events.of_entities(entities), numbers, time[block], self.unit)
             found = np.empty((len(self.aggregates), len(block)), np.float32)
             for at in of_activity:
                 found[at] = past.of_activity(self.aggregates[at])
@@ -97,7 +97,7 @@ class Stream:
 
         list(in_threads(work, _blocks(entity, time, events), len(rows) > MANY_ROWS))
 
-    def _of_value(self, database: Database, past: Past, places: list[int]) -> list[np.ndarray]:
+    def _of_value(self, database: Database, past: Visible, places: list[int]) -> list[np.ndarray]:
         aggregates = [self.aggregates[at] for at in places]
         value = aggregates[0].value
         assert value is not None
@@ -112,12 +112,15 @@ class Stream:
     def numbers(self, database: Database, value: Value, events: np.ndarray) -> np.ndarray:
         """A number of some events, which are given by their rows."""
         table = self.route.table
-        if value.column in database[home := value.link.table if value.link else table].columns:
+        home = database[value.link.table if value.link else table]
+        if value.column in home.columns:
             column = database.once(
-                ("numbers", home, value.column), lambda: numbers_of(database[home].columns[value.column])
+                ("numbers", home.name, value.column), lambda: numbers_of(home.columns[str(value.column)])
             )
         else:
-            column = database.once(("made", table, self.date, value.column), lambda: self._made(database, value.column))
+            column = database.once(
+                ("made", table, self.date, self.unit, value.column), lambda: self._made(database, value.column)
+            )
         found = taken(column, self._rows(database, value, events))
         return np.where(np.isinf(found), np.nan, np.clip(found, -LARGEST_NUMBER, LARGEST_NUMBER))
 
