@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -38,14 +39,22 @@ def ways(X: pd.DataFrame, predict: Callable, records: list, of_record: Callable)
     }
 
 
+def catboost_for(table: ArenaTable) -> type:
+    return CatBoostRegressor if table.task == "regression" else CatBoostClassifier
+
+
+def saved_catboost(table: ArenaTable) -> Path:
+    if not (path := MODELS / f"{table.name}.cbm").exists():
+        fit, (X, categories) = table.splits[0][0], for_boosters(table)
+        model = catboost_for(table)(cat_features=categories, verbose=0, allow_writing_files=False, thread_count=1)
+        model.fit(X.iloc[fit], table.y[fit]).save_model(path)
+    return path
+
+
 def of_catboost(table: ArenaTable) -> Ways:
     """Its quickest way for a record is a list, and its categories and dates come ready-made."""
-    (fit, held), (X, categories) = table.splits[0], for_boosters(table)
-    kind = CatBoostRegressor if table.task == "regression" else CatBoostClassifier
-    model = kind(cat_features=categories, verbose=0, allow_writing_files=False, thread_count=1)
-    if not (path := MODELS / f"{table.name}.cbm").exists():
-        model.fit(X.iloc[fit], table.y[fit]).save_model(path)
-    model = kind().load_model(path)
+    held, X = table.splits[0][1], for_boosters(table)[0]
+    model = catboost_for(table)().load_model(saved_catboost(table))
     predict = partial(model.predict if table.task == "regression" else model.predict_proba, thread_count=1)
     return ways(X.iloc[held], predict, X.iloc[held].to_numpy(object).tolist(), predict)
 

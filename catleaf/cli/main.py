@@ -19,6 +19,7 @@ from catleaf.cli.setting_flags import (
     add_setting_flags,
 )
 from catleaf.core.console import program
+from catleaf.core.imports import collect_rarely, import_lightly
 from catleaf.core.version import VERSION
 
 _FILE = (
@@ -31,6 +32,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:  # The process is our own.
+        collect_rarely()
+        import_lightly()
     with program(verbose=not options.quiet):
         importlib.import_module(f"catleaf.cli.{options.command}").run(options)
 

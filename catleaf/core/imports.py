@@ -1,5 +1,7 @@
-"""Finding modules by their place, and keeping a stage from importing what it does not use."""
+"""Finding modules by their place, and keeping a stage or a command from importing what it does not use."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -24,6 +26,12 @@ def classes_by_file(package: str, base: type) -> dict[str, Any]:
         for value in vars(module).values()
         if isinstance(value, type) and value.__module__ == module.__name__ and issubclass(value, base)
     }
+
+
+def collect_rarely() -> None:
+    """Most objects are imported ones, which live to the end. Searching them for cycles takes a tenth of a short run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def import_lightly() -> None:

@@ -24,7 +24,7 @@ from catleaf.learners import Candidate, Learner, Scorer, squeezed
 from catleaf.learners.compiled.linear import CompiledLinear
 from catleaf.learners.solvers.fixed_coefficients import FixedCoefficients
 from catleaf.learners.solvers.leaf_weights import fit_leaf_weights, linear_model_name
-from catleaf.learners.solvers.newton import Problem, RowsLoss, SparseDesign, scores
+from catleaf.learners.solvers.newton import Problem, RowsLoss, SparseDesign
 from catleaf.learners.solvers.penalty import ChosenPenalty, choose_penalty
 from catleaf.learners.xgboost import Trees
 
@@ -89,7 +89,14 @@ class Linear(Learner):
         )
 
     def score(self, inputs: Inputs) -> np.ndarray:
-        return scores(_design(self.terms, inputs.matrix, self.width), self.coefficients)
+        """The design's product with the coefficients, term by term, so that scoring need not import scipy."""
+        by_class, start = self.coefficients.reshape(-1, self.width), 0
+        scores = np.zeros((len(inputs.matrix), self.width))
+        for term in self.terms:
+            columns, values = term.entries(inputs.matrix)
+            scores += values[:, None] * by_class.take(start + columns, axis=0)
+            start += term.width
+        return squeezed(scores + by_class[-1])
 
     def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
         (rows, features), by_class = inputs.matrix.shape, self.coefficients.reshape(-1, self.width)

@@ -1,14 +1,12 @@
 """What surrounds a step when it runs as a stage's script."""
 
-import atexit
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from catleaf.core.console import program
 from catleaf.core.errors import CatleafError
-from catleaf.core.imports import import_lightly
+from catleaf.core.imports import collect_rarely, import_lightly
 from catleaf.core.settings import workspace
 from catleaf.core.settings.params import settings_of
 from catleaf.core.settings.yaml_reader import read_yaml
@@ -24,16 +22,10 @@ def stage() -> Iterator[dict[str, Any]]:
     with program():
         _require_recorded_version()
         params = read_yaml(workspace.PARAMS)
-        _start_quickly(settings_of(params, workspace.PARAMS).engine.kind)
+        collect_rarely()
+        if settings_of(params, workspace.PARAMS).engine.kind == "local":
+            import_lightly()
         yield params
-
-
-def _start_quickly(engine: str) -> None:
-    # Most objects are imported ones, which live to the end. Searching them for cycles takes a tenth of a stage.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
-    if engine == "local":
-        import_lightly()
 
 
 def recorded_version() -> str | None:

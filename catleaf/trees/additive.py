@@ -1,4 +1,4 @@
-"""Trees whose leaves add up to a score, and their translation from and to xgboost's JSON."""
+"""Trees whose leaves add up to a score, and their translation from and to xgboost's files."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from catleaf.trees.nodes import Nodes
+from catleaf.trees.ubjson import arrays
 
 _NO_PARENT = 2**31 - 1
 
@@ -57,18 +58,21 @@ class AdditiveTrees(Nodes):
         return cls.of_sklearn_tree(tree, missing_as, value=value, cover=cover, gain=gain)
 
     @classmethod
-    def from_xgboost(cls, tree: dict[str, Any]) -> Self:
+    def from_xgboost(cls, native: bytes) -> Self:
+        """Read all trees of a model that xgboost saved as UBJSON."""
         # xgboost keeps a split's threshold and a leaf's value in one array.
-        conditions = np.array(tree["split_conditions"], np.float32)
+        conditions, sizes = arrays(native, "split_conditions")
+        children = np.column_stack([arrays(native, f"{side}_children")[0] for side in ("left", "right")])
+        roots = np.cumsum(sizes) - sizes
         return cls(
-            roots=np.zeros(1, np.int64),
-            children=np.array([tree["left_children"], tree["right_children"]], np.int32).T,
-            feature=np.array(tree["split_indices"], np.int32),
+            roots=roots,
+            children=np.where(children < 0, -1, children + roots.astype(np.int32).repeat(sizes)[:, None]),
+            feature=arrays(native, "split_indices")[0].astype(np.int32),
             threshold=conditions,
-            missing_left=np.array(tree["default_left"], bool),
-            value=conditions,
-            cover=np.array(tree["sum_hessian"], np.float32),
-            gain=np.array(tree["loss_changes"], np.float32),
+            missing_left=arrays(native, "default_left")[0] > 0,
+            value=conditions.copy(),
+            cover=arrays(native, "sum_hessian")[0],
+            gain=arrays(native, "loss_changes")[0],
         )
 
     def to_xgboost(self, n_features: int) -> list[dict[str, Any]]:
@@ -80,7 +84,7 @@ class AdditiveTrees(Nodes):
         for position, nodes in enumerate(np.split(order, np.cumsum(np.bincount(tree_of))[:-1])):
             number[nodes] = np.arange(len(nodes))
             left, right = number[self.children[nodes]].T
-            arrays = {
+            by_key = {
                 "left_children": left,
                 "right_children": right,
                 "parents": np.append(_NO_PARENT, number[self.parents[nodes[1:]]]),
@@ -94,7 +98,7 @@ class AdditiveTrees(Nodes):
             }
             sizes = {"num_deleted": 0, "num_feature": n_features, "num_nodes": len(nodes), "size_leaf_vector": 1}
             trees.append(
-                {key: values.tolist() for key, values in arrays.items()}
+                {key: values.tolist() for key, values in by_key.items()}
                 | {key: [] for key in ("categories", "categories_nodes", "categories_segments", "categories_sizes")}
                 | {"id": position, "tree_param": {key: str(size) for key, size in sizes.items()}}
             )

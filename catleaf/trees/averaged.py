@@ -1,6 +1,5 @@
 """An average of deep trees. As an xgboost model, each class would need its own copy of every tree."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -28,21 +27,9 @@ class AveragedTrees(Nodes):
     def baseline(self) -> np.ndarray:
         return np.asarray(self.means[self.roots].mean(axis=0, dtype=np.float64))
 
-    def _steps(self, features: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Level by level: the pairs of a row and a tree not yet in a leaf, their nodes, and their next ones."""
-        pairs, nodes = np.arange(len(features) * len(self.roots)), np.tile(self.roots, len(features))
-        while len(moving := np.flatnonzero(self.children[nodes, 0] >= 0)):
-            pairs, nodes = pairs[moving], nodes[moving]
-            values = features[pairs // len(self.roots), self.feature[nodes]]
-            right = np.where(np.isnan(values), ~self.missing_left[nodes], values >= self.threshold[nodes])
-            yield pairs, nodes, (nodes := self.children[nodes, right.view(np.int8)])
-
     def predict(self, features: np.ndarray) -> np.ndarray:
         """The mean outcomes, of shape (rows, outcomes)."""
-        reached = np.tile(self.roots, len(features))
-        for pairs, _, nodes in self._steps(features):
-            reached[pairs] = nodes
-        return self.mean_of(reached.reshape(-1, len(self.roots)))
+        return self.mean_of(self.reached(features))
 
     def mean_of(self, leaves: np.ndarray) -> np.ndarray:
         """Average the means of these leaves, which have the shape (rows, trees)."""
@@ -51,7 +38,7 @@ class AveragedTrees(Nodes):
     def contributions(self, features: np.ndarray) -> np.ndarray:
         """Credit each split on a row's path with the change in the mean. Shape (rows, outcomes, features)."""
         shares = np.zeros((self.means.shape[1], features.size))
-        for pairs, nodes, after in self._steps(features):
+        for pairs, nodes, after in self.steps(features):
             cells = pairs // len(self.roots) * features.shape[1] + self.feature[nodes]
             changes = self.means[after].astype(np.float64) - self.means[nodes]
             for of_outcome, change in zip(shares, changes.T, strict=True):

@@ -1,6 +1,8 @@
 """A sum of trees, stored and scored as a native xgboost model."""
 
+import ctypes
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +15,7 @@ from catleaf.core.saved.records import saved
 from catleaf.tasks import Link
 from catleaf.trees.additive import AdditiveTrees
 from catleaf.trees.lookup import find_leaves
-from catleaf.trees.ubjson import parsed
+from catleaf.trees.ubjson import text
 
 if TYPE_CHECKING:
     import xgboost
@@ -24,6 +26,8 @@ _OBJECTIVES = {
     "log": "reg:gamma",
     "identity": "reg:squarederror",
 }
+# Up to so many rows times trees, numpy has finished before xgboost is imported.
+_FEW_WALKS = 1_000_000
 
 
 @saved("ensemble")
@@ -83,25 +87,24 @@ class Ensemble:
         return xgboost.Booster(model_file=bytearray(self.native))
 
     @cached_property
-    def _structure(self) -> tuple[AdditiveTrees, np.ndarray]:
-        learner = parsed(self.native)["learner"]
-        sizes = learner["learner_model_param"]
-        base = np.array(sizes["base_score"].strip("[]").split(","), float)
-        trees = list(map(AdditiveTrees.from_xgboost, learner["gradient_booster"]["model"]["trees"]))
-        return AdditiveTrees.joined(trees), np.resize(base, max(int(sizes["num_class"]), int(sizes["num_target"])))
-
-    @property
     def nodes(self) -> AdditiveTrees:
-        return self._structure[0]
+        return AdditiveTrees.from_xgboost(self.native)
 
     @property
     def width(self) -> int:
         return len(self.base_scores)
 
-    @property
+    @cached_property
     def base_scores(self) -> np.ndarray:
         """For each class, the intercept as xgboost keeps it: a prediction, unless the link is softmax."""
-        return self._structure[1]
+        base = np.array(text(self.native, "base_score").strip("[]").split(","), float)
+        return np.resize(base, max(int(text(self.native, key)) for key in ("num_class", "num_target")))
+
+    @property
+    def base_margins(self) -> np.ndarray:
+        """For each class, the float32 at which xgboost starts its sum."""
+        base = self.base_scores.astype(np.float32)
+        return -_log(1 / base - 1) if self.link == "logit" else _log(base) if self.link == "log" else base
 
     @property
     def intercept(self) -> Any:
@@ -128,9 +131,21 @@ class Ensemble:
 
     def score(self, features: Any) -> np.ndarray:
         """The raw scores, of shape (rows,) or (rows, classes)."""
-        if not features.shape[0]:
+        if not (rows := features.shape[0]):
             return np.zeros((0, self.width) if self.width > 1 else 0)
+        starting = "xgboost" not in sys.modules and isinstance(features, np.ndarray)
+        if starting and 0 < rows * int(text(self.native, "num_trees")) <= _FEW_WALKS:
+            return self.walked(features)
         return np.asarray(self.booster.inplace_predict(features, predict_type="margin"), np.float64)
+
+    def walked(self, features: np.ndarray) -> np.ndarray:
+        """`score` to the last bit, with numpy alone."""
+        values = self.nodes.value.take(self.nodes.reached(features.astype(np.float32, copy=False)))
+        by_round = values.reshape(len(features), -1, self.width)
+        by_round[:, 0] += self.base_margins
+        # Unlike `sum`, this adds one tree after another.
+        totals = by_round.cumsum(axis=1)[:, -1].astype(np.float64)
+        return totals if self.width > 1 else totals[:, 0]
 
     def graph(self, features: Sequence[Node]) -> list[Node]:
         """The raw scores, summed in float32 from the intercept on, as xgboost does.
@@ -161,6 +176,12 @@ class Ensemble:
 
         shares = self.booster.predict(xgboost.DMatrix(features), pred_contribs=True, approx_contribs=not exact)
         return np.asarray(shares, np.float64)
+
+
+def _log(values: np.ndarray) -> np.ndarray:
+    """The C library's logf, which xgboost calls; numpy's rounds otherwise."""
+    library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+    return np.array(list(map(ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)(("logf", library)), values)), np.float32)
 
 
 def mean_graph(ensembles: list[Ensemble], features: Sequence[Node]) -> list[Node]:

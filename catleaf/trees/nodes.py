@@ -1,6 +1,6 @@
 """Trees as one table of nodes. Scores, leaves, rules, the compiled loops and the exports all read it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -98,6 +98,24 @@ class Nodes:
             levels.append(self.children[levels[-1][is_split]].ravel())
             trees.append(trees[-1][is_split].repeat(2))
         return levels, np.concatenate(trees)
+
+    def steps(self, features: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Level by level: the pairs of a row and a tree not yet in a leaf, their nodes, and their next ones."""
+        pairs, nodes = np.arange(len(features) * len(self.roots)), np.tile(self.roots, len(features))
+        cells, children, is_split = features.ravel(), self.children.astype(np.intp).ravel(), self.children[:, 0] >= 0
+        while len(moving := np.flatnonzero(is_split.take(nodes))):
+            pairs, nodes = pairs.take(moving), nodes.take(moving)
+            values = cells.take(pairs // len(self.roots) * features.shape[1] + self.feature.take(nodes))
+            right, missing = values >= self.threshold.take(nodes), np.flatnonzero(np.isnan(values))
+            right[missing] = ~self.missing_left[nodes[missing]]
+            yield pairs, nodes, (nodes := children.take(2 * nodes + right))
+
+    def reached(self, features: np.ndarray) -> np.ndarray:
+        """Shape (rows, trees): the node in which each row ends."""
+        reached = np.tile(self.roots, len(features))
+        for pairs, _, nodes in self.steps(features):
+            reached[pairs] = nodes
+        return reached.reshape(-1, len(self.roots))
 
     def leaves_graph(self, features: Sequence[Node]) -> Node:
         """A list of the leaf that the row reaches in each tree, by its position in `leaves`.

@@ -1,56 +1,29 @@
-"""A reader of Universal Binary JSON, in which xgboost saves its models.
+"""Values by their key from Universal Binary JSON, as xgboost writes it: every length is `L` and eight bytes.
 
-Asking xgboost for JSON text instead would make compiled scoring import it, and takes five times as long to parse.
-py-ubjson 0.16 has no wheels, and where its extension is not built it cannot read these files; nor can bjdata 0.6 then.
+Nothing else is parsed. A whole parse in Python takes ten times as long, and xgboost takes longer to import.
 """
-
-from struct import Struct
-from typing import Any
 
 import numpy as np
 
-_FORMATS = {ord(marker): f">{code}" for marker, code in zip("iUIlLdD", "bBhiqfd", strict=True)}
-_NUMBERS = {marker: Struct(code) for marker, code in _FORMATS.items()}
-_DTYPES = {marker: np.dtype(code) for marker, code in _FORMATS.items()}
-_CONSTANTS = {ord("Z"): None, ord("T"): True, ord("F"): False}
-_OBJECT, _OBJECT_END, _ARRAY, _ARRAY_END, _TYPED, _COUNTED, _STRING = b"{}[]$#S"
+_DTYPES = {ord(marker): np.dtype(f">{code}") for marker, code in zip("iUIlLdD", "bBhiqfd", strict=True)}
+_LENGTH_BYTES = 8
 
 
-def parsed(data: bytes) -> Any:
-    """Parse a document. An array whose items have one stated type becomes numpy's."""
-    return _value(data, 0)[0]
+def text(data: bytes, key: str) -> str:
+    """The last string under this key."""
+    start = data.rindex(head := _key(key) + b"SL") + len(head) + _LENGTH_BYTES
+    return data[start : start + int.from_bytes(data[start - _LENGTH_BYTES : start])].decode()
 
 
-def _value(data: bytes, at: int) -> tuple[Any, int]:
-    """The value that starts `at`, and where the next one does."""
-    marker, at = data[at], at + 1
-    if marker in _NUMBERS:
-        return _NUMBERS[marker].unpack_from(data, at)[0], at + _NUMBERS[marker].size
-    if marker == _STRING:
-        return _string(data, at)
-    if marker == _ARRAY:
-        return _array(data, at)
-    if marker != _OBJECT:
-        return _CONSTANTS[marker], at
-    members = {}
-    while data[at] != _OBJECT_END:
-        key, at = _string(data, at)
-        members[key], at = _value(data, at)
-    return members, at + 1
+def arrays(data: bytes, key: str) -> tuple[np.ndarray, list[int]]:
+    """All typed arrays under this key, end to end, and the length of each."""
+    # Each piece starts with the items' marker, `#L`, and their count.
+    pieces, start = data.split(_key(key) + b"[$")[1:], 3 + _LENGTH_BYTES
+    dtype, counts = _DTYPES[pieces[0][0]], [int.from_bytes(piece[3:start]) for piece in pieces]
+    size = dtype.itemsize
+    items = b"".join([piece[start : start + count * size] for piece, count in zip(pieces, counts, strict=True)])
+    return np.frombuffer(items, dtype).astype(dtype.newbyteorder("=")), counts
 
 
-def _string(data: bytes, at: int) -> tuple[str, int]:
-    length, at = _value(data, at)
-    return data[at : at + length].decode(), at + length
-
-
-def _array(data: bytes, at: int) -> tuple[Any, int]:
-    if data[at] == _TYPED:
-        dtype, (count, at) = _DTYPES[data[at + 1]], _value(data, at + 3)
-        return np.frombuffer(data, dtype, count, at), at + count * dtype.itemsize
-    count, at = _value(data, at + 1) if data[at] == _COUNTED else (None, at)
-    items: list[Any] = []
-    while data[at] != _ARRAY_END if count is None else len(items) < count:
-        item, at = _value(data, at)
-        items.append(item)
-    return items, at + (count is None)
+def _key(key: str) -> bytes:
+    return b"L" + len(key).to_bytes(_LENGTH_BYTES) + key.encode()

@@ -1,6 +1,8 @@
 """Compiled scoring gives the very numbers of xgboost, numpy and Arrow."""
 
 import json
+import subprocess
+import sys
 from functools import cache
 
 import numpy as np
@@ -11,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catleaf import CatLeafClassifier, load, read_table
+from catleaf.cli.main import main
 from catleaf.core.graph import column, lookup
 from catleaf.core.settings.sections import Derived
 from catleaf.features.text.reading import TextFeatures
@@ -26,7 +29,6 @@ from catleaf.tables.types.cells import as_array
 from catleaf.trees.compiled.packed import Packed
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.ranges import range_of
-from catleaf.trees.ubjson import parsed
 from tests.helpers import ROOT, every_kind, every_kind_model, settings_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
@@ -55,11 +57,12 @@ def boosted(objective, depth):
 )
 def test_packed_trees_give_xgboost_s_scores_to_the_last_bit(objective, link, depth):
     X, booster = boosted(objective, depth)
-    packed = Packed.of([Ensemble.of(booster, link)])
+    packed = Packed.of([ensemble := Ensemble.of(booster, link)])
     # The rows' own values are the thresholds, so many lie on a split's edge.
     for rows in (X, X[:3]):
         expected = booster.inplace_predict(rows, predict_type="margin").reshape(len(rows), -1)
         np.testing.assert_array_equal(packed.mean(np.ascontiguousarray(rows.T)), expected)
+        np.testing.assert_array_equal(ensemble.walked(rows).reshape(len(rows), -1), expected)
 
 
 def test_the_nodes_that_pruning_leaves_behind_are_no_leaves():
@@ -76,9 +79,21 @@ def test_the_nodes_that_pruning_leaves_behind_are_no_leaves():
 
 def test_a_model_s_binary_json_is_read_as_its_text():
     _, booster = boosted("multi:softprob", 1)
-    ours = json.loads(json.dumps(parsed(bytes(booster.save_raw("ubj"))), default=np.ndarray.tolist))
-    theirs = json.loads(booster.save_raw("json"), parse_float=lambda text: float(np.float32(text)))
-    assert ours == theirs
+    nodes = Ensemble.of(booster, "softmax").nodes
+    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    sizes = [len(tree["parents"]) for tree in trees]
+    left, right = np.where(nodes.children < 0, -1, nodes.children - nodes.roots.repeat(sizes)[:, None]).T
+    ours = {
+        "left_children": left,
+        "right_children": right,
+        "split_indices": nodes.feature,
+        "split_conditions": nodes.threshold,
+        "default_left": nodes.missing_left,
+        "sum_hessian": nodes.cover,
+        "loss_changes": nodes.gain,
+    }
+    for key, values in ours.items():
+        np.testing.assert_array_equal(values, np.concatenate([tree[key] for tree in trees]).astype(values.dtype))
 
 
 @given(st.lists(st.floats(-1e30, 1e30), unique=True, max_size=40), st.lists(st.floats(-1e30, 1e30), max_size=5))
@@ -104,6 +119,17 @@ def assert_the_same_every_way(estimator, frame):
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_saved_models_score_the_same_every_way(path):
     assert_the_same_every_way(load(path), read_table(path.with_name("rows.csv"), as_text=True))
+
+
+@pytest.mark.parametrize("name", ["auto", "leaf_logistic", "none_logistic"])
+def test_a_small_file_is_scored_the_same_with_no_large_library(name, capsys):
+    folder = ROOT / "tests/saved/format2"
+    arguments = ["predict", str(folder / f"{name}.catleaf"), str(folder / "rows.csv")]
+    script = "import sys; from catleaf.cli.main import main; main(); print(*sys.modules, file=sys.stderr)"
+    alone = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+    assert not {"duckdb", "numba", "pandas", "scipy", "sklearn", "xgboost"} & set(alone.stderr.split())
+    main(arguments)  # Here xgboost scores, since it is imported.
+    assert alone.stdout == capsys.readouterr().out
 
 
 @pytest.mark.xdist_group("every kind")

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
 from catleaf.core.errors import CatleafError
 
 
 def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Read as DVC does, by YAML 1.2: `1e-05` is a number and `no` is text."""
+    from ruamel.yaml import YAML, YAMLError
+
     try:
         content = YAML(typ="safe").load(Path(path).read_bytes())
     except OSError as error:

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from catleaf.core.threads import compiled
 from catleaf.trees.additive import AdditiveTrees
 from catleaf.trees.compiled.sweep import Sweep
 from catleaf.trees.compiled.walk import Walk
@@ -32,8 +31,8 @@ class Packed:
         groups = [roots[at::width] for roots in by_ensemble for at in range(width)]
         walk = Walk.of(nodes, np.concatenate(groups))
         walk.packed["value"] = nodes.value[walk.source]
-        starts = [_margin(np.float32(base), ensemble.link) for ensemble in ensembles for base in ensemble.base_scores]
-        return cls(walk, np.cumsum(list(map(len, groups))), np.array(starts, np.float32), width)
+        starts = np.concatenate([ensemble.base_margins for ensemble in ensembles])
+        return cls(walk, np.cumsum(list(map(len, groups))), starts, width)
 
     @cached_property
     def sweep(self) -> Sweep | None:
@@ -47,14 +46,3 @@ class Packed:
         else:
             sums = self.walk.run(by_feature, (self.ends, self.starts))[1]
         return np.ascontiguousarray((sums.reshape(count, self.width, rows).sum(axis=0, dtype=np.float64) / count).T)
-
-
-def _margin(base: np.float32, link: str) -> float:
-    if link == "logit":
-        return -compiled(_log)(np.float32(1) / base - np.float32(1))
-    return compiled(_log)(base) if link == "log" else float(base)
-
-
-def _log(value: np.float32) -> float:
-    """The logarithm. Compiled, it is the C library's logf, which xgboost calls; numpy's rounds otherwise."""
-    return np.log(value)
