@@ -1,9 +1,13 @@
 """A small made-up shop, whose customers order at their own rates until they leave."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from catleaf.core.settings.params import settings_for_fit
+from catleaf.database.opening import database_of
 
 START, DAYS = pd.Timestamp("2023-01-01"), 540
 CHURN = ["--events", "orders", "--entity", "customer_id", "--outcome", "none", "--horizon", "30d"]
@@ -74,3 +78,11 @@ def on_postgres(server, orders):
     rows = orders.to_csv(index=False, header=False)
     server.query(f"CREATE TABLE orders ({columns}); COPY orders FROM STDIN CSV;\n{rows}\\.\n")
     return f"postgresql://catleaf:{server.password}@127.0.0.1:{server.port}/postgres"
+
+
+def related_settings(declared=None, labels=None, **data):
+    return settings_for_fit(None, data, {"tables": declared, "labels": labels}, "the test")
+
+
+def database(tables, declared=None):
+    return database_of(related_settings(declared), tables, Path())

@@ -101,11 +101,12 @@ def _prepare(
             f"The horizon is {data.horizon}, but rows are not held out by time. Name a time column under time "
             "(--time) and leave split.by (--split) at auto, or remove the horizon."
         )
-    if related and related.labels:
-        # Earlier labels say nothing that their events do not, and all are ripe.
-        marks.delay = read_duration(str(data.label_delay))[0]
+    delay = read_duration(data.label_delay or "0")[0]
+    if related and data.label_delay and time is not None and (related.labels or delay >= np.ptp(time)):
+        # Labels from events are all ripe, and say nothing that the events do not.
+        marks.delay = delay
     elif data.label_delay:
-        history, ripe = _add_history(examples, source, settings, joined)
+        history, ripe = _add_history(examples, source, settings, related)
         if unripe := len(source) - len(ripe):
             examples, source, kept, validation.unripe = examples.take(ripe), source.take(ripe), kept[ripe], unripe
     findings = keep_together(examples, copies, kept, settings)
@@ -114,6 +115,7 @@ def _prepare(
     fit_rows = np.arange(len(source)) if fold is None else fold[0]
     examples.task = task_of(source.labels, source.y[fit_rows], source.weight[fit_rows])
     preparer = _fit_codes(source, fit_rows, validation.by, settings)
+    report_ignored(preparer, source.table.origin.name, has_more=bool(related and related.streams))
     examples.rows = _with_features(examples.rows, source, preparer)
     if related:
         related = screened(offered := related, source.table.take(fit_rows), examples.take(fit_rows))
@@ -139,16 +141,16 @@ def _time_and_horizon(source: TrainingTable, time: np.ndarray) -> tuple[str, flo
 
 
 def _add_history(
-    examples: Examples, source: TrainingTable, settings: Settings, joined: set[str]
+    examples: Examples, source: TrainingTable, settings: Settings, related: Related | None
 ) -> tuple[History, np.ndarray]:
     """Give the rows their history features. Return the history after the last row, and the rows that are ripe."""
     data, marks = source.data, examples.rows
     assert marks.time is not None
     # A series' coming rows are forecast at once, where a log's events are scored as their outcomes arrive.
     keys = [entity_codes(source.columns[name]).astype(float) for name in data.entity if name in source.columns]
-    at_once = data.horizon or (source.task.name == "regression" and are_series(marks.time, keys))
+    at_once = data.horizon or (source.task.name == "regression" and not related and are_series(marks.time, keys))
     history, events = start_history(
-        data.model_copy(update={"drop": [*data.drop, *joined]}),
+        data.model_copy(update={"drop": [*data.drop, *(related.columns if related else [])]}),
         source.labels,
         source.table,
         source.schema,
@@ -172,9 +174,7 @@ def _fit_codes(source: TrainingTable, fit_rows: np.ndarray, by: HeldOut, setting
     coded = source.cells(source.candidates, np.arange(len(source)) if factorize == "all" else fit_rows)
     clock, texts = data.time if by == "time" else None, text_candidates(data, source.candidates)
     preparer = Preparer.fit(source.schema, source.derived, coded, source.groups, factorize, time=clock, texts=texts)
-    preparer = with_monotone_constraints(preparer, data, source.task)
-    report_ignored(preparer, source.table.origin.name)
-    return preparer
+    return with_monotone_constraints(preparer, data, source.task)
 
 
 def _with_features(marks: Rows, source: TrainingTable, preparer: Preparer) -> Rows:
@@ -200,8 +200,9 @@ def id_ranks(data: Dataset, rows: Rows, ids: pa.Array | None, among: int) -> dic
     return ranks
 
 
-def report_ignored(preparer: Preparer, source: str) -> None:
-    if not preparer.makers and preparer.groups is None:
+def report_ignored(preparer: Preparer, source: str, has_more: bool = False) -> None:
+    """Name the columns that give no feature. Unless the model `has_more` from elsewhere, some column must."""
+    if not preparer.makers and preparer.groups is None and not has_more:
         reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
         raise CatleafError(f"{source} has no column to learn from{reasons}. Add some, or drop fewer.")
     cut = {name for rule in preparer.derived.values() for name in rule.sources}

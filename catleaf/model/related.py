@@ -1,11 +1,13 @@
 """Bringing a database to the labelled rows: its leaks left out, the parents' columns joined, and the roles settled."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.settings.sections import Audit, Dataset, Settings
 from catleaf.database.expressions import mentioned
+from catleaf.database.keys import Index
 from catleaf.database.linked import Database
 from catleaf.database.opening import columns_among, zone_of
 from catleaf.database.times import as_column
@@ -36,20 +38,19 @@ class Relation:
         if not data.target:
             raise CatleafError("No target is set. Name the column to predict in target (--target).")
         findings, late = _overwritten(database, audit)
-        one_cutoff = bool(settings.labels.at and not rule)
-        if one_cutoff and (data.time or len(settings.labels.at) > 1):
-            raise CatleafError(
-                "With labels of your own, --at gives one cut-off to rows that have no time. Leave it out."
-            )
-        of_rows = data.model_copy(update={"time": CUTOFF}) if one_cutoff else data
-        table = _at_one_cutoff(table, settings, database) if one_cutoff else table
+        if settings.labels.at and not rule:
+            if data.time or len(settings.labels.at) > 1:
+                raise CatleafError(
+                    "With labels of your own, --at gives one cut-off to rows that have no time. Leave it out."
+                )
+            table, data = _at_one_cutoff(table, settings, database), data.model_copy(update={"time": CUTOFF})
         safe_rule = rule and _without_late_columns(rule, database, late)
-        related = plan_related(table, of_rows, database.without(late), safe_rule, audit.allow)
+        related = plan_related(table, data, database.without(late), safe_rule, audit.allow)
         if not related.columns and not related.streams:
             raise CatleafError(f"The related tables give {table.origin.name} no feature. Leave --related out.")
         # Who is active is told by the labels' own rule, whatever columns it reads.
         related = replace(related, labels=rule, layouts=database.layouts, database=database)
-        data = _with_roles(data, related, table, one_cutoff)
+        data = _with_roles(data, related, table)
         return cls(related, settings.model_copy(update={"datasets": {settings.dataset: data}}), findings)
 
     def joined(self, table: Table) -> Table:
@@ -85,19 +86,25 @@ def _at_one_cutoff(table: Table, settings: Settings, database: Database) -> Tabl
     return replace(table, cells=table.cells.append_column(CUTOFF, as_column(moment.repeat(len(table)), database.dated)))
 
 
-def _with_roles(data: Dataset, related: Related, table: Table, one_cutoff: bool) -> Dataset:
+def _with_roles(data: Dataset, related: Related, table: Table) -> Dataset:
     """The horizon sets the label delay, and the lists lose the names that the database has taken care of."""
     present, settled = [*table.names, *related.columns], related.at_hand.settled
 
     def own(names: list[str]) -> list[str]:
         return [name for name in names if loosely(name) not in settled or match(name, present, table.origin.name)]
 
-    time = None if one_cutoff else related.rows.time
+    roles: dict[str, Any] = {"drop": own(data.drop), "categorical": own(data.categorical), "horizon": None}
+    (rows, times), time, entity = related.keyed(table), related.rows.time, related.entity
     if time and not data.time:
         log.info("features are as of each row's %s; --time names another column", quote(time))
-    roles = {"time": time, "drop": own(data.drop), "categorical": own(data.categorical), "horizon": None}
+    if time and times.min() < times.max():
+        roles |= {"time": time, "entity": entity, "label_delay": data.label_delay or data.horizon}
+        return data.model_copy(update=roles)
     if time:
-        roles |= {"entity": related.entity, "label_delay": data.label_delay or data.horizon}
+        log.info("all rows have one cut-off, so the figures cannot show how the model does at a later one")
+    roles |= {"time": None, "label_delay": None}
+    if len(entity) == 1 and not data.id and not len(Index.of(rows.keys(entity)).repeats):
+        roles |= {"id": entity[0], "entity": []}
     return data.model_copy(update=roles)
 
 

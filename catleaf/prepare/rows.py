@@ -66,7 +66,7 @@ class Rows:
     texts: dict[str, Texts] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return len(self.columns[0] if self.group is None else self.group)
+        return len(self.columns[0] if self.columns else next(iter(self.marks.values())))
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
         return replace(

@@ -69,15 +69,10 @@ class LabelRule:
         return self.outcome.partition(":")[2].strip() or None
 
     def in_words(self, dated: bool) -> str:
-        which = self.events + "".join(
-            f" where {text}"
-            for text in (self.where, self.expression * (self.kind not in ("sum", "mean")) if self.expression else None)
-            if text
-        )
-        what = {"any": "1 for any", "none": "1 for no", "count": "the number of"}.get(self.kind)
-        return (
-            f"{what or f'the {self.kind} of {self.expression} in'} {which} within {in_words(self.horizon, dated=dated)}"
-        )
+        counted = {"any": "1 for any", "none": "1 for no", "count": "the number of"}.get(self.kind)
+        conditions = " and ".join(filter(None, [self.where, counted and self.expression]))
+        what = f"{counted or f'the {self.kind} of {self.expression} in'} {self.events}"
+        return f"{what}{f' where {conditions}' if conditions else ''} within {in_words(self.horizon, dated=dated)}"
 
 
 def length_of(text: str, key: str, dated: bool) -> float:
