@@ -30,7 +30,8 @@ EVENTS = {
     "orders": "SELECT *, max(at, booked) AS t FROM orders",
     # A date without a clock is known at its end.
     "orders by returned": """
-        SELECT *, max(at, booked, returned + 86399) AS t, (returned - at) / 86400.0 AS "days to returned" FROM orders""",
+        SELECT *, max(at, booked, returned + 86399) AS t, (returned - at) / 86400.0 AS "days to returned"
+        FROM orders""",
     "lines": """
         SELECT customer_id, max(at, booked) AS t, lines.*, kind AS "products.kind", price AS "products.price",
                quantity * price AS "quantity * price"
