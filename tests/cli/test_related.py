@@ -50,7 +50,7 @@ def test_from_tables_to_todays_scores_and_their_reasons(cli, folder):
     assert "Give them with --related" in cli("predict", "model", folder / "customers.csv", status=1).err
     today.to_csv("new.csv", index=False)
     assert "put it before --related" in cli("predict", "model", "--related", folder, "new.csv", status=1).err
-    assert "lack 'orders'" in cli("predict", "model", "--related", folder / "customers.csv", status=1).err
+    assert "The related tables lack" in cli("predict", "model", "--related", folder / "customers.csv", status=1).err
     assert "related tables (--related) cannot be exported" in cli("export", "model", "-o", "out", status=1).err
     today.assign(cutoff="2025-06-01").to_csv("later.csv", index=False)
     assert "ends on 2024-06-23" in cli("predict", "model", "later.csv", "--on-drift", "warn", "--related", folder).err
