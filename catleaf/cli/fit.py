@@ -11,17 +11,13 @@ from catleaf.core.atomic import after_updates, to_json, write_text
 from catleaf.core.console import log, quiet, recorded_warnings
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.settings.effects import warn_of_idle
-from catleaf.core.settings.sections import Settings
-from catleaf.database.linked import Database
 from catleaf.evaluate.assessment import Assessment, audit_parameters, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, recent_means, trees_alone
 from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.evaluate.verdict import account, say_more
-from catleaf.model.fit import out_of_fold
 from catleaf.pipeline.local.fit import Fit, fit_table
-from catleaf.tables.table import Table
 from catleaf.temporal.labels import labels_from_events
-from catleaf.validation.split import divided, folds, validation_folds
+from catleaf.validation.split import divided
 
 
 def run(options: Namespace) -> None:
@@ -30,29 +26,31 @@ def run(options: Namespace) -> None:
     check_outputs([(options.output, MODEL), (options.report, REPORT)], [options.file, options.config, *options.related])
     with quiet():
         datasets = [flagged_settings(options, None, same_table).data for same_table in (True, False)]
+    first_saved = None
+
+    def save(fit: Fit) -> None:
+        nonlocal first_saved
+        with after_updates(options.output):
+            fit.model.save(options.output)
+            first_saved = _state_of(options.output)
+        log.info("saved %s, fitted on all %s", options.output, plural(len(fit.examples), "labelled row"))
+
     with recorded_warnings() as said:
         table, same_table = configured_table(options.file, *datasets) if options.file else (None, True)
         settings = flagged_settings(options, table, same_table)
         warn_of_idle(settings, setting_flags(options))
-        fit = _fit(table, settings, flagged_database(options, settings))
+        database = flagged_database(options, settings)
+        if table is None:
+            assert database is not None
+            table = labels_from_events(database, settings)
+        fit = fit_table(table, settings, validate=not options.no_validate, keep=save, database=database)
     model, examples = fit.model, fit.examples
-    with after_updates(options.output):
-        model.save(options.output)
-        first_saved = _state_of(options.output)
-    log.info("saved %s, fitted on all %s", options.output, plural(len(examples), "labelled row"))
-    if options.no_validate:
+    if fit.scored is None:
+        if not options.no_validate:
+            warn("There are too few rows to estimate the model's quality, or to report on it.")
         return
-
-    seed = settings.split.seed
-    parts = (not settings.cv.folds and validation_folds(examples, seed)) or folds(
-        examples, settings.cv.folds or 5, seed
-    )
-    if not parts:
-        warn("There are too few rows to estimate the model's quality, or to report on it.")
-        return
-    log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
-    scored = with_own_thresholds(out_of_fold(examples, settings, parts), settings.train.threshold)
-    rounds = [divided(examples, fold) for fold in parts if options.report or examples.split_by == "time"]
+    scored = with_own_thresholds(fit.scored, settings.train.threshold)
+    rounds = [divided(examples, fold) for fold in fit.folds if options.report or examples.split_by == "time"]
     if options.report:
         results = figures(model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings, model.task))
     else:
@@ -73,13 +71,6 @@ def run(options: Namespace) -> None:
         log.info("wrote %s", options.report)
     print(to_json(results) if options.json else model.quality + "\n", end="", flush=True)
     say_more(model, results)
-
-
-def _fit(table: Table | None, settings: Settings, database: Database | None) -> Fit:
-    if table is None:
-        assert database is not None
-        table = labels_from_events(database, settings)
-    return fit_table(table, settings, database=database)
 
 
 def _state_of(path: str) -> tuple[int, int] | None:

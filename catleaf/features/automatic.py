@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from operator import lt
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from catleaf.core.column_names import named_like_id
 from catleaf.core.errors import WHOLE, listing
 from catleaf.core.settings.effort import EFFORTS
 from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import side_by_side
 from catleaf.features.blocks import Block
 from catleaf.features.blocks.flags import Flags
 from catleaf.features.blocks.history import Past
@@ -281,7 +283,7 @@ def _earned(
         keys = quick.encoder.statistics.keys + [Key.of([parts[at] for at in key], examples.rows) for key in more]
         return validation_loss([Statistics(keys, settings.loo.counts), *blocks[1:]], examples, validation[:1], settings)
 
-    if block and loss_with(found + block) < loss_with(found):
+    if block and lt(*side_by_side(loss_with, [found + block, found], examples.shape)):
         found += block
     return [[parts[at] for at in key] for key in found]
 

@@ -1,7 +1,8 @@
 """The encode step: an encoder, the training rows' features, and validation folds for the learners' own choices."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from catleaf.core.console import log, quiet
 from catleaf.core.errors import plural
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import side_by_side
 from catleaf.features.blocks.newcomer import Newcomer
 from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.level.choice import choose_following
@@ -22,7 +24,7 @@ from catleaf.tasks import Task
 from catleaf.tasks.regression import Regression
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import describe_boosting
-from catleaf.validation.split import validation_folds
+from catleaf.validation.split import Fold, validation_folds
 
 
 @saved("trial")
@@ -111,12 +113,13 @@ def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> E
 
 def _fitted_encoding(unfitted: Encoder, examples: Examples, settings: Settings, with_folds: bool = True) -> Encoding:
     """Fit an encoder that is chosen already, on all rows and in each validation fold."""
-    encoder, training = unfitted.fit(examples, settings)
-    folds = []
-    for number, (fit, valid) in enumerate(validation_folds(examples, settings.loo.seed) if with_folds else []):
+    jobs = [
+        partial(_fitted_fold, unfitted, examples, fold, with_other_folds(settings, number + 1))
+        for number, fold in enumerate(validation_folds(examples, settings.loo.seed) if with_folds else [])
         # Down-sampling can leave a small fold nothing to validate on.
-        if len(down_sampled(held_out := examples.take(valid), settings)):
-            folds.append(_fitted_fold(unfitted, examples.take(fit), held_out, with_other_folds(settings, number + 1)))
+        if len(down_sampled(examples.take(fold[1]), settings))
+    ]
+    (encoder, training), *folds = side_by_side(call, [partial(unfitted.fit, examples, settings), *jobs], examples.shape)
     return Encoding(examples.task, encoder, training, folds, examples.split_by == "time")
 
 
@@ -132,7 +135,8 @@ def for_new_entities(encoding: Encoding, examples: Examples, settings: Settings)
     return anonymous
 
 
-def _fitted_fold(unfitted: Encoder, fit: Examples, valid: Examples, settings: Settings) -> ValidationFold:
+def _fitted_fold(unfitted: Encoder, examples: Examples, fold: Fold, settings: Settings) -> ValidationFold:
+    fit, valid = map(examples.take, fold)
     with quiet():
         encoder, encoded = unfitted.fit(fit, settings)
     return _with_leaves(encoder, encoded, encoder.encoded(down_sampled(encoder.held_out(valid), settings)))

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import side_by_side
 from catleaf.features.blocks import Block
 from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.prepare.rows import Examples, Feature, Rows
@@ -87,11 +88,12 @@ class QuickModel:
 
 
 def validation_loss(blocks: list[Block], examples: Examples, folds: list[Fold], settings: Settings) -> float:
-    losses = []
-    for fit, valid in (map(examples.take, fold) for fold in folds):
+    def loss(fold: Fold) -> float:
+        fit, valid = map(examples.take, fold)
         model = QuickModel(blocks, fit, settings)
-        losses.append(examples.task.loss(valid.y, model.predictions(model.features(valid.rows)), valid.weight))
-    return float(np.mean(losses))
+        return examples.task.loss(valid.y, model.predictions(model.features(valid.rows)), valid.weight)
+
+    return float(np.mean(list(side_by_side(loss, folds, examples.shape))))
 
 
 def gains_of_features(task: Task, features: np.ndarray, rows: Encoded) -> np.ndarray:

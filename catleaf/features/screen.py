@@ -14,6 +14,7 @@ from itertools import combinations, islice
 import numpy as np
 import pyarrow as pa
 
+from catleaf.core.threads import in_threads
 from catleaf.features.keys import KeyColumn
 from catleaf.prepare.rows import Rows
 from catleaf.prepare.vocabulary import Vocabulary
@@ -27,6 +28,8 @@ _RIDGE = 2.0
 _STEP = 0.5
 _MAX_PARTS = 4
 _EXTENSIONS = 16
+# On fewer, the threads mostly wait for the interpreter.
+_THREAD_ROWS = 30_000
 
 
 @dataclass
@@ -114,11 +117,14 @@ class Screen:
         chosen: list[Combination] = []
 
         def offer(keys: Iterable[Combination]) -> None:
+            new = []
             for key in keys:
                 distinct = len({self.crossings.parts[at].feature for at in key}) == len(key)
                 if distinct and frozenset(key) not in tried and len(tried) < most_tries:
                     tried.add(frozenset(key))
-                    heapq.heappush(queue, (-self.gain(key)[0], key))
+                    new.append(key)
+            for entry in in_threads(lambda key: (-self.gain(key)[0], key), new, len(self.residual[0]) > _THREAD_ROWS):
+                heapq.heappush(queue, entry)
 
         offer((at,) for at in order)
         pairs = ((order[first], order[second]) for second in range(len(order)) for first in range(second))

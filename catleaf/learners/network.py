@@ -5,7 +5,6 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from catleaf.core.console import progress
 from catleaf.core.errors import CatleafError, plural
@@ -18,6 +17,7 @@ from catleaf.core.graph import (
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.effort import EFFORTS
 from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import one_blas_thread, stop_if_unwanted
 from catleaf.features.basis import Curve, expanded, expanded_graph, features_of, fit_curves
 from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.encoding import Encoding
@@ -129,6 +129,7 @@ class _Run:
     def advance(self) -> np.ndarray:
         """Train on, and score the validation rows."""
         for training in self.trainings:
+            stop_if_unwanted()
             training.run(self.lesson, self.steps, self.batch)
         columns = np.arange(len(self.columns))
         return np.asarray(
@@ -147,7 +148,7 @@ def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
     runs = [_Run(encoding, curves, number, settings) for number in range(len(encoding.folds))]
     least, checks, best, kept = np.inf, 0, np.zeros(0), []
     # Threads gain nothing on matrices this small, and would make the result depend on their number.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         for check in progress(range(1, effort.network_checks + 1), "network", total=float("inf")):
             scores = np.concatenate([run.advance() for run in runs], dtype=np.float64)
             scores = squeezed(scores)
@@ -158,7 +159,7 @@ def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
 
     def finish() -> Network:
         # With few folds, some rows have been in no network's training, and on a log those are the latest.
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             for run, trainings in zip(runs, kept, strict=True) if encoding.in_time or len(runs) < 3 else []:
                 lesson = run.lesson_of(encoding.training)
                 for training in trainings:

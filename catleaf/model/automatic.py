@@ -1,9 +1,9 @@
 """The automatic model: early-stopped boosters, averaged, and blended with each other learner that helps."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from operator import call
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from catleaf.core.console import progress
 from catleaf.core.errors import plural
 from catleaf.core.settings.effort import EFFORTS
 from catleaf.core.settings.sections import Settings
-from catleaf.core.threads import in_threads
+from catleaf.core.threads import in_threads, side_by_side
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding, ValidationFold, with_other_folds
 from catleaf.learners import Candidate
@@ -34,7 +34,6 @@ _RARE_SHARE = 0.02
 _MIN_RARE_ROWS = 200
 # The least in the blend. What won in one period of a log may not win in the next.
 _BOOSTERS_SHARE, _BOOSTERS_SHARE_ON_A_LOG = 0.15, 0.5
-T = TypeVar("T")
 
 
 @dataclass
@@ -47,12 +46,27 @@ class _Stopped:
 
 
 def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) -> Blend:
-    effort, folds = EFFORTS[settings.auto.effort], encoding.folds
     usual = _parameters(encoding, settings)
-    if not folds:
+    if not encoding.folds:
         booster = _refit(examples, encoding, settings, usual | _UNVALIDATED, _UNVALIDATED_ROUNDS, 0)
         summary = f"one booster of {_UNVALIDATED_ROUNDS} small trees (too few rows to validate)"
         return Blend.of(encoding.task, Trees([Ensemble.of(booster, encoding.task.link)]), summary)
+    learners = [
+        learner for learner in LEARNERS.values() if learner.supports_monotone or not any(encoding.encoder.monotone)
+    ]
+    jobs = [partial(learner.candidate, encoding, settings) for learner in learners]
+    (blend, scores), *offered = side_by_side(
+        call, [partial(_boosters, examples, encoding, settings, usual), *jobs], encoding.training.matrix.shape
+    )
+    blend.validated = _blend_in(list(filter(None, offered)), blend, scores, encoding)
+    return cast(Blend, blend)
+
+
+def _boosters(
+    examples: Examples, encoding: Encoding, settings: Settings, usual: dict[str, Any]
+) -> tuple[Blend, np.ndarray]:
+    """The average of the boosters, and their raw scores on the folds."""
+    effort = EFFORTS[settings.auto.effort]
     tried = [_stop_early(encoding, usual | {"max_depth": usual["max_depth"] + change}) for change in effort.depths]
     best = min(tried, key=lambda stopped: stopped.loss)
 
@@ -64,18 +78,14 @@ def automatic_blend(examples: Examples, encoding: Encoding, settings: Settings) 
     wanted = round((0.5 + 1.5 * noisy) * min(effort.boosters, effort.booster_rows / len(examples)))
     rounds = round(best.rounds * 1.1)  # a quarter more rows bear a few more trees
     draws = range(max(1 if boosters else 2, wanted - len(boosters)))
-    boosters += _each(lambda draw: _refit(examples, encoding, settings, best.parameters, rounds, draw), draws, usual)
+    refit = partial(_refit, examples, encoding, settings, best.parameters, rounds)
+    boosters += side_by_side(refit, draws, encoding.training.matrix.shape)
     summary = (
         f"average of {plural(len(boosters), 'booster')} (about {best.rounds:,} trees each by early stopping, "
         f"depth {best.parameters['max_depth']}, rate {usual['learning_rate']:.2g})"
     )
-    blend = Blend.of(encoding.task, Trees([Ensemble.of(booster, encoding.task.link) for booster in boosters]), summary)
-    learners = [
-        learner for learner in LEARNERS.values() if learner.supports_monotone or not any(encoding.encoder.monotone)
-    ]
-    offered = [candidate for learner in learners if (candidate := learner.candidate(encoding, settings))]
-    blend.validated = _blend_in(offered, blend, best.scores, encoding)
-    return blend
+    trees = Trees([Ensemble.of(booster, encoding.task.link) for booster in boosters])
+    return Blend.of(encoding.task, trees, summary), best.scores
 
 
 def quick_blend(encoding: Encoding, settings: Settings) -> Blend:
@@ -130,10 +140,6 @@ def _is_rare(y: np.ndarray) -> bool:
     return bool(_MIN_RARE_ROWS <= np.bincount(y, minlength=2).min() < _RARE_SHARE * len(y))
 
 
-def _each(job: Callable[[Any], T], items: Sequence[Any], parameters: dict[str, Any]) -> list[T]:
-    return list(in_threads(job, items, "nthread" in parameters and len(items) > 1))
-
-
 def _stop_early(encoding: Encoding, parameters: dict[str, Any], most_rounds: int = _MAX_ROUNDS) -> _Stopped:
     """Grow all folds' boosters in step and stop them together, which is steadier than by each fold's few rows."""
     folds = encoding.folds
@@ -142,7 +148,7 @@ def _stop_early(encoding: Encoding, parameters: dict[str, Any], most_rounds: int
     patience = max(4 * _CHECK_EVERY, 1.5 / parameters["learning_rate"])
     checks = [*range(_CHECK_EVERY, most_rounds, _CHECK_EVERY), most_rounds]
     for rounds in progress(checks, "early stopping", total=float("inf")):
-        scores = np.concatenate(_each(partial(_Run.grow, rounds=rounds), runs, parameters))
+        scores = np.concatenate(list(in_threads(partial(_Run.grow, rounds=rounds), runs, "nthread" in parameters)))
         if (loss := encoding.validation_loss(scores)) < best.loss * (1 - 1e-4) - 1e-6:
             best = _Stopped(parameters, rounds, loss, scores, [])
         elif rounds - best.rounds >= patience:
@@ -198,7 +204,7 @@ def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, en
         scores, [0, *(candidate.worth_keeping for candidate in candidates)], encoding.validation_loss, least
     )
     kept = [(candidate, weight) for candidate, weight in zip(candidates, weights[1:], strict=True) if weight]
-    blend.learners += [candidate.finish() for candidate, _ in kept]
+    blend.learners += side_by_side(call, [candidate.finish for candidate, _ in kept], encoding.training.matrix.shape)
     blend.weights = [weight for weight in weights if weight]
     if kept:
         blend.summary += ", blended with " + " and ".join(

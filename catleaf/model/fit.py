@@ -1,12 +1,16 @@
 """The train step, and encoding and training again inside folds."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
+from operator import call
 
 import numpy as np
 
 from catleaf.core.console import log, progress, quiet
 from catleaf.core.errors import CatleafError, quote
 from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import side_by_side
 from catleaf.features.encoder import Inputs
 from catleaf.features.encoding import Encoding, ValidationFold, encode, for_new_entities
 from catleaf.features.objective import require_two_outcomes
@@ -170,5 +174,13 @@ def refitted(fit: Examples, valid: Examples, settings: Settings, with_folds: boo
 
 
 def out_of_fold(examples: Examples, settings: Settings, folds: list[Fold]) -> Scored:
-    bar = progress(folds, "validating", unit="fold")
-    return Scored.joined([refitted(*divided(examples, fold), settings) for fold in bar])
+    return joined_folds(side_by_side(call, refits(examples, settings, folds), examples.shape), len(folds))
+
+
+def refits(examples: Examples, settings: Settings, folds: list[Fold]) -> list[Callable[[], Scored]]:
+    """For each fold, a job that scores its held-out rows."""
+    return [partial(lambda fold: refitted(*divided(examples, fold), settings), fold) for fold in folds]
+
+
+def joined_folds(parts: Iterable[Scored], count: int) -> Scored:
+    return Scored.joined(list(progress(parts, "validating", total=count, unit="fold")))

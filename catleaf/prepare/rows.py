@@ -135,6 +135,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.rows.columns)
+
     def take(self, rows: np.ndarray) -> "Examples":
         y, weight, records = self.y[rows], self.weight[rows], self.records[rows]
         return replace(self, rows=self.rows.take(rows), y=y, weight=weight, records=records)

@@ -9,7 +9,7 @@ import numpy as np
 from catleaf.core.console import progress
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings.sections import Boosting, Train
-from catleaf.core.threads import thread_count
+from catleaf.core.threads import stop_if_unwanted, thread_count
 from catleaf.tasks import Link, Task
 from catleaf.trees.additive import AdditiveTrees
 from catleaf.trees.ensemble import Ensemble
@@ -65,6 +65,7 @@ def run_xgboost(parameters: dict[str, Any], features: Any, y: np.ndarray, weight
     """Train a booster. `y` is on the scale of `Task.fitted`."""
     booster, matrix = start_booster(parameters, features, y, weight)
     for step in progress(range(rounds), "boosting", unit="tree"):
+        stop_if_unwanted()
         booster.update(matrix, step)
     return booster
 
@@ -72,23 +73,22 @@ def run_xgboost(parameters: dict[str, Any], features: Any, y: np.ndarray, weight
 def start_booster(parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray) -> tuple[Any, Any]:
     import xgboost
 
-    parameters = dict(parameters)
+    parameters = {"nthread": thread_count(), **parameters}
     if parameters.pop("merge_copies", False) and len(y) <= _FEW_ROWS:
         # xgboost rounds weight times gradient to float32, so a weight of 3 would differ a little from three copies.
         rows, copy_of = np.unique(np.column_stack([features, y]), axis=0, return_inverse=True)
         features, y, weight = rows[:, :-1], rows[:, -1], np.bincount(copy_of.ravel(), weight)
     weights = None if (weight == 1).all() else weight
     matrix: xgboost.DMatrix
+    binned = {"max_bin": parameters.get("max_bin", 256), "nthread": parameters["nthread"]}
     if parameters.pop("bins_by_outcome", False):
         # xgboost's bins hold equal weight, so with the outcomes weighted alike, half go to where the rare one lies.
-        matrix = xgboost.QuantileDMatrix(
-            features, y, weight=1 / np.bincount(y)[y] * len(y), max_bin=parameters["max_bin"]
-        )
+        matrix = xgboost.QuantileDMatrix(features, y, weight=1 / np.bincount(y)[y] * len(y), **binned)
         matrix.set_weight(weight)
     elif parameters.get("tree_method") == "exact":
-        matrix = xgboost.DMatrix(features, y, weight=weights)
+        matrix = xgboost.DMatrix(features, y, weight=weights, nthread=parameters["nthread"])
     else:
-        matrix = xgboost.QuantileDMatrix(features, y, weight=weights, max_bin=parameters.get("max_bin", 256))
+        matrix = xgboost.QuantileDMatrix(features, y, weight=weights, **binned)
     device = parameters.get("device", "cpu")
     if device != "cpu":
         _require_device(device)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catleaf.core.console import progress
+from catleaf.core.threads import stop_if_unwanted
 from catleaf.learners.solvers.newton import Loss, Problem
 
 # A choice among penalties a factor of three apart needs no exact optimum.
@@ -28,6 +29,7 @@ def choose_penalty(problems: list[Problem], valid: Sequence[Loss], path: Sequenc
     solutions = [problem.centre for problem in problems]
     best: ChosenPenalty | None = None
     for c in progress(path, "choosing the penalty"):
+        stop_if_unwanted()
         if c:
             solutions = [
                 problem.solve(c, start, _TOLERANCE) for problem, start in zip(problems, solutions, strict=True)

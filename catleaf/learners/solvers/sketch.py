@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from catleaf.core.threads import one_blas_thread
+
 _MAX_COEFFICIENTS = 6500
 _CHUNK_ROWS = 1024
 
@@ -51,11 +53,10 @@ class HessianSketch:
     def inverse(self, penalty: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         from scipy.linalg import cholesky
         from scipy.linalg.blas import dtrsv
-        from threadpoolctl import threadpool_limits
 
         hessian = np.multiply(self.counts, self.spacing, dtype=np.float64)
         # The floor keeps the factorisation standing under a penalty too weak for floating point.
         np.fill_diagonal(hessian, hessian.diagonal() + np.maximum(penalty, 1e-6 * self.spacing))
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             upper = cholesky(hessian, overwrite_a=True, check_finite=False)
         return lambda residual: np.asarray(dtrsv(upper, dtrsv(upper, residual, trans=1)))

@@ -1,20 +1,30 @@
 """From a table to a model in one process, for `catleaf fit` and the estimators."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
 
+from catleaf.core.console import log
+from catleaf.core.errors import plural
 from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import side_by_side
 from catleaf.evaluate.audit.checks import audit, raise_or_warn
 from catleaf.features.encoding import encode
 from catleaf.leaks.finding import Finding
-from catleaf.model.fit import fit_model
+from catleaf.model.fit import fit_model, joined_folds, refits
 from catleaf.model.fitted import Model
+from catleaf.model.preparation import Preparation
 from catleaf.model.prepare import prepare
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
 from catleaf.tables.table import Table
+from catleaf.tasks import Scored
+from catleaf.validation.split import Fold, folds, validation_folds
 
 
 @dataclass
@@ -26,11 +36,42 @@ class Fit:
     # The features that the model was trained on.
     matrix: np.ndarray
     findings: list[Finding]
+    # If its quality was estimated: the folds, and their held-out rows as models refitted without them score them.
+    folds: list[Fold] = field(default_factory=list)
+    scored: Scored | None = None
 
 
-def fit_table(table: Table, settings: Settings, **for_prepare: Any) -> Fit:
-    """Fit a model on every labelled row. The audit comes before training, so that a leak fails early."""
+def fit_table(
+    table: Table,
+    settings: Settings,
+    *,
+    validate: bool = False,
+    keep: Callable[[Fit], None] = lambda fit: None,
+    **for_prepare: Any,
+) -> Fit:
+    """Fit a model on every labelled row and, to `validate` it, refit it in folds at the same time.
+
+    `keep` is given the fit as soon as it is there, so that it need not wait for the folds.
+    """
     preparation, examples, _ = prepare(table, settings, **for_prepare)
+    parts = _folds(examples, settings) if validate else []
+    jobs = [partial(_fit, preparation, examples, settings), *refits(examples, settings, parts)]
+    with closing(side_by_side(call, jobs, examples.shape)) as results:
+        fit: Fit = next(results)
+        keep(fit)
+        if parts:
+            log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
+            fit.folds, fit.scored = parts, joined_folds(results, len(parts))
+    return fit
+
+
+def _folds(examples: Examples, settings: Settings) -> list[Fold]:
+    count, seed = settings.cv.folds, settings.split.seed
+    return (not count and validation_folds(examples, seed)) or folds(examples, count or 5, seed)
+
+
+def _fit(preparation: Preparation, examples: Examples, settings: Settings) -> Fit:
+    """The audit comes before training, so that a leak fails early."""
     encoding = encode(examples, settings)
     findings = audit(preparation, examples, encoding, None, settings)
     raise_or_warn(findings, settings.audit)
