@@ -49,21 +49,21 @@ def _own_key(frame: Frame, everyone: list[Frame]) -> list[str]:
 
 
 def _shared_key(frame: Frame, everyone: list[Frame]) -> list[str]:
-    """A unique column that other tables have too, or a unique ID in first place, or else a unique pair."""
+    """A unique column that other tables have too, or one in first place, or else a unique pair."""
     others = [other for other in everyone if other is not frame]
     for name in _possible(frame):
         is_shared = any(ends_with(column, name) for other in others for column in other.columns)
-        if is_shared and (may_be_key(name) or frame.is_category(name)) and _share_distinct(frame, [name]) == 1:
+        if is_shared and _may_identify(frame, name) and _share_distinct(frame, [name]) == 1:
             is_link = any(
                 len(key := other.layout.key) == 1 and _names_key(name, other.name, key[0]) for other in others
             )
             # Each customer may have cancelled once so far. Those rows are events all the same.
             return [] if is_link and frame.layout.clocks else [name]
     first = next(iter(frame.columns), "")
-    if first in _possible(frame) and may_be_key(first) and _share_distinct(frame, [first]) == 1:
+    if first in _possible(frame) and _may_identify(frame, first) and _share_distinct(frame, [first]) == 1:
         return [first]
     for other in others:
-        shared = [name for name in _shared(frame, other) if may_be_key(name) or name in frame.layout.clocks]
+        shared = [name for name in _shared(frame, other) if _may_identify(frame, name) or name in frame.layout.clocks]
         for pair in map(list, combinations(shared[:_MOST_SHARED], 2)):
             if _share_distinct(frame, pair) == 1 and _share_distinct(other, _spelt(pair, other)) < 1:
                 return pair
@@ -100,7 +100,7 @@ def _link_of(frame: Frame, name: str, parents: list[Frame], insist: bool) -> Lin
         if may_be_key(name) and (frame.keys([name]) != NO_KEY).any():
             warn(f"{unmatched(frame, [name], named[0])}, so it is not followed. Write the keys alike in both.")
         return None
-    if not (insist or may_be_key(name) or frame.is_category(name)) or is_bare_key(name):
+    if not (insist or _may_identify(frame, name)) or is_bare_key(name):
         return None
     fitting = [parent for parent in parents if _holds_keys_of(frame, name, parent, insist)]
     own = [parent for parent in fitting if parent is frame and "parent" in name.casefold()]
@@ -162,6 +162,10 @@ def unmatched(frame: Frame, columns: list[str], parent: Frame) -> str:
         f"{frame.origin.name}: {listing(columns)}, {example(frame, columns)}, matches the key {listing(key)} of "
         f"{quote(parent.name)}, {example(parent, key)}, in {share:.0%} of {plural(len(frame), 'row')}"
     )
+
+
+def _may_identify(frame: Frame, name: str) -> bool:
+    return may_be_key(name) or frame.is_category(name)
 
 
 def _possible(frame: Frame) -> list[str]:

@@ -111,3 +111,20 @@ def test_the_loop_for_several_classes_and_for_a_number_in_a_subfolder_whose_data
     assert [name for name in project.run("git", "ls-files", "data").split() if "ignore" not in name] == [
         "data/input.dvc"
     ]
+
+
+@pytest.mark.long
+def test_the_tutorial_on_related_tables(project, monkeypatch):
+    page = (ROOT / "docs/related-tutorial.md").read_text()
+    monkeypatch.chdir(project.folder)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    # An eighth of the planes keeps this quick.
+    flights = pd.read_csv("nyc/flights.csv.zip")
+    flights = flights[flights.tailnum.factorize()[0] % 8 == 0]
+    flights.to_csv("nyc/flights.csv.zip", index=False)
+    output = project.run("bash", "-ec", "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)))
+    project.folder /= "idle"
+    scores = pd.read_csv(project.folder / "data/predictions/predictions.csv")
+    assert set(scores.tailnum) <= set(flights.tailnum[flights.month >= 11]) and len(scores) > 300
+    assert project.metrics["auc"] > 0.75 and stages_run(output)[-5:] == AFTER_A_MODEL_CHANGE
+    assert pd.read_csv(project.folder / "reasons.csv").reason_1.str.contains("flights").mean() > 0.5
