@@ -21,6 +21,7 @@ split:
 prepare:
   factorize: categorical # codes in the rows' order; sorted hides that order; all codes numbers too
   max_key_rows: null
+  max_rows: null # use only this many labelled rows; of a log, the latest
 
 encode:
   method: leaf # leaf, loo, auto or none
@@ -55,6 +56,7 @@ loo:
 
 auto:
   effort: 2 # 1 to 5
+  minutes: null # for `catleaf fit --config`; stages follow no clock
   seed: 0
 
 train:

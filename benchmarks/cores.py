@@ -1,8 +1,10 @@
 """What a second thread gives a default `catleaf fit`, beside what it gives xgboost alone. Run it on an idle machine.
 
 python -m benchmarks.cores [TABLE ...]    # of 10000 and flights
+python -m benchmarks.cores minutes [ROWS ...]    # `--minutes 1` on generated tables, up to a minute each
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -10,10 +12,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xgboost
+from pyarrow import csv
 
 from benchmarks.tables import adult, flights
+from catleaf.model.fitted import Model
 
 THREADS = (1, 2)
 
@@ -62,6 +68,31 @@ def speed_ups(names: list[str], folder: Path) -> None:
             print(f"| {name} | {' | '.join(cells)} | {share:.0%} | {'the same' if same else 'differ'} |", flush=True)
 
 
+def purchases(rows: int) -> pd.DataFrame:
+    """Six categories of 5 to 50,000 values and six numbers, some of which count together."""
+    random = np.random.RandomState(0)
+    codes = {size: (size * random.rand(rows) ** 3).astype(int) for size in (5, 20, 100, 1000, 10_000, 50_000)}
+    numbers = random.randn(rows, 6).round(3)
+    score = sum(0.5 * random.randn(size)[values] for size, values in codes.items()) + numbers[:, 0] * numbers[:, 1]
+    frame = pd.DataFrame(numbers, columns=list("abcdef"))
+    for at, (size, values) in enumerate(codes.items()):
+        frame[f"kind{at}"] = pd.Categorical.from_codes(values, [f"k{code}" for code in range(size)])
+    return frame.assign(y=(score + numbers[:, 2] + random.logistic(size=rows) > 1.5).astype(int))
+
+
+def within_a_minute(sizes: list[int], folder: Path) -> None:
+    print("| rows | seconds | rows learnt | effort | validated AUC |\n|---|---|---|---|---|")
+    for rows in sizes or (1000, 100_000, 5_000_000):
+        csv.write_csv(pa.Table.from_pandas(purchases(rows)), path := folder / "table.csv")
+        seconds, printed = catleaf_fit(path, "--minutes", "1")
+        chosen, auc = Model.load(path.with_suffix(".catleaf")).settings, json.loads(printed)["auc"]
+        learnt = chosen.prepare.max_rows or rows
+        print(f"| {rows:,} | {seconds:.0f} | {learnt:,} | {chosen.auto.effort} | {auc:.4f} |", flush=True)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        speed_ups(sys.argv[1:], Path(folder))
+        if sys.argv[1:2] == ["minutes"]:
+            within_a_minute(list(map(int, sys.argv[2:])), Path(folder))
+        else:
+            speed_ups(sys.argv[1:], Path(folder))

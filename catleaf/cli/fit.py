@@ -15,12 +15,14 @@ from catleaf.evaluate.assessment import Assessment, audit_parameters, figures, i
 from catleaf.evaluate.baselines import fixed_baselines, recent_means, trees_alone
 from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.evaluate.verdict import account, say_more
+from catleaf.pipeline.local.budget import now
 from catleaf.pipeline.local.fit import Fit, fit_table
 from catleaf.temporal.labels import labels_from_events
 from catleaf.validation.split import divided
 
 
 def run(options: Namespace) -> None:
+    started = now()
     if options.json and options.no_validate:
         raise CatleafError("--json prints the estimate that --no-validate skips. Leave one of them out.")
     check_outputs([(options.output, MODEL), (options.report, REPORT)], [options.file, options.config, *options.related])
@@ -33,7 +35,8 @@ def run(options: Namespace) -> None:
         with after_updates(options.output):
             fit.model.save(options.output)
             first_saved = _state_of(options.output)
-        log.info("saved %s, fitted on all %s", options.output, plural(len(fit.examples), "labelled row"))
+        rows = "all " * (not fit.model.settings.prepare.max_rows) + plural(len(fit.examples), "labelled row")
+        log.info("saved %s, fitted on %s", options.output, rows)
 
     with recorded_warnings() as said:
         table, same_table = configured_table(options.file, *datasets) if options.file else (None, True)
@@ -43,7 +46,9 @@ def run(options: Namespace) -> None:
         if table is None:
             assert database is not None
             table = labels_from_events(database, settings)
-        fit = fit_table(table, settings, validate=not options.no_validate, keep=save, database=database)
+        fit = fit_table(
+            table, settings, validate=not options.no_validate, keep=save, started=started, database=database
+        )
     model, examples = fit.model, fit.examples
     if fit.scored is None:
         if not options.no_validate:

@@ -12,6 +12,7 @@ from catleaf.core.settings.sections import Settings
 from catleaf.database.opening import open_database, stored_tables
 from catleaf.model.prepare import prepare
 from catleaf.model.related import Relation
+from catleaf.pipeline.local.fit import fit_table
 from catleaf.pipeline.project.create import create_project
 from catleaf.pipeline.project.related_tables import RelatedTables
 from catleaf.pipeline.project.shell import activation
@@ -69,7 +70,13 @@ def _checked(options: Namespace) -> tuple[Settings, RelatedTables | None]:
     if table is None:
         assert database is not None
         table = labels_from_events(database, settings)
-    if whole:
+    if settings.auto.minutes:
+        if not whole:
+            raise CatleafError("--minutes needs --data to be one file. Give --effort and --max-rows instead.")
+        # Stages follow no clock, so the project gets the settings that the clock chooses now.
+        chosen = fit_table(table, settings, validate=True, database=database).model.settings
+        settings = settings.model_copy(update={"auto": chosen.auto, "prepare": chosen.prepare})
+    elif whole:
         prepare(table, settings, database=database)
     elif database:
         relation = Relation.of(table, settings, database, settings.audit)

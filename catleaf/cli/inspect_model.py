@@ -41,6 +41,7 @@ def _made_of(model: Model) -> list[str]:
         *(f"  {line}" for line in model.encoder.decisions),
         f"model: {model.blend.summary}",
         f"settings: {', '.join(changed) or 'the defaults'}",
+        *filter(None, [model.budget]),
         *(f"made from a table of {plural(learnt.rows, 'labelled row')}" for learnt in model.preparation.learnt[:1]),
         *(f"updated with {plural(update.rows, 'row')} of {update.source}" for update in updates),
     ]

@@ -78,6 +78,8 @@ def add_setting_flags(parser: argparse.ArgumentParser, default_method: str) -> N
         choices=["auto", "none"],
     )
     flag("--effort", "auto.effort", "time for accuracy, under auto (default: 2)", type=int, metavar="1..5")
+    flag("--minutes", "auto.minutes", "choose the effort and the rows that fit in this time", type=float, metavar="M")
+    flag("--max-rows", "prepare.max_rows", "use only this many rows; of a log, the latest", type=int, metavar="N")
     flag(
         "--keep-negatives",
         "encode.keep_negatives",

@@ -5,15 +5,29 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
-from catleaf.core.errors import CatleafError, CatleafWarning, silenced, warning_listener
+from catleaf.core.errors import CatleafError, CatleafWarning, silenced, warn, warning_listener
 
 log = logging.getLogger("catleaf")
-log.addFilter(lambda record: record.levelno >= logging.ERROR or not silenced.get())
 _FIRST_LINE_SECONDS = 10
+_held: ContextVar[list[Callable[[], None]] | None] = ContextVar("held", default=None)
+
+
+def _is_shown(record: logging.LogRecord) -> bool:
+    if silenced.get():
+        return record.levelno >= logging.ERROR
+    if (held := _held.get()) is None or hasattr(record, "progress"):
+        return True
+    held.append(partial(log.handle, record))
+    return False
+
+
+log.addFilter(_is_shown)
 
 
 def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
@@ -29,7 +43,7 @@ def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
             if msg is None and (elapsed := self.format_dict["elapsed"]) >= self.next_line:
                 done = f"{self.n:,} of {self.total:,}" if self.total else f"{self.n:,}"
-                log.info("%s: %s after %s", label, done, self.format_interval(elapsed))
+                log.info("%s: %s after %s", label, done, self.format_interval(elapsed), extra={"progress": True})
                 self.next_line = 2 * elapsed
 
     kind, interval = (tqdm, 0.2) if sys.stderr.isatty() else (Lines, _FIRST_LINE_SECONDS)
@@ -45,6 +59,23 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         silenced.reset(token)
+
+
+@contextmanager
+def held_back() -> Iterator[Callable[[], None]]:
+    """Hold back all messages but progress, for work that may be thrown away. Yield what says them afterwards."""
+    held: list[Callable[[], None]] = []
+
+    def say() -> None:
+        for message in held:
+            message()
+
+    of_log, of_warnings = _held.set(held), warning_listener.set(lambda message: held.append(partial(warn, message)))
+    try:
+        yield say
+    finally:
+        _held.reset(of_log)
+        warning_listener.reset(of_warnings)
 
 
 @contextmanager

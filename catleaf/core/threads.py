@@ -46,6 +46,7 @@ class _Pool:
 
 
 _pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
+_unwanted: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=lambda: False)
 _blas_lock = Lock()
 _blas_limits: list[Any] = []
 
@@ -65,10 +66,20 @@ def thread_count() -> int:
 def stop_if_unwanted() -> None:
     """End a job whose result nobody waits for, as after Ctrl-C or another job's error. Long loops call this."""
     pool = _pool.get()
-    while pool:
-        if pool.abandoned:
-            raise CancelledError
+    while pool and not pool.abandoned:
         pool = pool.outer
+    if pool or _unwanted.get()():
+        raise CancelledError
+
+
+@contextmanager
+def unwanted_when(condition: Callable[[], bool]) -> Iterator[None]:
+    """Have the work inside, and its jobs, raise CancelledError soon after the condition holds."""
+    token = _unwanted.set(condition)
+    try:
+        yield
+    finally:
+        _unwanted.reset(token)
 
 
 def in_threads(

@@ -41,6 +41,8 @@ class CatLeafArguments(WholeModel):
     _: KW_ONLY
     model: str | None = None
     effort: int | None = None
+    minutes: float | None = None
+    max_rows: int | None = None
     n_estimators: int | None = None
     max_leaves: int | None = None
     learning_rate: float | None = None
@@ -161,7 +163,8 @@ class CatLeafArguments(WholeModel):
             "encode": {"method": self.method, "keep_negatives": self.keep_negatives, "level": self.level},
             "gb": trees | seed,
             "loo": seed,
-            "auto": {"effort": self.effort, **seed},
+            "prepare": {"max_rows": self.max_rows},
+            "auto": {"effort": self.effort, "minutes": self.minutes, **seed},
             "train": {"model": self.model, "C": self.C, "threshold": self.threshold, **seed},
             "audit": {"on_leak": self.on_leak, "allow": self.allow},
             "labels": {name: getattr(self, name) for name in Labelling.model_fields},

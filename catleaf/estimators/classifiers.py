@@ -114,6 +114,10 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
         ``train.model``; by default the method's usual one.
     effort : int, 1 to 5
         How much time the automatic model may spend.
+    minutes : float
+        Choose ``effort`` and ``max_rows`` so that the fit ends in this time. ``decisions_`` says what they came to.
+    max_rows : int
+        Learn from only this many rows: the latest of a log, and otherwise a random sample.
     n_estimators, max_leaves, learning_rate
         The ``gb`` trees, of the leaf method and the xgboost model.
     C : float

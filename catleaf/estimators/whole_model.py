@@ -82,7 +82,7 @@ class WholeModel(TableEstimator):
     def _adopt(self, model: Model) -> Self:
         self._model: Model = model
         self._records = RecordScorer(model)
-        validation = filter(None, [model.preparation.validation.reason])
+        validation = filter(None, [model.preparation.validation.reason, model.budget])
         self.decisions_, self.leaks_ = [*model.encoder.decisions, *validation, model.blend.summary], model.leaks
         return self
 

@@ -79,6 +79,8 @@ class Model:
     profile: Profile | None = None
     # Those of the train stage, for the report.
     warnings: list[str] = field(default_factory=list)
+    # What auto.minutes chose, in words. The settings hold that choice in its place.
+    budget: str | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(self, path)

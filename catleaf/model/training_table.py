@@ -9,6 +9,7 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, quote
 from catleaf.core.settings.sections import Audit, Dataset, Derived, Settings
 from catleaf.model.preparation import columns_in_use, read_labels, screened, some_columns
+from catleaf.model.row_limit import limited_rows, row_numbers
 from catleaf.prepare.calendar import as_dates, date_of
 from catleaf.prepare.groups import Groups
 from catleaf.prepare.periods import as_times
@@ -60,6 +61,11 @@ class TrainingTable:
             if y.min() == y.max():
                 column = quote(data.weight)
                 raise CatleafError(f"{table.origin.name}: only one outcome has weight in {column}. Correct it.")
+        whole, limited = table, len(y) > (settings.prepare.max_rows or len(y))
+        if limited:
+            known = table if len(labelled) == len(table) else table.take(labelled)
+            kept = limited_rows(known, y, task_of(labels, y), data, settings)
+            labelled, y, weight = labelled[kept], y[kept], weight[kept]
         records = labelled
         if not data.groups and len(labelled) < len(table):
             # Only linking has a use for unlabelled rows. A row of units or totals must not decide the types.
@@ -70,6 +76,9 @@ class TrainingTable:
         groups = _link(columns, schema, data, others, settings)
         if len(labelled) < len(table):
             table, columns = table.take(labelled), {name: values.take(labelled) for name, values in columns.items()}
+        if limited and (idle := [name for name in row_numbers(whole, columns) if name in candidates]):
+            data = data.model_copy(update={"drop": [*data.drop, *idle]})
+            candidates = [name for name in candidates if name not in idle] or candidates
         task = task_of(labels, y)
         return cls(data, labels, task, weights, schema, groups, candidates, derived, table, columns, y, weight, records)
 

@@ -172,6 +172,12 @@ def _refit(settings: Settings, has_rows_to_score: bool) -> bool:
 def _checked(params: Params) -> Settings:
     """Check every parameter, so that a mistake stops the first stage that runs."""
     settings = settings_of(params, workspace.PARAMS)
+    if settings.auto.minutes:
+        raise CatleafError(
+            f"{workspace.PARAMS}: auto.minutes is set, but a stage follows no clock, so that it can be repeated. "
+            f"`catleaf fit FILE --config {workspace.PARAMS} -o MODEL` says which effort and rows fit in that time. "
+            "Set auto.effort and prepare.max_rows to those, and auto.minutes to null."
+        )
     if settings.engine.kind == "dask":
         require_supported(settings)
     if settings.labels.events:

@@ -35,7 +35,7 @@ def idle_under(name: str, parameters: Mapping[str, Any]) -> str | None:
     if section == "loo":
         return None if method in ("loo", "auto") or key == "seed" else by_method
     if name == "auto.effort":
-        return None if method == "auto" else by_method
+        return by_method if method != "auto" else "auto.minutes" if parameters.get("auto.minutes") else None
     # A learner that someone has added may read any of these.
     readers = {
         "train.C": ["logistic"],

@@ -11,6 +11,8 @@ def _by_effort(*values: Any) -> Any:
 
 @dataclass(frozen=True)
 class Effort:
+    # The time that a fit takes, about, which auto.minutes plans by.
+    cost: float = _by_effort(1, 2.8, 6.5, 12, 25)
     # Keys from the screen, and what it may spend on looking.
     keys: int = _by_effort(8, 20, 30, 40, 60)
     screen_cells: float = _by_effort(2e7, 1.5e8, 3e8, 5e8, 8e8)

@@ -203,6 +203,7 @@ class Split(Section):
 class Prepare(Section):
     factorize: Literal["sorted", "categorical", "all"] = "sorted"
     max_key_rows: Count | None = None
+    max_rows: Annotated[Whole, Field(ge=100)] | None = None
 
 
 class Encode(Section):
@@ -252,6 +253,7 @@ class TargetStatistics(Section):
 
 class Auto(Section):
     effort: Annotated[Whole, Field(ge=1, le=5)] = 2
+    minutes: Annotated[Real, Field(gt=0)] | None = None
     seed: Seed = 0
 
 

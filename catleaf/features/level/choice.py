@@ -6,6 +6,7 @@ import numpy as np
 
 from catleaf.core.settings.durations import DAY, in_words
 from catleaf.core.settings.sections import Settings
+from catleaf.core.threads import side_by_side
 from catleaf.features.blocks import Block
 from catleaf.features.blocks.history import Past
 from catleaf.features.blocks.plain import Plain
@@ -103,7 +104,10 @@ def choose_following(examples: Examples, settings: Settings) -> Following:
     def losses(following: Following) -> np.ndarray:
         # Without a level, trees follow a drift by the date.
         unused = [at for at in proxies if following.level or features[at].kind == "code"]
-        return np.array([_loss(following, *pair, unused, is_series, settings) for pair in rounds])
+        each = side_by_side(
+            lambda pair: _loss(following, pair[0], pair[1], unused, is_series, settings), rounds, sample.shape
+        )
+        return np.array(list(each))
 
     # A series always gets a level, since one that stays put costs nothing.
     options = [

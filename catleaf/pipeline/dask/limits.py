@@ -38,6 +38,7 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
         ),
         (isinstance(train.threshold, str), "train.threshold", train.threshold, "Set a number"),
         (settings.prepare.factorize == "all", "prepare.factorize", "all", "Use sorted"),
+        (bool(settings.prepare.max_rows), "prepare.max_rows", settings.prepare.max_rows, "Set it to null"),
         (method == "leaf" and gb.engine != "xgboost", "gb.engine", gb.engine, "Use xgboost"),
         (boosts and gb.tree_method != "hist", "gb.tree_method", gb.tree_method, "Use hist"),
         (gb.device != "cpu", "gb.device", gb.device, "Use cpu"),

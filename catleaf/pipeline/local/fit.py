@@ -20,6 +20,7 @@ from catleaf.model.fit import fit_model, joined_folds, refits
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
 from catleaf.model.prepare import prepare
+from catleaf.pipeline.local.budget import within_minutes
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
 from catleaf.tables.table import Table
@@ -47,12 +48,21 @@ def fit_table(
     *,
     validate: bool = False,
     keep: Callable[[Fit], None] = lambda fit: None,
+    started: float | None = None,
     **for_prepare: Any,
 ) -> Fit:
     """Fit a model on every labelled row and, to `validate` it, refit it in folds at the same time.
 
     `keep` is given the fit as soon as it is there, so that it need not wait for the folds.
+    auto.minutes count from `started`, a reading of `budget.now`.
     """
+    if settings.auto.minutes:
+        attempt = partial(fit_table, table, validate=validate, **for_prepare)
+        best, choice = within_minutes(attempt, table.cells.shape, settings, started)
+        best.model.budget = choice
+        log.info("%s", choice)
+        keep(best)
+        return best
     preparation, examples, _ = prepare(table, settings, **for_prepare)
     parts = _folds(examples, settings) if validate else []
     jobs = [partial(_fit, preparation, examples, settings), *refits(examples, settings, parts)]
