@@ -73,7 +73,8 @@ def cli(capsys, tmp_path, monkeypatch):
 def stages(capsys, tmp_path, monkeypatch):
     """Run the scripts of those stages in this process, in the folder of `cli`."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(script, "_start_quickly", lambda engine: None)  # which is for a process of their own
+    for name in "collect_rarely", "import_lightly":  # which are for a process of their own
+        monkeypatch.setattr(script, name, lambda: None)
 
     def run(names):
         for name in names:
