@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -84,6 +83,8 @@ class Frame:
     columns: Columns
     origin: Origin
     records: np.ndarray
+    # The keys that have been asked for.
+    coded: dict[tuple[str, ...], np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
     def fit(cls, name: str, table: Table, without: Collection[str], categorical: Collection[str]) -> "Frame":
@@ -128,15 +129,11 @@ class Frame:
     def name(self) -> str:
         return self.layout.name
 
-    @cached_property
-    def _keys(self) -> dict[tuple[str, ...], np.ndarray]:
-        return {}
-
     def keys(self, columns: list[str]) -> np.ndarray:
         """The code of each row's value in one column, or in several together."""
-        if (names := tuple(columns)) not in self._keys:
-            self._keys[names] = joined_codes([key_codes(self._as_key(name)) for name in names])
-        return self._keys[names]
+        if (names := tuple(columns)) not in self.coded:
+            self.coded[names] = joined_codes([key_codes(self._as_key(name)) for name in names])
+        return self.coded[names]
 
     def _as_key(self, name: str) -> pa.Array:
         """A date is the same key whichever way it is written."""
@@ -157,9 +154,7 @@ class Frame:
         return self.origin.locate(int(self.records[row]))
 
     def with_layout(self, layout: Layout) -> "Frame":
-        frame = replace(self, layout=layout, columns={name: self.columns[name] for name in layout.schema.names})
-        frame._keys.update(self._keys)
-        return frame
+        return replace(self, layout=layout, columns={name: self.columns[name] for name in layout.schema.names})
 
 
 def _outgrew_numbers(table: Table, name: str) -> bool:

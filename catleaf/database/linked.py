@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from catleaf.core.errors import CatleafError, listing, plural, quote, suggest
 from catleaf.database.frame import Frame, Layout, Link
@@ -49,8 +50,11 @@ class Database:
         return result
 
     def forget(self) -> None:
-        """Start afresh, after a change to the layouts."""
+        """Drop all that has been worked out, after a change to the layouts or to free its memory."""
         self._worked_out.clear()
+        for frame in self.frames.values():
+            frame.coded.clear()
+        pa.default_memory_pool().release_unused()
 
     def index(self, table: str) -> Index:
         """A table's rows by their keys."""

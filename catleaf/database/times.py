@@ -15,6 +15,8 @@ from catleaf.tables.types.dates import DATE
 Grain = Literal["second", "day", "week", "month", "quarter", "year", "step"]
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _YEARS = (1500, 2200)
+# A spreadsheet's days, from 1980 to 2050.
+_SERIALS, _SERIAL_OF_1970 = (29_221, 54_789), 25_569
 _A_MONDAY = 4 * DAY
 # Some feeds have lost the clock in part of their rows. An hourly log has far fewer at midnight.
 _SHARE_AT_MIDNIGHT = 0.3
@@ -95,6 +97,10 @@ def time_in_words(time: float, dated: bool) -> str:
 def _as_dates(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         return as_times(values.dictionary).take(values.indices)
+    if pa.types.is_floating(values.type) and values.null_count < len(values):
+        days = numbers_of(values)
+        if _SERIALS[0] <= np.nanmin(days) and np.nanmax(days) <= _SERIALS[1]:
+            return pa.array(np.round((days - _SERIAL_OF_1970) * DAY), from_pandas=True).cast(pa.int64()).cast(DATE)
     return as_times(values)
 
 

@@ -121,6 +121,7 @@ def _prepare(
         related = screened(offered := related, source.table.take(fit_rows), examples.take(fit_rows))
         examples.rows = examples.rows.with_past(related.values(source.table), related.features)
         log.info("%s", related_in_words(related, offered))
+        related.at_hand.forget()
 
     digest = preparer.digest(given.columns, given.y)
     preparation = Preparation.of(data, examples.task, given.labels, preparer, len(given), digest, validation)

@@ -21,7 +21,7 @@ from catleaf.tables.table import Origin
 # Validation on later rows needs about this many.
 _ENOUGH = 8
 # Left to themselves, the cut-offs stop at so many rows, or at the fewest that can be validated.
-_MOST_ROWS, _FEWEST = 1_000_000, 4
+ENOUGH_ROWS, _FEWEST = 1_000_000, 4
 _PERIODS = {"week": 7 * DAY, "month": 30 * DAY, "quarter": 90 * DAY, "year": 360 * DAY}
 _ONE_MONTH = read_duration("1mo")[0]
 
@@ -93,7 +93,7 @@ def cutoffs_of(
     if labelling.every:
         return cutoffs
     kept = rows = 0
-    while kept < len(cutoffs) and (kept < _FEWEST or rows < _MOST_ROWS):
+    while kept < len(cutoffs) and (kept < _FEWEST or rows < ENOUGH_ROWS):
         kept, rows = kept + 1, rows + rows_at(cutoffs[-1 - kept])
     if kept < len(cutoffs):
         log.info("the last %d of %s give enough rows; --every takes them all", kept, plural(len(cutoffs), "cut-off"))

@@ -12,18 +12,21 @@ from catleaf.core.saved.records import saved
 from catleaf.core.settings.durations import in_words, read_duration
 from catleaf.core.settings.sections import Dataset, Labelling, Settings
 from catleaf.database.expressions import evaluated
-from catleaf.database.keys import NO_KEY, joined_codes, numbered
+from catleaf.database.keys import NO_KEY, joined_codes, key_codes, numbered
 from catleaf.database.linked import Database, taken
 from catleaf.database.times import as_column, time_in_words
-from catleaf.tables.table import Origin, Table, match
+from catleaf.prepare.hashing import draws
+from catleaf.tables.table import Origin, Table, in_one_piece, match
 from catleaf.tables.types.keys import as_keys
-from catleaf.temporal.cutoffs import Calendar, cutoffs_of
+from catleaf.temporal.cutoffs import ENOUGH_ROWS, Calendar, cutoffs_of
 from catleaf.temporal.timeline import Spans, Timeline, counts
 
 CUTOFF, LABEL = "cutoff", "y"
 _ACTIVE_HORIZONS = 3
 # A sum of cents should be written as one.
 _DECIMALS = 9
+# To leave out fewer entities than this would save little.
+_MOSTLY = 0.8
 
 
 @saved("label_rule")
@@ -47,6 +50,8 @@ class LabelRule:
             if not value:
                 raise CatleafError(f"Labels from events need {key}. Give {what}.")
         events = database.find(str(labelling.events), "the events")
+        if not len(database[events]):
+            raise CatleafError(f"{database[events].origin.name} has no rows, so it gives no labels. Export it again.")
         if not database[events].layout.is_timed:
             raise CatleafError(
                 f"No time was found in {database[events].origin.name}, so it has no events. `catleaf inspect` shows "
@@ -134,6 +139,10 @@ def labels_from_events(database: Database, settings: Settings) -> Table:
     events = KnownEvents.of(database, rule)
     calendar = Calendar.of(database, rule.events)
     rows = events.labels(cutoffs_of(calendar, settings.labels, rule.horizon, rule.active, events.count_active))
+    if not (settings.labels.at or settings.labels.every) and (share := ENOUGH_ROWS / max(len(rows), 1)) < _MOSTLY:
+        keys = joined_codes([key_codes(in_one_piece(rows[name])) for name in rule.entity])
+        rows = rows.filter(draws(keys, 0) < share)
+        log.info("a sample of %.0f%% of the entities gives enough rows; --every takes them all", 100 * share)
     report_labels(rule, len(rows), np.unique(rows[CUTOFF].to_numpy()).astype(float), database.dated)
     return Table(rows, Origin("the labels"), np.arange(len(rows)))
 

@@ -79,6 +79,16 @@ def test_the_cut_offs_go_back_from_the_end_and_a_mistyped_year_does_not_move_the
         assert cutoffs(tables) == usual
 
 
+def test_default_cut_offs_stop_at_enough_rows_and_then_take_whole_entities(monkeypatch):
+    whole = labels(shop())
+    for module in ("cutoffs", "labels"):
+        monkeypatch.setattr(f"catleaf.temporal.{module}.ENOUGH_ROWS", 120)
+    some = labels(shop())
+    wanted = whole[whole.customer_id.isin(some.customer_id) & (whole.cutoff >= whole.cutoff.unique()[-4])]
+    assert 80 < len(some) < 160 and some.equals(wanted.reset_index(drop=True))
+    assert labels(shop(), every="30d").equals(whole)
+
+
 def test_events_that_are_reported_late_leave_the_last_stretch_uncovered():
     orders = shop()["orders"]
     orders = orders.assign(booked=orders.ordered_at + 20 * DAY)[lambda table: table.booked < orders.ordered_at.max()]
