@@ -41,6 +41,14 @@ def test_models_of_every_release_still_predict_the_same(path):
     np.testing.assert_allclose(load(path).predict_proba(rows)[:, 1], expected, rtol=0, atol=tolerance)
 
 
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("related*")), ids=lambda path: path.name)
+def test_models_with_related_tables_of_every_release_still_predict_the_same(folder):
+    found, wanted = load(folder / "model.catleaf", related=folder / "shop").predict_active(), folder / "expected.csv"
+    assert dict(zip(found.customer_id, found.y, strict=True)) == pytest.approx(
+        pd.read_csv(wanted, index_col="customer_id").y.to_dict(), abs=1e-9
+    )
+
+
 @pytest.mark.parametrize("path", sorted(SAVED.glob("blends*/*.catleaf")), ids=lambda path: path.stem)
 def test_blends_of_every_release_still_predict_the_same(path):
     expected, model = json.loads(path.with_name("expected.json").read_text())[path.stem], load(path)
