@@ -16,6 +16,8 @@ from catleaf.inference.export.sql_types import Input
 
 # A collation such as NOCASE, of a column or of the connection, would match a row with several keys.
 _EXACTLY = ' COLLATE "binary"'
+# Up to so many keys are spelt out. Every join carries all columns along, so a wide table cannot bear one for each.
+_FEW_KEYS = 12
 Lists = dict[str, np.ndarray]
 
 
@@ -60,7 +62,13 @@ class DuckDB(Script):
         args, stored = [self.sql[arg] for arg in node.args], node.kind == "list" and node.op != "pack"
         select = self.selects[depth, len(self.depth) * stored]
         select.reads |= self.reads[node]
-        if node.op == "find":
+        if node.op == "find" and 0 < len(node.data[0]) <= _FEW_KEYS:
+            keys = list(map(self.text if node.args[0].kind == "text" else self.number, node.data[0]))
+            for take in self.takes[node]:
+                *values, other = map(self.number, take.data[0])
+                cases = " ".join(map("WHEN {} THEN {}".format, keys, values))
+                select.columns[take], self.depth[take] = f"CASE {args[0]} {cases} ELSE {other} END", depth
+        elif node.op == "find":
             table = self._table("dictionary", self.dictionary(node), "unnest({})")
             key = f"{table}.key{_EXACTLY * (node.args[0].kind == 'text')}"
             select.joins.append(f"LEFT JOIN {table} ON {key} = {args[0]}")
