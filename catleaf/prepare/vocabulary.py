@@ -123,9 +123,11 @@ class Vocabulary:
                 whole = pc.replace_substring_regex(whole, f"^{alias}$", level)
             if not whole.equals(written):
                 codes = pc.replace_with_mask(codes, unseen, pc.index_in(whole, self.levels))
-        return np.asarray(
-            pc.if_else(values.is_null(), pa.scalar(MISSING, pa.int32()), codes.fill_null(len(self))).to_numpy()
-        )
+        if codes.null_count:
+            codes = codes.fill_null(len(self))
+        if values.null_count:
+            codes = pc.if_else(values.is_null(), pa.scalar(MISSING, pa.int32()), codes)
+        return np.asarray(codes.to_numpy())
 
     def node(self, value: Node) -> Node:
         """The codes in a graph: always a lookup, so that whatever follows from the code alone shares its dictionary."""

@@ -117,8 +117,7 @@ def column_names(given: Sequence[str] | None, table: Table | None) -> list[str]:
 
 
 def first_true(mask: pa.Array) -> int | None:
-    rows = np.flatnonzero(as_mask(mask))
-    return int(rows[0]) if len(rows) else None
+    return int(as_mask(mask).argmax()) if mask.true_count else None
 
 
 def as_mask(mask: pa.Array) -> np.ndarray:

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catleaf import CatleafError, CatleafWarning
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.tables.frames import as_table
+from catleaf.tables.text import TEXT
+from catleaf.tables.types.dates import DateSpellings
 from catleaf.tables.types.inference import ColumnType, infer_type
 from catleaf.tables.types.keys import as_keys
 from catleaf.tables.types.schema import Schema
@@ -358,3 +360,14 @@ def test_parts_with_two_months_each_agree_on_dates():
     parts = [table(months[start:stop]) for start, stop in ((0, 2), (2, 4), (4, 8))]
     looks = [types._Look([infer_type(part, "x")], set(), part) for part in parts]
     assert types._agreed(looks).types[0].short_months
+
+
+ISO_LIKE = r"\A(1999|2024|0001|0999)-[01][0-4]-[0-3][0-9]([ T][0-2][0-5]:[056]0(:[056][01])?)?\Z"
+
+
+@settings(max_examples=25)
+@given(st.lists(st.from_regex(ISO_LIKE), max_size=8))
+def test_iso_dates_are_read_as_they_are_with_slashes(texts):
+    iso, slashed = (DateSpellings.of(pa.array([text.replace("-", mark) for text in texts], TEXT)) for mark in "-/")
+    assert iso.values("ymd", None) == slashed.values("ymd", None)
+    np.testing.assert_array_equal(iso.unparsed, slashed.unparsed)

@@ -87,11 +87,14 @@ def _naming(rows: list[Row], names: Sequence[str]) -> Row | None:
     """A header that names most of what we expect, wherever the rule of thumb would have looked."""
     if not names:
         return None
-    top = rows[:_MAX_TITLE_ROWS]
-    best = max(top, key=lambda row: _matches(row, names))
-    at = top.index(best)
-    set_apart = at > 0 and not top[at - 1].filled and not any(are_numbers(best.cells))
-    return best if _matches(best, names) >= max(1 if set_apart else 2, len(names) / 2) else None
+    wanted, counts = set(map(loosely, names)), []
+    for row in rows[:_MAX_TITLE_ROWS]:
+        counts.append(len(wanted.intersection(map(loosely, filter(None, set(row.cells))))))
+        if counts[-1] == len(wanted):
+            break
+    at = counts.index(max(counts))
+    set_apart = at > 0 and not rows[at - 1].filled and not any(are_numbers(rows[at].cells))
+    return rows[at] if counts[at] >= max(1 if set_apart else 2, len(names) / 2) else None
 
 
 def _below_comments(rows: list[Row]) -> list[Row]:

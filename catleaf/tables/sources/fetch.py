@@ -1,6 +1,7 @@
 """Copying a source into a folder from the first of its places that has the right file."""
 
 import hashlib
+import importlib.metadata
 import os
 import shutil
 from collections.abc import Sequence
@@ -114,8 +115,6 @@ def _copy_folder(original: Path, sha256: str | None, input_dir: Path, folder: Pa
 
 def package_file(place: str) -> Path:
     """Find `package:NAME/PATH` without importing the package, which would run its code."""
-    import importlib.metadata
-
     relative = place.removeprefix(_PACKAGE)
     package = relative.split("/")[0]
     try:

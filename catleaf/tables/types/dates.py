@@ -66,6 +66,16 @@ _FORMS = [
     rf"(?P<year>{YEAR})(?P<month>\d\d)(?P<day>\d\d)"
     rf"[t ](?P<hour>\d\d):?(?P<minute>\d\d):?(?P<second>\d\d)(?:\.\d+)?{_ZONE}",
 ]
+# The commonest spelling of the first form has each field in a fixed place, which spares the slow extraction.
+_ISO = rf"^{YEAR}-\d\d-\d\d(?:[ t]\d\d:\d\d(?::\d\d)?)?$"
+_ISO_PLACES = {
+    "year": (0, 4),
+    "month": (5, 7),
+    "day": (8, 10),
+    "hour": (11, 13),
+    "minute": (14, 16),
+    "second": (17, 19),
+}
 _FIELDS = ["year", "short", "month", "day", "first", "next", "hour", "minute", "second", "east", "east_minutes"]
 
 
@@ -180,7 +190,11 @@ def century_around(dates: pa.Array) -> int:
 def _extract(texts: pa.Array) -> dict[str, np.ndarray]:
     fields = {name: np.zeros(len(texts), np.int64) for name in [*_FIELDS, "am", "pm", "has short", "sign"]}
     fields["zone"] = np.full(len(texts), np.nan)
-    unread = as_mask(pc.match_substring_regex(texts, r"\d"))
+    if (iso := as_mask(pc.match_substring_regex(texts, _ISO))).any():
+        digits = TextBytes(pc.ascii_rpad(texts.filter(iso), 19, "0")).all.reshape(-1, 19) - ord("0")
+        for name, (start, end) in _ISO_PLACES.items():
+            fields[name][iso] = digits[:, start:end] @ 10 ** np.arange(end - start)[::-1]
+    unread = as_mask(pc.match_substring_regex(texts, r"\d")) & ~iso
     for form in _FORMS:
         # Matching is many times quicker than extracting.
         pattern, rows = rf"^\[?{_WEEKDAY}{form}\]?$", np.flatnonzero(unread)
