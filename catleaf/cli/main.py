@@ -19,7 +19,7 @@ from catleaf.cli.setting_flags import (
     add_setting_flags,
 )
 from catleaf.core.console import program
-from catleaf.core.imports import collect_rarely, import_lightly
+from catleaf.core.imports import import_lightly, start_quickly
 from catleaf.core.version import VERSION
 
 _FILE = (
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if arguments is None:  # The process is our own.
-        collect_rarely()
+        start_quickly()
         import_lightly()
     with program(verbose=not options.quiet):
         importlib.import_module(f"catleaf.cli.{options.command}").run(options)

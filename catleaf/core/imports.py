@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import os
 import pkgutil
 import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -28,10 +29,13 @@ def classes_by_file(package: str, base: type) -> dict[str, Any]:
     }
 
 
-def collect_rarely() -> None:
-    """Most objects are imported ones, which live to the end. Searching them for cycles takes a tenth of a short run."""
+def start_quickly() -> None:
+    """Spare a process of our own the work that only a long-lived host program needs."""
+    # Most objects are imported ones, which live to the end. Searching them for cycles takes a tenth of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # pydantic would read every installed package's metadata in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
 
 def import_lightly() -> None:

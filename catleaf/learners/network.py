@@ -29,8 +29,6 @@ _MIN_ROWS = 500
 _PIECES = 5
 _MAX_CELLS = 30_000_000
 _BLOCK_ROWS = 4096
-# From here on, BLAS is quicker than the compiled layers.
-_MANY_ROWS = 48
 _MIN_STEPS = 25
 _MIN_GAIN = 3e-4
 
@@ -93,12 +91,7 @@ class Network(Learner):
         if not self.curves:
             return self.score
         loops = CompiledNetwork(self.curves, self.members)
-
-        def score(inputs: Inputs) -> np.ndarray:
-            mean = self._mean if len(inputs.matrix) >= _MANY_ROWS else loops.mean
-            return self._rounded(mean(loops.expanded(inputs.by_feature)))
-
-        return score
+        return lambda inputs: self._rounded(loops.mean(inputs.by_feature))
 
 
 class _Run:

@@ -6,7 +6,7 @@ from typing import Any
 
 from catleaf.core.console import program
 from catleaf.core.errors import CatleafError
-from catleaf.core.imports import collect_rarely, import_lightly
+from catleaf.core.imports import import_lightly, start_quickly
 from catleaf.core.settings import workspace
 from catleaf.core.settings.params import settings_of
 from catleaf.core.settings.yaml_reader import read_yaml
@@ -19,10 +19,10 @@ def stage() -> Iterator[dict[str, Any]]:
 
     Messages go to stderr, and bad input ends the script with one message and the exit status 1.
     """
+    start_quickly()
     with program():
         _require_recorded_version()
         params = read_yaml(workspace.PARAMS)
-        collect_rarely()
         if settings_of(params, workspace.PARAMS).engine.kind == "local":
             import_lightly()
         yield params

@@ -1,12 +1,13 @@
 """Trees whose leaves add up to a score, and their translation from and to xgboost's files."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from catleaf.trees.nodes import Nodes
-from catleaf.trees.ubjson import arrays
+from catleaf.trees.ubjson import arrays, lengths
 
 _NO_PARENT = 2**31 - 1
 
@@ -60,19 +61,20 @@ class AdditiveTrees(Nodes):
     @classmethod
     def from_xgboost(cls, native: bytes) -> Self:
         """Read all trees of a model that xgboost saved as UBJSON."""
+        sizes = lengths(native, "parents")
+        read, roots = partial(arrays, native, counts=sizes), np.cumsum(sizes) - sizes
+        children = np.column_stack([read("left_children"), read("right_children")])
         # xgboost keeps a split's threshold and a leaf's value in one array.
-        conditions, sizes = arrays(native, "split_conditions")
-        children = np.column_stack([arrays(native, f"{side}_children")[0] for side in ("left", "right")])
-        roots = np.cumsum(sizes) - sizes
+        conditions = read("split_conditions")
         return cls(
             roots=roots,
             children=np.where(children < 0, -1, children + roots.astype(np.int32).repeat(sizes)[:, None]),
-            feature=arrays(native, "split_indices")[0].astype(np.int32),
+            feature=read("split_indices").astype(np.int32),
             threshold=conditions,
-            missing_left=arrays(native, "default_left")[0] > 0,
+            missing_left=read("default_left") > 0,
             value=conditions.copy(),
-            cover=arrays(native, "sum_hessian")[0],
-            gain=arrays(native, "loss_changes")[0],
+            cover=read("sum_hessian"),
+            gain=read("loss_changes"),
         )
 
     def to_xgboost(self, n_features: int) -> list[dict[str, Any]]:

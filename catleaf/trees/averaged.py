@@ -33,7 +33,9 @@ class AveragedTrees(Nodes):
 
     def mean_of(self, leaves: np.ndarray) -> np.ndarray:
         """Average the means of these leaves, which have the shape (rows, trees)."""
-        return np.asarray(self.means.take(leaves, axis=0).sum(axis=1, dtype=np.float64) / len(self.roots))
+        # numpy sums slowly along a middle axis, unless the last has one item.
+        leaves, axis = (leaves.T, 0) if self.means.shape[1] > 1 else (leaves, 1)
+        return np.asarray(self.means.take(leaves, axis=0).sum(axis=axis, dtype=np.float64) / len(self.roots))
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         """Credit each split on a row's path with the change in the mean. Shape (rows, outcomes, features)."""

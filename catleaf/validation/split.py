@@ -77,7 +77,7 @@ def positions(examples: Examples, seed: int, stratify: bool = False) -> np.ndarr
     return places
 
 
-def _shuffled(units: np.ndarray, random: "np.random.RandomState") -> np.ndarray:
+def _shuffled(units: np.ndarray, random: np.random.RandomState) -> np.ndarray:
     """A place between 0 and 1 for each unit."""
     distinct, unit_of = np.unique(units, return_inverse=True)
     return np.asarray((random.permutation(len(distinct))[unit_of] + 0.5) / len(distinct))

@@ -14,9 +14,11 @@ from catleaf.core.threads import compiled
 from catleaf.trees.compiled.walk import Walk
 
 _BYTE = 255
+# Bytes are signed and count from here, since the processor compares those in one step.
+_LOWEST = -128
 # The loops take this many thresholds, splits or trees in each pass over the rows.
 _AT_ONCE = 4
-_ROWS = 512
+_ROWS = 1024
 
 
 @dataclass
@@ -51,15 +53,15 @@ class Sweep:
         order = order[np.argsort(walk.tree[order], kind="stable")]
         columns, threshold_ends, thresholds, column, rank = _ranked(packed[order])
         at, split_ends = _padded(np.bincount(places[walk.tree[order]], minlength=max(trees, ends[-1])))
-        split_columns, splits = np.zeros(split_ends[-1], np.uint32), np.zeros((split_ends[-1], 3), np.uint8)
+        split_columns, splits = np.zeros(split_ends[-1], np.uint32), np.zeros((split_ends[-1], 3), np.int8)
         split_columns[at] = column
-        splits[at] = np.column_stack([rank, first[order], first[packed["left"][order] + 1]])
+        splits[at] = np.column_stack([rank + _LOWEST, first[order], first[packed["left"][order] + 1]])
         return cls(columns, threshold_ends, thresholds, split_columns, splits, split_ends, values, ends)
 
     def sums(self, by_feature: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The trees' sums, of shape (sums, rows), from the shape (features, rows)."""
         totals = starts[:, None].repeat(by_feature.shape[1], axis=1)
-        ranks = np.empty((len(self.columns), _ROWS), np.uint8)
+        ranks = np.empty((len(self.columns), _ROWS), np.int8)
         rank, sweep = compiled(_rank), compiled(_sweep)
         for start in range(0, by_feature.shape[1], _ROWS):
             rank(by_feature, start, self.columns, self.threshold_ends, self.thresholds, ranks)
@@ -105,7 +107,7 @@ def _rank(
         stretch = by_feature[columns[column] // 2, start : start + _ROWS]
         missing = np.float32(np.inf if columns[column] % 2 else np.nan)
         for row in range(len(stretch)):
-            values[row], counts[row] = stretch[row] if stretch[row] == stretch[row] else missing, 0
+            values[row], counts[row] = stretch[row] if stretch[row] == stretch[row] else missing, _LOWEST
         for at in range(first, ends[column], _AT_ONCE):
             a, b, c, d = thresholds[at], thresholds[at + 1], thresholds[at + 2], thresholds[at + 3]
             for row in range(_ROWS):
@@ -126,20 +128,24 @@ def _sweep(
     totals: np.ndarray,
     start: int,
 ) -> None:
-    leaves, tree, split = np.empty((_AT_ONCE, _ROWS), np.uint8), 0, 0
+    leaves, tree, split = np.empty((_AT_ONCE, _ROWS), np.int8), 0, 0
+    reached = leaves.view(np.uint8)
+    # Whole stretches of 64 rows leave the vectorised loops no remainder.
+    rows = min(_ROWS, (totals.shape[1] - start + 63) // 64 * 64)
     for group in range(len(ends)):
         total = totals[group, start : start + _ROWS]
         while tree < ends[group]:
             for lane in range(_AT_ONCE):
-                for row in range(_ROWS):
+                for row in range(rows):
                     leaves[lane, row] = 0
                 while split < split_ends[tree + lane]:
-                    a, b, c, d = columns[split], columns[split + 1], columns[split + 2], columns[split + 3]
-                    rank_a, left_a, right_a = splits[split, 0], splits[split, 1], splits[split, 2]
-                    rank_b, left_b, right_b = splits[split + 1, 0], splits[split + 1, 1], splits[split + 1, 2]
-                    rank_c, left_c, right_c = splits[split + 2, 0], splits[split + 2, 1], splits[split + 2, 2]
-                    rank_d, left_d, right_d = splits[split + 3, 0], splits[split + 3, 1], splits[split + 3, 2]
-                    for row in range(_ROWS):
+                    # An unsigned index needs no check for a negative one.
+                    i, j, k, m = np.uint64(split), np.uint64(split + 1), np.uint64(split + 2), np.uint64(split + 3)
+                    a, rank_a, left_a, right_a = columns[i], splits[i, 0], splits[i, 1], splits[i, 2]
+                    b, rank_b, left_b, right_b = columns[j], splits[j, 0], splits[j, 1], splits[j, 2]
+                    c, rank_c, left_c, right_c = columns[k], splits[k, 0], splits[k, 1], splits[k, 2]
+                    d, rank_d, left_d, right_d = columns[m], splits[m, 0], splits[m, 1], splits[m, 2]
+                    for row in range(rows):
                         leaf = leaves[lane, row]
                         leaf = right_a if (leaf == left_a) & (ranks[a, row] > rank_a) else leaf
                         leaf = right_b if (leaf == left_b) & (ranks[b, row] > rank_b) else leaf
@@ -148,6 +154,6 @@ def _sweep(
                     split += _AT_ONCE
             for row in range(len(total)):
                 # One tree after another, as xgboost rounds.
-                subtotal = total[row] + values[tree, leaves[0, row]] + values[tree + 1, leaves[1, row]]
-                total[row] = subtotal + values[tree + 2, leaves[2, row]] + values[tree + 3, leaves[3, row]]
+                subtotal = total[row] + values[tree, reached[0, row]] + values[tree + 1, reached[1, row]]
+                total[row] = subtotal + values[tree + 2, reached[2, row]] + values[tree + 3, reached[3, row]]
             tree += _AT_ONCE
