@@ -6,6 +6,7 @@ from catleaf.cli.flags import flagged_settings
 from catleaf.cli.outputs import LABELS, check_outputs
 from catleaf.cli.related import flagged_database
 from catleaf.core.errors import CatleafError
+from catleaf.model.related import check_filter
 from catleaf.tables.write import table_writer
 from catleaf.temporal.labels import labels_from_events
 
@@ -17,6 +18,7 @@ def run(options: Namespace) -> None:
         raise CatleafError("Name the table whose events make the labels, with --events.")
     database = flagged_database(options, settings)
     assert database is not None
+    check_filter(database, settings)
     labels = labels_from_events(database, settings)
     with table_writer(options.output) as write:
         write(labels.cells)

@@ -110,7 +110,11 @@ def add_label_flags(parser: argparse.ArgumentParser) -> None:
         ("events", "TABLE", "make the labels from this table's events; needs --entity, --outcome and --horizon"),
         ("outcome", "KIND", "any, none, count, sum:COL or mean:COL, of an entity's events within the horizon"),
         ("where", "CONDITION", "which events count, in SQL, such as \"status <> 'void'\""),
-        ("active", "90d", "an entity gets a row if it had an event this recently (default: three horizons)"),
+        (
+            "active",
+            "90d",
+            "an entity gets a row if it had an event this recently, or TABLE:90d (default: three horizons)",
+        ),
         ("every", "30d", "the time between cut-offs; 1mo is the first of each month (default: the horizon)"),
     ):
         group.add_argument(f"--{name}", dest=f"labels.{name}", metavar=metavar, help=text)

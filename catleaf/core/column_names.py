@@ -12,7 +12,7 @@ def _stems(text: str) -> re.Pattern[str]:
 # Each must match a whole word of the name.
 CLOCK = _stems(r"""
     \w*date \w*time \w*stamp dt ts ds at epoch unix utc when day week month period step yyyymm(dd)?
-    \w*datum zeit fecha hora data jour tijd
+    created \w*datum zeit fecha hora data jour tijd
 """)
 EVENT = _stems(r"""
     event\w* tx txn trans transaction\w* order\w* purch\w* click\w* impression visit\w* appointment\w* appt
@@ -55,7 +55,7 @@ _AMOUNT = {"rating", "stars", "score", "price", "amount", "cost", "sales", "age"
 # These are searched for in the name as it is written.
 _ID = re.compile(r"(?i:(^|[\W_])(id|code|key|zip|zipcode|postcode|sku)$)|[a-z](Id|ID|Code|Key)$")
 _CODE = re.compile(r"version|release|section|clause|icd|diag|code|(^|[\W_])id$", re.IGNORECASE)
-_BIRTH = re.compile(r"birth|born|dob", re.IGNORECASE)
+_BIRTH = re.compile(r"birth|born|dob|geb(urt|oorte|oren)|naissance|nacimiento|nasci", re.IGNORECASE)
 
 
 def _words(name: str) -> list[str]:

@@ -68,9 +68,10 @@ def _by_duckdb(database: Database, table: str, text: str, columns: dict[str, pa.
         if len(values) != len(frame):
             raise duckdb.Error("It does not give one value for each row")
     except duckdb.Error as error:
+        offered = [*frame.columns, *(name for link in frame.layout.links for name in database[link.table].columns)]
         raise CatleafError(
             f"{frame.origin.name}: {quote(text, 200)} cannot be worked out. {str(error).splitlines()[0].rstrip('.!')}. "
             f"Write it in SQL, with single quotes around text, as in status <> 'void'. "
-            f"The columns are {listing(frame.columns, 15)}."
+            f"Name a column without its table: {listing(dict.fromkeys(offered), 25)}."
         ) from None
     return np.asarray(np.ma.filled(values, np.nan), float)

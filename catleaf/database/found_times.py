@@ -6,11 +6,14 @@ import pyarrow as pa
 from catleaf.core.column_names import CLOCK, WHO, event_time_score, named_like_birth, named_like_later, says
 from catleaf.database.frame import Frame, Link
 from catleaf.database.linked import Database, taken
+from catleaf.database.times import span_of
 
 _FILLED = 0.9
 _COARSE = ("year", "quarter", "month", "week")
 # A parent whose children typically come later by this share of its table's span is a thing, and no event.
 _LASTING = 0.1
+# The share of events that must have children for those to be part of them. It is higher if the events have later dates.
+_MOST, _ALL = 0.75, 0.97
 
 
 def find_time(frame: Frame, steps: bool = False) -> str | None:
@@ -62,7 +65,23 @@ def pass_on_times(database: Database) -> None:
 def _dating_links(database: Database, table: str) -> list[Link]:
     if says(table, WHO) and database.children(table):
         return []
-    return [link for link in database[table].layout.links if link.table != table and _are_events(database, link.table)]
+    links = [link for link in database[table].layout.links if link.table != table]
+    return [link for link in links if _are_events(database, link.table) and _come_with(database, table, link)]
+
+
+def _come_with(database: Database, table: str, link: Link) -> bool:
+    """Whether children are part of their parent, as an order's lines are.
+
+    Those that only some parents have, such as refunds or a visit's notes, tell of what happened afterwards.
+    """
+    parent, times = database[link.table], np.asarray(database.known(link.table))
+    has_child = np.bincount(database.parent_rows(table, link) + 1, minlength=len(parent) + 1)[1:] > 0
+    start, end = span_of(times[has_child])
+    if not (among := (times >= start) & (times <= end)).any():
+        return False
+    others = [name for name in parent.layout.grains if name not in parent.layout.clocks]
+    goes_on = any(_typical(parent.starts(name) - times) > 0 for name in others)
+    return bool(has_child[among].mean() >= (_ALL if goes_on else _MOST))
 
 
 def _are_events(database: Database, table: str) -> bool:

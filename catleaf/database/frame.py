@@ -102,7 +102,7 @@ class Frame:
     @classmethod
     def read(cls, layout: Layout, table: Table) -> "Frame":
         """Read a later copy of a table, which uses that up."""
-        spelt = {match(name, table.names, table.origin.name): name for name in layout.schema.names}
+        spelt = {found: name for name in layout.schema.names if (found := match(name, table.names, table.origin.name))}
         if missing := [name for name in layout.schema.names if name not in spelt.values()]:
             raise CatleafError(
                 f"{table.origin.name} lacks {listing(missing)}, which the model was trained on. Add or rename it."
@@ -110,7 +110,7 @@ class Frame:
         # Keys that were all numbers may since have gained letters.
         keys = set(layout.key_columns) - layout.grains.keys()
         columns = Columns()
-        for part in _in_parts(table, list(filter(None, spelt))):
+        for part in _in_parts(table, list(spelt)):
             lettered = {spelt[name] for name in part.names if spelt[name] in keys and _has_letters(part, name)}
             schema = layout.schema.only([spelt[name] for name in part.names])
             schema.types = [

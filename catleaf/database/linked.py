@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from catleaf.core.errors import CatleafError, listing, plural, quote, suggest
+from catleaf.core.errors import CatleafError, listing, plural, quote, suggest, warn
 from catleaf.database.frame import Frame, Layout, Link
 from catleaf.database.keys import Index
-from catleaf.database.times import Grain, span_of
+from catleaf.database.times import Grain, span_of, time_in_words
 from catleaf.tables.table import match
 from catleaf.tables.types.keys import as_keys
 
@@ -95,6 +95,16 @@ class Database:
     def span(self, table: str) -> tuple[float, float]:
         """When a timed table's first and last rows became known."""
         return self.once(("span", table), lambda: span_of(np.asarray(self.known(table))))
+
+    def warn_of_trail(self, table: str) -> None:
+        """Name the rows that lie beyond a timed table's end."""
+        end = self.span(table)[1]
+        if len(rows := np.flatnonzero(np.asarray(self.known(table)) > end)):
+            warn(
+                f"{self[table].origin.name} is taken to end on {time_in_words(end, self.dated)}, since it has only "
+                f"{plural(len(rows), 'row')} for a long time after that, such as {self[table].place(rows[0])}. "
+                "Correct any that are mistyped."
+            )
 
     def _inherited(self, table: str, times_of: Callable[[str], np.ndarray | None]) -> np.ndarray | None:
         """No row is older than any of its parents."""

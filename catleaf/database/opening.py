@@ -13,6 +13,7 @@ from catleaf.database.found_times import find_time, is_time_of_parent, pass_on_t
 from catleaf.database.frame import Frame, Layout, Link
 from catleaf.database.keys import NO_KEY
 from catleaf.database.linked import Database
+from catleaf.database.times import grain_of
 from catleaf.tables.sources.declared import declared_tables
 from catleaf.tables.sources.related import Places, StoredTable, tables_at
 from catleaf.tables.table import Table, loosely, match, require
@@ -112,6 +113,9 @@ def set_time(frame: Frame, column: str) -> str:
     """Take a column that the user has named as a time. If it holds plain numbers, those are steps."""
     if column not in frame.layout.grains:
         values = frame.columns[column]
+        if grain := grain_of(f"time of {column}", values):
+            frame.layout.grains[column] = grain
+            return column
         if not pa.types.is_floating(values.type):
             raise CatleafError(
                 f"{frame.origin.name}: the time column {quote(column)} holds neither dates nor numbers. "

@@ -14,6 +14,7 @@ from catleaf.tables.types.dates import DATE
 # How finely a column tells the time. A step is a plain number, such as a week's in a trial.
 Grain = Literal["second", "day", "week", "month", "quarter", "year", "step"]
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
+PERIOD_LENGTHS = {"week": 7 * DAY, "month": 30 * DAY, "quarter": 90 * DAY, "year": 360 * DAY}
 _YEARS = (1500, 2200)
 # A spreadsheet's days, from 1980 to 2050.
 _SERIALS, _SERIAL_OF_1970 = (29_221, 54_789), 25_569
@@ -22,7 +23,10 @@ _A_MONDAY = 4 * DAY
 _SHARE_AT_MIDNIGHT = 0.3
 _MIN_PERIODS = 3
 _GLANCE_ROWS = 100_000
-_OUTLYING_SHARE, _OUTLYING_GAP = 0.002, 0.25
+_TELLING_ROWS, _OUTLYING_GAP = 100, 0.25
+# A trail has at most this share of the rows and lasts at least as much of the time. Every earlier stretch of its
+# length has so many times its rows.
+_TRAIL, _THINNER, _WINDOWS_TRIED = 0.02, 5, 200
 
 
 def grain_of(name: str, values: pa.Array) -> Grain | None:
@@ -73,17 +77,31 @@ def period_start(times: np.ndarray, grain: Grain, later: int | np.ndarray = 0) -
 
 
 def span_of(times: np.ndarray) -> tuple[float, float]:
-    """The first and last time, without a few that lie far from all the others, as a mistyped year does."""
+    """The first and last time, without a thin trail of rows at either end, such as mistyped years or pre-orders."""
     times = times[~np.isnan(times)]
-    if not len(times):
-        return np.nan, np.nan
-    few = int(np.ceil(_OUTLYING_SHARE * len(times))) if len(times) >= 100 else 0
-    parted = np.partition(times, [few, len(times) - 1 - few])
-    early, late = np.sort(parted[: few + 1]), np.sort(parted[len(times) - 1 - few :])
-    gap = _OUTLYING_GAP * (late[0] - early[-1]) or np.inf
-    after_last_jump = np.flatnonzero(np.diff(early) > gap).max(initial=-1) + 1
-    before_first_jump = np.flatnonzero(np.diff(late) > gap).min(initial=few)
-    return float(early[after_last_jump]), float(late[before_first_jump])
+    if len(times) < _TELLING_ROWS:
+        return (float(times.min()), float(times.max())) if len(times) else (np.nan, np.nan)
+    few = int(_TRAIL * len(times))
+    times = np.partition(times, [few, len(times) - 1 - few])
+    early, late = np.sort(times[: few + 1]), np.sort(times[len(times) - 1 - few :])
+    # A log may well begin slowly, so only a long gap sets its first rows apart.
+    jumps = np.flatnonzero(np.diff(early) > (_OUTLYING_GAP * (late[0] - early[-1]) or np.inf))
+    return float(early[jumps.max(initial=-1) + 1]), _end_before_trail(times, late)
+
+
+def _end_before_trail(times: np.ndarray, late: np.ndarray) -> float:
+    """Where the rows thin out for longer and further than they ever did. `late` has the last few, in order."""
+    step = len(times) // _GLANCE_ROWS + 1
+    usual = np.sort(times[::step])
+    usual = usual[len(usual) // 4 : np.searchsorted(usual, late[0], side="right")]
+    if len(usual) < 2 or not (span := usual[-1] - usual[0]):
+        return float(late[-1])
+    after = len(late) - np.searchsorted(late, late, side="right")
+    at = np.argmax((late[-1] - late) * len(usual) * step / span - _THINNER * after)
+    length = late[-1] - late[at]
+    starts = np.linspace(usual[0], max(usual[0], usual[-1] - length), _WINDOWS_TRIED)
+    quietest = step * (np.searchsorted(usual, starts + length, side="right") - np.searchsorted(usual, starts)).min()
+    return float(late[at if length > _TRAIL * span and quietest > _THINNER * (after[at] + 2) else -1])
 
 
 def as_column(times: np.ndarray, dated: bool) -> pa.Array:

@@ -20,7 +20,7 @@ from catleaf.tables.sources.related import Places, tables_at
 from catleaf.tables.table import Hints, Table, column_names
 from catleaf.tables.write import table_writer
 from catleaf.tasks.labels import Labels
-from catleaf.temporal.related.scoring import active_table
+from catleaf.temporal.related.scoring import active_table, faults_of
 
 
 def options_for(model: Model, given: ReadOptions) -> ReadOptions:
@@ -97,6 +97,9 @@ def scored_batches(
 ) -> Iterator[pa.Table]:
     """Score a file, in its order. The columns to `keep` follow the ID. Drift is known only after the last batch."""
     monitor, compiled = monitor_for(model, on_drift), Compiled(model)
+    if model.preparation.related and on_drift in ("auto", "fail") and (faults := faults_of(model.preparation.related)):
+        head = "The related tables seem to have wrong values, so no predictions are written."
+        raise CatleafError("\n  ".join([f"{head} To score anyway, set on_drift (--on-drift) to warn.", *faults]))
     for table, ids in new_batches(model, source, options, name):
         yield predicted(model, table, ids | _kept(table, keep, ids), coverage, monitor, on_drift, compiled)
     if monitor:

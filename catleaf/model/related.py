@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from catleaf.core.console import log
+from catleaf.core.console import log, quiet
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.settings.sections import Audit, Dataset, Settings
 from catleaf.database.expressions import mentioned
@@ -15,7 +15,8 @@ from catleaf.leaks.finding import Action, Finding
 from catleaf.leaks.overwritten import overwritten_columns
 from catleaf.tables.table import Table, loosely, match
 from catleaf.temporal.cutoffs import read_moments
-from catleaf.temporal.labels import CUTOFF, LABEL, LabelRule
+from catleaf.temporal.label_rule import LabelRule
+from catleaf.temporal.labels import CUTOFF, LABEL
 from catleaf.temporal.related.plan import plan_related
 from catleaf.temporal.related.state import Related
 
@@ -132,13 +133,34 @@ def _overwritten(database: Database, audit: Audit) -> tuple[list[Finding], dict[
     return findings, left_out
 
 
+def check_filter(database: Database, settings: Settings) -> None:
+    """Check the labels' filter as a fit would."""
+    if settings.labels.where:
+        with quiet():
+            late = _overwritten(database, settings.audit)[1]
+        _without_late_columns(LabelRule.of(database, settings.data, settings.labels), database, late)
+
+
 def _without_late_columns(rule: LabelRule, database: Database, late: dict[str, list[str]]) -> LabelRule:
-    """The rule as far as features may follow it. Whether a past order is cancelled may be known only today."""
+    """The rule as far as features may follow it. Whether a past order is cancelled may be known only today.
+
+    A filter on a parent's overwritten column is refused, as it would choose the entities by their future.
+    """
     layouts = {layout.name: layout for layout in database.layouts}
 
-    def is_safe(text: str | None) -> bool:
+    def late_in(text: str | None) -> list[tuple[str, str]]:
         named = mentioned(layouts, rule.events, text or "")
-        return not any(name in late.get(home, ()) for name, (home, _) in named.items())
+        return [(home, name) for name, (home, _) in named.items() if name in late.get(home, ())]
 
-    outcome = rule.outcome if is_safe(rule.expression) else "any"
-    return replace(rule, outcome=outcome, where=rule.where if is_safe(rule.where) else None)
+    for home, name in late_in(rule.where):
+        if (
+            home != rule.events
+            and not rule.active_in
+            and any(match(one, database[home].layout.key, home) for one in rule.entity)
+        ):
+            raise CatleafError(
+                f"labels.where (--where) reads {quote(name)} of {quote(home)}, which seems to hold today's value, "
+                f"so it would choose the entities by their future. Remove it, or list {home}.{name} under audit.allow."
+            )
+    outcome = "any" if late_in(rule.expression) else rule.outcome
+    return replace(rule, outcome=outcome, where=None if late_in(rule.where) else rule.where)

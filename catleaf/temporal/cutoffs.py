@@ -1,6 +1,5 @@
 """The moments at which labels are made. A window that the data does not cover gives no label."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,21 +8,20 @@ import pyarrow as pa
 
 from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
-from catleaf.core.settings.durations import DAY, HOUR, MINUTE, in_words, read_duration, span_in_words
+from catleaf.core.settings.durations import DAY, HOUR, MINUTE, in_whole_months, span_in_words
 from catleaf.core.settings.sections import Labelling, ReadOptions
 from catleaf.database.frame import Frame
 from catleaf.database.linked import Database
 from catleaf.database.opening import zone_of
-from catleaf.database.times import Grain, period_start, span_of, time_in_words
+from catleaf.database.times import PERIOD_LENGTHS, Grain, period_start, span_of, time_in_words
 from catleaf.tables.frames import typed_table
 from catleaf.tables.table import Origin
+from catleaf.temporal.label_rule import LabelRule, length_of
 
 # Validation on later rows needs about this many.
 _ENOUGH = 8
 # Left to themselves, the cut-offs stop at so many rows, or at the fewest that can be validated.
 ENOUGH_ROWS, _FEWEST = 1_000_000, 4
-_PERIODS = {"week": 7 * DAY, "month": 30 * DAY, "quarter": 90 * DAY, "year": 360 * DAY}
-_ONE_MONTH = read_duration("1mo")[0]
 
 
 @dataclass
@@ -45,11 +43,7 @@ class Calendar:
             raise CatleafError(f"{database[table].origin.name} has no row with a time. Give it some events.")
         # Events that are reported late are still missing from the last stretch.
         lag = np.nanquantile(np.asarray(database.known(table)) - happened, 0.9) if database[table].layout.known else 0
-        if stray := int((happened > last).sum()):
-            warn(
-                f"{database[table].origin.name} runs to {time_in_words(last, grain != 'step')}, and then has "
-                f"{plural(stray, 'row')} far later, which the labels pass over. Correct them if they are mistyped."
-            )
+        database.warn_of_trail(table)
         return cls(table, start, last + 1 - float(lag), grain, zone_of(database.layouts))
 
     @property
@@ -63,32 +57,20 @@ class Calendar:
 
 
 def cutoffs_of(
-    calendar: Calendar, labelling: Labelling, horizon: float, active: float, rows_at: Callable[[float], int]
+    calendar: Calendar, labelling: Labelling, rule: LabelRule, rows_at: Callable[[float], int]
 ) -> np.ndarray:
     """The cut-offs that were asked for, or else evenly spaced ones back from the data's end."""
-    words = in_words(horizon, dated=calendar.dated)
-    if horizon < _PERIODS.get(calendar.grain, DAY * (calendar.grain == "day")) * 0.9:
-        raise CatleafError(
-            f"The horizon is {words}, but {quote(calendar.table)} tells only the {calendar.grain}. Lengthen it."
-        )
     if labelling.at:
-        if labelling.every:
-            raise CatleafError("labels.at (--at) lists the cut-offs, and labels.every (--every) spaces them. Give one.")
-        asked = np.unique(read_moments(labelling.at, calendar.dated, calendar.zone))
-        covered = (asked + horizon <= calendar.end) & (asked > calendar.start)
-        if not covered.all():
-            beyond = listing(time_in_words(time, calendar.dated) for time in asked[~covered])
-            problem = f"{calendar}, so it does not cover the {words} from {beyond} and the time before"
-            if not covered.any():
-                raise CatleafError(f"{problem}. Give other cut-offs (--at).")
-            warn(f"{problem}. No label is made there.")
-        return np.asarray(asked[covered])
+        return _asked_for(calendar, labelling, rule)
     # The first cut-off needs a past too, but not at the price of most of the data.
-    earliest = period_start(np.array(calendar.start), "day" if calendar.dated and horizon >= DAY else "second")
-    earliest = earliest + min(active, (calendar.end - calendar.start) / 4)
-    cutoffs = _spaced(calendar, float(earliest), calendar.end - horizon, horizon, labelling.every)
-    if not len(cutoffs):
-        span = span_in_words(calendar.end - calendar.start, calendar.dated)
+    start = period_start(np.array(calendar.start), "day" if calendar.dated and rule.horizon >= DAY else "second")
+    earliest = float(start) + min(rule.active, (calendar.end - calendar.start) / 4)
+    cutoffs = _spaced(calendar, earliest, rule, labelling.every)[::-1]
+    if not len(cutoffs := cutoffs[(cutoffs >= earliest) & (rule.ends(cutoffs) <= calendar.end)]):
+        span, words = (
+            span_in_words(calendar.end - calendar.start, calendar.dated),
+            rule.horizon_in_words(calendar.dated),
+        )
         raise CatleafError(f"{calendar}, and {span} leave no room for a past and a horizon of {words}. Shorten it.")
     if labelling.every:
         return cutoffs
@@ -100,22 +82,40 @@ def cutoffs_of(
     return cutoffs[-kept:]
 
 
-def _spaced(calendar: Calendar, earliest: float, latest: float, horizon: float, every: str | None) -> np.ndarray:
-    step, has_unit = read_duration(every) if every else (horizon, calendar.dated)
-    if not step or has_unit != calendar.dated:
-        raise CatleafError(f"labels.every (--every) is {every}. Write it as the horizon is written, and above 0.")
+def _asked_for(calendar: Calendar, labelling: Labelling, rule: LabelRule) -> np.ndarray:
+    if labelling.every:
+        raise CatleafError("labels.at (--at) lists the cut-offs, and labels.every (--every) spaces them. Give one.")
+    asked = np.unique(read_moments(labelling.at, calendar.dated, calendar.zone))
+    covered = (rule.ends(asked) <= calendar.end) & (asked > calendar.start)
+    if not covered.all():
+        beyond = listing(time_in_words(time, calendar.dated) for time in asked[~covered])
+        window = f"the {rule.horizon_in_words(calendar.dated)} from {beyond}"
+        problem = f"{calendar}, so it does not cover {window} and the time before"
+        if not covered.any():
+            raise CatleafError(f"{problem}. Give other cut-offs (--at).")
+        warn(f"{problem}. No label is made there.")
+    return np.asarray(asked[covered])
+
+
+def _spaced(calendar: Calendar, earliest: float, rule: LabelRule, every: str | None) -> np.ndarray:
+    """Evenly spaced times, from the latest possible cut-off back to about the earliest."""
+    latest = calendar.end - rule.horizon
+    step = length_of(every, "every", calendar.dated) if every else rule.horizon
     if not every and (latest - earliest) / step < _ENOUGH - 1:
-        step = max((latest - earliest) / (_ENOUGH - 1), horizon / _ENOUGH)
-    period: Grain | None = "month" if every and re.search("mo", every) and step >= _ONE_MONTH else None
-    if period := calendar.grain if calendar.grain in _PERIODS else period:
-        back = np.arange(0, (latest - earliest) / _PERIODS[period] + 2, max(1, round(step / _PERIODS[period])))
-        cutoffs = period_start(np.array(latest), period, later=-back.astype(int))
-    else:
-        units = [DAY] if calendar.grain == "day" else [DAY, HOUR, MINUTE] if calendar.dated else []
-        unit = next((unit for unit in units if step >= unit), units[0] if calendar.grain == "day" else 1)
-        step = step if every else max(1, step // unit) * unit
-        cutoffs = latest // unit * unit - step * np.arange(max(0, (latest - earliest) // step + 1))
-    return np.asarray(cutoffs[cutoffs >= earliest][::-1])
+        step = max((latest - earliest) / (_ENOUGH - 1), rule.horizon / _ENOUGH)
+    by_months = in_whole_months(every) if every else rule.period and step >= PERIOD_LENGTHS["month"]
+    if calendar.grain in PERIOD_LENGTHS or by_months:
+        period: Grain = calendar.grain if calendar.grain in PERIOD_LENGTHS else "month"
+        length, starts = PERIOD_LENGTHS[period], np.array([latest])
+        # The calendar's months may be shorter than 30 days, and leave room for one more.
+        following = period_start(starts, period, later=1)
+        starts = following if rule.ends(following) <= calendar.end else starts
+        back = np.arange(0, (latest - earliest) / length + 2, max(1, round(step / length)))
+        return period_start(starts, period, later=-back.astype(int))
+    units = [DAY] if calendar.grain == "day" else [DAY, HOUR, MINUTE, 1] if calendar.dated else [1]
+    unit = next((unit for unit in units if step >= unit), units[-1])
+    step = step if every else max(1, step // unit) * unit
+    return np.asarray(latest // unit * unit - step * np.arange(max(0, (latest - earliest) // step + 1)))
 
 
 def read_moments(texts: list[str], dated: bool, zone: str | None) -> np.ndarray:

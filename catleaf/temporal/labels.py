@@ -7,100 +7,41 @@ import numpy as np
 import pyarrow as pa
 
 from catleaf.core.console import log
-from catleaf.core.errors import CatleafError, listing, plural, quote, suggest, warn
-from catleaf.core.saved.records import saved
-from catleaf.core.settings.durations import in_words, read_duration
-from catleaf.core.settings.sections import Dataset, Labelling, Settings
+from catleaf.core.errors import CatleafError, listing, plural, quote, warn
+from catleaf.core.settings.sections import Settings
 from catleaf.database.expressions import evaluated
-from catleaf.database.keys import NO_KEY, joined_codes, key_codes, numbered
+from catleaf.database.keys import NO_KEY, Index, joined_codes, key_codes, numbered
 from catleaf.database.linked import Database, taken
 from catleaf.database.times import as_column, time_in_words
 from catleaf.prepare.hashing import draws
-from catleaf.tables.table import Origin, Table, in_one_piece, match
+from catleaf.tables.table import Origin, Table, in_one_piece
 from catleaf.tables.types.keys import as_keys
 from catleaf.temporal.cutoffs import ENOUGH_ROWS, Calendar, cutoffs_of
+from catleaf.temporal.label_rule import LabelRule, home_of
 from catleaf.temporal.timeline import Spans, Timeline, counts
 
 CUTOFF, LABEL = "cutoff", "y"
-_ACTIVE_HORIZONS = 3
 # A sum of cents should be written as one.
 _DECIMALS = 9
 # To leave out fewer entities than this would save little.
 _MOSTLY = 0.8
 
 
-@saved("label_rule")
-@dataclass
-class LabelRule:
-    events: str
-    entity: list[str]
-    outcome: str
-    # In seconds, or in the time column's own steps.
-    horizon: float
-    active: float
-    where: str | None
-
-    @classmethod
-    def of(cls, database: Database, data: Dataset, labelling: Labelling) -> "LabelRule":
-        for value, key, what in (
-            (data.entity, "entity (--entity)", "the column that says whose events they are"),
-            (labelling.outcome, "labels.outcome (--outcome)", "any, none, count, sum:COLUMN or mean:COLUMN"),
-            (data.horizon, "horizon (--horizon)", "how long after a cut-off the events count, such as 30d"),
-        ):
-            if not value:
-                raise CatleafError(f"Labels from events need {key}. Give {what}.")
-        events = database.find(str(labelling.events), "the events")
-        if not len(database[events]):
-            raise CatleafError(f"{database[events].origin.name} has no rows, so it gives no labels. Export it again.")
-        if not database[events].layout.is_timed:
-            raise CatleafError(
-                f"No time was found in {database[events].origin.name}, so it has no events. `catleaf inspect` shows "
-                f"how its columns are read, and tables.{events}.time in params.yaml (--config) names the time."
-            )
-        horizon = length_of(str(data.horizon), "horizon", database.dated)
-        active = length_of(labelling.active, "active", database.dated) if labelling.active else None
-        entity = [_home_of(database, events, name)[0] for name in data.entity]
-        return cls(
-            events, entity, str(labelling.outcome), horizon, active or _ACTIVE_HORIZONS * horizon, labelling.where
-        )
-
-    @property
-    def kind(self) -> str:
-        return self.outcome.partition(":")[0]
-
-    @property
-    def expression(self) -> str | None:
-        """What is summed or averaged, or else the condition that an event must meet to be the outcome."""
-        return self.outcome.partition(":")[2].strip() or None
-
-    def in_words(self, dated: bool) -> str:
-        counted = {"any": "1 for any", "none": "1 for no", "count": "the number of"}.get(self.kind)
-        conditions = " and ".join(filter(None, [self.where, counted and self.expression]))
-        what = f"{counted or f'the {self.kind} of {self.expression} in'} {self.events}"
-        return f"{what}{f' where {conditions}' if conditions else ''} within {in_words(self.horizon, dated=dated)}"
-
-
-def length_of(text: str, key: str, dated: bool) -> float:
-    length, has_unit = read_duration(text)
-    if not length or has_unit != dated:
-        remedy = "Give a length with its unit, such as 30d" if dated else "Give a bare number of the time's own steps"
-        raise CatleafError(f"{key} (--{key}) is {text}. {remedy}.")
-    return length
-
-
 class _Entities(NamedTuple):
     # Each event's entity, from 0, or -1 if it has none or does not count.
     of_events: np.ndarray
+    # Each entity's key, and its cells.
+    keys: np.ndarray
     columns: dict[str, pa.Array]
 
     @property
     def size(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(self.keys)
 
 
 @dataclass
 class KnownEvents:
-    """The events that count under a rule, by entity and by when they became known."""
+    """The events that make an entity active under a rule, by entity and by when they became known."""
 
     database: Database
     rule: LabelRule
@@ -109,8 +50,8 @@ class KnownEvents:
 
     @classmethod
     def of(cls, database: Database, rule: LabelRule) -> "KnownEvents":
-        entities = _entities(database, rule)
-        known = Timeline.of(entities.of_events, np.asarray(database.known(rule.events)), entities.size)
+        entities = _entities(database, rule.of_activity)
+        known = Timeline.of(entities.of_events, np.asarray(database.known(rule.of_activity.events)), entities.size)
         return cls(database, rule, entities, known)
 
     def count_active(self, at: float) -> int:
@@ -123,11 +64,15 @@ class KnownEvents:
     def labels(self, cutoffs: np.ndarray) -> pa.Table:
         """The entity, the cut-off and the label, for each entity that was active before each cut-off."""
         database, rule, entities, known = self.database, self.rule, self.entities, self.known
-        happened = Timeline.of(entities.of_events, np.asarray(database.happened(rule.events)), entities.size)
+        whose = entities.of_events
+        if rule.active_in:
+            theirs = _entities(database, rule)
+            whose = taken(Index.of(entities.keys).find(theirs.keys), theirs.of_events, -1)
+        happened = Timeline.of(whose, np.asarray(database.happened(rule.events)), entities.size)
         values = evaluated(database, rule.events, rule.expression)[happened.order] if rule.expression else None
         active = [_active(known, cutoff, rule.active) for cutoff in cutoffs]
         who, when = np.concatenate(active), np.repeat(cutoffs, list(map(len, active)))
-        y = _outcomes(rule, happened, values, happened.since(happened.before(who, when + rule.horizon), when))
+        y = _outcomes(rule, happened, values, happened.since(happened.before(who, rule.ends(when)), when))
         who, when, y = (column[~np.isnan(y)] for column in (who, when, y))
         y = np.round(y, _DECIMALS) + 0.0 if rule.kind in ("sum", "mean") else y.astype(np.int64)
         return _rows(entities, who, when, database.dated).append_column(LABEL, pa.array(y))
@@ -138,7 +83,7 @@ def labels_from_events(database: Database, settings: Settings) -> Table:
     rule = LabelRule.of(database, settings.data, settings.labels)
     events = KnownEvents.of(database, rule)
     calendar = Calendar.of(database, rule.events)
-    rows = events.labels(cutoffs_of(calendar, settings.labels, rule.horizon, rule.active, events.count_active))
+    rows = events.labels(cutoffs_of(calendar, settings.labels, rule, events.count_active))
     if not (settings.labels.at or settings.labels.every) and (share := ENOUGH_ROWS / max(len(rows), 1)) < _MOSTLY:
         keys = joined_codes([key_codes(in_one_piece(rows[name])) for name in rule.entity])
         rows = rows.filter(draws(keys, 0) < share)
@@ -151,7 +96,7 @@ def report_labels(rule: LabelRule, rows: int, cutoffs: np.ndarray, dated: bool) 
     """Say what was made, at the `cutoffs` that have a label. To have made nothing is an error."""
     if not rows:
         raise CatleafError(
-            f"No {listing(rule.entity)} has a label, which takes an event in the {in_words(rule.active, dated=dated)} "
+            f"No {listing(rule.entity)} has a label, which takes {rule.activity_in_words(dated)} "
             f"before a cut-off{' and one after it' * (rule.kind == 'mean')}. Check --active, --at and --where."
         )
     first, last = (time_in_words(time, dated) for time in cutoffs[[0, -1]])
@@ -187,7 +132,7 @@ def _outcomes(rule: LabelRule, events: Timeline, values: np.ndarray | None, span
 
 
 def _entities(database: Database, rule: LabelRule) -> _Entities:
-    homes = [_home_of(database, rule.events, name) for name in rule.entity]
+    homes = [home_of(database, rule.events, name) for name in rule.entity]
     if clash := {CUTOFF, LABEL}.intersection(rule.entity):
         raise CatleafError(f"The entity is named {listing(clash)}, as a column of the labels is. Rename it.")
     codes = [database[table].keys([name]) for name, table, _ in homes]
@@ -210,17 +155,4 @@ def _entities(database: Database, rule: LabelRule) -> _Entities:
         if counted.all():
             warn(f"Every row of {quote(rule.events)} meets {quote(rule.where, 200)}. Check its spelling (--where).")
         of_events = np.where(counted, of_events, -1)
-    return _Entities(of_events, columns)
-
-
-def _home_of(database: Database, events: str, entity: str) -> tuple[str, str, np.ndarray | None]:
-    """The entity's column, its table, and if that is a parent of the events, each event's row there."""
-    frame = database[events]
-    if name := match(entity, frame.columns, frame.origin.name):
-        return name, events, None
-    for link in frame.layout.links:
-        if name := match(entity, database[link.table].columns, link.table):
-            return name, link.table, database.parent_rows(events, link)
-    raise CatleafError(
-        f"{frame.origin.name} has no column {quote(entity)}, named as the entity. {suggest(entity, frame.columns)}"
-    )
+    return _Entities(of_events, distinct, columns)

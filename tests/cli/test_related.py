@@ -1,5 +1,6 @@
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,17 @@ def test_from_tables_to_todays_scores_and_their_reasons(cli, folder):
     assert "related tables (--related) cannot be exported" in cli("export", "model", "-o", "out", status=1).err
     today.assign(cutoff="2025-06-01").to_csv("later.csv", index=False)
     assert "ends on 2024-06-23" in cli("predict", "model", "later.csv", "--on-drift", "warn", "--related", folder).err
+    for name, changed, said in (
+        ("renamed", orders.rename(columns={"amount": "total"}), "lacks 'amount'"),
+        ("cents", orders.assign(amount=100 * orders.amount), "'amount' is usually about 2"),
+        ("blank", orders.assign(amount=None), "'amount' is blank in 100%"),
+    ):
+        broken = write_tables(folder.with_name(name), shop() | {"orders": changed})
+        assert said in cli("predict", "model", "--related", broken, status=1).err
+    Path("strangers.csv").write_text("customer_id\nc3\nC4\n")
+    assert (
+        "line 3, column 'customer_id': no related" in cli("predict", "model", "strangers.csv", "--related", folder).err
+    )
     recent = write_tables(folder.with_name("recent"), shop() | {"orders": orders[orders.ordered_at > "2024-02-01"]})
     assert "Give the whole table" in cli("predict", "model", "--on-drift", "warn", "--related", recent).err
 
@@ -76,6 +88,7 @@ def test_overwritten_columns_are_left_out_unless_they_are_allowed(cli, folder):
     write_tables(folder, {"customers": tables["customers"].assign(value=spent)})
     said = cli("fit", "--related", folder, *CHURN, *QUICK, "--no-validate").err
     assert "Left out 1 column of 'customers'" in said and "customers.value" not in features()
+    assert "by their future" in cli("labels", "--related", folder, *CHURN, "--where", "value > 99", status=1).err
     cli("fit", "--related", folder, *CHURN, *QUICK, "--no-validate", "--allow", "customers.value", "--drop", "lines")
     assert "customers.value" in features() and not any("lines" in name for name in features())
 

@@ -38,6 +38,14 @@ def test_a_child_takes_the_time_of_its_event_and_never_that_of_a_customer_or_a_p
     assert opened.known("wishes") is None
 
 
+@pytest.mark.parametrize(("share", "later_date", "timed"), [(0.3, False, False), (0.85, True, False), (1, True, True)])
+def test_children_that_only_some_events_have_came_later_and_take_no_time(share, later_date, timed):
+    orders = shop()["orders"]
+    notes = orders[["order_id"]].sample(frac=share, random_state=0).assign(stars=3)
+    orders = orders.assign(delivery_date=orders.ordered_at + pd.Timedelta(days=5)) if later_date else orders
+    assert database({"orders": orders, "notes": pd.concat([notes, notes])})["notes"].layout.is_timed == timed
+
+
 def test_two_links_to_one_table_and_a_link_to_itself_are_found_by_their_values():
     random = np.random.RandomState(0)
     users = pd.DataFrame({"id": np.arange(1, 201), "invited_by": random.randint(1, 201, 200)})
@@ -121,6 +129,7 @@ def test_keys_that_only_look_alike_differ():
         ("at", ["2024-02-01", "2024-03-01", "2024-04-01"], "2024-02-29 23:59:59"),
         ("season", [2020.0, 2021.0], "2020-12-31 23:59:59"),
         ("ordered_at", [45349.5, 45350.25], "2024-02-27 12:00:00"),
+        ("created", [1709035200.0, 1709038800.0], "2024-02-27 12:00:00"),
         ("date", [20240227.0, 20240228.0], "2024-02-27 23:59:59"),
     ],
 )
@@ -132,6 +141,11 @@ def test_a_time_is_known_at_the_end_of_its_period(name, values, known):
 
 def test_a_mistyped_year_does_not_stretch_a_span():
     assert span_of(np.concatenate([[-9000], np.arange(1000.0), [np.nan, 9000]])) == (0, 999)
+
+
+def test_a_quiet_season_at_the_end_is_no_trail():
+    years = np.concatenate([365 * year + np.append(np.linspace(0, 300, 2000), [320, 340, 360]) for year in range(3)])
+    assert span_of(years) == (0, years[-1])
 
 
 def test_times_in_different_zones_are_on_one_clock():

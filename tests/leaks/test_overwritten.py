@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from catleaf.leaks.overwritten import overwritten_columns
 from tests.leaks.dumps import as_dates, dump, opened
-from tests.shops import shop
+from tests.shops import database, shop
 
 DAYS = 730
 
@@ -201,3 +201,13 @@ def test_noise_gives_no_finding_in_tables_of_any_shape(accounts, events, moments
     database = opened({"accounts": pd.DataFrame(table), "visits": pd.DataFrame(visits)})
     with warnings.catch_warnings(action="error"):
         assert overwritten_columns(database) == {}
+
+
+def test_a_total_is_found_by_the_events_of_a_customers_accounts():
+    tables = shop(400)
+    orders, customers = tables["orders"], tables["customers"]
+    accounts = pd.DataFrame({"account_id": customers.customer_id + "-1", "customer_id": customers.customer_id})
+    payments = orders.assign(account_id=orders.customer_id + "-1").drop(columns=["customer_id", "order_id"])
+    customers["level"] = customers.customer_id.map(orders.customer_id.value_counts()).fillna(0)
+    found = overwritten_columns(database({"customers": customers, "accounts": accounts, "payments": payments}))
+    assert {table: list(columns) for table, columns in found.items()} == {"customers": ["level"]}

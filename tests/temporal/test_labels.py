@@ -75,8 +75,43 @@ def test_the_cut_offs_go_back_from_the_end_and_a_mistyped_year_does_not_move_the
     assert usual[-2:] == ["2024-04-24", "2024-05-24"] and usual[0] >= "2023-04-01"
     assert cutoffs(tables, every="1mo")[-2:] == ["2024-04-01", "2024-05-01"]
     tables["orders"].loc[7, "ordered_at"] = pd.Timestamp("2042-03-01 10:00")
-    with pytest.warns(CatleafWarning, match="1 row far later"):
+    with pytest.warns(CatleafWarning, match="only 1 row for a long time after that, such as row 8"):
         assert cutoffs(tables) == usual
+
+
+@pytest.mark.parametrize("days", [[74, 74, 75], range(1, 50, 2)])
+def test_a_trail_of_pre_orders_makes_no_labels(days):
+    orders = shop()["orders"].drop(columns="order_id")
+    early = orders[: len(days)].assign(ordered_at=orders.ordered_at.max() + np.array(days) * DAY)
+    with pytest.warns(CatleafWarning, match="is taken to end on 2024-06-2"):
+        assert cutoffs({"orders": pd.concat([early, orders])})[-1] < "2024-05-28"
+
+
+@pytest.mark.parametrize("dated", ["by the second", "by the month"])
+def test_a_month_is_the_calendars(dated):
+    orders = shop(40)["orders"]
+    month = orders.ordered_at.dt.to_period("M").dt.start_time
+    table, horizon = (orders, "1mo") if dated == "by the second" else (orders.assign(ordered_at=month), "30d")
+    made = labels({"orders": table}, horizon=horizon, outcome="count").set_index(["customer_id", "cutoff"]).y
+    wanted = orders.groupby(["customer_id", month]).size().reindex(made.index, fill_value=0)
+    assert len(made) > 100 and made.tolist() == wanted.tolist()
+
+
+def test_another_table_may_say_who_is_active():
+    tables = shop()
+    orders = tables["orders"]
+    tables["complaints"] = orders[orders.order_id % 9 == 0][["customer_id", "ordered_at"]]
+    made = labels(tables, events="complaints", active="orders:60d", at=["2024-01-01"])
+    complaints = tables["complaints"][lambda table: table.ordered_at.between("2024-01-01", "2024-01-31", "left")]
+    assert set(made.customer_id) == set(orders.customer_id[orders.ordered_at.between("2023-11-02", "2024-01-01")])
+    assert made.y.any() and made.y.tolist() == made.customer_id.isin(complaints.customer_id).tolist()
+
+
+def test_an_entity_that_two_links_lead_to_is_refused():
+    tables = shop()
+    orders = tables["orders"].rename(columns={"customer_id": "buyer_id"})
+    with pytest.raises(CatleafError, match="by each of 'buyer_id', 'seller_id'"):
+        labels(tables | {"orders": orders.assign(seller_id=orders.buyer_id[::-1].to_numpy())})
 
 
 def test_default_cut_offs_stop_at_enough_rows_and_then_take_whole_entities(monkeypatch):
@@ -116,7 +151,7 @@ def test_times_may_be_plain_steps():
         ({"events": "products"}, "No time was found in products"),
         ({"entity": "customerid2"}, "no column 'customerid2', named as the entity"),
         ({"outcome": "total"}, "should be any, none, count"),
-        ({"outcome": "sum:amont"}, "'amont' cannot be worked out.*The columns are"),
+        ({"outcome": "sum:amont"}, "'amont' cannot be worked out.*'amount', 'channel', 'signup_date'"),
         ({"outcome": "sum:channel"}, "'channel' cannot be worked out"),
         ({"where": "channel = web"}, "single quotes around text"),
         ({"where": "channel = 'Web'"}, "No row of 'orders' meets"),

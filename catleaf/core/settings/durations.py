@@ -32,6 +32,16 @@ def read_duration(text: str) -> tuple[float, bool]:
     return float(text), False
 
 
+def checked_activity(value: Any) -> str:
+    """A length of time, which may follow a table's name and a colon."""
+    table, colon, length = value.rpartition(":") if isinstance(value, str) else ("", "", value)
+    return f"{table}{colon}{checked_duration(length)}"
+
+
+def in_whole_months(text: str | None) -> bool:
+    return bool(re.match(r"\d+ *mo", text or ""))
+
+
 def in_words(*lengths: float, dated: bool) -> str:
     """Put lengths into words, such as "7 days" or "7 to 14 days", in the largest unit that keeps each whole."""
     units = _WORDS if dated else {"period": 1}

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from catleaf.core.errors import suggest
-from catleaf.core.settings.durations import checked_duration
+from catleaf.core.settings.durations import checked_activity, checked_duration
 from catleaf.core.settings.goals import checked_threshold
 from catleaf.core.settings.values import (
     Amount,
@@ -189,7 +189,7 @@ class Labelling(Section):
     events: Text | None = None
     outcome: Annotated[Text, AfterValidator(checked_outcome)] | None = None
     where: Text | None = None
-    active: Duration | None = None
+    active: Annotated[str, BeforeValidator(checked_activity)] | None = None
     every: Duration | None = None
     at: Annotated[list[Annotated[Text, BeforeValidator(date_as_text)]], BeforeValidator(as_list)] = []
 

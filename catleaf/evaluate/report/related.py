@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from catleaf.core.errors import listing
-from catleaf.core.settings.durations import in_words
 from catleaf.model.fitted import Model
 
 
@@ -26,8 +25,8 @@ def labels_in_words(model: Model) -> str | None:
         return None
     dated = related.rows.grains[str(related.rows.time)] != "step"
     return (
-        f"{rule.in_words(dated)} of a cut-off, for each {listing(rule.entity)} with an event in the "
-        f"{in_words(rule.active, dated=dated)} before it"
+        f"{rule.in_words(dated)} of a cut-off, for each {listing(rule.entity)} with "
+        f"{rule.activity_in_words(dated)} before it"
     )
 
 

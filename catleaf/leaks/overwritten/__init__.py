@@ -1,8 +1,10 @@
 """Finding the columns of a database that were written after their rows' own times. No label has a say."""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from catleaf.core.errors import quote
 from catleaf.database.frame import Link
@@ -16,6 +18,7 @@ from catleaf.leaks.overwritten.siblings import moving_with
 
 def overwritten_columns(database: Database) -> dict[str, dict[str, str]]:
     """For each table, its overwritten columns, each with the evidence as a clause."""
+    given, database = database, _with_grandchildren(database)
     timed = [one for one in database.layouts if one.is_timed and not np.isnan(database.span(one.name)[1])]
     end = max((database.span(layout.name)[1] for layout in timed), default=np.nan)
     found: dict[str, dict[str, str]] = {name: {} for name in database.frames}
@@ -38,10 +41,30 @@ def overwritten_columns(database: Database) -> dict[str, dict[str, str]]:
             if len(rows) >= MIN_ROWS:
                 found[table] = _evidence(rows, parents, end) | found[table]
     return {
-        table: {name: evidence[name] for name in database[table].columns if name in evidence}
+        table: {name: evidence[name] for name in given[table].columns if name in evidence}
         for table, evidence in found.items()
-        if evidence
+        if not evidence.keys().isdisjoint(given[table].columns)
     }
+
+
+def _with_grandchildren(database: Database) -> Database:
+    """Link events straight to their parents' parents, since a client's status follows its accounts' payments."""
+    frames = dict(database.frames)
+    for name, frame in database.frames.items():
+        for link in frame.layout.links if frame.layout.clocks else ():
+            middle = database[link.table]
+            for onward in middle.layout.links:
+                if len(onward.columns) == 1 and onward.table not in (
+                    name,
+                    *(one.table for one in frames[name].layout.links),
+                ):
+                    rows, column = database.parent_rows(name, link), f"{link.name} → {onward.name}"
+                    keys = middle.columns[onward.name].take(pa.array(rows, mask=rows < 0))
+                    layout = replace(
+                        frames[name].layout, links=[*frames[name].layout.links, Link([column], onward.table)]
+                    )
+                    frames[name] = replace(frames[name], layout=layout, columns=frames[name].columns | {column: keys})
+    return replace(database, frames=frames)
 
 
 def _evidence(rows: Sample, parents: Sample, end: float) -> dict[str, str]:

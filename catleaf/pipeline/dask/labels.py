@@ -19,7 +19,8 @@ from catleaf.pipeline.dask.session import Cluster, connect
 from catleaf.pipeline.dask.shares import Share
 from catleaf.tables.table import in_one_piece
 from catleaf.temporal.cutoffs import Calendar, cutoffs_of
-from catleaf.temporal.labels import CUTOFF, KnownEvents, LabelRule, active_rows, report_labels
+from catleaf.temporal.label_rule import LabelRule
+from catleaf.temporal.labels import CUTOFF, KnownEvents, active_rows, report_labels
 from catleaf.temporal.related.state import Related
 
 
@@ -64,7 +65,7 @@ def _cutoffs(
     def rows_at(cutoff: float) -> int:
         return share.count * len(_own(share, events.active(cutoff)))
 
-    return cutoffs_of(calendar, settings.labels, rule.horizon, rule.active, rows_at)
+    return cutoffs_of(calendar, settings.labels, rule, rows_at)
 
 
 def _own(share: Share, rows: pa.Table) -> pa.Table:

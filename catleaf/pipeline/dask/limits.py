@@ -58,6 +58,7 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
             data.entity,
             "Name the column by which the related tables' events are shared out, such as customer_id",
         ),
+        (":" in (labels.active or ""), "labels.active", labels.active, "Give it a length of time alone"),
         (bool(labels.at and not labels.events), "labels.at", labels.at, "Give the labelled rows a time column"),
         (settings.cv.folds is not None, "cv.folds", settings.cv.folds, "Set it to null"),
     ]

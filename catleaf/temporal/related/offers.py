@@ -12,7 +12,7 @@ from catleaf.database.keys import NO_KEY
 from catleaf.database.linked import Database
 from catleaf.tables.table import loosely
 from catleaf.tables.types.keys import as_keys
-from catleaf.temporal.labels import LabelRule
+from catleaf.temporal.label_rule import LabelRule
 from catleaf.temporal.related.aggregates import Aggregate, Value, Window
 from catleaf.temporal.related.routes import Route
 from catleaf.temporal.related.streams import Stream

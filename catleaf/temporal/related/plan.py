@@ -16,8 +16,9 @@ from catleaf.database.keys import NO_KEY
 from catleaf.database.linked import Database
 from catleaf.database.opening import columns_among, rows_as_frame, set_time
 from catleaf.tables.table import Table, loosely, match
-from catleaf.temporal.labels import LabelRule
+from catleaf.temporal.label_rule import LabelRule
 from catleaf.temporal.related.aggregates import Aggregate
+from catleaf.temporal.related.faults import usual_numbers
 from catleaf.temporal.related.offers import streams_of
 from catleaf.temporal.related.parents import Parent
 from catleaf.temporal.related.routes import Route, routes_from
@@ -27,6 +28,7 @@ from catleaf.temporal.related.streams import Stream
 _SAMPLE_ROWS = 20_000
 # A table that has this share of the labelled rows is the one that they came from.
 _SAME_ROWS = 0.9
+_NEVER = 1e18
 
 
 def plan_related(table: Table, data: Dataset, database: Database, rule: LabelRule | None, allow: list[str]) -> Related:
@@ -144,7 +146,10 @@ def _with_spans(related: Related, table: Table) -> Related:
         if (known := database.known(name)) is not None:
             start, end = database.span(name)
             seen = np.unique(np.clip(known[:: len(known) // (10 * _SAMPLE_ROWS) + 1], start, end))
-            related.spans[name] = [start, float(np.nanmax(np.diff(seen), initial=max(0, latest - end)))]
+            silence = float(np.nanmax(np.diff(seen), initial=0))
+            # A table that had ended before the training rows did cannot go stale.
+            related.spans[name] = [start, _NEVER if latest - end > silence else silence]
+            related.usual[name] = usual_numbers(database, name)
     if not related.labels and (direct := streams_of_activity(related)):
         recency = [replace(stream, aggregates=[Aggregate("", "since_last")], unit=1) for stream in direct]
         sample = table.take(np.arange(0, len(table), len(table) // _SAMPLE_ROWS + 1))

@@ -15,7 +15,9 @@ from catleaf.database.opening import Stored, reopen_database, zone_of
 from catleaf.database.times import as_column, time_in_words
 from catleaf.tables.table import Origin, Table, match
 from catleaf.temporal.cutoffs import read_moments
-from catleaf.temporal.labels import LabelRule, active_rows
+from catleaf.temporal.label_rule import LabelRule
+from catleaf.temporal.labels import active_rows
+from catleaf.temporal.related.faults import broken_numbers
 from catleaf.temporal.related.plan import streams_of_activity
 from catleaf.temporal.related.state import Related
 
@@ -28,6 +30,9 @@ _LOST_PAST = 0.25
 def opened(related: Related, stored: Stored, at: str | None = None) -> Related:
     """Read what a model needs of a database."""
     database = reopen_database(stored, related.layouts)
+    for name in related.spans:
+        if np.isnan(database.span(name)[0]):
+            raise CatleafError(f"{database[name].origin.name} has no row with a time, but the model needs its events.")
     for name, frame in database.frames.items():
         if database.children(name):
             database.index(name)
@@ -37,15 +42,31 @@ def opened(related: Related, stored: Stored, at: str | None = None) -> Related:
                 raise CatleafError(f"{unmatched(frame, link.columns, database[link.table])}. Write the keys alike.")
     for name, (began, _) in related.spans.items():
         start, end = database.span(name)
-        if np.isnan(start):
-            raise CatleafError(f"{database[name].origin.name} has no row with a time, but the model needs its events.")
         if start - began > _LOST_PAST * (end - start):
             now, then = (time_in_words(time, database.dated) for time in (start, began))
             warn(
                 f"{database[name].origin.name} begins on {now}, and in training it began on {then}. Counts and sums "
                 "over a longer past will be too low. Give the whole table."
             )
-    return replace(related, database=database, at=at)
+    related = replace(related, database=database, at=at)
+    for name in _tables_of_the_end(related) if at is None else []:
+        if database[name].layout.clocks:
+            database.warn_of_trail(name)
+    return related
+
+
+def _tables_of_the_end(related: Related) -> list[str]:
+    tables = [related.labels.of_activity.events] if related.labels else list(related.spans)
+    return tables or [layout.name for layout in related.layouts if layout.is_timed]
+
+
+def faults_of(related: Related) -> list[str]:
+    """A sentence for each number of the events that has broken since training."""
+    database = related.at_hand
+    return database.once(
+        "faults",
+        lambda: [fault for name, usual in related.usual.items() for fault in broken_numbers(database, name, usual)],
+    )
 
 
 def moment_of(related: Related) -> float:
@@ -55,9 +76,7 @@ def moment_of(related: Related) -> float:
         return float(
             read_moments([at], related.rows.grains[str(related.rows.time)] != "step", zone_of(database.layouts))[0]
         )
-    tables = [related.labels.events] if related.labels else list(related.spans)
-    tables = tables or [layout.name for layout in database.layouts if layout.is_timed]
-    if not tables:
+    if not (tables := _tables_of_the_end(related)):
         raise CatleafError("No related table that the model uses has a time. Say as of when to score, with --at.")
     return max(database.span(name)[1] for name in tables) + 1
 
@@ -114,13 +133,32 @@ def _rules_of_activity(related: Related) -> list[LabelRule]:
 def warn_of_stale_tables(related: Related, table: Table) -> None:
     for message in staleness(related, table):
         warn(message)
+    if strangers := len(rows := _strangers(related, table)):
+        place = table.place(int(rows[0]), table.find(related.entity[0], "the entity"))
+        warn(f"{place}: no related table has this value. So it is in {plural(strangers, 'row')}, scored as newcomers.")
+
+
+def _strangers(related: Related, table: Table) -> np.ndarray:
+    """The rows whose entity has no event, and is not in the table of such entities."""
+    own = [
+        parent.route
+        for parent in related.parents
+        if (parent.route.start, len(parent.route.steps)) == (related.entity, 1)
+    ]
+    if not own:
+        return np.zeros(0, int)
+    database, keys = related.at_hand, related.keyed(table)[0].keys(related.entity)
+    indexes = [database.index(route.table) for route in own]
+    indexes += [stream.events(database)[0] for stream in streams_of_activity(related)]
+    return np.flatnonzero(np.all([index.find(keys) < 0 for index in indexes], axis=0))
 
 
 def staleness(related: Related, table: Table) -> Iterator[str]:
-    """Say so if the rows' entities are not in the database, or if its events stop well before the rows' times."""
+    """Say so if the database's events have broken or stop well before the rows' times, or are not of their entities."""
     database, (rows, time) = related.at_hand, related.keyed(table)
     if not len(rows):
         return
+    yield from faults_of(related)
     for name, (_, silence) in related.spans.items():
         end = database.span(name)[1]
         if late := int((time - end > _STALE_SILENCES * max(silence, DAY * database.dated, 1)).sum()):

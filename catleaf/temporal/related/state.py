@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from catleaf.database.linked import Database
 from catleaf.prepare.rows import Feature
 from catleaf.tables.table import Table, match
 from catleaf.tables.text import is_text
-from catleaf.temporal.labels import LabelRule
+from catleaf.temporal.label_rule import LabelRule
 from catleaf.temporal.related.parents import Parent
 from catleaf.temporal.related.routes import Route
 from catleaf.temporal.related.streams import Stream
@@ -38,6 +39,8 @@ class Related:
     spans: dict[str, list[float]] = field(default_factory=dict)
     # Every table that training had, used or not.
     offered: list[str] = field(default_factory=list)
+    # For each of those tables, when it ended and what its numbers were like just before.
+    usual: dict[str, dict[str, Any]] = field(default_factory=dict)
     database: Database | None = field(default=None, metadata=UNSAVED, repr=False)
     # The time of rows that have none. By default it is the database's end.
     at: str | None = field(default=None, metadata=UNSAVED)
@@ -109,6 +112,7 @@ class Related:
             kept,
             layouts=[replace(one, links=[link for link in one.links if link.table in needed]) for one in layouts],
             rows=self.rows.only([*self.entity, *(name for route in kept.routes for name in route.start)]),
+            usual={name: usual for name, usual in self.usual.items() if name in needed},
             spans={name: span for name, span in self.spans.items() if name in needed},
         )
 
@@ -136,8 +140,9 @@ class Related:
                 else:
                     add_expression(table, value.column)
         if self.labels:
-            for text in (*self.labels.entity, self.labels.where):
-                add_expression(self.labels.events, text)
+            active = self.labels.of_activity
+            for text in (*active.entity, active.where):
+                add_expression(active.events, text)
         while (
             more := {link.table for name in needed for link in layouts[name].links if link.gives_time} - needed.keys()
         ):
