@@ -62,6 +62,14 @@ def pass_on_times(database: Database) -> None:
                 link.gives_time = True
 
 
+def follows_events(database: Database, table: str) -> bool:
+    """Whether a table has no time though it belongs to events, so that its rows came at some time after those."""
+    layout = database[table].layout
+    return not layout.is_timed and any(
+        link.columns == layout.key and _are_events(database, link.table) for link in layout.links
+    )
+
+
 def _dating_links(database: Database, table: str) -> list[Link]:
     if says(table, WHO) and database.children(table):
         return []

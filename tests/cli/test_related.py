@@ -57,7 +57,7 @@ def test_from_tables_to_todays_scores_and_their_reasons(cli, folder):
     assert "ends on 2024-06-23" in cli("predict", "model", "later.csv", "--on-drift", "warn", "--related", folder).err
     for name, changed, said in (
         ("renamed", orders.rename(columns={"amount": "total"}), "lacks 'amount'"),
-        ("cents", orders.assign(amount=100 * orders.amount), "'amount' is usually about 2"),
+        ("cents", orders.assign(amount=100 * orders.amount), "'amount' is usually about 1,9"),
         ("blank", orders.assign(amount=None), "'amount' is blank in 100%"),
     ):
         broken = write_tables(folder.with_name(name), shop() | {"orders": changed})
@@ -132,6 +132,15 @@ def test_a_table_with_no_time_gives_nothing_to_rows_that_have_one(cli, folder):
         "left out 'complaints', since no time" in cli("fit", "--related", folder, *CHURN, *QUICK, "--no-validate").err
     )
     assert not any("complaints" in name for name in features())
+
+
+def test_notes_that_only_some_orders_have_do_not_describe_the_order_that_is_predicted(cli, folder):
+    orders = shop()["orders"].assign(y=lambda table: table.order_id % 3 == 0)
+    write_tables(folder, {"refunds": orders[orders.y][["order_id", "amount"]].rename(columns={"amount": "refunded"})})
+    orders.to_csv("train.csv", index=False)
+    flags = ["--target", "y", "--time", "ordered_at", "--on-leak", "ignore", "--no-validate", *QUICK]
+    assert "left out 'refunds'" in cli("fit", "train.csv", *flags, "--related", folder).err
+    assert not any("refunds" in name for name in features())
 
 
 def test_rows_whose_keys_match_nothing_are_refused(cli, folder, labels):

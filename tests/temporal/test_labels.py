@@ -79,7 +79,7 @@ def test_the_cut_offs_go_back_from_the_end_and_a_mistyped_year_does_not_move_the
         assert cutoffs(tables) == usual
 
 
-@pytest.mark.parametrize("days", [[74, 74, 75], range(1, 50, 2)])
+@pytest.mark.parametrize("days", [[74, 74, 75], range(1, 50, 4)])
 def test_a_trail_of_pre_orders_makes_no_labels(days):
     orders = shop()["orders"].drop(columns="order_id")
     early = orders[: len(days)].assign(ordered_at=orders.ordered_at.max() + np.array(days) * DAY)

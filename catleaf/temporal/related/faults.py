@@ -8,6 +8,7 @@ import numpy as np
 from catleaf.core.errors import quote
 from catleaf.database.linked import Database
 from catleaf.prepare.vocabulary import numbers_of
+from catleaf.tasks.quantity import in_unit
 
 _FEWEST_ROWS, _MOST_ROWS = 50, 20_000
 # By how many times a column's usual size must change, or its share of filled cells fall.
@@ -23,11 +24,13 @@ def broken_numbers(database: Database, table: str, usual: dict[str, Any]) -> Ite
     """Compare the rows that have come since training, or else the latest, with training's latest."""
     for name, (filled, size) in _described(database, table, usual["end"]).items():
         was_filled, was = usual["numbers"].get(name, (0, 0))
-        column = f"{database[table].origin.name}: {quote(name)}"
         if was_filled > 0.5 and filled < was_filled / _EMPTIED:
-            yield f"{column} is blank in {1 - filled:.0%} of its latest rows, against {1 - was_filled:.0%} in training."
+            now, then = f"blank in {1 - filled:.0%} of", f"{1 - was_filled:.0%}"
         elif was and size and not 1 / _OTHER_UNIT < size / was < _OTHER_UNIT:
-            yield f"{column} is usually about {size:.3g} in its latest rows, against {was:.3g} in training."
+            now, then = f"usually about {in_unit(size)} in", in_unit(was)
+        else:
+            continue
+        yield f"{database[table].origin.name}: {quote(name)} is {now} its latest rows, against {then} in training."
 
 
 def _described(database: Database, table: str, after: float) -> dict[str, list[float]]:

@@ -10,7 +10,7 @@ from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.core.settings.durations import read_duration
 from catleaf.core.settings.sections import Dataset
 from catleaf.database.found_links import LEAST_MATCHED, find_links, unmatched
-from catleaf.database.found_times import find_time
+from catleaf.database.found_times import find_time, follows_events
 from catleaf.database.frame import Frame
 from catleaf.database.keys import NO_KEY
 from catleaf.database.linked import Database
@@ -42,11 +42,12 @@ def plan_related(table: Table, data: Dataset, database: Database, rule: LabelRul
     ahead = read_duration(data.horizon or data.label_delay or "0")[0]
     for route in routes:
         frame, downward = database[route.table], route.downward(database)
-        if not downward:
+        unsafe = not frame.layout.is_timed if downward else follows_events(database, frame.name)
+        if rows.layout.time and unsafe and not match(frame.name, allow, "audit.allow"):
+            timeless.append(frame.name)
+        elif not downward:
             own = [name for name in frame.columns if len(route.steps) == 1 and match(name, table.names, frame.name)]
             related.parents.append(Parent.of(database, route, own, columns_among(allow, frame.name, frame.columns)))
-        elif rows.layout.time and not frame.layout.is_timed and not match(frame.name, allow, "audit.allow"):
-            timeless.append(frame.name)
         elif not rows.layout.time and any(database[step.table].layout.is_timed for step in downward):
             raise CatleafError(
                 f"{table.origin.name} has no time, so there is no telling which rows of {quote(frame.name)} came "
