@@ -1,4 +1,4 @@
-"""The network's curves in one compiled loop, and each layer of all its members in one product."""
+"""The network's curves in one compiled loop, and its layers as products or, for a few rows, in another loop."""
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from catleaf.learners.solvers.perceptron import Perceptron
 
 # So many rows' inputs and units stay in the processor's cache.
 _ROWS = 128
+# From here on, BLAS is quicker than the compiled layers.
+_MANY_ROWS = 8
 
 
 class CompiledNetwork:
@@ -31,15 +33,22 @@ class CompiledNetwork:
             )
             for layer in range(1, len(members[0].biases))
         ]
+        # For the loop: each member's numbers of units, and then all their biases and weights, end to end.
+        self.sizes = np.array([[len(member.columns), *map(len, member.biases)] for member in members], np.int64)
+        layers = [layer for member in members for layer in zip(member.biases, member.weights, strict=True)]
+        self.numbers = np.concatenate([array.ravel() for layer in layers for array in layer], dtype=np.float32)
 
     def mean(self, by_feature: np.ndarray) -> np.ndarray:
         """The members' average raw scores, of shape (rows, classes), from the shape (features, rows)."""
         rows = by_feature.shape[1]
-        scores = np.empty((rows, self.others[-1][1].shape[1]))
+        scores = np.zeros((rows, self.sizes[0, -1]))
         for start in range(0, rows, _ROWS):
             expanded = np.ones((self.inputs, min(_ROWS, rows - start)))
             scratch = np.empty((2, expanded.shape[1]))
             compiled(_expand)(by_feature, start, self.curves, self.knots, self.values, scratch, expanded)
+            if rows < _MANY_ROWS:
+                compiled(_forward)(expanded, self.sizes, self.columns, self.numbers, scores)
+                break
             sums = self.first @ expanded.take(self.columns, axis=0)
             for weights, biases in self.others:
                 sums = weights @ np.maximum(sums, 0, out=sums)
@@ -86,3 +95,30 @@ def _expand(
             for row in range(rows):
                 expanded[output, row] = given[row] != given[row]
         first_knot, output = first_knot + count, output + curves[curve, 3]
+
+
+def _forward(
+    expanded: np.ndarray, sizes: np.ndarray, columns: np.ndarray, numbers: np.ndarray, scores: np.ndarray
+) -> None:
+    entering, sums = np.empty(sizes.max()), np.empty(sizes.max())
+    for row in range(len(scores)):
+        start = 0
+        for member in range(len(sizes)):
+            for at in range(sizes[member, 0]):
+                entering[at] = expanded[columns[member, at], row]
+            for layer in range(1, sizes.shape[1]):
+                units = sizes[member, layer]
+                for unit in range(units):
+                    sums[unit] = numbers[start + unit]
+                start += units
+                for at in range(sizes[member, layer - 1]):
+                    value = entering[at]
+                    if value != 0:
+                        # An unsigned index needs no check for a negative one, so the loop is vectorised.
+                        for unit in range(units):
+                            sums[unit] += value * numbers[np.uint64(start + unit)]
+                    start += units
+                for unit in range(units):
+                    entering[unit] = max(sums[unit], 0.0)
+            for output in range(scores.shape[1]):
+                scores[row, output] += sums[output]
