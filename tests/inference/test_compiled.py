@@ -32,7 +32,7 @@ from catleaf.trees.ranges import range_of
 from tests.helpers import ROOT, every_kind, every_kind_model, settings_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
-SAVED = sorted((ROOT / "tests/saved").glob("*/*.catleaf"))
+SAVED = sorted(path for rows in (ROOT / "tests/saved").glob("*/rows.csv") for path in rows.parent.glob("*.catleaf"))
 
 
 @cache
