@@ -73,7 +73,7 @@ def cli(capsys, tmp_path, monkeypatch):
 def stages(capsys, tmp_path, monkeypatch):
     """Run the scripts of those stages in this process, in the folder of `cli`."""
     monkeypatch.chdir(tmp_path)
-    for name in "collect_rarely", "import_lightly":  # which are for a process of their own
+    for name in "start_quickly", "import_lightly":  # which are for a process of their own
         monkeypatch.setattr(script, name, lambda: None)
 
     def run(names):

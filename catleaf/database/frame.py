@@ -87,21 +87,23 @@ class Frame:
     coded: dict[tuple[str, ...], np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def fit(cls, name: str, table: Table, without: Collection[str], categorical: Collection[str]) -> "Frame":
-        """Settle a table's types, which uses the table up. Its key, time and links are still to be set."""
+    def fit(
+        cls, name: str, table: Table, without: Collection[str], categorical: Collection[str], free: bool = False
+    ) -> "Frame":
+        """Settle a table's types, and with `free` empty it. Its key, time and links are still to be set."""
         kinds = {column.name: column.type for column in table.cells.schema if column.name not in without}
         if odd := [column for column, kind in kinds.items() if pa.types.is_nested(kind) or pa.types.is_binary(kind)]:
             log.info("%s: passed over %s, as lists and bytes give no features", table.origin.name, listing(odd))
         types, columns = list[ColumnType](), Columns()
-        for part in _in_parts(table, [column for column in kinds if column not in odd]):
+        for part in _in_parts(table if free else replace(table), [column for column in kinds if column not in odd]):
             schema, typed = Schema.fit(part, part.names, [*categorical, *_lettered_keys(part)])
             types, columns = types + schema.types, columns | _compact(schema, typed)
         grains = {column: grain for column, values in columns.items() if (grain := grain_of(column, values))}
         return cls(Layout(name, Schema(types, table.origin.delimiter), grains), columns, table.origin, table.records)
 
     @classmethod
-    def read(cls, layout: Layout, table: Table) -> "Frame":
-        """Read a later copy of a table, which uses that up."""
+    def read(cls, layout: Layout, table: Table, free: bool = False) -> "Frame":
+        """Read a later copy of a table, and with `free` empty it."""
         spelt = {found: name for name in layout.schema.names if (found := match(name, table.names, table.origin.name))}
         if missing := [name for name in layout.schema.names if name not in spelt.values()]:
             raise CatleafError(
@@ -110,7 +112,7 @@ class Frame:
         # Keys that were all numbers may since have gained letters.
         keys = set(layout.key_columns) - layout.grains.keys()
         columns = Columns()
-        for part in _in_parts(table, list(spelt)):
+        for part in _in_parts(table if free else replace(table), list(spelt)):
             lettered = {spelt[name] for name in part.names if spelt[name] in keys and _has_letters(part, name)}
             schema = layout.schema.only([spelt[name] for name in part.names])
             schema.types = [

@@ -48,7 +48,7 @@ def open_database(stored: Stored, declared: Mapping[str, RelatedTable], data: Da
     for name in (name for name in names if not match(name, data.drop, "drop")):
         table = _in_zone(stored[names[name]].load(), zone)
         dropped, categorical = (columns_among(listed, name, table.names) for listed in (data.drop, data.categorical))
-        frames[name] = Frame.fit(name, table, dropped, categorical)
+        frames[name] = Frame.fit(name, table, dropped, categorical, free=True)
         settled.update(loosely(f"{name}.{column}") for column in (*dropped, *categorical))
         frames[name].layout.alias = aliases.get(name)
         zone = zone or zone_of([frames[name].layout])
@@ -77,7 +77,8 @@ def columns_among(listed: Collection[str], table: str, columns: Collection[str])
 def reopen_database(stored: Stored, layouts: list[Layout]) -> Database:
     """Read the tables and columns that a model uses, as they were read in training."""
     names = [_stored_name(layout.name, layout.alias, stored, "the model was trained on") for layout in layouts]
-    return Database({one.name: Frame.read(one, stored[name].load()) for one, name in zip(layouts, names, strict=True)})
+    tables = (replace(stored[name].load()) for name in names)
+    return Database({one.name: Frame.read(one, table, free=True) for one, table in zip(layouts, tables, strict=True)})
 
 
 def rows_as_frame(table: Table, database: Database, without: Collection[str], categorical: Collection[str]) -> Frame:

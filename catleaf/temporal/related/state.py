@@ -67,7 +67,7 @@ class Related:
 
     def keyed(self, table: Table) -> tuple[Frame, np.ndarray]:
         """Read some rows' keys, and their times. Rows of a model with no time see everything."""
-        rows, name = Frame.read(self.rows, replace(table)), self.rows.time
+        rows, name = Frame.read(self.rows, table), self.rows.time
         time = rows.starts(name) if name else np.full(len(rows), np.inf)
         if np.isnan(time).any():
             place = table.place(int(np.isnan(time).argmax()), str(match(str(name), table.names, table.origin.name)))
