@@ -1,6 +1,7 @@
 """One table of a database with its columns typed, and its layout, by which a later copy is read alike."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -95,7 +96,9 @@ class Frame:
         if odd := [column for column, kind in kinds.items() if pa.types.is_nested(kind) or pa.types.is_binary(kind)]:
             log.info("%s: passed over %s, as lists and bytes give no features", table.origin.name, listing(odd))
         types, columns = list[ColumnType](), Columns()
-        for part in _in_parts(table if free else replace(table), [column for column in kinds if column not in odd]):
+        for part in _in_parts(
+            table if free else replace(table), [column for column in kinds if column not in odd], categorical
+        ):
             schema, typed = Schema.fit(part, part.names, [*categorical, *_lettered_keys(part)])
             types, columns = types + schema.types, columns | _compact(schema, typed)
         grains = {column: grain for column, values in columns.items() if (grain := grain_of(column, values))}
@@ -111,8 +114,8 @@ class Frame:
             )
         # Keys that were all numbers may since have gained letters.
         keys = set(layout.key_columns) - layout.grains.keys()
-        columns = Columns()
-        for part in _in_parts(table if free else replace(table), list(spelt)):
+        columns, texts = Columns(), [found for found, name in spelt.items() if name not in layout.grains]
+        for part in _in_parts(table if free else replace(table), list(spelt), texts):
             lettered = {spelt[name] for name in part.names if spelt[name] in keys and _has_letters(part, name)}
             schema = layout.schema.only([spelt[name] for name in part.names])
             schema.types = [
@@ -167,10 +170,14 @@ def _outgrew_numbers(table: Table, name: str) -> bool:
     return values is None or (pc.max(pc.abs(values)).as_py() or 0) >= 2.0**53
 
 
-def _in_parts(table: Table, names: list[str]) -> Iterator[Table]:
+def _in_parts(table: Table, names: list[str], no_dates: Collection[str]) -> Iterator[Table]:
     """Yield a large table column by column, and let go of each, since text takes several times its values' memory."""
     for part in [[name] for name in names] if len(table) > _LARGE_ROWS else [names]:
         cells, table.cells = table.cells.select(part), table.cells.drop_columns(part)
+        if len(table) > _LARGE_ROWS and part[0] not in no_dates and is_text(cells[0]):
+            # The general reader of dates takes 200 bytes a row. Arrow takes just the ISO dates that state no zone.
+            with suppress(pa.ArrowInvalid):
+                cells = pa.table([cells[0].cast(pa.timestamp("us"))], part)
         yield replace(table, cells=cells)
         del cells
         if len(table) > _LARGE_ROWS:

@@ -10,6 +10,7 @@ from catleaf.database import frame as frame_module
 from catleaf.database.keys import NO_KEY, key_codes
 from catleaf.database.opening import declared_form
 from catleaf.database.times import ends, grain_of, span_of, starts, time_in_words
+from catleaf.tables.frames import as_table
 from tests.shops import database, shop
 
 SHOP = {
@@ -156,8 +157,13 @@ def test_times_in_different_zones_are_on_one_clock():
     assert np.array_equal(opened.known("orders"), opened.known("visits"))
 
 
-def test_a_large_table_is_typed_as_a_small_one_is(monkeypatch):
-    whole = database(shop())["orders"]
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%dT%H:%M+02:00", "%d.%m.%Y"])
+def test_a_large_table_is_typed_as_a_small_one_is(monkeypatch, form):
+    orders = shop()["orders"]
+    tables = {"orders": orders.assign(ordered_at=orders.ordered_at.dt.strftime(form), due="9999-12-31")}
+    tables["orders"].loc[:9, "due"] = "2024-05-06"
+    whole = database(tables)["orders"]
     monkeypatch.setattr(frame_module, "_LARGE_ROWS", 10)
-    in_parts = database(shop())["orders"]
-    assert (in_parts.layout, in_parts.columns) == (whole.layout, whole.columns)
+    in_parts = database(tables)["orders"]
+    assert (in_parts.layout.grains, in_parts.columns) == (whole.layout.grains, whole.columns)
+    assert frame_module.Frame.read(whole.layout, as_table(tables["orders"])).columns == whole.columns
