@@ -1,10 +1,8 @@
 """The Dask engine beside the local one, on real worker processes."""
 
 import json
-import os
 import re
 import shutil
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -12,78 +10,18 @@ import pandas as pd
 import pytest
 
 from benchmarks.planted import ROWS, ordinary
-from catleaf import CatleafError, CatleafWarning, load
+from catleaf import CatleafWarning, load
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
-from catleaf.core.settings.params import merged
-from catleaf.core.settings.sections import Engine, ReadOptions, Settings
 from catleaf.features.encoding import Encoding
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
-from catleaf.pipeline.dask import partitions, session
+from catleaf.pipeline.dask import partitions
 from catleaf.pipeline.dask.features import StoredEncoding, read_features
-from catleaf.pipeline.dask.pieces import Piece, RawTable
-from catleaf.pipeline.dask.shares import Share
-from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
-from catleaf.tables.read import load_table
-from catleaf.tables.sources.related import tables_at
-from catleaf.temporal.related.scoring import opened
 from catleaf.validation import split
-from tests.helpers import churn, outcomes_xy, payments, repository_settings
-from tests.shops import CHURN, shop, write_tables
-
-STAGES = ["download", "prepare", "encode", "train", "baselines", "evaluate", "predict", "report"]
-LINKED = {"groups": ["card", ["phone", "plan"]], "drop": ["card", "phone"]}
-one_cluster = pytest.mark.xdist_group("dask")
-
-
-def customers(rows, seed=0, outcome=None):
-    """With keys that link rows across files, a placeholder among them, and some rows unlabelled."""
-    frame, random = churn(rows, seed), np.random.RandomState(seed + 7)
-    if outcome:
-        frame["Churn"] = outcomes_xy(outcome, rows, seed)[1]
-    frame["card"] = [f"c{number}" for number in random.randint(6000, size=rows)]
-    frame["phone"] = np.where(
-        random.rand(rows) < 0.5, None, [f"p{number}" for number in random.randint(2000, size=rows)]
-    )
-    frame.loc[random.rand(rows) < 0.05, "card"] = "0000"
-    frame.loc[random.rand(rows) < 0.01, "Churn"] = None
-    return frame
-
-
-def write_parts(frame, folder, form="csv"):
-    """Uneven ones: an empty one, one of a single row, and one that must be cut."""
-    folder.mkdir(parents=True)
-    edges = [0, 0, 1, len(frame) // 10, len(frame) // 10, len(frame)]
-    for number in range(len(edges) - 1):
-        getattr(frame[edges[number] : edges[number + 1]], f"to_{form}")(folder / f"{number}.{form}", index=False)
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with session.local_cluster(Engine(), tmp_path_factory.mktemp("workers")) as running:
-        yield running
-
-
-@pytest.fixture
-def run(stages, cluster, tmp_path, monkeypatch):
-    """Run stages up to `last` in a folder named after the engine, on the files under input/."""
-
-    def up_to(kind, last, data=None, status=0, **sections):
-        (tmp_path / kind).mkdir(exist_ok=True)
-        monkeypatch.chdir(tmp_path / kind)
-        parameters = {
-            "dataset": "d",
-            "input_dir": str(tmp_path / "input"),
-            "datasets": {"d": {"train": "train", "target": "Churn", "id": "customer", **(data or {})}},
-            "engine": {"kind": kind, "address": cluster.scheduler_address, "partition_rows": 2000},
-        }
-        Path("params.yaml").write_text(json.dumps(merged(parameters, sections)))
-        names = STAGES[: STAGES.index(last) + 1]
-        return "".join(stages(name, status=status * (name == last)).err for name in names)
-
-    return up_to
+from tests.helpers import churn, payments
+from tests.pipeline.engines import LINKED, assert_same_rows, customers, one_cluster, write_parts
 
 
 @pytest.fixture
@@ -95,19 +33,6 @@ def few_trials(cluster, monkeypatch):
         client.run(lambda: setattr(split, "_ENOUGH_VALIDATION_ROWS", 1))
         yield
         client.run(lambda: setattr(split, "_ENOUGH_VALIDATION_ROWS", usual))
-
-
-def assert_same_rows(local, partitioned):
-    expected, found = (
-        read_examples(local),
-        Examples.joined([part.read() for part in partitions.partitions_of(partitioned)]),
-    )
-    assert found.rows.features == expected.rows.features
-    for column, other in zip(
-        *([e.y, e.records, e.rows.group, e.rows.time, e.rows.history, *e.rows.columns] for e in (found, expected)),
-        strict=True,
-    ):
-        np.testing.assert_array_equal(column, other)
 
 
 @one_cluster
@@ -317,26 +242,6 @@ def test_the_automatic_split_is_random_or_refused(run, tmp_path):
 
 
 @one_cluster
-@pytest.mark.long
-def test_a_worker_killed_while_preparing_changes_nothing(run, tmp_path, monkeypatch):
-    merge, killed = session.Cluster.merge, []
-
-    def merge_after_a_loss(self, job, results):
-        if not killed:
-            self.wait(results)  # so that the worker takes finished work with it
-            killed.append(next(iter(self.client.run(os.getpid).values())))
-            os.kill(killed[0], signal.SIGKILL)
-        return merge(self, job, results)
-
-    monkeypatch.setattr(session.Cluster, "merge", merge_after_a_loss)
-    write_parts(customers(5000), tmp_path / "input/train")
-    for kind in "local", "dask":
-        run(kind, "prepare", LINKED)
-    assert killed
-    assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)
-
-
-@one_cluster
 def test_types_are_settled_over_all_files(run, tmp_path):
     files = {
         1: {"zip": "123", "gaps": "NA", "day": "01/02/2024", "amount": "1.250", "mixed": "1", "load": "1 kg"},
@@ -366,48 +271,6 @@ def test_types_are_settled_over_all_files(run, tmp_path):
 
 
 @one_cluster
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda frame: frame.assign(Churn=["Yes", "No", "maybe"]), "'maybe', is at 9.csv, line 4"),
-        (lambda frame: frame.drop(columns="plan"), "only one has 'plan'"),
-        (
-            lambda frame: frame.assign(joined=["2024-01-01", None, "2024-01-01"], Churn="No"),
-            "9.csv, line 3, column 'joined'",
-        ),
-    ],
-)
-def test_a_workers_error_is_one_message_and_leaves_nothing(run, tmp_path, change, message):
-    write_parts(churn(200), tmp_path / "input/train")
-    change(churn(3)).to_csv(tmp_path / "input/train/9.csv", index=False)
-    assert message in run("dask", "prepare", {"time": "joined"}, status=1)
-    assert sorted(path.name for path in Path("data").iterdir()) == ["raw"]
-
-
-@one_cluster
-def test_a_cluster_that_cannot_serve_is_refused(cluster, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(session, "VERSION", "9.9")
-    monkeypatch.setattr(session, "_CONNECT_SECONDS", 1)
-    monkeypatch.setattr(session, "_PATIENCE_SECONDS", 1)
-    from distributed import LocalCluster
-
-    with LocalCluster(n_workers=0, host=session.LOOPBACK, dashboard_address=f"{session.LOOPBACK}:0") as idle:
-        cases = {cluster.scheduler_address: "Install 9.9 there", (address := idle.scheduler_address): "no worker"}
-        for place, message in cases.items():
-            with (
-                pytest.raises(CatleafError, match=message),
-                session.connect(repository_settings(engine={"address": place})),
-            ):
-                pass
-    with (
-        pytest.raises(CatleafError, match="Cannot reach"),
-        session.connect(repository_settings(engine={"address": address})),
-    ):
-        pass
-
-
-@one_cluster
 def test_words_extreme_numbers_and_filler_are_read_as_on_the_local_engine(run, tmp_path):
     (tmp_path / "input/train").mkdir(parents=True)
     for number, word in enumerate(["refused", "unsure"]):
@@ -434,67 +297,3 @@ def test_wrong_labels_are_left_out_as_on_the_local_engine(run, tmp_path):
         said = run(kind, "prepare")
         assert "line 7" in said and "4,200,000,000 seems a slip" in said and "in 158 rows" in said
     assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)
-
-
-TABLES = {
-    "customers": {"from": "customers.csv", "key": "customer_id", "time": "signup_date"},
-    "orders": {"from": "orders.csv", "key": "order_id", "time": "ordered_at", "links": {"customer_id": "customers"}},
-    "lines": {"from": "lines.csv", "links": {"order_id": "orders", "product_id": "products"}},
-    "products": {"from": "products.csv", "key": "product_id"},
-}
-
-
-@pytest.mark.parametrize("lines_name_the_customer", [False, True])
-def test_a_share_holds_its_entities_events_and_every_row_that_those_link_to(tmp_path, lines_name_the_customer):
-    frames = shop()
-    lines = frames["lines"].merge(frames["orders"][["order_id", "customer_id"]])
-    folder = write_tables(tmp_path, frames | ({"lines": lines} if lines_name_the_customer else {}))
-    tables = {}
-    for name, stored in tables_at(folder, ReadOptions()).items():
-        table = stored.load()
-        halves = map(table.take, np.array_split(np.arange(len(table)), 2))
-        pieces = [Piece.written(half, tmp_path / f"{name}{at}.arrow") for at, half in enumerate(halves)]
-        tables[name] = RawTable.of(table.names, table.origin, pieces)
-    settings = Settings(tables=TABLES, dataset="d", datasets={"d": {"entity": "customer_id"}})
-    shares = [share.as_sample(settings) for share in Share(tables, 3).all]
-    whole = ["customers", "products", *["orders"] * lines_name_the_customer]
-    for name, frame in frames.items():
-        records = np.concatenate([database[name].records for database in shares])
-        assert list(np.bincount(records)) == [3 if name in whole else 1] * len(frame)
-    owners = [set(lines.customer_id[database["lines"].records]) for database in shares]
-    assert all(owners) and sum(map(len, owners)) == lines.customer_id.nunique()
-
-
-@one_cluster
-@pytest.mark.long
-@pytest.mark.parametrize("own_labels", [False, True])
-def test_labels_and_features_from_shares_of_a_database_are_the_local_engines(run, stages, cli, tmp_path, own_labels):
-    folder = write_tables(tmp_path / "input", shop())
-    cli("labels", "--related", folder, *CHURN, "-o", tmp_path / "local.csv")
-    expected = pd.read_csv(tmp_path / "local.csv", parse_dates=["cutoff"])
-    data = {"train": None, "target": None, "id": None, "entity": ["customer_id"], "horizon": "30d"}
-    sections = {"tables": TABLES, "gb": {"n_estimators": 5}, "engine": {"partition_rows": 500}, "split": {"by": "auto"}}
-    if own_labels:  # A second entity is followed by its own key.
-        expected["product_id"] = expected.index % 20 + 1
-        expected.to_csv(folder / "train.csv", index=False)
-        expected[["customer_id", "product_id"]][:600].to_csv(folder / "new.csv", index=False)
-        data |= {"train": "train.csv", "score": "new.csv", "target": "y", "time": "cutoff"}
-        data["entity"] = ["customer_id", "product_id"]
-    run("dask", "download", data, labels=None if own_labels else {"events": "orders", "outcome": "none"}, **sections)
-    assert "in shares of 1/2" in stages("labels", *STAGES[1:]).err
-
-    source = folder / "train.csv" if own_labels else workspace.LABELS
-    if not own_labels:
-        found = pd.read_parquet(source).astype(expected.dtypes)
-        pd.testing.assert_frame_equal(*(rows.sort_values([*rows], ignore_index=True) for rows in (found, expected)))
-    preparation = read_archive(Preparation, workspace.PREPARATION)
-    related = opened(preparation.related, tables_at(folder, ReadOptions()))
-    assert {stream.route.start[0] for stream in related.streams} == set(data["entity"])
-    rows = Examples.joined([part.read() for part in partitions.partitions_of(workspace.TRAINING_ROWS)])
-    table = related.joined(load_table(source, ReadOptions())).take(rows.records)
-    np.testing.assert_array_equal(rows.rows.history[:, -len(related.features) :], related.values(table))
-    np.testing.assert_array_equal(rows.rows.columns, preparation.preparer.transform(table).columns)
-
-    cli("predict", workspace.MODEL, *[folder / "new.csv"] * own_labels, "--related", folder, "-o", "local.csv")
-    scores = (pd.read_csv(path) for path in (workspace.PREDICTIONS / "predictions.csv", "local.csv"))
-    pd.testing.assert_frame_equal(*(rows.sort_values([*rows], ignore_index=True) for rows in scores))

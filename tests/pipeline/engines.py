@@ -1,0 +1,48 @@
+"""What the tests of the Dask engine share: the stages, tables in uneven parts, and a comparison of rows."""
+
+import numpy as np
+import pytest
+
+from catleaf.pipeline.dask import partitions
+from catleaf.prepare.rows import Examples
+from catleaf.prepare.store import read_examples
+from tests.helpers import churn, outcomes_xy
+
+STAGES = ["download", "prepare", "encode", "train", "baselines", "evaluate", "predict", "report"]
+LINKED = {"groups": ["card", ["phone", "plan"]], "drop": ["card", "phone"]}
+one_cluster = pytest.mark.xdist_group("dask")
+
+
+def customers(rows, seed=0, outcome=None):
+    """With keys that link rows across files, a placeholder among them, and some rows unlabelled."""
+    frame, random = churn(rows, seed), np.random.RandomState(seed + 7)
+    if outcome:
+        frame["Churn"] = outcomes_xy(outcome, rows, seed)[1]
+    frame["card"] = [f"c{number}" for number in random.randint(6000, size=rows)]
+    frame["phone"] = np.where(
+        random.rand(rows) < 0.5, None, [f"p{number}" for number in random.randint(2000, size=rows)]
+    )
+    frame.loc[random.rand(rows) < 0.05, "card"] = "0000"
+    frame.loc[random.rand(rows) < 0.01, "Churn"] = None
+    return frame
+
+
+def write_parts(frame, folder, form="csv"):
+    """Uneven ones: an empty one, one of a single row, and one that must be cut."""
+    folder.mkdir(parents=True)
+    edges = [0, 0, 1, len(frame) // 10, len(frame) // 10, len(frame)]
+    for number in range(len(edges) - 1):
+        getattr(frame[edges[number] : edges[number + 1]], f"to_{form}")(folder / f"{number}.{form}", index=False)
+
+
+def assert_same_rows(local, partitioned):
+    expected, found = (
+        read_examples(local),
+        Examples.joined([part.read() for part in partitions.partitions_of(partitioned)]),
+    )
+    assert found.rows.features == expected.rows.features
+    for column, other in zip(
+        *([e.y, e.records, e.rows.group, e.rows.time, e.rows.history, *e.rows.columns] for e in (found, expected)),
+        strict=True,
+    ):
+        np.testing.assert_array_equal(column, other)
