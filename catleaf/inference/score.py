@@ -48,8 +48,7 @@ def with_related(model: Model, places: Places | None, options: ReadOptions, at: 
         if at is not None:
             raise CatleafError("--at says as of when related tables are read. Give those with --related.")
         return model
-    kept = model.preparation.data.read.model_dump(include={"encoding", "missing", "short_rows"})
-    return model.given(tables_at(places, ReadOptions(**kept | options.model_dump(exclude_defaults=True))), at)
+    return model.given(tables_at(places, options_for(model, options)), at)
 
 
 def informed_model(

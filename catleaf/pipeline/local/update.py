@@ -25,7 +25,7 @@ def updated_safely(update: Update, rate: float, insist: str, remember: bool = Tr
     `insist` is how the caller's user skips all this.
     """
     related = update.model.preparation.related
-    if related and (stale := next(staleness(related, update.table), None)):
+    if related and (stale := next(staleness(related, *related.keyed(update.table)), None)):
         warn(f"The model stays as it was, and learns nothing from {update.table.origin.name}. {stale}")
         return None, 0
     forecast = _forecast(update)

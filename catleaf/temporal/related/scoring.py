@@ -11,6 +11,7 @@ from catleaf.core.console import log
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.settings.durations import DAY, span_in_words
 from catleaf.database.found_links import LEAST_MATCHED, share_matched, unmatched
+from catleaf.database.frame import Frame
 from catleaf.database.opening import Stored, reopen_database, zone_of
 from catleaf.database.times import as_column, time_in_words
 from catleaf.tables.table import Origin, Table, match
@@ -131,14 +132,15 @@ def _rules_of_activity(related: Related) -> list[LabelRule]:
 
 
 def warn_of_stale_tables(related: Related, table: Table) -> None:
-    for message in staleness(related, table):
+    rows, time = related.keyed(table)
+    for message in staleness(related, rows, time):
         warn(message)
-    if strangers := len(rows := _strangers(related, table)):
-        place = table.place(int(rows[0]), table.find(related.entity[0], "the entity"))
+    if strangers := len(unknown := _strangers(related, rows)):
+        place = table.place(int(unknown[0]), table.find(related.entity[0], "the entity"))
         warn(f"{place}: no related table has this value. So it is in {plural(strangers, 'row')}, scored as newcomers.")
 
 
-def _strangers(related: Related, table: Table) -> np.ndarray:
+def _strangers(related: Related, rows: Frame) -> np.ndarray:
     """The rows whose entity has no event, and is not in the table of such entities."""
     own = [
         parent.route
@@ -147,15 +149,15 @@ def _strangers(related: Related, table: Table) -> np.ndarray:
     ]
     if not own:
         return np.zeros(0, int)
-    database, keys = related.at_hand, related.keyed(table)[0].keys(related.entity)
+    database, keys = related.at_hand, rows.keys(related.entity)
     indexes = [database.index(route.table) for route in own]
     indexes += [stream.events(database)[0] for stream in streams_of_activity(related)]
     return np.flatnonzero(np.all([index.find(keys) < 0 for index in indexes], axis=0))
 
 
-def staleness(related: Related, table: Table) -> Iterator[str]:
+def staleness(related: Related, rows: Frame, time: np.ndarray) -> Iterator[str]:
     """Say so if the database's events have broken or stop well before the rows' times, or are not of their entities."""
-    database, (rows, time) = related.at_hand, related.keyed(table)
+    database = related.at_hand
     if not len(rows):
         return
     yield from faults_of(related)
@@ -164,12 +166,12 @@ def staleness(related: Related, table: Table) -> Iterator[str]:
         if late := int((time - end > _STALE_SILENCES * max(silence, DAY * database.dated, 1)).sum()):
             yield (
                 f"{database[name].origin.name} ends on {time_in_words(end, database.dated)}, long before "
-                f"{plural(late, 'row')} of {table.origin.name}, whose entities so seem to have been idle. "
+                f"{plural(late, 'row')} of {rows.origin.name}, whose entities so seem to have been idle. "
                 "Give a later copy of it."
             )
     known = [stream.events(database)[0].find(rows.keys(related.entity)) >= 0 for stream in streams_of_activity(related)]
     if known and len(rows) >= _TELLING_ROWS and np.any(known, axis=0).mean() < LEAST_MATCHED:
         yield (
-            f"{table.origin.name}: hardly any {listing(related.entity)} has an event in the related tables. "
+            f"{rows.origin.name}: hardly any {listing(related.entity)} has an event in the related tables. "
             "Unless they are all new, write the keys alike in both."
         )

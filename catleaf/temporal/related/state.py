@@ -39,7 +39,7 @@ class Related:
     spans: dict[str, list[float]] = field(default_factory=dict)
     # Every table that training had, used or not.
     offered: list[str] = field(default_factory=list)
-    # For each of those tables, when it ended and what its numbers were like just before.
+    # For each table of events: when it ended and what its numbers were like just before.
     usual: dict[str, dict[str, Any]] = field(default_factory=dict)
     database: Database | None = field(default=None, metadata=UNSAVED, repr=False)
     # The time of rows that have none. By default it is the database's end.
