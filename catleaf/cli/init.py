@@ -8,6 +8,7 @@ from catleaf.cli.flags import flagged_settings, setting_flags
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings import workspace
 from catleaf.core.settings.effects import warn_of_idle
+from catleaf.core.settings.params import input_dir
 from catleaf.core.settings.sections import Settings
 from catleaf.database.opening import open_database, stored_tables
 from catleaf.model.prepare import prepare
@@ -65,7 +66,7 @@ def _checked(options: Namespace) -> tuple[Settings, RelatedTables | None]:
         table = load_table(*arguments) if whole else next(read_batches(*arguments))
         settings = flagged_settings(options, table)
     warn_of_idle(settings, setting_flags(options))
-    stored = stored_tables(settings, options.related, Path(options.config or "").parent / settings.input_dir)
+    stored = stored_tables(settings, options.related, input_dir(settings, options.config))
     database = open_database(stored, settings.tables, settings.data) if stored else None
     if table is None:
         assert database is not None

@@ -1,9 +1,9 @@
 """The database that a command's flags and settings name."""
 
 from argparse import Namespace
-from pathlib import Path
 
 from catleaf.core.errors import CatleafError
+from catleaf.core.settings.params import input_dir
 from catleaf.core.settings.passwords import without_password
 from catleaf.core.settings.sections import ReadOptions, Settings
 from catleaf.database.linked import Database
@@ -14,9 +14,7 @@ from catleaf.tables.table import match
 
 
 def flagged_database(options: Namespace, settings: Settings) -> Database | None:
-    """Paths in a params.yaml are as its project has them."""
-    config = getattr(options, "config", None)
-    return database_of(settings, options.related, Path(config or "").parent / settings.input_dir)
+    return database_of(settings, options.related, input_dir(settings, getattr(options, "config", None)))
 
 
 def require_no_file_among_related(options: Namespace, model: Model) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from catleaf.core.console import quiet
 from catleaf.core.errors import CatleafError, listing, quote, warn
-from catleaf.core.settings.params import settings_for_fit
+from catleaf.core.settings.params import input_dir, settings_for_fit
 from catleaf.core.settings.sections import Dataset, Labelling, ReadOptions, Settings
 from catleaf.core.settings.values import date_as_text
 from catleaf.estimators.discreet import discreet
@@ -18,7 +18,6 @@ from catleaf.estimators.related import (
     Config,
     Length,
     as_frame,
-    input_dir,
     opened_database,
     with_related_state,
 )

@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from catleaf.core.errors import CatleafError
-from catleaf.core.settings.params import settings_for_fit
+from catleaf.core.settings.params import input_dir, settings_for_fit
 from catleaf.core.settings.sections import Settings
 from catleaf.database.linked import Database
 from catleaf.database.opening import database_of
@@ -65,11 +64,6 @@ def make_labels(
 
 def opened_database(settings: Settings, related: Places | None, config: Config) -> Database | None:
     return database_of(settings, checked_places(related), input_dir(settings, config))
-
-
-def input_dir(settings: Settings, config: Config) -> Path:
-    """Paths in a params.yaml are as its project has them."""
-    return Path(config if isinstance(config, str | os.PathLike) else "").parent / settings.input_dir
 
 
 def checked_places(related: Places | None) -> Places | None:

@@ -110,6 +110,11 @@ def settings_for_fit(
         raise CatleafError(str(error).replace("datasets.data.", "")) from None
 
 
+def input_dir(settings: Settings, config: str | os.PathLike[str] | Mapping[str, Any] | None) -> Path:
+    """The folder of the inputs. Paths in a params.yaml are as its project has them."""
+    return Path(config if isinstance(config, str | os.PathLike) else "").parent / settings.input_dir
+
+
 def _plain(value: Any) -> Any:
     """Turn numpy's scalars and arrays, which grid searches pass, into Python's."""
     if isinstance(value, Mapping):
