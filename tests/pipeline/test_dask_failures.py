@@ -43,7 +43,7 @@ def test_a_setting_that_cannot_run_is_refused_by_name_and_documented(stages, sec
     name = f"{section}.{next(iter(keys))}"
     Path("params.yaml").write_text(json.dumps(sections | {"engine": {"kind": "dask"}}))
     assert f"{name}=" in stages("download", status=1).err
-    assert f"`{name}" in (ROOT / "docs/scale.md").read_text()
+    assert f"`{name}" in (ROOT / "docs/dask.md").read_text()
 
 
 def test_without_dask_the_extra_is_named(monkeypatch):
@@ -128,4 +128,4 @@ def test_text_weights_and_directions_are_refused_by_name_and_documented(stages, 
     data = {"train": "t.csv", "target": "y", key: value}
     Path("params.yaml").write_text(json.dumps({"dataset": "d", "datasets": {"d": data}, "engine": {"kind": "dask"}}))
     assert f"datasets.d.{key}=" in stages("download", status=1).err
-    assert f"`datasets.NAME.{key}`" in (ROOT / "docs/scale.md").read_text()
+    assert f"`datasets.NAME.{key}`" in (ROOT / "docs/dask.md").read_text()

@@ -1,4 +1,4 @@
-"""What the Dask engine cannot do, refused before any work starts. docs/scale.md lists the same."""
+"""What the Dask engine cannot do, refused before any work starts. docs/dask.md lists the same."""
 
 from importlib.util import find_spec
 
