@@ -11,6 +11,7 @@ from catleaf.core.settings.sections import ReadOptions
 from catleaf.inference.score import table_for
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation, labelled_examples, labelled_rows
+from catleaf.prepare.rows import Examples
 from catleaf.prepare.seen import Overlap
 from catleaf.tables.read import FilePath
 from catleaf.tables.table import Table, match
@@ -82,6 +83,10 @@ def _nothing_left(name: str, found: Overlap, source: str) -> str:
 
 def scored_without(model: Model, table: Table, left_out: np.ndarray, outcomes_arrive: bool = True) -> Scored:
     """Score a table's labelled rows, but for those whose records are `left_out`."""
+    return model.scored(examples_without(model, table, left_out, outcomes_arrive))
+
+
+def examples_without(model: Model, table: Table, left_out: np.ndarray, outcomes_arrive: bool = True) -> Examples:
     preparation, kept = model.preparation, ~np.isin(table.records, left_out)
     if (history := preparation.history) and not kept.all():
         # A row that is not measured has still happened, and this may not be the model that learnt it.
@@ -89,4 +94,4 @@ def scored_without(model: Model, table: Table, left_out: np.ndarray, outcomes_ar
             events = history.events(table, preparation.labels.read(table) if outcomes_arrive else None)
         preparation = replace(preparation, history=history.with_events(events))
     rows = table if kept.all() else table.take(np.flatnonzero(kept))
-    return model.scored(labelled_examples(preparation, rows, outcomes_arrive))
+    return labelled_examples(preparation, rows, outcomes_arrive)

@@ -20,7 +20,7 @@ from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.conformal import ConformalIntervals, bounds_of
 from catleaf.model.fitted import Model, scored_rows
 from catleaf.model.preparation import Preparation
-from catleaf.model.profiling import profiled
+from catleaf.model.profiling import column_shares, profiled
 from catleaf.model.threshold import choose_threshold
 from catleaf.prepare.preparer import Preparer
 from catleaf.prepare.rows import Examples
@@ -74,7 +74,7 @@ def with_profile(
     Its scores must be like those of new rows. If the learner may know its own rows by heart, a sibling is fitted.
     """
     if not encoding.folds:
-        return model
+        return replace(model, column_shares=column_shares(model, examples, encoding.training.matrix))
     if model.blend.validated is not None:
         y, _ = encoding.observed_labels
         return profiled(model, coder, examples, encoding, y, _validated(model.blend, encoding, settings), rows)

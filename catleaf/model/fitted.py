@@ -23,7 +23,7 @@ from catleaf.model.reasons import Reasons
 from catleaf.prepare.roles import original_columns
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.tables.table import Table, match
-from catleaf.tasks import Mean, Scored, Task
+from catleaf.tasks import Figures, Mean, Scored, Task
 from catleaf.temporal.guards import told
 from catleaf.temporal.related.scoring import as_of, opened
 
@@ -81,6 +81,10 @@ class Model:
     warnings: list[str] = field(default_factory=list)
     # What auto.minutes chose, in words. The settings hold that choice in its place.
     budget: str | None = None
+    # The numbers behind `quality`, if its own training table was validated in folds.
+    figures: Figures | None = None
+    # Each column's share of how far the training rows' scores move. An older model has only its profile's reliance.
+    column_shares: dict[str, float] | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(self, path)

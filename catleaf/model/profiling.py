@@ -77,14 +77,15 @@ def profiled(
         view.swings = calendar.swings(view, values)
         if view.measure in ("number", "category") and _is_dated(view, values, calendar):
             view.role = "dated"
-    shares = _reliance(model, examples, encoding.training.matrix)
+    shares = column_shares(model, examples, encoding.training.matrix)
     reliance = {name: round(max(shares.get(source, 0.0) for source in sources[name]), 4) for name in used}
     views = [view for name in used for view, _ in read[name]]
     scores = _scores(model, y, held_out, sample, calendar)
-    return replace(model, profile=Profile(rows, len(sample), views, reliance, scores, calendar.clock))
+    profile = Profile(rows, len(sample), views, reliance, scores, calendar.clock)
+    return replace(model, profile=profile, column_shares=shares)
 
 
-def _reliance(model: Model, examples: Examples, matrix: np.ndarray) -> dict[str, float]:
+def column_shares(model: Model, examples: Examples, matrix: np.ndarray) -> dict[str, float]:
     """Each column's importance, as in the report, but with a history feature counted for its source columns."""
     some = np.random.RandomState(0).permutation(len(matrix))[: max(_RELIANCE_SCORES // model.task.width, 100)]
     rows = (examples if len(matrix) == len(examples) else down_sampled(examples, model.settings)).rows.take(some)

@@ -11,12 +11,12 @@ import numpy as np
 
 from catleaf.core.console import log
 from catleaf.core.errors import plural
-from catleaf.core.settings.sections import Settings
+from catleaf.core.settings.sections import MODEL_SECTIONS, Settings
 from catleaf.core.threads import side_by_side
 from catleaf.evaluate.audit.checks import audit, raise_or_warn
 from catleaf.features.encoding import encode
 from catleaf.leaks.finding import Finding
-from catleaf.model.fit import fit_model, joined_folds, refits
+from catleaf.model.fit import fit_model, joined_folds, out_of_fold, refits
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
 from catleaf.model.prepare import prepare
@@ -73,6 +73,20 @@ def fit_table(
             log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
             fit.folds, fit.scored = parts, joined_folds(results, len(parts))
     return fit
+
+
+def revalidated(model: Model, table: Table, settings: Settings, **for_prepare: Any) -> Fit | None:
+    """Validate a fitted model on its training table, as `fit_table` would have. None if this is another table."""
+    settings = settings.model_copy(update={name: getattr(model.settings, name) for name in MODEL_SECTIONS})
+    preparation, examples, _ = prepare(table, settings, **for_prepare)
+    if preparation.learnt != model.preparation.learnt or not np.allclose(examples.base_rate, model.base_rate, 1e-9, 0):
+        return None
+    encoding = encode(examples, settings)
+    if encoding.encoder.features != model.encoder.features:
+        return None
+    findings, parts = audit(model.preparation, examples, encoding, None, settings), _folds(examples, settings)
+    scored = out_of_fold(examples, settings, parts) if parts else None
+    return Fit(model, preparation.preparer, examples, encoding.training.matrix, findings, parts, scored)
 
 
 def _folds(examples: Examples, settings: Settings) -> list[Fold]:
