@@ -1,4 +1,5 @@
 import os
+import re
 import runpy
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -22,7 +23,7 @@ settings.load_profile("quick")
 
 def pytest_collection_modifyitems(items):
     """Tests that run DVC take longest, so they start first. They alternate with quick ones, as workers take two."""
-    slow = [item for item in items if "project" in item.fixturenames or "clone" in item.name or "wheel" in item.name]
+    slow = [item for item in items if "project" in item.fixturenames or re.search("clone|wheel|page_runs", item.name)]
     quick = [item for item in items if item not in slow]
     items[:] = [item for pair in zip_longest(slow, quick) for item in pair if item]
 

@@ -29,6 +29,9 @@ class Project:
         for name in ("catleaf", "stages"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in (
+            "Makefile",
+            "pyproject.toml",
+            "requirements.txt",
             "catleaf.yaml",
             "dvc.yaml",
             "params.yaml",

@@ -1,15 +1,12 @@
 """What users add to a project: stages, files outside input_dir, sections of params.yaml and edits to the scripts."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
 
 from catleaf import CatleafError, pipeline
 from catleaf.core.settings.params import load_settings
-from tests.helpers import ROOT, churn
-from tests.projects import Project, stages_run
 
 PARAMS = {"dataset": "d", "datasets": {"d": {"target": "y"}}, "exports": {"folders": ["far"]}}
 READER = {"cmd": "true", "params": ["exports"]}
@@ -23,32 +20,6 @@ def in_a_new_folder(tmp_path, monkeypatch):
 def write(path, content):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(json.dumps(content))
-
-
-@pytest.mark.long
-def test_the_manuals_own_stage_and_edited_script(cli, tmp_path):
-    section = (ROOT / "docs/pipeline.md").read_text().partition("## A stage of your own")[2].partition("\n## ")[0]
-    script, parameters, stage, evaluate = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
-    (rows := churn(3000)).to_csv("churn.csv", index=False)
-    cli("init", "mine", "--data", "churn.csv", "--target", "Churn", "--id", "customer")
-    project = Project(tmp_path / "mine")
-    (project.folder / "stages/clean.py").write_text(script)
-    (project.folder / "stages/evaluate.py").write_text(evaluate)
-    project.edit("params.yaml", "split:", f"{parameters}\nsplit:")
-    project.edit("params.yaml", "by: auto", "by: random")
-    project.edit("params.yaml", "train: churn.csv", "train: data/clean.csv")
-    project.edit("dvc.yaml", "artifacts:", f"{stage}\nartifacts:")
-    assert "deps of the download stage" in project.run("dvc", "repro", fails=True)
-    project.edit("dvc.yaml", "      - ${input_dir}\n", "      - ${input_dir}\n      - data/clean.csv\n")
-    assert stages_run(project.run("dvc", "repro"))[:2] == ["clean", "download"]
-    assert project.metrics["rows"] == pytest.approx((rows.months >= 3).sum() / 5, abs=1)
-
-    project.commit()
-    project.experiment("clean.least_months=6")
-    assert project.metrics["rows"] == pytest.approx((rows.months >= 6).sum() / 5, abs=1)
-    project.edit("params.yaml", "ranges: {}", "ranges: {gb.n_estimators: [20]}")
-    project.edit("params.yaml", "defaults: true", "defaults: false")
-    assert "Verdict" in project.run("catleaf", "tune", "--trials", "1")
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,9 @@
-"""Comparing runs on two versions of a table, the gate for CI, and the manual's monthly loop."""
+"""Comparing runs on two versions of a table, and the gate for CI."""
 
-import re
 import shutil
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from catleaf import CatleafError
@@ -13,10 +11,9 @@ from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.evaluate.common_rows import on_common_rows
 from catleaf.evaluate.comparison import Run, compare
-from catleaf.model.fitted import Model
 from catleaf.pipeline.project.experiments import output_at
 from catleaf.tables.read import load_table
-from tests.helpers import ROOT, churn, fitted, payments, settings_for
+from tests.helpers import churn, fitted, payments, settings_for
 from tests.projects import Project
 
 pytestmark = pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
@@ -120,46 +117,3 @@ def test_a_runs_file_comes_from_a_remote_with_a_relative_path(tmp_path):
     for revision, output in ("HEAD", workspace.MODEL), ("unknown", workspace.RAW):
         with output_at(project.folder, revision, output) as copy:
             assert copy is None
-
-
-@pytest.mark.long
-def test_the_manuals_monthly_loop(tmp_path):
-    rows = churn(2100).assign(joined=np.repeat(pd.date_range("2025-01-01", periods=210), 10))
-    months = {f"2025-{month:02d}.csv": part for month, part in rows.groupby(rows.joined.dt.month)}
-    (tmp_path / "months").mkdir()
-    for name, part in months.items():
-        part.to_csv(tmp_path / ("months" if name < "2025-06" else "") / name, index=False)
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/retraining.md").read_text(), re.DOTALL)
-    start, add, gate, promote, reject, later, go_back = blocks
-    project = Project(tmp_path)
-
-    def run(block, fails=False):
-        return project.run("bash", "-ec", block, fails=fails)
-
-    def rows_learnt(path):
-        return Model.load(path).preparation.seen.contents.counts.sum()
-
-    (tmp_path / "quick.yaml").write_text("gb: {n_estimators: 20, learning_rate: 0.3}")
-    run(start.replace("--id customer", "--id customer --time joined --split time --config quick.yaml"))
-    project.folder /= "churn"
-    final, live = project.folder / workspace.FINAL_MODEL, tmp_path / "live.catleaf"
-    of_may = final.read_bytes()
-    assert rows_learnt(final) == 1510 and "within noise" in run(gate)
-
-    project.edit("params.yaml", "drop: []", "drop: [plan, store, months]")
-    run(add)
-    assert "workspace is clearly worse than HEAD" in run(gate, fails=True)
-    run(reject)
-    assert final.read_bytes() == of_may and "up to date" in project.run("dvc", "status")
-
-    run(add)
-    # As in CI, last month's run has to come from the remote.
-    project.run("dvc", "push")
-    shutil.rmtree(project.folder / ".dvc/cache")
-    assert f"on {project.metrics['rows']} rows" in run(gate)
-    project.run("dvc", "fetch")
-    run(promote)
-    assert rows_learnt(live) == 1810
-    assert "on 290 rows" in run(later)
-    run(go_back)
-    assert live.read_bytes() == final.read_bytes() == of_may

@@ -1,4 +1,4 @@
-"""The search, in this process. test_tutorial.py runs it with the real dvc."""
+"""The search, in this process. tests/docs/journeys.py runs it with the real dvc."""
 
 import json
 from dataclasses import replace

@@ -1,8 +1,6 @@
 """History features beside a slow and obvious version, and on every route."""
 
 import json
-import re
-import shlex
 import warnings
 from copy import copy
 from datetime import timedelta
@@ -19,12 +17,11 @@ from sklearn.model_selection import TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from catleaf import CatLeafClassifier, CatleafError, CatleafWarning, HistoryEncoder, load, save
-from catleaf.model.fitted import Model
 from catleaf.model.prepare import prepare
 from catleaf.tables.frames import as_table
 from catleaf.temporal import timeline
 from catleaf.validation.split import folds
-from tests.helpers import ROOT, payments, settings_for
+from tests.helpers import payments, settings_for
 
 HORIZONS = [2, 5]
 ROLES = {"id": "id", "time": "at", "entity": ["shop", "card"], "label_delay": "1d"}
@@ -312,18 +309,3 @@ def test_seconds_since_1970_and_a_dropped_entity_give_the_same_history():
         for table, roles in ((log, {}), (seconds, {"time": None, "drop": ["card", "at"]}))
     )
     np.testing.assert_array_equal(plain, other)
-
-
-def test_the_tutorial_runs(cli):
-    page = (ROOT / "docs/history-tutorial.md").read_text()
-    # Every 25th flight keeps this quick.
-    script = re.search(r"```python\n(.*?)```", page, re.S)[1]
-    exec(script.replace(".dropna(", "[::25].dropna("), {})
-    commands = re.findall(
-        r"^catleaf (.*)", "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).replace("\\\n", ""), re.M
-    )
-    said = [cli(*shlex.split(command, comments=True)) for command in commands]
-    assert len(said) >= 5
-    assert [result.err for result in said if "stale" in result.err] == []
-    assert len(pd.read_csv("scores.csv")) == len(pd.read_csv("tomorrow.csv"))
-    assert Model.load("flights.catleaf").encoder.past.features
