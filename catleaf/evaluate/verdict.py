@@ -28,6 +28,12 @@ _STANDINGS = {
     "behind": "is a little better, though its {} lies inside the model's interval",
     "beaten": "is better: its {} lies outside the model's interval",
 }
+_IN_SHORT = {
+    "ahead": "which is clearly worse",
+    "level": "which is about as good",
+    "behind": "which is a little better",
+    "beaten": "which is clearly better",
+}
 # How far short of its promise an interval may fall, since it was calibrated on only so many rows.
 _COVERAGE_SLACK = 0.02
 
@@ -40,11 +46,12 @@ def shown_loss(task: Task, loss: float, decimals: int = 4) -> str:
 def account(model: Model, figures: Figures, title: str) -> str:
     """A line of figures or, where new rows may have new entities or known ones, two with the cautious one first."""
     return "\n".join(
-        f"{title}: {model.task.headline(measured)}{case}" for case, measured in _cases(model, figures).items()
+        f"{title}: {model.task.headline(measured)}{case}" for case, measured in cases(model, figures).items()
     )
 
 
-def _cases(model: Model, figures: Figures) -> dict[str, Figures]:
+def cases(model: Model, figures: Figures) -> dict[str, Figures]:
+    """The figures for new entities and for known ones, by the words that tell them apart, or else the only ones."""
     if "known" not in figures:
         return {"": figures}
     entity = quote(model.preparation.data.entity[0])
@@ -56,7 +63,7 @@ def say_more(model: Model, figures: Figures) -> None:
     for finding in model.preparation.findings:
         if finding.action in ("kept", "allowed"):
             log.info("%s", finding.message)
-    for case, measured in _cases(model, figures).items():
+    for case, measured in cases(model, figures).items():
         for line in decision_lines(model, measured["decision"]) if "decision" in measured else []:
             log.info("%s%s", line, case)
         if "coverage" in measured:
@@ -147,6 +154,16 @@ def _deciding_rival(task: Task, figures: Figures) -> tuple[str, str, Standing] |
 
 def standing(task: Task, figures: Figures) -> Standing | None:
     return (rival := _deciding_rival(task, figures)) and rival[2]
+
+
+def beside_best_baseline(task: Task, figures: Figures) -> str | None:
+    """Give the best baseline's deciding figure, and say how the model stands to it."""
+    if not (rival := _deciding_rival(task, figures)):
+        return None
+    measure, best, place = rival
+    baseline = baselines_by_title(task, figures)[best]
+    figure = shown_loss(task, baseline[task.loss_name if measure == task.loss_title else "auc"], 3)
+    return f"the best baseline ({best[0].lower()}{best[1:]}) has {measure} {figure}, {_IN_SHORT[place]}"
 
 
 def verdict(task: Task, figures: Figures, in_doubt: bool) -> str:
