@@ -11,10 +11,13 @@ from hypothesis import HealthCheck, settings
 
 from catleaf import read_table
 from catleaf.cli.main import main
+from catleaf.core.console import VERBOSE
 from catleaf.inference.export.postgres_server import private_server, programs
 from catleaf.pipeline import script
 from tests.helpers import ROOT, churn
 
+# Most tests read the details. Those of the short form take the fixture `terse`.
+os.environ[VERBOSE] = "1"
 settings.register_profile(
     "quick", derandomize=True, max_examples=50, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -82,6 +85,12 @@ def stages(capsys, tmp_path, monkeypatch):
             runpy.run_path(str(ROOT / f"stages/{name}.py"), run_name="__main__")
 
     return lambda *names, status=0: result_of(lambda: run(names), capsys, status)
+
+
+@pytest.fixture
+def terse(monkeypatch):
+    """Have commands and stages say only what they do by default."""
+    monkeypatch.delenv(VERBOSE)
 
 
 @pytest.fixture

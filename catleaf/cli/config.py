@@ -1,6 +1,6 @@
 """Whether the data set of `--config` describes the file at hand, when `--target` names another column."""
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, listing, quote, warn
 from catleaf.core.settings.sections import Dataset
 from catleaf.prepare.roles import hints_of, resolve_roles
@@ -21,7 +21,7 @@ def configured_table(file: str, configured: Dataset, flagged: Dataset) -> tuple[
             if file == "-" and (table is None or configured.read != flagged.read):  # it cannot be read again
                 raise
         else:
-            log.info("--target names %s, and the rest of the configured data set still holds", quote(flagged.target))
+            tell("--target names %s, and the rest of the configured data set still holds", quote(flagged.target))
             return table, True
     if table is None or configured.read != flagged.read:
         table = load_table(file, flagged.read, hints_of(flagged))

@@ -5,7 +5,7 @@ from argparse import Namespace
 from catleaf.cli.flags import read_options
 from catleaf.cli.outputs import REASONS, check_outputs
 from catleaf.cli.related import require_no_file_among_related
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError
 from catleaf.inference.explain import reasons, scale_of_scores
 from catleaf.inference.score import informed_model
@@ -21,4 +21,4 @@ def run(options: Namespace) -> None:
     with table_writer(options.output) as write:
         for batch in reasons(model, options.file, read_options(options), options.top, options.label):
             write(batch)
-    log.info("baseline + contributions + other = score, %s", scale_of_scores(model))
+    tell("baseline + contributions + other = score, %s", scale_of_scores(model))

@@ -4,19 +4,25 @@ from argparse import Namespace
 from pathlib import Path
 
 from catleaf.cli.config import configured_table
+from catleaf.cli.ending import after_fit, conclude
 from catleaf.cli.flags import flagged_settings, setting_flags
 from catleaf.cli.outputs import MODEL, REPORT, check_outputs
 from catleaf.cli.related import flagged_database
-from catleaf.core.atomic import after_updates, to_json, write_text
-from catleaf.core.console import log, quiet, recorded_warnings
+from catleaf.core.atomic import after_updates, write_text
+from catleaf.core.console import log, quiet, recorded_warnings, step
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.settings.effects import warn_of_idle
+from catleaf.core.settings.sections import Settings
 from catleaf.evaluate.assessment import Assessment, audit_parameters, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, recent_means, trees_alone
+from catleaf.evaluate.report.text_table import printable
+from catleaf.evaluate.summary import summary_of
 from catleaf.evaluate.threshold import with_own_thresholds
-from catleaf.evaluate.verdict import account, say_more
+from catleaf.evaluate.verdict import account, report_figures
+from catleaf.model.overview import prediction_in_words
 from catleaf.pipeline.local.budget import now
 from catleaf.pipeline.local.fit import Fit, fit_table
+from catleaf.tasks import Figures, Scored
 from catleaf.temporal.labels import labels_from_events
 from catleaf.validation.split import divided
 
@@ -38,44 +44,65 @@ def run(options: Namespace) -> None:
         rows = "all " * (not fit.model.settings.prepare.max_rows) + plural(len(fit.examples), "labelled row")
         log.info("saved %s, fitted on %s", options.output, rows)
 
-    with recorded_warnings() as said:
-        table, same_table = configured_table(options.file, *datasets) if options.file else (None, True)
-        settings = flagged_settings(options, table, same_table)
-        warn_of_idle(settings, setting_flags(options))
-        database = flagged_database(options, settings)
+    with recorded_warnings() as said, step("fitting"):
+        with step("reading the data"):
+            table, same_table = configured_table(options.file, *datasets) if options.file else (None, True)
+            settings = flagged_settings(options, table, same_table)
+            warn_of_idle(settings, setting_flags(options))
+            database = flagged_database(options, settings)
         if table is None:
             assert database is not None
-            table = labels_from_events(database, settings)
+            with step("making the labels"):
+                table = labels_from_events(database, settings)
         fit = fit_table(
             table, settings, validate=not options.no_validate, keep=save, started=started, database=database
         )
-    model, examples = fit.model, fit.examples
-    if fit.scored is None:
-        if not options.no_validate:
+        if fit.scored is None and not options.no_validate:
             warn("There are too few rows to estimate the model's quality, or to report on it.")
-        return
-    scored = with_own_thresholds(fit.scored, settings.train.threshold)
-    rounds = [divided(examples, fold) for fold in fit.folds if options.report or examples.split_by == "time"]
-    if options.report:
-        results = figures(model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings, model.task))
-    else:
-        results = figures(model, scored, recent_means(rounds) if rounds else None)
-    model.quality = account(model, results, "validated")
-    with after_updates(options.output):
-        # The model was saved before this slow estimate, and someone may have updated it since.
-        if first_saved and _state_of(options.output) == first_saved:
-            model.save(options.output)
-    if options.report:
-        from catleaf.evaluate.report.page import report_page
+    model, results, weak_spots = fit.model, None, []
+    if fit.scored:
+        scored = with_own_thresholds(fit.scored, settings.train.threshold)
+        with step("fitting the baselines"):
+            results = figures(model, scored, _baselines(fit, settings, bool(options.report)))
+        model.quality = account(model, results, "validated")
+        with after_updates(options.output):
+            # The model was saved before this slow estimate, and someone may have updated it since.
+            if first_saved and _state_of(options.output) == first_saved:
+                model.save(options.output)
+        if options.report:
+            with step("writing the report"):
+                weak_spots = _write_report(options.report, fit, settings, results, scored, said)
+        report_figures(model, results, "validated")
+    summary = summary_of(model, results, "folds", fit.findings, said)
+    summary.attention += weak_spots
+    summary.next_steps = after_fit(options, settings, model, reported=bool(results and options.report))
+    rows, predicted = plural(len(fit.examples), "row"), prediction_in_words(model.preparation)
+    saved = printable(f"Saved {options.output}, which predicts {predicted}. It learnt from {rows}.")
+    conclude(f"{saved}\n{summary.text(warnings_are='above')}", results, options.json)
 
-        method = f"{kind_of_rows(model)}, each scored by a model refitted without it"
-        parameters, shares = parameters_of(model) | audit_parameters(settings), importance(model, examples)
-        assessment = Assessment(results, scored, None, shares, fit.findings, method, parameters, warnings=said)
-        assessment = assessment.by_column(model, fit.coder, examples, examples)
-        write_text(options.report, report_page(model, examples, fit.matrix, assessment))
-        log.info("wrote %s", options.report)
-    print(to_json(results) if options.json else model.quality + "\n", end="", flush=True)
-    say_more(model, results)
+
+def _baselines(fit: Fit, settings: Settings, every: bool) -> Figures | None:
+    """Score the recent means of a log, which are quick, or else `every` baseline."""
+    rounds = [divided(fit.examples, fold) for fold in fit.folds if every or fit.examples.split_by == "time"]
+    if every:
+        return fixed_baselines(rounds) | trees_alone(rounds, settings, fit.model.task)
+    return recent_means(rounds) if rounds else None
+
+
+def _write_report(
+    path: str, fit: Fit, settings: Settings, results: Figures, scored: Scored, warnings: list[str]
+) -> list[str]:
+    """Write the report. Return the segments on which it finds the model clearly worse, in words."""
+    from catleaf.evaluate.report.page import report_page
+
+    model, examples = fit.model, fit.examples
+    method = f"{kind_of_rows(model)}, each scored by a model refitted without it"
+    parameters, shares = parameters_of(model) | audit_parameters(settings), importance(model, examples)
+    assessment = Assessment(results, scored, None, shares, fit.findings, method, parameters, warnings=warnings)
+    assessment = assessment.by_column(model, fit.coder, examples, examples)
+    write_text(path, report_page(model, examples, fit.matrix, assessment))
+    log.info("wrote %s", path)
+    return assessment.weak_spots
 
 
 def _state_of(path: str) -> tuple[int, int] | None:

@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from catleaf.cli.flags import flagged_settings, setting_flags
+from catleaf.core.console import step
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings import workspace
 from catleaf.core.settings.effects import warn_of_idle
@@ -34,8 +35,10 @@ def run(options: Namespace) -> None:
     for path in files.values():
         if not (path.is_file() or path.is_dir()):
             raise CatleafError(f"{path} is not a file or a folder. A project needs one that it can copy.")
-    settings, related = _checked(options)
-    to_do = create_project(Path(options.dir), files, related, settings)
+    with step("trying the settings on the data"):
+        settings, related = _checked(options)
+    with step("making the project"):
+        to_do = create_project(Path(options.dir), files, related, settings)
     servers = related.servers if related else []
     steps = [
         f"cd {shlex.quote(options.dir)}",

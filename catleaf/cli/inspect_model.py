@@ -13,6 +13,7 @@ from catleaf.evaluate.verdict import account
 from catleaf.inference.records import input_types
 from catleaf.inference.score import informed_model
 from catleaf.model.fitted import Model
+from catleaf.model.overview import feature_choices, rows_left_out
 
 
 def describe_model(path: Path, places: list[str], options: ReadOptions) -> str:
@@ -38,11 +39,12 @@ def _made_of(model: Model) -> list[str]:
         f"predicts {quote(labels.target)}: {answer}",
         *(f"labels: {said}" for said in filter(None, [labels_in_words(model)])),
         f"features: {plural(len(model.encoder.tree_features), 'feature')} by the method {model.encoder.method}",
-        *(f"  {line}" for line in model.encoder.decisions),
+        *(f"  {line}" for line in feature_choices(model)),
         f"model: {model.blend.summary}",
         f"settings: {', '.join(changed) or 'the defaults'}",
         *filter(None, [model.budget]),
         *(f"made from a table of {plural(learnt.rows, 'labelled row')}" for learnt in model.preparation.learnt[:1]),
+        *rows_left_out(model),
         *(f"updated with {plural(update.rows, 'row')} of {update.source}" for update in updates),
     ]
 
@@ -80,4 +82,6 @@ def _quality(model: Model, path: Path) -> list[str]:
         quality = "it has no record of that; `catleaf evaluate MODEL FILE` measures it on labelled rows"
     elif len(model.preparation.learnt) > 1:
         quality += "\nthat was before it was updated"
-    return [*quality.splitlines(), *(f"the audit: {leak}" for leak in leaks)]
+    validation = model.preparation.validation
+    how = [*filter(None, [validation.reason]), *validation.caveats]
+    return [*quality.splitlines(), *how, *(f"the audit: {leak}" for leak in leaks)]

@@ -5,6 +5,7 @@ from argparse import Namespace
 from catleaf.cli.flags import flagged_settings
 from catleaf.cli.outputs import LABELS, check_outputs
 from catleaf.cli.related import flagged_database
+from catleaf.core.console import step
 from catleaf.core.errors import CatleafError
 from catleaf.model.related import check_filter
 from catleaf.tables.write import table_writer
@@ -16,9 +17,10 @@ def run(options: Namespace) -> None:
     settings = flagged_settings(options, None)
     if not settings.labels.events:
         raise CatleafError("Name the table whose events make the labels, with --events.")
-    database = flagged_database(options, settings)
-    assert database is not None
-    check_filter(database, settings)
-    labels = labels_from_events(database, settings)
+    with step("making the labels"):
+        database = flagged_database(options, settings)
+        assert database is not None
+        check_filter(database, settings)
+        labels = labels_from_events(database, settings)
     with table_writer(options.output) as write:
         write(labels.cells)

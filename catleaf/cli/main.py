@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # The process is our own.
         start_quickly()
         import_lightly()
-    with program(verbose=not options.quiet):
+    with program(options.verbose, only_warnings=options.quiet):
         importlib.import_module(f"catleaf.cli.{options.command}").run(options)
 
 
@@ -54,7 +54,9 @@ def _parser() -> argparse.ArgumentParser:
         )
         for metavar, text in positionals:
             added.add_operand(metavar, text)
-        added.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors to stderr")
+        volume = added.add_mutually_exclusive_group()
+        volume.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors to stderr")
+        volume.add_argument("-v", "--verbose", action="store_true", help="also print the details of each step")
         if reads:
             _add_reading(added)
         return added
@@ -109,6 +111,9 @@ def _parser() -> argparse.ArgumentParser:
     update.add_argument("-o", "--output", metavar="MODEL", help="where to save it (default: in its own place)")
     update.add_argument("--rate", type=float, default=0.1, metavar="ALPHA", help="of the leaf weights (default: 0.1)")
     update.add_argument("--force", action="store_true", help="learn rows that are old, look wrong or make it worse")
+    update.add_argument(
+        "--fail-if-refused", action="store_true", help="exit with 1 if a check keeps the model from learning the rows"
+    )
 
     explain = command("explain", "give each row's top reasons", model, file)
     explain.add_argument("-o", "--output", **output)
@@ -192,7 +197,7 @@ def _parser() -> argparse.ArgumentParser:
     # Unlisted. The dvc.yaml of catleaf 0.1 calls it, and is told to upgrade.
     stage = commands.add_parser("stage")
     stage.add_argument("steps", nargs="*")
-    stage.set_defaults(quiet=False)
+    stage.set_defaults(quiet=False, verbose=False)
     return parser
 
 

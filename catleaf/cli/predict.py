@@ -5,7 +5,7 @@ from argparse import Namespace
 from catleaf.cli.flags import read_options
 from catleaf.cli.outputs import check_outputs, predictions_of
 from catleaf.cli.related import require_no_file_among_related
-from catleaf.core.console import log, progress
+from catleaf.core.console import progress, tell
 from catleaf.core.errors import plural
 from catleaf.inference.score import informed_model, meaning, scored_batches
 from catleaf.tables.write import table_writer
@@ -23,4 +23,4 @@ def run(options: Namespace) -> None:
             write(batch)
             bar.update(len(batch))
             rows += len(batch)
-    log.info("scored %s; %s", plural(rows, "row"), meaning(model))
+    tell("scored %s; %s", plural(rows, "row"), meaning(model))

@@ -3,7 +3,7 @@
 import importlib.util
 from argparse import Namespace
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError
 from catleaf.serve.access import listen, read_token
 
@@ -24,9 +24,9 @@ def run(options: Namespace) -> None:
     with listen(options.host, options.port, token) as listener:
         source = ModelFile(options.model, options.history, options.related)
         if source.served.model.profile is None:
-            log.info("%s.", NO_PROFILE)
+            tell("%s.", NO_PROFILE)
         host, port = listener.getsockname()[:2]
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        log.info("serving model %s at %s/predict; see %s/docs", source.served.version, address, address)
+        tell("serving model %s at %s/predict; see %s/docs", source.served.version, address, address)
         with source.watched():
             server_of(source, token, options.max_body).run([listener])

@@ -8,7 +8,7 @@ from pathlib import Path
 from catleaf.cli.flags import check_plot
 from catleaf.cli.outputs import PLOT, check_outputs
 from catleaf.core.atomic import write_text
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, plural
 from catleaf.core.settings.params import load_settings
 from catleaf.core.settings.sections import Settings
@@ -32,7 +32,7 @@ def run(options: Namespace) -> None:
             # This comes first, so that a pipeline that cannot run fails before the search and not after it.
             runs = {0: run_experiment(clone, search, 0, {})}
             if trials:
-                log.info("resuming after %s, from %s", plural(len(trials) - 1, "trial"), search.trials.path)
+                tell("resuming after %s, from %s", plural(len(trials) - 1, "trial"), search.trials.path)
             count = options.trials or (math.inf if options.minutes else _TRIALS)
             search.run(count, 60 * (options.minutes or math.inf))
             if len(trials) == 1:
@@ -42,7 +42,7 @@ def run(options: Namespace) -> None:
             runs |= {trial.number: run_experiment(clone, search, trial.number, trial.changes) for trial in search.best}
     shares, plot = importance(search.methods, trials), options.plot or search.trials.path.with_name("plot.svg")
     write_text(plot, as_svg(search, shares))
-    log.info("wrote %s", plot)
+    tell("wrote %s", plot)
     print(as_text(search, runs, shares), end="")
 
 

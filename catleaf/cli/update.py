@@ -9,7 +9,7 @@ from pathlib import Path
 from catleaf.cli.flags import read_options
 from catleaf.cli.outputs import MODEL, check_outputs
 from catleaf.core.atomic import atomic_write, destination, one_writer
-from catleaf.core.console import log
+from catleaf.core.console import step, tell
 from catleaf.core.errors import CatleafError, plural
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import Refresh
@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
     previous = _previous_of(output)
     check_outputs([(output, MODEL), (previous if in_place else None, _PREVIOUS)], [options.file, *options.related])
     table = load_table(options.file, options_for(model, read_options(options)), hints_for(model))
-    with one_writer(output):
+    with step("updating"), one_writer(output):
         # Another update may have finished since we read it.
         model = informed_model(options.model, None, read_options(options), options.related)
         update = Update.of_table(model, table, model.preparation.labels)
@@ -42,7 +42,7 @@ def run(options: Namespace) -> None:
                 f"{options.model} has already learnt the rows of {table.origin.name}{source}, and is "
                 "unchanged. If they are new events that only look the same, add --force."
             ) from None
-        log.info("before learning them: %s", model.task.headline(figures(model, model.scored(update.before))))
+        tell("before learning them: %s", model.task.headline(figures(model, model.scored(update.before))))
         updated, rows = (
             (update.forced(rate), len(update.before)) if options.force else updated_safely(update, rate, "--force")
         )
@@ -52,16 +52,23 @@ def run(options: Namespace) -> None:
         elif updated:
             _replace(output, updated, previous)
     if updated is None:
-        log.info("%s holds the model as it was", output)
-        return
+        tell("%s holds the model as it was", output)
+    else:
+        tell("saved %s: with %s, %s", output, plural(rows, "row"), _what_changed(model, updated))
+        if in_place:
+            tell("the model as it was is in %s", os.path.relpath(previous))
+    # A refused batch may still have joined the history.
+    if options.fail_if_refused and (updated is None or updated.encoder is model.encoder):
+        raise CatleafError(f"The model did not learn from {table.origin.name}, as the warning above explains.")
+
+
+def _what_changed(model: Model, updated: Model) -> str:
     done = ["moved the leaf weights"] * (has_leaf_weights(model.blend) and updated.blend.trees is not model.blend.trees)
     done += ["added them to the target statistics"] * bool(model.encoder.statistics.keys)
     done += ["moved the level"] * bool(model.encoder.level)
     done *= updated.encoder is not model.encoder
     done += ["added them to the history"] * bool(model.preparation.history)
-    log.info("saved %s: with %s, %s", output, plural(rows, "row"), " and ".join(done) or "did nothing")
-    if in_place:
-        log.info("the model as it was is in %s", os.path.relpath(previous))
+    return " and ".join(done) or "did nothing"
 
 
 def _previous_of(model: str) -> Path:

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError
 
 # A cache names each object by its content's checksum: DVC's ab/cdef…, and git-annex's SHA256E-s12--abcdef….csv.
@@ -108,7 +108,7 @@ def one_writer(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         held = lock.acquire(timeout=1)
     except Timeout:
-        log.info("waiting for another update or fit of %s", path)
+        tell("waiting for another update or fit of %s", path)
         held = lock.acquire()
     with held:
         yield

@@ -1,4 +1,8 @@
-"""Messages and progress. The library is quiet; stages and commands switch them on, to stderr."""
+"""Messages and progress. The library is quiet; stages and commands switch them on, to stderr.
+
+`log.info` is for details, which a command shows under -v, and `tell` for the few lines that it always shows.
+For a program that uses the library, both are records of the level INFO.
+"""
 
 import logging
 import os
@@ -6,14 +10,17 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 from catleaf.core.errors import CatleafError, CatleafWarning, silenced, warn, warning_listener
+from catleaf.core.status_line import StatusLine
 
 log = logging.getLogger("catleaf")
+# An environment variable, since DVC would run a stage again for a flag or a parameter.
+VERBOSE = "CATLEAF_VERBOSE"
 _FIRST_LINE_SECONDS = 10
 _held: ContextVar[list[Callable[[], None]] | None] = ContextVar("held", default=None)
 
@@ -30,8 +37,29 @@ def _is_shown(record: logging.LogRecord) -> bool:
 log.addFilter(_is_shown)
 
 
+def tell(message: str, *arguments: object) -> None:
+    """Log what the user should see without -v: a result, or something that was done to their data."""
+    log.info(message, *arguments, extra={"told": True}, stacklevel=2)
+
+
+def wants_details(flag: bool = False) -> bool:
+    return flag or os.environ.get(VERBOSE, "") not in ("", "0")
+
+
+def _status_line() -> StatusLine | None:
+    return next((handler for handler in log.handlers if isinstance(handler, StatusLine)), None)
+
+
+def step(name: str) -> AbstractContextManager[None]:
+    """Name the work inside on a command's terminal, until it ends. Nothing may print to stdout meanwhile."""
+    return line.showing(name) if (line := _status_line()) and not silenced.get() else nullcontext()
+
+
 def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
-    """A tqdm bar that appears only once the work has proved slow. In a log it is a few plain lines."""
+    """A tqdm bar that appears only once the work has proved slow.
+
+    Within a `step` it joins that step's line. In a log it is a few plain lines among the details.
+    """
     from tqdm import tqdm
 
     class Lines(tqdm):
@@ -42,13 +70,23 @@ def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
 
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
             if msg is None and (elapsed := self.format_dict["elapsed"]) >= self.next_line:
-                done = f"{self.n:,} of {self.total:,}" if self.total else f"{self.n:,}"
-                log.info("%s: %s after %s", label, done, self.format_interval(elapsed), extra={"progress": True})
+                log.info("%s: %s after %s", label, _done(self), self.format_interval(elapsed), extra={"progress": True})
                 self.next_line = 2 * elapsed
 
-    kind, interval = (tqdm, 0.2) if sys.stderr.isatty() else (Lines, _FIRST_LINE_SECONDS)
+    class InStep(Lines):
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            assert line
+            line.detail = f"{label}: {_done(self)}" if msg is None else ""
+
+    line, on_terminal = _status_line(), sys.stderr.isatty()
+    kind = InStep if line and line.steps else tqdm if on_terminal else Lines
+    interval = 0.2 if on_terminal else _FIRST_LINE_SECONDS
     disable = silenced.get() or not log.isEnabledFor(logging.INFO)
     return kind(items, desc=label, delay=3, leave=False, mininterval=interval, disable=disable, **options)
+
+
+def _done(bar: Any) -> str:
+    return f"{bar.n:,} of {bar.total:,}" if bar.total else f"{bar.n:,}"
 
 
 @contextmanager
@@ -95,14 +133,16 @@ def recorded_warnings() -> Iterator[list[str]]:
 
 
 @contextmanager
-def program(verbose: bool = True) -> Iterator[None]:
+def program(verbose: bool = False, only_warnings: bool = False) -> Iterator[None]:
     """Run a stage or a command: messages go to stderr, and bad input ends it without a traceback."""
     # OpenMP threads that spin while they wait make two runs at once, as in a parallel sweep, many times slower.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    handler = logging.StreamHandler(sys.stderr)
+    handler = (StatusLine if sys.stderr.isatty() and not only_warnings else logging.StreamHandler)(sys.stderr)
+    if not wants_details(verbose):
+        handler.addFilter(lambda record: record.levelno > logging.INFO or hasattr(record, "told"))
     level = log.level
     log.addHandler(handler)
-    log.setLevel(logging.INFO if verbose else logging.WARNING)
+    log.setLevel(logging.WARNING if only_warnings else logging.INFO)
     # A polite kill then unwinds like Ctrl-C, and temporary files are removed.
     on_terminate = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:

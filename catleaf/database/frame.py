@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.column_names import may_be_key, may_be_time, named_like_id
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, listing
 from catleaf.core.saved.records import saved
 from catleaf.database.keys import joined_codes, key_codes
@@ -94,7 +94,7 @@ class Frame:
         """Settle a table's types, and with `free` empty it. Its key, time and links are still to be set."""
         kinds = {column.name: column.type for column in table.cells.schema if column.name not in without}
         if odd := [column for column, kind in kinds.items() if pa.types.is_nested(kind) or pa.types.is_binary(kind)]:
-            log.info("%s: passed over %s, as lists and bytes give no features", table.origin.name, listing(odd))
+            tell("%s: passed over %s, as lists and bytes give no features", table.origin.name, listing(odd))
         types, columns = list[ColumnType](), Columns()
         for part in _in_parts(
             table if free else replace(table), [column for column in kinds if column not in odd], categorical

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,16 @@ from catleaf.validation.split import folds
 
 _IMPORTANCE_ROWS = 2000
 TEST_FILE = "rows of the test file"
-# The figures of metrics/auc.json, and the points of each plot.
-Results = tuple[Figures, dict[str, Any]]
+
+
+class Results(NamedTuple):
+    """What the evaluate stage writes and says: an assessment without its rows, which may be many."""
+
+    # The content of metrics/auc.json, and the points of each plot.
+    figures: Figures
+    plots: dict[str, Any]
+    findings: list[Finding]
+    weak_spots: list[str]
 
 
 @saved("assessment")
@@ -58,9 +66,14 @@ class Assessment:
             log.info("%s", fault)
         return replace(self, dependences=dependences(model, training, self.importance), segments=segments)
 
+    @property
+    def weak_spots(self) -> list[str]:
+        """The segments on which the model is clearly worse, in words."""
+        return self.segments.first_faults if self.segments else []
+
     def results(self) -> Results:
         shares = [{"column": name, "importance": share} for name, share in self.importance.items()]
-        return self.figures, curves(self.scored) | {"importance": shares}
+        return Results(self.figures, curves(self.scored) | {"importance": shares}, self.findings, self.weak_spots)
 
 
 def assessment_of(model: Model, path: Path) -> Assessment | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from catleaf.core.console import log, quiet
+from catleaf.core.console import quiet, tell
 from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.inference.score import table_for
@@ -41,7 +41,7 @@ def score_file(
         found, records = learnt_rows(preparation, table)
         if not found.share:
             if not preparation.seen:
-                log.info("%s is too old to tell whether it was trained on some of these rows", name)
+                tell("%s is too old to tell whether it was trained on some of these rows", name)
             continue
         notes.append(f"{name} was trained on {found} of {table.origin.name}")
         notes[-1] += ", which flatters its figures." if all_rows else f". {found.left_out}"

@@ -11,6 +11,7 @@ from catleaf.evaluate.report.text_table import printable
 from catleaf.evaluate.verdict import beside_best_baseline, cases, cautions, lack_of_skill
 from catleaf.leaks.finding import Finding
 from catleaf.model.fitted import COVERAGE, Model
+from catleaf.model.overview import rows_left_out
 from catleaf.tasks import Figures
 from catleaf.tasks.averages import in_words
 from catleaf.tasks.quantity import in_unit
@@ -19,7 +20,7 @@ from catleaf.tasks.quantity import in_unit
 Source = Literal["folds", "split", "file"]
 _DONE = {
     "warned": "possible leak in {}; do not trust the figures until that is explained",
-    "left out": "left out as a leak: {}",
+    "left out": "left out of training as a leak: {}",
     "kept": "very strong, so make sure that it is known before the outcome: {}",
     "allowed": "kept by --allow (audit.allow), though it looks like a leak: {}",
 }
@@ -86,24 +87,6 @@ def summary_of(
         [*filter(None, [lack_of_skill(model.task, figures)]), *attention],
         list(dict.fromkeys([*warnings, *cautions(model, figures)])),
     )
-
-
-def prediction_in_words(model: Model) -> str:
-    labels, task = model.preparation.labels, model.task
-    if task.name == "binary":
-        return f"whether {quote(labels.target)} is {quote(labels.positive)}"
-    return f"{quote(labels.target)}, {'a number' if task.name == 'regression' else f'one of {task.width} classes'}"
-
-
-def rows_left_out(model: Model) -> list[str]:
-    """Say which labelled rows the model went without, beside the duplicates that are a finding of the audit."""
-    preparation, most, lines = model.preparation, model.settings.prepare.max_rows, []
-    if most and preparation.learnt and preparation.learnt[0].rows >= most:
-        limit = "--minutes" if model.budget else "--max-rows (prepare.max_rows)"
-        lines.append(f"{limit} limited it to a sample of {plural(preparation.learnt[0].rows, 'row')}")
-    if unripe := preparation.validation.unripe:
-        lines.append(f"left out the last {plural(unripe, 'row')}, whose outcomes could not be known yet")
-    return lines
 
 
 def _suspects(findings: Sequence[Finding]) -> list[str]:

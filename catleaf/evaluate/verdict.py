@@ -44,10 +44,19 @@ def shown_loss(task: Task, loss: float, decimals: int = 4) -> str:
 
 
 def account(model: Model, figures: Figures, title: str) -> str:
-    """A line of figures or, where new rows may have new entities or known ones, two with the cautious one first."""
-    return "\n".join(
-        f"{title}: {model.task.headline(measured)}{case}" for case, measured in cases(model, figures).items()
-    )
+    """Give the figures in full, as a model records them: the main ones, the decision, the intervals and a baseline.
+
+    Where new rows may have new entities or known ones, each line stands twice, with the cautious one first.
+    """
+    lines = [f"{title}: {model.task.headline(measured)}{case}" for case, measured in cases(model, figures).items()]
+    for case, measured in cases(model, figures).items():
+        if "decision" in measured:
+            lines += [line + case for line in decision_lines(model, measured["decision"])]
+        if "coverage" in measured:
+            covered, width = in_words(measured, "coverage", "{:.1%}".format), in_unit(measured["interval_width"])
+            intervals = f"its {COVERAGE:.0%} prediction intervals"
+            lines.append(f"{intervals} hold {covered} of the rows{case}, and are {width} wide on average")
+    return "\n".join([*lines, *filter(None, [_better_recent_mean(model.task, figures)])])
 
 
 def cases(model: Model, figures: Figures) -> dict[str, Figures]:
@@ -58,20 +67,13 @@ def cases(model: Model, figures: Figures) -> dict[str, Figures]:
     return {f" with a new {entity}": figures, f" with a known {entity}": figures["known"]}
 
 
-def say_more(model: Model, figures: Figures) -> None:
-    """Log what follows the line of figures: strong columns, the decision, the intervals and any cautions."""
+def report_figures(model: Model, figures: Figures, title: str) -> None:
+    """Log the figures in full and the strong columns, and warn of any cautions."""
+    for line in account(model, figures, title).splitlines():
+        log.info("%s", line)
     for finding in model.preparation.findings:
         if finding.action in ("kept", "allowed"):
             log.info("%s", finding.message)
-    for case, measured in cases(model, figures).items():
-        for line in decision_lines(model, measured["decision"]) if "decision" in measured else []:
-            log.info("%s%s", line, case)
-        if "coverage" in measured:
-            covered, width = in_words(measured, "coverage", "{:.1%}".format), in_unit(measured["interval_width"])
-            intervals = f"its {COVERAGE:.0%} prediction intervals"
-            log.info("%s hold %s of the rows%s, and are %s wide on average", intervals, covered, case, width)
-    if better := _better_recent_mean(model.task, figures):
-        log.info("%s", better)
     for caution in cautions(model, figures):
         warn(caution)
 

@@ -1,6 +1,6 @@
 """Comparing the rows that a model scores with those that it learnt from, and acting on the result."""
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, listing, warn
 from catleaf.core.settings.sections import OnDrift
 from catleaf.model.drift.findings import Drift
@@ -39,7 +39,7 @@ def monitor_for(model: Model, on_drift: OnDrift) -> Monitor | None:
     if on_drift == "fail" and monitor is None:
         raise CatleafError(f"{NO_PROFILE}, or set on_drift (--on-drift) to warn.")
     if on_drift != "ignore" and monitor is None:
-        log.info("%s.", NO_PROFILE)
+        tell("%s.", NO_PROFILE)
     return monitor
 
 

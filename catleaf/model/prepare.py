@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.console import log
-from catleaf.core.errors import CatleafError, listing, quote
+from catleaf.core.errors import CatleafError, quote
 from catleaf.core.settings.durations import read_duration
 from catleaf.core.settings.sections import Audit, Dataset, HeldOut, Settings
 from catleaf.database.linked import Database
@@ -206,10 +206,8 @@ def report_ignored(preparer: Preparer, source: str, has_more: bool = False) -> N
     if not preparer.makers and preparer.groups is None and not has_more:
         reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
         raise CatleafError(f"{source} has no column to learn from{reasons}. Add some, or drop fewer.")
-    cut = {name for rule in preparer.derived.values() for name in rule.sources}
-    reasons_of = {name: why + "; its parts may still count" * (name in cut) for name, why in preparer.ignored.items()}
-    for reason in dict.fromkeys(reasons_of.values()):
-        log.info("ignored %s: %s", listing(name for name, why in reasons_of.items() if why == reason), reason)
+    for line in preparer.ignored_in_words():
+        log.info("%s", line)
 
 
 def describe_split(training: int, held_out: int, by: HeldOut, settings: Settings) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from catleaf.core.console import log
+from catleaf.core.console import log, tell
 from catleaf.model.conformal import MOST_ROWS, ConformalIntervals
 
 _ENOUGH_ROWS = 50
@@ -44,7 +44,7 @@ class Check:
 
     def recalibrated(self) -> ConformalIntervals:
         if len(self.y) < _ENOUGH_ROWS:
-            log.info("too few rows to check the prediction intervals, which may no longer cover as often as asked")
+            tell("too few rows to check the prediction intervals, which may no longer cover as often as asked")
             return replace(self.intervals, unchecked=True)
         passes = self.passes
         log.info("%s%s", self, "" if passes else ", so they are calibrated anew on those rows")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from catleaf.core.console import log, quiet
+from catleaf.core.console import quiet, tell
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.settings.sections import Audit, Dataset, Settings
 from catleaf.database.expressions import mentioned
@@ -97,12 +97,12 @@ def _with_roles(data: Dataset, related: Related, table: Table) -> Dataset:
     roles: dict[str, Any] = {"drop": own(data.drop), "categorical": own(data.categorical), "horizon": None}
     (rows, times), time, entity = related.keyed(table), related.rows.time, related.entity
     if time and not data.time:
-        log.info("features are as of each row's %s; --time names another column", quote(time))
+        tell("features are as of each row's %s; --time names another column", quote(time))
     if time and times.min() < times.max():
         roles |= {"time": time, "entity": entity, "label_delay": data.label_delay or data.horizon}
         return data.model_copy(update=roles)
     if time:
-        log.info("all rows have one cut-off, so the figures cannot show how the model does at a later one")
+        tell("all rows have one cut-off, so the figures cannot show how the model does at a later one")
     roles |= {"time": None, "label_delay": None}
     if len(entity) == 1 and not data.id and not len(Index.of(rows.keys(entity)).repeats):
         roles |= {"id": entity[0], "entity": []}

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from catleaf.core.console import log, quiet
+from catleaf.core.console import quiet, tell
 from catleaf.core.settings.sections import Dataset, Settings
 from catleaf.model.preparation import columns_in_use
 from catleaf.prepare.preparer import with_derived
@@ -31,7 +31,7 @@ def limited_rows(table: Table, y: np.ndarray, task: Task, data: Dataset, setting
     if task.name != "regression":
         kept = np.union1d(kept, order[np.unique(y[order], return_index=True)[1]])
     which = "a random" if times is None else "the latest"
-    log.info("learning from %s %s of the %s labelled rows", which, f"{len(kept):,}", f"{len(y):,}")
+    tell("learning from %s %s of the %s labelled rows", which, f"{len(kept):,}", f"{len(y):,}")
     return np.sort(kept)
 
 

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from catleaf.core.atomic import atomic_write, to_json, write_text
-from catleaf.core.console import log, recorded_warnings
-from catleaf.core.errors import CatleafError, warn
+from catleaf.core.console import VERBOSE, recorded_warnings, step, tell
+from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.settings import workspace
 from catleaf.core.settings.effects import warn_of_idle
 from catleaf.core.settings.params import settings_of
 from catleaf.core.settings.sections import Settings
 from catleaf.pipeline.dask.limits import require_supported
-from catleaf.pipeline.earlier_warnings import warnings_into
+from catleaf.pipeline.earlier_warnings import earlier_warnings, warnings_into
 from catleaf.pipeline.project.labels_stage import require_labels_stage
 
 Params = Mapping[str, Any]
@@ -32,13 +32,16 @@ def download(params: Params) -> dict[str, Path]:
     from catleaf.tables.sources.fetch import fetch_all
 
     settings = _checked(params)
-    copies = fetch_all(settings, workspace.RAW)
+    with step("copying the data"):
+        copies = fetch_all(settings, workspace.RAW)
     if settings.related or settings.tables:
         from catleaf.tables.sources.snapshot import snapshot
 
-        copies["related"] = snapshot(settings, workspace.RELATED)
+        with step("copying the related tables"):
+            copies["related"] = snapshot(settings, workspace.RELATED)
     else:  # DVC clears the folder, but a call from Python does not.
         shutil.rmtree(workspace.RELATED, ignore_errors=True)
+    tell("copied the data (%s) into %s", ", ".join(copies), workspace.RAW)
     return copies
 
 
@@ -46,22 +49,27 @@ def labels(params: Params) -> Path:
     """Make the labels from the events in the related tables. Return their folder."""
     settings = _checked(params)
     if settings.labels.events:
-        _engine(settings, "labels").labels(settings)
+        with step("making the labels"):
+            _engine(settings, "labels").labels(settings)
     else:
         shutil.rmtree(workspace.LABELS, ignore_errors=True)
         workspace.LABELS.mkdir(parents=True)
-        log.info("labels.events is not set, so the labels are those of the training file")
+        tell("labels.events is not set, so the labels are those of the training file")
     return workspace.LABELS
 
 
 def prepare(params: Params) -> None:
     """Settle types, derive columns, link groups, split and factorize."""
     from catleaf.core.saved.archive import write_archive
+    from catleaf.model.overview import prediction_in_words
 
     settings = _checked(params)
     files = workspace.raw_files(settings)
-    with warnings_into(workspace.PREPARE_WARNINGS):
-        write_archive(_engine(settings, "prepare").prepare(files, settings), workspace.PREPARATION)
+    with warnings_into(workspace.PREPARE_WARNINGS), step("preparing the rows"):
+        preparation = _engine(settings, "prepare").prepare(files, settings)
+        write_archive(preparation, workspace.PREPARATION)
+    rows = plural(preparation.learnt[0].rows, "labelled row")
+    tell("prepared %s, to predict %s", rows, prediction_in_words(preparation))
 
 
 def encode(params: Params) -> None:
@@ -69,8 +77,11 @@ def encode(params: Params) -> None:
     from catleaf.core.saved.archive import write_archive
 
     settings = _checked(params)
-    with warnings_into(workspace.ENCODE_WARNINGS):
-        write_archive(_engine(settings, "encode").encode(settings), workspace.ENCODING, compress=False)
+    with warnings_into(workspace.ENCODE_WARNINGS), step("making the features"):
+        encoding = _engine(settings, "encode").encode(settings)
+        write_archive(encoding, workspace.ENCODING, compress=False)
+    encoder = encoding.encoder
+    tell("made %s, for the method %s", plural(len(encoder.tree_features), "feature"), encoder.method)
 
 
 def train(params: Params) -> Path:
@@ -79,11 +90,12 @@ def train(params: Params) -> Path:
     from catleaf.model.preparation import Preparation
 
     settings = _checked(params)
-    with recorded_warnings() as said:
+    with recorded_warnings() as said, step("training"):
         warn_of_idle(settings)
         model = _engine(settings, "train").train(read_archive(Preparation, workspace.PREPARATION), settings)
     model.warnings = said
     model.save(workspace.MODEL)
+    tell("saved %s", workspace.MODEL)
     return workspace.MODEL
 
 
@@ -91,25 +103,35 @@ def baselines(params: Params) -> dict[str, Any]:
     """Fit the baselines that no parameter of the model touches. Return their figures."""
     from catleaf.evaluate.baselines import baselines_in_words
 
-    figures = _engine(_checked(params), "baselines").baselines()
+    with step("fitting the baselines"):
+        figures = _engine(_checked(params), "baselines").baselines()
     write_text(workspace.BASELINES, to_json(figures))
-    log.info("%s", baselines_in_words(figures))
+    tell("%s", baselines_in_words(figures))
     return figures
 
 
 def evaluate(params: Params) -> dict[str, Any]:
     """Audit for leaks, score the held-out rows, and write the metrics and the plots. Return the metrics."""
-    from catleaf.evaluate.verdict import account, say_more
+    from catleaf.evaluate.summary import summary_of
+    from catleaf.evaluate.verdict import report_figures
     from catleaf.model.fitted import Model
 
     settings = _checked(params)
     model, of_baselines = Model.load(workspace.MODEL), json.loads(workspace.BASELINES.read_text())
-    figures, plots = _engine(settings, "evaluate").evaluate(model, of_baselines, settings)
+    with recorded_warnings() as said, step("evaluating"):
+        figures, plots, findings, weak_spots = _engine(settings, "evaluate").evaluate(model, of_baselines, settings)
     for name, points in plots.items():
         write_text(workspace.PLOTS / f"{name}.json", to_json(points))
     write_text(workspace.METRICS, to_json(figures))
-    log.info("%s", account(model, figures, "held out"))
-    say_more(model, figures)
+    report_figures(model, figures, "held out")
+    said = [*earlier_warnings(), *model.warnings, *said]
+    summary = summary_of(model, figures, "file" if settings.data.test else "split", findings, said)
+    summary.attention += weak_spots
+    summary.next_steps = [
+        f"dvc exp run -S gb.n_estimators={2 * settings.gb.n_estimators}" if model.encoder.trees else "catleaf tune",
+        f"For more, see {workspace.REPORT} once it is written. {VERBOSE}=1 makes the stages say more.",
+    ]
+    tell("%s", summary.text(warnings_are="in this run's stages and in the report"))
     return figures
 
 
@@ -118,8 +140,9 @@ def report(params: Params) -> Path:
     from catleaf.model.fitted import Model
 
     settings = _checked(params)
-    write_text(workspace.REPORT, _engine(settings, "report").report(Model.load(workspace.MODEL), settings))
-    log.info("wrote %s", workspace.REPORT)
+    with step("writing the report"):
+        write_text(workspace.REPORT, _engine(settings, "report").report(Model.load(workspace.MODEL), settings))
+    tell("wrote %s", workspace.REPORT)
     return workspace.REPORT
 
 
@@ -134,16 +157,18 @@ def predict(params: Params) -> Path:
     if settings.cv.folds:  # Dask refuses this.
         from catleaf.pipeline.local.out_of_fold import write_out_of_fold
 
-        write_out_of_fold(settings)
+        with step("predicting out of fold"):
+            write_out_of_fold(settings)
     refitted = _refit(settings, has_rows_to_score)
     if has_rows_to_score:
         from catleaf.inference.score import meaning
         from catleaf.model.fitted import Model
 
         model = Model.load(workspace.FINAL_MODEL if refitted else workspace.MODEL)
-        rows = _engine(settings, "predict").predict(model, source, settings)
+        with step("scoring"):
+            rows = _engine(settings, "predict").predict(model, source, settings)
         what = f"rows of {source.name}" if source else "active entities"
-        log.info("scored %s %s into %s; %s", f"{rows:,}", what, workspace.SUBMISSION, meaning(model))
+        tell("scored %s %s into %s; %s", f"{rows:,}", what, workspace.SUBMISSION, meaning(model))
     if not refitted:  # This comes last, since Dask replaces the folder.
         with atomic_write(workspace.FINAL_MODEL) as file:
             file.write(workspace.MODEL.read_bytes())
@@ -154,7 +179,7 @@ def _refit(settings: Settings, has_rows_to_score: bool) -> bool:
     """Save a final model of all labelled rows, if one is wanted and can be fitted. Return whether it was."""
     instead = f"{workspace.FINAL_MODEL} is a copy of {workspace.MODEL}, which has not learnt the held-out rows"
     if not (has_rows_to_score if settings.predict.refit == "auto" else settings.predict.refit):
-        log.info("%s; predict.refit=true fits it on all", instead)
+        tell("%s; predict.refit=true fits it on all", instead)
         return False
     if settings.engine.kind == "dask":
         warn(f"{instead}, since Dask cannot refit. Lower split.test_size to learn more, and set predict.refit=false.")
@@ -162,7 +187,8 @@ def _refit(settings: Settings, has_rows_to_score: bool) -> bool:
     from catleaf.pipeline.local.final import refit
 
     try:
-        refit(settings)
+        with step("refitting on all rows"):
+            refit(settings)
     except CatleafError as error:
         warn(f"{instead}, since the refit failed. {error}")
         return False
@@ -196,9 +222,9 @@ def _require_events(settings: Settings) -> None:
     require_labels_stage()
 
 
-def _engine(settings: Settings, step: str) -> Any:
+def _engine(settings: Settings, name: str) -> Any:
     """Import the engine's module for a step. It has one function of that name, with one signature in all engines."""
     kind = settings.engine.kind
-    if step not in ("labels", "prepare") and workspace.TRAINING_ROWS.is_dir() != (kind == "dask"):
+    if name not in ("labels", "prepare") and workspace.TRAINING_ROWS.is_dir() != (kind == "dask"):
         raise CatleafError(f"{workspace.PREPARED} was not made by the {kind} engine. Run `dvc repro prepare`.")
-    return import_module(f"catleaf.pipeline.{kind}.{step}")
+    return import_module(f"catleaf.pipeline.{kind}.{name}")

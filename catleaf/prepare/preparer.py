@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.errors import quote
+from catleaf.core.errors import listing, quote
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.sections import Derived
 from catleaf.prepare.calendar import DATE_PARTS, DAY_SECONDS, DAYS
@@ -89,6 +89,14 @@ class Preparer:
     # Columns that gave no feature, each with the reason.
     ignored: dict[str, str]
     texts: list[TextColumn] = field(default_factory=list)
+
+    def ignored_in_words(self) -> list[str]:
+        cut = {name for rule in self.derived.values() for name in rule.sources}
+        reasons_of = {name: why + "; its parts may still count" * (name in cut) for name, why in self.ignored.items()}
+        return [
+            f"ignored {listing(name for name, why in reasons_of.items() if why == reason)}: {reason}"
+            for reason in dict.fromkeys(reasons_of.values())
+        ]
 
     def columns(self, table: Table) -> Columns:
         return with_derived(self.schema.convert(table), self.derived)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from catleaf.core.console import log
+from catleaf.core.console import log, tell
 from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.core.settings.passwords import is_postgres
 from catleaf.core.settings.sections import ReadOptions
@@ -75,7 +75,7 @@ class ModelFile:
             return
         self.served = new
         self.reloads += 1
-        log.info("now serving model %s", new.version)
+        tell("now serving model %s", new.version)
         if added := [name for name in new.fields if name not in old.fields]:
             log.warning("warning: the new model also needs %s, and refuses records without.", listing(added))
         if (target := new.model.preparation.labels.target) != old.model.preparation.labels.target:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import plural, warn
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import ReadOptions
@@ -78,7 +78,7 @@ def read_file(source: FilePath, options: ReadOptions, hints: Hints, name: str) -
         f"skipped {plural(n, what)}" for n, what in ((blanks, "blank row"), (headers, "repeated header")) if n
     ]
     for note in origin.notes:
-        log.info("%s: %s", origin.name, note)
+        tell("%s: %s", origin.name, note)
 
 
 def _opened(path: Path, form: Format, origin: Origin, scratch: Scratch) -> tuple[list[str], Batches, bool]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.settings.durations import DAY, HOUR, MINUTE, in_whole_months, span_in_words
 from catleaf.core.settings.sections import Labelling, ReadOptions
@@ -78,7 +78,7 @@ def cutoffs_of(
     while kept < len(cutoffs) and (kept < _FEWEST or rows < ENOUGH_ROWS):
         kept, rows = kept + 1, rows + rows_at(cutoffs[-1 - kept])
     if kept < len(cutoffs):
-        log.info("the last %d of %s give enough rows; --every takes them all", kept, plural(len(cutoffs), "cut-off"))
+        tell("the last %d of %s give enough rows; --every takes them all", kept, plural(len(cutoffs), "cut-off"))
     return cutoffs[-kept:]
 
 

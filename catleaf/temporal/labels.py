@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.settings.sections import Settings
 from catleaf.database.expressions import evaluated
@@ -87,7 +87,7 @@ def labels_from_events(database: Database, settings: Settings) -> Table:
     if not (settings.labels.at or settings.labels.every) and (share := ENOUGH_ROWS / max(len(rows), 1)) < _MOSTLY:
         keys = joined_codes([key_codes(in_one_piece(rows[name])) for name in rule.entity])
         rows = rows.filter(draws(keys, 0) < share)
-        log.info("a sample of %.0f%% of the entities gives enough rows; --every takes them all", 100 * share)
+        tell("a sample of %.0f%% of the entities gives enough rows; --every takes them all", 100 * share)
     report_labels(rule, len(rows), np.unique(rows[CUTOFF].to_numpy()).astype(float), database.dated)
     return Table(rows, Origin("the labels"), np.arange(len(rows)))
 
@@ -101,7 +101,7 @@ def report_labels(rule: LabelRule, rows: int, cutoffs: np.ndarray, dated: bool) 
         )
     first, last = (time_in_words(time, dated) for time in cutoffs[[0, -1]])
     at = plural(len(cutoffs), "cut-off")
-    log.info("labels: %s at %s from %s to %s; y is %s", plural(rows, "row"), at, first, last, rule.in_words(dated))
+    tell("labels: %s at %s from %s to %s; y is %s", plural(rows, "row"), at, first, last, rule.in_words(dated))
 
 
 def active_rows(database: Database, rule: LabelRule, at: float) -> pa.Table:
@@ -141,7 +141,7 @@ def _entities(database: Database, rule: LabelRule) -> _Entities:
     if (blank := int((of_events < 0).sum())) == len(of_events):
         raise CatleafError(f"{database[rule.events].origin.name} has no row with {listing(rule.entity)}. Fill it in.")
     if blank:
-        log.info("%s of %s with no %s count for nobody", plural(blank, "row"), rule.events, listing(rule.entity))
+        tell("%s of %s with no %s count for nobody", plural(blank, "row"), rule.events, listing(rule.entity))
     an_event = np.zeros(len(distinct) + 1, np.int64)
     an_event[of_events] = np.arange(len(of_events))
     columns = {

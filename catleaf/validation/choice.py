@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from catleaf.core.console import log, quiet
+from catleaf.core.console import log, quiet, tell
 from catleaf.core.errors import CatleafError, listing, quote, warn
 from catleaf.core.saved.records import saved
 from catleaf.core.settings.durations import DAY
@@ -169,7 +169,7 @@ def report_validation(validation: Validation, data: Dataset) -> None:
     for caveat in validation.caveats:
         warn(caveat)
     if validation.unripe:
-        log.info(
+        tell(
             "%s, so they are left out; --allow delay (audit.allow) keeps them", describe_unripe(validation.unripe, data)
         )
     if validation.by == "time" and not (data.label_delay or validation.gap):

@@ -94,8 +94,8 @@ def test_rows_to_score_may_lack_what_the_model_ignored(cli, tmp_path):
         results = [cli(command, "model", file) for file in ("train.csv", "lacking.csv", "other.csv")]
         assert len({(result.out, result.err) for result in results}) == 1
     assert (
-        cli("evaluate", "model", "lacking.csv", "--all-rows").out
-        == cli("evaluate", "model", "train.csv", "--all-rows").out
+        cli("evaluate", "model", "lacking.csv", "--all-rows", "--json").out
+        == cli("evaluate", "model", "train.csv", "--all-rows", "--json").out
     )
     assert (load("model").partial_fit(*churn_xy(10, seed=1)).predict_proba(X) != load("model").predict_proba(X)).any()
     with pytest.raises(CatleafError, match="lacks the column 'plan'"):

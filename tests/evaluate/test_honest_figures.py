@@ -61,7 +61,7 @@ def test_fit_waits_for_an_update_of_its_output(churn_file):
 
 
 def test_a_fit_for_its_figures_alone_needs_no_file(cli, churn_file):
-    assert "validated" in cli("fit", churn_file, "--target", "Churn", "--method", "none", "-o", os.devnull).out
+    assert "Quality   AUC" in cli("fit", churn_file, "--target", "Churn", "--method", "none", "-o", os.devnull).out
 
 
 def configured(**data):

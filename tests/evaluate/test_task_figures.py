@@ -182,7 +182,7 @@ def test_the_trees_alone_are_scored_under_the_models_own_link(run):
 
 
 def test_every_plot_that_dvc_lists_has_points(run):
-    _, plots = run[-1].results()
+    plots = run[-1].results().plots
     for listed in read_yaml(ROOT / "dvc.yaml")["plots"]:
         for path, axes in listed.items():
             points = pd.DataFrame(plots[Path(path).stem])

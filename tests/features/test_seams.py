@@ -215,7 +215,7 @@ def test_a_new_block_and_a_new_learner_are_one_file_each(tmp_path, cli):
     said = [
         subprocess.run([sys.executable, "-c", code], check=True, text=True, capture_output=True) for code in (fit, use)
     ]
-    assert "validated: AUC 1.0000" in said[0].stdout
+    assert "validated: AUC 1.0000" in said[0].stderr
     assert "one slope" in said[0].stderr.rpartition("boosters")[2]  # it was tried in the automatic blend too
 
     why = pd.read_csv("why.csv")

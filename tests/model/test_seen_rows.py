@@ -99,7 +99,7 @@ def test_a_model_of_many_rows_is_measured_on_new_ones(cli, monkeypatch):
     save(CatLeafClassifier("leaf", n_estimators=5, id="customer").fit(OLD.drop(columns="Churn"), OLD.Churn), "m")
     for name, frame in {"old": OLD, "new": NEW, "both": pd.concat([OLD[:300], NEW])}.items():
         frame.to_csv(f"{name}.csv", index=False)
-    assert cli("evaluate", "m", "both.csv").out == cli("evaluate", "m", "new.csv").out
+    assert cli("evaluate", "m", "both.csv", "--json").out == cli("evaluate", "m", "new.csv", "--json").out
     assert "no row is left" in cli("evaluate", "m", "old.csv", status=1).err
 
 

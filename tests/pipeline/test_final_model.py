@@ -138,11 +138,12 @@ def test_a_number_has_no_probability_to_submit(cli, pipeline):
 def test_inspect_says_what_a_model_is_what_it_needs_and_how_good_it_was(cli):
     churn(300).assign(ticket=[f"T{at}" for at in range(300)]).to_csv("rows.csv", index=False)
     flags = ["--target", "Churn", "--id", "customer", "--method", "none", "--threshold", "f1"]
-    estimate = cli("fit", "rows.csv", *flags, "-o", "model").out
+    said = cli("fit", "rows.csv", *flags, "-o", "model").err
+    (estimate,) = (line for line in said.splitlines() if line.startswith("validated:"))
     text = cli("inspect", "model").out
     assert f"'Yes' when its probability is above {Model.load('model').threshold:.4g}, which was chosen for f1" in text
     assert ["store", "category"] in [line.split() for line in text.splitlines()]
-    assert "does not use 'ticket'" in text and text.endswith(estimate)
+    assert "does not use 'ticket'" in text and estimate in text
     Path("cut").write_bytes(Path("model").read_bytes()[:500])
     assert "is damaged" in cli("inspect", "cut", status=1).err
     for old in (ROOT / "tests/saved").glob("format[12]/[ah]*.catleaf"):

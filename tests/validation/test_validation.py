@@ -134,13 +134,14 @@ def test_a_named_split_stands_but_a_repeating_id_is_named(cli):
         "fit", "panel.csv", "--target", "y", "--id", "customer", "--method", "none", "--split", "random", "-o", "m"
     )
     assert "'customer' has 150 values in 900 rows" in said.err
-    assert float(said.out.split()[2]) > 0.9
+    assert float(said.out.partition("AUC")[2].split()[0]) > 0.9
 
 
 def test_where_the_table_cannot_tell_both_figures_are_given_and_the_model_is_the_usual_one(cli):
     (table := panel(200, 0.7)).to_csv("panel.csv", index=False)
     fit = ["fit", "panel.csv", "--target", "y", "--effort", 1]
-    new, known = cli(*fit, "-o", "both", "--report", "report.html").out.splitlines()
+    said = cli(*fit, "-o", "both", "--report", "report.html").err
+    new, known = (line for line in said.splitlines() if line.startswith("validated:"))
     assert new.endswith(" rows with a new 'customer'")
     assert known.endswith(" rows with a known 'customer'")
     assert float(new.split()[2]) < 0.62 < 0.75 < float(known.split()[2])

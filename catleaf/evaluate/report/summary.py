@@ -18,6 +18,7 @@ from catleaf.evaluate.report.task_charts import task_charts
 from catleaf.evaluate.report.tiles import tiles
 from catleaf.evaluate.verdict import baselines_by_title
 from catleaf.model.fitted import Model
+from catleaf.model.overview import feature_choices, rows_left_out
 from catleaf.prepare.rows import Examples
 from catleaf.tasks import Scored
 
@@ -66,8 +67,9 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         "decisions": [
             # Beside a test file, the split is that of the folds alone.
             *filter(None, [model.preparation.validation.reason] * (assessment.method == TEST_FILE)),
+            *rows_left_out(model),
             f"encoding: {model.encoder.method}",
-            *model.encoder.decisions,
+            *feature_choices(model),
             model.blend.summary,
         ],
     }

@@ -15,6 +15,7 @@ from catleaf.prepare.rows import Rows
 
 # Each season's length in days, the phases that it is tabled at, and its most harmonics.
 _DATED_SEASONS = [(1.0, 24, 12), (7.0, 7, 3), (365.2425, 366, 10)]
+_NAMES = dict(zip((length for length, _, _ in _DATED_SEASONS), ("daily", "weekly", "yearly"), strict=True))
 # Where the time only counts periods: quarters, days, months, hours or weeks.
 _COUNTED_SEASONS = (4, 7, 12, 24, 52)
 _MIN_CYCLES = 1.3
@@ -36,6 +37,9 @@ class Season:
     length: float
     # The effect in each of equal parts of the cycle.
     effects: np.ndarray
+
+    def name(self, dated: bool) -> str:
+        return _NAMES[self.length] if dated else f"every {len(self.effects)} periods"
 
     def phases(self, time: np.ndarray) -> np.ndarray:
         # The nudge keeps a whole hour, which has no exact binary fraction of a day, in its own part.

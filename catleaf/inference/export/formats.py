@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from catleaf.core.atomic import atomic_write, write_text
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, quote, suggest, warn
 from catleaf.core.graph import Program
 from catleaf.inference.export import engines, xgboost_json
@@ -134,7 +134,7 @@ def export(model: Model, folder: Path, request: Request) -> list[Path]:
         file.write(exported.content)
         write_text(about_path, json.dumps(about, indent=2, ensure_ascii=False) + "\n")
     if model.task.name == "regression" and request.interval is None:
-        log.info("it gives no prediction interval; --interval 0.9 would add one")
+        tell("it gives no prediction interval; --interval 0.9 would add one")
     return list(paths)
 
 
@@ -161,7 +161,7 @@ def _checked(model: Model, exported: Exported) -> str:
         f"checked in {ENGINES[engine]} on made-up rows with known, unseen, missing and oddly written values "
         f"and the edges of splits: it differs from catleaf by at most {worst:.1g}"
     ) + " of the number" * (model.task.name == "regression")
-    log.info("%s", said)
+    tell("%s", said)
     return said
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.console import log, quiet
+from catleaf.core.console import quiet, tell
 from catleaf.core.errors import CatleafError, plural, quote
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
@@ -36,7 +36,7 @@ def refit(settings: Settings) -> None:
     final.leaks = [finding.message for finding in assessment.findings]
     final.save(workspace.FINAL_MODEL)
     rows = plural(len(fit.examples), "labelled row")
-    log.info("saved %s, refitted on all %s; the metrics stay those of the held-out run", workspace.FINAL_MODEL, rows)
+    tell("saved %s, refitted on all %s; the metrics stay those of the held-out run", workspace.FINAL_MODEL, rows)
 
 
 def _fit_on_all_rows(held_out: Model, settings: Settings) -> Fit:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.core.console import log
+from catleaf.core.console import log, step, tell
 from catleaf.core.errors import plural
 from catleaf.core.settings.sections import MODEL_SECTIONS, Settings
 from catleaf.core.threads import side_by_side
@@ -60,10 +60,11 @@ def fit_table(
         attempt = partial(fit_table, table, validate=validate, **for_prepare)
         best, choice = within_minutes(attempt, table.cells.shape, settings, started)
         best.model.budget = choice
-        log.info("%s", choice)
+        tell("%s", choice)
         keep(best)
         return best
-    preparation, examples, _ = prepare(table, settings, **for_prepare)
+    with step("preparing the rows"):
+        preparation, examples, _ = prepare(table, settings, **for_prepare)
     parts = _folds(examples, settings) if validate else []
     jobs = [partial(_fit, preparation, examples, settings), *refits(examples, settings, parts)]
     with closing(side_by_side(call, jobs, examples.shape)) as results:
@@ -71,7 +72,8 @@ def fit_table(
         keep(fit)
         if parts:
             log.info("estimating its quality by refitting in %s", plural(len(parts), "fold"))
-            fit.folds, fit.scored = parts, joined_folds(results, len(parts))
+            with step("validating"):
+                fit.folds, fit.scored = parts, joined_folds(results, len(parts))
     return fit
 
 
@@ -96,9 +98,12 @@ def _folds(examples: Examples, settings: Settings) -> list[Fold]:
 
 def _fit(preparation: Preparation, examples: Examples, settings: Settings) -> Fit:
     """The audit comes before training, so that a leak fails early."""
-    encoding = encode(examples, settings)
-    findings = audit(preparation, examples, encoding, None, settings)
+    with step("making the features"):
+        encoding = encode(examples, settings)
+    with step("checking for leaks"):
+        findings = audit(preparation, examples, encoding, None, settings)
     raise_or_warn(findings, settings.audit)
-    model = fit_model(preparation, examples, encoding, settings)
+    with step("training"):
+        model = fit_model(preparation, examples, encoding, settings)
     model.leaks = [finding.message for finding in findings]
     return Fit(model, preparation.preparer, examples, encoding.training.matrix, findings)

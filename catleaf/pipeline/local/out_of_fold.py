@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from catleaf.core.console import log, quiet
+from catleaf.core.console import quiet, tell
 from catleaf.core.errors import plural
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
@@ -39,4 +39,4 @@ def write_out_of_fold(settings: Settings) -> None:
     ]
     with table_writer(workspace.OUT_OF_FOLD) as write:
         write(named_table(columns))
-    log.info("wrote out-of-fold predictions for %s: %s", plural(len(table), "row"), workspace.OUT_OF_FOLD)
+    tell("wrote out-of-fold predictions for %s: %s", plural(len(table), "row"), workspace.OUT_OF_FOLD)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from catleaf.core.console import log, quiet
+from catleaf.core.console import quiet, tell
 from catleaf.core.errors import plural, warn
 from catleaf.core.settings.durations import read_duration
 from catleaf.inference.column_checks import column_fault
@@ -53,7 +53,7 @@ def updated_safely(update: Update, rate: float, insist: str, remember: bool = Tr
     if wrong.any():
         update, forecast = update.without(wrong), forecast.take(np.flatnonzero(~wrong))
     if len(forecast.y) < TELLING_ROWS:
-        log.info("%s cannot test an update, which takes %d", plural(len(forecast.y), "row"), TELLING_ROWS)
+        tell("%s cannot test an update, which takes %d", plural(len(forecast.y), "row"), TELLING_ROWS)
         return update.applied(rate, remember), len(forecast.y)
     return update.tested(rate, insist, forecast), len(forecast.y)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from catleaf.core.atomic import scratch_folder
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError
 from catleaf.core.settings import workspace
 from catleaf.core.settings.effects import dotted
@@ -67,6 +67,6 @@ def run_experiment(clone: ScratchClone, search: Search, number: int, changes: Ch
     # A name that the experiments of two commits share can be ambiguous to DVC.
     mark = hashlib.sha256(f"{search.trials.path.parent.name} {clone.commit}".encode()).hexdigest()[:6]
     name = f"tune-{mark}-{number or 'start'}"
-    log.info("running the experiment %s", name)
+    tell("running the experiment %s", name)
     assessment = clone.experiment(name, changes)
     return Run(name, assessment.parameters, assessment.scored)

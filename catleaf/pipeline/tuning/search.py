@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, plural
 from catleaf.core.saved.archive import read_archive, write_archive
 from catleaf.core.settings.sections import Settings
@@ -48,12 +48,12 @@ class Search:
         deadline = time.monotonic() + seconds
         while len(self.trials.all) <= trials:
             if (trial := propose(self.methods, self.trials, self.start)) is None:
-                log.info("every combination in the ranges has been tried")
+                tell("every combination in the ranges has been tried")
                 return
             if not self._measure(trial, deadline if trial.number else math.inf):
                 return
             self.trials.add(trial)
-            log.info("trial %d: %s; %s", trial.number, self._outcome(trial), trial.in_words)
+            tell("trial %d: %s; %s", trial.number, self._outcome(trial), trial.in_words)
             kept = {self._path(leader) for leader in self._leaders}
             for path in set(self.trials.path.parent.glob("*.scores")) - kept:
                 path.unlink()

@@ -8,7 +8,7 @@ import requests
 from urllib3 import BaseHTTPResponse, Retry
 from urllib3.exceptions import DecodeError, HTTPError, InvalidHeader, MaxRetryError
 
-from catleaf.core.console import log, progress
+from catleaf.core.console import progress, tell
 from catleaf.core.errors import CatleafError, quote, warn
 
 ATTEMPTS = 4
@@ -69,7 +69,7 @@ def _wait(retry: Retry, answer: BaseHTTPResponse | None, problem: str) -> None:
         asked = None
     if asked and asked > LONGEST_WAIT_SECONDS:
         raise CatleafError(f"{problem}, and asks for a wait of {asked:,.0f} s. Try then, or put the file in input_dir.")
-    log.info("%s; trying again%s", problem, f" in {asked:.0f} s, as it asks" if asked else "")
+    tell("%s; trying again%s", problem, f" in {asked:.0f} s, as it asks" if asked else "")
     retry.sleep(answer if asked else None)
 
 

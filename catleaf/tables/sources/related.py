@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, listing, quote, suggest
 from catleaf.core.settings.passwords import is_http, is_postgres, without_password
 from catleaf.core.settings.sections import ReadOptions
@@ -165,7 +165,7 @@ def _in_folder(folder: Path, options: ReadOptions) -> dict[str, StoredTable]:
     entries = folders.entries(folder)
     wanted = [path for path in entries if folders.holds_rows(path) or folders.database_in(path)]
     if others := [path.name for path in entries if path not in wanted]:
-        log.info("%s: passed over %s", folder, listing(others))
+        tell("%s: passed over %s", folder, listing(others))
     return _by_name(pair for path in wanted for pair in _in_entry(path, options).items())
 
 

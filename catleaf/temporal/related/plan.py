@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from catleaf.core.column_names import event_time_score, may_be_key
-from catleaf.core.console import log, quiet
+from catleaf.core.console import quiet, tell
 from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.core.settings.durations import read_duration
 from catleaf.core.settings.sections import Dataset
@@ -56,7 +56,7 @@ def plan_related(table: Table, data: Dataset, database: Database, rule: LabelRul
         else:
             related.streams += streams_of(database, route, rule, ahead)
     if timeless:
-        log.info(
+        tell(
             "left out %s, since no time tells which rows were known when; tables.NAME.time names one, and "
             "--allow NAME (audit.allow) takes all to have been known from the start",
             listing(dict.fromkeys(timeless)),

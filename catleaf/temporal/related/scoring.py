@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, listing, plural, quote, warn
 from catleaf.core.settings.durations import DAY, span_in_words
 from catleaf.database.found_links import LEAST_MATCHED, share_matched, unmatched
@@ -100,7 +100,7 @@ def as_of(related: Related, table: Table) -> Table:
         return table
     moment, dated = moment_of(related), related.rows.grains[name] != "step"
     if len(table) and table.records[0] == 0:
-        log.info(
+        tell(
             "%s has no %s, so its rows are taken as of %s", table.origin.name, quote(name), time_in_words(moment, dated)
         )
     return replace(table, cells=table.cells.append_column(name, moment_cells(related, len(table))))
@@ -119,7 +119,7 @@ def active_table(related: Related) -> Table:
     what = f"{listing(related.entity)} with an event in the {lately} before {when}"
     if not len(rows):
         raise CatleafError(f"There is no {what}, so nobody is active. Check --at, and that the tables are up to date.")
-    log.info("scoring each %s", what)
+    tell("scoring each %s", what)
     return Table(rows.combine_chunks(), Origin("the active entities"), np.arange(len(rows)))
 
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.errors import CatleafError, listing, quote
 from catleaf.tables.limits import MAX_CELL_BYTES
 from catleaf.tables.text import TEXT
@@ -117,7 +117,7 @@ class Database(ABC):
         with self._reporting(name, "Mend it, or list only the tables that you need under tables in params.yaml."):
             every = self._columns(connection, relation)
             if unread := [column.name for column in every if column.sql is None]:
-                log.info("%s: left out %s, which hold lists, JSON or bytes", name, listing(unread))
+                tell("%s: left out %s, which hold lists, JSON or bytes", name, listing(unread))
             # One empty column keeps the count of rows.
             columns = [column for column in every if column.sql] or [Column(every[0].name, "CAST(NULL AS TEXT)")]
             schema = pa.schema([(column.name, column.type) for column in columns])
