@@ -43,7 +43,7 @@ def load(name: str) -> ArenaTable:
 
 def ours(table: ArenaTable, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
     kind = catleaf.CatLeafRegressor if table.task == "regression" else catleaf.CatLeafClassifier
-    model = kind(split="random").fit(table.X.iloc[fit], table.y[fit])
+    model = kind(split="random", validate=False).fit(table.X.iloc[fit], table.y[fit])
     with tempfile.TemporaryDirectory() as folder:
         catleaf.save(model, path := Path(folder, "model"))
         print(f"{table.name}: the saved model has {path.stat().st_size / 1e6:.2f} MB", file=sys.stderr)

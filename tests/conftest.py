@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from catleaf import read_table
 from catleaf.cli.main import main
 from catleaf.core.console import VERBOSE
+from catleaf.estimators.whole_model import WholeModel
 from catleaf.inference.export.postgres_server import private_server, programs
 from catleaf.pipeline import script
 from tests.helpers import ROOT, churn
@@ -29,6 +30,21 @@ def pytest_collection_modifyitems(items):
     slow = [item for item in items if "project" in item.fixturenames or re.search("clone|wheel|page_runs", item.name)]
     quick = [item for item in items if item not in slow]
     items[:] = [item for pair in zip_longest(slow, quick) for item in pair if item]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def not_validating():
+    """Validation changes no prediction and triples the time of a small fit, so only tests that read it ask for it."""
+    with pytest.MonkeyPatch.context() as patch:
+        default = WholeModel._validates_unasked
+        patch.setattr(WholeModel, "_validates_unasked", False)
+        yield default
+
+
+@pytest.fixture
+def validating(not_validating, monkeypatch):
+    """Give the estimators back their own default."""
+    monkeypatch.setattr(WholeModel, "_validates_unasked", not_validating)
 
 
 @pytest.fixture(scope="session")

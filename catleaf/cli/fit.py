@@ -12,19 +12,14 @@ from catleaf.core.atomic import after_updates, write_text
 from catleaf.core.console import log, quiet, recorded_warnings, step
 from catleaf.core.errors import CatleafError, plural, warn
 from catleaf.core.settings.effects import warn_of_idle
-from catleaf.core.settings.sections import Settings
-from catleaf.evaluate.assessment import Assessment, audit_parameters, figures, importance, kind_of_rows, parameters_of
-from catleaf.evaluate.baselines import fixed_baselines, recent_means, trees_alone
 from catleaf.evaluate.report.text_table import printable
 from catleaf.evaluate.summary import summary_of
-from catleaf.evaluate.threshold import with_own_thresholds
-from catleaf.evaluate.verdict import account, report_figures
+from catleaf.evaluate.verdict import report_figures
 from catleaf.model.overview import prediction_in_words
 from catleaf.pipeline.local.budget import now
 from catleaf.pipeline.local.fit import Fit, fit_table
-from catleaf.tasks import Figures, Scored
+from catleaf.pipeline.local.quality import record_quality, validated_figures, validated_report
 from catleaf.temporal.labels import labels_from_events
-from catleaf.validation.split import divided
 
 
 def run(options: Namespace) -> None:
@@ -61,17 +56,18 @@ def run(options: Namespace) -> None:
             warn("There are too few rows to estimate the model's quality, or to report on it.")
     model, results, weak_spots = fit.model, None, []
     if fit.scored:
-        scored = with_own_thresholds(fit.scored, settings.train.threshold)
         with step("fitting the baselines"):
-            results = figures(model, scored, _baselines(fit, settings, bool(options.report)))
-        model.quality = account(model, results, "validated")
+            results = validated_figures(fit, settings, every_baseline=bool(options.report))
+        record_quality(model, results)
         with after_updates(options.output):
             # The model was saved before this slow estimate, and someone may have updated it since.
             if first_saved and _state_of(options.output) == first_saved:
                 model.save(options.output)
         if options.report:
             with step("writing the report"):
-                weak_spots = _write_report(options.report, fit, settings, results, scored, said)
+                page, weak_spots = validated_report(fit, settings, results, said)
+            write_text(options.report, page)
+            log.info("wrote %s", options.report)
         report_figures(model, results, "validated")
     summary = summary_of(model, results, "folds", fit.findings, said)
     summary.attention += weak_spots
@@ -79,30 +75,6 @@ def run(options: Namespace) -> None:
     rows, predicted = plural(len(fit.examples), "row"), prediction_in_words(model.preparation)
     saved = printable(f"Saved {options.output}, which predicts {predicted}. It learnt from {rows}.")
     conclude(f"{saved}\n{summary.text(warnings_are='above')}", results, options.json)
-
-
-def _baselines(fit: Fit, settings: Settings, every: bool) -> Figures | None:
-    """Score the recent means of a log, which are quick, or else `every` baseline."""
-    rounds = [divided(fit.examples, fold) for fold in fit.folds if every or fit.examples.split_by == "time"]
-    if every:
-        return fixed_baselines(rounds) | trees_alone(rounds, settings, fit.model.task)
-    return recent_means(rounds) if rounds else None
-
-
-def _write_report(
-    path: str, fit: Fit, settings: Settings, results: Figures, scored: Scored, warnings: list[str]
-) -> list[str]:
-    """Write the report. Return the segments on which it finds the model clearly worse, in words."""
-    from catleaf.evaluate.report.page import report_page
-
-    model, examples = fit.model, fit.examples
-    method = f"{kind_of_rows(model)}, each scored by a model refitted without it"
-    parameters, shares = parameters_of(model) | audit_parameters(settings), importance(model, examples)
-    assessment = Assessment(results, scored, None, shares, fit.findings, method, parameters, warnings=warnings)
-    assessment = assessment.by_column(model, fit.coder, examples, examples)
-    write_text(path, report_page(model, examples, fit.matrix, assessment))
-    log.info("wrote %s", path)
-    return assessment.weak_spots
 
 
 def _state_of(path: str) -> tuple[int, int] | None:

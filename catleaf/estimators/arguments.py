@@ -12,6 +12,7 @@ from catleaf.core.errors import CatleafError, listing, quote, warn
 from catleaf.core.settings.params import input_dir, settings_for_fit
 from catleaf.core.settings.sections import Dataset, Labelling, ReadOptions, Settings
 from catleaf.core.settings.values import date_as_text
+from catleaf.database.linked import Database
 from catleaf.estimators.discreet import discreet
 from catleaf.estimators.inputs import seed_of
 from catleaf.estimators.related import (
@@ -19,6 +20,7 @@ from catleaf.estimators.related import (
     Length,
     as_frame,
     opened_database,
+    rows_from_events,
     with_related_state,
 )
 from catleaf.estimators.whole_model import WholeModel
@@ -29,7 +31,7 @@ from catleaf.tables.frames import as_table, is_frame
 from catleaf.tables.sources.declared import declared_tables
 from catleaf.tables.sources.related import Places
 from catleaf.tables.table import Table
-from catleaf.temporal.labels import LABEL, labels_from_events
+from catleaf.temporal.labels import LABEL
 
 
 @dataclass(eq=False, repr=False)
@@ -64,6 +66,7 @@ class CatLeafArguments(WholeModel):
     split: str | None = None
     on_leak: str | None = None
     allow: str | Sequence[str] | None = None
+    validate: bool | None = None
     config: Config = None
     strict_columns: bool = False
     keep_negatives: float | None = None
@@ -116,11 +119,9 @@ class CatLeafArguments(WholeModel):
             raise CatleafError("fit was given no X. Pass X and y, or neither, and set events to make the labels.")
         if settings.labels.events and settings.data.task is None:
             _require_two_outcomes(settings.labels)
-        database = opened_database(settings, self.related if related is None else related, self.config)
+        database = self._database(settings, related)
         if X is None:
-            assert database is not None
-            labels = labels_from_events(database, settings).cells
-            X, y = labels.drop_columns(LABEL), labels[LABEL].to_numpy()
+            X, y = rows_from_events(database, settings)
         if settings.labels.events and y is not None:
             if LABEL in getattr(X, "column_names", getattr(X, "columns", ())):
                 raise CatleafError(f"X has the labels' column {quote(LABEL)}. Take it out, and pass it as y.")
@@ -129,6 +130,9 @@ class CatLeafArguments(WholeModel):
         if database:
             self._places_read = self.related
         return self
+
+    def _database(self, settings: Settings, related: Any) -> Database | None:
+        return opened_database(settings, self.related if related is None else related, self.config)
 
     def _own_model(self) -> Model:
         """Read the tables once, and again only if `related` has been set to others."""

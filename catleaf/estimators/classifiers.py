@@ -136,6 +136,10 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
         "drop" leaves out a column that shows the marks of being recorded after the outcome, and warns of other leaks.
     allow : list of str
         Columns to keep all the same, or checks of the leak audit to pass over.
+    validate : bool
+        Measure the model by refitting it in folds, as ``catleaf fit`` does. It changes no prediction, unless under
+        ``minutes``, and makes the fit up to about four times as long. By default it is done, except in the clones that
+        searches, cross-validation and ensembles fit.
     config : path or dict
         Any other settings, laid out as in params.yaml.
     strict_columns : bool
@@ -160,6 +164,11 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
     Attributes
     ----------
     classes_, n_features_in_, feature_names_in_
+    validation_ : mapping
+        The validated figures, such as ``validation_["auc"]``. It prints as a few lines. A loaded model has it too.
+    feature_importances_ : ndarray
+        Each column's share of how far the scores move. They sum to 1, unless every row gets the same score.
+        What comes from related tables counts for the keys that lead to them.
     threshold_ : float, or None with several classes
     decisions_ : list of str
         What was chosen, in words.
@@ -192,7 +201,7 @@ class LeafLogisticClassifier(TreeParameters, _Classifier):
         Train on this share of the negatives. The probabilities are corrected for it.
     split, time, entity
         How rows are held out to choose the penalty, as in ``CatLeafClassifier``.
-    task : {"binary", "multiclass"}, optional
+    task, validate
         As in ``CatLeafClassifier``.
     random_state : int or RandomState, optional
 
@@ -211,6 +220,7 @@ class LeafLogisticClassifier(TreeParameters, _Classifier):
     time: str | None = None
     entity: str | Sequence[str] | None = None
     task: str | None = None
+    validate: bool | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight)

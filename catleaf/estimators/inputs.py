@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from catleaf.core.console import quiet
 from catleaf.core.errors import CatleafError, quote, warn
 from catleaf.core.settings.params import check
-from catleaf.core.settings.sections import Dataset, ReadOptions
+from catleaf.core.settings.sections import Dataset, ReadOptions, Settings
 from catleaf.tables.frames import as_column, as_table, is_frame, simplest
 from catleaf.tables.read import load_table
 from catleaf.tables.table import Table
@@ -110,6 +110,9 @@ class Labelled:
             positive = data.positive and self.labels.positive
             return data.model_copy(update={"target": self.labels.target, "positive": positive})
         return data.model_copy(update={"target": self.labels.target, "task": self.task.name})
+
+    def described_in(self, settings: Settings) -> Settings:
+        return settings.model_copy(update={"datasets": {settings.dataset: self.described(settings.data)}})
 
     def classes(self) -> np.ndarray:
         """The caller's own value for each outcome."""

@@ -70,9 +70,11 @@ def load(path: str | os.PathLike[str], related: Places | None = None) -> CatLeaf
     model = Model.load(path)
     interface = model.interface = model.interface or _interface_of_file(model)
     data = model.preparation.data.model_dump(exclude_defaults=True)
+    allowed = [name for found in model.preparation.findings if found.action == "allowed" for name in found.columns]
     config = model.settings.model_dump(exclude={"dataset", "datasets"}) | {
         "dataset": "saved",
         "datasets": {"saved": data},
+        "audit": {"allow": allowed},
     }
     estimator = (CatLeafRegressor if model.task.name == "regression" else CatLeafClassifier)(
         config=config, related=related

@@ -20,7 +20,7 @@ class CatLeafRegressor(RegressorMixin, CatLeafArguments):
 
     Attributes
     ----------
-    n_features_in_, feature_names_in_, decisions_, leaks_
+    n_features_in_, feature_names_in_, validation_, feature_importances_, decisions_, leaks_
         As in ``CatLeafClassifier``.
 
     Examples

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -19,7 +20,7 @@ from catleaf.model.fitted import Model
 from catleaf.tables.frames import is_frame
 from catleaf.tables.sources.related import Places
 from catleaf.tables.text import is_text
-from catleaf.temporal.labels import labels_from_events
+from catleaf.temporal.labels import LABEL, labels_from_events
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | None
 Length = str | float | timedelta
@@ -60,6 +61,13 @@ def make_labels(
     database = opened_database(settings, related, config)
     assert database is not None
     return as_frame(labels_from_events(database, settings).cells)
+
+
+def rows_from_events(database: Database | None, settings: Settings) -> tuple[pa.Table, np.ndarray]:
+    """X and y for an estimator that was given none."""
+    assert database is not None
+    labels = labels_from_events(database, settings).cells
+    return labels.drop_columns(LABEL), labels[LABEL].to_numpy()
 
 
 def opened_database(settings: Settings, related: Places | None, config: Config) -> Database | None:

@@ -1,25 +1,30 @@
 """What the classifiers and the regressor share: fitting, refreshing and explaining a whole model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from catleaf.core.console import quiet
 from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import ReadOptions, Refresh, Settings
 from catleaf.database.linked import Database
 from catleaf.estimators.inputs import Labelled, TableEstimator, labelled, log_table
-from catleaf.estimators.related import checked_places, with_related_state
+from catleaf.estimators.insight import NOT_VALIDATED, importances, model_card, quality_of, report_of
+from catleaf.estimators.related import checked_places, rows_from_events, with_related_state
+from catleaf.evaluate.report.notebook import Quality, Report, ShownDrift
 from catleaf.inference.explain import class_asked_for, shares_of_rows
 from catleaf.inference.records import FEW_RECORDS, RecordScorer
 from catleaf.inference.score import drift_of, options_for, with_related
 from catleaf.model.drift.findings import Drift
 from catleaf.model.fitted import Interface, Model
 from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
-from catleaf.pipeline.local.fit import fit_table
+from catleaf.pipeline.local.fit import Fit, fit_table
+from catleaf.pipeline.local.quality import record_quality, validated_figures
 from catleaf.pipeline.local.update import updated_safely
 from catleaf.prepare.rows import Rows
 from catleaf.tables.frames import as_table, rows_of
@@ -27,6 +32,16 @@ from catleaf.tables.table import Table
 
 
 class WholeModel(TableEstimator):
+    validate: bool | None
+    # What `validate=None` comes to.
+    _validates_unasked = True
+
+    def __sklearn_clone__(self) -> Self:
+        """Searches, cross-validation and ensembles fit clones, and read no validated figure of theirs."""
+        copy: Self = super().__sklearn_clone__()
+        copy._validates_unasked = False
+        return copy
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
@@ -47,12 +62,90 @@ class WholeModel(TableEstimator):
         data = settings.data
         table = self._training_table(X, data.read)
         given = labelled(table, y, sample_weight, data.positive, task=data.task or "classes")
-        settings = settings.model_copy(update={"datasets": {settings.dataset: given.described(data)}})
+        settings = given.described_in(settings)
         others = None if unlabelled is None else as_table(unlabelled, options=data.read, name="unlabelled")
         interface = self._interface(given)
-        model = fit_table(given.table, settings, unlabelled=others, weight=given.weight, database=database).model
+        model = self._fitted(given.table, settings, unlabelled=others, weight=given.weight, database=database)
         model.interface = interface
         return self._adopt(model)
+
+    def _fitted(self, table: Table, settings: Settings, **for_prepare: Any) -> Model:
+        if not isinstance(self.validate, bool | np.bool_ | None):
+            raise CatleafError(f"validate is {self.validate!r}. Make it True, False or None.")
+        validate = self._validates_unasked if self.validate is None else bool(self.validate)
+        fits: list[Fit] = []
+        try:
+            fit = fit_table(table, settings, validate=validate, keep=fits.append, **for_prepare)
+        except CatleafError as error:
+            if not fits:
+                raise
+            warn(f"The model was fitted, but could not be validated. {error}")
+            return fits[0].model
+        if fit.scored is not None:
+            record_quality(fit.model, validated_figures(fit, settings))
+        elif self.validate:
+            warn("There are too few rows to validate the model.")
+        return fit.model
+
+    @property
+    def validation_(self) -> Quality:
+        """The validated figures, under the keys of ``catleaf fit --json``. They print as a few lines."""
+        check_is_fitted(self)
+        if not self._model.quality:
+            raise AttributeError(
+                "This model has no validation_: it had too few rows, or validate was False, or it is a clone, such as "
+                f"a search's best_estimator_. {NOT_VALIDATED}."
+            )
+        return quality_of(self._model)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of how far the training rows' scores move, in the order of ``feature_names_in_``."""
+        check_is_fitted(self)
+        if (shares := importances(self._model, self._input_names())) is None:
+            raise AttributeError("This model's file has no record of feature_importances_. Fit it again.")
+        return shares
+
+    def report(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, history: Any = None, related: Any = None
+    ) -> Report:
+        """Make the page of ``catleaf fit --report``. A notebook shows it, and its ``write_html`` saves it.
+
+        Given the training table, it refits in folds and fits the baselines, which takes longer than ``fit`` did.
+        Given other labelled rows, it measures the model on those that it has not learnt, as ``catleaf evaluate`` does.
+        The result also has the figures, as ``validation_`` does. ``history`` and ``related`` are as in ``predict``.
+        With ``events`` it needs no X and y.
+        """
+        model, options = self._informed(related), options_for(self._model, ReadOptions())
+        model = model if history is None else model.told(log_table(history, options))
+        assert model.interface is not None
+        with quiet():
+            settings = self._settings()
+        if X is None:
+            if not settings.labels.events:
+                raise CatleafError("report needs X and y, as an estimator keeps no rows. Pass its own, or new ones.")
+            X, y = rows_from_events(self._database(settings, related), settings)
+        table, labels = self._scoring_table(X, options), model.preparation.labels
+        table = replace(table, cells=table.cells.select([name for name in table.names if name != labels.target]))
+        y = None if y is None else pd.Series(column_or_1d(np.asarray(y), warn=True), name=labels.target)
+        given = labelled(table, y, sample_weight, None, labels, model.interface.weight_scale)
+        return report_of(model, given, given.described_in(settings), lambda: self._database(settings, related))
+
+    def _database(self, settings: Settings, related: Any) -> Database | None:
+        return None
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """scikit-learn's diagram and, once fitted, the model's quality and strongest columns."""
+        diagram = super()._repr_html_
+        return lambda: str(diagram()) + self._card()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        forms: dict[str, str] = super()._repr_mimebundle_(**options)
+        return {kind: form + self._card() if kind == "text/html" else form for kind, form in forms.items()}
+
+    def _card(self) -> str:
+        return model_card(self._model) if self.__sklearn_is_fitted__() else ""
 
     def _refresh(self, X: Any, y: Any, sample_weight: Any, rate: float, force: bool, related: Any) -> Self:
         rate = check(Refresh, {"rate": rate}, "partial_fit").rate
@@ -116,9 +209,10 @@ class WholeModel(TableEstimator):
         """Compare new rows with the training rows, as ``catleaf drift`` does. ``predict`` does not.
 
         The result has ``drifted``, and ``findings``, each with a ``column``, a ``kind`` and a ``message``.
+        It prints as a few lines, and a notebook shows it as a table.
         """
         model, table = self._told(X, history, related)
-        return drift_of(model, [table])
+        return ShownDrift(**vars(drift_of(model, [table])))
 
     def _scoring_table(self, X: Any, options: ReadOptions) -> Table:
         return self._new_table(X, options)

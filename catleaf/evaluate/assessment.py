@@ -25,7 +25,7 @@ from catleaf.tasks import Figures, Scored
 from catleaf.validation.split import folds
 
 _IMPORTANCE_ROWS = 2000
-TEST_FILE = "rows of the test file"
+TEST_FILE, NEW_ROWS = "rows of the test file", "new labelled rows"
 
 
 class Results(NamedTuple):
@@ -105,6 +105,14 @@ def assess(
     method = TEST_FILE if settings.data.test else f"held-out {kind_of_rows(model)}"
     shares, said = importance(model, training), [*warnings, *model.warnings]
     return Assessment(results, scored, cross_validated, shares, findings, method, parameters, warnings=said)
+
+
+def assess_new_rows(model: Model, rows: Examples, warnings: list[str]) -> Assessment:
+    """Give an account of labelled rows that the model has not learnt, with no training row at hand."""
+    scored, findings = model.scored(rows), model.preparation.findings
+    results, shares = figures(model, scored), importance(model, rows)
+    assessment = Assessment(results, scored, None, shares, findings, NEW_ROWS, parameters_of(model), warnings=warnings)
+    return assessment.by_column(model, model.preparation.preparer, rows, rows)
 
 
 def audit_parameters(settings: Settings) -> dict[str, Any]:

@@ -16,6 +16,7 @@ NAMES = [name_of(page) for page in PAGES]
 
 
 @pytest.mark.long
+@pytest.mark.usefixtures("validating")
 @pytest.mark.parametrize("name", JOURNEYS)
 def test_every_block_of_a_page_runs(name, tmp_path):
     with Reader(name, tmp_path) as reader:

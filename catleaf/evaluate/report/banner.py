@@ -33,13 +33,14 @@ class Banner:
     warnings: list[str]
 
 
-def banner(model: Model, training: Examples, assessment: Assessment) -> Banner:
+def banner(model: Model, training: Examples | None, assessment: Assessment) -> Banner:
+    """Without the `training` rows it is not known how the audit was run, so only its findings are told."""
     figures, task, findings = assessment.figures, model.task, assessment.findings
     doubts = [finding.message for finding in findings if finding.action == "warned"]
     doubts += model.preparation.validation.caveats
     faults = doubts + cautions(model, figures)
     points = faults + [finding.message for finding in findings if finding.action != "warned"]
-    exemption, place = _exemption(assessment, len(training)), standing(task, figures)
+    exemption, place = "" if training is None else _exemption(assessment, len(training)), standing(task, figures)
     alarm = faults or lack_of_skill(task, figures) or place == "beaten"
     others = [said for said in dict.fromkeys(assessment.warnings) if not any(point in said for point in points)]
     return Banner(
@@ -47,7 +48,7 @@ def banner(model: Model, training: Examples, assessment: Assessment) -> Banner:
         verdict(task, figures, bool(doubts)),
         points,
         _held_out(model, training, assessment),
-        exemption or "The leak audit found nothing." * (not findings),
+        exemption or "The leak audit found nothing." * (not findings and training is not None),
         [_CELLS.sub(rf"\1 {HIDDEN}", said) for said in others],
     )
 
@@ -62,9 +63,11 @@ def _exemption(assessment: Assessment, rows: int) -> str:
     return f"Exempt from the leak audit, by audit.allow (--allow): {listing(allowed, len(allowed))}." if allowed else ""
 
 
-def _held_out(model: Model, training: Examples, assessment: Assessment) -> str:
+def _held_out(model: Model, training: Examples | None, assessment: Assessment) -> str:
     """Say how the scored rows were kept from the model."""
     validation, data = model.preparation.validation, model.preparation.data
+    if training is None:
+        return "The model has not learnt the scored rows, so the figures hold for rows that are like them."
     if assessment.method == TEST_FILE:
         return "The scored rows are those of the test file, so the figures hold for rows that are like them."
     if validation.reason:

@@ -11,6 +11,8 @@ from catleaf.model.drift.histograms import CROWD
 
 _WIDTH, _CELL = 110, 36
 _MOST_LISTED = 25
+# In the library: the messages that are printed, and the columns in a notebook's table.
+_TOLD, _IN_A_CARD = 3, 8
 _DISTANCE = "A distance runs from 0, for the same distribution, to 1. Few rows give some by luck."
 
 
@@ -24,7 +26,7 @@ def verdict(drift: Drift) -> str:
     if not changed:
         return f"No drift was found in {plural(len(drift.columns), 'column')} or in the scores."
     broken = [finding.column for finding in drift.findings if finding.broken]
-    stop = f" The values of {listing(broken)} seem to be wrong, so predict would stop." * bool(broken)
+    stop = f" The values of {listing(broken)} seem to be wrong, so `catleaf predict` would stop." * bool(broken)
     return f"Drift was found in {' and in '.join(changed)}.{stop}"
 
 
@@ -68,6 +70,36 @@ def as_page(drift: Drift, source: str, model: str) -> str:
     words = {"verdict": verdict(drift), "caveats": caveats(drift), "on_distance": _DISTANCE, "level": _level(drift)}
     facts = {"drift": drift, "kinds": _kinds(drift), "source": source, "model": model}
     return render("drift.html", **facts, **words, crowd=CROWD)
+
+
+def in_brief(drift: Drift) -> str:
+    messages = [finding.message for finding in drift.findings] + drift.notes
+    lines = [_wrapped(f"{verdict(drift)} {_about(drift)}"), *(_wrapped(message, "- ") for message in messages[:_TOLD])]
+    if more := len(messages[_TOLD:]):
+        lines.append(f"- and {more} more, in .findings" + " and .notes" * bool(drift.notes))
+    return "\n".join(lines)
+
+
+def as_card(drift: Drift) -> str:
+    """A small table: the columns that drifted, then those that the model relies on most, then the scores."""
+    kinds = _kinds(drift)
+    columns = sorted(drift.columns, key=lambda column: column.name not in kinds)[:_IN_A_CARD]
+    listed = [(column, kinds.get(column.name, "")) for column in columns]
+    listed += [(score, kinds.get(None, "")) for score in sorted(drift.scores, key=lambda score: -score.distance)[:1]]
+    more = len(drift.columns) - len(columns)
+    return render(
+        "drift_card.html",
+        verdict=verdict(drift),
+        about=_about(drift),
+        level=_level(drift),
+        listed=listed * (drift.rows >= CROWD),
+        foot=f"{plural(more, 'more column')} in .columns. " * bool(more) + _DISTANCE,
+        messages=drift.for_a_page,
+    )
+
+
+def _about(drift: Drift) -> str:
+    return " ".join([f"X has {plural(drift.rows, 'row')}.", *caveats(drift)]) * bool(drift.rows)
 
 
 def _kinds(drift: Drift) -> dict[str | None, str]:

@@ -35,3 +35,8 @@ def report_page(
     """
     book = RuleBook(model, training if sample is None else sample, matrix)
     return render("report.html", summary=summarise(model, training, assessment, book))
+
+
+def new_rows_page(model: Model, assessment: Assessment) -> str:
+    """Render the report without the parts that need the training rows: the baselines, the leaves and the groups."""
+    return render("report.html", summary=summarise(model, None, assessment, None))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from catleaf.evaluate.assessment import TEST_FILE, Assessment
+from catleaf.evaluate.assessment import NEW_ROWS, TEST_FILE, Assessment
 from catleaf.evaluate.classes import class_figures, confusion
 from catleaf.evaluate.decision import counts_with_intervals, goal_line
 from catleaf.evaluate.report.banner import banner
@@ -34,7 +34,7 @@ class Confusion:
     named: int
 
 
-def summarise(model: Model, training: Examples, assessment: Assessment, book: RuleBook) -> dict[str, Any]:
+def summarise(model: Model, training: Examples | None, assessment: Assessment, book: RuleBook | None) -> dict[str, Any]:
     """The values that templates/report.html shows."""
     figures, scored, task, labels = assessment.figures, assessment.scored, model.task, model.preparation.labels
     axis = prediction_axis(task, assessment.dependences)
@@ -45,7 +45,8 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         "labels": labels,
         "assessment": assessment,
         "banner": banner(model, training, assessment),
-        "training_rows": len(training),
+        "training_rows": _rows_learnt(model) if training is None else len(training),
+        "of_new_rows": training is None,
         "base_rate": model.base_rate,
         "weight": model.preparation.data.weight,
         "labels_made": labels_in_words(model),
@@ -61,18 +62,22 @@ def summarise(model: Model, training: Examples, assessment: Assessment, book: Ru
         "dependences": [(dependence, dependence_chart(dependence, axis)) for dependence in assessment.dependences],
         "prediction_axis": axis,
         "time_charts": time_charts(task, periods) if periods else [],
-        "rules": book.strongest(),
-        "rule_rows": len(book.examples),
-        "group_charts": group_charts(training),
+        "rules": book.strongest() if book else [],
+        "rule_rows": len(book.examples) if book else 0,
+        "group_charts": [] if training is None else group_charts(training),
         "decisions": [
             # Beside a test file, the split is that of the folds alone.
-            *filter(None, [model.preparation.validation.reason] * (assessment.method == TEST_FILE)),
+            *filter(None, [model.preparation.validation.reason] * (assessment.method in (TEST_FILE, NEW_ROWS))),
             *rows_left_out(model),
             f"encoding: {model.encoder.method}",
             *feature_choices(model),
             model.blend.summary,
         ],
     }
+
+
+def _rows_learnt(model: Model) -> int:
+    return model.profile.rows if model.profile else sum(batch.rows for batch in model.preparation.learnt)
 
 
 def _confusion(model: Model, scored: Scored) -> Confusion:

@@ -1,7 +1,5 @@
 """The figures and the report of a fit that was validated, for `catleaf fit` and the estimators."""
 
-from collections.abc import Sequence
-
 from catleaf.core.settings.sections import Settings
 from catleaf.evaluate.assessment import Assessment, audit_parameters, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, recent_means, trees_alone
@@ -13,30 +11,30 @@ from catleaf.tasks import Figures, Scored
 from catleaf.validation.split import divided
 
 
-def record_quality(fit: Fit, settings: Settings) -> Figures:
-    """Give the model its figures on the folds, and return them. Only a log's baselines are quick enough to be there."""
-    rounds = [divided(fit.examples, fold) for fold in fit.folds if fit.examples.split_by == "time"]
-    results = figures(fit.model, _scored(fit, settings), recent_means(rounds) if rounds else None)
-    fit.model.figures, fit.model.quality = results, account(fit.model, results, "validated")
-    return results
+def validated_figures(fit: Fit, settings: Settings, every_baseline: bool = False) -> Figures:
+    """Measure the folds' rows. Unless `every_baseline` is asked for, there are only a log's, which are quick."""
+    rounds = [divided(fit.examples, fold) for fold in fit.folds if every_baseline or fit.examples.split_by == "time"]
+    if every_baseline:
+        baselines = fixed_baselines(rounds) | trees_alone(rounds, settings, fit.model.task)
+    else:
+        baselines = recent_means(rounds) if rounds else {}
+    return figures(fit.model, _scored(fit, settings), baselines)
 
 
-def validated_report(fit: Fit, settings: Settings, warnings: Sequence[str]) -> tuple[Figures, str]:
-    """Return the figures with every baseline, and the report's page."""
+def record_quality(model: Model, results: Figures) -> None:
+    model.figures, model.quality = results, account(model, results, "validated")
+
+
+def validated_report(fit: Fit, settings: Settings, results: Figures, warnings: list[str]) -> tuple[str, list[str]]:
+    """Return the report's page, and the segments on which it finds the model clearly worse, in words."""
     from catleaf.evaluate.report.page import report_page
 
     model, examples, scored = fit.model, fit.examples, _scored(fit, settings)
-    rounds = [divided(examples, fold) for fold in fit.folds]
-    results = figures(model, scored, fixed_baselines(rounds) | trees_alone(rounds, settings, model.task))
+    method = f"{kind_of_rows(model)}, each scored by a model refitted without it"
     parameters, shares = parameters_of(model) | audit_parameters(settings), importance(model, examples)
-    assessment = Assessment(
-        results, scored, None, shares, fit.findings, validated_on(model), parameters, warnings=list(warnings)
-    ).by_column(model, fit.coder, examples, examples)
-    return results, report_page(model, examples, fit.matrix, assessment)
-
-
-def validated_on(model: Model) -> str:
-    return f"{kind_of_rows(model)}, each scored by a model refitted without it"
+    assessment = Assessment(results, scored, None, shares, fit.findings, method, parameters, warnings=warnings)
+    assessment = assessment.by_column(model, fit.coder, examples, examples)
+    return report_page(model, examples, fit.matrix, assessment), assessment.weak_spots
 
 
 def _scored(fit: Fit, settings: Settings) -> Scored:
