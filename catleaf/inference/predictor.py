@@ -1,4 +1,4 @@
-"""A model's predictions by compiled loops, and when those are worth setting up."""
+"""A model's predictions by kernels, and when those are worth setting up."""
 
 from copy import copy
 from functools import cache, cached_property
@@ -13,20 +13,20 @@ from catleaf.learners import Learner
 from catleaf.model.fitted import Model, in_batches
 from catleaf.prepare.rows import Rows
 
-# Loading numba and packing the trees take about as long as scoring so many rows without them.
+# Compiling the kernels and packing the trees take about as long as scoring so many rows without them.
 _WORTH_COMPILING = 50_000
 _BLOCK_ROWS = 4096
 
 
 def _compiled(learner: Learner) -> Learner:
-    """A copy that scores by its compiled loop, which is set up when it first scores."""
+    """A copy that scores by its kernel, which is set up when it first scores."""
     twin, scorer = copy(learner), cache(learner.compiled)
     vars(twin)["score"] = lambda inputs: scorer()(inputs)
     return twin
 
 
 class Compiled:
-    """A model that predicts by compiled loops. Nothing is set up until it is used."""
+    """A model that predicts by kernels. Nothing is set up until it is used."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.was_asked = model, False

@@ -22,6 +22,7 @@ from catleaf.features.encoding import Encoding
 from catleaf.learners import Candidate, Learner, Scorer, squeezed
 from catleaf.tasks import Task
 from catleaf.trees.averaged import AveragedTrees
+from catleaf.trees.compiled.teams import Teams
 from catleaf.trees.compiled.walk import Walk
 
 _MIN_ROWS = 500
@@ -130,5 +131,6 @@ class ExtraTrees(Learner):
         return [(features[:_MOST_EDGES], thresholds[:_MOST_EDGES])]
 
     def compiled(self) -> Scorer:
-        walk = Walk.of(self.trees, self.trees.roots)
-        return lambda inputs: squeezed(self._raw(self.trees.mean_of(walk.leaves(inputs.by_feature))))
+        trees, zeros = self.trees, np.zeros((1, self.task.width))
+        walk = Walk(Teams.of(trees, trees.means, [trees.roots]))
+        return lambda inputs: squeezed(self._raw(walk.sums(inputs.by_feature, zeros)[0] / len(trees.roots)))

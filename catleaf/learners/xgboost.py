@@ -80,7 +80,7 @@ class Trees(Learner):
     def compiled(self) -> Scorer:
         if self.on_leaves:
             return self.score
-        packed = Packed.of(self.ensembles)
+        packed = Packed(self.ensembles)
         return lambda inputs: squeezed(packed.mean(inputs.by_feature))
 
 

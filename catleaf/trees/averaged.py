@@ -29,13 +29,11 @@ class AveragedTrees(Nodes):
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """The mean outcomes, of shape (rows, outcomes)."""
-        return self.mean_of(self.reached(features))
-
-    def mean_of(self, leaves: np.ndarray) -> np.ndarray:
-        """Average the means of these leaves, which have the shape (rows, trees)."""
-        # numpy sums slowly along a middle axis, unless the last has one item.
-        leaves, axis = (leaves.T, 0) if self.means.shape[1] > 1 else (leaves, 1)
-        return np.asarray(self.means.take(leaves, axis=0).sum(axis=axis, dtype=np.float64) / len(self.roots))
+        totals = np.zeros((len(features), self.means.shape[1]))
+        # One tree after another, as the kernel and the exports add them.
+        for leaves in self.reached(features).T:
+            totals += self.means.take(leaves, axis=0)
+        return totals / len(self.roots)
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         """Credit each split on a row's path with the change in the mean. Shape (rows, outcomes, features)."""

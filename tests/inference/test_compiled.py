@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,15 @@ from catleaf import CatLeafClassifier, load, read_table
 from catleaf.cli.main import main
 from catleaf.core.graph import column, lookup
 from catleaf.core.settings.sections import Derived
+from catleaf.features.basis import Curve
+from catleaf.features.encoder import Inputs
 from catleaf.features.text.reading import TextFeatures
 from catleaf.inference.compiled.arithmetic import Instructions
 from catleaf.inference.compiled.record import _deriving
 from catleaf.inference.compiled.text import TextReader
 from catleaf.inference.predictor import Compiled
+from catleaf.learners.network import Network
+from catleaf.learners.solvers.perceptron import Perceptron
 from catleaf.model.prepare import prepare
 from catleaf.prepare.derive import derive
 from catleaf.prepare.texts import TextColumn, Texts
@@ -45,7 +50,7 @@ def boosted(objective, depth):
     return X, xgboost.train(parameters, xgboost.DMatrix(X, y), 30 if depth < 10 else 3)
 
 
-@pytest.mark.parametrize("depth", [1, 6, 30])
+@pytest.mark.parametrize("depth", [1, 6, 8, 30])
 @pytest.mark.parametrize(
     ("objective", "link"),
     [
@@ -57,12 +62,39 @@ def boosted(objective, depth):
 )
 def test_packed_trees_give_xgboost_s_scores_to_the_last_bit(objective, link, depth):
     X, booster = boosted(objective, depth)
-    packed = Packed.of([ensemble := Ensemble.of(booster, link)])
+    packed = Packed([ensemble := Ensemble.of(booster, link)])
     # The rows' own values are the thresholds, so many lie on a split's edge.
     for rows in (X, X[:3]):
         expected = booster.inplace_predict(rows, predict_type="margin").reshape(len(rows), -1)
         np.testing.assert_array_equal(packed.mean(np.ascontiguousarray(rows.T)), expected)
         np.testing.assert_array_equal(ensemble.walked(rows).reshape(len(rows), -1), expected)
+
+
+@settings(max_examples=15)
+@given(st.sampled_from([2, 3, 16, 17, 256, 257]), st.integers(1, 9), st.sampled_from([0, 1, 47, 48, 512, 513]))
+def test_lopsided_trees_of_any_size_are_packed(leaves, trees, rows):
+    X, _ = boosted("reg:squarederror", 1)
+    parameters = {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": leaves, "lambda": 0}
+    booster = xgboost.train(parameters, xgboost.DMatrix(X, np.exp(np.nan_to_num(X).sum(axis=1))), trees)
+    ensemble, X = Ensemble.of(booster, "identity"), X[:rows]
+    np.testing.assert_array_equal(Packed([ensemble]).mean(np.ascontiguousarray(X.T))[:, 0], ensemble.score(X))
+
+
+@pytest.mark.parametrize(("classes", "hidden"), [(1, [5, 3]), (11, [16, 9]), (200, [7])])
+@pytest.mark.parametrize("rows", [0, 1, 13])
+def test_a_network_of_any_shape_scores_as_with_numpy(classes, hidden, rows):
+    X, random = boosted("reg:squarederror", 1)[0].copy(), np.random.RandomState(0)
+    X[:, 3] = X[:, 3] > 0
+    curves, members = [Curve.fit(at, X[:, at], pieces) for at, pieces in enumerate([12, 1, 5, 1])], []
+    for count in 0, 4, 20:
+        sizes = [count, *hidden, classes]
+        weights, biases = (
+            [random.randn(*shape).astype("f4") for shape in shapes] for shapes in (pairwise(sizes), zip(sizes[1:]))
+        )
+        members.append(Perceptron(random.permutation(24)[:count], weights, biases))
+    X[:2] = [[1e30], [-1e30]]
+    network, inputs = Network(curves, members), Inputs(None, X[:rows])
+    np.testing.assert_array_equal(network.compiled()(inputs), network.score(inputs))
 
 
 def test_the_nodes_that_pruning_leaves_behind_are_no_leaves():
@@ -72,7 +104,7 @@ def test_the_nodes_that_pruning_leaves_behind_are_no_leaves():
     ensemble, expected = Ensemble.of(booster, "identity"), booster.inplace_predict(X, predict_type="margin")
     assert len(ensemble.nodes.splits) + len(ensemble.nodes.leaves) < len(ensemble.nodes.children)
     assert ensemble.leaf_counts.tolist() == [tree.count("leaf=") for tree in booster.get_dump()]
-    np.testing.assert_array_equal(Packed.of([ensemble]).mean(np.ascontiguousarray(X.T))[:, 0], expected)
+    np.testing.assert_array_equal(Packed([ensemble]).mean(np.ascontiguousarray(X.T))[:, 0], expected)
     rewritten = ensemble.with_leaf_values(ensemble.leaf_values, ensemble.intercept)
     np.testing.assert_array_equal(rewritten.score(X), expected)
 
@@ -127,7 +159,7 @@ def test_a_small_file_is_scored_the_same_with_no_large_library(name, capsys):
     arguments = ["predict", str(folder / f"{name}.catleaf"), str(folder / "rows.csv")]
     script = "import sys; from catleaf.cli.main import main; main(); print(*sys.modules, file=sys.stderr)"
     alone = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
-    assert not {"duckdb", "numba", "pandas", "scipy", "sklearn", "xgboost"} & set(alone.stderr.split())
+    assert not {"duckdb", "llvmlite", "numba", "pandas", "scipy", "sklearn", "xgboost"} & set(alone.stderr.split())
     main(arguments)  # Here xgboost scores, since it is imported.
     assert alone.stdout == capsys.readouterr().out
 

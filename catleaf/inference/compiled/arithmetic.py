@@ -1,22 +1,36 @@
-"""The graph's operations on numbers, as a list of instructions that one compiled loop runs."""
+"""The graph's operations on numbers, as a list of instructions that one kernel runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from inspect import signature
 
 import numpy as np
 
 from catleaf.core.graph import Forest, Node, in_order
-from catleaf.core.threads import compiled
+from catleaf.core.kernels import kernel
+from catleaf.core.kernels.control import Variable, cases, last_reached, loop, repeat
+from catleaf.core.kernels.values import Array, Span, Value, as_value, at_most, where
 from catleaf.trees.ranges import range_of
 
-_ARITHMETIC = ("input", "constant", "add", "subtract", "multiply", "divide", "float32")
-_INPUT, _CONSTANT, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOAT32 = range(len(_ARITHMETIC))
-_OPS = (*_ARITHMETIC, "less", "equal", "and", "where", "missing", "filled")
-_LESS, _EQUAL, _AND, _WHERE, _MISSING, _FILLED = range(len(_ARITHMETIC), len(_OPS))
-_FIND, _TAKE, _RANGE = range(len(_OPS), len(_OPS) + 3)
+# The operations that take several rows at once. A truth value is 1 or 0.
+_BY_VECTOR: dict[str, Callable[..., Value]] = {
+    "add": lambda x, y: x + y,
+    "subtract": lambda x, y: x - y,
+    "multiply": lambda x, y: x * y,
+    "divide": lambda x, y: x / y,
+    "float32": lambda x: x.astype(np.float32),
+    "less": lambda x, y: x < y,
+    "equal": lambda x, y: x.equals(y),
+    "and": lambda x, y: x * y,
+    "where": lambda condition, then, otherwise: where(condition.equals(0), otherwise, then),
+    "missing": lambda x: x.is_nan(),
+    "filled": lambda x, filling: where(x.is_nan(), filling, x),
+}
+_OPS = (*_BY_VECTOR, "input", "constant", "take", "find", "range")
+_INPUT, _CONSTANT, _TAKE, _FIND, _RANGE = range(len(_BY_VECTOR), len(_OPS))
 # So many rows' values of every node stay in the processor's cache.
-_ROWS = 128
+_ROWS, _LANES = 128, 4
 # Fibonacci hashing.
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_SPREAD = 0x9E3779B97F4A7C15
 
 
 class Instructions:
@@ -46,9 +60,8 @@ class Instructions:
 
     @staticmethod
     def can_run(outputs: Sequence[Node]) -> bool:
-        known = (*_OPS, "find", "take")
         nodes = (node for node in in_order(_unrounded(outputs)) if node.kind != "list")
-        return all(node.kind != "text" and (node.op in known or _as_range(node) is not None) for node in nodes)
+        return all(node.kind != "text" and (node.op in _OPS or _as_range(node) is not None) for node in nodes)
 
     def _instruction(self, node: Node) -> list[int]:
         if node.op == "input":
@@ -63,13 +76,14 @@ class Instructions:
             return [_TAKE, *arguments, self._numbers.add(node.data[0])]
         if node.op == "find":
             bits = len(node.data[0]).bit_length() + 1
-            return [_FIND, *arguments, self._slots.add(compiled(_hashed)(node.data[0], bits)), bits]
+            return [_FIND, *arguments, self._slots.add(_hashed(node.data[0], bits)), bits]
         return [_OPS.index(node.op), *arguments]
 
     def run(self, inputs: np.ndarray) -> np.ndarray:
         """The outputs, of shape (outputs, rows), from doubles of the shape (inputs, rows)."""
         outputs = np.empty((len(self._program[-1]), inputs.shape[1]), np.float32)
-        compiled(_run)(inputs, *self._program, outputs)
+        values = np.zeros((len(self._program[0]), min(_ROWS, inputs.shape[1] + -inputs.shape[1] % _LANES)))
+        _run(inputs, *self._program, values, outputs)
         return outputs
 
 
@@ -105,85 +119,52 @@ def _hashed(keys: np.ndarray, bits: int) -> np.ndarray:
 
     An empty slot has NaN, and the position after the last.
     """
-    slots = np.empty((1 << bits, 2))
-    slots[:, 0], slots[:, 1] = np.nan, len(keys)
-    for position in range(len(keys)):
-        # Adding zero turns -0.0 into 0.0.
-        at = np.int64(np.float64(keys[position] + 0.0).view(np.uint64) * _SPREAD >> np.uint64(64 - bits))
-        while slots[at, 1] < len(keys):
-            at = (at + 1) & ((1 << bits) - 1)
-        slots[at, 0], slots[at, 1] = keys[position], position
+    slots = np.tile([np.nan, len(keys)], (1 << bits, 1))
+    _insert(np.ascontiguousarray(keys, float), np.array([bits]), slots)
     return slots
 
 
+@kernel
+def _insert(keys: Array, bits: Array, slots: Array) -> None:
+    for position in loop(0, keys.shape[0]):
+        slot = _slot(keys[position], slots, 0, bits[0])
+        slot[0], slot[1] = keys[position], at_most(slot[1], position)
+
+
+def _slot(key: Value, slots: Array, first: Value | int, bits: Value) -> Array:
+    """The key's slot in the table that begins at `first`, or else the empty one where it would go."""
+    # Adding zero turns -0.0 into 0.0.
+    at = Variable((key + 0.0).view(np.int64) * _SPREAD >> as_value(64) - bits)
+    for _ in repeat(lambda: (slots[first + at, 0].equals(key) | slots[first + at, 0].is_nan()) ^ 1):
+        at.set((at + 1) & ((as_value(1) << bits) - 1))
+    return slots[first + at]
+
+
+@kernel
 def _run(
-    inputs: np.ndarray,
-    instructions: np.ndarray,
-    numbers: np.ndarray,
-    slots: np.ndarray,
-    results: np.ndarray,
-    outputs: np.ndarray,
+    inputs: Array, instructions: Array, numbers: Array, slots: Array, results: Array, values: Array, outputs: Array
 ) -> None:
-    values = np.empty((len(instructions), min(_ROWS, inputs.shape[1])))
-    for start in range(0, inputs.shape[1], _ROWS):
-        rows = min(_ROWS, inputs.shape[1] - start)
-        for k in range(len(instructions)):
-            op, a, b, c = instructions[k, 0], instructions[k, 1], instructions[k, 2], instructions[k, 3]
-            if op == _TAKE:
-                for row in range(rows):
-                    values[k, row] = numbers[np.uint64(b + np.int64(values[a, row]))]
-            elif op == _FIND:
-                for row in range(rows):
-                    key = values[a, row] + 0.0
-                    at = np.int64(np.float64(key).view(np.uint64) * _SPREAD >> np.uint64(64 - c))
-                    while slots[b + at, 0] != key and not np.isnan(slots[b + at, 0]):
-                        at = (at + 1) & ((1 << c) - 1)
-                    values[k, row] = slots[b + at, 1]
-            elif op == _INPUT:
-                for row in range(rows):
-                    values[k, row] = inputs[a, np.uint64(start + row)]
-            elif op == _CONSTANT:
-                for row in range(rows if not start else 0):
-                    values[k, row] = numbers[a]
-            elif op == _EQUAL:
-                for row in range(rows):
-                    values[k, row] = values[a, row] == values[b, row]
-            elif op == _WHERE:
-                for row in range(rows):
-                    then, otherwise = values[b, row], values[c, row]
-                    values[k, row] = then if values[a, row] else otherwise
-            elif op == _LESS:
-                for row in range(rows):
-                    values[k, row] = values[a, row] < values[b, row]
-            elif op == _ADD:
-                for row in range(rows):
-                    values[k, row] = values[a, row] + values[b, row]
-            elif op == _SUBTRACT:
-                for row in range(rows):
-                    values[k, row] = values[a, row] - values[b, row]
-            elif op in (_MULTIPLY, _AND):
-                for row in range(rows):
-                    values[k, row] = values[a, row] * values[b, row]
-            elif op == _DIVIDE:
-                for row in range(rows):
-                    values[k, row] = np.divide(values[a, row], values[b, row])
-            elif op == _FLOAT32:
-                for row in range(rows):
-                    values[k, row] = np.float32(values[a, row])
-            elif op == _MISSING:
-                for row in range(rows):
-                    values[k, row] = np.isnan(values[a, row])
-            elif op == _FILLED:
-                for row in range(rows):
-                    value, filling = values[a, row], values[b, row]
-                    values[k, row] = filling if np.isnan(value) else value
-            elif op == _RANGE:
-                for row in range(rows):
-                    low, high = 0, int(c)
-                    while low < high:
-                        middle = (low + high) // 2
-                        low, high = (low, middle) if values[a, row] < numbers[b + middle] else (middle + 1, high)
-                    values[k, row] = low
-        for output in range(len(results)):
-            for row in range(rows):
-                outputs[output, np.uint64(start + row)] = values[results[output], row]
+    for start in loop(0, inputs.shape[1], _ROWS):
+        rows = at_most(inputs.shape[1] - start, _ROWS)
+        for k in loop(0, instructions.shape[0]):
+            code, a, b, c = instructions[k].first(4)
+            made, x, y, z = (values[at] for at in (k, a, b, c))
+            for op in cases(code, _OPS):
+                for row in loop(0, rows, _LANES if op in _BY_VECTOR else 1):
+                    if op in _BY_VECTOR:
+                        some, apply = Span(row, _LANES), _BY_VECTOR[op]
+                        made[some] = apply(*(each[some] for each in (x, y, z)[: len(signature(apply).parameters)]))
+                    elif op == "input":
+                        made[row] = inputs[a, start + row]
+                    elif op == "constant":
+                        made[row] = numbers[a]
+                    elif op == "take":
+                        made[row] = numbers[b + as_value(x[row])]
+                    elif op == "find":
+                        made[row] = _slot(x[row], slots, b, c)[1]
+                    else:
+                        made[row] = last_reached([x[row]], numbers, b - 1, c + 1)[0]
+        for output in loop(0, results.shape[0]):
+            result, own = values[results[output]], outputs[output]
+            for row in loop(0, rows):
+                own[start + row] = result[row]

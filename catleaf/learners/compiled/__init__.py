@@ -1,1 +1,1 @@
-"""The learners' loops that numba compiles. Nothing here imports numba until it runs."""
+"""The learners' kernels. Nothing here is compiled until it runs."""

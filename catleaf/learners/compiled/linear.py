@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from catleaf.core.threads import compiled
+from catleaf.core.kernels import kernel
+from catleaf.core.kernels.control import Variable, cases, loop
+from catleaf.core.kernels.values import Array, Span, as_value, at_least, at_most, where
 from catleaf.features.terms import MAX_DEVIATIONS, Term, straightened
 
 
@@ -10,11 +12,11 @@ class CompiledLinear:
     def __init__(self, terms: list[Term], coefficients: np.ndarray) -> None:
         """`coefficients` has the shape (the terms' columns + 1, classes)."""
         self.features = np.array([term.feature for term in terms], np.intp)
-        # The terms that take a logarithm, which numba would round otherwise than numpy.
+        # The terms that take a logarithm, which no other library would round as numpy does.
         kinds = {term.kind for term in terms} & {"rate", "count"}
         self.logged = {kind: [at for at, term in enumerate(terms) if term.kind == kind] for kind in kinds}
         table = [(term.kind == "levels", term.width, term.centre, term.scale) for term in terms]
-        self.terms, self.coefficients = np.array(table, float).reshape(-1, 4), np.asarray(coefficients, float)
+        self.terms, self.coefficients = np.array(table, float).reshape(-1, 4), np.ascontiguousarray(coefficients, float)
 
     def scores(self, by_feature: np.ndarray) -> np.ndarray:
         """The raw scores, of shape (rows, classes), from the shape (features, rows)."""
@@ -22,26 +24,23 @@ class CompiledLinear:
         for kind, terms in self.logged.items():
             values[terms] = straightened(values[terms], kind)
         scores = np.zeros((values.shape[1], self.coefficients.shape[1]))
-        compiled(_add_terms)(values, self.terms, self.coefficients, MAX_DEVIATIONS, scores)
-        return scores
+        _add_terms(values, self.terms, self.coefficients, scores, classes=scores.shape[1])
+        return np.asarray(scores + self.coefficients[-1])
 
 
-def _add_terms(
-    values: np.ndarray, terms: np.ndarray, coefficients: np.ndarray, most: float, scores: np.ndarray
-) -> None:
-    start = 0
-    for at in range(len(terms)):
-        of_levels, width, centre, scale = terms[at, 0], int(terms[at, 1]), terms[at, 2], terms[at, 3]
-        for row in range(len(scores)):
-            if of_levels:
-                column, value = min(max(int(values[at, row]) + 1, 0), width - 1), 1.0
-            elif np.isnan(values[at, row]):
-                column, value = 1, 1.0
-            else:
-                column, value = 0, min(max((values[at, row] - centre) / scale, -most), most)
-            for output in range(scores.shape[1]):
-                scores[row, output] += value * coefficients[start + column, output]
-        start += width
-    for row in range(len(scores)):
-        for output in range(scores.shape[1]):
-            scores[row, output] += coefficients[start, output]
+@kernel
+def _add_terms(values: Array, terms: Array, coefficients: Array, scores: Array, *, classes: int) -> None:
+    start, every = Variable(0), Span(0, classes)
+    for at in loop(0, terms.shape[0]):
+        (of_levels, width, centre, scale), own = terms[at].first(4), values[at]
+        for is_level in cases(of_levels, (False, True)):
+            for row in loop(0, scores.shape[0]):
+                value, missing = own[row], own[row].is_nan()
+                if is_level:
+                    column = as_value(at_most(at_least(where(missing, -1, value), -1), width - 2)) + 1
+                    term = coefficients[start + column, every]
+                else:
+                    deviations = at_most(at_least((value - centre) / scale, -MAX_DEVIATIONS), MAX_DEVIATIONS)
+                    term = where(missing, 1, deviations) * coefficients[start + missing, every]
+                scores[row, every] += term
+        start.set(start + as_value(width))

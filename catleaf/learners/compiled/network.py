@@ -1,124 +1,143 @@
-"""The network's curves in one compiled loop, and its layers as products or, for a few rows, in another loop."""
+"""The network's curves and all its members' layers, in one kernel that takes a few rows at a time.
+
+A row's units lie end to end: the curves' inputs, a 1 for the biases, the members' hidden units, and the summed scores.
+A panel is eight neighbouring units, whose sums for all those rows stay in the processor's registers.
+"""
 
 import numpy as np
 
-from catleaf.core.threads import compiled
+from catleaf.core.kernels import kernel
+from catleaf.core.kernels.control import Variable, last_reached, loop
+from catleaf.core.kernels.values import Array, Span, Value, as_value, at_least, at_most, multiply_add, where
 from catleaf.features.basis import Curve
 from catleaf.learners.solvers.perceptron import Perceptron
 
-# So many rows' inputs and units stay in the processor's cache.
-_ROWS = 128
-# From here on, BLAS is quicker than the compiled layers.
-_MANY_ROWS = 8
+_ROWS, _PANEL = 6, 8
 
 
 class CompiledNetwork:
     def __init__(self, curves: list[Curve], members: list[Perceptron]) -> None:
-        # Each curve's feature, sizes and mark, and then all their knots and values, end to end.
-        self.curves = np.array([(curve.feature, *curve.values.shape, curve.marks_missing) for curve in curves], "i8")
-        self.knots = np.concatenate([curve.knots for curve in curves], dtype=float)
-        self.values = np.concatenate([curve.values.T.ravel() for curve in curves], dtype=float)
-        # Each member's inputs, filled up with one more that is always 1. The last of them has the biases.
-        self.inputs, most = sum(curve.width for curve in curves) + 1, max(len(member.columns) for member in members)
-        self.columns = np.full((len(members), most + 1), self.inputs - 1)
-        self.first = np.zeros((len(members), len(members[0].biases[0]), most + 1))
-        for columns, weights, member in zip(self.columns, self.first, members, strict=True):
-            own = slice(len(member.columns))
-            columns[own], weights[:, own], weights[:, -1] = member.columns, member.weights[0].T, member.biases[0]
-        # The other layers, of the shapes (members, units, units before) and (members, units, 1).
-        self.others = [
-            (
-                np.array([member.weights[layer].T for member in members], float),
-                np.array([member.biases[layer][:, None] for member in members], float),
-            )
-            for layer in range(1, len(members[0].biases))
-        ]
-        # For the loop: each member's numbers of units, and then all their biases and weights, end to end.
-        self.sizes = np.array([[len(member.columns), *map(len, member.biases)] for member in members], np.int64)
-        layers = [layer for member in members for layer in zip(member.biases, member.weights, strict=True)]
-        self.numbers = np.concatenate([array.ravel() for layer in layers for array in layer], dtype=np.float32)
+        self.members, self.classes = len(members), len(members[0].biases[-1])
+        self.features, self.widest = max(curve.feature for curve in curves) + 1, max(curve.width for curve in curves)
+        self.curves = _curve_tables(curves, self.widest)
+        # Each layer's sources among the units, its weights, and the floor of its own units.
+        layers, lasts, one = [], [], sum(curve.width for curve in curves)
+        self.first_score = one + 1
+        for member in members:
+            sources = member.columns
+            for weights, biases in zip(member.weights[:-1], member.biases, strict=False):
+                layers.append((np.append(sources, one), np.vstack([weights, biases]), 0.0))
+                sources = self.first_score + np.arange(len(biases))
+                self.first_score += _whole_panels(len(biases))
+            lasts.append((np.append(sources, one), np.vstack([member.weights[-1], member.biases[-1]])))
+        last_sources, last_weights = map(np.concatenate, zip(*lasts, strict=True))
+        self.panels = _panel_tables([*layers, (last_sources, last_weights, -np.inf)])
 
     def mean(self, by_feature: np.ndarray) -> np.ndarray:
         """The members' average raw scores, of shape (rows, classes), from the shape (features, rows)."""
-        rows = by_feature.shape[1]
-        scores = np.zeros((rows, self.sizes[0, -1]))
-        for start in range(0, rows, _ROWS):
-            expanded = np.ones((self.inputs, min(_ROWS, rows - start)))
-            scratch = np.empty((2, expanded.shape[1]))
-            compiled(_expand)(by_feature, start, self.curves, self.knots, self.values, scratch, expanded)
-            if rows < _MANY_ROWS:
-                compiled(_forward)(expanded, self.sizes, self.columns, self.numbers, scores)
-                break
-            sums = self.first @ expanded.take(self.columns, axis=0)
-            for weights, biases in self.others:
-                sums = weights @ np.maximum(sums, 0, out=sums)
-                sums += biases
-            scores[start : start + _ROWS] = sums.sum(axis=0).T
-        return scores / len(self.first)
+        if len(by_feature) < self.features:
+            raise IndexError(f"The network reads {self.features} features, and the rows have {len(by_feature)}.")
+        units = np.empty((_ROWS, self.first_score + _whole_panels(max(self.classes, self.widest))))
+        scores = np.empty((by_feature.shape[1], self.classes))
+        _network(
+            by_feature,
+            *self.curves,
+            *self.panels,
+            units,
+            scores,
+            widest=_whole_panels(self.widest),
+            classes=self.classes,
+        )
+        return scores / self.members
 
 
-def _expand(
-    by_feature: np.ndarray,
-    start: int,
-    curves: np.ndarray,
-    knots: np.ndarray,
-    values: np.ndarray,
-    scratch: np.ndarray,
-    expanded: np.ndarray,
+def _whole_panels(units: int) -> int:
+    return units + -units % _PANEL
+
+
+def _curve_tables(curves: list[Curve], widest: int) -> tuple[np.ndarray, ...]:
+    """Each curve's feature and sizes. Then, end to end: the knots, the reciprocals of their gaps, and the heights.
+
+    After a curve's heights at its knots come those for a missing value.
+    """
+    heights = []
+    for curve in curves:
+        heights.append(np.zeros((len(curve.knots) + 1, curve.width)))
+        heights[-1][:-1, : curve.values.shape[1]], heights[-1][-1, curve.values.shape[1] :] = curve.values, 1
+    return (
+        np.array([(curve.feature, len(curve.knots), curve.width) for curve in curves], np.int64),
+        np.concatenate([curve.knots for curve in curves], dtype=float),
+        np.concatenate([np.append(1 / np.diff(curve.knots), 0) for curve in curves], dtype=float),
+        # The kernel reads whole vectors, and so beyond the end.
+        np.concatenate([*heights, np.zeros(2 * _whole_panels(widest))], axis=None),
+    )
+
+
+def _panel_tables(layers: list[tuple[np.ndarray, np.ndarray, float]]) -> tuple[np.ndarray, ...]:
+    """Where each panel's sources end, and its floor. Then, end to end: the sources, and eight weights for each."""
+    panels = []
+    for sources, weights, floor in layers:
+        padded = np.pad(weights, [(0, 0), (0, -weights.shape[1] % _PANEL)])
+        panels += [(sources, part, floor) for part in np.hsplit(padded, padded.shape[1] // _PANEL)]
+    all_sources, all_weights, floors = zip(*panels, strict=True)
+    return (
+        np.cumsum([0, *map(len, all_sources)]),
+        np.array(floors),
+        np.concatenate(all_sources).astype(np.uint32),
+        np.concatenate(all_weights, axis=None, dtype=np.float32),
+    )
+
+
+@kernel
+def _network(
+    by_feature: Array,
+    curves: Array,
+    knots: Array,
+    slopes: Array,
+    heights: Array,
+    ends: Array,
+    floors: Array,
+    sources: Array,
+    weights: Array,
+    units: Array,
+    scores: Array,
+    *,
+    widest: int,
+    classes: int,
 ) -> None:
-    """Write the curves' inputs for the rows from `start`, as `Curve.fill` does, step for step."""
-    given, places, rows = scratch[0], scratch[1], expanded.shape[1]
-    first_knot, first_value, output = 0, 0, 0
-    for curve in range(len(curves)):
-        count, last = curves[curve, 1], curves[curve, 1] - 1
-        for row in range(rows):
-            given[row], places[row] = by_feature[curves[curve, 0], start + row], 0
-        for at in range(1, count):
-            knot = knots[first_knot + at]
-            for row in range(rows):
-                places[row] += given[row] >= knot
-        # An unsigned index needs no check for a negative one.
-        for row in range(rows):
-            below = int(places[row])
-            knot = knots[np.uint64(first_knot + below)]
-            if below < last and given[row] > knot:
-                places[row] += 1 / (knots[np.uint64(first_knot + below + 1)] - knot) * (given[row] - knot)
-        for _ in range(curves[curve, 2]):
-            for row in range(rows):
-                below = int(places[row])
-                low = values[np.uint64(first_value + below)]
-                high = values[np.uint64(first_value + below + (below < last))]
-                height = np.float32(low + (high - low) * (places[row] - below))
-                expanded[output, row] = height if given[row] == given[row] else 0
-            first_value, output = first_value + count, output + 1
-        if curves[curve, 3]:
-            for row in range(rows):
-                expanded[output, row] = given[row] != given[row]
-        first_knot, output = first_knot + count, output + curves[curve, 3]
+    of_rows = units.first(_ROWS)
+    for start in loop(0, scores.shape[0], _ROWS):
+        # The last row also stands in for any that are lacking.
+        rows = [at_most(start + row, scores.shape[0] - 1) for row in range(_ROWS)]
+        unit, knot, height = Variable(0), Variable(0), Variable(0)
+        for curve in loop(0, curves.shape[0]):
+            feature, count, width = curves[curve].first(3)
+            given = [by_feature[feature, row].astype(float) for row in rows]
+            places = last_reached(given, knots, knot, count)
+            for own, value, place in zip(of_rows, given, places, strict=True):
+                below, share = _between(value, place, knots[knot + place], slopes[knot + place], count)
+                low, high = (heights[Span(height + (below + step) * width, widest)] for step in (0, 1))
+                # The lanes beyond the curve's width are overwritten by what comes next.
+                own[Span(unit, widest)] = (low + (high - low) * share).astype(np.float32)
+            unit.set(unit + width)
+            knot.set(knot + count)
+            height.set(height + (count + 1) * width)
+        for own in of_rows:
+            own[unit] = 1
+        for panel in loop(0, floors.shape[0]):
+            sums = [Variable(as_value(0, float).broadcast(_PANEL)) for _ in rows]
+            for at in loop(ends[panel], ends[panel + 1]):
+                source, weight = sources[at], weights[Span(at * _PANEL, _PANEL)].astype(float)
+                for own, total in zip(of_rows, sums, strict=True):
+                    total.set(multiply_add(own[source], weight, total))
+            for own, total in zip(of_rows, sums, strict=True):
+                own[Span(unit + 1 + panel * _PANEL, _PANEL)] = at_least(total, floors[panel])
+        first_score = unit + 1 + floors.shape[0] * _PANEL - _whole_panels(classes)
+        for own, row in zip(of_rows, rows, strict=True):
+            scores[row, Span(0, classes)] = own[Span(first_score, classes)]
 
 
-def _forward(
-    expanded: np.ndarray, sizes: np.ndarray, columns: np.ndarray, numbers: np.ndarray, scores: np.ndarray
-) -> None:
-    entering, sums = np.empty(sizes.max()), np.empty(sizes.max())
-    for row in range(len(scores)):
-        start = 0
-        for member in range(len(sizes)):
-            for at in range(sizes[member, 0]):
-                entering[at] = expanded[columns[member, at], row]
-            for layer in range(1, sizes.shape[1]):
-                units = sizes[member, layer]
-                for unit in range(units):
-                    sums[unit] = numbers[start + unit]
-                start += units
-                for at in range(sizes[member, layer - 1]):
-                    value = entering[at]
-                    if value != 0:
-                        # An unsigned index needs no check for a negative one, so the loop is vectorised.
-                        for unit in range(units):
-                            sums[unit] += value * numbers[np.uint64(start + unit)]
-                    start += units
-                for unit in range(units):
-                    entering[unit] = max(sums[unit], 0.0)
-            for output in range(scores.shape[1]):
-                scores[row, output] += sums[output]
+def _between(value: Value, place: Value, knot: Value, slope: Value, count: Value) -> tuple[Value, Value]:
+    """The row of a curve's heights, and the share of the way to the next, rounded as `Curve.fill` rounds it."""
+    share = slope * (value - knot)
+    return where(value.is_nan(), count, place), where(share > 0, share + place, place) - place

@@ -1,1 +1,1 @@
-"""Trees laid out for loops that numba compiles. Nothing here imports numba until it runs."""
+"""Trees laid out for kernels. Nothing here is compiled until it runs."""

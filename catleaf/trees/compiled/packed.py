@@ -1,12 +1,12 @@
-"""Some ensembles, packed once for the compiled loops, which give xgboost's scores to the last bit."""
+"""Some ensembles, packed once for the kernels, which give xgboost's scores to the last bit."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from catleaf.trees.additive import AdditiveTrees
-from catleaf.trees.compiled.sweep import Sweep
+from catleaf.trees.compiled.sweep import MAX_LEAVES, Sweep
+from catleaf.trees.compiled.teams import Teams
 from catleaf.trees.compiled.walk import Walk
 from catleaf.trees.ensemble import Ensemble
 
@@ -14,35 +14,26 @@ from catleaf.trees.ensemble import Ensemble
 _SWEPT_FROM_ROWS = 48
 
 
-@dataclass
 class Packed:
     """Ensembles as sums of trees: one sum for each ensemble and class."""
 
-    walk: Walk
-    # For each sum, the tree at which it ends, and the value at which it starts.
-    ends: np.ndarray
-    starts: np.ndarray
-    width: int
-
-    @classmethod
-    def of(cls, ensembles: list[Ensemble]) -> "Packed":
-        nodes, width = AdditiveTrees.joined([ensemble.nodes for ensemble in ensembles]), ensembles[0].width
+    def __init__(self, ensembles: list[Ensemble]) -> None:
+        nodes, self.width = AdditiveTrees.joined([ensemble.nodes for ensemble in ensembles]), ensembles[0].width
         by_ensemble = np.split(nodes.roots, np.cumsum([len(ensemble.nodes.roots) for ensemble in ensembles])[:-1])
-        groups = [roots[at::width] for roots in by_ensemble for at in range(width)]
-        walk = Walk.of(nodes, np.concatenate(groups))
-        walk.packed["value"] = nodes.value[walk.source]
-        starts = np.concatenate([ensemble.base_margins for ensemble in ensembles])
-        return cls(walk, np.cumsum(list(map(len, groups))), starts, width)
+        sums = [roots[at :: self.width] for roots in by_ensemble for at in range(self.width)]
+        self.teams = Teams.of(nodes, nodes.value[:, None], sums)
+        self.starts = np.concatenate([ensemble.base_margins for ensemble in ensembles])[:, None]
 
     @cached_property
-    def sweep(self) -> Sweep | None:
-        return Sweep.of(self.walk, self.ends)
+    def walk(self) -> Walk:
+        return Walk(self.teams)
+
+    @cached_property
+    def for_many_rows(self) -> Sweep | Walk:
+        return Sweep(self.teams) if self.teams.leaf_counts.max() <= MAX_LEAVES else self.walk
 
     def mean(self, by_feature: np.ndarray) -> np.ndarray:
         """The ensembles' average, of shape (rows, classes), from the shape (features, rows)."""
-        rows, count = by_feature.shape[1], len(self.ends) // self.width
-        if rows >= _SWEPT_FROM_ROWS and self.sweep and len(by_feature) >= self.walk.features:
-            sums = self.sweep.sums(by_feature, self.starts)
-        else:
-            sums = self.walk.run(by_feature, (self.ends, self.starts))[1]
-        return np.ascontiguousarray((sums.reshape(count, self.width, rows).sum(axis=0, dtype=np.float64) / count).T)
+        rows, count = by_feature.shape[1], len(self.starts) // self.width
+        totals = (self.for_many_rows if rows >= _SWEPT_FROM_ROWS else self.walk).sums(by_feature, self.starts)
+        return np.ascontiguousarray((totals.reshape(count, self.width, rows).sum(axis=0, dtype=np.float64) / count).T)

@@ -1,102 +1,66 @@
-"""Many trees in one array, and a compiled loop that walks a row down them all.
+"""A kernel that walks rows down trees of any depth.
 
-One step down a tree waits for the last, so the loop takes a step in each of many trees before it takes the next.
+One step down a tree waits for the last, so it takes a step in each tree of a team before it takes the next.
 """
-
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from catleaf.core.threads import compiled
-from catleaf.trees.nodes import Nodes
+from catleaf.core.kernels import kernel
+from catleaf.core.kernels.control import Variable, loop, repeat
+from catleaf.core.kernels.values import Array, Span, Value, as_value, at_most, where
+from catleaf.trees.compiled.teams import TEAM, Teams
 
-# A leaf is its own `left`, and nothing reaches its threshold. A right child follows the left one.
-# `column` is twice the feature, plus one if a missing value goes right.
-_NODE = np.dtype([("column", "u4"), ("threshold", "f4"), ("left", "u4"), ("value", "f4")])
-_ABREAST = 64
-_NO_SUMS = np.zeros(0, np.int64), np.zeros(0, np.float32)
+# So many rows go down one team while its nodes are in the processor's cache.
+_ROWS = 128
 
 
-@dataclass
 class Walk:
-    """Trees laid out level by level: all roots, then all their children, and so on."""
+    """Trees laid out level by level, so that a right child follows the left one."""
 
-    # Shape (nodes,), of _NODE.
-    packed: np.ndarray
-    # Where each level starts, and the last one ends.
-    levels: np.ndarray
-    # For each node, its tree, and its place in the table of `Nodes`.
-    tree: np.ndarray
-    source: np.ndarray
+    def __init__(self, teams: Teams) -> None:
+        source = np.concatenate(teams.levels)
+        splits = teams.children[source, 0] != source
+        left = np.where(splits, teams.roots.size + 2 * (np.cumsum(splits) - 1), np.arange(len(source)))
+        self.teams, self.values = teams, teams.values[source]
+        fields = teams.column[source], teams.threshold[source].view(np.uint32), left
+        self.nodes = np.column_stack(fields).astype(np.uint32).ravel()
 
-    @classmethod
-    def of(cls, nodes: Nodes, roots: np.ndarray) -> "Walk":
-        """Lay out the trees with these roots, in this order. Their values are left at zero."""
-        levels, tree = nodes.levels(roots)
-        source = np.concatenate(levels)
-        splits, packed = nodes.children[source, 0] >= 0, np.zeros(len(source), _NODE)
-        packed["column"] = (2 * nodes.feature[source] + ~nodes.missing_left[source]) * splits
-        packed["threshold"] = np.where(splits, nodes.threshold[source], np.nan)
-        packed["left"] = np.where(splits, len(roots) + 2 * (np.cumsum(splits) - 1), np.arange(len(source)))
-        return cls(packed, np.cumsum([0, *map(len, levels)]), tree, source)
+    def sums(self, by_feature: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """Add the leaves' values to `starts`, one tree after another and in the type of `starts`.
 
-    @cached_property
-    def features(self) -> int:
-        """How many features a row must have. The compiled loops check no index."""
-        return int(self.packed["column"].max()) // 2 + 1
-
-    def leaves(self, by_feature: np.ndarray) -> np.ndarray:
-        """Shape (rows, trees): the leaves reached, by their places in the table of `Nodes`."""
-        return self.source.take(self.run(by_feature)[0])
-
-    def run(
-        self, by_feature: np.ndarray, sums: tuple[np.ndarray, np.ndarray] = _NO_SUMS
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The leaves reached, of shape (rows, trees), and their values' sums, of shape (sums, rows).
-
-        `by_feature` has the shape (features, rows). `sums` has the tree at which each ends, and its first value.
+        The shapes are (features, rows) and (sums, outputs), and the result's is (sums, rows, outputs).
         """
-        rows, (ends, starts) = by_feature.shape[1], sums
-        reached, totals = np.empty((rows, self.levels[1]), np.uint32), np.empty((len(ends), rows), np.float32)
-        if len(by_feature) < self.features:
-            raise IndexError(f"The trees read {self.features} features, and the rows have {len(by_feature)}.")
-        compiled(_walk)(by_feature, self.features, self.packed, len(self.levels) - 2, ends, starts, reached, totals)
-        return reached, totals
+        by_feature, totals = self.teams.checked(by_feature), starts[:, None].repeat(by_feature.shape[1], axis=1)
+        columns = np.empty((min(_ROWS, by_feature.shape[1]), 2 * len(by_feature)), np.float32)
+        _walk(by_feature, self.nodes, self.values, self.teams.sums, columns, totals, outputs=totals.shape[2])
+        return totals
 
 
+@kernel
 def _walk(
-    by_feature: np.ndarray,
-    features: int,
-    nodes: np.ndarray,
-    depth: int,
-    ends: np.ndarray,
-    starts: np.ndarray,
-    reached: np.ndarray,
-    totals: np.ndarray,
+    by_feature: Array, nodes: Array, values: Array, sums: Array, columns: Array, totals: Array, *, outputs: int
 ) -> None:
-    rows, trees = reached.shape
-    columns = np.empty(2 * features, np.float32)
-    for row in range(rows):
-        for feature in range(features):
-            value = by_feature[feature, row]
-            columns[2 * feature], columns[2 * feature + 1] = value, value if value == value else np.inf
-        for first in range(0, trees, _ABREAST):
-            at = reached[row, first : first + _ABREAST]
-            for tree in range(len(at)):
-                at[tree] = first + tree
-            for _ in range(depth):
-                moved = np.uint32(0)
-                for tree in range(len(at)):
-                    node = nodes[at[tree]]
-                    after = np.uint32(node["left"] + (columns[node["column"]] >= node["threshold"]))
-                    moved |= after ^ at[tree]
-                    at[tree] = after
-                if not moved:
-                    break
-        first = 0
-        for group in range(len(ends)):
-            total, at = starts[group], reached[row, first : ends[group]]
-            for tree in range(len(at)):
-                total += nodes[at[tree]]["value"]
-            totals[group, row], first = total, ends[group]
+    for start in loop(0, by_feature.shape[1], _ROWS):
+        rows = at_most(by_feature.shape[1] - start, _ROWS)
+        for feature in loop(0, by_feature.shape[0]):
+            for row in loop(0, rows):
+                value = by_feature[feature, start + row]
+                columns[row, 2 * feature], columns[row, 2 * feature + 1] = value, where(value.is_nan(), np.inf, value)
+        for team in loop(0, sums.shape[0]):
+            total = totals[sums[team]]
+            for row in loop(0, rows):
+                leaves = _leaves(nodes, team, columns[row])
+                place = start + row, Span(0, outputs)
+                total[place] = sum((values[leaf, Span(0, outputs)] for leaf in leaves), total[place])
+
+
+def _leaves(nodes: Array, team: Value, columns: Array) -> list[Variable]:
+    places, moved = [Variable(team * TEAM + tree) for tree in range(TEAM)], Variable(1)
+    for _ in repeat(lambda: moved > 0):
+        before = sum(places)
+        for place in places:
+            column, threshold, left = (nodes[3 * place + field] for field in range(3))
+            place.set(as_value(left) + (columns[column] >= threshold.view(np.float32)))
+        # A child comes after its parent.
+        moved.set(sum(places) - before)
+    return places
