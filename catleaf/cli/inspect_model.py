@@ -37,6 +37,7 @@ def _made_of(model: Model) -> list[str]:
     ]
     return [
         f"predicts {quote(labels.target)}: {answer}",
+        *(f"rows are weighted by {quote(name)}" for name in filter(None, [model.preparation.data.weight])),
         *(f"labels: {said}" for said in filter(None, [labels_in_words(model)])),
         f"features: {plural(len(model.encoder.tree_features), 'feature')} by the method {model.encoder.method}",
         *(f"  {line}" for line in feature_choices(model)),

@@ -80,6 +80,8 @@ def summary_of(
     attention = [*_suspects(findings), *rows_left_out(model)]
     if figures is None:
         return Summary(["not measured"], attention=attention, warnings=list(dict.fromkeys(warnings)))
+    if model.preparation.validation.caveats and source != "file":
+        attention.insert(0, "the split that was asked for may flatter the figures, as a warning explains")
     return Summary(
         _quality(model, figures),
         _baseline(model, figures),

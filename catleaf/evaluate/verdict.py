@@ -31,7 +31,7 @@ _STANDINGS = {
 _IN_SHORT = {
     "ahead": "which is clearly worse",
     "level": "which is about as good",
-    "behind": "which is a little better",
+    "behind": "which is a little better, though within noise",
     "beaten": "which is clearly better",
 }
 # How far short of its promise an interval may fall, since it was calibrated on only so many rows.

@@ -30,6 +30,8 @@ def feature_choices(model: Model) -> list[str]:
     if level := encoder.level:
         seasons = [season.name(level.timeline.dated) for season in level.seasons]
         lines.append(f"seasons: {', '.join(seasons) or 'none found'}")
+    if groups := model.preparation.preparer.groups:
+        lines.append(groups.summary)
     if keys := encoder.statistics.keys:
         lines.append(f"target statistics on {plural(len(keys), 'key')}")
     if isinstance(task := model.task, Regression) and task.deviance != "squared":

@@ -88,6 +88,13 @@ def test_a_leak_that_stays_puts_the_figures_in_doubt(cli):
     assert found["Check"][0].startswith("possible leak in 'closed'; do not trust the figures")
 
 
+def test_a_split_that_parts_a_customers_rows_puts_the_figures_in_doubt(cli):
+    pd.concat([churn(100).assign(visit=at, spend=churn(100, at).spend) for at in range(4)]).to_csv(
+        "churn.csv", index=False
+    )
+    assert any("may flatter the figures" in line for line in sections(cli(*FIT, "--id", "customer").out)["Check"])
+
+
 def test_a_model_of_noise_is_said_to_be_no_better_than_chance(cli):
     churn(300).assign(Churn=churn(300, 5).Churn).to_csv("churn.csv", index=False)
     assert "better than chance" in sections(cli(*FIT).out)["Check"][0]
