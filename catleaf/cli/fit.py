@@ -54,7 +54,7 @@ def run(options: Namespace) -> None:
         )
         if fit.scored is None and not options.no_validate:
             warn("There are too few rows to estimate the model's quality, or to report on it.")
-    model, results, weak_spots = fit.model, None, []
+    model, results, weak_spots = fit.model, None, list[str]()
     if fit.scored:
         with step("fitting the baselines"):
             results = validated_figures(fit, settings, every_baseline=bool(options.report))

@@ -52,15 +52,11 @@ def importances(model: Model, columns: list[str]) -> np.ndarray | None:
     """The share of each of the estimator's `columns`, or None if the model is too old to know."""
     if (shares := _shares(model)) is None:
         return None
-    related, found = model.preparation.related, np.zeros(len(columns))
-    place = {name: at for at, name in enumerate(columns)}
-    # What comes from related tables counts for the keys that lead to them.
-    keys = [place[name] for name in related.rows.schema.names if name != related.rows.time] if related else []
-    for name, share in shares.items():
-        if name in place:
-            found[place[name]] += share
-        elif keys and name not in model.preparation.preparer.derived:
-            found[keys] += share / len(keys)
+    found = np.array([shares.get(name, 0.0) for name in columns])
+    if related := model.preparation.related:
+        # The rest comes from related tables, and counts for the keys that lead to them.
+        keys = np.isin(columns, [name for name in related.rows.schema.names if name != related.rows.time])
+        found += keys * max(0.0, 1 - found.sum()) / max(1, keys.sum())
     return np.asarray(found / (found.sum() or 1))
 
 

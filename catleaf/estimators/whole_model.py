@@ -123,7 +123,7 @@ class WholeModel(TableEstimator):
             settings = self._settings()
         if X is None:
             if not settings.labels.events:
-                raise CatleafError("report needs X and y, as an estimator keeps no rows. Pass its own, or new ones.")
+                raise CatleafError("An estimator keeps no rows. Give report the training X and y, or new ones.")
             X, y = rows_from_events(self._database(settings, related), settings)
         table, labels = self._scoring_table(X, options), model.preparation.labels
         table = replace(table, cells=table.cells.select([name for name in table.names if name != labels.target]))

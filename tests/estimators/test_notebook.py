@@ -193,7 +193,7 @@ def test_a_log_is_validated_on_later_rows_and_its_history_counts_for_its_columns
 
 def test_related_tables_count_for_their_key_and_events_need_no_rows():
     rule = {"events": "orders", "entity": "customer_id", "outcome": "none", "horizon": "30d"}
-    model = CatLeafClassifier(**QUICK, related=shop(), **rule).fit()
+    model = CatLeafClassifier(**QUICK, related=shop(60), **rule).fit()
     assert dict(zip(model.feature_names_in_, model.feature_importances_, strict=True))["customer_id"] > 0.7
     assert model.report()["auc"] == model.validation_["auc"]
 
