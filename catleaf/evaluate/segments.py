@@ -3,6 +3,7 @@
 A higher loss alone is no fault, since it follows from a rate near one half or from larger amounts. Nor is a lower AUC
 alone, since rows that agree in a strong column are harder to tell apart. Every test must also hold for all the segments
 at once, and show a gap that is large enough to matter.
+The rows of all folds are ranked together, so the overall AUC here can differ a little from the mean over folds.
 """
 
 import math

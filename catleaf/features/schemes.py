@@ -1,4 +1,9 @@
-"""Which other rows a training row's features may see. New rows always see them all."""
+"""Which other rows a training row's features may see. New rows always see them all.
+
+Guarded takes leave-one-out where that is safe, since it wastes no label, and the other folds elsewhere. On a log the
+scheme is forward: a row sees the periods before its own, less any delay. A new row knows nothing of its own period
+either, whereas under ordered a row sees the one just before it.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

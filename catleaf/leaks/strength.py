@@ -2,6 +2,7 @@
 
 Such a column may be honest. A measurement often sets one class of several apart, as a petal's length does a species, so
 a varied number must name nearly every row's class, or mark one class and say nothing of the others.
+An honest test with an AUC of about 0.995, or 0.985 if it centres on zero for one outcome, passes for a noisy label.
 """
 
 from collections.abc import Iterator

@@ -55,6 +55,7 @@ class Meter:
         """The batch, cut up if it would be large once the values of its dictionaries are spelt out.
 
         That is done here for the columns `spelt_out`, whose dictionaries only save room and mark no categories.
+        Text that a file stores as a repeat of other text, as Stata's strL does, is counted only once it is in memory.
         """
         rows = len(batch[0])
         size = _CELL_BYTES * rows * len(batch) + sum(map(self._text_bytes, self.columns, batch))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.metrics import log_loss
 
 from catleaf import CatleafError
 from catleaf.core.settings import workspace
@@ -102,7 +103,9 @@ def test_under_a_mixed_split_a_change_for_known_entities_alone_is_seen():
     np.testing.assert_array_equal(usual.held_out.prediction, flat.held_out.prediction)
     comparison = compare([usual, flat], "usual", [], by_loss=True)
     assert comparison.entry("flat").difference > 0.01
-    assert comparison.rows == len(usual.held_out.y) + len(usual.held_out.known.y)
+    parts = usual.held_out, usual.held_out.known
+    y, predictions = (np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "prediction"))
+    assert comparison.rows == len(y) and comparison.entry("usual").loss == pytest.approx(log_loss(y, predictions))
 
 
 def test_a_runs_file_comes_from_a_remote_with_a_relative_path(tmp_path):

@@ -58,7 +58,10 @@ def read_statistical(path: Path, origin: Origin, form: str) -> tuple[list[str], 
 
 
 def _ends_with_a_row(path: Path, row_bytes: int) -> bool:
-    """Whether only blanks follow a transport file's last whole row. It states no number of rows to check."""
+    """Whether only blanks follow a transport file's last whole row. It states no number of rows to check.
+
+    So a file that is cut off exactly between two rows may pass for whole.
+    """
     with path.open("rb") as file:
         records = iter(lambda: file.read(_XPORT_RECORD_BYTES), b"")
         if not any(record.startswith(b"HEADER RECORD*******OBS") for record in records):

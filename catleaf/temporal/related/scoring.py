@@ -71,7 +71,10 @@ def faults_of(related: Related) -> list[str]:
 
 
 def moment_of(related: Related) -> float:
-    """The time that was asked for, or else the first after the database's last event."""
+    """The time that was asked for, or else the first after the database's last event.
+
+    By the clock, last night's copy of the database would make every entity seem to have been idle since.
+    """
     database, at = related.at_hand, related.at
     if at is not None:
         return float(

@@ -1,6 +1,7 @@
 """Finding the rows that SMOTE has made: each lies on the line between two rows of its class.
 
 Such rows chain a whole class together, so they cannot be held out in families, and can only be left out.
+They may be missed among numbers that are rounded to a tenth of their standard deviation.
 """
 
 from collections.abc import Sequence

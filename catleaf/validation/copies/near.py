@@ -2,6 +2,7 @@
 
 How a copy differs from its original is learnt from a sample: by how much in each column, and in which columns freely,
 as in an ID or a date. The outcome says where copies end, since rows within that radius agree and the next rows do not.
+So it misses copies whose outcomes disagree a quarter as often as their neighbours' do, or more.
 """
 
 from collections.abc import Iterator, Sequence
