@@ -47,11 +47,14 @@ class _Pool:
 
 _pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
 _unwanted: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=lambda: False)
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _blas_lock = Lock()
 _blas_limits: list[Any] = []
 
 
 def _all_threads() -> int:
+    if given := _threads.get():
+        return given
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdigit() and int(limit):
         return int(limit)
@@ -61,6 +64,16 @@ def _all_threads() -> int:
 def thread_count() -> int:
     """How many threads the caller may use: all of them, or within a job its share."""
     return pool.threads_of_a_job if (pool := _pool.get()) else _all_threads()
+
+
+@contextmanager
+def with_threads(count: int) -> Iterator[None]:
+    """Give the work inside so many threads, whatever the environment says."""
+    token = _threads.set(count)
+    try:
+        yield
+    finally:
+        _threads.reset(token)
 
 
 def stop_if_unwanted() -> None:

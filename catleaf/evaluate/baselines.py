@@ -15,7 +15,7 @@ from catleaf.features.encoding import encode
 from catleaf.features.methods import plain_encoder
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
-from catleaf.model.fitted import scored_rows
+from catleaf.model.fitted import Model, scored_rows
 from catleaf.prepare.rows import Examples
 from catleaf.tasks import Figures, Scored, Task
 from catleaf.tasks.quantity import in_unit
@@ -26,6 +26,7 @@ from catleaf.validation.split import divided, folds
 # Pairs of rows to fit and rows to score: one held-out set, or several folds.
 Rounds = list[tuple[Examples, Examples]]
 Baseline = Callable[[Examples, Examples], Scored]
+BothScored = tuple[Scored, Scored | None]
 _TREE_DEPTH = 8
 _TREE_FOLDS = 5
 
@@ -51,20 +52,21 @@ def recent_means(rounds: Rounds) -> Figures:
     return {name: _figures(partial(recent_mean, seasonal=seasonal), rounds) for name, seasonal in forms.items()}
 
 
-def trees_alone(rounds: Rounds, settings: Settings, task: Task, fitted: Encoder | None = None) -> Figures:
-    """The `gb` trees on the prepared columns. Under the leaf method, `fitted` already has them.
-
-    `task` is the model's, which for a number has the objective that was chosen.
-    """
-    if fitted and (trees := fitted.trees):
-        return {"trees": _figures(lambda _, held_out: scored_by(held_out, fitted, trees, task), rounds)}
+def trees_alone(rounds: Rounds, settings: Settings, task: Task) -> Figures:
+    """The `gb` trees on the prepared columns. `task` is the model's, which for a number has the chosen objective."""
     if not plain_encoder(rounds[0][0]).features:
         return {}
     rounds = [(replace(fit, task=task), held_out) for fit, held_out in rounds]
     return {"trees": _figures(_of_trees(partial(boost, gb=settings.gb)), rounds)}
 
 
-def scored_by(held_out: Examples, encoder: Encoder, trees: Ensemble, task: Task) -> Scored:
+def scored_with_trees(held_out: Examples, model: Model) -> BothScored:
+    """The rows as the model scores them and, under the leaf method, as its trees alone do."""
+    trees = model.encoder.trees
+    return model.scored(held_out), _scored_by(held_out, model.encoder, trees, model.task) if trees else None
+
+
+def _scored_by(held_out: Examples, encoder: Encoder, trees: Ensemble, task: Task) -> Scored:
     return scored_rows(encoder, Blend.of(task, Trees([trees]), ""), held_out)
 
 
@@ -94,7 +96,7 @@ def _of_trees(grow: Callable[..., Ensemble]) -> Baseline:
     def baseline(fit: Examples, held_out: Examples) -> Scored:
         plain = plain_encoder(fit)
         encoder, rows = replace(plain, blocks=[*plain.blocks, Past(fit.rows.history_features)]).fit(fit, Settings())
-        return scored_by(held_out, encoder, grow(rows.matrix, rows.y, rows.weight, task=fit.task), fit.task)
+        return _scored_by(held_out, encoder, grow(rows.matrix, rows.y, rows.weight, task=fit.task), fit.task)
 
     return baseline
 

@@ -1,8 +1,9 @@
 """From prepared rows to model features, through a list of blocks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -23,7 +24,27 @@ from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble, indicators
 
 BLOCKS = classes_by_file("catleaf.features.blocks", Block)
+T = TypeVar("T")
 _AFTER_TREES = {"level": 1, "offset": 2}
+
+
+class Partitions(Protocol):
+    """Encoded rows that lie on a cluster, and what a learner may ask of them."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def boosted(self, job: Callable[["Encoded"], T]) -> T:
+        """Run a job of xgboost's on every worker's share at once. xgboost then treats the shares as one table."""
+
+    def trees(self, task: Task, settings: Settings, monotone: list[int]) -> Ensemble:
+        """The boosted trees, the forest or the tree that train.model names."""
+
+    def loss_on_leaves(self, task: Task, trees: Ensemble) -> Any:
+        """The `Loss` of a linear model on the leaves."""
+
+    def encoded_as_new_entities(self, unfitted: "Encoder", sample: Examples, settings: Settings) -> Any:
+        """The `Encoding` of a sample whose entities are hidden, with the statistics of all the rows."""
 
 
 @saved("encoded")
@@ -36,6 +57,18 @@ class Encoded:
     leaves: np.ndarray | None
     y: np.ndarray
     weight: np.ndarray
+
+    def __post_init__(self) -> None:
+        # If these are only a sample of the rows to train on, where all of those lie. It is not saved.
+        self.partitions: Partitions | None = None
+
+    @property
+    def count(self) -> int:
+        """How many rows there are to train on."""
+        return self.partitions.rows if self.partitions else len(self.y)
+
+    def for_trees(self, encoder: "Encoder") -> Any:
+        return Inputs(encoder, self.matrix).for_trees()
 
     def take(self, rows: np.ndarray | slice) -> "Encoded":
         leaves = None if self.leaves is None else self.leaves[rows]

@@ -96,9 +96,20 @@ class Encoding:
 
 def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> Encoding:
     """Choose and fit the encoder. It must read nothing under `train`, whose changes reuse a cached encoding."""
+    unfitted, examples = unfitted_encoder(examples, settings)
+    encoding = _fitted_encoding(unfitted, examples, settings, with_folds)
+    report_encoder(encoding.encoder, examples, settings)
+    return encoding
+
+
+def unfitted_encoder(examples: Examples, settings: Settings, whole: bool = True) -> tuple[Encoder, Examples]:
+    """Choose the blocks on the training rows, or on a sample that is not the `whole` of them.
+
+    Also return the rows as they are to be fitted, with their objective.
+    """
     both_kinds, examples = examples.split_by == "mixed", examples.inside
     require_meaning(examples.task, settings)
-    following = choose_following(examples, settings)
+    following = choose_following(examples, settings, whole)
     flat, _ = following.flattened(examples, settings)
     unfitted = choose_encoder(flat, settings)
     examples = replace(examples, task=with_objective(unfitted.blocks, flat, settings, following.lowest))
@@ -106,9 +117,7 @@ def encode(examples: Examples, settings: Settings, with_folds: bool = True) -> E
     if both_kinds and (column := examples.rows.entity_column) is not None:
         newcomer = Newcomer.of(examples.rows, column, unfitted.statistics.keys)
         unfitted = replace(unfitted, blocks=[*unfitted.blocks, newcomer])
-    encoding = _fitted_encoding(unfitted, examples, settings, with_folds)
-    report_encoder(encoding.encoder, examples, settings)
-    return encoding
+    return unfitted, examples
 
 
 def _fitted_encoding(unfitted: Encoder, examples: Examples, settings: Settings, with_folds: bool = True) -> Encoding:
@@ -125,8 +134,9 @@ def _fitted_encoding(unfitted: Encoder, examples: Examples, settings: Settings, 
 
 def for_new_entities(encoding: Encoding, examples: Examples, settings: Settings) -> Encoding:
     """The same features, without leaves, as they are for rows whose entity is new. Folds hold entities out whole."""
-    hidden = replace(examples, rows=examples.rows.with_new_entities(), split_by="group", task=encoding.task)
-    anonymous = _fitted_encoding(replace(encoding.encoder, leaves=None), hidden, settings)
+    unfitted, hidden = replace(encoding.encoder, leaves=None), replace(examples.as_new_entities, task=encoding.task)
+    partitions = encoding.training.partitions
+    anonymous = (partitions.encoded_as_new_entities if partitions else _fitted_encoding)(unfitted, hidden, settings)
     # A statistic of the entity is one constant for new rows. In training rows it is the other folds' prior, by which
     # trees would learn each fold's mean.
     constant = np.all([np.ptp(fold.valid.matrix, axis=0) == 0 for fold in anonymous.folds], axis=0)
@@ -138,8 +148,12 @@ def for_new_entities(encoding: Encoding, examples: Examples, settings: Settings)
 def _fitted_fold(unfitted: Encoder, examples: Examples, fold: Fold, settings: Settings) -> ValidationFold:
     fit, valid = map(examples.take, fold)
     with quiet():
-        encoder, encoded = unfitted.fit(fit, settings)
-    return _with_leaves(encoder, encoded, encoder.encoded(down_sampled(encoder.held_out(valid), settings)))
+        return validation_fold(*unfitted.fit(fit, settings), valid, settings)
+
+
+def validation_fold(encoder: Encoder, fit: Encoded, valid: Examples, settings: Settings) -> ValidationFold:
+    """Encode a fold's validation rows by the encoder that its other rows have fitted."""
+    return _with_leaves(encoder, fit, encoder.encoded(down_sampled(encoder.held_out(valid), settings)))
 
 
 def _with_leaves(encoder: Encoder, fit: Encoded, valid: Encoded) -> ValidationFold:

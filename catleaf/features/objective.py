@@ -35,7 +35,7 @@ def require_meaning(task: Task, settings: Settings) -> None:
 def with_objective(blocks: list[Block], examples: Examples, settings: Settings, lowest: float | None = None) -> Task:
     """For a skewed number that is never negative, the deviance under which quick models have the least error.
 
-    If the examples are a sample, `lowest` is the least value of all the rows.
+    `lowest` is the least value that the learners may meet, if that is not the least of the examples.
     """
     task, y, asked = examples.task, examples.y, settings.gb.objective
     if not isinstance(task, Regression):

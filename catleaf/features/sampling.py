@@ -26,12 +26,19 @@ def down_sampled(examples: Examples, settings: Settings) -> Examples:
     return examples if (rows := kept_rows(examples, settings)) is None else examples.take(rows)
 
 
-def by_recency(examples: Examples, half_life: float | None) -> Examples:
-    """Halve a row's weight for each `half_life` of its age, as a share of the log's span. Their sum stays."""
-    if half_life is None or (time := examples.rows.time) is None or not np.ptp(time):
+def by_recency(examples: Examples, half_life: float | None, log: Examples | None = None) -> Examples:
+    """Halve a row's weight for each `half_life` of its age, as a share of the log's span. Their sum stays.
+
+    If the examples are only a part, `log` is a sample of the whole.
+    """
+    log = examples if log is None else log
+    if half_life is None or (time := log.rows.time) is None or not np.ptp(time):
         return examples
-    weight = examples.weight * 0.5 ** ((time.max() - time) / (half_life * np.ptp(time)))
-    return replace(examples, weight=weight * (examples.weight.sum() / weight.sum()))
+
+    def faded(part: Examples) -> np.ndarray:
+        return np.asarray(part.weight * 0.5 ** ((time.max() - part.rows.time) / (half_life * np.ptp(time))))
+
+    return replace(examples, weight=faded(examples) * (log.weight.sum() / faded(log).sum()))
 
 
 def negative_weight(examples: Examples, rows: np.ndarray | None = None) -> float:

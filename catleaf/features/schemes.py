@@ -28,7 +28,8 @@ class Totals:
     """One key's sums over all the training rows, wherever those lie."""
 
     sums: LevelSums
-    # The number of rows in each slot, and the sums of one fold's rows, made anew at each call.
+    # The number of rows in each slot, and the sums of one fold's rows, made anew at each call. Under the forward
+    # scheme those are the rows whose outcomes have become known since the fold before it began.
     rows: Callable[[], np.ndarray]
     of_fold: Callable[[int], LevelSums]
 
@@ -39,8 +40,6 @@ class CrossFit:
 
     examples: Examples
     settings: TargetStatistics
-    # Given if the examples are one partition of a table, whose folds were drawn as a whole.
-    given_folds: np.ndarray | None = None
 
     @classmethod
     def in_folds(cls, examples: Examples, seed: int, folds: int = 10) -> "CrossFit":
@@ -77,7 +76,7 @@ class CrossFit:
         return np.full(len(self.examples), self.examples.split_by in ("time", "group"))
 
     @cached_property
-    def _unequal_weights(self) -> bool:
+    def unequal_weights(self) -> bool:
         return bool((self.examples.weight != self.examples.weight[:1]).any())
 
     @property
@@ -99,7 +98,7 @@ class CrossFit:
 
     @cached_property
     def folds(self) -> np.ndarray:
-        return (self.places * self.settings.folds).astype(np.int8) if self.given_folds is None else self.given_folds
+        return (self.places * self.settings.folds).astype(np.int8)
 
     @cached_property
     def blocks(self) -> dict[int, np.ndarray]:
@@ -108,14 +107,20 @@ class CrossFit:
 
     @cached_property
     def _outcomes(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        return {k: (self.examples.y[rows], self.examples.weight[rows]) for k, rows in self.blocks.items()}
+        return {k: (self.examples.y[rows], self.examples.weight[rows]) for k, rows in self._summed.items()}
+
+    @cached_property
+    def _summed(self) -> dict[int, np.ndarray]:
+        """The rows behind each fold's sums."""
+        of_blocks = dict(zip(self.blocks, self._newly_known, strict=True)) if self.scheme == "forward" else self.blocks
+        return {k: of_blocks.get(k, np.zeros(0, int)) for k in range(self.settings.folds)}
 
     def totals(self, levels: np.ndarray, size: int) -> Totals:
         """One key's sums, for examples that are the whole table."""
         return Totals(
             LevelSums.of(levels, self.examples.y, self.examples.weight, size),
             lambda: np.bincount(np.add(levels, 1, dtype=np.intp), minlength=size + 1),
-            lambda k: LevelSums.of(levels.take(self.blocks[k]), *self._outcomes[k], size),
+            lambda k: LevelSums.of(levels.take(self._summed[k]), *self._outcomes[k], size),
         )
 
     def visible_rows(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -145,12 +150,13 @@ class CrossFit:
     def _no_sums(self, size: int) -> LevelSums:
         return LevelSums.of(np.zeros(0, int), self.examples.y[:0], self.examples.weight[:0], size)
 
-    def _pasts(self, levels: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, LevelSums]]:
+    def _pasts(self, totals: Totals) -> Iterator[tuple[np.ndarray, LevelSums]]:
         """Each block, with the sums that a model fitted at its start would have."""
-        past = self._no_sums(size)
-        for rows, known in zip(self.blocks.values(), self._newly_known, strict=True):
-            past += LevelSums.of(levels[known], self.examples.y[known], self.examples.weight[known], size)
-            yield rows, past
+        past = self._no_sums(len(totals.sums))
+        for k in range(max(self.blocks, default=-1) + 1):
+            past += totals.of_fold(k)
+            if k in self.blocks:
+                yield self.blocks[k], past
 
     def fixed_smoothing(self, linked: bool) -> float | None:
         if self.settings.smoothing != "auto":
@@ -168,7 +174,7 @@ class CrossFit:
             return self._ordered(levels, totals, linked)
         if self.scheme == "forward":
             rates = np.empty(len(levels))
-            for rows, past in self._pasts(levels, len(sums)):
+            for rows, past in self._pasts(totals):
                 rates[rows] = smoothed(*past.at(levels[rows]), past.prior, self.smoothing(past, linked))
             return rates
         if self.scheme == "greedy":
@@ -184,13 +190,13 @@ class CrossFit:
         """Rows in the level, the row itself included, as far as a row held out in the same way would know."""
         if self.scheme == "forward":
             counts = np.empty(len(levels))
-            for rows, past in self._pasts(levels, len(totals.sums)):
+            for rows, past in self._pasts(totals):
                 counts[rows] = past.at(levels[rows])[1] + 1
             return counts
         if self.in_time:
             return _earlier(levels, self.places, self.examples.weight)[0] + 1
         # Unequal weights may follow the label, and a count that held the row's own weight would then show it.
-        if self._in_whole_units or self._unequal_weights:
+        if self._in_whole_units or self.unequal_weights:
             counts = np.empty(len(levels))
             for k, rows in self.blocks.items():
                 counts[rows] = totals.of_fold(k).rest_of(totals.sums).at(levels[rows])[1] + 1
@@ -205,7 +211,7 @@ class CrossFit:
                 positives - weight * self.examples.y[rows],
                 without_round_off(weights - weight, weights),
             )
-            if self._unequal_weights:
+            if self.unequal_weights:
                 positives, weights = without_last_bits(positives), without_last_bits(weights)
             # The prior keeps the row's label: one constant for all rows tells a model nothing about any of them.
             rates[rows] = smoothed(positives, weights, sums.prior, smoothing)

@@ -45,7 +45,10 @@ class Trees(Learner):
             raise CatleafError(
                 f"train.model={settings.model} on leaves cannot keep a column increasing or decreasing. Use logistic."
             )
-        ensemble = cls.grow(encoding.inputs.for_trees(on_leaves), encoding, settings)
+        if partitions := encoding.training.partitions:
+            ensemble = partitions.trees(encoding.task, settings, encoding.encoder.monotone)
+        else:
+            ensemble = cls.grow(encoding.inputs.for_trees(on_leaves), encoding, settings)
         return Trees([ensemble], on_leaves), cls.describe(settings)
 
     @staticmethod

@@ -12,7 +12,8 @@ from catleaf.core.errors import plural
 from catleaf.core.settings.effort import EFFORTS
 from catleaf.core.settings.sections import Settings
 from catleaf.core.threads import in_threads, side_by_side
-from catleaf.features.encoder import Inputs
+from catleaf.features.blocks.plain import Plain
+from catleaf.features.encoder import Encoder, Inputs
 from catleaf.features.encoding import Encoding, ValidationFold, with_other_folds
 from catleaf.learners import Candidate
 from catleaf.learners.logistic import Linear
@@ -27,6 +28,10 @@ from catleaf.trees.grow import boosting_parameters, constraints, run_xgboost, st
 _MAX_ROUNDS = 5000
 _CHECK_EVERY = 5
 _QUICKER = 2.5
+# All the rows bear a few more trees than a fold's do.
+_MORE_ROUNDS = 1.1
+# A booster that has learnt this share of a partitioned table is not worth growing again on the whole.
+_NEARLY_ALL = 0.9
 _SMALL_TABLE_ROWS = 10_000
 _UNVALIDATED = {"max_depth": 3, "learning_rate": 0.1, "subsample": 1.0, "colsample_bynode": 1.0, "merge_copies": True}
 _UNVALIDATED_ROUNDS = 40
@@ -70,22 +75,47 @@ def _boosters(
     tried = [_stop_early(encoding, usual | {"max_depth": usual["max_depth"] + change}) for change in effort.depths]
     best = min(tried, key=lambda stopped: stopped.loss)
 
-    # In time, the folds' models lack the latest rows, which matter most.
-    boosters = [] if encoding.in_time else best.boosters
-    # Averaging mostly cancels the noise of cross-fitting, so it pays where many features are statistics.
-    statistics = encoding.encoder.statistics
-    noisy = len(statistics.fitted) / (len(encoding.encoder.tree_features) - statistics.counts * len(statistics.keys))
-    wanted = round((0.5 + 1.5 * noisy) * min(effort.boosters, effort.booster_rows / len(examples)))
-    rounds = round(best.rounds * 1.1)  # a quarter more rows bear a few more trees
-    draws = range(max(1 if boosters else 2, wanted - len(boosters)))
-    refit = partial(_refit, examples, encoding, settings, best.parameters, rounds)
-    boosters += side_by_side(refit, draws, encoding.training.matrix.shape)
+    if encoding.training.partitions:
+        best, boosters = _on_partitions(encoding, best.parameters)
+    else:
+        boosters = _with_refits(examples, encoding, settings, best)
     summary = (
         f"average of {plural(len(boosters), 'booster')} (about {best.rounds:,} trees each by early stopping, "
         f"depth {best.parameters['max_depth']}, rate {usual['learning_rate']:.2g})"
     )
     trees = Trees([Ensemble.of(booster, encoding.task.link) for booster in boosters])
     return Blend.of(encoding.task, trees, summary), best.scores
+
+
+def _with_refits(examples: Examples, encoding: Encoding, settings: Settings, best: _Stopped) -> list[Any]:
+    effort = EFFORTS[settings.auto.effort]
+    # In time, the folds' models lack the latest rows, which matter most.
+    boosters = [] if encoding.in_time else best.boosters
+    # Averaging mostly cancels the noise of cross-fitting, so it pays where many features are statistics.
+    statistics = encoding.encoder.statistics
+    noisy = len(statistics.fitted) / (len(encoding.encoder.tree_features) - statistics.counts * len(statistics.keys))
+    wanted = round((0.5 + 1.5 * noisy) * min(effort.boosters, effort.booster_rows / len(examples)))
+    draws = range(max(1 if boosters else 2, wanted - len(boosters)))
+    refit = partial(_refit, examples, encoding, settings, best.parameters, round(best.rounds * _MORE_ROUNDS))
+    return boosters + list(side_by_side(refit, draws, encoding.training.matrix.shape))
+
+
+def _on_partitions(encoding: Encoding, parameters: dict[str, Any]) -> tuple[_Stopped, list[Any]]:
+    """Grow the boosters on all the rows of which the encoding holds a sample, with the parameters that it chose."""
+    (fold,), task, everywhere = encoding.folds, encoding.task, encoding.training.partitions
+    assert everywhere and fold.fit.partitions
+    # Every worker scores all the validation rows, and so all stop at one round. They need no statistics for that.
+    valid, encoder = fold.valid, Encoder("auto", [Plain([], encoding.encoder.tree_features)])
+    best = fold.fit.partitions.boosted(
+        lambda own: _stop_early(Encoding(task, encoder, own, [ValidationFold(own, valid, None)]), parameters)
+    )
+    if not encoding.in_time and fold.fit.count >= _NEARLY_ALL * everywhere.rows:
+        return best, best.boosters
+    rounds, seeded = round(best.rounds * _MORE_ROUNDS), parameters | {"seed": parameters["seed"] + 100}
+    refitted = everywhere.boosted(
+        lambda own: run_xgboost(seeded, own.for_trees(encoder), task.fitted(own.y), own.weight, rounds)
+    )
+    return best, [refitted, *([] if encoding.in_time else best.boosters)]
 
 
 def quick_blend(encoding: Encoding, settings: Settings) -> Blend:
@@ -109,12 +139,12 @@ def quick_blend(encoding: Encoding, settings: Settings) -> Blend:
 
 def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
     rows, task = encoding.training, encoding.task
-    hessian, small = task.typical_hessian(task.mean(rows.y, rows.weight)), len(rows.y) < _SMALL_TABLE_ROWS
+    hessian, small = task.typical_hessian(task.mean(rows.y, rows.weight)), rows.count < _SMALL_TABLE_ROWS
     return {
         **task.objective,
         # More rows need more trees, and bear longer steps.
         "learning_rate": EFFORTS[settings.auto.effort].learning_rate
-        * float(np.clip((len(rows.y) / _SMALL_TABLE_ROWS) ** 0.2, 1, 2.5)),
+        * float(np.clip((rows.count / _SMALL_TABLE_ROWS) ** 0.2, 1, 2.5)),
         "max_depth": 4 if small else 6,
         "max_bin": 64 if small else 256,
         # A share of the table's summed Hessian, so that rare positives can still be split off.
@@ -162,9 +192,7 @@ class _Run:
         import xgboost
 
         encoder, y = encoding.encoder, encoding.task.fitted(fold.fit.y)
-        self.booster, self.fit = start_booster(
-            parameters, Inputs(encoder, fold.fit.matrix).for_trees(), y, fold.fit.weight
-        )
+        self.booster, self.fit = start_booster(parameters, fold.fit.for_trees(encoder), y, fold.fit.weight)
         self.valid = xgboost.DMatrix(Inputs(encoder, fold.valid.matrix).for_trees())
         self.rounds = 0
 

@@ -35,10 +35,13 @@ _ROWS_FOR_EACH_WEIGHT = 4
 _SCORED_ROWS = 20_000
 
 
-def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings) -> Model:
+def fit_model(
+    preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings, rows: int | None = None
+) -> Model:
+    """Fit the learners on the examples, or on the partitions of all the `rows` if those are a sample."""
     encoding = encoding.with_task(learner_task(encoding.task, settings), settings)
     blend = fit_blend(examples, encoding, settings)
-    threshold, rows = choose_threshold(
+    threshold, threshold_rows = choose_threshold(
         settings.train.threshold, encoding, lambda: _validated(blend, encoding, settings)
     )
     model = Model(
@@ -49,9 +52,9 @@ def fit_model(preparation: Preparation, examples: Examples, encoding: Encoding, 
         examples.base_rate,
         threshold,
         _train_auc(blend, encoding),
-        threshold_rows=rows,
+        threshold_rows=threshold_rows,
     )
-    return with_profile(model, preparation.preparer, examples, encoding, settings, len(examples))
+    return _with_profile(model, preparation.preparer, examples, encoding, settings, rows or len(examples))
 
 
 def learner_task(task: Task, settings: Settings) -> Task:
@@ -66,7 +69,7 @@ def learner_task(task: Task, settings: Settings) -> Task:
     return task
 
 
-def with_profile(
+def _with_profile(
     model: Model, coder: Preparer, examples: Examples, encoding: Encoding, settings: Settings, rows: int
 ) -> Model:
     """Add the drift profile.

@@ -1,6 +1,6 @@
 """The prepare step: the rows and columns to learn from, the split and the codes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from catleaf.core.settings.sections import Audit, Dataset, HeldOut, Settings
 from catleaf.database.linked import Database
 from catleaf.features.related_choice import screened
 from catleaf.leaks.copies import keep_together, rows_to_keep, told
+from catleaf.leaks.finding import Finding
 from catleaf.leaks.screening import column_findings, without_leaks
 from catleaf.model.preparation import Preparation, entities_of, labelled_examples
 from catleaf.model.related import Relation, related_in_words
@@ -22,7 +23,6 @@ from catleaf.prepare.monotone import with_monotone_constraints
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, text_candidates
 from catleaf.prepare.rows import Examples, Rows
-from catleaf.prepare.seen import Seen
 from catleaf.tables.table import Table
 from catleaf.tables.types.inference import numbers_the_rows
 from catleaf.tables.types.keys import as_keys
@@ -30,13 +30,13 @@ from catleaf.tasks.inference import task_of
 from catleaf.temporal.plan import start_history
 from catleaf.temporal.related.state import Related
 from catleaf.temporal.state import History
-from catleaf.validation.choice import choose_validation, report_validation
+from catleaf.validation.choice import Validation, choose_validation, report_validation
 from catleaf.validation.copies.families import Outcomes
-from catleaf.validation.copies.search import find_copies
+from catleaf.validation.copies.search import Copies, find_copies
 from catleaf.validation.entities import entity_codes
 from catleaf.validation.horizon import are_dates, are_series, horizon_of
 from catleaf.validation.ripeness import unripe_rows
-from catleaf.validation.split import divided, hold_out
+from catleaf.validation.split import Fold, divided, hold_out
 
 
 def prepare(
@@ -78,13 +78,36 @@ def prepare(
     return preparation, training, held_out if test is None else labelled_examples(preparation, test, True)
 
 
-def _prepare(
-    given: TrainingTable, settings: Settings, split: bool, audit: Audit, related: Related | None
-) -> tuple[Preparation, Examples, Examples | None]:
+@dataclass
+class Placement:
+    """Which of a table's rows are used, how they depend on one another, and which are held out."""
+
+    # The rows in use, with the roles that were found, and their places among those that were given.
+    source: TrainingTable
+    kept: np.ndarray
+    # The same rows with their marks and their history, and no features yet.
+    examples: Examples
+    fold: Fold | None
+    validation: Validation
+    # The history before its first event, and after the last of these rows.
+    history_plan: History | None
+    history: History | None
+    copies: Copies
+    findings: list[Finding]
+
+    @property
+    def fit_rows(self) -> np.ndarray:
+        return np.arange(len(self.source)) if self.fold is None else self.fold[0]
+
+
+def place(
+    given: TrainingTable, settings: Settings, split: bool, audit: Audit, related: Related | None, whole: bool = True
+) -> Placement:
+    """Choose the split and make it. Copies are sought only if the rows are the `whole` table."""
     # What rows take from their parents makes them no copies, and may have changed by the time they come again.
     joined = set(related.columns if related else [])
     own = {name: given.columns[name] for name in given.candidates if name not in joined}
-    copies = find_copies(own, Outcomes(given.y, given.task))
+    copies = find_copies(own, Outcomes(given.y, given.task)) if whole else Copies.none(len(given))
     source = given.take(kept := rows_to_keep(copies, audit))
     own = {name: values for name, values in source.columns.items() if name not in joined}
     validation, data, time = choose_validation(settings, source.data, source.table, own, source.y, source.task)
@@ -93,7 +116,7 @@ def _prepare(
     group = source.groups.assign(source.columns) if source.groups else None
     entities = entities_of(source.table, data, source.columns)
     marks = Rows([], [], group, time=time, delay=validation.gap, entities=entities)
-    examples, history = Examples(marks, source.y, source.weight, source.records, validation.by, source.task), None
+    examples = Examples(marks, source.y, source.weight, source.records, validation.by, source.task)
     if validation.by == "time" and time is not None:
         marks.time_name, marks.horizon = _time_and_horizon(source, time)
     elif data.horizon:
@@ -101,22 +124,30 @@ def _prepare(
             f"The horizon is {data.horizon}, but rows are not held out by time. Name a time column under time "
             "(--time) and leave split.by (--split) at auto, or remove the horizon."
         )
-    delay = read_duration(data.label_delay or "0")[0]
+    delay, plan, history = read_duration(data.label_delay or "0")[0], None, None
     if related and data.label_delay and time is not None and (related.labels or delay >= np.ptp(time)):
         # Labels from events are all ripe, and say nothing that the events do not.
         marks.delay = delay
     elif data.label_delay:
-        history, ripe = _add_history(examples, source, settings, related)
+        plan, history, ripe = _add_history(examples, source, settings, related)
         if unripe := len(source) - len(ripe):
             examples, source, kept, validation.unripe = examples.take(ripe), source.take(ripe), kept[ripe], unripe
     findings = keep_together(examples, copies, kept, settings)
-
     fold = hold_out(examples, settings.split) if split else None
-    fit_rows = np.arange(len(source)) if fold is None else fold[0]
-    examples.task = task_of(source.labels, source.y[fit_rows], source.weight[fit_rows])
+    placed = Placement(source, kept, examples, fold, validation, plan, history, copies, findings)
+    examples.task = task_of(source.labels, source.y[placed.fit_rows], source.weight[placed.fit_rows])
+    return placed
+
+
+def _prepare(
+    given: TrainingTable, settings: Settings, split: bool, audit: Audit, related: Related | None
+) -> tuple[Preparation, Examples, Examples | None]:
+    placed = place(given, settings, split, audit, related)
+    source, examples, fit_rows, validation = placed.source, placed.examples, placed.fit_rows, placed.validation
     preparer = _fit_codes(source, fit_rows, validation.by, settings)
     report_ignored(preparer, source.table.origin.name, has_more=bool(related and related.streams))
-    examples.rows = _with_features(examples.rows, source, preparer)
+    examples.rows = with_features(examples.rows, source, preparer)
+    examples.rows.id_ranks = id_ranks(source.data, examples.rows, source.ids, len(source))
     if related:
         related = screened(offered := related, source.table.take(fit_rows), examples.take(fit_rows))
         examples.rows = examples.rows.with_past(related.values(source.table), related.features)
@@ -124,14 +155,19 @@ def _prepare(
         related.at_hand.forget()
 
     digest = preparer.digest(given.columns, given.y)
-    preparation = Preparation.of(data, examples.task, given.labels, preparer, len(given), digest, validation)
+    preparation = Preparation.of(source.data, examples.task, given.labels, preparer, len(given), digest, validation)
     # The model must also know again the copies that it went without, or it would be measured on them.
-    learnt, ids = np.sort(np.append(kept[fit_rows], copies.left_out(kept))), given.ids
-    hashed = [name for name in preparer.schema.names if name not in examples.rows.id_ranks and name not in joined]
-    preparation.seen = Seen.of(hashed, given.cells(hashed, learnt), given.y[learnt], ids and ids.take(learnt))
-    preparation.history, preparation.weights, preparation.findings = history, given.weights, findings
+    learnt = np.sort(np.append(placed.kept[fit_rows], placed.copies.left_out(placed.kept)))
+    preparation.seen = given.seen(identifying_columns(preparer, examples.rows, related), learnt)
+    preparation.history, preparation.weights, preparation.findings = placed.history, given.weights, placed.findings
     preparation.related = related
-    return (preparation, examples, None) if fold is None else (preparation, *divided(examples, fold))
+    return (preparation, examples, None) if placed.fold is None else (preparation, *divided(examples, placed.fold))
+
+
+def identifying_columns(preparer: Preparer, rows: Rows, related: Related | None) -> list[str]:
+    """The columns by which a row is known again: all but its number, and what it takes from its parents."""
+    others = {*rows.id_ranks, *(related.columns if related else [])}
+    return [name for name in preparer.schema.names if name not in others]
 
 
 def _time_and_horizon(source: TrainingTable, time: np.ndarray) -> tuple[str, float]:
@@ -143,8 +179,8 @@ def _time_and_horizon(source: TrainingTable, time: np.ndarray) -> tuple[str, flo
 
 def _add_history(
     examples: Examples, source: TrainingTable, settings: Settings, related: Related | None
-) -> tuple[History, np.ndarray]:
-    """Give the rows their history features. Return the history after the last row, and the rows that are ripe."""
+) -> tuple[History, History, np.ndarray]:
+    """Give the rows their history features. Return the history before and after them, and the rows that are ripe."""
     data, marks = source.data, examples.rows
     assert marks.time is not None
     # A series' coming rows are forecast at once, where a log's events are scored as their outcomes arrive.
@@ -166,7 +202,7 @@ def _add_history(
     # An unripe row has still happened.
     events = replace(events, outcome=np.where(unripe, np.nan, events.outcome))
     marks.history, marks.history_features = history.values(events), history.features
-    return history.with_events(events).folded(), np.flatnonzero(~unripe)
+    return history, history.with_events(events).folded(), np.flatnonzero(~unripe)
 
 
 def _fit_codes(source: TrainingTable, fit_rows: np.ndarray, by: HeldOut, settings: Settings) -> Preparer:
@@ -178,11 +214,10 @@ def _fit_codes(source: TrainingTable, fit_rows: np.ndarray, by: HeldOut, setting
     return with_monotone_constraints(preparer, data, source.task)
 
 
-def _with_features(marks: Rows, source: TrainingTable, preparer: Preparer) -> Rows:
+def with_features(marks: Rows, source: TrainingTable, preparer: Preparer) -> Rows:
     parts = {name: rule for name, rule in preparer.derived.items() if name not in source.columns}
     rows = preparer.rows(with_derived(source.columns, parts))
-    ranks = id_ranks(source.data, rows, source.ids, len(source))
-    marks = replace(marks, features=rows.features, columns=rows.columns, texts=rows.texts, id_ranks=ranks)
+    marks = replace(marks, features=rows.features, columns=rows.columns, texts=rows.texts)
     return replace(marks, group_sources=rows.group_sources, entity_name=next(iter(source.data.entity), None))
 
 

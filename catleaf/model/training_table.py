@@ -15,6 +15,7 @@ from catleaf.prepare.groups import Groups
 from catleaf.prepare.periods import as_times
 from catleaf.prepare.preparer import with_derived
 from catleaf.prepare.roles import resolve_roles
+from catleaf.prepare.seen import Seen
 from catleaf.prepare.weights import Weights, weighed
 from catleaf.tables.table import Table
 from catleaf.tables.types.schema import Columns, Schema
@@ -92,6 +93,10 @@ class TrainingTable:
     def cells(self, names: list[str], rows: np.ndarray) -> Columns:
         """Some columns at some rows, which are in order."""
         return {name: self.columns[name] if len(rows) == len(self) else self.columns[name].take(rows) for name in names}
+
+    def seen(self, names: list[str], rows: np.ndarray) -> Seen:
+        """The sketch by which a model knows these rows again."""
+        return Seen.of(names, self.cells(names, rows), self.y[rows], self.ids and self.ids.take(rows))
 
     def take(self, rows: np.ndarray) -> "TrainingTable":
         if len(rows) == len(self):

@@ -223,8 +223,8 @@ def _require_events(settings: Settings) -> None:
 
 
 def _engine(settings: Settings, name: str) -> Any:
-    """Import the engine's module for a step. It has one function of that name, with one signature in all engines."""
+    """Import a step's module. It has one function of that name, with one signature in both engines."""
     kind = settings.engine.kind
     if name not in ("labels", "prepare") and workspace.TRAINING_ROWS.is_dir() != (kind == "dask"):
         raise CatleafError(f"{workspace.PREPARED} was not made by the {kind} engine. Run `dvc repro prepare`.")
-    return import_module(f"catleaf.pipeline.{kind}.{name}")
+    return import_module(f"catleaf.pipeline.{kind if name in ('labels', 'prepare', 'predict') else 'common'}.{name}")

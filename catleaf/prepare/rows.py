@@ -149,6 +149,11 @@ class Examples:
         return replace(self, split_by="random") if self.split_by == "mixed" else self
 
     @property
+    def as_new_entities(self) -> "Examples":
+        """The rows with their entities hidden, and held out whole."""
+        return replace(self, rows=self.rows.with_new_entities(), split_by="group")
+
+    @property
     def originals(self) -> "Examples":
         """One row for each family of duplicates, which would otherwise pass for a pattern in any fine key."""
         if (copies := self.rows.duplicates) is None:

@@ -48,6 +48,15 @@ class Weights:
         return weights if 1 <= mean <= _MOST_REPEATS else replace(weights, scale=1 / mean)
 
     def read(self, table: Table) -> np.ndarray:
+        if not (values := self.of_part(table)).max(initial=0) > self.scale / _LARGEST:
+            raise CatleafError(
+                f"{table.origin.name}: the weights in {quote(self.column)} are all zero, which leaves no rows. "
+                "Correct them."
+            )
+        return values
+
+    def of_part(self, table: Table) -> np.ndarray:
+        """The weights of some of a table's rows, which may all be zero."""
         if (name := match(self.column, table.names, table.origin.name)) is None:
             warn(f"{table.origin.name} has no column {quote(self.column)} of weights, so all its rows weigh the same.")
             return np.ones(len(table))
@@ -64,10 +73,6 @@ class Weights:
                     f"{table.place(int(rows.argmax()), name)}: the weight is {fault} "
                     f"({plural(int(rows.sum()), 'such row')}). Correct it, or write 0 to leave the row out."
                 )
-        if not (values > 1 / _LARGEST).any():
-            raise CatleafError(
-                f"{table.origin.name}: the weights in {quote(name)} are all zero, which leaves no rows. Correct them."
-            )
         return np.asarray(values * self.scale)
 
 

@@ -39,11 +39,6 @@ _PAIRS = 6
 _SAMPLE_ROWS = 20_000
 
 
-def sample_for_plan(places: np.ndarray, rows: int) -> np.ndarray:
-    """Which of these places among all the rows the plan looks at. Partitions together pick what a whole table does."""
-    return np.flatnonzero(draws(places, 0) < _SAMPLE_ROWS / rows)
-
-
 def times_for(data: Dataset, values: pa.Array) -> np.ndarray:
     """Read the time column in the unit of the delay."""
     delay, has_unit = read_duration(data.label_delay or "0")
@@ -70,7 +65,7 @@ def start_history(
     more, read = Schema.fit(table, lacking, data.categorical)
     rules = {name: data.derived[name] for name in [data.time] if name in data.derived and name not in columns}
     schema, columns = replace(schema, types=schema.types + more.types), with_derived(columns | read, rules)
-    sample = sample_for_plan(np.arange(len(y)), len(y))
+    sample = np.flatnonzero(draws(np.arange(len(y)), 0) < _SAMPLE_ROWS / len(y))
     glance = {name: values.take(sample) for name, values in columns.items()}
     history = plan_history(
         data, labels, task_of(labels, y), schema, glance, times_for(data, columns[data.time]), **chosen

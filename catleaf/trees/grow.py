@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ def run_xgboost(parameters: dict[str, Any], features: Any, y: np.ndarray, weight
 
 
 def start_booster(parameters: dict[str, Any], features: Any, y: np.ndarray, weight: np.ndarray) -> tuple[Any, Any]:
+    """Return a booster and its binned rows. `features` is a matrix, or else a function that bins them from files."""
     import xgboost
 
     parameters = {"nthread": thread_count(), **parameters}
@@ -81,14 +83,15 @@ def start_booster(parameters: dict[str, Any], features: Any, y: np.ndarray, weig
     weights = None if (weight == 1).all() else weight
     matrix: xgboost.DMatrix
     binned = {"max_bin": parameters.get("max_bin", 256), "nthread": parameters["nthread"]}
+    in_bins = features if callable(features) else partial(xgboost.QuantileDMatrix, features)
     if parameters.pop("bins_by_outcome", False):
         # xgboost's bins hold equal weight, so with the outcomes weighted alike, half go to where the rare one lies.
-        matrix = xgboost.QuantileDMatrix(features, y, weight=1 / np.bincount(y)[y] * len(y), **binned)
+        matrix = in_bins(y, weight=1 / np.bincount(y)[y] * len(y), **binned)
         matrix.set_weight(weight)
     elif parameters.get("tree_method") == "exact":
         matrix = xgboost.DMatrix(features, y, weight=weights, nthread=parameters["nthread"])
     else:
-        matrix = xgboost.QuantileDMatrix(features, y, weight=weights, **binned)
+        matrix = in_bins(y, weight=weights, **binned)
     device = parameters.get("device", "cpu")
     if device != "cpu":
         _require_device(device)

@@ -66,6 +66,14 @@ class TimeColumn:
         """The values, with a missing time as the earliest, so that its row is learnt from and never validated on."""
         return np.nan_to_num(self.values, nan=self.known.min())
 
+    def of(self, cells: pa.Array) -> np.ndarray:
+        """Read other rows of the same column, or of the one that `rule` makes, as `filled` has these."""
+        if self.rule or self.form == "spelt":
+            values = numbers_of(as_times(cells))
+        else:
+            values = _from_serial(numbers_of(cells)) if self.form == "serial" else numbers_of(cells)
+        return np.nan_to_num(values, nan=self.known.min())
+
     @cached_property
     def in_order(self) -> bool:
         """Whether the whole file follows it, forward or backward. A time of day that starts again each day does not."""
@@ -114,13 +122,17 @@ def _alone(name: str, values: pa.Array, glance: pa.Array) -> Iterator[TimeColumn
     elif is_text(values):
         if _have_digits(glance) and _are_likely(numbers_of(as_times(glance))):
             yield TimeColumn(name, numbers_of(as_times(values)))
-    elif _are_likely((numbers - _SERIAL_OF_1970) * DAY_SECONDS):
-        yield TimeColumn(name, (numbers_of(values) - _SERIAL_OF_1970) * DAY_SECONDS, "serial")
+    elif _are_likely(_from_serial(numbers)):
+        yield TimeColumn(name, _from_serial(numbers_of(values)), "serial")
     elif may_be_time(name) or any(_are_years(np.floor(numbers / 10**digits)) for digits in (0, 1, 2, 3, 6, 8, 10)):
         # A step or a week since some start, or a year with finer digits after it.
         yield TimeColumn(name, numbers_of(values), "count")
     elif TimeColumn(name, numbers).in_order:
         yield TimeColumn(name, numbers_of(values), "order")
+
+
+def _from_serial(days: np.ndarray) -> np.ndarray:
+    return (days - _SERIAL_OF_1970) * DAY_SECONDS
 
 
 def _have_digits(texts: pa.Array) -> bool:

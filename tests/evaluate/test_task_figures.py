@@ -160,7 +160,7 @@ def run(request):
     objective = "gamma" if request.param == "price" else "auto"
     settings = settings_for({"target": request.param}, gb={"n_estimators": 30, "max_leaves": 4, "objective": objective})
     model, training, encoding, held_out = fitted(flats(1500), settings)
-    baselines = trees_alone([(training, held_out)], settings, model.task, model.encoder)
+    baselines = trees_alone([(training, held_out)], settings, model.task)
     return (
         model,
         training,

@@ -191,7 +191,7 @@ def test_the_learner_contract(prepared, name, method):
     np.testing.assert_array_equal(reloaded(learner).score(inputs), score)
 
 
-@pytest.mark.parametrize("stage", ["prepare", "encode", "train", "baselines", "evaluate", "predict", "report"])
+@pytest.mark.parametrize("stage", ["labels", "prepare", "predict"])
 def test_both_engines_have_the_same_function(stage):
     local, dask = (
         getattr(importlib.import_module(f"catleaf.pipeline.{kind}.{stage}"), stage) for kind in ("local", "dask")

@@ -256,7 +256,3 @@ def test_weights_that_leave_nothing_or_have_another_role_are_refused(cli, stages
     cases = {"none": "all zero", "bad": "only one outcome", "y": "also be the weight", "amount --id amount": "also be"}
     for flags, said in cases.items():
         assert said in cli("fit", "a.csv", "--target", "y", "-o", "m", "--weight", *flags.split(), status=1).err
-    Path("params.yaml").write_text(
-        "engine: {kind: dask}\ndataset: d\ndatasets: {d: {train: a.csv, target: y, weight: w}}"
-    )
-    assert "datasets.d.weight=w cannot run on Dask" in stages("download", status=1).err

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
-from catleaf.pipeline.dask import partitions
+from catleaf.pipeline.common.prepared import partitions_of
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
 from tests.helpers import churn, outcomes_xy
 
 STAGES = ["download", "prepare", "encode", "train", "baselines", "evaluate", "predict", "report"]
 LINKED = {"groups": ["card", ["phone", "plan"]], "drop": ["card", "phone"]}
+# Every table of the tests then fits in one sample, though its files still make several partitions.
+IN_ONE_SAMPLE = {"partition_rows": 100_000}
 one_cluster = pytest.mark.xdist_group("dask")
 
 
@@ -35,14 +37,14 @@ def write_parts(frame, folder, form="csv"):
         getattr(frame[edges[number] : edges[number + 1]], f"to_{form}")(folder / f"{number}.{form}", index=False)
 
 
+def all_rows(folder):
+    return Examples.joined(list(map(read_examples, partitions_of(folder))))
+
+
 def assert_same_rows(local, partitioned):
-    expected, found = (
-        read_examples(local),
-        Examples.joined([part.read() for part in partitions.partitions_of(partitioned)]),
-    )
+    expected, found = read_examples(local), all_rows(partitioned)
     assert found.rows.features == expected.rows.features
-    for column, other in zip(
-        *([e.y, e.records, e.rows.group, e.rows.time, e.rows.history, *e.rows.columns] for e in (found, expected)),
-        strict=True,
-    ):
+    assert found.rows.marks.keys() == expected.rows.marks.keys()
+    each = ([e.y, e.weight, e.records, *e.rows.marks.values(), *e.rows.columns] for e in (found, expected))
+    for column, other in zip(*each, strict=True):
         np.testing.assert_array_equal(column, other)

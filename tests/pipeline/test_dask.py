@@ -2,7 +2,7 @@
 
 import json
 import re
-import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,73 +13,98 @@ from benchmarks.planted import ROWS, ordinary
 from catleaf import CatleafWarning, load
 from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
+from catleaf.core.settings.params import settings_of
+from catleaf.core.settings.yaml_reader import read_yaml
 from catleaf.features.encoding import Encoding
+from catleaf.features.keys import Key
+from catleaf.features.sampling import down_sampled
+from catleaf.features.schemes import CrossFit
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
-from catleaf.pipeline.dask import partitions
-from catleaf.pipeline.dask.features import StoredEncoding, read_features
+from catleaf.pipeline.common.prepared import partitions_of
+from catleaf.pipeline.dask.boosting import read_part
+from catleaf.pipeline.dask.encode import ALL_ROWS
+from catleaf.pipeline.dask.statistics import PartitionPlan
 from catleaf.prepare.store import read_examples
-from catleaf.validation import split
 from tests.helpers import churn, payments
-from tests.pipeline.engines import LINKED, assert_same_rows, customers, one_cluster, write_parts
-
-
-@pytest.fixture
-def few_trials(cluster, monkeypatch):
-    """A small table gets five trials, and each is a round of work for the cluster."""
-    usual = split._ENOUGH_VALIDATION_ROWS
-    monkeypatch.setattr(split, "_ENOUGH_VALIDATION_ROWS", 1)
-    with cluster.get_client() as client:
-        client.run(lambda: setattr(split, "_ENOUGH_VALIDATION_ROWS", 1))
-        yield
-        client.run(lambda: setattr(split, "_ENOUGH_VALIDATION_ROWS", usual))
+from tests.pipeline.engines import (
+    IN_ONE_SAMPLE,
+    LINKED,
+    all_rows,
+    assert_same_rows,
+    customers,
+    one_cluster,
+    write_parts,
+)
 
 
 @one_cluster
 @pytest.mark.parametrize(
-    ("by", "loo", "form", "outcome"),
+    ("by", "form", "outcome", "more"),
     [
-        ("random", {"keys": [["store", "plan"], ["months"]]}, "csv", None),
-        ("group", {"smoothing": 3}, "parquet", None),
-        ("time", {}, "csv", None),
-        ("time", {"scheme": "ordered", "folds": 3}, "parquet", None),
-        ("stratified", {"scheme": "loo", "counts": False}, "parquet", None),
-        ("group", {}, "csv", "queue"),
-        ("time", {"scheme": "ordered"}, "parquet", "queue"),
-        ("stratified", {}, "csv", "margin"),
+        ("random", "csv", None, {"weight": "months"}),
+        ("group", "parquet", "queue", {}),
+        ("time", "parquet", None, {"entity": ["store", "phone"], "label_delay": "20d"}),
+        ("stratified", "csv", "margin", {}),
+        ("auto", "csv", None, {"time": None}),
     ],
 )
 @pytest.mark.long
-def test_splits_groups_and_statistics_are_the_local_engines(run, tmp_path, request, by, loo, form, outcome):
-    if outcome or by in ("group", "stratified") or loo.get("scheme") == "ordered":
-        request.getfixturevalue("few_trials")
-    write_parts(customers(2500 if outcome else 5000, 0, outcome).sort_values("joined"), tmp_path / "input/train", form)
+def test_a_table_that_fits_in_a_sample_is_prepared_as_on_the_local_engine(run, tmp_path, by, form, outcome, more):
+    write_parts(customers(2500, 0, outcome).sort_values("joined"), tmp_path / "input/train", form)
     write_parts(customers(300, 1).drop(columns="Churn"), tmp_path / "input/score", form)
     data = LINKED | {"score": "score", "time": "joined", "derived": {"area": {"column": "store", "pattern": "^.."}}}
-    if loo.get("scheme") == "ordered":
-        data |= {"entity": ["store", "phone"], "label_delay": "20d"}
-    sections = {"split": {"by": by}, "loo": loo, "encode": {"method": "loo", "keep_negatives": 1 if outcome else 0.7}}
-    said = [run(kind, "encode", data, **sections) for kind in ("local", "dask")]
+    sections = {"split": {"by": by}, "encode": {"method": "loo"}, "engine": IN_ONE_SAMPLE}
+    said = [run(kind, "encode", data | more, **sections) for kind in ("local", "dask")]
     for pattern in r"linked .*", r"target .*", r"The group key .*", r"loo: .*":
         assert re.search(pattern, said[0])[0] in said[1]
-    local, dask = tmp_path / "local", tmp_path / "dask"
-    assert (local / workspace.PREPARATION).read_bytes() == (dask / workspace.PREPARATION).read_bytes()
+    local = tmp_path / "local"
+    for path in workspace.PREPARATION, workspace.ENCODING:
+        assert (local / path).read_bytes() == path.read_bytes()
     for rows in workspace.TRAINING_ROWS, workspace.TEST_ROWS:
-        assert_same_rows(local / rows, dask / rows)
+        assert_same_rows(local / rows, rows)
 
-    expected, found = (
-        read_archive(Encoding, local / workspace.ENCODING),
-        read_archive(StoredEncoding, workspace.ENCODING),
+
+@one_cluster
+@pytest.mark.parametrize(
+    ("by", "loo", "outcome", "more"),
+    [
+        ("random", {"keys": [["store", "plan"], ["months"]]}, None, {}),
+        ("group", {"smoothing": 3}, "queue", {}),
+        ("time", {}, None, {"entity": ["store"], "label_delay": "20d"}),
+        ("stratified", {"scheme": "loo", "counts": False}, None, {}),
+        ("random", {}, "margin", {"weight": "months"}),
+    ],
+)
+@pytest.mark.long
+def test_merged_statistics_are_those_of_the_whole_table(run, tmp_path, monkeypatch, by, loo, outcome, more):
+    write_parts(customers(5000, 0, outcome).sort_values("joined"), tmp_path / "input/train", "parquet")
+    encode = {"method": "loo", "level": "none", "keep_negatives": 1 if outcome else 0.7}
+    run("dask", "encode", LINKED | {"time": "joined"} | more, split={"by": by}, loo=loo, encode=encode)
+    settings, found = (
+        settings_of(read_yaml(workspace.PARAMS), workspace.PARAMS),
+        read_archive(Encoding, workspace.ENCODING),
     )
-    pairs = [(expected.training, found.training)]
-    for fold, other in zip(expected.folds, found.folds, strict=True):
-        pairs += [(fold.fit, other.fit), (fold.valid, other.valid)]
-    for rows, stored in pairs:
-        matrix = np.concatenate([read_features(path).matrix for path in stored.paths(workspace.ENCODING.parent)])
-        np.testing.assert_array_equal(matrix, rows.matrix)
-    held = read_examples(local / workspace.TEST_ROWS).rows
-    np.testing.assert_array_equal(found.encoder.transform(held), expected.encoder.transform(held))
-    assert found.encoder.kept_negatives == expected.encoder.kept_negatives
+    examples, sample = (
+        replace(all_rows(workspace.TRAINING_ROWS), task=found.task),
+        read_examples(workspace.TRAINING_SAMPLE),
+    )
+    assert len(sample) < 0.6 * len(examples)
+
+    # The local code, given nothing but the same folds.
+    folds = PartitionPlan.of(sample, settings.loo).for_rows(examples).folds
+    monkeypatch.setattr(CrossFit, "folds", folds)
+    statistics = found.encoder.statistics
+    keys = [Key.of(key.parts, examples.rows) if key.parts else key for key in statistics.keys]
+    blocks = [replace(block, keys=keys) if block is statistics else block for block in found.encoder.blocks]
+    encoder, expected = replace(found.encoder, blocks=blocks).fit(examples, settings)
+    matrix = np.concatenate([read_part(path, "matrix") for path in partitions_of(workspace.ENCODING.parent / ALL_ROWS)])
+    np.testing.assert_allclose(matrix, expected.matrix, rtol=1e-6, atol=1e-7)
+    held_out = all_rows(workspace.TEST_ROWS).rows
+    np.testing.assert_allclose(found.encoder.transform(held_out), encoder.transform(held_out), rtol=1e-6, atol=1e-7)
+    assert found.encoder.kept_negatives == pytest.approx(encoder.kept_negatives)
+    in_sample = np.isin(down_sampled(examples, settings).records, sample.records)
+    np.testing.assert_array_equal(found.training.matrix, matrix[in_sample])
 
 
 @one_cluster
@@ -101,9 +126,10 @@ def test_a_whole_run_gives_the_local_figures_and_an_ordinary_model(run, cli, tmp
         run(kind, "report", LINKED | {"score": "score", "test": "test"}, **sections)
     local, dask = (json.loads((tmp_path / kind / workspace.METRICS).read_text()) for kind in ("local", "dask"))
     assert (dask.keys(), dask["rows"]) == (local.keys(), local["rows"])
-    assert dask["baselines"]["logistic"] == local["baselines"]["logistic"]
-    for name in "auc", "train_auc", "log_loss":
+    assert dask["baselines"]["logistic"]["auc"] == pytest.approx(local["baselines"]["logistic"]["auc"], abs=0.03)
+    for name in "auc", "log_loss":
         assert dask[name] == pytest.approx(local[name], abs=0.004)
+    assert dask["train_auc"] == pytest.approx(local["train_auc"], abs=0.025)  # of a sample of 2,000 rows
     scores = pd.read_csv(workspace.PREDICTIONS / "predictions.csv")
     assert scores.customer.tolist() == new.customer.tolist()
     np.testing.assert_allclose(scores.probability, load(workspace.MODEL).predict_proba(new)[:, 1], rtol=1e-12)
@@ -113,7 +139,6 @@ def test_a_whole_run_gives_the_local_figures_and_an_ordinary_model(run, cli, tmp
 
 
 @one_cluster
-@pytest.mark.usefixtures("few_trials")
 @pytest.mark.parametrize(
     ("outcome", "method", "model", "last"),
     [
@@ -125,7 +150,7 @@ def test_a_whole_run_gives_the_local_figures_and_an_ordinary_model(run, cli, tmp
 @pytest.mark.long
 def test_several_classes_and_numbers_get_the_local_figures(run, cli, tmp_path, outcome, method, model, last):
     # Sorted, so that most partitions lack a class or a range.
-    write_parts(customers(2200, 0, outcome).sort_values("Churn"), tmp_path / "input/train")
+    write_parts(customers(2600, 0, outcome).sort_values("Churn"), tmp_path / "input/train")
     write_parts(customers(2000, 2, outcome), tmp_path / "input/test", "parquet")
     write_parts(new := customers(300, 1).drop(columns="Churn"), tmp_path / "input/score")
     sections = {
@@ -142,7 +167,8 @@ def test_several_classes_and_numbers_get_the_local_figures(run, cli, tmp_path, o
     assert dask.keys() == local.keys()
     for name in "auc", "train_auc", "log_loss" if outcome == "queue" else "rmse":
         assert dask[name] == pytest.approx(local[name], rel=0.03)
-    assert Model.load(workspace.MODEL).task == Model.load(tmp_path / "local" / workspace.MODEL).task
+    task, of_local = (Model.load(folder / workspace.MODEL).task for folder in (Path(), tmp_path / "local"))
+    assert task.objective == of_local.objective and task.outcome_names == of_local.outcome_names
     cli("predict", workspace.MODEL, tmp_path / "input/score", "-o", "direct.csv")
     pd.testing.assert_frame_equal(pd.read_csv(workspace.PREDICTIONS / "predictions.csv"), pd.read_csv("direct.csv"))
     if outcome != "queue":
@@ -175,10 +201,9 @@ def test_the_target_is_read_as_a_whole_and_unread_text_is_named(run, tmp_path):
     ],
 )
 @pytest.mark.long
-def test_the_audit_sees_leaks_through_its_samples(run, tmp_path, monkeypatch, leaky, message):
-    monkeypatch.setattr(partitions, "_SAMPLE_ROWS", 3000)
+def test_the_audit_sees_leaks_through_its_samples(run, tmp_path, leaky, message):
     write_parts(leaky(churn(6000)), tmp_path / "input/train")
-    said = run("dask", "report", encode={"method": "none"}, gb={"n_estimators": 3})
+    said = run("dask", "report", encode={"method": "none"}, gb={"n_estimators": 3}, engine={"partition_rows": 3000})
     assert (message in said, said.count("Possible leak")) == (True, 1)
     assert json.loads(workspace.METRICS.read_text())["baselines"]["tree"]["training_rows"] < 3300
     assert "on a sample" in workspace.REPORT.read_text()
@@ -186,20 +211,20 @@ def test_the_audit_sees_leaks_through_its_samples(run, tmp_path, monkeypatch, le
 
 @one_cluster
 @pytest.mark.parametrize(("kind", "test"), [("every row with jitter", None), ("SMOTE", None), ("SMOTE", "test")])
-def test_copies_are_treated_as_on_the_local_engine(run, tmp_path, few_trials, kind, test):
+def test_copies_are_treated_as_on_the_local_engine(run, tmp_path, kind, test):
     random = np.random.RandomState(0)
     write_parts(ROWS[kind](ordinary(900, 0, random), random), tmp_path / "input/train")
     write_parts(ordinary(200, 0, random), tmp_path / "input/test")
     for engine in "local", "dask":
-        said = run(engine, "encode", {"target": "y", "id": None, "test": test}, encode={"method": "loo"})
+        said = run(
+            engine, "encode", {"target": "y", "id": None, "test": test}, encode={"method": "loo"}, engine=IN_ONE_SAMPLE
+        )
         assert ("Left out" in said) == (kind == "SMOTE")
     local = tmp_path / "local"
     assert (local / workspace.PREPARATION).read_bytes() == workspace.PREPARATION.read_bytes()
     for rows in workspace.TRAINING_ROWS, workspace.TEST_ROWS:
         assert_same_rows(local / rows, rows)
-    paths = read_archive(StoredEncoding, workspace.ENCODING).training.paths(workspace.ENCODING.parent)
-    matrix = np.concatenate([read_features(path).matrix for path in paths])
-    np.testing.assert_array_equal(matrix, read_archive(Encoding, local / workspace.ENCODING).training.matrix)
+    assert (local / workspace.ENCODING).read_bytes() == workspace.ENCODING.read_bytes()
 
 
 @one_cluster
@@ -227,18 +252,6 @@ def test_a_history_reaches_the_test_and_score_files(run, tmp_path):
     with pytest.warns(CatleafWarning, match="stale"):
         expected = load(workspace.MODEL).predict_proba(log.set_index("id").loc[scores.id].reset_index())
     np.testing.assert_allclose(scores.probability, expected[:, 1], rtol=1e-12)
-
-
-@one_cluster
-def test_the_automatic_split_is_random_or_refused(run, tmp_path):
-    write_parts(payments(300), tmp_path / "input/train")
-    data = {"target": "fraud", "id": None}
-    said = run("dask", "prepare", data, status=1, split={"by": "auto"})
-    assert "split.by=auto cannot run on Dask" in said
-    assert "'at'" in said
-    shutil.rmtree("data")
-    write_parts(payments(300)[["amount", "fraud"]], tmp_path / "input/plain")
-    assert "split by random" in run("dask", "prepare", data | {"train": "plain"}, split={"by": "auto"})
 
 
 @one_cluster

@@ -21,11 +21,9 @@ from tests.pipeline.test_dask import write_parts
 from tests.projects import AFTER_A_MODEL_CHANGE, Project, stages_run
 
 REFUSED = [
-    {"encode": {"method": "auto"}},
     {"train": {"model": "forest"}},
     {"train": {"model": "logistic"}, "encode": {"method": "loo"}},
     {"train": {"max_depth": 31}, "encode": {"method": "loo"}},
-    {"train": {"threshold": "f1"}},
     {"prepare": {"factorize": "all"}},
     {"gb": {"engine": "sklearn"}},
     {"gb": {"device": "cuda"}},
@@ -54,7 +52,6 @@ def test_without_dask_the_extra_is_named(monkeypatch):
 
 def kill_a_boosting_worker(dvc):
     """Boosting has begun when a worker holds xgboost's own port, and has tied it to the loopback device."""
-    assert any("growing trees" in line for line in dvc.stdout)
     worker = next(
         child for child in psutil.Process(dvc.pid).children(True) if "spawn_main" in " ".join(child.cmdline())
     )
@@ -63,7 +60,7 @@ def kill_a_boosting_worker(dvc):
         assert time.monotonic() < deadline
         time.sleep(0.2)
     assert listening(worker.pid) == {session.LOOPBACK, "0.0.0.0%lo"}
-    assert listening(worker.ppid()) == {session.LOOPBACK}  # the scheduler, its dashboard and xgboost's tracker
+    assert listening(worker.ppid()) == {session.LOOPBACK}  # the scheduler and its dashboard
     worker.kill()
 
 
@@ -83,20 +80,22 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
         "train: null": "train: clicks",
         "target: null": "target: Churn",
         "kind: local": "kind: dask",
-        "by: auto": "by: random",
+        "partition_rows: 500000": "partition_rows: 4000",
         "n_estimators: 100": "n_estimators: 1000000",
     }.items():
         project.edit("params.yaml", old, new)
     options = {"cwd": project.folder, "env": project.environment, "text": True, "start_new_session": True}
     with subprocess.Popen(["dvc", "repro"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options) as dvc:
         try:
-            kill_a_boosting_worker(dvc)
+            for sign in "growing trees", "grown again", "grown again":
+                assert any(sign in line for line in dvc.stdout)
+                kill_a_boosting_worker(dvc)
             output = dvc.communicate(timeout=100)[0]
         finally:
             if dvc.poll() is None:
                 os.killpg(dvc.pid, signal.SIGKILL)
     assert dvc.returncode
-    assert "error: A worker was lost while boosting" in output
+    assert "error: A worker was lost in each of 3 attempts" in output
     assert "Traceback" not in output
     assert {path.name for path in (project.folder / "data").iterdir()} == {
         ".gitignore",
@@ -121,11 +120,8 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
     assert Model.load(clone.folder / workspace.MODEL).preparation.learnt[0].rows == 12_000
 
 
-@pytest.mark.parametrize(
-    ("key", "value"), [("text", ["note"]), ("weight", "size"), ("increasing", ["size"]), ("decreasing", ["size"])]
-)
-def test_text_weights_and_directions_are_refused_by_name_and_documented(stages, key, value):
-    data = {"train": "t.csv", "target": "y", key: value}
+def test_text_is_refused_by_name_and_documented(stages):
+    data = {"train": "t.csv", "target": "y", "text": ["note"]}
     Path("params.yaml").write_text(json.dumps({"dataset": "d", "datasets": {"d": data}, "engine": {"kind": "dask"}}))
-    assert f"datasets.d.{key}=" in stages("download", status=1).err
-    assert f"`datasets.NAME.{key}`" in (ROOT / "docs/dask.md").read_text()
+    assert "datasets.d.text=" in stages("download", status=1).err
+    assert "`datasets.NAME.text`" in (ROOT / "docs/dask.md").read_text()

@@ -8,14 +8,12 @@ from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import ReadOptions, Settings
 from catleaf.model.preparation import Preparation
-from catleaf.pipeline.dask import partitions
 from catleaf.pipeline.dask.pieces import Piece, RawTable
 from catleaf.pipeline.dask.shares import Share
-from catleaf.prepare.rows import Examples
 from catleaf.tables.read import load_table
 from catleaf.tables.sources.related import tables_at
 from catleaf.temporal.related.scoring import opened
-from tests.pipeline.engines import STAGES, one_cluster
+from tests.pipeline.engines import STAGES, all_rows, one_cluster
 from tests.shops import CHURN, shop, write_tables
 
 TABLES = {
@@ -72,7 +70,7 @@ def test_labels_and_features_from_shares_of_a_database_are_the_local_engines(run
     preparation = read_archive(Preparation, workspace.PREPARATION)
     related = opened(preparation.related, tables_at(folder, ReadOptions()))
     assert {stream.route.start[0] for stream in related.streams} == set(data["entity"])
-    rows = Examples.joined([part.read() for part in partitions.partitions_of(workspace.TRAINING_ROWS)])
+    rows = all_rows(workspace.TRAINING_ROWS)
     table = related.joined(load_table(source, ReadOptions())).take(rows.records)
     np.testing.assert_array_equal(rows.rows.history[:, -len(related.features) :], related.values(table))
     np.testing.assert_array_equal(rows.rows.columns, preparation.preparer.transform(table).columns)

@@ -4,13 +4,20 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xgboost
 
-from catleaf import CatleafError
+from catleaf import CatleafError, CatleafWarning
 from catleaf.core.settings import workspace
+from catleaf.core.settings.sections import Boosting
+from catleaf.features.encoder import Encoded
 from catleaf.pipeline.dask import session
+from catleaf.pipeline.dask.boosting import boost, boosted, write_features
+from catleaf.tasks.binary import BINARY
+from catleaf.trees.grow import start_booster
 from tests.helpers import churn, repository_settings
-from tests.pipeline.engines import LINKED, assert_same_rows, customers, one_cluster, write_parts
+from tests.pipeline.engines import IN_ONE_SAMPLE, LINKED, assert_same_rows, customers, one_cluster, write_parts
 
 
 @one_cluster
@@ -28,9 +35,47 @@ def test_a_worker_killed_while_preparing_changes_nothing(run, tmp_path, monkeypa
     monkeypatch.setattr(session.Cluster, "merge", merge_after_a_loss)
     write_parts(customers(5000), tmp_path / "input/train")
     for kind in "local", "dask":
-        run(kind, "prepare", LINKED)
+        run(kind, "prepare", LINKED, engine=IN_ONE_SAMPLE)
     assert killed
     assert_same_rows(tmp_path / "local" / workspace.TRAINING_ROWS, workspace.TRAINING_ROWS)
+
+
+@one_cluster
+@pytest.mark.long
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_worker_killed_while_trees_grow_changes_nothing(cluster, tmp_path, monkeypatch, victim):
+    monkeypatch.chdir(tmp_path)
+    random, paths = np.random.RandomState(0), [tmp_path / f"part-{at}.npz" for at in range(3)]
+    for path in paths:
+        matrix = random.rand(500, 3).astype(np.float32)
+        write_features(matrix, Encoded(matrix, None, (matrix[:, 0] > random.rand(500)) * 1, np.ones(500)), path)
+
+    def grow(own):
+        booster, binned = start_booster({"max_depth": 2}, own.for_trees(), own.y, own.weight)
+        for step in range(10):
+            if step == 5 and xgboost.collective.get_rank() == victim and (doom := tmp_path / "doom").exists():
+                doom.unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
+            booster.update(binned, step)
+        return booster.save_raw()
+
+    with session.connect(repository_settings(engine={"address": cluster.scheduler_address})) as running:
+        undisturbed = boosted(running, paths, grow)
+        (tmp_path / "doom").touch()
+        with pytest.warns(CatleafWarning, match="grown again"):
+            assert boosted(running, paths, grow) == undisturbed
+
+
+@one_cluster
+def test_an_error_of_xgboost_on_one_worker_is_one_message_and_frees_the_others(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matrix, paths = np.arange(8, dtype=np.float32)[:, None], [tmp_path / f"part-{at}.npz" for at in range(2)]
+    for path, top in zip(paths, (1, 7), strict=True):
+        write_features(matrix, Encoded(matrix, None, np.arange(8) % 2 * top, np.ones(8)), path)
+    with session.connect(repository_settings(engine={"address": cluster.scheduler_address})) as running:
+        with pytest.raises(CatleafError, match="xgboost failed on the cluster"):
+            boost(running, paths, Boosting(n_estimators=2), BINARY, [])
+        assert len(boost(running, paths[:1] * 2, Boosting(n_estimators=2), BINARY, []).leaf_counts) == 2
 
 
 @one_cluster

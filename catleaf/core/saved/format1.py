@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 Record = dict[str, Any]
 _RENAMED = {"part": "key_column", "predictor": "blend"}
-_WITH_TASK = ("preparation", "blend", "encoding", "stored_encoding", "scored")
+_WITH_TASK = ("preparation", "blend", "encoding", "scored")
 
 
 def kind_of(record: Record) -> str:

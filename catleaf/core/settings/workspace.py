@@ -19,8 +19,8 @@ TRAINING_SAMPLE = PREPARED / "train_sample.parquet"
 TEST_SAMPLE = PREPARED / "test_sample.parquet"
 PREPARE_WARNINGS = PREPARED / "warnings.json"
 BASELINES = Path("data/baselines.json")
+# Under the Dask engine it may hold a sample of the rows, and all of them then lie in folders beside it.
 ENCODING = Path("data/encoded/encoding.zip")
-ENCODED_SAMPLE = ENCODING.with_name("sample.zip")
 ENCODE_WARNINGS = ENCODING.with_name("warnings.json")
 MODEL = Path("data/model.catleaf")
 ASSESSMENT = Path("data/assessment.zip")

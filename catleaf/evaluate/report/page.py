@@ -6,6 +6,7 @@ import jinja2
 import numpy as np
 
 from catleaf.evaluate.assessment import Assessment
+from catleaf.evaluate.report.group_charts import group_charts
 from catleaf.evaluate.report.rules import RuleBook
 from catleaf.evaluate.report.summary import summarise
 from catleaf.evaluate.report.tiles import sentence, show
@@ -27,14 +28,23 @@ def render(template: str, **values: Any) -> str:
 
 
 def report_page(
-    model: Model, training: Examples, matrix: np.ndarray, assessment: Assessment, sample: Examples | None = None
+    model: Model,
+    training: Examples,
+    matrix: np.ndarray,
+    assessment: Assessment,
+    rows: int | None = None,
+    linked: Examples | None = None,
 ) -> str:
-    """Render the report. `matrix` has the features that the model was trained on: of `training`, or of a `sample`.
+    """Render the report. `matrix` has the features that the `training` rows were learnt with.
 
-    Given a sample, `training` needs only its labels and groups.
+    Those may be a sample of more `rows`. `linked` is then a sample of whole groups, if there are any.
     """
-    book = RuleBook(model, training if sample is None else sample, matrix)
-    return render("report.html", summary=summarise(model, training, assessment, book))
+    summary = summarise(model, training, assessment, RuleBook(model, training, matrix))
+    if rows:
+        summary["training_rows"] = rows
+    if linked:
+        summary["group_charts"] = group_charts(linked)
+    return render("report.html", summary=summary)
 
 
 def new_rows_page(model: Model, assessment: Assessment) -> str:

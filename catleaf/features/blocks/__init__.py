@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -35,8 +35,6 @@ class ShownColumn:
 
 
 class Block(ABC):
-    # Whether the Dask engine, which sees one partition at a time, can fit it.
-    runs_on_dask: ClassVar[bool] = False
     # One for each output, with the user's columns that it is made from.
     features: list[Feature]
 

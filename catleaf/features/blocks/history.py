@@ -11,7 +11,6 @@ from catleaf.prepare.rows import Feature, Rows
 @saved("past")
 @dataclass
 class Past(Block):
-    runs_on_dask = True
     features: list[Feature]
 
     def transform(self, rows: Rows) -> Outputs:

@@ -20,7 +20,6 @@ _NOISE = 1e-7
 @saved("plain")
 @dataclass
 class Plain(Block):
-    runs_on_dask = True
     columns: list[int]
     features: list[Feature]
     # For each column, None or the rising values that become 0, 1, 2 and so on. Those between are interpolated.

@@ -31,7 +31,6 @@ _TITLES = {
 @saved("statistics")
 @dataclass
 class Statistics(Block):
-    runs_on_dask = True
     keys: list[Key]
     counts: bool
     # Also give each key's level, for a linear model's indicators.

@@ -71,7 +71,8 @@ class Following:
         return by_recency(examples, self.half_life), level
 
 
-def choose_following(examples: Examples, settings: Settings) -> Following:
+def choose_following(examples: Examples, settings: Settings, whole: bool = True) -> Following:
+    """Choose on the training rows. A sample of them shows the whole table's level, but not each series' own."""
     if examples.split_by != "time" or settings.encode.level == "none" or not (timeline := timeline_of(examples.rows)):
         return Following()
     proxies, features = time_proxies(examples, beside_a_level=True), examples.rows.features
@@ -88,7 +89,7 @@ def choose_following(examples: Examples, settings: Settings) -> Following:
     ]
     free = [at for at in columns if is_free(features[at], features)]
     panel = panel_columns(examples.rows, free)
-    parts = [at for at in (entity_columns(examples.rows) if panel is None else panel) if at in free]
+    parts = [at for at in (entity_columns(examples.rows) if panel is None else panel) if at in free and whole]
     sample = _sample(examples, parts)
     is_series = panel is not None and examples.task.name == "regression"
     levels = []

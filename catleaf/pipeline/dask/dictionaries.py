@@ -1,6 +1,7 @@
 """Dictionaries merged across partitions, as if they were read in one go."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from catleaf.prepare.preparer import tally
@@ -20,6 +21,11 @@ def merged_histograms(parts: list[Tallies]) -> Tallies:
     }
 
 
+def merged_sums(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Add up the rows that have the same index, in order of first appearance."""
+    return pd.concat(parts).groupby(level=list(range(parts[0].index.nlevels)), sort=False).sum()
+
+
 def distinct(keys: list[list[pa.Array]]) -> Distinct:
     """Each key's distinct rows. One with a missing part stays, since its other parts enter the dictionaries."""
     firsts = [np.unique(KeyIndex.fit(key, missing_is_level=True, sort=False)[1], return_index=True)[1] for key in keys]
@@ -32,5 +38,5 @@ def merged_distinct(parts: list[Distinct]) -> Distinct:
     )
 
 
-def indexes_of(keys: Distinct, missing_is_level: bool, sort: bool = True) -> list[KeyIndex]:
-    return [KeyIndex.fit(key, missing_is_level, sort)[0] for key in keys]
+def indexes_of(keys: Distinct, sort: bool) -> list[KeyIndex]:
+    return [KeyIndex.fit(key, False, sort)[0] for key in keys]

@@ -1,207 +1,185 @@
-"""The encode step over partitions, with the local engine's folds."""
+"""The encode step over partitions: choose the blocks on a sample, merge each partition's sums, and write its features.
+
+The encoding that it returns holds the sample's rows, with the features that they have among all.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from catleaf.core.errors import CatleafError
-from catleaf.core.saved.archive import write_archive
+from catleaf.core.console import quiet
 from catleaf.core.settings import workspace
-from catleaf.core.settings.sections import HeldOut, Settings
+from catleaf.core.settings.sections import Settings, TargetStatistics
+from catleaf.features.blocks import Block, Outputs
 from catleaf.features.blocks.leaves import Leaves
-from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import Encoded, Encoder
-from catleaf.features.encoding import Encoding, ValidationFold, report_encoder, with_other_folds
-from catleaf.features.keys import Key
-from catleaf.features.methods import choose_encoder
-from catleaf.features.objective import require_meaning, with_objective
-from catleaf.features.sampling import kept_rows, kept_share, negative_weight
-from catleaf.pipeline.dask.boosting import boost
-from catleaf.pipeline.dask.dictionaries import Distinct, distinct, indexes_of, merged_distinct
-from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredFold, write_features
-from catleaf.pipeline.dask.partitions import (
-    Partition,
-    mean_outcome,
-    outcome_sums,
-    outcomes,
-    partitions_of,
-    sample_share,
-    sampled,
+from catleaf.features.encoding import Encoding, report_encoder, unfitted_encoder, validation_fold, with_other_folds
+from catleaf.features.sampling import by_recency, kept_rows, kept_share, negative_weight
+from catleaf.pipeline.common.prepared import Prepared, partitions_of
+from catleaf.pipeline.dask.boosting import boost, write_features
+from catleaf.pipeline.dask.keys import with_all_levels
+from catleaf.pipeline.dask.partitions import sampled
+from catleaf.pipeline.dask.session import Cluster, connect
+from catleaf.pipeline.dask.sides import FOR_VALIDATION, HELD_OUT, TRAINING, Cut
+from catleaf.pipeline.dask.statistics import (
+    KeyTotals,
+    PartitionPlan,
+    cells_of,
+    merged_totals,
+    own_values,
+    statistics_of,
 )
-from catleaf.pipeline.dask.session import Cluster, Future, connect
-from catleaf.pipeline.dask.statistics import LEFT_OUT, KeyStatistic, draw_folds, fit_keys, own_rows
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
-from catleaf.validation.split import validation_folds
+
+# The folders of the features of all the training rows, and of those that the validation fold is fitted on.
+ALL_ROWS, FOLD_ROWS = "training", "fold"
+# As on the local engine.
+_VALIDATED, _VALIDATED_IN_TIME = 1 / 5, 1 / 6
+
+
+def encode_partitions(training: Prepared, settings: Settings) -> Encoding:
+    unfitted, sample = unfitted_encoder(training.sample, settings, whole=False)
+    with connect(settings) as cluster, cluster.building(workspace.ENCODING.parent) as folder:
+        unfitted = with_all_levels(cluster, unfitted, training, settings)
+        encoded = fitted_encoding(cluster, unfitted, replace(training, sample=sample), settings, folder)
+    report_encoder(encoded.encoder, sample, settings)
+    return encoded
+
+
+def fitted_encoding(
+    cluster: Cluster, unfitted: Encoder, rows: Prepared, settings: Settings, folder: Path | None, hidden: bool = False
+) -> Encoding:
+    """Fit on all rows and in one validation fold. With no `folder`, only the sample is encoded.
+
+    The other rows are read as the sample is, with their entities `hidden` if its are.
+    """
+    sample, parts, seed = rows.sample, rows.parts, settings.loo.seed + FOR_VALIDATION
+    in_time = sample.split_by == "time"
+    # One partition's worth of rows is enough to validate on, but on a log they must span what the model will meet.
+    share = _VALIDATED_IN_TIME if in_time else min(_VALIDATED, rows.share)
+    everyone, cut, folds = Cut(seed, np.inf), Cut.of(sample, share, seed), []
+    encoder, training = _fit(cluster, parts, _Fit.of(unfitted, sample, everyone, hidden, settings), folder, ALL_ROWS)
+    if (cut.sides(sample) == HELD_OUT).any() and len(np.unique(cut.rows_on(TRAINING, sample).y)) > 1:
+        job = _Fit.of(unfitted, sample, cut, hidden, with_other_folds(settings, 1))
+        valid = Examples.joined(cluster.each(_validation_rows, parts, job.view, rows.share / share))
+        folds.append(validation_fold(*_fit(cluster, parts, job, folder, FOLD_ROWS), valid, settings))
+    return Encoding(sample.task, encoder, training, [fold for fold in folds if len(fold.valid.y)], in_time)
 
 
 @dataclass
-class _Written:
-    """What is left of a partition's features once they are on disk."""
+class _View:
+    """How one fit reads the partitions."""
 
-    rows: int
-    sums: tuple[np.ndarray, float]
-    kept_negatives: float
-    negatives: float
-    sample: Encoded
+    # With no rows.
+    like: Examples
+    cut: Cut
+    hidden: bool
+
+    def rows_on(self, side: int, part: Path) -> Examples:
+        examples = read_examples(part)
+        examples = examples.as_new_entities if self.hidden else examples
+        return self.cut.rows_on(side, replace(examples, task=self.like.task, split_by=self.like.split_by))
+
+
+def _validation_rows(part: Path, view: _View, share: float) -> Examples:
+    examples = view.rows_on(HELD_OUT, part)
+    return examples.take(sampled(examples.records, share))
 
 
 @dataclass
 class _Fit:
+    """What a worker needs to encode its training rows, but for the statistics' totals."""
+
+    view: _View
+    settings: Settings
+    # All blocks but the statistics are fitted on the sample.
     encoder: Encoder
-    on_workers: Future
-    stored: Stored
-    sample: Encoded
-
-
-@dataclass
-class _Run:
-    cluster: Cluster
-    parts: list[Partition]
+    plan: PartitionPlan
+    # Those that learn from rows are fitted again for each of these folds, on the sampled rows that it may see.
+    folds: PartitionPlan
+    by_fold: dict[int, list[Block | None]]
+    # Its rows to fit on, with their marks alone.
     sample: Examples
-    unfitted: Encoder
-    # Its keys, with the levels of all the partitions.
-    keys: Future
-    folder: Path
 
-    @property
-    def share(self) -> float:
-        return sample_share(self.parts[-1].span.stop, len(self.sample.rows.features))
+    @classmethod
+    def of(cls, unfitted: Encoder, sample: Examples, cut: Cut, hidden: bool, settings: Settings) -> "_Fit":
+        view, sample = _View(sample.take(np.arange(0)), cut, hidden), cut.rows_on(TRAINING, sample)
+        level = unfitted.level and unfitted.level.fit(sample, settings)[0]
+        encoder = replace(
+            unfitted, blocks=[level if level and one is unfitted.level else one for one in unfitted.blocks]
+        )
+        sample = _levelled(encoder, sample)
+        flat = by_recency(sample, encoder.half_life)
+        folds = PartitionPlan.of(flat, TargetStatistics(scheme="kfold", seed=settings.loo.seed))
+        visible, by_fold = list(map(folds.for_rows(flat).visible_to, range(folds.settings.folds))), {}
+        for at, block in enumerate(encoder.blocks):
+            if type(block).fit is not Block.fit and block is not encoder.statistics and block is not level:
+                with quiet():
+                    by_fold[at] = [block.fit(flat.take(rows), settings)[0] if len(rows) else None for rows in visible]
+                encoder.blocks[at] = block.fit(flat, settings)[0]
+        bare = replace(sample, rows=replace(sample.rows, columns=[], history=None, id_ranks={}))
+        return cls(view, settings, encoder, PartitionPlan.of(flat, settings.loo), folds, by_fold, bare)
 
-    def fit(self, name: str, chosen: Future | None, settings: Settings) -> _Fit:
-        cluster, loo, count = self.cluster, settings.loo, len(self.unfitted.statistics.keys)
-        folds = cluster.submit(draw_folds, self.parts, chosen, self.sample.split_by, loo if count else None)
-        fitted = fit_keys(cluster, self.parts, self.keys, count, folds, self.sample, loo)
-        on_workers = cluster.submit(_encoder, self.unfitted, self.keys, fitted)
-        arguments = on_workers, fitted, folds, settings, self.folder / name, self.share
-        written = cluster.each(_write_own, self.parts, *arguments)
-        (encoder,), (stored, sample) = cluster.gather([on_workers]), _summed(name, written)
-        del folds, fitted, arguments  # xgboost needs the room
-        if settings.encode.keep_negatives < 1:
-            kept, negatives = sum(part.kept_negatives for part in written), sum(part.negatives for part in written)
-            encoder.kept_negatives = kept_share(kept, negatives)
-        if encoder.leaves:
-            trees = boost(cluster, stored.paths(self.folder), settings.gb, self.sample.task)
-            encoder.leaves = Leaves(encoder.features, trees)
-        return _Fit(encoder, on_workers, stored, sample)
+    def examples(self, part: Path) -> Examples:
+        """A partition's rows to fit on, with the target and the weights that the learners fit."""
+        return by_recency(
+            _levelled(self.encoder, self.view.rows_on(TRAINING, part)), self.encoder.half_life, self.sample
+        )
 
-    def validation_fold(self, number: int, roles: Future, settings: Settings) -> tuple[StoredFold, ValidationFold]:
-        fit_rows, valid_rows = (self.cluster.submit(_marked, roles, number, role) for role in (0, 1))
-        fit = self.fit(f"fold{number}-fit", fit_rows, with_other_folds(settings, number + 1))
-        name = f"fold{number}-valid"
-        arguments = fit.on_workers, valid_rows, settings, self.folder / name, self.share
-        valid, sample = _summed(name, self.cluster.each(_write_new, self.parts, *arguments))
-        return StoredFold(fit.stored, valid, fit.encoder.trees), ValidationFold(fit.sample, sample, None)
-
-
-def encode(settings: Settings) -> StoredEncoding:
-    parts, sample = partitions_of(workspace.TRAINING_ROWS), read_examples(workspace.TRAINING_SAMPLE)
-    require_meaning(sample.task, settings)
-    # The sample shows which keys there are, and the partitions what levels they have.
-    unfitted = choose_encoder(sample, settings)
-    if other := next((block for block in unfitted.blocks if not block.runs_on_dask), None):
-        raise CatleafError(f"The {type(other).__name__} block cannot run on Dask. Set engine.kind to local.")
-    with connect(settings) as cluster, cluster.building(workspace.ENCODING.parent) as folder:
-        if sample.task.name == "regression":
-            lowest = min(cluster.each(_lowest, parts))
-            unfitted.statistics.task = sample.task = with_objective(unfitted.blocks, sample, settings, lowest)
-        outline = unfitted.statistics.keys = [replace(key, index=None) for key in unfitted.statistics.keys]
-        levels: Future = cluster.merge(_merged_levels, cluster.map(_levels, parts, outline)) if outline else ([], 0)
-        run = _Run(cluster, parts, sample, unfitted, cluster.submit(_keys, outline, levels), folder)
-        main = run.fit("training", None, settings)
-        roles = cluster.submit(_fold_roles, parts, sample.split_by, settings.loo.seed)
-        folds = [run.validation_fold(number, roles, settings) for number in range(cluster.call(len, roles))]
-        of_sample = Encoding(sample.task, main.encoder, main.sample, [fold for _, fold in folds[:1]])
-        write_archive(of_sample, folder / workspace.ENCODED_SAMPLE.name, compress=False)
-    report_encoder(main.encoder, sample, settings)
-    return StoredEncoding(sample.task, main.encoder, main.stored, [stored for stored, _ in folds if stored.valid.rows])
+    def outputs(self, at: int, examples: Examples, totals: list[KeyTotals]) -> Outputs:
+        """One block's values for training rows, in which no row's own label shows."""
+        if (block := self.encoder.blocks[at]) is self.encoder.statistics:
+            return own_values(self.encoder.statistics, self.plan.for_rows(examples), totals)
+        if at not in self.by_fold:
+            return block.transform(examples.rows)
+        values = np.full((len(block.features), len(examples)), np.nan)
+        for fold, rows in self.folds.for_rows(examples).blocks.items():
+            if fitted := self.by_fold[at][fold]:
+                values[:, rows] = fitted.transform(examples.rows.take(rows))
+        return values
 
 
-def _lowest(part: Partition) -> float:
-    return float(part.read().y.min())
+def _levelled(encoder: Encoder, examples: Examples) -> Examples:
+    return encoder.level.levelled(examples, encoder.level.transform(examples.rows)[0]) if encoder.level else examples
 
 
-def _levels(part: Partition, outline: list[Key]) -> tuple[Distinct, int]:
-    """The keys' distinct values, and the number of groups."""
-    rows = part.read().rows
-    values = [[column.values(rows) for column in key.parts] for key in outline if key.parts]
-    return distinct(values), sum(key.size for key in Key.of_groups(rows))
+def _fit(cluster: Cluster, parts: list[Path], job: _Fit, folder: Path | None, name: str) -> tuple[Encoder, Encoded]:
+    """What `Encoder.fit` does, and with the sample's rows returned."""
+    shared, statistics, settings = cluster.share(job), job.encoder.statistics, job.settings
+    totals = (
+        merged_totals(cluster, cluster.map(_cells, parts, shared), statistics.keys, job.plan) if statistics.keys else []
+    )
+    fitted = cluster.call(statistics_of, totals, [key.index is None for key in statistics.keys], job.plan)
+    written = cluster.each(_write, parts, shared, totals, folder and folder / name)
+    del shared, totals  # xgboost needs the room
+    done = replace(statistics, fitted=fitted, task=job.sample.task)
+    encoder = replace(job.encoder, blocks=[done if block is statistics else block for block in job.encoder.blocks])
+    samples, kept, negatives = zip(*written, strict=True)
+    encoded = Encoded.joined(list(samples))
+    if settings.encode.keep_negatives < 1:
+        encoder.kept_negatives = kept_share(sum(kept), sum(negatives))
+    if encoder.leaves and folder:
+        trees = boost(cluster, partitions_of(folder / name), settings.gb, job.sample.task, encoder.monotone)
+        encoder.leaves, encoded.leaves = Leaves(encoder.tree_features, trees), trees.leaves(encoded.for_trees(encoder))
+    return encoder, encoded
 
 
-def _merged_levels(parts: list[tuple[Distinct, int]]) -> tuple[Distinct, int]:
-    return merged_distinct([values for values, _ in parts]), max(groups for _, groups in parts)
+def _cells(part: Path, job: _Fit) -> object:
+    return cells_of(job.plan.for_rows(job.examples(part)), job.encoder.statistics.keys)
 
 
-def _keys(outline: list[Key], levels: tuple[Distinct, int]) -> list[Key]:
-    indexes, keys = iter(indexes_of(levels[0], missing_is_level=True)), []
-    for key in outline:
-        index = next(indexes) if key.parts else None
-        keys.append(replace(key, index=index, size=levels[1] if index is None else len(index)))
-    return keys
-
-
-def _fold_roles(parts: list[Partition], split_by: HeldOut, seed: int) -> list[np.ndarray]:
-    """For each fold: 0 for a row to fit on, and 1 for a row to validate on."""
-    examples, roles = outcomes(parts, split_by), []
-    for fit, valid in validation_folds(examples, seed):
-        roles.append(np.full(len(examples), LEFT_OUT, np.int8))
-        roles[-1][fit], roles[-1][valid] = 0, 1
-    return roles
-
-
-def _marked(roles: list[np.ndarray], number: int, role: int) -> np.ndarray:
-    return np.asarray(roles[number] == role)
-
-
-def _encoder(unfitted: Encoder, keys: list[Key], fitted: list[list[KeyStatistic]]) -> Encoder:
-    of_keys = [of_outcome.statistic for of_key in fitted for of_outcome in of_key]
-    statistics = replace(unfitted.statistics, keys=keys, fitted=of_keys)
-    blocks = [statistics if isinstance(block, Statistics) else block for block in unfitted.blocks]
-    return replace(unfitted, blocks=blocks)
-
-
-def _write_own(
-    part: Partition,
-    encoder: Encoder,
-    fitted: list[list[KeyStatistic]],
-    folds: np.ndarray,
-    settings: Settings,
-    folder: Path,
-    share: float,
-) -> _Written:
-    plan, places = own_rows(part, folds, settings.loo)
-    rows, statistics = plan.examples.rows, encoder.statistics
-    levels = [key.levels(rows) for key in statistics.keys]
-    plans = plan.of_each_outcome()
-    values = [
-        statistic.own_values(plans[outcome], statistics.keys[at], levels[at], places, not outcome)
-        for at, of_key in enumerate(fitted)
-        for outcome, statistic in enumerate(of_key)
-    ]
-    outputs = [
-        statistics.outputs(values, levels) if block is statistics else block.transform(rows) for block in encoder.blocks
-    ]
-    return _write(plan.examples, encoder.matrix(outputs), settings, folder / part.path.name, share)
-
-
-def _write_new(
-    part: Partition, encoder: Encoder, chosen: np.ndarray, settings: Settings, folder: Path, share: float
-) -> _Written:
-    examples = part.read().take(np.flatnonzero(chosen[part.span]))
-    return _write(examples, encoder.transform(examples.rows), settings, folder / part.path.name, share)
-
-
-def _write(examples: Examples, matrix: np.ndarray, settings: Settings, path: Path, share: float) -> _Written:
+def _write(part: Path, job: _Fit, totals: list[KeyTotals], folder: Path | None) -> tuple[Encoded, float, float]:
+    """Write the rows that down-sampling keeps. Return the sample's, and the weight of the kept negatives and of all."""
+    examples, encoder = job.examples(part), job.encoder
+    negatives = negative_weight(examples, kept := kept_rows(examples, job.settings)), negative_weight(examples)
+    examples = examples if kept is None else examples.take(kept)
+    some = np.flatnonzero(np.isin(examples.records, job.sample.records))
+    if not folder:
+        examples, some = examples.take(some), np.arange(len(some))
+    matrix = encoder.matrix([job.outputs(at, examples, totals) for at in range(len(encoder.blocks))])
     encoded = Encoded(matrix, None, examples.y, examples.weight)
-    kept = encoded if (rows := kept_rows(examples, settings)) is None else encoded.take(rows)
-    if len(kept.y):
-        write_features(kept, path)
-    negatives = negative_weight(examples, rows), negative_weight(examples)
-    sums = outcome_sums(examples.task, kept.y, kept.weight)
-    return _Written(len(kept.y), sums, *negatives, encoded.take(sampled(examples.records, share)))
-
-
-def _summed(name: str, written: list[_Written]) -> tuple[Stored, Encoded]:
-    stored = Stored(name, sum(part.rows for part in written), mean_outcome([part.sums for part in written]))
-    return stored, Encoded.joined([part.sample for part in written])
+    if folder and len(examples):
+        write_features(encoded.for_trees(encoder), encoded, folder / part.stem)
+    return encoded.take(some), *negatives

@@ -1,101 +1,64 @@
-"""The evaluate step over partitions. The held-out scores meet on one worker, and only figures reach the client."""
+"""What the figures, the audit and the report need of all the partitions."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from catleaf.core.atomic import scratch_folder
-from catleaf.core.saved.archive import read_archive, write_archive
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Settings
-from catleaf.evaluate.assessment import Results, assess
-from catleaf.evaluate.audit.checks import audit, raise_or_warn
 from catleaf.evaluate.audit.duplicates import row_prints
-from catleaf.evaluate.baselines import baseline_figures, scored_by, trees_alone
-from catleaf.features.encoding import Encoding
-from catleaf.leaks.finding import Finding
+from catleaf.evaluate.baselines import BothScored, scored_with_trees
 from catleaf.model.fitted import Model
-from catleaf.model.preparation import Preparation
-from catleaf.pipeline.dask.baselines import of_samples
-from catleaf.pipeline.dask.partitions import Partition, partitions_of, sample_share, sampled
-from catleaf.pipeline.dask.session import Cluster, connect
-from catleaf.pipeline.earlier_warnings import earlier_warnings
+from catleaf.pipeline.common.prepared import Prepared
+from catleaf.pipeline.dask.partitions import sampled, sampled_units
+from catleaf.pipeline.dask.session import connect
+from catleaf.pipeline.dask.sides import units_of
 from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
-from catleaf.tasks import Figures, Scored, Task
+from catleaf.tasks import Scored
+
+# The figures come from at most so many partitions' worth of the held-out rows, since their scores meet in one place.
+_MOST_PARTITIONS = 10
 
 
-def evaluate(model: Model, baselines: Figures, settings: Settings) -> Results:
-    root, test = Path.cwd(), partitions_of(workspace.TEST_ROWS)
-    with connect(settings) as cluster, scratch_folder(workspace.ASSESSMENT) as scratch:
-        on_workers = cluster.submit(Model.load, root / workspace.MODEL)
-        findings = _audit(cluster, test, settings)
-        raise_or_warn(findings, settings.audit)
-        if model.encoder.trees:
-            baselines = baselines | cluster.call(_trees_figures, cluster.map(_score_by_trees, test, on_workers))
-        else:
-            baselines = baselines | cluster.call(_trees_on_samples, root, settings, model.task)
-        scored, path = cluster.map(_score, test, on_workers), scratch / workspace.ASSESSMENT.name
-        said = earlier_warnings()
-        results: Results = cluster.call(_assess, on_workers, scored, baselines, findings, said, settings, root, path)
-        path.replace(workspace.ASSESSMENT)
-    return results
+def from_partitions(
+    model: Model, training: Prepared, test: Prepared, settings: Settings
+) -> tuple[Examples, Examples, BothScored]:
+    """Return training rows and held-out rows among which to look for copies, and the held-out rows' scores."""
+    with connect(settings) as cluster:
+        share, ids = min(training.share, test.share), list(training.sample.rows.id_ranks)
+        compared, held_out = (
+            Examples.joined(cluster.each(_alike, rows.parts, ids, share)) for rows in (training, test)
+        )
+        # A level follows the outcomes as they arrive, so its rows must all be in one place.
+        if test.is_whole or model.encoder.level:
+            return compared, held_out, scored_with_trees(test.sample, model)
+        on_workers = cluster.submit(Model.load, workspace.MODEL.absolute())
+        parts = filter(None, cluster.each(_scored, test.parts, on_workers, _MOST_PARTITIONS * test.share))
+        scored, by_trees = map(list, zip(*parts, strict=True))
+    return compared, held_out, (Scored.joined(scored, True), by_trees[0] and Scored.joined(by_trees, True))
 
 
-def _audit(cluster: Cluster, test: list[Partition], settings: Settings) -> list[Finding]:
-    if settings.audit.on_leak == "ignore":
-        return []
-    training, rows = partitions_of(workspace.TRAINING_ROWS), read_examples(workspace.TRAINING_SAMPLE).rows
-    share = sample_share(max(training[-1].span.stop, test[-1].span.stop), len(rows.features))
-    alike = [cluster.map(_by_content, parts, list(rows.id_ranks), share) for parts in (training, test)]
-    return list(cluster.call(_findings, *alike, settings, Path.cwd()))
-
-
-def _by_content(part: Partition, id_columns: list[str], share: float) -> Examples:
-    """A sample in which equal rows are all in or all out. One row repeated without end must not fill it."""
-    examples = part.read()
+def _alike(part: Path, id_columns: list[str], share: float) -> Examples:
+    """A sample in which equal rows are all in or all out."""
+    examples = read_examples(part)
     examples.rows.id_ranks = {name: np.broadcast_to(0.0, len(examples)) for name in id_columns}
-    return examples.take(sampled(row_prints(examples.rows), share)[: round(4 * share * len(examples)) + 100])
+    return examples.take(sampled_units(row_prints(examples.rows), share))
 
 
-def _findings(training: list[Examples], test: list[Examples], settings: Settings, root: Path) -> list[Finding]:
-    sample, encoding = (
-        read_examples(root / workspace.TRAINING_SAMPLE),
-        read_archive(Encoding, root / workspace.ENCODED_SAMPLE),
-    )
-    preparation = read_archive(Preparation, root / workspace.PREPARATION)
-    return audit(preparation, sample, encoding, Examples.joined(test), settings, Examples.joined(training))
+def _scored(part: Path, model: Model, share: float) -> BothScored | None:
+    examples = read_examples(part)
+    return scored_with_trees(examples.take(some), model) if len(some := sampled(examples.records, share)) else None
 
 
-def _score(part: Partition, model: Model) -> Scored:
-    return model.scored(part.read())
+def some_groups(training: Prepared, settings: Settings) -> Examples:
+    """A sample of whole linked groups, without their features."""
 
+    def of_part(part: Path, share: float) -> Examples:
+        examples = read_examples(part)
+        examples.rows = replace(examples.rows, columns=[], history=None)
+        return examples.take(sampled_units(units_of(examples.records, examples.rows.group), share))
 
-def _score_by_trees(part: Partition, model: Model) -> Scored:
-    assert model.encoder.trees
-    return scored_by(part.read(), model.encoder, model.encoder.trees, model.task)
-
-
-def _trees_figures(parts: list[Scored]) -> Figures:
-    return {"trees": baseline_figures(Scored.joined(parts, one_model=True))}
-
-
-def _trees_on_samples(root: Path, settings: Settings, task: Task) -> Figures:
-    return of_samples(lambda rounds: trees_alone(rounds, settings, task), root)
-
-
-def _assess(
-    model: Model,
-    parts: list[Scored],
-    baselines: Figures,
-    findings: list[Finding],
-    warnings: list[str],
-    settings: Settings,
-    root: Path,
-    path: Path,
-) -> Results:
-    scored, sample = Scored.joined(parts, one_model=True), read_examples(root / workspace.TRAINING_SAMPLE)
-    assessment = assess(model, scored, baselines, None, sample, findings, settings, warnings)
-    coder = read_archive(Preparation, root / workspace.PREPARATION).preparer
-    write_archive(assessment.by_column(model, coder, sample, read_examples(root / workspace.TEST_SAMPLE)), path)
-    return assessment.results()
+    with connect(settings) as cluster:
+        return Examples.joined(cluster.each(of_part, training.parts, training.share))

@@ -4,19 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from catleaf.core.saved.archive import read_archive, write_archive
-from catleaf.model.preparation import columns_in_use
 from catleaf.pipeline.dask.pieces import PARTITIONS_A_SHARE
 from catleaf.pipeline.dask.reading import PieceReader, Slot
-from catleaf.pipeline.dask.session import Cluster
-from catleaf.prepare.preparer import with_derived
+from catleaf.pipeline.dask.session import Cluster, Future
 from catleaf.prepare.rows import Feature
-from catleaf.tables.types.schema import Columns
 from catleaf.temporal.events import Events
 from catleaf.temporal.guards import warn_of_gaps
-from catleaf.temporal.plan import plan_history, sample_for_plan
 from catleaf.temporal.state import History, in_order
 
 
@@ -48,12 +43,11 @@ class Values:
 
 
 def of_training_table(
-    cluster: Cluster, slots: list[Slot], reading: PieceReader, names: list[str], folder: Path
+    cluster: Cluster, slots: list[Slot], reading: Future, history: History, ripe_until: float, folder: Path
 ) -> tuple[History, Values]:
-    """Plan and follow the history. Return its state after the last row, and the files of every row's features."""
+    """Follow a planned history. Return its state after the last row, and the files of every row's features."""
     folder.mkdir()
-    history = cluster.call(_planned, cluster.map(_glance, slots, reading, names, slots[-1].span.stop), reading)
-    clocks = cluster.map(_write_events, slots, reading, history, folder)
+    clocks = cluster.map(_write_events, slots, reading, history, ripe_until, folder)
     ended = cluster.call(_write_priors, clocks, history, folder)
     shares = range(len(slots) // PARTITIONS_A_SHARE + 2)
     columns = np.cumsum([0, *map(len, history.features_by_track)]).tolist()
@@ -78,21 +72,10 @@ def of_test_file(slots: list[Slot], reading: PieceReader, history: History, fold
     return values
 
 
-def _glance(slot: Slot, reading: PieceReader, names: list[str], rows: int) -> tuple[Columns, np.ndarray | None]:
-    table = reading.labelled(slot.piece)[0]
-    sample = table.take(sample_for_plan(np.arange(slot.span.start, slot.span.stop), rows))
-    return with_derived(reading.schema.convert(sample), columns_in_use(reading.data, names)[2]), reading.times(table)
-
-
-def _planned(glances: list[tuple[Columns, np.ndarray]], reading: PieceReader) -> History:
-    samples, times = zip(*glances, strict=True)
-    sample = {name: pa.concat_arrays([sample[name] for sample in samples]) for name in samples[0]}
-    return plan_history(reading.data, reading.labels, reading.task, reading.schema, sample, np.concatenate(times))
-
-
-def _write_events(slot: Slot, reading: PieceReader, history: History, folder: Path) -> Events:
+def _write_events(slot: Slot, reading: PieceReader, history: History, ripe_until: float, folder: Path) -> Events:
     """Write a partition's events, and return their times and outcomes alone."""
     events = history.events(*reading.labelled(slot.piece)[:2])
+    events = replace(events, outcome=np.where(events.time > ripe_until, np.nan, events.outcome))
     write_archive(events, folder / f"events{slot.number}", compress=False)
     return replace(events, keys=events.keys[:0], numbers=events.numbers[:0], ids=None)
 

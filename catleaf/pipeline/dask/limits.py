@@ -19,16 +19,15 @@ def require_supported(settings: Settings) -> None:
 
 def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
     method, model, gb, loo, train = settings.encode.method, settings.model, settings.gb, settings.loo, settings.train
-    boosts, statistics = method == "leaf" or model == "xgboost", method == "loo"
+    boosts, statistics = method == "leaf" or model == "xgboost", method in ("loo", "auto")
     data, tables, labels = settings.data, settings.tables, settings.labels
     rules = [
-        (method == "auto", "encode.method", method, "Use leaf, loo or none"),
         (method == "leaf" and model != "logistic", "train.model", model, "After leaf, use logistic"),
         (
             method != "leaf" and model not in ("auto", "forest", "xgboost", "tree"),
             "train.model",
             model,
-            "Use forest, xgboost or tree, or leaf",
+            "Use auto, forest, xgboost or tree",
         ),
         (
             model in ("forest", "tree") and (train.max_depth or 99) > 30,
@@ -36,7 +35,6 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
             train.max_depth or "null",
             "Set 1 to 30",
         ),
-        (isinstance(train.threshold, str), "train.threshold", train.threshold, "Set a number"),
         (settings.prepare.factorize == "all", "prepare.factorize", "all", "Use sorted"),
         (bool(settings.prepare.max_rows), "prepare.max_rows", settings.prepare.max_rows, "Set it to null"),
         (method == "leaf" and gb.engine != "xgboost", "gb.engine", gb.engine, "Use xgboost"),
@@ -45,12 +43,6 @@ def _unsupported(settings: Settings) -> list[tuple[str, object, str]]:
         (statistics and loo.encoder is not None, "loo.encoder", loo.encoder, "Set it to null"),
         (statistics and loo.noise > 0, "loo.noise", loo.noise, "Set it to 0"),
         (bool(settings.data.text), f"datasets.{settings.dataset}.text", settings.data.text, "Set it to []"),
-        *(
-            (bool(columns), f"datasets.{settings.dataset}.{name}", columns, "Set it to []")
-            for name, columns in (("increasing", settings.data.increasing), ("decreasing", settings.data.decreasing))
-        ),
-        (bool(settings.data.weight), f"datasets.{settings.dataset}.weight", settings.data.weight, "Set it to null"),
-        (bool(data.horizon and not tables), f"datasets.{settings.dataset}.horizon", data.horizon, "Set it to null"),
         (bool(settings.related and not tables), "tables", "{}", "Declare each table there, as `catleaf init` does"),
         (
             bool(tables) and (not data.entity or is_bare_key(data.entity[0])),

@@ -9,7 +9,7 @@ from scipy.sparse import vstack
 
 from catleaf.learners.solvers.leaf_design import design_of
 from catleaf.learners.solvers.newton import Point, RowsLoss
-from catleaf.pipeline.dask.features import read_features
+from catleaf.pipeline.dask.boosting import read_part
 from catleaf.pipeline.dask.session import Cluster
 from catleaf.tasks import Task
 from catleaf.trees.ensemble import Ensemble
@@ -42,5 +42,5 @@ class PartitionedLoss:
 
 
 def _loss(path: Path, task: Task, trees: Ensemble, total_rows: int) -> RowsLoss:
-    rows = read_features(path)
-    return RowsLoss(task, design_of(trees, trees.leaves(rows.matrix), total_rows), rows.y, rows.weight)
+    matrix, y, weight = (read_part(path, name) for name in ("matrix", "y", "weight"))
+    return RowsLoss(task, design_of(trees, trees.leaves(matrix), total_rows), y, weight)

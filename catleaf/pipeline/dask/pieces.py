@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from catleaf.core.atomic import atomic_write
-from catleaf.core.console import log
+from catleaf.core.console import tell
 from catleaf.core.settings.sections import ReadOptions
 from catleaf.pipeline.dask.session import Cluster
 from catleaf.tables.filler import without_filler
@@ -79,7 +79,7 @@ def cut_table(cluster: Cluster, path: Path, options: ReadOptions, hints: Hints, 
         cut.heading.require_like(first)
         origin.categories |= cut.categories
         for note in cut.notes:
-            log.info("%s: %s", cut.heading.file, note)
+            tell("%s: %s", cut.heading.file, note)
     pieces = [
         Piece(path, origin, first.names, start)
         for cut, start in zip(cuts, folder.starts, strict=True)
@@ -97,12 +97,17 @@ def _cut_file(number: int, folder: Folder, scratch: Path, rows: int) -> _Cut:
     return _Cut(Heading.of(table), paths, records if paths else 0, table.origin.categories, table.origin.notes)
 
 
+def rows_that_fit(partition_rows: int, columns: int) -> int:
+    """The rows of a partition, and of a sample: fewer than asked for if they are wide."""
+    return min(partition_rows, _MAX_PIECE_CELLS // max(1, columns))
+
+
 def _regrouped(batches: Iterable[Table], rows: int) -> Iterator[Table]:
     """Tables of `rows` rows, or fewer if they are wide, and then the rest, which may be empty."""
     waiting: list[Table] = []
     for batch in batches:
         waiting.append(batch)
-        size = min(rows, _MAX_PIECE_CELLS // len(batch.names))
+        size = rows_that_fit(rows, len(batch.names))
         while sum(map(len, waiting)) >= size:
             whole = end_to_end(waiting)
             yield replace(whole, cells=whole.cells.slice(0, size), records=whole.records[:size])

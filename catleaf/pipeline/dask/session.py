@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures as local_futures
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import dask
@@ -30,8 +31,8 @@ _CONNECT_SECONDS = 30
 _PATIENCE_SECONDS = 120
 _MERGED_AT_ONCE = 8
 _MAX_WARNINGS = 20
-_RESUME = "`dvc repro` goes on from the last finished stage."
-_SMALLER = "If it ran out of memory, raise engine.memory, or lower engine.partition_rows or encode.keep_negatives."
+RESUME = "`dvc repro` goes on from the last finished stage."
+SMALLER = "If it ran out of memory, raise engine.memory, or lower engine.partition_rows or encode.keep_negatives."
 
 
 class Cluster:
@@ -42,6 +43,10 @@ class Cluster:
     def submit(self, job: Callable[..., Any], *arguments: Any, **placing: Any) -> Future:
         key = f"{getattr(job, '__name__', 'call').strip('_')}-{secrets.token_hex(16)}"
         return self.client.submit(_task, self._topic, job, *arguments, key=key, **placing)
+
+    def share(self, value: Any) -> Future:
+        """Send a value once for many tasks. The scheduler keeps it, so it outlasts any worker."""
+        return self.submit(lambda held: held.value, SimpleNamespace(value=value))
 
     def map(self, job: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Future]:
         return [self.submit(job, item, *shared) for item in items]
@@ -67,10 +72,11 @@ class Cluster:
     def each(self, job: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Any]:
         return self.gather(self.map(job, items, *shared))
 
-    def wait(self, futures: Sequence[Future]) -> None:
+    def wait(self, futures: Sequence[Future], check: Callable[[], None] = lambda: None) -> None:
         """Wait until all are done or one has failed. A lost worker's tasks are done again by the others."""
 
         def require_sound() -> None:
+            check()
             for future in futures:
                 if future.status in ("error", "cancelled"):
                     future.result()
@@ -78,29 +84,8 @@ class Cluster:
         self._watched(lambda: wait(futures), require_sound)
         require_sound()
 
-    def gather(self, futures: Sequence[Future]) -> list[Any]:
-        return list(self._watched(lambda: self.client.gather(list(futures))))
-
-    def together(self, job: Callable[[], Any]) -> Any:
-        """Run a job of xgboost's, and stop if a worker is lost, for which the others would wait for ever."""
-        from xgboost.core import XGBoostError
-
-        started = set(self.workers())
-
-        def require_all() -> None:
-            if started - self._workers().keys():
-                raise CatleafError(
-                    f"A worker was lost while boosting, which xgboost cannot survive. {_SMALLER} {_RESUME}"
-                )
-
-        try:
-            return self._watched(job, require_all)
-        except (XGBoostError, AssertionError, RuntimeError, ValueError) as error:
-            time.sleep(_POLL_SECONDS)  # the others notice a loss before the scheduler does
-            require_all()
-            if isinstance(error, XGBoostError):
-                raise CatleafError(f"xgboost failed on the cluster: {str(error).splitlines()[0]} {_RESUME}") from error
-            raise
+    def gather(self, futures: Sequence[Future], check: Callable[[], None] = lambda: None) -> list[Any]:
+        return list(self._watched(lambda: self.client.gather(list(futures)), check))
 
     @contextmanager
     def building(self, path: Path) -> Iterator[Path]:
@@ -121,7 +106,7 @@ class Cluster:
             self.client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except TimeoutError:
             raise _no_workers() from None
-        workers = self._workers()
+        workers = self.described_workers()
         return sorted(workers, key=lambda address: str(workers[address]["name"]))
 
     def report_warnings(self) -> None:
@@ -131,12 +116,12 @@ class Cluster:
         if len(messages) > _MAX_WARNINGS:
             warn(f"The partitions gave {plural(len(messages) - _MAX_WARNINGS, 'more warning')}.")
 
-    def _workers(self) -> dict[str, Any]:
+    def described_workers(self) -> dict[str, Any]:
         if self.client.status != "running":
-            raise CatleafError(f"The Dask scheduler was lost. Start it again. {_RESUME}")
+            raise CatleafError(f"The Dask scheduler was lost. Start it again. {RESUME}")
         return dict(self.client.scheduler_info(n_workers=-1)["workers"])
 
-    def _watched(self, job: Callable[[], Any], check: Callable[[], None] = lambda: None) -> Any:
+    def _watched(self, job: Callable[[], Any], check: Callable[[], None]) -> Any:
         outcome: local_futures.Future[Any] = local_futures.Future()
 
         def run() -> None:
@@ -149,7 +134,7 @@ class Cluster:
         last_working = time.monotonic()
         while not local_futures.wait([outcome], _POLL_SECONDS).done:
             check()
-            if any(worker["status"] == "running" for worker in self._workers().values()):
+            if any(worker["status"] == "running" for worker in self.described_workers().values()):
                 last_working = time.monotonic()
             elif time.monotonic() - last_working > _PATIENCE_SECONDS:
                 raise _no_workers()
@@ -159,7 +144,7 @@ class Cluster:
 def _no_workers() -> CatleafError:
     return CatleafError(
         f"The cluster has had no worker able to work for {_PATIENCE_SECONDS} seconds. "
-        f"Start some, or give them more memory. {_RESUME}"
+        f"Start some, or give them more memory. {RESUME}"
     )
 
 
@@ -200,9 +185,9 @@ def connect(settings: Settings) -> Iterator[Cluster]:
             _require_alike(cluster, scratch)
             yield cluster
         except KilledWorker as error:
-            raise CatleafError(f"Every worker that tried one task died. {_SMALLER} {_RESUME}") from error
+            raise CatleafError(f"Every worker that tried one task died. {SMALLER} {RESUME}") from error
         except (CommClosedError, local_futures.CancelledError) as error:
-            raise CatleafError(f"The connection to the Dask cluster was lost. {_RESUME}") from error
+            raise CatleafError(f"The connection to the Dask cluster was lost. {RESUME}") from error
         finally:
             if cluster.client.status == "running":
                 with suppress(OSError):

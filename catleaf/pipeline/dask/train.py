@@ -1,121 +1,72 @@
-"""The train step over partitions. It saves the ordinary model."""
+"""The train step over partitions. The local engine's code runs on the sample, and asks the cluster for the trees."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from catleaf.core.console import log, quiet
-from catleaf.core.saved.archive import read_archive
 from catleaf.core.settings import workspace
 from catleaf.core.settings.sections import Settings
-from catleaf.features.encoder import Encoded, Inputs
-from catleaf.features.encoding import Encoding, ValidationFold
-from catleaf.learners.solvers.leaf_weights import fit_leaf_weights
-from catleaf.learners.xgboost import Trees
-from catleaf.model.blend import LEARNERS, Blend
-from catleaf.model.conformal import Bounds, ConformalIntervals, bounds_of
-from catleaf.model.drift.profile import Profile
-from catleaf.model.fit import learner_task, with_profile
+from catleaf.features.encoder import Encoded, Encoder
+from catleaf.features.encoding import Encoding
+from catleaf.model.fit import fit_model
 from catleaf.model.fitted import Model
 from catleaf.model.preparation import Preparation
-from catleaf.pipeline.dask.boosting import boost, grow_forest
-from catleaf.pipeline.dask.features import Stored, StoredEncoding, StoredFold, read_features
+from catleaf.pipeline.common.prepared import Prepared, partitions_of
+from catleaf.pipeline.dask.boosting import boost, boosted, grow_forest, read_part
+from catleaf.pipeline.dask.encode import ALL_ROWS, FOLD_ROWS, fitted_encoding
 from catleaf.pipeline.dask.loss import PartitionedLoss
-from catleaf.pipeline.dask.partitions import Partition, mean_outcome, outcome_sums, partitions_of, sample_share, sampled
 from catleaf.pipeline.dask.session import Cluster, connect
+from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
-from catleaf.tasks import Task
+from catleaf.tasks import Mean, Task
 from catleaf.trees.ensemble import Ensemble
 
+T = TypeVar("T")
 
-def train(preparation: Preparation, settings: Settings) -> Model:
-    encoding, threshold = read_archive(StoredEncoding, workspace.ENCODING), settings.train.threshold
-    assert isinstance(threshold, float)
-    # Only the linear model follows leaves here, and it fits every objective, so no trees need growing again.
-    encoding.task = learner_task(encoding.task, settings)
-    paths, parts = encoding.training.paths(workspace.ENCODING.parent), partitions_of(workspace.TRAINING_ROWS)
+
+def fit_on_partitions(preparation: Preparation, training: Prepared, encoding: Encoding, settings: Settings) -> Model:
     with connect(settings) as cluster:
-        trees, summary = _fit_trees(cluster, encoding, settings)
-        log.info("%s", summary)
-        base_rate = mean_outcome(cluster.each(_outcome_sums, parts))
-        train_auc = cluster.call(_auc, cluster.map(_scores, paths, encoding.task, trees), encoding.task)
-        blend = Blend.of(encoding.task, Trees([trees]), summary)
-        if encoding.task.name == "regression":
-            blend.bounds = bounds_of(np.concatenate(cluster.each(_outcomes, parts)))
-            blend.intervals = _intervals(cluster, encoding, settings, blend.bounds) if encoding.folds else None
-        preparation = preparation.for_encoder(encoding.encoder)
-        model = Model(settings.of_model, preparation, encoding.encoder, blend, base_rate, threshold, train_auc)
-        model.profile = cluster.call(_profile, model, Path.cwd(), encoding.folds[:1], settings, parts[-1].span.stop)
+        for encoded, name in (encoding.training, ALL_ROWS), *((fold.fit, FOLD_ROWS) for fold in encoding.folds):
+            encoded.partitions = _OnCluster(cluster, training, partitions_of(workspace.ENCODING.with_name(name)))
+        model = fit_model(preparation, training.sample, encoding, settings, training.rows)
+        means, weights = zip(*cluster.each(_mean_outcome, training.parts), strict=True)
+    model.base_rate = np.average(means, axis=0, weights=weights).tolist()
     return model
 
 
-def _profile(model: Model, root: Path, folds: list[StoredFold], settings: Settings, rows: int) -> Profile | None:
-    """The drift profile, from the sample, which has no leaves."""
-    sample = replace(read_archive(Encoding, root / workspace.ENCODED_SAMPLE), task=model.task)
-    sample.folds = [fold for fold in sample.folds[: len(folds)] if len(fold.valid.y) and np.ptp(fold.fit.y)]
-    for fold, stored in zip(sample.folds, folds, strict=False):
-        if trees := stored.trees:
-            fold.trees = trees
-            for part in (fold.fit, fold.valid):
-                part.leaves = trees.leaves(Inputs(sample.encoder, part.matrix).for_trees())
-    examples = read_examples(root / workspace.TRAINING_SAMPLE)
-    coder = read_archive(Preparation, root / workspace.PREPARATION).preparer
-    return with_profile(model, coder, examples, sample, settings, rows).profile
+def _mean_outcome(part: Path) -> tuple[Mean, float]:
+    examples = read_examples(part)
+    return examples.base_rate, examples.weight.sum()
 
 
-def _fit_trees(cluster: Cluster, encoding: StoredEncoding, settings: Settings) -> tuple[Ensemble, str]:
-    folder, model, task = workspace.ENCODING.parent, settings.model, encoding.task
+@dataclass
+class _OnCluster:
+    """The `Partitions` of one folder of features."""
 
-    def loss_of(task: Task, trees: Ensemble, stored: Stored) -> PartitionedLoss:
-        return PartitionedLoss(cluster, task, stored.paths(folder), trees, stored.rows)
+    cluster: Cluster
+    training: Prepared
+    paths: list[Path]
 
-    if trees := encoding.encoder.trees:
-        return fit_leaf_weights(task, trees, encoding.training, encoding.folds, settings.train, loss_of)
-    paths, summary = encoding.training.paths(folder), LEARNERS[model].describe(settings)
-    if model == "xgboost":
-        return boost(cluster, paths, settings.gb, task), summary
-    return grow_forest(cluster, paths, settings.train, task, model == "tree"), summary
+    @cached_property
+    def rows(self) -> int:
+        return sum(self.cluster.each(lambda path: len(read_part(path, "y")), self.paths))
 
+    def boosted(self, job: Callable[[Encoded], T]) -> T:
+        return boosted(self.cluster, self.paths, job)
 
-def _intervals(cluster: Cluster, encoding: StoredEncoding, settings: Settings, bounds: Bounds) -> ConformalIntervals:
-    """Calibrate on a sample of each fold's validation rows, as scored by the learner fitted on its other rows."""
-    task, folds, predictions = encoding.task, [], []
-    sample = read_archive(Encoding, workspace.ENCODED_SAMPLE)
-    for fold in encoding.folds:
-        encoder = encoding.encoder.with_trees(fold.trees)
-        with quiet():
-            trees, _ = _fit_trees(cluster, StoredEncoding(task, encoder, fold.fit, [fold]), settings)
-        share = sample_share(fold.valid.rows, len(encoder.features))
-        valid = Encoded.joined(cluster.each(_some, fold.valid.paths(workspace.ENCODING.parent), share))
-        folds.append(ValidationFold(sample.training, valid, None))
-        predictions.append(task.predictions(trees.score(valid.matrix), trees.link))
-    return ConformalIntervals.fit(replace(sample, folds=folds), np.concatenate(predictions), bounds)
+    def trees(self, task: Task, settings: Settings, monotone: list[int]) -> Ensemble:
+        if settings.model == "xgboost":
+            return boost(self.cluster, self.paths, settings.gb, task, monotone)
+        return grow_forest(self.cluster, self.paths, settings.train, task, monotone, settings.model == "tree")
 
+    def loss_on_leaves(self, task: Task, trees: Ensemble) -> PartitionedLoss:
+        return PartitionedLoss(self.cluster, task, self.paths, trees, self.rows)
 
-def _some(path: Path, share: float) -> Encoded:
-    rows = read_features(path)
-    return rows.take(sampled(np.arange(len(rows.y)), share))
-
-
-def _scores(path: Path, task: Task, trees: Ensemble) -> tuple[np.ndarray, np.ndarray]:
-    """One partition's outcomes, and what ranks them.
-
-    One class's raw score does not rank the rows, since the others' count against it.
-    """
-    rows = read_features(path)
-    score = trees.score(rows.matrix)
-    return rows.y, (task.predictions(score, trees.link) if task.width > 1 else score).astype(np.float32)
-
-
-def _auc(parts: list[tuple[np.ndarray, np.ndarray]], task: Task) -> float:
-    return task.auc(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _outcome_sums(part: Partition) -> tuple[np.ndarray, float]:
-    rows = part.read()
-    return outcome_sums(rows.task, rows.y, rows.weight)
-
-
-def _outcomes(part: Partition) -> np.ndarray:
-    return part.read().y
+    def encoded_as_new_entities(self, unfitted: Encoder, sample: Examples, settings: Settings) -> Encoding:
+        return fitted_encoding(
+            self.cluster, unfitted, replace(self.training, sample=sample), settings, None, hidden=True
+        )

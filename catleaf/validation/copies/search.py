@@ -27,6 +27,10 @@ class Copies:
     # Whether oversampling has added the row.
     added: np.ndarray
 
+    @classmethod
+    def none(cls, rows: int) -> "Copies":
+        return cls(np.arange(rows), np.zeros(rows, bool))
+
     def left_out(self, kept: np.ndarray) -> np.ndarray:
         """Return the added rows, unless any is among those `kept`."""
         return np.flatnonzero(self.added & ~self.added[kept].any())
@@ -45,7 +49,7 @@ def find_copies(columns: Columns, outcomes: Outcomes) -> Copies:
 def among(columns: list[Column], outcomes: Outcomes) -> Copies:
     """Find the copies among rows of numbers and categories."""
     if len(outcomes) < MIN_ROWS or outcomes.y.min() == outcomes.y.max():
-        return Copies(np.arange(len(outcomes)), np.zeros(len(outcomes), bool))
+        return Copies.none(len(outcomes))
     exact = find_duplicates([column.values for column in columns], outcomes.y, True, outcomes.task)
     families = np.arange(len(outcomes)) if exact is None else np.unique(as_units(exact), return_inverse=True)[1]
     distinct = np.sort(np.unique(families, return_index=True)[1])
