@@ -59,7 +59,7 @@ class Splines:
     def score(self, inputs: Inputs) -> np.ndarray:
         return scores(self.design(inputs.matrix), self.coefficients)
 
-    def contributions(self, inputs: Inputs, exact: bool) -> float:
+    def contributions(self, inputs: Inputs, exact: bool, mix: object = None) -> float:
         """Only the drift profile asks, and this benchmark does not use it."""
         return 0.0
 

@@ -26,6 +26,8 @@ from catleaf.trees.ensemble import Ensemble, indicators
 BLOCKS = classes_by_file("catleaf.features.blocks", Block)
 T = TypeVar("T")
 _AFTER_TREES = {"level": 1, "offset": 2}
+# Of the matrix, if the encoder has a level. The distance ahead follows it.
+LEVEL_COLUMN = -2
 
 
 class Partitions(Protocol):
@@ -198,15 +200,15 @@ class Encoder:
     def encoded(self, examples: Examples) -> Encoded:
         """New labelled rows, with the target and the weights that the learners fit."""
         matrix = self.transform(examples.rows)
-        fitted = self.level.levelled(examples, matrix[:, -2]) if self.level else examples
+        fitted = self.level.levelled(examples, matrix[:, LEVEL_COLUMN]) if self.level else examples
         return Encoded(matrix, None, fitted.y, fitted.weight)
 
     def observed(self, rows: Encoded) -> tuple[np.ndarray, np.ndarray]:
         """Encoded rows' outcomes and weights, with the level back in."""
         if not self.level:
             return rows.y, rows.weight
-        y = rows.y if self.level.of_rate else self.level.restored(rows.y, rows.matrix[:, -2])
-        return y, rows.weight / self.level.weights(y, rows.matrix[:, -2])
+        y = rows.y if self.level.of_rate else self.level.restored(rows.y, rows.matrix[:, LEVEL_COLUMN])
+        return y, rows.weight / self.level.weights(y, rows.matrix[:, LEVEL_COLUMN])
 
     def graph(self, row: RowNodes) -> list[Node]:
         """`transform` in the graph's operations: one node for each column of the matrix."""
@@ -239,6 +241,11 @@ class Inputs:
     @property
     def by_feature(self) -> np.ndarray:
         return np.ascontiguousarray(self.matrix.T)
+
+    @property
+    def level(self) -> np.ndarray:
+        """The rows' level, for an encoder that has one."""
+        return self.matrix[:, LEVEL_COLUMN]
 
     @property
     def is_new(self) -> np.ndarray:

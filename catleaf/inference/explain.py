@@ -25,8 +25,8 @@ from catleaf.tables.types.schema import Columns
 from catleaf.tasks.classes import Classes
 from catleaf.tasks.labels import Labels, fold
 
-# SHAP values are slow, and small steps keep the progress bar moving.
-_STEP_SCORES = 2000
+# Small steps keep the progress bar moving, and bound the memory with many classes.
+_STEP_ROWS, _STEP_SCORES = 2000, 100_000
 _SPELT = {"weekday": list(calendar.day_name), "month": list(calendar.month_name)}
 
 
@@ -50,11 +50,9 @@ def reasons_of_rows(
     model: Model, rows: Rows, columns: Columns, top: int, asked: int | None
 ) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
     """Yield, step by step, some rows' positions, and the columns that explain them."""
-    text, step = model.encoder.text, _STEP_SCORES // model.task.width + 1
+    text = model.encoder.text
     preparer, names = model.preparation.preparer, pa.array([reason.name for reason in model.reasons.all])
-    for start in range(0, max(len(rows), 1), step):
-        at = np.arange(start, min(start + step, len(rows)))
-        inputs = Inputs(model.encoder, model.encoder.transform(part := rows.take(at)))
+    for at, part, inputs in _steps(model, rows):
         classes, result, shares = _explained(model, part, inputs, asked)
         order = np.argsort(-np.abs(shares[:, :-1]), axis=1, kind="stable")[:, :top]
         largest = np.take_along_axis(shares, order, axis=1)
@@ -107,13 +105,16 @@ def class_asked_for(model: Model, label: str | None, argument: str) -> int | Non
 
 
 def shares_of_rows(model: Model, rows: Rows, asked: int | None) -> np.ndarray:
-    """The rows' contributions, of shape (rows, whole columns + 1).
+    """The rows' contributions, of shape (rows, whole columns + 1)."""
+    each = [_explained(model, part, inputs, asked)[-1] for _, part, inputs in _steps(model, rows)]
+    return model.reasons.by_whole(np.concatenate(each))
 
-    They are found in steps, since every class's shares are worked out before one's are kept.
-    """
-    steps = np.array_split(np.arange(len(rows)), len(rows) * model.task.width // _STEP_SCORES + 1)
-    each = ((part, Inputs(model.encoder, model.encoder.transform(part))) for part in map(rows.take, steps))
-    return model.reasons.by_whole(np.concatenate([_explained(model, *step, asked)[-1] for step in each]))
+
+def _steps(model: Model, rows: Rows) -> Iterator[tuple[np.ndarray, Rows, Inputs]]:
+    """Some rows at a time, with their positions and their features."""
+    step = min(_STEP_ROWS, _STEP_SCORES // model.task.width)
+    for at in np.split(np.arange(len(rows)), range(step, len(rows), step)):
+        yield at, (part := rows.take(at)), Inputs(model.encoder, model.encoder.transform(part))
 
 
 def _explained(
@@ -121,17 +122,12 @@ def _explained(
 ) -> tuple[np.ndarray, dict[str, Any], np.ndarray]:
     """Which of each row's scores is explained, the columns that say so, and its shares."""
     labels, predictions = model.preparation.labels, model.blend.predictions(inputs)
-    shares = model.contributions_of(rows, inputs)
     if not isinstance(labels, Classes):
         name = "prediction" if model.task.name == "regression" else "probability"
-        return np.zeros(len(shares), int), {name: predictions}, shares
-    classes = predictions.argmax(axis=1) if asked is None else np.full(len(shares), asked)
-    explained = np.arange(len(shares)), classes
-    return (
-        classes,
-        {"class": pa.array(labels.names).take(classes), "probability": predictions[explained]},
-        shares[explained],
-    )
+        return np.zeros(len(rows), int), {name: predictions}, model.contributions_of(rows, inputs)
+    classes = predictions.argmax(axis=1) if asked is None else np.full(len(rows), asked)
+    named = {"class": pa.array(labels.names).take(classes), "probability": predictions[np.arange(len(rows)), classes]}
+    return classes, named, model.reasons.credited(model.blend.contributions(inputs, True, classes), rows)
 
 
 def scale_of_scores(model: Model) -> str:

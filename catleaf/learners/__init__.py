@@ -44,8 +44,11 @@ class Learner(ABC):
         """The raw scores, of shape (rows,) or (rows, classes)."""
 
     @abstractmethod
-    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
-        """Each feature's share of each raw score, then the baseline, on one more axis than the scores have."""
+    def contributions(self, inputs: Inputs, exact: bool, mix: np.ndarray | None = None) -> np.ndarray:
+        """Each feature's share of each raw score, then the baseline, on one more axis than the scores have.
+
+        With several classes, `mix` may have a weight for each row and class. The one score is then their weighted sum.
+        """
 
     def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:
         """`score` in the graph's operations, from which it is exported: one node, or one for each class."""

@@ -21,6 +21,7 @@ from catleaf.features.encoder import Encoded, Encoder, Inputs
 from catleaf.features.encoding import Encoding
 from catleaf.learners import Candidate, Learner, Scorer, squeezed
 from catleaf.tasks import Task
+from catleaf.tasks.shares import mixed, stretch
 from catleaf.trees.averaged import AveragedTrees
 from catleaf.trees.compiled.teams import Teams
 from catleaf.trees.compiled.walk import Walk
@@ -98,14 +99,15 @@ class ExtraTrees(Learner):
         blocks = np.split(inputs.matrix, range(_BLOCK_ROWS, len(inputs.matrix), _BLOCK_ROWS))
         return squeezed(self._raw(np.concatenate(list(map(self.trees.predict, blocks)))))
 
-    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
+    def contributions(self, inputs: Inputs, exact: bool, mix: np.ndarray | None = None) -> np.ndarray:
         """The contributions to the mean outcome, stretched alike to sum to the raw score."""
-        shares, baseline = self.trees.contributions(inputs.matrix), self.trees.baseline
-        moved = shares.sum(axis=2)
-        rise = self._raw(baseline + moved) - self._raw(baseline)
-        shares *= np.divide(rise, moved, np.ones_like(moved), where=abs(moved) > 1e-9)[..., None]
-        shares = np.dstack([shares, np.broadcast_to(self._raw(baseline), moved.shape)])
-        return squeezed(shares)
+        means, baseline = self.trees.predict(inputs.matrix), self.trees.baseline
+        factors = stretch(means - baseline, self._raw(means) - self._raw(baseline))
+        if mix is None:
+            shares = self.trees.contributions(inputs.matrix) * factors[..., None]
+        else:
+            shares = self.trees.contributions(inputs.matrix, mix * factors)
+        return squeezed(np.dstack([shares, mixed(np.broadcast_to(self._raw(baseline), means.shape), mix)]))
 
     def _raw(self, means: np.ndarray) -> np.ndarray:
         """Turn mean outcomes into raw scores."""

@@ -1,6 +1,6 @@
 """The task's linear model: on the leaves if there are any, or else on standardised numbers and on indicators."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +27,7 @@ from catleaf.learners.solvers.leaf_weights import fit_leaf_weights, linear_model
 from catleaf.learners.solvers.newton import Problem, RowsLoss, SparseDesign
 from catleaf.learners.solvers.penalty import ChosenPenalty, choose_penalty
 from catleaf.learners.xgboost import Trees
+from catleaf.tasks.shares import mixed
 
 _PATH = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _UNVALIDATED_C = 1.0
@@ -90,21 +91,22 @@ class Linear(Learner):
 
     def score(self, inputs: Inputs) -> np.ndarray:
         """The design's product with the coefficients, term by term, so that scoring need not import scipy."""
+        scores = sum(self._products(inputs), np.zeros((len(inputs.matrix), self.width)))
+        return squeezed(scores + self.coefficients[-self.width :])
+
+    def _products(self, inputs: Inputs) -> Iterator[np.ndarray]:
+        """Each term's part of the scores, of shape (rows, classes)."""
         by_class, start = self.coefficients.reshape(-1, self.width), 0
-        scores = np.zeros((len(inputs.matrix), self.width))
         for term in self.terms:
             columns, values = term.entries(inputs.matrix)
-            scores += values[:, None] * by_class.take(start + columns, axis=0)
+            yield values[:, None] * by_class.take(start + columns, axis=0)
             start += term.width
-        return squeezed(scores + by_class[-1])
 
-    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
-        (rows, features), by_class = inputs.matrix.shape, self.coefficients.reshape(-1, self.width)
-        design = _design(self.terms, inputs.matrix, self.width).matrix
-        shares = np.zeros((rows, self.width, features + 1))
-        products = (design.data[:, None] * by_class[design.indices]).reshape(rows, len(self.terms), self.width)
-        shares[..., [term.feature for term in self.terms]] = products.transpose(0, 2, 1)
-        shares[..., -1] = by_class[-1]
+    def contributions(self, inputs: Inputs, exact: bool, mix: np.ndarray | None = None) -> np.ndarray:
+        baseline = mixed(np.tile(self.coefficients[-self.width :], (len(inputs.matrix), 1)), mix)
+        shares = np.dstack([np.zeros((*baseline.shape, inputs.matrix.shape[1])), baseline])
+        for term, products in zip(self.terms, self._products(inputs), strict=True):
+            shares[..., term.feature] = mixed(products, mix)
         return squeezed(shares)
 
     def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:

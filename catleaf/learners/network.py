@@ -69,11 +69,11 @@ class Network(Learner):
         """Round to float32, as the trees do. BLAS's order of summing, which varies with the rows, must not show."""
         return squeezed(scores).astype(np.float32).astype(np.float64)
 
-    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
+    def contributions(self, inputs: Inputs, exact: bool, mix: np.ndarray | None = None) -> np.ndarray:
         from scipy.sparse import eye_array
 
         basis, features = expanded(self.curves, inputs.matrix).astype(np.float64), inputs.matrix.shape[1]
-        of_inputs = np.asarray(sum(member.contributions(basis) for member in self.members)) / len(self.members)
+        of_inputs = np.asarray(sum(member.contributions(basis, mix) for member in self.members)) / len(self.members)
         to_features = eye_array(features + 1, format="csr")[np.append(features_of(self.curves), features)]
         shares = (of_inputs.reshape(-1, basis.shape[1] + 1) @ to_features).reshape(*of_inputs.shape[:2], features + 1)
         return squeezed(shares)

@@ -64,9 +64,9 @@ class Trees(Learner):
         features = inputs.for_trees(self.on_leaves)
         return np.asarray(np.mean([ensemble.score(features) for ensemble in self.ensembles], axis=0))
 
-    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
+    def contributions(self, inputs: Inputs, exact: bool, mix: np.ndarray | None = None) -> np.ndarray:
         features, leaves = inputs.for_trees(self.on_leaves), inputs.encoder.leaves
-        shares = np.asarray(sum(ensemble.contributions(features, exact) for ensemble in self.ensembles))
+        shares = squeezed(np.asarray(sum(ensemble.contributions(features, exact, mix) for ensemble in self.ensembles)))
         shares /= len(self.ensembles)
         used = shares[..., :-1] @ leaves.shares_of_inputs() if self.on_leaves and leaves else shares[..., :-1]
         unused = np.zeros((*shares.shape[:-1], inputs.matrix.shape[1] - used.shape[-1]))

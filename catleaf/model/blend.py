@@ -10,12 +10,13 @@ import numpy as np
 from catleaf.core.graph import Node, total, where
 from catleaf.core.imports import classes_by_file
 from catleaf.core.saved.records import saved
-from catleaf.features.encoder import Encoder, Inputs
+from catleaf.features.encoder import LEVEL_COLUMN, Encoder, Inputs
 from catleaf.features.sampling import corrected
 from catleaf.learners import Learner
 from catleaf.learners.xgboost import Trees
 from catleaf.model.conformal import ConformalIntervals, within
 from catleaf.tasks import Link, Task
+from catleaf.tasks.shares import stretched
 
 LEARNERS = classes_by_file("catleaf.learners", Learner)
 
@@ -74,40 +75,37 @@ class Blend:
         return within(self._with_level(learnt, inputs), self.bounds)
 
     def _with_level(self, learnt: np.ndarray, inputs: Inputs) -> np.ndarray:
-        return level.restored(learnt, inputs.matrix[:, -2]) if (level := inputs.encoder.level) else learnt
+        return level.restored(learnt, inputs.level) if (level := inputs.encoder.level) else learnt
 
-    def contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
-        """Each of the encoder's features' share of each score, then the baseline, on the last axis."""
-        shares = self._own_contributions(inputs, exact)
+    def contributions(self, inputs: Inputs, exact: bool, classes: np.ndarray | None = None) -> np.ndarray:
+        """Each of the encoder's features' share of each score, then the baseline, on the last axis.
+
+        With several classes, `classes` may name one for each row, whose shares alone are then worked out.
+        """
+        shares = self._own_contributions(inputs, exact, classes)
         if self.newcomers and (new := inputs.is_new).any():
-            theirs = self.newcomers.contributions(inputs.take(new), exact)
+            theirs = self.newcomers.contributions(inputs.take(new), exact, None if classes is None else classes[new])
             # All rows keep one baseline. What the newcomers' own differs by is the share of being new.
             theirs[..., inputs.encoder.newcomer_column] += theirs[..., -1] - shares[new][..., -1]
             shares[new, ..., :-1] = theirs[..., :-1]
         if (level := inputs.encoder.level) and self.link == "logit":
-            shares[:, -3] = np.log(level.odds_ratio(inputs.matrix[:, -2]))
+            shares[:, LEVEL_COLUMN - 1] = np.log(level.odds_ratio(inputs.level))
         elif level:
-            shares[:, -3] = self._with_level(learnt := shares.sum(axis=1), inputs) - learnt
-        if self.bounds:
-            # A prediction that is held at a bound has all its shares shrunk alike.
-            moved = shares[:, :-1].sum(axis=1)
-            allowed = within(moved + shares[:, -1], self.bounds) - shares[:, -1]
-            shares[:, :-1] *= np.divide(allowed, moved, np.ones(len(moved)), where=abs(moved) > 1e-9)[:, None]
-        return shares
+            shares[:, LEVEL_COLUMN - 1] = self._with_level(learnt := shares.sum(axis=1), inputs) - learnt
+        # A prediction that is held at a bound has all its shares shrunk alike.
+        return stretched(shares, within(shares.sum(axis=1), self.bounds), shares[:, -1]) if self.bounds else shares
 
-    def _own_contributions(self, inputs: Inputs, exact: bool) -> np.ndarray:
-        classes = [self.task.width] * (self.task.width > 1)
-        shares = np.zeros((len(inputs.matrix), *classes, inputs.matrix.shape[1] + 1))
+    def _own_contributions(self, inputs: Inputs, exact: bool, classes: np.ndarray | None) -> np.ndarray:
+        # What is shown for one class is a weighted sum of all the classes' raw scores.
+        mix = None if classes is None else self.task.explained(np.eye(self.task.width)[classes], self.link)
+        each = [self.task.width] * (self.task.width > 1 and mix is None)
+        shares = np.zeros((len(inputs.matrix), *each, inputs.matrix.shape[1] + 1))
         for learner, weight in zip(self.learners, self.weights, strict=True) if len(shares) else []:
-            shares += weight * learner.contributions(inputs, exact)
-        shares[..., -1] += self.offset
+            shares += weight * learner.contributions(inputs, exact, mix)
+        shares[..., -1] += self.offset if mix is None else (mix * self.offset).sum(axis=1)
         if (kept := inputs.encoder.kept_negatives) < 1:
-            # The correction moves the baseline, and stretches each row's other shares alike to keep their sum.
-            whole, baseline = (self._corrected(score, kept) for score in (shares.sum(axis=1), shares[:, -1]))
-            moved = shares[:, :-1].sum(axis=1)
-            shares[:, :-1] *= np.divide(whole - baseline, moved, np.ones(len(moved)), where=abs(moved) > 1e-9)[:, None]
-            shares[:, -1] = baseline
-        return self.task.explained(shares, self.link)
+            shares = stretched(shares, *(self._corrected(score, kept) for score in (shares.sum(axis=1), shares[:, -1])))
+        return self.task.explained(shares, self.link) if mix is None else shares
 
     def graph(self, encoder: Encoder, features: list[Node]) -> list[Node]:
         """`score` in the graph's operations, before the correction for down-sampling."""

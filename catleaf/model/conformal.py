@@ -158,5 +158,5 @@ def _in_order(errors: np.ndarray, weight: np.ndarray) -> np.ndarray:
 def _features(inputs: Inputs, predictions: np.ndarray) -> Any:
     if level := inputs.encoder.level:
         # With its level, a prediction would soon lie beyond all those that calibrated it.
-        predictions = level.removed(predictions, inputs.matrix[:, -2])
+        predictions = level.removed(predictions, inputs.level)
     return np.column_stack([inputs.for_trees(), np.clip(predictions, -1e30, 1e30).astype(np.float32)])

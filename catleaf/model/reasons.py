@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catleaf.features.effects import fractions
-from catleaf.features.encoder import Encoder
+from catleaf.features.encoder import LEVEL_COLUMN, Encoder
 from catleaf.prepare.calendar import DAYS
 from catleaf.prepare.preparer import Maker, Preparer
 from catleaf.prepare.rows import Rows
@@ -79,7 +79,7 @@ class Reasons:
             return [self._place(Reason(feature.name, [feature.name], feature=at))]
         if feature.kind == "offset":
             # The distance ahead moves no prediction.
-            level = len(self.encoder.features) - 2
+            level = len(self.encoder.features) + LEVEL_COLUMN
             return [self._place(Reason(self.encoder.features[level].name, feature.sources, feature=level))]
         if self._dates.intersection(feature.sources):
             return [self._place(Reason(feature.name, feature.sources, feature=at))]

@@ -18,6 +18,7 @@ from catleaf.tasks.auc import Estimate, auc_estimate
 from catleaf.tasks.averages import MeanLoss, in_words, with_interval
 from catleaf.tasks.concordance import concordance
 from catleaf.tasks.quantity import Quantity, in_unit
+from catleaf.tasks.shares import stretched
 
 POWERS = {"squared": 0.0, "poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
 _STRATA = 10
@@ -122,10 +123,8 @@ class Regression(Task):
         Under the log link, the way from the baseline is shared in proportion.
         """
         whole, baseline = (self.predictions(score, link) for score in (shares.sum(axis=1), shares[:, -1]))
-        moved = shares[:, :-1].sum(axis=1)
-        slope = baseline if link == "log" else np.full(len(moved), self.scale if self.link == link else self.centre)
-        stretch = np.divide(whole - baseline, moved, slope.copy(), where=abs(moved) > 1e-9)
-        return np.column_stack([shares[:, :-1] * stretch[:, None], baseline])
+        slope = baseline if link == "log" else self.scale if self.link == link else self.centre
+        return stretched(shares, whole, baseline, slope)
 
     def answers(self, labels: Quantity, prediction: np.ndarray, threshold: float) -> list[tuple[str, Any]]:
         return [(labels.target, prediction)]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from catleaf.core.saved.records import saved
+from catleaf.tasks.shares import mixed
 from catleaf.trees.nodes import Nodes
 
 
@@ -35,12 +36,16 @@ class AveragedTrees(Nodes):
             totals += self.means.take(leaves, axis=0)
         return totals / len(self.roots)
 
-    def contributions(self, features: np.ndarray) -> np.ndarray:
-        """Credit each split on a row's path with the change in the mean. Shape (rows, outcomes, features)."""
-        shares = np.zeros((self.means.shape[1], features.size))
+    def contributions(self, features: np.ndarray, mix: np.ndarray | None = None) -> np.ndarray:
+        """Credit each split on a row's path with the change in the mean. Shape (rows, outcomes, features).
+
+        With `mix`, of shape (rows, outcomes), each row has one weighted sum in place of the outcomes.
+        """
+        shares = np.zeros((self.means.shape[1] if mix is None else 1, features.size))
         for pairs, nodes, after in self.steps(features):
-            cells = pairs // len(self.roots) * features.shape[1] + self.feature[nodes]
-            changes = self.means[after].astype(np.float64) - self.means[nodes]
+            rows = pairs // len(self.roots)
+            cells = rows * features.shape[1] + self.feature[nodes]
+            changes = mixed(self.means[after].astype(np.float64) - self.means[nodes], mix if mix is None else mix[rows])
             for of_outcome, change in zip(shares, changes.T, strict=True):
                 of_outcome += np.bincount(cells, change, features.size)
         return shares.reshape(len(shares), *features.shape).transpose(1, 0, 2) / len(self.roots)

@@ -13,7 +13,9 @@ import numpy as np
 from catleaf.core.graph import Node, equal, items, sums, total, where
 from catleaf.core.saved.records import saved
 from catleaf.tasks import Link
+from catleaf.tasks.shares import mixed
 from catleaf.trees.additive import AdditiveTrees
+from catleaf.trees.compiled.shapley import Shapley
 from catleaf.trees.lookup import find_leaves
 from catleaf.trees.ubjson import text
 
@@ -170,12 +172,24 @@ class Ensemble:
         trees = self.nodes.with_leaf_values(values)
         return Ensemble.from_trees(trees, intercept, self.booster.num_features(), link or self.link)
 
-    def contributions(self, features: Any, exact: bool) -> np.ndarray:
-        """Each feature's share of each score, then the baseline, on the last axis. Exact ones are SHAP values."""
-        import xgboost
+    @cached_property
+    def _shapley(self) -> Shapley:
+        return Shapley(self.nodes, self.width)
 
-        shares = self.booster.predict(xgboost.DMatrix(features), pred_contribs=True, approx_contribs=not exact)
-        return np.asarray(shares, np.float64)
+    def contributions(self, features: Any, exact: bool, mix: np.ndarray | None = None) -> np.ndarray:
+        """Shape (rows, classes, features + 1): each feature's share, then the baseline. Exact ones are SHAP values.
+
+        With `mix`, of shape (rows, classes), each row has one weighted sum in place of the classes.
+        """
+        if not exact:
+            import xgboost
+
+            shares = self.booster.predict(xgboost.DMatrix(features), pred_contribs=True, approx_contribs=True)
+            return mixed(np.asarray(shares, np.float64).reshape(len(shares), self.width, -1), mix)
+        if not isinstance(features, np.ndarray):
+            features = np.where(features.toarray(), np.float32(1), np.float32(np.nan))
+        baseline = np.tile(self._shapley.expected + self.base_margins, (len(features), 1))
+        return np.dstack([self._shapley.values(features, mix), mixed(baseline, mix)])
 
 
 def _log(values: np.ndarray) -> np.ndarray:

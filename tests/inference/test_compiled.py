@@ -97,6 +97,16 @@ def test_a_network_of_any_shape_scores_as_with_numpy(classes, hidden, rows):
     np.testing.assert_array_equal(network.compiled()(inputs), network.score(inputs))
 
 
+@pytest.mark.parametrize("depth", [1, 6, 30])
+@pytest.mark.parametrize(("objective", "link"), [("binary:logistic", "logit"), ("multi:softprob", "softmax")])
+def test_shap_values_are_xgboost_s(objective, link, depth):
+    X, booster = boosted(objective, depth)
+    ensemble, X = Ensemble.of(booster, link), X[:300]
+    expected = booster.predict(xgboost.DMatrix(X), pred_contribs=True).reshape(len(X), ensemble.width, -1)
+    np.testing.assert_allclose(shares := ensemble.contributions(X, exact=True), expected, atol=1e-5)
+    np.testing.assert_array_equal(ensemble.contributions(X[7:8], exact=True), shares[7:8])
+
+
 def test_the_nodes_that_pruning_leaves_behind_are_no_leaves():
     X, _ = boosted("reg:squarederror", 1)
     y = np.nan_to_num(X[:, 0]) + np.random.RandomState(1).randn(len(X))
@@ -178,6 +188,17 @@ def test_the_models_for_these_tests_have_every_kind_of_feature_and_learner():
     for model in models:
         assert {learner.record for learner in model.blend.learners} == {"trees", "linear", "network", "extra_trees"}
         assert model.preparation.preparer.derived and model.preparation.preparer.groups
+
+
+@pytest.mark.xdist_group("every kind")
+@pytest.mark.parametrize("exact", [True, False])
+def test_one_class_s_contributions_are_as_among_all(exact):
+    model, classes = every_kind_model("multiclass")._model, np.arange(50) % 3
+    inputs = Inputs(
+        model.encoder, model.encoder.transform(model.rows(as_table(every_kind(50, seed=1, spoilt=True)[0])))
+    )
+    expected = model.blend.contributions(inputs, exact)[np.arange(50), classes]
+    np.testing.assert_allclose(model.blend.contributions(inputs, exact, classes), expected, atol=1e-12)
 
 
 @pytest.mark.xdist_group("every kind")

@@ -34,7 +34,7 @@ class Slope(Learner):
     def score(self, inputs):
         return self.slope * np.nan_to_num(inputs.matrix[:, self.feature].astype(float))
 
-    def contributions(self, inputs, exact):
+    def contributions(self, inputs, exact, mix=None):
         shares = np.zeros((len(inputs.matrix), inputs.matrix.shape[1] + 1))
         shares[:, self.feature] = self.score(inputs)
         return shares

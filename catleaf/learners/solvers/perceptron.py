@@ -13,6 +13,7 @@ import numpy as np
 from catleaf.core.graph import Node, dense, items, width_of
 from catleaf.core.saved.records import saved
 from catleaf.tasks import Task
+from catleaf.tasks.shares import mixed
 
 _RATE = 0.003
 _GATE_RATE = 0.015
@@ -48,20 +49,20 @@ class Perceptron:
             layer = dense(layer, weights, biases, rectified=at < len(self.biases))
         return items(layer)
 
-    def contributions(self, inputs: np.ndarray) -> np.ndarray:
+    def contributions(self, inputs: np.ndarray, mix: np.ndarray | None = None) -> np.ndarray:
         """Shape (rows, scores, inputs + 1), by DeepLIFT's rescale rule against the average row, whose inputs are 0.
 
         Each unit is replaced by the straight line through its states in that row and in this one, which makes the
-        network linear between the two, so that the shares sum to the score.
+        network linear between the two, so that the shares sum to the score. `mix` is as for `Learner.contributions`.
         """
         actual, average = self.layers(inputs), self.layers(np.zeros((1, inputs.shape[1])))
-        slopes = self.weights[-1].T[None]
+        slopes = mixed(self.weights[-1].T[None], mix)
         for now, usual, weights in zip(actual[-2::-1], average[-2::-1], self.weights[-2::-1], strict=True):
             rise = np.maximum(now, 0) - np.maximum(usual, 0)
             lines = np.divide(rise, now - usual, np.zeros_like(now), where=now != usual)
             slopes = (slopes * lines[:, None]) @ weights.T
-        shares = np.zeros((len(inputs), len(self.biases[-1]), inputs.shape[1] + 1))
-        shares[..., self.columns], shares[..., -1] = slopes * inputs[:, None, self.columns], average[-1]
+        shares = np.zeros((len(inputs), slopes.shape[1], inputs.shape[1] + 1))
+        shares[..., self.columns], shares[..., -1] = slopes * inputs[:, None, self.columns], mixed(average[-1], mix)
         return shares
 
 
