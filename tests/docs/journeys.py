@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from catleaf import load
 from catleaf.core.settings import workspace
 from catleaf.core.settings.params import load_settings
 from catleaf.model.fitted import Model
@@ -113,7 +114,7 @@ def first_project(reader):
 
     tune_with_a_kill_in_the_middle(reader)
     tuned = reader.metrics
-    assert "caught" in reader.follow("train.threshold")
+    assert re.search(r"recall \d+% and precision \d+%", reader.follow("train.threshold"))
     decision = reader.metrics["decision"]
     assert decision["recall_low"] < 0.8 < decision["recall_high"] and reader.metrics["auc"] == tuned["auc"]
     assert "chosen for recall:0.8" in reader.follow("catleaf inspect")
@@ -125,7 +126,9 @@ def first_project(reader):
 def notebook(reader):
     reader.unread.insert(0, blocks_of("docs/tutorials/first-project.md")[0])
     reader.follow_the_rest()
-    assert (reader.folder / "loans.catleaf").exists()
+    saved = load(reader.folder / "loans.catleaf")
+    assert list(saved.validation_["suspect_columns"]) == ["collector"] and 0.7 < saved.validation_["auc"] < 0.9
+    assert reader.variables["importances"]["amount"] > 0.2 and (reader.folder / "report.html").exists()
 
 
 @journey("docs/tutorials/event-log.md")
@@ -166,7 +169,7 @@ def forecast(reader):
     days = pd.date_range("2025-01-01", periods=228)
     rows = pd.MultiIndex.from_product([days, ["north", "south", "west"]], names=["day", "shop"]).to_frame(index=False)
     usual = rows.shop.map({"north": 50, "south": 90, "west": 140}) * (
-        1 + rows.index / 900 + (rows.day.dt.weekday > 4) / 2
+        1 + rows.index / 900 + (rows.day.dt.day_of_week > 4) / 2
     )
     rows["units"] = np.random.RandomState(0).poisson(usual)
     actual = rows[rows.day >= days[200]].reset_index(drop=True)

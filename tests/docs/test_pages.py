@@ -16,7 +16,7 @@ NAMES = [name_of(page) for page in PAGES]
 
 
 @pytest.mark.long
-@pytest.mark.usefixtures("validating")
+@pytest.mark.usefixtures("validating", "terse")
 @pytest.mark.parametrize("name", JOURNEYS)
 def test_every_block_of_a_page_runs(name, tmp_path):
     with Reader(name, tmp_path) as reader:
@@ -68,6 +68,7 @@ def test_every_catleaf_command_in_the_manual_parses():
 
 def test_every_command_flag_and_public_name_is_documented():
     (commands,) = (action.choices for action in _parser()._actions if isinstance(action, argparse._SubParsersAction))
+    del commands["stage"]  # It only tells an old project to upgrade.
     flags = {
         action.option_strings[-1]
         for command in commands.values()
