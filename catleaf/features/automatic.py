@@ -36,6 +36,7 @@ _FEW_ROWS = 10_000
 _RANGES = 16
 _PROXY_FOLDS = 3
 _PART_TRIES = 60
+_MORE_KEYS = 3
 _SCREEN_ROWS = (500, 400_000)
 
 
@@ -259,12 +260,14 @@ def _earned(
     screen = _screen(crossings, quick, examples)
     # Each key makes a feature for each class.
     crowding = (len(examples.task.outcome_names) + 3) // 4
+    # The search ends by itself once no key gains, so only a table with many interactions fills this room.
+    most_keys = int(np.clip(effort.key_cells / len(examples), effort.keys, _MORE_KEYS * effort.keys))
     tries = int(np.clip(effort.screen_cells / len(examples), 150, 1000))
     found = screen.search(
         order,
         [(at,) for at in range(len(many_levels))],
         validation[0],
-        min(effort.keys, max(2, effort.keys // crowding)),
+        min(most_keys, max(2, most_keys // crowding)),
         tries // len(screen.residual),
     )
 
@@ -275,7 +278,7 @@ def _earned(
 
     # Among large categories the worth lies in many sparse combinations and their counts, each too weak
     # for the screen. They are tried as one block instead.
-    room = min(effort.crosses, int(effort.cross_cells / len(examples))) // len(examples.task.outcome_names)
+    room = min(effort.crosses, int(effort.key_cells / len(examples))) // len(examples.task.outcome_names)
     block = finer_combinations(crossings, [at for at in order if at < len(many_levels)], room)
     block = [key for key in block if set(key) not in map(set, found) and crossings.recurs(key, validation[0])]
 

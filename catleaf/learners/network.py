@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,12 +26,25 @@ from catleaf.learners import Candidate, Learner, Scorer, squeezed
 from catleaf.learners.compiled.network import CompiledNetwork
 from catleaf.learners.solvers.perceptron import Lesson, Perceptron, Training
 
-_MIN_ROWS = 500
+_MIN_ROWS, _MIN_ROWS_FOR_LARGER = 500, 5000
 _PIECES = 5
 _MAX_CELLS = 30_000_000
 _BLOCK_ROWS = 4096
 _MIN_STEPS = 25
 _MIN_GAIN = 3e-4
+_MANY_CHECKS = 16
+# As a share of a constant answer's loss.
+_LITTLE = 0.1
+
+
+class _Size(NamedTuple):
+    hidden: tuple[int, ...]
+    features: int
+    checks: int
+    penalty: float = 1
+
+
+_LARGER = _Size((128, 64), 288, 100, 0.4)
 
 
 @saved("network")
@@ -45,7 +59,7 @@ class Network(Learner):
     def fit(cls, encoding: Encoding, settings: Settings) -> tuple[Learner, str]:
         if any(encoding.encoder.monotone):
             raise CatleafError("train.model=network cannot keep a column increasing or decreasing. Choose another.")
-        if not (candidate := _stopped_early(encoding, settings)):
+        if not (candidate := _best_size(encoding, settings)):
             raise CatleafError(
                 "train.model=network needs columns that vary, and enough rows to tell when to stop. Choose another."
             )
@@ -54,7 +68,7 @@ class Network(Learner):
     @classmethod
     def candidate(cls, encoding: Encoding, settings: Settings) -> Candidate | None:
         wanted = EFFORTS[settings.auto.effort].networks and len(encoding.training.y) >= _MIN_ROWS
-        return _stopped_early(encoding, settings) if wanted else None
+        return _best_size(encoding, settings) if wanted else None
 
     def score(self, inputs: Inputs) -> np.ndarray:
         blocks = np.split(inputs.matrix, range(_BLOCK_ROWS, len(inputs.matrix), _BLOCK_ROWS))
@@ -97,10 +111,10 @@ class Network(Learner):
 class _Run:
     """One fold's networks, on the features that a small booster finds most useful among its rows."""
 
-    def __init__(self, encoding: Encoding, curves: list[Curve], number: int, settings: Settings) -> None:
+    def __init__(self, encoding: Encoding, curves: list[Curve], number: int, size: _Size, settings: Settings) -> None:
         task, fold, effort = encoding.task, encoding.folds[number], EFFORTS[settings.auto.effort]
         gains = encoding.gains[number]
-        useful = np.argsort(-gains[[curve.feature for curve in curves]], kind="stable")[: effort.network_features]
+        useful = np.argsort(-gains[[curve.feature for curve in curves]], kind="stable")[: size.features]
         self.curves = [curves[at] for at in np.sort(useful)]
         behind = features_of(self.curves)
         self.columns = np.flatnonzero(np.isin(features_of(curves), behind))
@@ -111,7 +125,7 @@ class _Run:
         start = task.constant_score(task.mean(fold.fit.y, fold.fit.weight))
         repeats = -(-max(effort.networks, 1) // len(encoding.folds))
         self.trainings = [
-            Training(task, start, np.sqrt(gates), effort.hidden, settings.auto.seed + 100 * number + repeat)
+            Training(task, start, np.sqrt(gates), size.hidden, settings.auto.seed + 100 * number + repeat, size.penalty)
             for repeat in range(repeats)
         ]
 
@@ -130,24 +144,47 @@ class _Run:
         )
 
 
-def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
-    """Train all folds' networks in step and stop them together, as the boosters are."""
+def _best_size(encoding: Encoding, settings: Settings) -> Candidate | None:
+    """Train the effort's network and, if that seems held back, a larger one. Offer the better."""
     effort = EFFORTS[settings.auto.effort]
     features = encoding.encoder.tree_features
     curves = fit_curves(features, encoding.training.matrix, _PIECES)
     curves = [curve for curve in curves if curve.width and not features[curve.feature].direction]
     if not curves or not encoding.folds:
         return None
-    runs = [_Run(encoding, curves, number, settings) for number in range(len(encoding.folds))]
+    size = _Size(effort.hidden, effort.network_features, effort.network_checks)
+    usual, checks = _stopped_early(encoding, curves, size, settings)
+    suited = _MIN_ROWS_FOR_LARGER <= len(encoding.training.y) <= effort.larger_network_rows
+    if not suited or not _held_back(encoding, usual.scores, checks):
+        return usual
+    size = _LARGER._replace(
+        hidden=max(size.hidden, _LARGER.hidden),
+        features=max(size.features, _LARGER.features),
+        checks=max(size.checks, _LARGER.checks),
+    )
+    larger, _ = _stopped_early(encoding, curves, size, settings)
+    return min(usual, larger, key=lambda candidate: encoding.validation_loss(candidate.scores))
+
+
+def _held_back(encoding: Encoding, scores: np.ndarray, checks: int) -> bool:
+    """Whether a network is limited by its size and penalties, not by noise: it gains for long, or leaves little."""
+    task, rows = encoding.task, encoding.training
+    constant = np.broadcast_to(task.constant_score(task.mean(rows.y, rows.weight)), scores.shape)
+    return checks >= _MANY_CHECKS or encoding.validation_loss(scores) < _LITTLE * encoding.validation_loss(constant)
+
+
+def _stopped_early(encoding: Encoding, curves: list[Curve], size: _Size, settings: Settings) -> tuple[Candidate, int]:
+    """Train all folds' networks in step and stop them together. Also return the last check at which they gained."""
+    runs = [_Run(encoding, curves, number, size, settings) for number in range(len(encoding.folds))]
     least, checks, best, kept = np.inf, 0, np.zeros(0), []
     # Threads gain nothing on matrices this small, and would make the result depend on their number.
     with one_blas_thread():
-        for check in progress(range(1, effort.network_checks + 1), "network", total=float("inf")):
+        for check in progress(range(1, size.checks + 1), "network", total=float("inf")):
             scores = np.concatenate([run.advance() for run in runs], dtype=np.float64)
             scores = squeezed(scores)
             if (loss := encoding.validation_loss(scores)) < least * (1 - _MIN_GAIN):
                 least, checks, best, kept = loss, check, scores, [deepcopy(run.trainings) for run in runs]
-            elif check - checks >= effort.network_checks // 10:
+            elif check - checks >= size.checks // 10:
                 break
 
     def finish() -> Network:
@@ -160,7 +197,8 @@ def _stopped_early(encoding: Encoding, settings: Settings) -> Candidate | None:
         each = zip(runs, kept, strict=True)
         return _pruned(curves, [training.perceptron(run.columns) for run, trainings in each for training in trainings])
 
-    return Candidate(f"a neural network (the average of {plural(sum(map(len, kept)), 'fit')})", best, finish)
+    units, fits = " and ".join(map(str, size.hidden)), plural(sum(map(len, kept)), "fit")
+    return Candidate(f"a neural network ({units} hidden units, the average of {fits})", best, finish), checks
 
 
 def _pruned(curves: list[Curve], members: list[Perceptron]) -> Network:

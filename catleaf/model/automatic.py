@@ -33,6 +33,10 @@ _MORE_ROUNDS = 1.1
 # A booster that has learnt this share of a partitioned table is not worth growing again on the whole.
 _NEARLY_ALL = 0.9
 _SMALL_TABLE_ROWS = 10_000
+_SHALLOW, _DEEP = 3, 6
+# Rounds times the learning rate.
+_SHORT_PATH = 6
+_TIE = 5e-4
 _UNVALIDATED = {"max_depth": 3, "learning_rate": 0.1, "subsample": 1.0, "colsample_bynode": 1.0, "merge_copies": True}
 _UNVALIDATED_ROUNDS = 40
 _RARE_SHARE = 0.02
@@ -72,8 +76,7 @@ def _boosters(
 ) -> tuple[Blend, np.ndarray]:
     """The average of the boosters, and their raw scores on the folds."""
     effort = EFFORTS[settings.auto.effort]
-    tried = [_stop_early(encoding, usual | {"max_depth": usual["max_depth"] + change}) for change in effort.depths]
-    best = min(tried, key=lambda stopped: stopped.loss)
+    best = _best_depth(encoding, usual, effort.depths)
 
     if encoding.training.partitions:
         best, boosters = _on_partitions(encoding, best.parameters)
@@ -85,6 +88,20 @@ def _boosters(
     )
     trees = Trees([Ensemble.of(booster, encoding.task.link) for booster in boosters])
     return Blend.of(encoding.task, trees, summary), best.scores
+
+
+def _best_depth(encoding: Encoding, usual: dict[str, Any], changes: tuple[int, ...]) -> _Stopped:
+    """Stop early at each depth, and at a shallow one too if deep trees soon begin to fit noise."""
+    tried = [_stop_early(encoding, usual | {"max_depth": usual["max_depth"] + change}) for change in changes]
+    best = min(tried, key=lambda stopped: stopped.loss)
+    # What is noise in a sample may be a pattern in the whole table.
+    if encoding.training.count > len(encoding.training.y):
+        return best
+    # Few rounds also make this trial cheap. Shallow trees are quicker to score, so they win a tie.
+    if usual["max_depth"] == _DEEP and best.rounds * usual["learning_rate"] < _SHORT_PATH:
+        shallow = _stop_early(encoding, usual | {"max_depth": _SHALLOW})
+        return shallow if shallow.loss <= best.loss * (1 + _TIE) else best
+    return best
 
 
 def _with_refits(examples: Examples, encoding: Encoding, settings: Settings, best: _Stopped) -> list[Any]:
@@ -145,7 +162,7 @@ def _parameters(encoding: Encoding, settings: Settings) -> dict[str, Any]:
         # More rows need more trees, and bear longer steps.
         "learning_rate": EFFORTS[settings.auto.effort].learning_rate
         * float(np.clip((rows.count / _SMALL_TABLE_ROWS) ** 0.2, 1, 2.5)),
-        "max_depth": 4 if small else 6,
+        "max_depth": 4 if small else _DEEP,
         "max_bin": 64 if small else 256,
         # A share of the table's summed Hessian, so that rare positives can still be split off.
         "min_child_weight": float(np.clip(rows.weight.sum() * hessian / 500, 0.1, 5)),

@@ -1,5 +1,7 @@
 """The network, the extra trees, and the greedy blend."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,10 @@ from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesRegressor
 
 from catleaf import CatLeafClassifier, CatLeafRegressor
+from catleaf.core.settings.effort import EFFORTS
 from catleaf.features.basis import Curve, expanded
 from catleaf.features.encoder import Inputs
+from catleaf.learners import network
 from catleaf.learners.network import Network
 from catleaf.learners.solvers.perceptron import Lesson, Training, backpropagate
 from catleaf.model.greedy import greedy_weights
@@ -120,3 +124,15 @@ def test_a_learner_s_shares_add_up_for_several_classes_and_for_counts(model):
     counts = CatLeafRegressor("none", model=model, config={"gb": {"objective": "poisson"}}).fit(X, np.abs(y).round())
     np.testing.assert_allclose(counts.explain(X).sum(axis=1), counts.predict(X), atol=1e-4)
     assert counts.score(X, np.abs(y).round()) > 0.3
+
+
+@pytest.mark.parametrize(("noise", "units"), [(0.1, 128), (6, 64)])
+def test_only_a_table_with_little_noise_gets_the_larger_network(noise, units, monkeypatch):
+    sizes, train = [], network._stopped_early
+    monkeypatch.setattr(network, "_stopped_early", lambda *given: sizes.append(given[2].hidden[0]) or train(*given))
+    monkeypatch.setattr(network, "_LARGER", network._LARGER._replace(checks=10))
+    monkeypatch.setitem(EFFORTS, 2, replace(EFFORTS[2], network_checks=10))
+    random = np.random.RandomState(0)
+    X = pd.DataFrame(random.randn(5000, 2)).add_prefix("x")
+    model = CatLeafRegressor("none", model="network").fit(X, 2 * X.x0 * X.x1 + noise * random.randn(5000))
+    assert max(sizes) == len(model._model.blend.learners[0].members[0].biases[0]) == units

@@ -1,9 +1,15 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from catleaf import CatLeafClassifier
+from catleaf.core.settings.effort import EFFORTS
+from catleaf.features.automatic import automatic_encoder
 from catleaf.features.screen import Screen
+from catleaf.model.prepare import prepare
+from catleaf.tables.frames import as_table
 from catleaf.tasks.auc import auc
 from tests.helpers import churn_xy, fitted, settings_for
 
@@ -113,3 +119,24 @@ def test_on_a_small_table_the_trees_find_a_small_cross_by_themselves():
     frame = pd.DataFrame(random.choice(list("xyz"), (900, 4)), columns=list("abcd"))
     _, score, keys = automatic(frame.assign(y=outcome(random, 6 * (frame.a == frame.b) - 3)), auto={"effort": 1})
     assert (keys, score > 0.9) == ([], True)
+
+
+def test_a_table_with_many_interactions_gets_more_keys_than_the_effort_s_usual_number():
+    random = np.random.RandomState(0)
+    frame = pd.DataFrame(random.choice(list("uvwxyz"), (4000, 8)), columns=list("abcdefgh"))
+    codes = frame.apply(lambda column: pd.factorize(column)[0])
+    pairs = list(combinations(frame, 2))[::2]
+    y = sum(random.randn(6, 6)[codes[first], codes[second]] for first, second in pairs) + random.randn(4000)
+    settings = settings_for({"task": "regression"}, encode={"method": "auto"}, auto={"effort": 1})
+    _, examples, _ = prepare(as_table(frame.assign(y=y)), settings)
+    keys = automatic_encoder(examples, settings).statistics.keys
+    assert EFFORTS[1].keys < len(keys)
+    assert all(any({*pair} <= {*key.sources} for key in keys) for pair in pairs)
+
+
+@pytest.mark.parametrize(("terms", "depth"), [(np.sum, 3), (np.prod, 6)])
+def test_a_large_table_gets_shallow_trees_unless_its_columns_interact(terms, depth):
+    random = np.random.RandomState(0)
+    X = np.column_stack([random.rand(10_000, 5) < 0.7, random.randn(10_000, 3)])
+    y = outcome(random, terms(X[:, :5], axis=1) * (0.3 if terms is np.sum else 3) - 1)
+    assert f"depth {depth}," in CatLeafClassifier(effort=1).fit(X, y)._model.blend.summary

@@ -13,12 +13,12 @@ def _by_effort(*values: Any) -> Any:
 class Effort:
     # The time that a fit takes, about, which auto.minutes plans by.
     cost: float = _by_effort(1, 2.8, 6.5, 12, 25)
-    # Keys from the screen, and what it may spend on looking.
+    # Keys from the screen, on a table too large for more, and what it may spend on looking.
     keys: int = _by_effort(8, 20, 30, 40, 60)
     screen_cells: float = _by_effort(2e7, 1.5e8, 3e8, 5e8, 8e8)
-    # Combinations of large categories.
+    # Combinations of large categories, and the cells that they or the screen's keys may fill.
     crosses: int = _by_effort(12, 56, 80, 100, 150)
-    cross_cells: float = _by_effort(1e6, 2e6, 5e6, 1e7, 2e7)
+    key_cells: float = _by_effort(1e6, 2e6, 5e6, 1e7, 2e7)
     # Boosters in the average, and the rows that they may train on in all.
     boosters: int = _by_effort(2, 5, 12, 18, 25)
     booster_rows: float = _by_effort(5e4, 1.5e5, 1e6, 3e6, 1e7)
@@ -30,6 +30,8 @@ class Effort:
     hidden: tuple[int, ...] = _by_effort((64, 32), (64, 32), (128, 64), (128, 64), (192, 96))
     network_features: int = _by_effort(96, 96, 160, 256, 400)
     network_checks: int = _by_effort(50, 50, 80, 100, 120)
+    # The most rows on which a larger network is tried, where the first seems held back.
+    larger_network_rows: float = _by_effort(0, 1e5, 5e5, 1e6, 3e6)
     # Extra trees, and the most rows on which they are tried.
     extra_trees: int = _by_effort(0, 75, 150, 240, 300)
     extra_tree_rows: float = _by_effort(0, 1e4, 1e5, 2e5, 5e5)

@@ -81,8 +81,14 @@ class Training:
     All parameters lie in one vector, so that a step of Adam is a few operations on it.
     """
 
-    def __init__(self, task: Task, start: np.ndarray, gates: np.ndarray, hidden: tuple[int, ...], seed: int) -> None:
-        """`start` is the constant raw score, and `gates` has a first guess at each input's worth."""
+    def __init__(
+        self, task: Task, start: np.ndarray, gates: np.ndarray, hidden: tuple[int, ...], seed: int, penalty: float = 1
+    ) -> None:
+        """`start` is the constant raw score, and `gates` has a first guess at each input's worth.
+
+        `penalty` scales the dropout and the gates' penalty.
+        """
+        self.dropout, self.gate_penalty = penalty * _DROPOUT, penalty * _GATE_PENALTY
         self.task, self.random, self.steps = task, np.random.default_rng(seed), 0
         sizes = [len(gates), *hidden, task.width]
         self.shapes = [*pairwise(sizes), *((size,) for size in sizes[1:]), (len(gates),)]
@@ -112,7 +118,8 @@ class Training:
         order = np.concatenate([self.random.permutation(len(lesson.y)) for _ in range(rounds)])
         weight = (lesson.weight / lesson.weight.mean() / batch).astype(np.float32)
         # Drawing a new mask would take as long as the step, so each is a stretch of one long mask.
-        masks = (self.random.random((batch * _MASKS, self.shapes[0][1]), "f4") > _DROPOUT) / np.float32(1 - _DROPOUT)
+        draws = self.random.random((batch * _MASKS, self.shapes[0][1]), "f4")
+        masks = (draws > self.dropout) / np.float32(1 - self.dropout)
         starts = self.random.integers(batch * (_MASKS - 1), size=steps)
         decayed = sum(layer.size for layer in parameters[0])
         for rows, start in zip(order[: steps * batch].reshape(steps, batch), starts, strict=True):
@@ -130,7 +137,7 @@ class Training:
         step = self.mean / np.sqrt(self.squares)
         self.parameters[: -len(gates)] -= _RATE * unbiased * step[: -len(gates)]
         self.parameters[:decayed] *= 1 - _RATE * _WEIGHT_DECAY
-        np.maximum(gates - _GATE_RATE * (unbiased * step[-len(gates) :] + _GATE_PENALTY), 1e-6, out=gates)
+        np.maximum(gates - _GATE_RATE * (unbiased * step[-len(gates) :] + self.gate_penalty), 1e-6, out=gates)
         self.average += max(1 - _AVERAGE_MOMENTUM, 3 / (self.steps + 3)) * (self.parameters - self.average)
 
 
