@@ -29,9 +29,9 @@ def as_categories(table: Benchmark) -> pd.DataFrame:
 
 # Each gives a model, and the table in the form that this model needs. The held-out rows are shuffled, even flights'.
 MODELS: dict[str, Callable[[Benchmark], tuple]] = {
-    "catleaf": lambda table: (CatLeafClassifier(split="random", validate=False), table.X),
-    "catleaf, effort 1": lambda table: (CatLeafClassifier(effort=1, split="random", validate=False), table.X),
-    "catleaf, effort 3": lambda table: (CatLeafClassifier(effort=3, split="random", validate=False), table.X),
+    "catleaf": lambda table: (CatLeafClassifier(split="random"), table.X),
+    "catleaf, effort 1": lambda table: (CatLeafClassifier(effort=1, split="random"), table.X),
+    "catleaf, effort 3": lambda table: (CatLeafClassifier(effort=3, split="random"), table.X),
     "CatBoost": lambda table: (
         CatBoostClassifier(cat_features=table.categories, verbose=0, allow_writing_files=False),
         as_text(table),

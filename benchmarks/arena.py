@@ -27,7 +27,7 @@ PLOT = Path("docs/arena.png")
 def fitted(table: ArenaTable, fit: np.ndarray, **arguments):
     """It is told the row ID, and that the rows are shuffled."""
     kind = CatLeafRegressor if table.task == "regression" else CatLeafClassifier
-    return kind(id=table.id, split="random", validate=False, **arguments).fit(table.X.iloc[fit], table.y[fit])
+    return kind(id=table.id, split="random", **arguments).fit(table.X.iloc[fit], table.y[fit])
 
 
 def saved_model(table: ArenaTable, fit: np.ndarray | None = None, label: str = "", **arguments) -> Path:

@@ -94,7 +94,7 @@ def fitted(name: str) -> tuple[CatLeafClassifier | CatLeafRegressor, pd.DataFram
     rows = table.X.drop(columns=table.id or []).assign(y=table.y).sample(frac=1, random_state=0, ignore_index=True)
     training, fresh = rows[:TRAINING_ROWS], rows[-FRESH_ROWS:]
     estimator = CatLeafRegressor if table.task == "regression" else CatLeafClassifier
-    model = estimator(effort=1, split="random", validate=False).fit(training.drop(columns="y"), training.y)
+    model = estimator(effort=1, split="random").fit(training.drop(columns="y"), training.y)
     numbers = [name for name in training.select_dtypes("number").columns.drop("y") if training[name].nunique() > 5]
     relied_on = model.explain(fresh.drop(columns="y"))[numbers].std().nlargest(2).index
     return model, rows[TRAINING_ROWS:-FRESH_ROWS], fresh, list(relied_on)

@@ -37,9 +37,7 @@ def down_sampling() -> list[list[str]]:
     for name, options in MODELS.items():
         whole = None
         for share in 1, 0.1:
-            model, seconds = timed(
-                CatLeafClassifier(id="id", keep_negatives=share, validate=False, **options).fit, X, y
-            )
+            model, seconds = timed(CatLeafClassifier(id="id", keep_negatives=share, **options).fit, X, y)
             measured = figures(model, new, new_y, y.mean())
             whole = whole or measured
             lost = f"{measured['ne'] / whole['ne'] - 1:+.2%}"
@@ -64,9 +62,7 @@ def months(name: str) -> list[list[str]]:
     month, X = X["month"].to_numpy(), X.drop(columns=["month", "day"])  # a later date is always an unseen value
 
     def trained(last: int) -> CatLeafClassifier:
-        return CatLeafClassifier(categorical=table.codes, validate=False, **MODELS[name]).fit(
-            X[month <= last], y[month <= last]
-        )
+        return CatLeafClassifier(categorical=table.codes, **MODELS[name]).fit(X[month <= last], y[month <= last])
 
     frozen = retrained = trained(FIRST_MONTHS)
     refreshed, results = copy.deepcopy(frozen), []
@@ -92,7 +88,7 @@ def three_models() -> list[list[str]]:
         "both": {"method": "leaf", **trees},
     }
     fitted = {
-        name: CatLeafClassifier(split="random", validate=False, **options).fit(table.X.iloc[fit], table.y[fit])
+        name: CatLeafClassifier(split="random", **options).fit(table.X.iloc[fit], table.y[fit])
         for name, options in models.items()
     }
     ne = {

@@ -89,7 +89,7 @@ SERIES = {
 def ours(past: pd.DataFrame, later: pd.DataFrame) -> tuple[np.ndarray, float]:
     """The predictions, and the share of the rows within their 90% intervals."""
     with quiet():
-        model = CatLeafRegressor(validate=False).fit(past.drop(columns="y"), past.y)
+        model = CatLeafRegressor().fit(past.drop(columns="y"), past.y)
         low, high = model.predict_interval(later.drop(columns="y")).T
         return model.predict(later.drop(columns="y")), float(np.mean((low <= later.y) & (later.y <= high)))
 

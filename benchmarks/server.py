@@ -127,9 +127,7 @@ def main(name: str = "bank_customer_churn", seconds: str = "60") -> None:
         paths, expected = [Path(folder, "served.catleaf"), Path(folder, "new.catleaf")], []
         for path, training in zip(paths, [fit[: len(fit) * 9 // 10], fit], strict=True):
             save(
-                model := CatLeafClassifier(id=table.id, split="random", validate=False).fit(
-                    table.X.iloc[training], table.y[training]
-                ),
+                model := CatLeafClassifier(id=table.id, split="random").fit(table.X.iloc[training], table.y[training]),
                 path,
             )
             expected.append(model.predict_proba(rows)[:, 1])

@@ -154,7 +154,7 @@ def batch_scoring(side: str, folder: Path, scale: float):
 def one_row(side: str, calls: int):
     """Each call gets another row of Adult, as a data frame."""
     table = tables.adult()
-    model = CatLeafClassifier("leaf", validate=False).fit(table.X, table.y)
+    model = CatLeafClassifier("leaf").fit(table.X, table.y)
     if side != "catleaf":
         codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
         columns = ColumnTransformer([("codes", codes, table.categories)], remainder="passthrough")
@@ -184,7 +184,5 @@ def automatic_model(rows: int, columns: int):
         .assign(**{f"c{at}": named("v", column) for at, column in enumerate(codes)})
     )
     y = score + random.logistic(size=rows) > 0
-    CatLeafClassifier(split="random", validate=False).fit(
-        X.iloc[:600, [0, -1]], y[:600]
-    )  # imports are no part of the growth
-    return lambda: CatLeafClassifier(split="random", validate=False).fit(X, y) and None
+    CatLeafClassifier(split="random").fit(X.iloc[:600, [0, -1]], y[:600])  # imports are no part of the growth
+    return lambda: CatLeafClassifier(split="random").fit(X, y) and None

@@ -43,6 +43,7 @@ def load(name: str) -> ArenaTable:
 
 def ours(table: ArenaTable, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
     kind = catleaf.CatLeafRegressor if table.task == "regression" else catleaf.CatLeafClassifier
+    # The file is saved only for its size, and the validation in `save` would count as time for the fit.
     model = kind(split="random", validate=False).fit(table.X.iloc[fit], table.y[fit])
     with tempfile.TemporaryDirectory() as folder:
         catleaf.save(model, path := Path(folder, "model"))

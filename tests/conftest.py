@@ -34,17 +34,17 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def not_validating():
-    """Validation changes no prediction and triples the time of a small fit, so only tests that read it ask for it."""
+    """Validation changes no prediction and takes longer than a fit, so `save` does it only in tests that ask."""
     with pytest.MonkeyPatch.context() as patch:
-        default = WholeModel._validates_unasked
-        patch.setattr(WholeModel, "_validates_unasked", False)
+        default = WholeModel._measure_for_saving
+        patch.setattr(WholeModel, "_measure_for_saving", lambda _: None)
         yield default
 
 
 @pytest.fixture
 def validating(not_validating, monkeypatch):
-    """Give the estimators back their own default."""
-    monkeypatch.setattr(WholeModel, "_validates_unasked", not_validating)
+    """Let `save` validate, as it does for users."""
+    monkeypatch.setattr(WholeModel, "_measure_for_saving", not_validating)
 
 
 @pytest.fixture(scope="session")

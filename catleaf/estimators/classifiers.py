@@ -137,9 +137,9 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
     allow : list of str
         Columns to keep all the same, or checks of the leak audit to pass over.
     validate : bool
-        Measure the model by refitting it in folds, as ``catleaf fit`` does. It changes no prediction, unless under
-        ``minutes``, and makes the fit up to about four times as long. By default it is done, except in the clones that
-        searches, cross-validation and ensembles fit.
+        When to measure the model by refitting it in folds, as ``catleaf fit`` does. By default the estimator holds its
+        training rows, and does so once, for the first of ``validation_``, ``report`` and ``save``. True does it in
+        ``fit``, and within any ``minutes``. False never does it, and holds no rows.
     config : path or dict
         Any other settings, laid out as in params.yaml.
     strict_columns : bool
@@ -166,6 +166,7 @@ class CatLeafClassifier(_Classifier, CatLeafArguments):
     classes_, n_features_in_, feature_names_in_
     validation_ : mapping
         The validated figures, such as ``validation_["auc"]``. It prints as a few lines. A loaded model has it too.
+        It is worked out when it is first read. A pickle or a copy that was made before then cannot have it.
     feature_importances_ : ndarray
         Each column's share of how far the scores move. They sum to 1, unless every row gets the same score.
         What comes from related tables counts for the keys that lead to them.

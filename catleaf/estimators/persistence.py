@@ -24,8 +24,18 @@ Savable = CatLeafClassifier | CatLeafRegressor | LeafLogisticClassifier
 
 
 def save(estimator: Savable, path: str | os.PathLike[str]) -> None:
-    """Write a fitted classifier or regressor to one file, atomically and without pickle."""
-    _model_of(estimator, "save").save(path)
+    """Write a fitted classifier or regressor to one file, atomically and without pickle.
+
+    A model that still holds its training rows is validated, so that the file has a record of its quality.
+    That takes longer than the fit did, and so is left out under ``minutes``.
+    """
+    model = _model_of(estimator, "save")
+    # First as it is, so that a bad path fails at once, and an interruption loses no model.
+    model.save(path)
+    if not model.quality:
+        estimator._measure_for_saving()
+        if model.quality:
+            model.save(path)
 
 
 def export_model(

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from catleaf.core.console import quiet
+from catleaf.core.console import quiet, recorded_warnings
 from catleaf.core.errors import CatleafError, warn
 from catleaf.core.settings.params import check
 from catleaf.core.settings.sections import ReadOptions, Refresh, Settings
 from catleaf.database.linked import Database
+from catleaf.estimators.held_rows import HeldRows
 from catleaf.estimators.inputs import Labelled, TableEstimator, labelled, log_table
-from catleaf.estimators.insight import NOT_VALIDATED, importances, model_card, quality_of, report_of
+from catleaf.estimators.insight import NOT_VALIDATED, importances, model_card, quality_of, report_of, report_of_held
 from catleaf.estimators.related import checked_places, rows_from_events, with_related_state
 from catleaf.evaluate.report.notebook import Quality, Report, ShownDrift
 from catleaf.inference.explain import class_asked_for, shares_of_rows
@@ -24,23 +26,26 @@ from catleaf.model.drift.findings import Drift
 from catleaf.model.fitted import Interface, Model
 from catleaf.model.update import TELLING_ROWS, AlreadyLearntError, Update
 from catleaf.pipeline.local.fit import Fit, fit_table
-from catleaf.pipeline.local.quality import record_quality, validated_figures
 from catleaf.pipeline.local.update import updated_safely
 from catleaf.prepare.rows import Rows
 from catleaf.tables.frames import as_table, rows_of
 from catleaf.tables.table import Table
 
+_NO_ROWS = "does not hold its training rows: it was loaded, copied or updated, or validate was False"
+
 
 class WholeModel(TableEstimator):
     validate: bool | None
-    # What `validate=None` comes to.
-    _validates_unasked = True
+    _held: HeldRows | None = None
 
-    def __sklearn_clone__(self) -> Self:
-        """Searches, cross-validation and ensembles fit clones, and read no validated figure of theirs."""
-        copy: Self = super().__sklearn_clone__()
-        copy._validates_unasked = False
-        return copy
+    def __getstate__(self) -> dict[str, Any]:
+        """The training rows get into no pickle and no copy."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_held"}
+
+    def __dir__(self) -> list[str]:
+        """scikit-learn reads every attribute to list them, and again for its diagram, which must not validate."""
+        measured = self.__sklearn_is_fitted__() and bool(self._model.quality)
+        return [name for name in object.__dir__(self) if (measured if name == "validation_" else hasattr(self, name))]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -65,38 +70,64 @@ class WholeModel(TableEstimator):
         settings = given.described_in(settings)
         others = None if unlabelled is None else as_table(unlabelled, options=data.read, name="unlabelled")
         interface = self._interface(given)
-        model = self._fitted(given.table, settings, unlabelled=others, weight=given.weight, database=database)
-        model.interface = interface
-        return self._adopt(model)
+        model, held = self._fitted(given.table, settings, unlabelled=others, weight=given.weight, database=database)
+        model.interface, self._held = interface, held
+        self._adopt(model)
+        if self.validate:
+            self._measure_or_warn()
+            if held and not held.failure and not model.quality:
+                warn("There are too few rows to validate the model.")
+        return self
 
-    def _fitted(self, table: Table, settings: Settings, **for_prepare: Any) -> Model:
+    def _fitted(self, table: Table, settings: Settings, **for_prepare: Any) -> tuple[Model, HeldRows | None]:
         if not isinstance(self.validate, bool | np.bool_ | None):
             raise CatleafError(f"validate is {self.validate!r}. Make it True, False or None.")
-        validate = self._validates_unasked if self.validate is None else bool(self.validate)
         fits: list[Fit] = []
+        failure = None
         try:
-            fit = fit_table(table, settings, validate=validate, keep=fits.append, **for_prepare)
+            with recorded_warnings() as said:
+                fit_table(table, settings, validate=bool(self.validate), keep=fits.append, **for_prepare)
         except CatleafError as error:
             if not fits:
                 raise
-            warn(f"The model was fitted, but could not be validated. {error}")
-            return fits[0].model
-        if fit.scored is not None:
-            record_quality(fit.model, validated_figures(fit, settings))
-        elif self.validate:
-            warn("There are too few rows to validate the model.")
-        return fit.model
+            failure = str(error)
+        if self.validate is not None and not self.validate:
+            return fits[0].model, None
+        held = HeldRows.of(fits[0], settings, said)
+        held.tried, held.failure = bool(self.validate), failure
+        return fits[0].model, held
+
+    def _measure_or_warn(self) -> None:
+        try:
+            if self._held:
+                self._held.measure(self._model)
+        except CatleafError as error:
+            warn(str(error))
+        except Exception as error:  # such as a lack of memory, which is no reason to lose the model
+            warn(f"The model could not be validated. {error!r}")
+
+    def _measure_for_saving(self) -> None:
+        """Under a time budget, which the fit has spent, the folds are refitted only if the user asks."""
+        if not self._model.budget:
+            self._measure_or_warn()
 
     @property
     def validation_(self) -> Quality:
-        """The validated figures, under the keys of ``catleaf fit --json``. They print as a few lines."""
+        """The validated figures, under the keys of ``catleaf fit --json``. They print as a few lines.
+
+        The first reading refits the model in folds, unless ``validate=True``, ``report`` or ``save`` has done so.
+        """
         check_is_fitted(self)
-        if not self._model.quality:
-            raise AttributeError(
-                "This model has no validation_: it had too few rows, or validate was False, or it is a clone, such as "
-                f"a search's best_estimator_. {NOT_VALIDATED}."
-            )
-        return quality_of(self._model)
+        try:
+            if self._held:
+                self._held.measure(self._model)
+        except CatleafError as error:
+            raise AttributeError(f"This model has no validation_. {error}") from None
+        if self._model.quality:
+            return quality_of(self._model)
+        if self._held:
+            raise AttributeError("This model has no validation_, as it was fitted on too few rows.")
+        raise AttributeError(f"This model has no validation_, and {_NO_ROWS}. {NOT_VALIDATED}.")
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -111,11 +142,18 @@ class WholeModel(TableEstimator):
     ) -> Report:
         """Make the page of ``catleaf fit --report``. A notebook shows it, and its ``write_html`` saves it.
 
-        Given the training table, it refits in folds and fits the baselines, which takes longer than ``fit`` did.
+        With no X and y, it reports on the training rows: it refits in folds and fits the baselines, which takes longer
+        than ``fit`` did. A model that no longer holds those rows, such as a loaded one, needs them as X and y.
         Given other labelled rows, it measures the model on those that it has not learnt, as ``catleaf evaluate`` does.
         The result also has the figures, as ``validation_`` does. ``history`` and ``related`` are as in ``predict``.
-        With ``events`` it needs no X and y.
         """
+        check_is_fitted(self)
+        held = self._held
+        of_held_rows = (lambda: report_of_held(self._model, held)) if held else None
+        if X is None and y is not None:
+            raise CatleafError("report was given y but no X. Pass both, or neither for the training rows.")
+        if X is None and related is None and of_held_rows:
+            return of_held_rows()
         model, options = self._informed(related), options_for(self._model, ReadOptions())
         model = model if history is None else model.told(log_table(history, options))
         assert model.interface is not None
@@ -123,13 +161,15 @@ class WholeModel(TableEstimator):
             settings = self._settings()
         if X is None:
             if not settings.labels.events:
-                raise CatleafError("An estimator keeps no rows. Give report the training X and y, or new ones.")
+                why = "was given related tables but no rows" if self._held else _NO_ROWS
+                raise CatleafError(f"This model {why}. Give report the training X and y, or new ones.")
             X, y = rows_from_events(self._database(settings, related), settings)
         table, labels = self._scoring_table(X, options), model.preparation.labels
         table = replace(table, cells=table.cells.select([name for name in table.names if name != labels.target]))
         y = None if y is None else pd.Series(column_or_1d(np.asarray(y), warn=True), name=labels.target)
         given = labelled(table, y, sample_weight, None, labels, model.interface.weight_scale)
-        return report_of(model, given, given.described_in(settings), lambda: self._database(settings, related))
+        database = partial(self._database, settings, related)
+        return report_of(model, given, given.described_in(settings), database, of_held_rows)
 
     def _database(self, settings: Settings, related: Any) -> Database | None:
         return None
@@ -145,7 +185,8 @@ class WholeModel(TableEstimator):
         return {kind: form + self._card() if kind == "text/html" else form for kind, form in forms.items()}
 
     def _card(self) -> str:
-        return model_card(self._model) if self.__sklearn_is_fitted__() else ""
+        can_be_validated = self._held is not None and not self._held.tried
+        return model_card(self._model, can_be_validated) if self.__sklearn_is_fitted__() else ""
 
     def _refresh(self, X: Any, y: Any, sample_weight: Any, rate: float, force: bool, related: Any) -> Self:
         rate = check(Refresh, {"rate": rate}, "partial_fit").rate
@@ -156,6 +197,7 @@ class WholeModel(TableEstimator):
         table = self._scoring_table(X, options_for(model, ReadOptions()))
         given = labelled(table, y, sample_weight, None, model.preparation.labels, model.interface.weight_scale)
         update = Update.of_table(model, given.table, given.labels, given.weight)
+        self._held = None
         # A stream of single rows must not grow the model's record.
         remember = len(given.y) >= TELLING_ROWS
         if force:

@@ -2,7 +2,6 @@
 
 import html
 import json
-import pickle
 import re
 from functools import cache
 from html.parser import HTMLParser
@@ -12,15 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import config_context
-from sklearn.base import clone
 from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.pipeline import make_pipeline
 
 from catleaf import CatLeafClassifier, CatleafError, CatLeafRegressor, CatleafWarning, load, save
 from catleaf.core.atomic import to_json
-from catleaf.model import fit as fitting
 from tests.helpers import ROOT, churn_xy, outcomes_xy, payments
 from tests.shops import shop
 
@@ -42,14 +37,6 @@ def tags(markup):
     return found
 
 
-@pytest.fixture
-def refits(monkeypatch):
-    """Gathers the folds that are refitted."""
-    made, refitted = [], fitting.refitted
-    monkeypatch.setattr(fitting, "refitted", lambda *fold: made.append(fold) or refitted(*fold))
-    return made
-
-
 def test_the_figures_the_saved_record_and_the_report_are_those_of_the_command_line(cli):
     X.assign(Churn=Y).to_parquet("rows.parquet")
     printed = cli("fit", "rows.parquet", "--target", "Churn", "--effort", 1, "--json", "--report", "r.html", "-o", "a")
@@ -60,11 +47,11 @@ def test_the_figures_the_saved_record_and_the_report_are_those_of_the_command_li
     assert f"validated: AUC {model.validation_['auc']:.4f}" in ours
     assert ours == theirs
     assert load("b").validation_ == model.validation_
-    report = model.report(X, Y)
+    report = model.report()
     assert report == load("a").validation_
     assert json.loads(to_json(dict(report))) == json.loads(printed.out)
     report.write_html("ours.html")
-    assert Path("ours.html").read_text() == Path("r.html").read_text() == report.html()
+    assert Path("ours.html").read_text() == Path("r.html").read_text() == report.html() == load("b").report(X, Y).html()
 
 
 def test_the_validated_figure_finds_no_skill_in_noise():
@@ -72,40 +59,6 @@ def test_the_validated_figure_finds_no_skill_in_noise():
     model = CatLeafClassifier(**QUICK).fit(random.rand(300, 10), random.randint(2, size=300))
     assert model.validation_["auc_low"] < 0.5 < 0.8 < model.validation_["train_auc"]
     assert "do not show the model to be better than chance" in str(model.validation_)
-
-
-def test_only_an_estimator_of_the_users_own_is_validated_unasked(refits):
-    model = CatLeafClassifier(**QUICK)
-    cross_val_score(model, X, Y, cv=2)
-    best = GridSearchCV(make_pipeline(model), {"catleafclassifier__max_leaves": [4]}, cv=2).fit(X, Y).best_estimator_
-    unvalidated = CatLeafClassifier(**QUICK, validate=False).fit(X, Y)
-    assert not refits
-    with pytest.raises(AttributeError, match="validate=True"):
-        best[-1].validation_  # noqa: B018
-    assert not hasattr(unvalidated, "validation_")
-    assert clone(model).set_params(validate=True).fit(X, Y).validation_ == model.fit(X, Y).validation_
-    assert len(refits) == 10
-    np.testing.assert_array_equal(unvalidated.predict_proba(NEW_X), model.predict_proba(NEW_X))
-    assert unvalidated.report(X, Y)["auc"] == model.validation_["auc"]
-    assert not hasattr(model.set_params(validate=False).fit(X, Y), "validation_")
-    with pytest.raises(CatleafError, match="validate is 5"):
-        model.set_params(validate=5).fit(X, Y)
-
-
-def test_a_fold_that_fails_does_not_lose_the_model(monkeypatch):
-    def fail(*_):
-        raise CatleafError("No held-out row has a new entity.")
-
-    expected = fitted().predict_proba(NEW_X)
-    monkeypatch.setattr(fitting, "refitted", fail)
-    with pytest.warns(CatleafWarning, match="could not be validated. No held-out row"):
-        model = CatLeafClassifier(**QUICK).fit(X, Y)
-    np.testing.assert_array_equal(model.predict_proba(NEW_X), expected)
-
-
-def test_validating_keeps_no_rows():
-    sizes = [len(pickle.dumps(CatLeafClassifier(**QUICK, validate=asked).fit(X, Y))) for asked in (False, True)]
-    assert sizes[1] - sizes[0] < 8 * len(X)
 
 
 @pytest.mark.parametrize("rows", [40, 400])
@@ -157,8 +110,6 @@ def test_a_report_on_new_rows_measures_only_those_not_learnt():
     for learnt in (X[:200], Y[:200]), (X, Y, 1 + np.arange(len(X)) % 3):
         with pytest.raises(CatleafError, match="no row is left"):
             model.report(*learnt)
-    with pytest.raises(CatleafError, match="keeps no rows"):
-        model.report()
 
 
 @pytest.mark.parametrize(("estimator", "target"), [(CatLeafClassifier, "queue"), (CatLeafRegressor, "price")])
@@ -177,7 +128,19 @@ def test_a_loaded_model_knows_the_column_that_it_was_allowed(tmp_path):
     save(CatLeafClassifier(**QUICK, allow="refund", validate=False).fit(table, Y), tmp_path / "model")
     report = load(tmp_path / "model").report(table, Y)
     assert report["auc"] > 0.95
-    assert "looks like a leak: 'refund'" in str(report)
+    assert "kept by the argument allow, though it looks like a leak: 'refund'" in str(report)
+
+
+@pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
+def test_a_summary_names_arguments_and_not_flags():
+    log = payments(500).rename(columns={"at": "--minutes"})
+    y = log.pop("fraud")
+    said = str(
+        CatLeafClassifier(**QUICK, id="id", time="--minutes", split="time", max_rows=400).fit(log, y).validation_
+    )
+    assert "the argument label_delay says" in said
+    assert "the argument max_rows limited" in said
+    assert said.count("--") == said.count("by '--minutes'") == 1
 
 
 @pytest.mark.filterwarnings("ignore::catleaf.CatleafWarning")
@@ -222,12 +185,13 @@ def test_html_keeps_users_text_as_text_and_leaves_the_notebooks_styles_alone():
 
 
 def test_scikit_learns_diagram_and_repr_stay():
-    model, card = fitted(), fitted()._card()
+    model = fitted()
+    auc, card = model.validation_["auc"], model._card()
     assert repr(model) == "CatLeafClassifier(method='none', n_estimators=10)"
     for shown in model._repr_html_(), model._repr_mimebundle_()["text/html"]:
         assert "sk-container" in shown
         assert shown.endswith(card)
-    assert f"AUC {model.validation_['auc']:.3f}" in card
+    assert f"AUC {auc:.3f}" in card
     assert "Quality" not in CatLeafClassifier()._repr_html_()
     with config_context(display="text"):
         assert not hasattr(model, "_repr_html_")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
 from typing import Any
@@ -34,8 +34,8 @@ class Fit:
     # It prepared the examples, and knows more values than the model keeps.
     coder: Preparer
     examples: Examples
-    # The features that the model was trained on.
-    matrix: np.ndarray
+    # The features that the model was trained on, unless they were let go.
+    matrix: np.ndarray | None
     findings: list[Finding]
     # If its quality was estimated: the folds, and their held-out rows as models refitted without them score them.
     folds: list[Fold] = field(default_factory=list)
@@ -77,18 +77,27 @@ def fit_table(
     return fit
 
 
-def revalidated(model: Model, table: Table, settings: Settings, **for_prepare: Any) -> Fit | None:
-    """Validate a fitted model on its training table, as `fit_table` would have. None if this is another table."""
-    settings = settings.model_copy(update={name: getattr(model.settings, name) for name in MODEL_SECTIONS})
+def validated(fit: Fit, settings: Settings) -> Fit:
+    """Refit in folds afterwards, with the result that `fit_table` would have had."""
+    parts = _folds(fit.examples, settings)
+    return replace(fit, folds=parts, scored=out_of_fold(fit.examples, settings, parts) if parts else None)
+
+
+def with_choices_of(model: Model, settings: Settings) -> Settings:
+    """The settings that repeat a model, with what auto.minutes chose in its place."""
+    return settings.model_copy(update={name: getattr(model.settings, name) for name in MODEL_SECTIONS})
+
+
+def recovered(model: Model, table: Table, settings: Settings, **for_prepare: Any) -> Fit | None:
+    """Make a model's `Fit` again from its training table, without training. None if this is another table."""
     preparation, examples, _ = prepare(table, settings, **for_prepare)
     if preparation.learnt != model.preparation.learnt or not np.allclose(examples.base_rate, model.base_rate, 1e-9, 0):
         return None
     encoding = encode(examples, settings)
     if encoding.encoder.features != model.encoder.features:
         return None
-    findings, parts = audit(model.preparation, examples, encoding, None, settings), _folds(examples, settings)
-    scored = out_of_fold(examples, settings, parts) if parts else None
-    return Fit(model, preparation.preparer, examples, encoding.training.matrix, findings, parts, scored)
+    findings = audit(model.preparation, examples, encoding, None, settings)
+    return Fit(model, preparation.preparer, examples, encoding.training.matrix, findings)
 
 
 def _folds(examples: Examples, settings: Settings) -> list[Fold]:

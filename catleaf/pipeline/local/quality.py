@@ -1,10 +1,12 @@
 """The figures and the report of a fit that was validated, for `catleaf fit` and the estimators."""
 
+from catleaf.core.console import quiet
 from catleaf.core.settings.sections import Settings
 from catleaf.evaluate.assessment import Assessment, audit_parameters, figures, importance, kind_of_rows, parameters_of
 from catleaf.evaluate.baselines import fixed_baselines, recent_means, trees_alone
 from catleaf.evaluate.threshold import with_own_thresholds
 from catleaf.evaluate.verdict import account
+from catleaf.features.encoding import encode
 from catleaf.model.fitted import Model
 from catleaf.pipeline.local.fit import Fit
 from catleaf.tasks import Figures, Scored
@@ -34,7 +36,9 @@ def validated_report(fit: Fit, settings: Settings, results: Figures, warnings: l
     parameters, shares = parameters_of(model) | audit_parameters(settings), importance(model, examples)
     assessment = Assessment(results, scored, None, shares, fit.findings, method, parameters, warnings=warnings)
     assessment = assessment.by_column(model, fit.coder, examples, examples)
-    return report_page(model, examples, fit.matrix, assessment), assessment.weak_spots
+    with quiet():
+        matrix = encode(examples, settings).training.matrix if fit.matrix is None else fit.matrix
+    return report_page(model, examples, matrix, assessment), assessment.weak_spots
 
 
 def _scored(fit: Fit, settings: Settings) -> Scored:
