@@ -25,7 +25,7 @@ class HeldRows:
     def of(cls, fit: Fit, settings: Settings, warnings: list[str]) -> Self:
         """Hold the prepared rows, but not their features, which are larger and which only a report needs.
 
-        A column of numbers may be a view of the user's X, which they are free to change, so the rows are copied.
+        Their times may be a view of the user's X, which they are free to change, so the rows are copied.
         """
         unchanging = {id(part): part for part in (fit.examples.task, fit.examples.rows.texts)}
         fit = replace(fit, examples=deepcopy(fit.examples, unchanging), matrix=None)

@@ -121,7 +121,8 @@ def test_changing_the_rows_in_place_changes_no_figure(given):
     random = np.random.RandomState(0)
     cells, weight = np.asfortranarray(random.rand(200, 3)), 1 + random.rand(200)
     y = cells[:, 0] + random.randn(200) / 3
-    at_once, later = (CatLeafRegressor(**QUICK, validate=when).fit(given(cells), y, weight) for when in (True, None))
+    models = (CatLeafRegressor(**QUICK, time="x1", split="time", validate=when) for when in (True, None))
+    at_once, later = (model.fit(given(cells), y, weight) for model in models)
     for array in cells, y, weight:
         array[:] = random.rand(*array.shape)
     assert later.validation_["rmse"] == at_once.validation_["rmse"]
