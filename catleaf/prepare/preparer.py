@@ -74,9 +74,11 @@ class Maker:
             values = DATE_PARTS[self.date_part].of_column(values)
         if self.vocabulary is not None:
             return self.vocabulary.codes(values)
-        numbers = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        with np.errstate(over="ignore"):
-            return np.asarray(np.clip(numbers * self.scale, -LARGEST_NUMBER, LARGEST_NUMBER))
+        numbers = np.asarray(values.to_numpy(zero_copy_only=False), np.float64)
+        if self.scale != 1:
+            with np.errstate(over="ignore"):
+                numbers = numbers * self.scale
+        return np.asarray(numbers.clip(-LARGEST_NUMBER, LARGEST_NUMBER))
 
 
 @saved("preparer")

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from catleaf.core.graph import FAR, Node, field, filled, literal, lookup, mapped, matches, where
 from catleaf.core.saved.records import saved
 from catleaf.prepare.distinct import encoded
-from catleaf.tables.text import is_text
+from catleaf.tables.text import TextBytes, is_text
 from catleaf.tables.types.float32 import Rounding
 from catleaf.tables.types.keys import WHOLE_NUMBER, ZERO_ENDINGS, as_keys, spellings_of
 
@@ -114,20 +114,29 @@ class Vocabulary:
         if len(values) <= _FEW_VALUES:
             return np.array(list(map(self.code, values.to_pylist())), np.int32)
         codes = pc.index_in(self._rounding.of_column(values) if self._rounding else _comparable(values), self._keys)
-        if is_text(values) and codes.null_count > values.null_count:
-            # An exact match comes first.
-            unseen = pc.and_(codes.is_null(), values.is_valid())
-            written = values.filter(unseen)
-            whole = pc.replace_substring_regex(written, f"^{_RESPELT}$", r"\1")
-            for alias, level in self.aliases.items():
-                whole = pc.replace_substring_regex(whole, f"^{alias}$", level)
-            if not whole.equals(written):
-                codes = pc.replace_with_mask(codes, unseen, pc.index_in(whole, self.levels))
-        if codes.null_count:
-            codes = codes.fill_null(len(self))
-        if values.null_count:
-            codes = pc.if_else(values.is_null(), pa.scalar(MISSING, pa.int32()), codes)
-        return np.asarray(codes.to_numpy())
+        if not codes.null_count:
+            return np.asarray(codes.to_numpy())
+        found = codes.to_numpy(zero_copy_only=False, writable=True)
+        lacking = np.flatnonzero(np.isnan(found))
+        found[lacking] = MISSING
+        if len(lacking) > values.null_count:
+            unseen = (
+                lacking[values.is_valid().to_numpy(zero_copy_only=False)[lacking]] if values.null_count else lacking
+            )
+            found[unseen] = self._of_respelt(values.take(unseen)) if is_text(values) else len(self)
+        return np.asarray(found, np.int32)
+
+    def _of_respelt(self, texts: pa.Array) -> np.ndarray | int:
+        """The codes of texts that match no level exactly."""
+        if self.aliases:
+            distinct = texts.dictionary_encode()
+            return np.array(list(map(self.code, distinct.dictionary.to_pylist())))[distinct.indices.to_numpy()]
+        if not TextBytes(texts).has("".join(ending[0] for ending in ZERO_ENDINGS)):
+            return len(self)
+        whole = pc.replace_substring_regex(texts, f"^{_RESPELT}$", r"\1")
+        if whole.equals(texts):
+            return len(self)
+        return np.asarray(pc.index_in(whole, self.levels).fill_null(len(self)).to_numpy())
 
     def node(self, value: Node) -> Node:
         """The codes in a graph: always a lookup, so that whatever follows from the code alone shares its dictionary."""

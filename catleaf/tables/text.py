@@ -1,5 +1,7 @@
 """Looking at a text column's bytes all at once. One scan of them can rule out work on every cell."""
 
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 
@@ -8,6 +10,11 @@ TEXT = pa.large_string()
 
 def is_text(values: pa.Array) -> bool:
     return bool(pa.types.is_string(values.type) or pa.types.is_large_string(values.type))
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Cast to TEXT. Arrow takes its time even over a cast that changes nothing."""
+    return values if values.type == TEXT else values.cast(TEXT)
 
 
 class TextBytes:
@@ -33,8 +40,16 @@ class TextBytes:
     def lengths(self) -> np.ndarray:
         return np.asarray(self._offsets[1:] - self._offsets[:-1])
 
+    @cached_property
+    def _bytes(self) -> bytes:
+        """Python finds a byte many times faster than numpy does, and stops at the first."""
+        return self.all.tobytes()
+
     def has(self, characters: str) -> bool:
-        return any((self.all == ord(character)).any() for character in characters)
+        return any(map(self._bytes.__contains__, characters.encode()))
+
+    def has_all(self, characters: str) -> bool:
+        return all(map(self._bytes.__contains__, characters.encode()))
 
     def at(self, position: int) -> np.ndarray:
         """One byte of each cell, counted from the end if negative. A cell too short gives a neighbour's."""

@@ -50,7 +50,9 @@ class RecordEncoder:
         read += [*(preparer.groups.columns if preparer.groups else []), *(name for name, _, _ in self.texts)]
         needed = with_sources(read, preparer.derived)
         self.derived = {name: _deriving(rule, kinds) for name, rule in preparer.derived.items() if name in needed}
-        self.watched = [(at, makers[at].column, vocabulary) for at, vocabulary in preparer.watched if at in makers]
+        self.watched = [
+            (at, makers[at].column, vocabulary, len(vocabulary)) for at, vocabulary in preparer.watched if at in makers
+        ]
 
     @staticmethod
     def suits(encoder: CompiledEncoder) -> bool:
@@ -61,9 +63,9 @@ class RecordEncoder:
         """The records' features, in the shape (features, records)."""
         each = [self._cells(values) for values in records]
         prepared = [[make(cells) for make in self.makers] for cells in each]
-        for at, name, vocabulary in self.watched:
+        for at, name, vocabulary, unseen in self.watched:
             for row_features, cells in zip(prepared, each, strict=True):
-                if row_features[at] == len(vocabulary) and warn_of_twin(cells[name], vocabulary, name, source):
+                if row_features[at] == unseen and warn_of_twin(cells[name], vocabulary, name, source):
                     break
         features = self.encoder.arithmetic.run(np.ascontiguousarray(np.array(prepared, float).T))
         for name, reader, places in self.texts:

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ Values = list[Any]
 NAME = "records"
 _UNUSUAL: Any = object()
 _EXACT = 2**53
+# For each column, so many short texts are remembered with their keys, since categories come again.
+_REMEMBERED, _SHORT = 1000, 100
 # Not 1.234, which could be a thousand and more.
 _PLAIN_NUMBER = re.compile(r"-?\d{1,15}(?:\.(?!\d{3}$)\d{1,20})?", re.ASCII).fullmatch
 _ISO_DATE = re.compile(YEAR + r"-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII).fullmatch
@@ -90,7 +92,8 @@ class RecordReader:
     def _reader(self, column: ColumnType) -> Callable[[Any], Any]:
         if column.kind == "date":
             return partial(self._date, fixed_offset(column.zone))
-        key = partial(self._key, [*self._tidying, *column.key_steps])
+        of_text = partial(_text_key, [*self._tidying, *column.key_steps])
+        key = partial(self._key, of_text, lru_cache(_REMEMBERED)(of_text))
         number = partial(self._number, column.largest, column.widens)
         number = partial(self._flag, number) if column.booleans else number
         if column.words:
@@ -114,16 +117,15 @@ class RecordReader:
             return self._number(largest, widens, float(str(cell)))
         return math.nan if cell is None else _unwrapped(partial(self._number, largest, widens), cell)
 
-    def _key(self, steps: list[Step], cell: Any) -> Any:
+    def _key(self, of_text: Callable[[str], Any], remembering: Callable[[str], Any], cell: Any) -> Any:
         kind = type(cell)
         if kind is str:
-            # Half of a surrogate pair is not printable, and Arrow refuses it.
-            return through_text(steps, cell) or None if cell.isascii() or cell.isprintable() else _UNUSUAL
+            return remembering(cell) if len(cell) < _SHORT else of_text(cell)
         if (kind is int or (kind is float and cell.is_integer())) and -_EXACT < cell < _EXACT:
             return None if cell in self._markers else str(int(cell))
         if cell is None or (kind is float and cell != cell):
             return None
-        return str(cell).lower() if kind is bool else _unwrapped(partial(self._key, steps), cell)
+        return str(cell).lower() if kind is bool else _unwrapped(partial(self._key, of_text, remembering), cell)
 
     def _date(self, east: timedelta | None, cell: Any) -> Any:
         """Reads an ISO date. `east` is the training zone's offset, if it has just one."""
@@ -170,6 +172,11 @@ class RecordReader:
             return simplest(as_column([cell]), self.options.missing)
         except ValueError:  # half of a surrogate pair, or a whole number of thousands of digits
             raise RecordError(index, name, "the value is not valid as text or as a number. Correct it.") from None
+
+
+def _text_key(steps: list[Step], text: str) -> Any:
+    # Half of a surrogate pair is not printable, and Arrow refuses it.
+    return through_text(steps, text) or None if text.isascii() or text.isprintable() else _UNUSUAL
 
 
 def _unwrapped(read: Callable[[Any], Any], cell: Any) -> Any:

@@ -18,6 +18,8 @@ _ROUNDED_BELOW = 2.0**20
 
 def as_written(numbers: pa.Array) -> pa.Array:
     """Numbers as doubles. A float32 goes through its shortest text, so that 0.1 stays 0.1."""
+    if numbers.type == pa.float64():
+        return numbers
     return (numbers.cast(TEXT) if numbers.type == pa.float32() else numbers).cast(pa.float64(), safe=False)
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catleaf.core.graph import in_any_case
-from catleaf.tables.text import TEXT, is_text
+from catleaf.tables.text import TEXT, as_text, is_text
 from catleaf.tables.types.steps import (
     BlankMarkers,
     BlankWords,
@@ -50,7 +50,7 @@ def tidying_steps(missing: list[str]) -> list[Step]:
 
 def tidy(values: pa.Array, missing: list[str]) -> pa.Array:
     """Text without its padding; empty cells and the user's own markers become null."""
-    return through_column(tidying_steps(missing), values if values.type == TEXT else values.cast(TEXT))
+    return through_column(tidying_steps(missing), as_text(values))
 
 
 def spellings_of(words: list[str]) -> list[str]:
@@ -88,7 +88,7 @@ def as_keys(values: pa.Array) -> pa.Array:
         return pc.replace_substring_regex(
             local_times(values).cast(TEXT), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1
         )
-    keys = values if values.type == TEXT else values.cast(TEXT)
+    keys = as_text(values)
     return through_column(KEY_STEPS, keys) if is_text(values) else keys
 
 

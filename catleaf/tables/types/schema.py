@@ -15,7 +15,7 @@ from catleaf.core.errors import CatleafError, CellError, listing, quote, warn
 from catleaf.core.saved.records import saved
 from catleaf.core.threads import MANY_ROWS, in_threads
 from catleaf.tables.table import Table, as_mask, first_true, match
-from catleaf.tables.text import TEXT, is_text
+from catleaf.tables.text import TEXT, as_text, is_text
 from catleaf.tables.types.dates import DATE, POSIX_LAST_YEAR, DateSpellings, century_around, without_placeholders
 from catleaf.tables.types.float32 import as_written
 from catleaf.tables.types.inference import ColumnType, infer_type
@@ -145,7 +145,7 @@ class _Reader:
                 "is a key that lost its last digits as a floating-point number",
                 "Store the column as text",
             )
-        return through_column(column.key_steps, cells.cast(TEXT)) if is_text(cells) else as_keys(cells)
+        return through_column(column.key_steps, as_text(cells)) if is_text(cells) else as_keys(cells)
 
     def _words(self, column: ColumnType) -> pa.Array:
         """The words that stand in place of numbers, and null in the other rows."""

@@ -157,7 +157,7 @@ class LowerWords(Step):
     words: list[str]
 
     def of_column(self, values: pa.Array) -> pa.Array:
-        if not TextBytes(values).has("".join({word[0] for word in self.words})):
+        if not any(map(TextBytes(values).has_all, self.words)):
             return values
         found = pc.is_in(values, pa.array(self.words, TEXT))
         return pc.if_else(found, pc.ascii_lower(values), values) if found.true_count else values

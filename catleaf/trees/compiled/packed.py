@@ -36,4 +36,4 @@ class Packed:
         """The ensembles' average, of shape (rows, classes), from the shape (features, rows)."""
         rows, count = by_feature.shape[1], len(self.starts) // self.width
         totals = (self.for_many_rows if rows >= _SWEPT_FROM_ROWS else self.walk).sums(by_feature, self.starts)
-        return np.ascontiguousarray((totals.reshape(count, self.width, rows).sum(axis=0, dtype=np.float64) / count).T)
+        return np.divide(np.add.reduce(totals.reshape(count, self.width, rows), 0, np.float64).T, count, order="C")

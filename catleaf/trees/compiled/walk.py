@@ -21,7 +21,7 @@ class Walk:
         source = np.concatenate(teams.levels)
         splits = teams.children[source, 0] != source
         left = np.where(splits, teams.roots.size + 2 * (np.cumsum(splits) - 1), np.arange(len(source)))
-        self.teams, self.values = teams, teams.values[source]
+        self.teams, self.values, self.depth = teams, teams.values[source], len(teams.levels) - 1
         fields = teams.column[source], teams.threshold[source].view(np.uint32), left
         self.nodes = np.column_stack(fields).astype(np.uint32).ravel()
 
@@ -32,13 +32,30 @@ class Walk:
         """
         by_feature, totals = self.teams.checked(by_feature), starts[:, None].repeat(by_feature.shape[1], axis=1)
         columns = np.empty((min(_ROWS, by_feature.shape[1]), 2 * len(by_feature)), np.float32)
-        _walk(by_feature, self.nodes, self.values, self.teams.sums, columns, totals, outputs=totals.shape[2])
+        _walk(
+            by_feature,
+            self.nodes,
+            self.values,
+            self.teams.sums,
+            columns,
+            totals,
+            depth=self.depth,
+            outputs=totals.shape[2],
+        )
         return totals
 
 
 @kernel
 def _walk(
-    by_feature: Array, nodes: Array, values: Array, sums: Array, columns: Array, totals: Array, *, outputs: int
+    by_feature: Array,
+    nodes: Array,
+    values: Array,
+    sums: Array,
+    columns: Array,
+    totals: Array,
+    *,
+    depth: int,
+    outputs: int,
 ) -> None:
     for start in loop(0, by_feature.shape[1], _ROWS):
         rows = at_most(by_feature.shape[1] - start, _ROWS)
@@ -49,18 +66,18 @@ def _walk(
         for team in loop(0, sums.shape[0]):
             total = totals[sums[team]]
             for row in loop(0, rows):
-                leaves = _leaves(nodes, team, columns[row])
+                leaves = _leaves(nodes, team, columns[row], depth)
                 place = start + row, Span(0, outputs)
                 total[place] = sum((values[leaf, Span(0, outputs)] for leaf in leaves), total[place])
 
 
-def _leaves(nodes: Array, team: Value, columns: Array) -> list[Variable]:
-    places, moved = [Variable(team * TEAM + tree) for tree in range(TEAM)], Variable(1)
-    for _ in repeat(lambda: moved > 0):
+def _leaves(nodes: Array, team: Value, columns: Array, depth: int) -> list[Variable]:
+    places, levels_left = [Variable(team * TEAM + tree) for tree in range(TEAM)], Variable(depth)
+    for _ in repeat(lambda: levels_left > 0):
         before = sum(places)
         for place in places:
             column, threshold, left = (nodes[3 * place + field] for field in range(3))
             place.set(as_value(left) + (columns[column] >= threshold.view(np.float32)))
-        # A child comes after its parent.
-        moved.set(sum(places) - before)
+        # A child comes after its parent, so the sum grows until every tree is at a leaf.
+        levels_left.set(where(sum(places) > before, levels_left - 1, 0))
     return places
