@@ -198,6 +198,8 @@ def named_table(columns: list[tuple[str, Any]]) -> pa.Table:
 
 def distinct_names(names: list[str]) -> list[str]:
     """Make names distinct. Where a user's column has one of ours, the earlier of the two gets an underscore."""
+    if len(set(names)) == len(names):
+        return names
     names = list(names)
     for at in reversed(range(len(names))):
         while names[at] in names[at + 1 :]:

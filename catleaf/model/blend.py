@@ -64,8 +64,8 @@ class Blend:
         return scores
 
     def _own_score(self, inputs: Inputs) -> np.ndarray:
-        parts = (weight * learner.score(inputs) for learner, weight in zip(self.learners, self.weights, strict=True))
-        return self._corrected(np.asarray(sum(parts)) + self.offset, inputs.encoder.kept_negatives)
+        first, *others = [weight * each.score(inputs) for each, weight in zip(self.learners, self.weights, strict=True)]
+        return self._corrected(np.asarray(sum(others, first)) + self.offset, inputs.encoder.kept_negatives)
 
     def predictions(self, inputs: Inputs) -> np.ndarray:
         return self.finished(self.task.predictions(self.score(inputs), self.link), inputs)
@@ -125,6 +125,8 @@ class Blend:
         return replace(self, learners=list(map(change, self.learners)), newcomers=newcomers)
 
     def _corrected(self, score: np.ndarray, kept_negatives: float) -> np.ndarray:
-        if self.link == "logit" or kept_negatives == 1:
+        if kept_negatives == 1:
+            return score
+        if self.link == "logit":
             return score + math.log(kept_negatives)
         return corrected(self.task.predictions(score, self.link), kept_negatives)

@@ -31,7 +31,7 @@ def as_table(
 ) -> Table:
     """A data frame or an array as a table. `names` replaces its own column names, by position."""
     if hasattr(data, "iloc"):
-        given = [str(column) for column in data.columns]
+        given = list(map(str, data.columns.tolist()))
         columns = [as_column(column) for _, column in data.items()]
     elif is_frame(data):
         arrow = pa.table(data)

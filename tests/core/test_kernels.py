@@ -25,7 +25,7 @@ def pairwise(left, right, results, *, apply):
 def test_floats_are_widened_rounded_and_compared_as_in_numpy(name):
     apply, results = getattr(operator, name), np.empty((8, 8))
     for right in FLOATS, FLOATS.astype(np.float32):
-        pairwise(left := FLOATS.astype(np.float32), right, results, apply=apply)
+        pairwise(left := FLOATS.astype(np.float32), right, apply=apply)(results)
         with np.errstate(all="ignore"):
             np.testing.assert_array_equal(results, apply(left[:, None], right))
 
@@ -33,13 +33,13 @@ def test_floats_are_widened_rounded_and_compared_as_in_numpy(name):
 @pytest.mark.parametrize("dtype", ["i1", "u1", "u2", "i4", "u4"])
 def test_narrow_integers_keep_their_sign_when_widened(dtype):
     left, results = np.array([-1, 0, 100]).astype(dtype), np.empty((3, 8), np.int64)
-    pairwise(left, np.arange(8), results, apply=operator.add)
+    pairwise(left, np.arange(8), apply=operator.add)(results)
     np.testing.assert_array_equal(results, left[:, None] + np.arange(8))
 
 
 def test_a_bound_leaves_a_missing_value_missing():
     results = np.empty((1, 8))
-    pairwise(np.ones(1), FLOATS, results, apply=lambda bound, x: at_most(at_least(x, -1), bound))
+    pairwise(np.ones(1), FLOATS, apply=lambda bound, x: at_most(at_least(x, -1), bound))(results)
     np.testing.assert_array_equal(results[0], FLOATS.clip(-1, 1))
 
 
@@ -55,18 +55,18 @@ def running_sums(table, sums):
 @given(st.integers(0, 5), st.integers(0, 5))
 def test_loops_carry_a_variable_through_any_part_of_a_table(rows, columns):
     table, sums = np.arange(100).reshape(10, 10)[::-2, 3:][:rows, :columns], np.empty(rows, np.int64)
-    running_sums(table, sums)
+    running_sums()(table, sums)
     assert sums.tolist() == table.sum(axis=1).cumsum().tolist()
 
 
 def test_items_that_lie_apart_are_refused():
     with pytest.raises(ValueError, match="side by side"):
-        running_sums(np.ones((3, 3), np.int64).T, np.empty(3, np.int64))
+        running_sums()(np.ones((3, 3), np.int64).T, np.empty(3, np.int64))
 
 
 def test_python_cannot_branch_on_a_kernel_s_value():
     with pytest.raises(TypeError, match="not known until it runs"):
-        kernel(lambda numbers: max(numbers[0], 0))(np.ones(1))
+        kernel(lambda numbers: max(numbers[0], 0))()(np.ones(1))
 
 
 def test_one_case_runs_or_else_none_in_threads_that_compile_at_once():
@@ -76,7 +76,7 @@ def test_one_case_runs_or_else_none_in_threads_that_compile_at_once():
             result[0] += choice
 
     def chosen(number):
-        choose(np.array([number]), result := np.zeros(1))
+        choose(np.array([number]))(result := np.zeros(1))
         return result[0]
 
     with ThreadPoolExecutor(4) as threads:
@@ -90,5 +90,5 @@ def search(numbers, edges, places):
 
 @given(st.lists(st.integers(-9, 9), min_size=1, unique=True), st.lists(st.integers(-10, 10), min_size=2, max_size=2))
 def test_the_binary_search_is_numpy_s(edges, numbers):
-    search(np.array(numbers, float), np.sort(edges).astype(float), places := np.zeros(2, np.int64))
+    search(np.array(numbers, float), np.sort(edges).astype(float))(places := np.zeros(2, np.int64))
     assert places.tolist() == (np.searchsorted(np.sort(edges), numbers, "right") - 1).clip(0).tolist()

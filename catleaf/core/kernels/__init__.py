@@ -6,7 +6,7 @@ assembly. numba takes thirty times as long to compile such loops, and cannot kee
 
 import ctypes
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache
 from threading import Lock
 from typing import Any
 
@@ -14,26 +14,30 @@ import numpy as np
 
 from catleaf.core.kernels.values import Array, Listing, Value, listing
 
+# An array's type, and its number of axes.
+_Kind = tuple[np.dtype, int]
 _CACHE_LINE = 64
 _compiling = Lock()
 
 
-def kernel(function: Callable[..., None]) -> Callable[..., None]:
-    """Compile a function when it is first called with these types and keywords. It runs without the GIL.
+def kernel(function: Callable[..., None]) -> Callable[..., Callable[..., None]]:
+    """Make a function a kernel, which is called as `function(*fixed_arrays, **constants)(*other_arrays)`.
 
-    It takes arrays by position, and numbers that are fixed at compile time by keyword. No index is checked.
+    It is compiled when it first runs with these types of array and these constants. It runs without the GIL, and
+    checks no index.
     """
 
     @cache
-    def compiled(kinds: tuple[tuple[np.dtype, int], ...], **constants: Any) -> Any:
+    def compiled(kinds: tuple[_Kind, ...], **constants: Any) -> Any:
         with _compiling:
             return _machine_code(_assembly(function, kinds, constants), len(kinds))
 
-    @wraps(function)
-    def call(*arrays: np.ndarray, **constants: Any) -> None:
-        compiled(tuple(map(_kind, arrays)), **constants)(*arrays)
+    def bound(*fixed: np.ndarray, **constants: Any) -> Callable[..., None]:
+        kinds = tuple(map(_kind, fixed))
+        code = cache(lambda *others: compiled(kinds + others, **constants))
+        return lambda *arrays: code(*map(_kind, arrays))(*fixed, *arrays)
 
-    return call
+    return bound
 
 
 def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
@@ -43,13 +47,13 @@ def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
     return room[-room.ctypes.data % _CACHE_LINE :][:length].view(dtype)
 
 
-def _kind(array: np.ndarray) -> tuple[np.dtype, int]:
+def _kind(array: np.ndarray) -> _Kind:
     if array.strides[-1] != array.itemsize and array.size and array.shape[-1] > 1:
         raise ValueError("A kernel needs the items of an array's last axis to lie side by side.")
     return array.dtype, array.ndim
 
 
-def _assembly(function: Callable[..., None], kinds: tuple[tuple[np.dtype, int], ...], constants: dict) -> str:
+def _assembly(function: Callable[..., None], kinds: tuple[_Kind, ...], constants: dict) -> str:
     names, written = [f"%array{at}" for at in range(len(kinds))], Listing()
     token = listing.set(written)
     try:

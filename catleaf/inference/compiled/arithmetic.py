@@ -50,7 +50,8 @@ class Instructions:
             if node.kind != "list":
                 self._places[node] = len(instructions)
                 instructions.append([*self._instruction(node), 0, 0][:4])
-        self._program = (
+        self._steps, self._outputs = len(instructions), len(outputs)
+        self._run = _run(
             np.array(instructions, np.int64).reshape(-1, 4),
             self._numbers.joined(),
             self._slots.joined(),
@@ -81,9 +82,9 @@ class Instructions:
 
     def run(self, inputs: np.ndarray) -> np.ndarray:
         """The outputs, of shape (outputs, rows), from doubles of the shape (inputs, rows)."""
-        outputs = np.empty((len(self._program[-1]), inputs.shape[1]), np.float32)
-        values = np.zeros((len(self._program[0]), min(_ROWS, inputs.shape[1] + -inputs.shape[1] % _LANES)))
-        _run(inputs, *self._program, values, outputs)
+        outputs = np.empty((self._outputs, inputs.shape[1]), np.float32)
+        values = np.zeros((self._steps, min(_ROWS, inputs.shape[1] + -inputs.shape[1] % _LANES)))
+        self._run(inputs, values, outputs)
         return outputs
 
 
@@ -120,7 +121,7 @@ def _hashed(keys: np.ndarray, bits: int) -> np.ndarray:
     An empty slot has NaN, and the position after the last.
     """
     slots = np.tile([np.nan, len(keys)], (1 << bits, 1))
-    _insert(np.ascontiguousarray(keys, float), np.array([bits]), slots)
+    _insert(np.ascontiguousarray(keys, float), np.array([bits]))(slots)
     return slots
 
 
@@ -142,7 +143,7 @@ def _slot(key: Value, slots: Array, first: Value | int, bits: Value) -> Array:
 
 @kernel
 def _run(
-    inputs: Array, instructions: Array, numbers: Array, slots: Array, results: Array, values: Array, outputs: Array
+    instructions: Array, numbers: Array, slots: Array, results: Array, inputs: Array, values: Array, outputs: Array
 ) -> None:
     for start in loop(0, inputs.shape[1], _ROWS):
         rows = at_most(inputs.shape[1] - start, _ROWS)

@@ -16,20 +16,22 @@ class CompiledLinear:
         kinds = {term.kind for term in terms} & {"rate", "count"}
         self.logged = {kind: [at for at, term in enumerate(terms) if term.kind == kind] for kind in kinds}
         table = [(term.kind == "levels", term.width, term.centre, term.scale) for term in terms]
-        self.terms, self.coefficients = np.array(table, float).reshape(-1, 4), np.ascontiguousarray(coefficients, float)
+        coefficients = np.ascontiguousarray(coefficients, float)
+        self.intercepts = coefficients[-1]
+        self._add = _add_terms(np.array(table, float).reshape(-1, 4), coefficients, classes=len(self.intercepts))
 
     def scores(self, by_feature: np.ndarray) -> np.ndarray:
         """The raw scores, of shape (rows, classes), from the shape (features, rows)."""
         values = by_feature.take(self.features, axis=0).astype(np.float64)
         for kind, terms in self.logged.items():
             values[terms] = straightened(values[terms], kind)
-        scores = np.zeros((values.shape[1], self.coefficients.shape[1]))
-        _add_terms(values, self.terms, self.coefficients, scores, classes=scores.shape[1])
-        return np.asarray(scores + self.coefficients[-1])
+        scores = np.zeros((values.shape[1], len(self.intercepts)))
+        self._add(values, scores)
+        return np.asarray(scores + self.intercepts)
 
 
 @kernel
-def _add_terms(values: Array, terms: Array, coefficients: Array, scores: Array, *, classes: int) -> None:
+def _add_terms(terms: Array, coefficients: Array, values: Array, scores: Array, *, classes: int) -> None:
     start, every = Variable(0), Span(0, classes)
     for at in loop(0, terms.shape[0]):
         (of_levels, width, centre, scale), own = terms[at].first(4), values[at]

@@ -18,36 +18,30 @@ _ROWS, _PANEL = 6, 8
 class CompiledNetwork:
     def __init__(self, curves: list[Curve], members: list[Perceptron]) -> None:
         self.members, self.classes = len(members), len(members[0].biases[-1])
-        self.features, self.widest = max(curve.feature for curve in curves) + 1, max(curve.width for curve in curves)
-        self.curves = _curve_tables(curves, self.widest)
+        self.features, widest = max(curve.feature for curve in curves) + 1, max(curve.width for curve in curves)
         # Each layer's sources among the units, its weights, and the floor of its own units.
         layers, lasts, one = [], [], sum(curve.width for curve in curves)
-        self.first_score = one + 1
+        units = one + 1
         for member in members:
             sources = member.columns
             for weights, biases in zip(member.weights[:-1], member.biases, strict=False):
                 layers.append((np.append(sources, one), np.vstack([weights, biases]), 0.0))
-                sources = self.first_score + np.arange(len(biases))
-                self.first_score += _whole_panels(len(biases))
+                sources = units + np.arange(len(biases))
+                units += _whole_panels(len(biases))
             lasts.append((np.append(sources, one), np.vstack([member.weights[-1], member.biases[-1]])))
         last_sources, last_weights = map(np.concatenate, zip(*lasts, strict=True))
-        self.panels = _panel_tables([*layers, (last_sources, last_weights, -np.inf)])
+        tables = *_curve_tables(curves, widest), *_panel_tables([*layers, (last_sources, last_weights, -np.inf)])
+        self.units = units + _whole_panels(max(self.classes, widest))
+        sizes = {"widest": _whole_panels(widest), "classes": self.classes}
+        self._kernels = {at_once: _network(*tables, at_once=at_once, **sizes) for at_once in (1, _ROWS)}
 
     def mean(self, by_feature: np.ndarray) -> np.ndarray:
         """The members' average raw scores, of shape (rows, classes), from the shape (features, rows)."""
         if len(by_feature) < self.features:
             raise IndexError(f"The network reads {self.features} features, and the rows have {len(by_feature)}.")
-        units = np.empty((_ROWS, self.first_score + _whole_panels(max(self.classes, self.widest))))
         scores = np.empty((by_feature.shape[1], self.classes))
-        _network(
-            by_feature,
-            *self.curves,
-            *self.panels,
-            units,
-            scores,
-            widest=_whole_panels(self.widest),
-            classes=self.classes,
-        )
+        at_once = _ROWS if len(scores) > 1 else 1
+        self._kernels[at_once](by_feature, np.empty((at_once, self.units)), scores)
         return scores / self.members
 
 
@@ -90,7 +84,6 @@ def _panel_tables(layers: list[tuple[np.ndarray, np.ndarray, float]]) -> tuple[n
 
 @kernel
 def _network(
-    by_feature: Array,
     curves: Array,
     knots: Array,
     slopes: Array,
@@ -99,16 +92,18 @@ def _network(
     floors: Array,
     sources: Array,
     weights: Array,
+    by_feature: Array,
     units: Array,
     scores: Array,
     *,
+    at_once: int,
     widest: int,
     classes: int,
 ) -> None:
-    of_rows = units.first(_ROWS)
-    for start in loop(0, scores.shape[0], _ROWS):
+    of_rows = units.first(at_once)
+    for start in loop(0, scores.shape[0], at_once):
         # The last row also stands in for any that are lacking.
-        rows = [at_most(start + row, scores.shape[0] - 1) for row in range(_ROWS)]
+        rows = [at_most(start + row, scores.shape[0] - 1) for row in range(at_once)]
         unit, knot, height = Variable(0), Variable(0), Variable(0)
         for curve in loop(0, curves.shape[0]):
             feature, count, width = curves[curve].first(3)

@@ -158,7 +158,7 @@ class _Reader:
         passing = None
         if pa.types.is_boolean(stored.type) and not column.booleans:
             passing = values.is_valid()
-        elif not column.infinite:
+        elif not column.infinite and not pa.types.is_integer(stored.type):
             passing = pc.is_inf(values)
         if passing is not None:
             problem = "is not a number such as training had"

@@ -36,4 +36,5 @@ class Packed:
         """The ensembles' average, of shape (rows, classes), from the shape (features, rows)."""
         rows, count = by_feature.shape[1], len(self.starts) // self.width
         totals = (self.for_many_rows if rows >= _SWEPT_FROM_ROWS else self.walk).sums(by_feature, self.starts)
-        return np.divide(np.add.reduce(totals.reshape(count, self.width, rows), 0, np.float64).T, count, order="C")
+        by_ensemble = totals.reshape(count, self.width, rows).swapaxes(1, 2).astype(float, order="C")
+        return np.asarray(np.add.reduce(by_ensemble) / count)

@@ -67,7 +67,7 @@ class Shapley:
         def add(start: int) -> None:
             some, size = slice(start, start + _BLOCKS_OF_A_JOB), len(_KEPT) * _LANES
             kept = aligned_zeros(np.diff(self.starts).max() * size, float).reshape(-1, size)
-            _add_shares(*trees, given[some], factors[some], kept, shares[some])
+            _add_shares(*trees)(given[some], factors[some], kept, shares[some])
 
         list(in_threads(add, range(0, len(given), _BLOCKS_OF_A_JOB)))
         return np.moveaxis(shares, -1, 1).reshape(-1, *shares.shape[1:-1])[:rows]

@@ -57,12 +57,14 @@ class Sweep:
         right, codes = aligned_zeros(len(self.thresholds) * _WORDS, np.uint32), aligned_zeros(TEAM * _ROWS, np.uint8)
         masks = aligned_zeros(TEAM * _masks_of_a_tree(self.bits) * _WORDS, np.uint32)
         masks.reshape(TEAM, -1)[:, :_WORDS] = 2**32 - 1
+        test = _test(self.first_tests, self.thresholds, right)
         trees = self.first_splits, self.tests, self.masks, self.values, self.teams.sums
+        sweep = _sweep(*trees, right, masks, codes, bits=self.bits)
         for start in range(0, rows, _ROWS):
             block, subtotals = by_feature[:, start : start + _ROWS], totals[:, start : start + _ROWS]
             block = np.pad(block, [(0, 0), (0, lacking)]) if (lacking := _ROWS - block.shape[1]) else block
-            _test(block, self.first_tests, self.thresholds, right)
-            _sweep(*trees, right, masks, codes, subtotals, bits=self.bits)
+            test(block)
+            sweep(subtotals)
         # The codes came out by the bit within a byte, then by the word, and then by the byte within the word.
         in_order = totals.reshape(len(starts), -1, 8, _WORDS, 4).transpose(0, 1, 4, 2, 3)
         return in_order.reshape(len(starts), -1, 1)[:, :rows]
@@ -77,7 +79,7 @@ def _masks_of_a_tree(bits: int) -> int:
 
 
 @kernel
-def _test(block: Array, first_tests: Array, thresholds: Array, right: Array) -> None:
+def _test(first_tests: Array, thresholds: Array, right: Array, block: Array) -> None:
     """Write each test's mask of the rows that go right."""
     for column in loop(0, first_tests.shape[0] - 1):
         values = block[column >> 1]

@@ -21,9 +21,10 @@ class Walk:
         source = np.concatenate(teams.levels)
         splits = teams.children[source, 0] != source
         left = np.where(splits, teams.roots.size + 2 * (np.cumsum(splits) - 1), np.arange(len(source)))
-        self.teams, self.values, self.depth = teams, teams.values[source], len(teams.levels) - 1
         fields = teams.column[source], teams.threshold[source].view(np.uint32), left
-        self.nodes = np.column_stack(fields).astype(np.uint32).ravel()
+        nodes, values = np.column_stack(fields).astype(np.uint32).ravel(), teams.values[source]
+        self.teams = teams
+        self._walk = _walk(nodes, values, teams.sums, depth=len(teams.levels) - 1, outputs=values.shape[1])
 
     def sums(self, by_feature: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """Add the leaves' values to `starts`, one tree after another and in the type of `starts`.
@@ -32,25 +33,16 @@ class Walk:
         """
         by_feature, totals = self.teams.checked(by_feature), starts[:, None].repeat(by_feature.shape[1], axis=1)
         columns = np.empty((min(_ROWS, by_feature.shape[1]), 2 * len(by_feature)), np.float32)
-        _walk(
-            by_feature,
-            self.nodes,
-            self.values,
-            self.teams.sums,
-            columns,
-            totals,
-            depth=self.depth,
-            outputs=totals.shape[2],
-        )
+        self._walk(by_feature, columns, totals)
         return totals
 
 
 @kernel
 def _walk(
-    by_feature: Array,
     nodes: Array,
     values: Array,
     sums: Array,
+    by_feature: Array,
     columns: Array,
     totals: Array,
     *,
