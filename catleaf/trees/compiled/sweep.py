@@ -7,6 +7,9 @@ number differs from its neighbour's in one bit, so each mask flips one bit of th
 adds the value at each code, goes row by row.
 """
 
+from functools import reduce
+from operator import or_
+
 import numpy as np
 
 from catleaf.core.kernels import aligned_zeros, kernel
@@ -114,8 +117,8 @@ def _sweep(
             low, middle, high, flipped = (Span(places[4 * split + at], _WORDS) for at in range(4))
             masks[middle] = beyond = masks[high] | masks[low] & right[Span(tests[split], _WORDS)]
             masks[flipped] ^= beyond
-        for tree in loop(0, TEAM):
-            _take_codes(masks, (tree + 1) * _masks_of_a_tree(bits) - bits, bits, codes, tree * _ROWS)
+        for each in loop(0, TEAM):
+            _take_codes(masks, (each + 1) * _masks_of_a_tree(bits) - bits, bits, codes, each * _ROWS)
         total, own = totals[sums[team]], values[team]
         for row in loop(0, _ROWS, 4):
             subtotal = total[Span(row, 4)]
@@ -133,5 +136,5 @@ def _take_codes(masks: Array, first: Value, bits: int, codes: Array, start: Valu
         of_bits.append(masks[place])
         masks[place] = 0
     for shift in range(8):
-        words = sum((mask >> shift & 0x01010101) << bit for bit, mask in enumerate(of_bits))
+        words = reduce(or_, [(mask >> shift & 0x01010101) << bit for bit, mask in enumerate(of_bits)])
         codes[Span(start + shift * 4 * _WORDS, 4 * _WORDS)] = words.view(np.uint8)

@@ -3,6 +3,9 @@
 One step down a tree waits for the last, so it takes a step in each tree of a team before it takes the next.
 """
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 
 from catleaf.core.kernels import kernel
@@ -66,10 +69,10 @@ def _walk(
 def _leaves(nodes: Array, team: Value, columns: Array, depth: int) -> list[Variable]:
     places, levels_left = [Variable(team * TEAM + tree) for tree in range(TEAM)], Variable(depth)
     for _ in repeat(lambda: levels_left > 0):
-        before = sum(places)
+        before = reduce(add, places)
         for place in places:
             column, threshold, left = (nodes[3 * place + field] for field in range(3))
             place.set(as_value(left) + (columns[column] >= threshold.view(np.float32)))
         # A child comes after its parent, so the sum grows until every tree is at a leaf.
-        levels_left.set(where(sum(places) > before, levels_left - 1, 0))
+        levels_left.set(where(reduce(add, places) > before, levels_left - 1, 0))
     return places
