@@ -284,7 +284,7 @@ def _earned(
 
     def loss_with(more: list[Combination]) -> float:
         keys = quick.encoder.statistics.keys + [Key.of([parts[at] for at in key], examples.rows) for key in more]
-        return validation_loss([Statistics(keys, settings.loo.counts), *blocks[1:]], examples, validation[:1], settings)
+        return validation_loss([Statistics(keys, settings.loo.counts), *blocks[1:]], examples, validation, settings)
 
     if block and lt(*side_by_side(loss_with, [found + block, found], examples.shape)):
         found += block

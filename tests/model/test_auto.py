@@ -140,3 +140,12 @@ def test_a_large_table_gets_shallow_trees_unless_its_columns_interact(terms, dep
     X = np.column_stack([random.rand(10_000, 5) < 0.7, random.randn(10_000, 3)])
     y = outcome(random, terms(X[:, :5], axis=1) * (0.3 if terms is np.sum else 3) - 1)
     assert f"depth {depth}," in CatLeafClassifier(effort=1).fit(X, y)._model.blend.summary
+
+
+def test_combinations_of_large_categories_are_judged_on_every_validation_fold(monkeypatch):
+    random, judged = np.random.RandomState(0), []
+    monkeypatch.setattr("catleaf.features.automatic.validation_loss", lambda *given: judged.append(len(given[2])) or 0)
+    frame = pd.DataFrame(random.randint(40, size=(2000, 2)), columns=["a", "b"]).map("v{}".format)
+    settings = settings_for(encode={"method": "auto"}, auto={"effort": 1})
+    automatic_encoder(prepare(as_table(frame.assign(y=random.randint(2, size=2000))), settings)[1], settings)
+    assert judged == [5, 5]
