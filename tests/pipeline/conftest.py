@@ -7,7 +7,7 @@ import pytest
 
 from catleaf.core.settings.params import merged
 from catleaf.core.settings.sections import Engine
-from catleaf.pipeline.dask import session
+from catleaf.pipeline.dask import pieces, session
 from tests.pipeline.engines import STAGES
 
 
@@ -20,6 +20,7 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def run(stages, cluster, tmp_path, monkeypatch):
     """Run stages up to `last` in a folder named after the engine, on the files under input/."""
+    monkeypatch.setattr(pieces, "_SAMPLE_ROWS", 0)  # so that a sample is as small as a partition
 
     def up_to(kind, last, data=None, status=0, **sections):
         (tmp_path / kind).mkdir(exist_ok=True)

@@ -84,6 +84,7 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
         "n_estimators: 100": "n_estimators: 1000000",
     }.items():
         project.edit("params.yaml", old, new)
+    project.edit("catleaf/pipeline/dask/pieces.py", "_SAMPLE_ROWS = 500_000", "_SAMPLE_ROWS = 0")
     options = {"cwd": project.folder, "env": project.environment, "text": True, "start_new_session": True}
     with subprocess.Popen(["dvc", "repro"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options) as dvc:
         try:

@@ -80,12 +80,12 @@ def _start_tracker(workers: int, dask_worker: Any) -> dict[str, Any]:
 
 
 def _member(job: Callable[[list[Any]], T], items: list[Any], place: dict[str, Any], on_loopback: bool) -> T:
-    with ExitStack() as stack:
+    with xgboost.config_context(verbosity=0), ExitStack() as stack:
         with _without_output():
             stack.enter_context(xgboost.collective.CommunicatorContext(**place))
         if on_loopback:
             _close_to_the_network()
-        with xgboost.config_context(verbosity=0), with_threads(get_worker().state.nthreads):
+        with with_threads(get_worker().state.nthreads):
             return job(items)
 
 

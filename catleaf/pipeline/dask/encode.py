@@ -57,7 +57,7 @@ def fitted_encoding(
     """
     sample, parts, seed = rows.sample, rows.parts, settings.loo.seed + FOR_VALIDATION
     in_time = sample.split_by == "time"
-    # One partition's worth of rows is enough to validate on, but on a log they must span what the model will meet.
+    # As many rows as the sample has are enough to validate on, but on a log they must span what the model will meet.
     share = _VALIDATED_IN_TIME if in_time else min(_VALIDATED, rows.share)
     everyone, cut, folds = Cut(seed, np.inf), Cut.of(sample, share, seed), []
     encoder, training = _fit(cluster, parts, _Fit.of(unfitted, sample, everyone, hidden, settings), folder, ALL_ROWS)

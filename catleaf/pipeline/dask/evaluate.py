@@ -18,8 +18,8 @@ from catleaf.prepare.rows import Examples
 from catleaf.prepare.store import read_examples
 from catleaf.tasks import Scored
 
-# The figures come from at most so many partitions' worth of the held-out rows, since their scores meet in one place.
-_MOST_PARTITIONS = 10
+# The figures come from at most so many samples' worth of the held-out rows, since their scores meet in one place.
+_MOST_SAMPLES = 10
 
 
 def from_partitions(
@@ -35,7 +35,7 @@ def from_partitions(
         if test.is_whole or model.encoder.level:
             return compared, held_out, scored_with_trees(test.sample, model)
         on_workers = cluster.submit(Model.load, workspace.MODEL.absolute())
-        parts = filter(None, cluster.each(_scored, test.parts, on_workers, _MOST_PARTITIONS * test.share))
+        parts = filter(None, cluster.each(_scored, test.parts, on_workers, _MOST_SAMPLES * test.share))
         scored, by_trees = map(list, zip(*parts, strict=True))
     return compared, held_out, (Scored.joined(scored, True), by_trees[0] and Scored.joined(by_trees, True))
 

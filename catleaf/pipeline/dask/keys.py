@@ -18,7 +18,7 @@ from catleaf.prepare.store import read_examples
 from catleaf.prepare.vocabulary import KeyIndex
 
 # Every worker holds every key's sums, one for each level in each fold. The combinations that the automatic model has
-# found may have so many for each row of a partition.
+# found may have so many for each row of the sample.
 _SUMS_A_ROW = 20
 
 

@@ -18,6 +18,8 @@ from catleaf.tables.read import read_file
 from catleaf.tables.table import Hints, Origin, Table
 
 _MAX_PIECE_CELLS = 20_000_000
+# The stage's own process holds the sample, so small workers are no reason to choose on fewer rows.
+_SAMPLE_ROWS = 500_000
 # A task that takes a share of the entities reads every partition, so fewer and larger shares read less.
 PARTITIONS_A_SHARE = 4
 
@@ -97,9 +99,13 @@ def _cut_file(number: int, folder: Folder, scratch: Path, rows: int) -> _Cut:
     return _Cut(Heading.of(table), paths, records if paths else 0, table.origin.categories, table.origin.notes)
 
 
-def rows_that_fit(partition_rows: int, columns: int) -> int:
-    """The rows of a partition, and of a sample: fewer than asked for if they are wide."""
+def _rows_that_fit(partition_rows: int, columns: int) -> int:
+    """The rows of a partition: fewer than asked for if they are wide."""
     return min(partition_rows, _MAX_PIECE_CELLS // max(1, columns))
+
+
+def rows_of_a_sample(partition_rows: int, columns: int) -> int:
+    return _rows_that_fit(max(partition_rows, _SAMPLE_ROWS), columns)
 
 
 def _regrouped(batches: Iterable[Table], rows: int) -> Iterator[Table]:
@@ -107,7 +113,7 @@ def _regrouped(batches: Iterable[Table], rows: int) -> Iterator[Table]:
     waiting: list[Table] = []
     for batch in batches:
         waiting.append(batch)
-        size = rows_that_fit(rows, len(batch.names))
+        size = _rows_that_fit(rows, len(batch.names))
         while sum(map(len, waiting)) >= size:
             whole = end_to_end(waiting)
             yield replace(whole, cells=whole.cells.slice(0, size), records=whole.records[:size])

@@ -18,7 +18,7 @@ from catleaf.model.training_table import TrainingTable
 from catleaf.pipeline.dask.dictionaries import Tallies, merged_histograms
 from catleaf.pipeline.dask.history import Values, of_test_file, of_training_table
 from catleaf.pipeline.dask.partitions import part_name, sampled
-from catleaf.pipeline.dask.pieces import RawTable, cut_table, rows_that_fit
+from catleaf.pipeline.dask.pieces import RawTable, cut_table, rows_of_a_sample
 from catleaf.pipeline.dask.reading import PieceReader, Slot, slots_of
 from catleaf.pipeline.dask.related import Plan, planned, with_related
 from catleaf.pipeline.dask.sample import sample_of
@@ -83,7 +83,7 @@ def _prepare(files: dict[str, Path], settings: Settings, leaks: list[str]) -> Pr
             )
 
         width = len(preparer.makers) + sum(len(made.features) for made in (history, related) if made)
-        size = rows_that_fit(settings.engine.partition_rows, width)
+        size = rows_of_a_sample(settings.engine.partition_rows, width)
         of_sample = with_features(sample.rows, source, preparer)
         of_sample.id_ranks = id_ranks(source.data, of_sample, source.ids, rows)
         hashed, entities = (

@@ -13,7 +13,7 @@ from catleaf.model.preparation import columns_in_use, some_columns
 from catleaf.model.training_table import TrainingTable
 from catleaf.pipeline.dask.linking import link
 from catleaf.pipeline.dask.partitions import sampled_units
-from catleaf.pipeline.dask.pieces import RawTable, rows_that_fit
+from catleaf.pipeline.dask.pieces import RawTable, rows_of_a_sample
 from catleaf.pipeline.dask.reading import Slot, labelled, slots_of, typed
 from catleaf.pipeline.dask.session import Cluster
 from catleaf.pipeline.dask.sides import units_of
@@ -32,7 +32,7 @@ _MOST_ROWS_A_VALUE = 20
 
 
 def sample_of(cluster: Cluster, tables: dict[str, RawTable], settings: Settings) -> tuple[TrainingTable, list[Slot]]:
-    """Settle the labels, the types and the groups on all rows. Return one partition's worth, and where all lie."""
+    """Settle the labels, the types and the groups on all rows. Return a sample, and where all rows lie."""
     train = tables["train"]
     data = resolve_roles(settings.data, train.head)
     labels = screened(cluster, train, fit_labels(cluster, train, data), data, settings.audit)
@@ -42,7 +42,7 @@ def sample_of(cluster: Cluster, tables: dict[str, RawTable], settings: Settings)
     like = TrainingTable(
         data, labels, BINARY, None, schema, None, candidates, derived, train.head, {}, none, none, none
     )
-    size = rows_that_fit(settings.engine.partition_rows, len(train.head.names))
+    size = rows_of_a_sample(settings.engine.partition_rows, len(train.head.names))
     sample = _drawn(cluster, slots, like, size, None)
     if data.weight:
         like.weights = Weights.fit(sample.table, data.weight)
