@@ -132,7 +132,8 @@ def xgboost_alone(folder: Path, scratch: Path) -> tuple[float, float]:
     with local_cluster(Engine(**ENGINE), scratch) as cluster, Client(cluster) as client:
         frame = dd.read_parquet(folder)
         sides = (frame[frame.id % 5 > 0], frame[frame.id % 5 == 0])
-        sides = [side.drop(columns="id").map_partitions(as_numbers).persist() for side in sides]
+        numbers = frame.head(1).drop(columns="id").pipe(as_numbers)
+        sides = [side.drop(columns="id").map_partitions(as_numbers, meta=numbers).persist() for side in sides]
         fit, test = ((side.drop(columns="click"), side.click) for side in sides)
         matrix, tracker = xgboost_dask.DaskQuantileDMatrix(client, *fit), collective.Config(tracker_host_ip="127.0.0.1")
         trained = xgboost_dask.train(client, {"objective": "binary:logistic"}, matrix, 100, coll_cfg=tracker)
