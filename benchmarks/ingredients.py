@@ -1,178 +1,209 @@
 """What each ingredient of the automatic model contributes: python -m benchmarks.ingredients [TABLE ...]
 
-Each row leaves one ingredient out, adds one that was left out, or spoils the table, and gives the change in the loss.
-Only the arena's training rows are used, so these figures may guide the design without touching the held-out ones.
+Each row leaves one ingredient out, or spoils the table, and gives the change in the loss over several splits.
+Only training rows are used, so these figures may guide the design without touching the arena's held-out rows.
+A result that is already in benchmarks/results/ is kept, so an interrupted run goes on where it stopped.
 """
 
+import json
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from benchmarks.arena import fitted, predicted
-from benchmarks.arena_tables import ArenaTable, load, loss
+from benchmarks.arena_tables import RESULTS, ArenaTable, index, load, loss
+from benchmarks.tables import amazon
 from catleaf.core.settings.effort import EFFORTS
 from catleaf.evaluate.report.text_table import markdown_table
-from catleaf.features import automatic as automatic_features
-from catleaf.features.basis import expanded, fit_curves
-from catleaf.features.blocks.text import Text
 from catleaf.features.encoder import Inputs
-from catleaf.learners import Candidate
-from catleaf.learners.logistic import Linear
-from catleaf.learners.solvers.leaf_weights import loss_on_leaves
-from catleaf.learners.solvers.newton import Problem, RowsLoss, SparseDesign, scores
-from catleaf.learners.solvers.penalty import choose_penalty
+from catleaf.learners import Candidate, network
+from catleaf.learners.xgboost import Trees
 from catleaf.model import automatic
-from catleaf.model.blend import LEARNERS
-from catleaf.trees.ensemble import Ensemble
+from catleaf.tables.frames import as_table
 
-# Nine quick ones, of all three tasks.
-TABLES = [
-    *("bank_customer_churn", "heloc", "marketing_campaign", "mlc_churn", "open_payments"),
-    *("student_answers", "hpc_job_class", "splice", "movielens"),
-]
+SEEDS = 3
+# The most rows to fit on and to score. Several classes cost several trees a round.
+MOST_ROWS, MOST_ROWS_WITH_CLASSES = 12_000, 3000
+GENERATED = "generated"
 NOISE_COLUMNS = 50
-_stop_early = automatic._stop_early
-
-
-class Splines:
-    """An additive model on the network's inputs, offered to the blend like any learner."""
-
-    def __init__(self, encoding) -> None:
-        self.task, self.curves = encoding.task, fit_curves(encoding.encoder.tree_features, encoding.training.matrix, 6)
-
-    def design(self, matrix: np.ndarray) -> SparseDesign:
-        return SparseDesign(csr_array(expanded(self.curves, matrix).astype(float)), self.task.width)
-
-    def problem(self, rows) -> Problem:
-        design, task = self.design(rows.matrix), self.task
-        centre = np.append(np.zeros(design.matrix.shape[1] * task.width), task.constant_score(task.mean(rows.y)))
-        return Problem(RowsLoss(task, design, rows.y, rows.weight), centre, intercepts=task.width)
-
-    def score(self, inputs: Inputs) -> np.ndarray:
-        return scores(self.design(inputs.matrix), self.coefficients)
-
-    def contributions(self, inputs: Inputs, exact: bool, mix: object = None) -> float:
-        """Only the drift profile asks, and this benchmark does not use it."""
-        return 0.0
-
-    supports_monotone = False
-
-    @classmethod
-    def candidate(cls, encoding, _) -> Candidate:
-        model = cls(encoding)
-        valid = [model.problem(fold.valid).loss for fold in encoding.folds]
-        problems = [model.problem(fold.fit) for fold in encoding.folds]
-        choice = choose_penalty(problems, valid, (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1))
-        model.coefficients = model.problem(encoding.training).solve(choice.c, choice.solutions[0], 1e-3)
-        each = [scores(rows.design, solution) for rows, solution in zip(valid, choice.solutions, strict=True)]
-        return Candidate("splines", np.concatenate(each), lambda: model)
-
-
-def stop_then_reweight(encoding, parameters):
-    """Refit the fold boosters' leaves as the leaf method does, with the penalty that validates best."""
-    stopped, task, problems, valid = _stop_early(encoding, parameters), encoding.task, [], []
-    ensembles = [Ensemble.of(booster, task.link) for booster in stopped.boosters]
-    for trees, fold in zip(ensembles, encoding.folds, strict=True):
-        fit, held = (
-            loss_on_leaves(
-                task, trees, replace(rows, leaves=trees.leaves(Inputs(encoding.encoder, rows.matrix).for_trees()))
-            )
-            for rows in (fold.fit, fold.valid)
-        )
-        problems.append(Problem(fit, np.append(trees.leaf_values, trees.intercept), intercepts=task.width))
-        valid.append(held)
-    if (choice := choose_penalty(problems, valid, (0, 0.001, 0.003, 0.01, 0.03, 0.1))).c:
-        solved = list(zip(ensembles, valid, choice.solutions, strict=True))
-        stopped.boosters = [
-            trees.with_leaf_values(b[: -task.width], b[-task.width :]).booster for trees, _, b in solved
-        ]
-        stopped.scores = np.concatenate([scores(rows.design, b) for _, rows, b in solved])
-    return stopped
-
-
-def with_effort(**changes: float) -> AbstractContextManager:
-    return patch.dict(EFFORTS, {2: replace(EFFORTS[2], **changes)})
-
-
-CHANGES = {
-    "without the network": with_effort(networks=0),
-    "without extra trees": with_effort(extra_trees=0),
-    "without the linear model": patch.object(Linear, "candidate", lambda *_: None),
-    "without further boosters": with_effort(boosters=1),
-    "without made features": with_effort(made=0),
-    "without text": patch.object(Text, "offer", lambda *_: None),
-    "without screened keys": with_effort(keys=0),
-    "without combinations of large categories": with_effort(crosses=0),
-    "without finding integer codes": patch.object(automatic_features, "looks_like_codes", lambda *_: False),
-    "with a spline model": patch.dict(LEARNERS, {"splines": Splines}),
-    "with re-weighted leaves": patch.object(automatic, "_stop_early", stop_then_reweight),
+MOST_ROWS_TO_SPOIL = 2500
+LEARNERS = {"the network": "neural network", "extra trees": "extra trees", "the linear model": "raw indicators"}
+# Features are left out by fitting again, where the model's decisions show that it may have them.
+FEATURES = {
+    "screened keys": ("keys", "keys that earned"),
+    "combinations of large categories": ("crosses", "keys that earned"),
+    "made features": ("made", "made features"),
 }
 
 
-def with_noise(table: ArenaTable) -> ArenaTable:
+def interacting(seed: int, rows: int = 2 * MOST_ROWS) -> ArenaTable:
+    """24 related categories of 2 to 12 levels, whose outcome follows 120 rules on two to four of them."""
+    random = np.random.RandomState(seed)
+    sizes, kind = random.choice([2, 2, 3, 3, 4, 5, 6, 12], 24), random.randint(8, size=rows)
+    columns = [
+        (random.rand(rows, 1) > random.dirichlet(np.full(size, 1.5), 8).cumsum(axis=1)[kind, :-1]).sum(axis=1)
+        for size in sizes
+    ]
+    score = np.zeros(rows)
+    for _ in range(120):
+        members = random.choice(24, random.randint(2, 5), replace=False)
+        holds = [(random.permutation(sizes[at]) < sizes[at] / 2)[columns[at]] for at in members]
+        score += 1.6 * random.randn() * np.all(holds, axis=0)
+    y = (random.logistic(size=rows) < score - np.median(score)).astype(int)
+    X = pd.DataFrame({f"c{at}": np.char.add("v", column.astype(str)) for at, column in enumerate(columns)})
+    return ArenaTable(GENERATED, "binary", X, y, None, None, [])
+
+
+@dataclass
+class Split:
+    table: ArenaTable
+    fit: np.ndarray
+    held: np.ndarray
+
+    @classmethod
+    def of(cls, name: str, seed: int) -> "Split":
+        if name == GENERATED:
+            table = interacting(seed)
+            rows = np.arange(len(table.y))
+        elif name == "amazon":
+            source = amazon()
+            table, rows = ArenaTable(name, "binary", source.X, source.y, None, None, []), source.splits[0][0]
+        else:
+            table = load(name)
+            rows = table.splits[0][0]
+        rows = np.random.RandomState(10 + seed).permutation(rows)
+        count = min(len(rows) * 2 // 3, MOST_ROWS_WITH_CLASSES if table.task == "multiclass" else MOST_ROWS)
+        return cls(table, np.sort(rows[:count]), np.sort(rows[count : count + MOST_ROWS]))
+
+    def loss_of(self, prediction: np.ndarray) -> float:
+        if self.table.task == "binary" and prediction.ndim == 1:
+            prediction = np.column_stack([1 - prediction, prediction])
+        return loss(self.table.task, self.table.y[self.held], prediction)
+
+    def loss(self) -> float:
+        return self.loss_of(predicted(fitted(self.table, self.fit), self.table, self.held))
+
+
+@dataclass
+class Known:
+    """Stands in for a learner whose scores on the held-out rows are at hand."""
+
+    scores: np.ndarray
+    link = None
+
+    def score(self, _: Inputs) -> np.ndarray:
+        return self.scores
+
+
+def without_learners(split: Split) -> dict:
+    """The whole model's loss and decisions, and the loss without each learner. One fit serves for all these blends."""
+    networks, train_network = [], network._stopped_early
+
+    def noted(*arguments):
+        networks.append(train_network(*arguments))
+        return networks[-1]
+
+    with (
+        patch.object(automatic, "_blend_in", wraps=automatic._blend_in) as blend_in,
+        patch.object(network, "_stopped_early", noted),
+        patch.object(Candidate, "__setattr__", finishing_once),
+    ):
+        model = fitted(split.table, split.fit)._model
+    candidates, whole, boosted, encoding = blend_in.call_args.args
+    inputs = Inputs(model.encoder, model.encoder.transform(model.rows(as_table(split.table.X.iloc[split.held]))))
+
+    def known(candidate: Candidate) -> Candidate:
+        return replace(candidate, finish=cache(lambda: Known(candidate.finish().score(inputs))))
+
+    def blended(offered: list[Candidate], boosters: Known) -> float:
+        blend = replace(whole, learners=[boosters], weights=[1.0])
+        automatic._blend_in(offered, blend, boosted, encoding)
+        return split.loss_of(blend.predictions(inputs))
+
+    offered, trees = list(map(known, candidates)), Known(whole.trees.score(inputs))
+    found = {"whole": blended(offered, trees), "decisions": " ".join([*model.encoder.decisions, whole.summary])}
+    others = {title: [kept for kept in offered if word not in kept.summary] for title, word in LEARNERS.items()}
+    others["the larger network"] = others["the network"] + [known(usual) for usual, _ in networks[:1]]
+    found |= {f"without {title}": blended(kept, trees) for title, kept in others.items()}
+    fewest = Trees(whole.trees.ensembles[: len(encoding.folds) + 1])
+    return found | {"without further boosters": blended(offered, Known(fewest.score(inputs)))}
+
+
+def finishing_once(candidate: Candidate, name: str, value) -> None:
+    """A network's `finish` trains on, so a second call would give another network."""
+    object.__setattr__(candidate, name, cache(value) if name == "finish" else value)
+
+
+def without_features(split: Split, budget: str) -> float:
+    with patch.dict(EFFORTS, {2: replace(EFFORTS[2], **{budget: 0})}):
+        return split.loss()
+
+
+def with_noise(split: Split) -> float:
     """Half numbers, and half categories of 2 to 500 levels."""
-    random, rows = np.random.RandomState(0), len(table.y)
+    random, rows = np.random.RandomState(0), len(split.table.y)
     columns = [random.randn(rows) for _ in range(NOISE_COLUMNS // 2)]
-    columns += [random.randint(size, size=rows).astype(str) for size in np.geomspace(2, 500, NOISE_COLUMNS // 2)]
-    noise = {
-        f"noise_{at}": np.char.add("v", column) if column.dtype.kind == "U" else column
-        for at, column in enumerate(columns)
-    }
-    return replace(table, X=table.X.assign(**noise))
+    sizes = np.geomspace(2, 500, NOISE_COLUMNS // 2)
+    columns += [np.char.add("v", random.randint(size, size=rows).astype(str)) for size in sizes]
+    X = split.table.X.assign(**{f"noise_{at}": column for at, column in enumerate(columns)})
+    return replace(split, table=replace(split.table, X=X)).loss()
 
 
-def inner_split(table: ArenaTable) -> tuple[np.ndarray, np.ndarray]:
-    rows = np.random.RandomState(1).permutation(table.splits[0][0])
-    return np.sort(rows[len(rows) // 3 :]), np.sort(rows[: len(rows) // 3])
-
-
-def inner_loss(table: ArenaTable) -> float:
-    fit, held = inner_split(table)
-    return loss(table.task, table.y[held], predicted(fitted(table, fit), table, held))
-
-
-def shuffled_over_constant(table: ArenaTable) -> float:
+def shuffled_over_constant(split: Split) -> float:
     """With the labels shuffled: the loss over that of always answering with the training rows' mean."""
-    table = replace(table, y=np.random.RandomState(0).permutation(table.y))
-    fit, held = inner_split(table)
-    mean = table.y[fit].mean() if table.task == "regression" else np.bincount(table.y[fit]) / len(fit)
-    return inner_loss(table) / loss(table.task, table.y[held], np.broadcast_to(mean, (len(held), *np.shape(mean))))
+    y = np.random.RandomState(0).permutation(split.table.y)
+    split, learnt = replace(split, table=replace(split.table, y=y)), y[split.fit]
+    mean = learnt.mean() if split.table.task == "regression" else np.bincount(learnt) / len(learnt)
+    return split.loss() / split.loss_of(np.broadcast_to(mean, (len(split.held), *np.shape(mean))))
 
 
-def main() -> None:
-    warnings.simplefilter("ignore")
-    tables = {name: load(name) for name in sys.argv[1:] or TABLES}
-    rows = [["", "mean change in loss", "least", "most"]]
+def kept(name: str, seed: int, label: str, job: Callable[[Split], object]):
+    if not (path := RESULTS.with_name("ingredients") / f"{name}.{seed}.{label}.json").exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(job(Split.of(name, seed))))
+        print(name, seed, label, file=sys.stderr, flush=True)
+    return json.loads(path.read_text())
 
-    def run(job: Callable[[ArenaTable], float]) -> pd.Series:
-        return pd.Series({name: job(table) for name, table in tables.items()})
 
-    def add(title: str, ratios: pd.Series) -> None:
-        mean, by_table = np.exp(np.log(ratios).mean()) - 1, ratios - 1
-        ends = (
-            f"{by_table[name]:+.1%} ({name})" if abs(by_table[name]) > 5e-4 else "0"
-            for name in (by_table.idxmin(), by_table.idxmax())
-        )
-        rows.append([title, f"{mean:+.2%}", *ends])
-        print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
+def ratios(names: list[str]) -> pd.DataFrame:
+    """The loss over the whole model's, with a row for each seed and table, and a column for each change."""
+    runs = {(seed, name): kept(name, seed, "learners", without_learners) for seed in range(SEEDS) for name in names}
+    for title, (budget, sign) in FEATURES.items():
+        for (seed, name), run in runs.items():
+            job = partial(without_features, budget=budget)
+            run[f"without {title}"] = kept(name, seed, budget, job) if sign in run["decisions"] else run["whole"]
+    small = [name for name in names if len(Split.of(name, 0).fit) <= MOST_ROWS_TO_SPOIL]
+    for seed, name in (key for key in runs if key[1] in small):
+        run = runs[seed, name]
+        run[f"with {NOISE_COLUMNS} columns of noise"] = kept(name, seed, "noise", with_noise)
+        shuffled = kept(name, seed, "shuffled", shuffled_over_constant)
+        run["shuffled labels, against a constant answer"] = run["whole"] * shuffled
+    losses = pd.DataFrame(runs).T.drop(columns="decisions").astype(float)
+    return losses.div(losses.pop("whole"), axis=0)
 
-    whole = run(inner_loss)
-    add(f"with {NOISE_COLUMNS} columns of noise", run(lambda table: inner_loss(with_noise(table))) / whole)
-    add("shuffled labels, against a constant answer", run(shuffled_over_constant))
-    for title, change in CHANGES.items():
-        with change:
-            add(title, run(inner_loss) / whole)
+
+def show(found: pd.DataFrame) -> None:
+    def change(by_seed: pd.Series) -> str:
+        return "" if by_seed.isna().all() else f"{np.expm1(by_seed.mean()):+.2%} ± {100 * by_seed.sem():.2f}"
+
+    rows = [["", "geometric mean", "without the table where it counts most", "that table", "generated table"]]
+    for title, column in np.log(found).items():
+        logs = column.unstack()
+        generated = change(logs.pop(GENERATED)) if GENERATED in logs else ""
+        most = logs.mean().idxmax()
+        means = (change(part.mean(axis=1)) for part in (logs, logs.drop(columns=most)))
+        rows.append([title, *means, f"{change(logs[most])} ({most})", generated])
     print(markdown_table(rows))
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        main()
+        show(ratios(sys.argv[1:] or [*index(), "amazon", GENERATED]))
