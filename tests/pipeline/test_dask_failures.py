@@ -80,6 +80,7 @@ def test_a_killed_worker_a_resumed_run_and_a_clone_that_pulls_it(tmp_path):
         "train: null": "train: clicks",
         "target: null": "target: Churn",
         "kind: local": "kind: dask",
+        "by: auto": "by: random",
         "partition_rows: 500000": "partition_rows: 4000",
         "n_estimators: 100": "n_estimators: 1000000",
     }.items():

@@ -21,7 +21,7 @@ from catleaf.pipeline.dask.session import RESUME, SMALLER, Cluster
 T = TypeVar("T")
 _ATTEMPTS = 3
 # For the scheduler to notice a loss, which the other workers do first, and for the lost one to be started again.
-_NOTICE_SECONDS, _RESTART_SECONDS = 1, 30
+_NOTICE_SECONDS, _RESTART_SECONDS = 1, 60
 # For all workers to join. Without a limit, the others would wait for ever for one that died on its way.
 _MEETING_SECONDS = 120
 
@@ -35,10 +35,14 @@ def together(cluster: Cluster, job: Callable[[list[Any]], T], items: list[Any]) 
     for attempt in range(_ATTEMPTS):
         workers = cluster.workers()[: len(items)]
         if attempt:
-            warn("A worker was lost while trees grew, so they are grown again.")
+            warn(f"A worker was lost while trees grew, so they are grown again (attempt {attempt + 1} of {_ATTEMPTS}).")
         with suppress(_WorkerLostError):
             return _attempt(cluster, workers, job, items)
+        # The others may go on waiting for the lost one. A worker with no nanny would not come back from a restart.
+        alive = cluster.described_workers()
         with suppress(TimeoutError):
+            if others := [worker for worker in workers if alive.get(worker, {}).get("nanny")]:
+                cluster.client.restart_workers(others, timeout=_RESTART_SECONDS)
             cluster.client.wait_for_workers(len(workers), timeout=_RESTART_SECONDS)
     raise CatleafError(f"A worker was lost in each of {_ATTEMPTS} attempts to grow the trees. {SMALLER} {RESUME}")
 
