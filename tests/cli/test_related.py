@@ -70,6 +70,14 @@ def test_from_tables_to_todays_scores_and_their_reasons(cli, folder):
     assert "Give the whole table" in cli("predict", "model", "--on-drift", "warn", "--related", recent).err
 
 
+def test_labels_says_what_they_came_to(cli, folder):
+    churned = cli("labels", "--related", folder, *CHURN)
+    assert f"y is 1 in {table_of(churned).y.mean():.1%} of the rows" in churned.err
+    counted = cli("labels", "--related", folder, *CHURN, "--outcome", "count")
+    y = table_of(counted).y
+    assert f"y runs from 0 to {y.max()}, with a mean of {y.mean():g}" in counted.err
+
+
 def test_own_labels_of_several_classes_are_evaluated_and_compared(cli, folder):
     counts = table_of(cli("labels", "--related", folder, *CHURN, "--outcome", "count"))
     counts["y"] = np.array(["none", "one", "more"])[np.minimum(counts.y, 2)]
