@@ -106,7 +106,8 @@ def _quality(model: Model, figures: Figures) -> list[str]:
     case = next(iter(cases(model, figures)))
     if decision := figures.get("decision"):
         rates = [f"{name} {decision[name]:.0%}" for name in ("recall", "precision") if not math.isnan(decision[name])]
-        lines += [f"{' and '.join(rates)} at the threshold {model.threshold:.4g}{case}"] * bool(rates)
+        latest = f", on the latest {decision['latest_rows']:,} rows" if "latest_rows" in decision else ""
+        lines += [f"{' and '.join(rates)} at the threshold {model.threshold:.4g}{latest}{case}"] * bool(rates)
         lines += [f"{goal}{case}" for goal in filter(None, [goal_line(model, decision)])]
     if "coverage" in figures:
         lines.append(f"its {COVERAGE:.0%} prediction intervals hold {figures['coverage']:.0%} of the rows{case}")
@@ -132,7 +133,11 @@ def _baseline(model: Model, figures: Figures) -> list[str]:
     elif figures["r2"] < 1:
         constant = figures["rmse"] / math.sqrt(1 - figures["r2"])
         lines.append(f"always predicting these rows' mean has RMSE {in_unit(constant)}{case}")
-    return [*lines, *filter(None, [beside_best_baseline(model.task, figures)])]
+    if rival := beside_best_baseline(model.task, figures):
+        # Otherwise "the best baseline is clearly worse" would seem to speak for a linear model too.
+        only_means = figures["baselines"].keys() <= {"recent_mean", "seasonal_mean"}
+        lines.append(rival + "; only recent means were tried" * only_means)
+    return lines
 
 
 def _measured(model: Model, figures: Figures, source: Source) -> list[str]:

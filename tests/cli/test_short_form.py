@@ -57,6 +57,15 @@ def test_fit_ends_with_a_few_lines_whose_figures_are_those_of_the_json(cli, chur
     assert found["Measured"][0].startswith("on 600 random rows")
 
 
+def test_the_summary_says_when_recall_is_of_the_latest_rows_only(cli):
+    churn(600).assign(day=pd.date_range("2024-01-01", periods=600)).to_csv("log.csv", index=False)
+    flags = ["--target", "Churn", "--method", "none", "--time", "day", "--level", "none", "--threshold", "top:0.2"]
+    said = cli("fit", "log.csv", *flags, "-o", "m", "--json")
+    figures = json.loads(said.out)
+    latest = figures["decision"]["latest_rows"]
+    assert latest < figures["rows"] and sections(said.err)["Quality"][1].endswith(f", on the latest {latest} rows")
+
+
 def test_the_details_are_behind_a_flag_or_a_variable_and_stay_in_inspect_and_the_report(cli, churn_file, monkeypatch):
     flagged = cli(*FIT, "-v").err
     monkeypatch.setenv(VERBOSE, "1")
@@ -138,6 +147,7 @@ def test_a_forecast_is_compared_with_recent_means_and_its_seasons_are_named(cli)
     pd.DataFrame({"day": days, "sold": sold}).to_csv("days.csv", index=False)
     found = sections(cli("fit", "days.csv", "--target", "sold", "--effort", 1, "-o", "m").out)
     assert "the recent mean by season" in found["Baseline"][1] and "later rows by 'day'" in found["Measured"][0]
+    assert found["Baseline"][1].endswith("; only recent means were tried")
     assert "    seasons: weekly" in cli("inspect", "m").out.splitlines()
 
 
