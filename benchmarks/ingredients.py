@@ -37,9 +37,9 @@ MOST_ROWS_TO_SPOIL = 2500
 LEARNERS = {"the network": "neural network", "extra trees": "extra trees", "the linear model": "raw indicators"}
 # Features are left out by fitting again, where the model's decisions show that it may have them.
 FEATURES = {
-    "screened keys": ("keys", "keys that earned"),
-    "combinations of large categories": ("crosses", "keys that earned"),
-    "made features": ("made", "made features"),
+    "screened keys": ("keys", "combinations with"),
+    "combinations of large categories": ("crosses", "combinations with"),
+    "interactions": ("made", "interactions that"),
 }
 
 

@@ -79,9 +79,9 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     keys, choices = _first_keys(rows, treatment, settings), _describe(treatment, rows)
     if interactions:
         names = (feature.name for block in interactions for feature in block.features)
-        choices.append(f"made features that held on other rows: {listing(names, 12, WHOLE)}")
+        choices.append(f"interactions that validated: {listing(names, 12, WHOLE)}")
     if found := [key for key in found if key.name not in {key.name for key in keys}]:
-        choices.append(f"keys that earned statistics: {listing((key.name for key in found), 6, WHOLE)}")
+        choices.append(f"combinations with target statistics: {listing((key.name for key in found), 6, WHOLE)}")
     levels = Plain.of(rows, treatment.small, as_levels=True)
     statistics = Statistics(keys + found, settings.loo.counts, True, task=examples.task)
     return Encoder("auto", [levels, statistics, *_plain_and_flags(examples, treatment), *interactions], choices=choices)
@@ -305,11 +305,11 @@ def _describe(treatment: Treatment, rows: Rows) -> list[str]:
     titles = {
         "numbers": "numbers",
         "monotone": "monotone numbers, kept out of keys and formulas",
-        "small": "small categories, as flags",
+        "small": "small categories, one-hot encoded",
         "large": "large categories, as statistics",
         "codes": "whole numbers that may be codes, as numbers and as statistics",
-        "proxies": "stand-ins for the time, as numbers only",
-        "dropped_proxies": "left out as stand-ins for the time",
+        "proxies": "time proxies, as numbers only",
+        "dropped_proxies": "left out as time proxies",
         "unseen": "left out, since new rows have new values",
         "idle": "parts of codes that did not help",
         "irrelevant": "left out, since no test links them to the outcome",

@@ -52,9 +52,8 @@ def with_history(encoder: Encoder, examples: Examples, settings: Settings) -> En
         )
         if not with_it < (1 - _WORTH_BESIDE_A_LEVEL) * without:
             kept, past = [], Past([])
-    said = (
-        f"history that earned its place: {listing(map(' with '.join, kept), 8, WHOLE)}" if kept else "no history helped"
-    )
+    families_kept = listing(map(" with ".join, kept), 8, WHOLE)
+    said = f"features of the past that validated: {families_kept}" if kept else "no history helped"
     return replace(encoder, blocks=[*encoder.blocks, past], choices=[*encoder.choices, said])
 
 

@@ -114,7 +114,7 @@ def test_history_lifts_the_model_and_goes_through_every_command(cli, target, los
     log[1600:].to_csv("late.csv", index=False)
     fit = ["fit", "early.csv", "--target", target, "--effort", 1, "--no-validate", "-o"]
     cli(*fit, "plain")
-    assert "history that earned its place: 'shop'" in cli(*fit, "model", "--label-delay", "1h").err
+    assert "features of the past that validated: 'shop'" in cli(*fit, "model", "--label-delay", "1h").err
     plain, told = (
         json.loads(cli("evaluate", *model, "late.csv", "--json").out)[loss]
         for model in (["plain"], ["--history", "late.csv", "model"])
