@@ -73,7 +73,8 @@ def compare(runs: list[Run], baseline: str | None, problems: list[str], by_loss:
     """Rank runs and pair each with the baseline: by loss or, with two outcomes and no `by_loss`, by AUC."""
     if len(runs) < 2:
         found = f"There {'is one run' if runs else 'are no runs'} to compare, and it takes two"
-        raise CatleafError(". ".join([found, *problems, "Try `dvc exp run -S gb.n_estimators=200`."]))
+        remedy = "Try `dvc exp run -S gb.n_estimators=200`, or name earlier runs from `dvc exp list --all-commits`."
+        raise CatleafError(". ".join([found, *problems, remedy]))
     by_name = {run.name: run for run in runs}
     if baseline is not None and baseline not in by_name:
         raise CatleafError(f"There is no run {quote(baseline)}. {suggest(baseline, by_name)}")

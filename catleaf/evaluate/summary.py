@@ -8,7 +8,7 @@ from typing import Literal
 from catleaf.core.errors import listing, plural, quote
 from catleaf.evaluate.decision import goal_line
 from catleaf.evaluate.report.text_table import printable
-from catleaf.evaluate.verdict import beside_best_baseline, cases, cautions, lack_of_skill
+from catleaf.evaluate.verdict import beside_best_baseline, cases, cautions, lack_of_skill, standing
 from catleaf.leaks.finding import Finding
 from catleaf.model.fitted import COVERAGE, Model
 from catleaf.model.overview import rows_left_out
@@ -91,6 +91,14 @@ def summary_of(
     )
 
 
+def next_experiment(model: Model, figures: Figures) -> str:
+    """The command that is likeliest to improve a project's model."""
+    if model.encoder.method != "auto" and standing(model.task, figures) in ("behind", "beaten"):
+        return "dvc exp run -S encode.method=auto"
+    more_trees = f"dvc exp run -S gb.n_estimators={2 * model.settings.gb.n_estimators}"
+    return more_trees if model.encoder.trees else "catleaf tune"
+
+
 def _suspects(findings: Sequence[Finding]) -> list[str]:
     lines = []
     for action, wording in _DONE.items():
@@ -149,6 +157,7 @@ def _measured(model: Model, figures: Figures, source: Source) -> list[str]:
         which = plural(rows, "labelled row")
     elif validation.by == "time":
         which = f"{plural(rows, 'later row')} by {quote(data.time)}"
+        which += f", up to {level.timeline.horizon_in_words} ahead" if (level := model.encoder.level) else ""
     elif validation.by in ("group", "mixed"):
         which = f"{plural(rows, 'row')} {f'with a new {quote(data.entity[0])}' if data.entity else 'of new groups'}"
     else:

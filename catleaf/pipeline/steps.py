@@ -112,7 +112,7 @@ def baselines(params: Params) -> dict[str, Any]:
 
 def evaluate(params: Params) -> dict[str, Any]:
     """Audit for leaks, score the held-out rows, and write the metrics and the plots. Return the metrics."""
-    from catleaf.evaluate.summary import summary_of
+    from catleaf.evaluate.summary import next_experiment, summary_of
     from catleaf.evaluate.verdict import report_figures
     from catleaf.model.fitted import Model
 
@@ -128,7 +128,7 @@ def evaluate(params: Params) -> dict[str, Any]:
     summary = summary_of(model, figures, "file" if settings.data.test else "split", findings, said)
     summary.attention += weak_spots
     summary.next_steps = [
-        f"dvc exp run -S gb.n_estimators={2 * settings.gb.n_estimators}" if model.encoder.trees else "catleaf tune",
+        next_experiment(model, figures),
         f"For more, see {workspace.REPORT} once it is written. {VERBOSE}=1 makes the stages say more.",
     ]
     tell("%s", summary.text(warnings_are="in this run's stages and in the report"))

@@ -147,6 +147,7 @@ def test_a_forecast_is_compared_with_recent_means_and_its_seasons_are_named(cli)
     pd.DataFrame({"day": days, "sold": sold}).to_csv("days.csv", index=False)
     found = sections(cli("fit", "days.csv", "--target", "sold", "--effort", 1, "-o", "m").out)
     assert "the recent mean by season" in found["Baseline"][1] and "later rows by 'day'" in found["Measured"][0]
+    assert "up to 20 days ahead" in found["Measured"][0]
     assert found["Baseline"][1].endswith("; only recent means were tried")
     assert "    seasons: weekly" in cli("inspect", "m").out.splitlines()
 
@@ -161,6 +162,16 @@ def test_each_stage_says_a_line_and_evaluate_recalls_what_prepare_left_out(cli, 
     assert "left out of training as a leak: 'closed'" in found["Check"]
     monkeypatch.setenv(VERBOSE, "1")
     assert "held out: AUC" in stages("evaluate").err
+
+
+def test_a_project_that_loses_to_a_baseline_is_sent_to_the_automatic_model(cli, stages):
+    churn(1500).to_csv("churn.csv", index=False)
+    cli("init", ".", "--data", "churn.csv", "--target", "Churn", "--split", "random")
+    parameters = Path("params.yaml")
+    parameters.write_text(parameters.read_text().replace("n_estimators: 100", "n_estimators: 1"))
+    for name in STAGES:
+        stages(name)
+    assert sections(stages("evaluate").err)["Next"][0] == "dvc exp run -S encode.method=auto"
 
 
 def test_a_refused_update_fails_only_if_asked_to(cli, churn_file):

@@ -76,7 +76,7 @@ def _rows(comparison: Comparison) -> list[list[str]]:
 
 
 def _method(comparison: Comparison) -> str:
-    advice = " Choosing on these rows uses them up; sweep with cv.folds=5 to spare them."
+    advice = " Choosing on these rows uses them up; a project's sweep spares them with cv.folds=5."
     return (
         f"Ranked by {_metric(comparison)} on {comparison.rows:,} rows. Differences are paired with "
         f"{comparison.baseline}, and the intervals allow for {plural(len(comparison.entries) - 1, 'comparison')}."

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from catleaf.core.settings.durations import DAY, in_words
 from catleaf.core.settings.sections import Settings
 from catleaf.core.threads import side_by_side
 from catleaf.features.blocks import Block
@@ -201,12 +200,10 @@ def _blocks(examples: Examples, unused: list[int]) -> list[Block]:
 
 
 def _described(level: Level) -> str:
-    timeline = level.timeline
-    horizon = round(timeline.horizon * DAY) if timeline.dated else timeline.horizon
     has_trend = any(smoother and smoother.trend_share for smoother in (level.whole, level.each))
     what = "a level and a damped trend" if has_trend else "a level"
     whose = f" for the whole table and for each {level.key.name}" if level.key else ""
     return (
         f"following {what}{whose}, {'multiplied' if level.multiplied else 'added'}, and validated up to "
-        f"{in_words(horizon, dated=timeline.dated)} ahead; --horizon changes that"
+        f"{level.timeline.horizon_in_words} ahead; --horizon changes that"
     )

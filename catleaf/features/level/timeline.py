@@ -6,7 +6,7 @@ import numpy as np
 
 from catleaf.core.graph import Node
 from catleaf.core.saved.records import saved
-from catleaf.core.settings.durations import DAY
+from catleaf.core.settings.durations import DAY, in_words
 from catleaf.features.blocks import RowNodes
 from catleaf.prepare.calendar import DAYS
 from catleaf.prepare.rows import Rows
@@ -27,6 +27,10 @@ class Timeline:
     start: float
     horizon: float
     delay: float
+
+    @property
+    def horizon_in_words(self) -> str:
+        return in_words(round(self.horizon * DAY) if self.dated else self.horizon, dated=self.dated)
 
     def of(self, rows: Rows) -> np.ndarray:
         days, *hours = (rows.columns[at] for at in self.columns)
