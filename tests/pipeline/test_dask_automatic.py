@@ -125,6 +125,19 @@ def test_a_customer_that_a_sample_of_rows_would_miss_is_held_out_whole(run, tmp_
     assert not np.isin(held_out.rows.entities, training.rows.entities).any()
 
 
+@one_cluster
+@pytest.mark.parametrize("data", [{"drop": ["order_date"]}, {}])
+def test_a_time_with_blanks_is_found_even_if_dropped_and_later_rows_are_held_out(run, tmp_path, data):
+    frame = sales(3000).sample(frac=1, random_state=0, ignore_index=True)
+    frame["order_date"] = pd.to_datetime(frame.order_date - 25_569, unit="D").mask(frame.index % 100 == 0)
+    write_parts(frame, tmp_path / "input/train")
+    run("dask", "prepare", {"target": "y", "id": None} | data, split={"by": "auto"})
+    training, held_out = (
+        frame.order_date[all_rows(side).records] for side in (workspace.TRAINING_ROWS, workspace.TEST_ROWS)
+    )
+    assert training.max() < held_out.min() and (training.isna().sum(), held_out.isna().sum()) == (30, 0)
+
+
 def sales(rows):
     """A log whose level doubles, with its day written as a spreadsheet's number."""
     random = np.random.RandomState(0)

@@ -82,9 +82,8 @@ class PieceReader:
             more, read = Schema.fit(source.table, [name for name in needed if name not in source.columns])
         found = None
         if data.time and not asked.time:
-            columns = {name: values for name, values in (source.columns | read).items() if name in needed}
-            found = next(time for time in time_columns(columns) if time.name == data.time)
-            found = replace(found, values=found.known.min(keepdims=True))
+            times = (time for time in time_columns(source.columns | read) if time.name == data.time)
+            found = next((replace(time, values=time.known.min(keepdims=True)) for time in times), None)
         schema = replace(source.schema, types=source.schema.types + more.types)
         return cls(source.take(nothing), placed.examples.take(nothing), schema, found, placed.history is not None)
 
