@@ -27,8 +27,8 @@ from tests.projects import Project
 
 ENGINE = {"workers": 2, "memory": "3GB"}
 CLICKS = int(os.environ.get("CLICKS", "20000000"))
-# The usual sample holds all of flights and most of fraud, so a smaller one shows what choosing on a sample costs.
-SAMPLES = {"flights": [500_000, 100_000], "fraud": [500_000, 100_000], "generated clicks": [500_000]}
+# The usual sample holds all of flights and of fraud, so a smaller one shows what choosing on a sample costs.
+SAMPLES = {"flights": [500_000, 100_000], "fraud": [100_000], "generated clicks": [500_000]}
 
 
 def project_for(folder: Path, inputs: Path, data: dict, **sections) -> Project:
@@ -95,7 +95,7 @@ def cases() -> dict[str, tuple[pd.DataFrame, np.ndarray, str, str | None]]:
 
 def agreement(folder: Path) -> list[list[str]]:
     """Both engines on the same test file. Each of Dask's samples is a row, and the last run loses a worker."""
-    rows = [["table", "training rows", "sample", "log loss, local", "on Dask", "ratio", "workers lost"]]
+    rows = [["table", "training rows", "sample", "log loss, local", "on Dask", "ratio", "workers restarted"]]
     for name, (frame, held_out, by, row_id) in cases().items():
         for role, part in ("train", frame[~held_out]), ("test", frame[held_out]):
             (folder / name / role).mkdir(parents=True)
@@ -149,7 +149,7 @@ def on_clicks(folder: Path) -> list[list[str]]:
     memory, figures = [f"{peaks[name]:,.0f} MB" for name in ("client", "worker")], project.metrics
     aucs = f"{figures['known']['auc']:.4f} for known users, {figures['auc']:.4f} for new ones"
     rows = [
-        [f"{CLICKS:,} rows", "time", "client", "largest worker", "workers lost", "AUC"],
+        [f"{CLICKS:,} rows", "time", "client", "largest worker", "workers restarted", "AUC"],
         ["catleaf, every stage", f"{seconds:.0f} s", *memory, str(peaks["restarts"]), aucs],
     ]
     print(*rows[-1], sep=" | ", file=sys.stderr)

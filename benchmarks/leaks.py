@@ -48,7 +48,8 @@ def catleaf(*arguments: str) -> str:
 
 def fit(frame: pd.DataFrame, *flags: str, model: str = "model") -> dict:
     frame.to_csv("rows.csv", index=False)
-    return json.loads(catleaf("fit", "rows.csv", "--target", "y", "-o", model, *flags) or "{}")
+    printed = catleaf("fit", "rows.csv", "--target", "y", "-o", model, *flags)
+    return json.loads(printed) if "--json" in flags else {}
 
 
 def true_auc(fresh: pd.DataFrame) -> float:
