@@ -156,7 +156,8 @@ def test_long_key_names_are_whole():
         {f"the_{letter}_column_of_a_table_with_long_names": random.randint(6, size=1500) for letter in "ab"}
     )
     y = (X.sum(axis=1) % 2 == 0) ^ (random.rand(len(X)) < 0.1)
-    (keys,) = [decision for decision in CatLeafClassifier(effort=1).fit(X, y).decisions_ if decision.startswith("keys")]
+    decisions = CatLeafClassifier(effort=1).fit(X, y).decisions_
+    (keys,) = [decision for decision in decisions if decision.startswith("combinations")]
     assert all(name in keys for name in X)
 
 
