@@ -162,14 +162,6 @@ class Frame:
         return replace(self, layout=layout, columns={name: self.columns[name] for name in layout.schema.names})
 
 
-def _outgrew_numbers(table: Table, name: str) -> bool:
-    """Whether some keys have letters, or too many digits. Otherwise they stay numbers, as a condition expects."""
-    if not is_text(table.cells[name]):
-        return False
-    values = plain_numbers(table, name)
-    return values is None or (pc.max(pc.abs(values)).as_py() or 0) >= 2.0**53
-
-
 def _in_parts(table: Table, names: list[str], no_dates: Collection[str]) -> Iterator[Table]:
     """Yield a large table column by column, and let go of each, since text takes several times its values' memory."""
     for part in [[name] for name in names] if len(table) > _LARGE_ROWS else [names]:

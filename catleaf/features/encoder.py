@@ -181,7 +181,7 @@ class Encoder:
 
     def with_leaves(self, encoded: Encoded, task: Task, settings: Settings) -> tuple["Encoder", Encoded]:
         """Grow the trees on these rows' features, and add the leaves that the rows reach."""
-        rows = Rows(self.tree_features, list(Inputs(self, encoded.matrix).for_trees().T))
+        rows = Rows(self.tree_features, list(encoded.for_trees(self).T))
         examples = Examples(rows, encoded.y, encoded.weight, np.arange(len(encoded.y)), task=task)
         leaves, reached = Leaves([]).fit(examples, settings)
         return replace(self, leaves=leaves), replace(encoded, leaves=np.asarray(reached).T)

@@ -68,10 +68,7 @@ class Encoding:
     @cached_property
     def gains(self) -> list[np.ndarray]:
         """For each fold, what each of the trees' features is worth among its own rows."""
-        return [
-            gains_of_features(self.task, Inputs(self.encoder, fold.fit.matrix).for_trees(), fold.fit)
-            for fold in self.folds
-        ]
+        return [gains_of_features(self.task, fold.fit.for_trees(self.encoder), fold.fit) for fold in self.folds]
 
     def with_task(self, task: Task, settings: Settings) -> "Encoding":
         """The same encoding under another objective. Only the leaves depend on that, so only they are grown again."""
@@ -158,7 +155,7 @@ def validation_fold(encoder: Encoder, fit: Encoded, valid: Examples, settings: S
 
 def _with_leaves(encoder: Encoder, fit: Encoded, valid: Encoded) -> ValidationFold:
     if trees := encoder.trees:
-        valid = replace(valid, leaves=trees.leaves(Inputs(encoder, valid.matrix).for_trees()))
+        valid = replace(valid, leaves=trees.leaves(valid.for_trees(encoder)))
     return ValidationFold(fit, valid, trees)
 
 

@@ -23,7 +23,7 @@ _GAIN_ROWS = 10_000
 class QuickModel:
     def __init__(self, blocks: list[Block], examples: Examples, settings: Settings) -> None:
         self.encoder, encoded = Encoder("auto", blocks).fit(examples, Settings.model_validate({"loo": _SAFE}))
-        self.task, self.matrix = examples.task, Inputs(self.encoder, encoded.matrix).for_trees()
+        self.task, self.matrix = examples.task, encoded.for_trees(self.encoder)
         hessian = self.task.typical_hessian(examples.base_rate)
         parameters = {
             **self.task.objective,

@@ -210,7 +210,7 @@ class _Run:
 
         encoder, y = encoding.encoder, encoding.task.fitted(fold.fit.y)
         self.booster, self.fit = start_booster(parameters, fold.fit.for_trees(encoder), y, fold.fit.weight)
-        self.valid = xgboost.DMatrix(Inputs(encoder, fold.valid.matrix).for_trees())
+        self.valid = xgboost.DMatrix(fold.valid.for_trees(encoder))
         self.rounds = 0
 
     def grow(self, rounds: int) -> np.ndarray:
@@ -236,9 +236,7 @@ def _refit(
     if draw and encoder.statistics.keys and not encoding.in_time:
         _, rows = encoder.fit(examples, with_other_folds(settings, 100 + draw))
     seeded = parameters | {"seed": parameters["seed"] + 100 + draw}
-    return run_xgboost(
-        seeded, Inputs(encoder, rows.matrix).for_trees(), encoding.task.fitted(rows.y), rows.weight, rounds
-    )
+    return run_xgboost(seeded, rows.for_trees(encoder), encoding.task.fitted(rows.y), rows.weight, rounds)
 
 
 def _blend_in(candidates: list[Candidate], blend: Blend, boosted: np.ndarray, encoding: Encoding) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 
 from catleaf.core.errors import CatleafError
 from catleaf.core.saved.records import saved
-from catleaf.features.encoder import Encoded, Inputs
+from catleaf.features.encoder import LEVEL_COLUMN, Encoded, Inputs
 from catleaf.features.encoding import Encoding
 from catleaf.trees.ensemble import Ensemble
 from catleaf.trees.grow import run_xgboost
@@ -130,7 +130,7 @@ def within(values: np.ndarray, bounds: Bounds | None) -> np.ndarray:
 def _by_level(inputs: Inputs, power: float, growth: float) -> np.ndarray | float:
     if not (power or growth):
         return 1.0
-    value, ahead = inputs.matrix[:, -2:].astype(np.float64).T
+    value, ahead = inputs.matrix[:, LEVEL_COLUMN:].astype(np.float64).T
     return np.asarray((value**power if power else 1) * np.sqrt(1 + growth * ahead))
 
 

@@ -39,7 +39,7 @@ def fit_model(
     preparation: Preparation, examples: Examples, encoding: Encoding, settings: Settings, rows: int | None = None
 ) -> Model:
     """Fit the learners on the examples, or on the partitions of all the `rows` if those are a sample."""
-    encoding = encoding.with_task(learner_task(encoding.task, settings), settings)
+    encoding = encoding.with_task(_learner_task(encoding.task, settings), settings)
     blend = fit_blend(examples, encoding, settings)
     threshold, threshold_rows = choose_threshold(
         settings.train.threshold, encoding, lambda: _validated(blend, encoding, settings)
@@ -57,7 +57,7 @@ def fit_model(
     return _with_profile(model, preparation.preparer, examples, encoding, settings, rows or len(examples))
 
 
-def learner_task(task: Task, settings: Settings) -> Task:
+def _learner_task(task: Task, settings: Settings) -> Task:
     """Check the settings under `train` against the encoding's task, and give it an objective that the learner fits."""
     if settings.train.threshold != 0.5:
         require_two_outcomes(task, "train.threshold (--threshold)", 0.5)
@@ -172,7 +172,7 @@ def refitted(fit: Examples, valid: Examples, settings: Settings, with_folds: boo
     """Score `valid`, having fitted every step that sees labels on `fit` alone."""
     with quiet():
         encoding = encode(fit, settings, with_folds)
-        encoding = encoding.with_task(learner_task(encoding.task, settings), settings)
+        encoding = encoding.with_task(_learner_task(encoding.task, settings), settings)
         return scored_rows(encoding.encoder, fit_blend(fit, encoding, settings), valid)
 
 

@@ -67,7 +67,7 @@ def start_history(
     schema, columns = replace(schema, types=schema.types + more.types), with_derived(columns | read, rules)
     sample = np.flatnonzero(draws(np.arange(len(y)), 0) < _SAMPLE_ROWS / len(y))
     glance = {name: values.take(sample) for name, values in columns.items()}
-    history = plan_history(
+    history = _plan_history(
         data, labels, task_of(labels, y), schema, glance, times_for(data, columns[data.time]), **chosen
     )
     events = history.events_of(columns, y, table.column(history.id) if history.id else None)
@@ -75,7 +75,7 @@ def start_history(
     return history, events
 
 
-def plan_history(
+def _plan_history(
     data: Dataset,
     labels: Target,
     task: Task,

@@ -88,10 +88,15 @@ def divided(examples: Examples, fold: Fold) -> tuple[Examples, Examples]:
     fit, held_out = map(examples.take, fold)
     if examples.split_by == "mixed":
         assert held_out.rows.entities is not None and fit.rows.entities is not None
-        held_out.rows.known = np.isin(held_out.rows.entities, fit.rows.entities) & (held_out.rows.entities >= 0)
+        held_out.rows.known = are_known(held_out.rows.entities, fit.rows.entities)
         if held_out.rows.known.all():
             raise CatleafError("No held-out row has a new entity. Raise split.test_size, or lower cv.folds.")
     return fit, held_out
+
+
+def are_known(entities: np.ndarray, of_training: np.ndarray) -> np.ndarray:
+    """Which rows have an entity that the training rows have. A row with none is new."""
+    return np.asarray(np.isin(entities, of_training) & (entities >= 0))
 
 
 def middle_ranks(values: np.ndarray) -> np.ndarray:

@@ -37,6 +37,7 @@ from catleaf.tables.frames import joined
 from catleaf.tables.table import Table, as_mask, in_one_piece
 from catleaf.tables.text import is_text
 from catleaf.validation.choice import report_validation
+from catleaf.validation.split import are_known
 
 # Some sampled rows, and their IDs as a table of one column or none.
 Sample = tuple[Examples, pa.Table]
@@ -86,10 +87,8 @@ def _prepare(files: dict[str, Path], settings: Settings, leaks: list[str]) -> Pr
         size = rows_of_a_sample(settings.engine.partition_rows, width)
         of_sample = with_features(sample.rows, source, preparer)
         of_sample.id_ranks = id_ranks(source.data, of_sample, source.ids, rows)
-        hashed, entities = (
-            identifying_columns(preparer, of_sample, related),
-            cluster.submit(getattr, summary, "entities"),
-        )
+        hashed = identifying_columns(preparer, of_sample, related)
+        entities = cluster.submit(getattr, summary, "entities")
         writer = _Writer(folder, [size / max(1, count) for count in counts], past, of_events.get("train"))
         parts = cluster.each(writer.both_sides, slots, reading, split, fitted, entities, hashed)
         training, held_out, digests, sketches = zip(*parts, strict=True)
@@ -200,7 +199,7 @@ class _Writer:
         for side in TRAINING, HELD_OUT:
             part = examples.take(rows := np.flatnonzero(sides == side))
             if side == HELD_OUT and part.split_by == "mixed" and (own := part.rows.entities) is not None:
-                part.rows.known = np.isin(own, entities) & (own >= 0)
+                part.rows.known = are_known(own, entities)
             samples.append(self._written(part, ids.take(rows) if side == TRAINING else ids.select([]), side, slot))
         seen = source.seen(hashed, np.flatnonzero(np.isin(sides, [TRAINING, ADDED])))
         return samples[0], samples[1], preparer.digest(source.columns, source.y), seen
