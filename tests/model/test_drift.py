@@ -185,3 +185,16 @@ def test_the_sample_is_bounded_and_the_same_however_rows_are_batched(cuts):
         patch.setattr(sample, "SAMPLE_ROWS", 40)
         whole, cut = sampled([np.arange(300)]), sampled(np.split(np.arange(300), sorted(cuts)))
     assert len(whole) == 40 and cut.columns["months"].to_pylist() == cut.records.tolist() == whole.records.tolist()
+
+
+def test_new_customers_at_the_end_of_a_sorted_file_are_no_drift_unless_they_are_too_many():
+    def visits(rows, seed, new=0):
+        X = churn(rows, seed)
+        numbers = np.random.RandomState(seed).randint(900, size=rows - new)
+        return X.assign(customer=[f"c{number:04d}" for number in (*np.sort(numbers), *range(1000, 1000 + new))])
+
+    X = visits(2000, 0)
+    model = CatLeafClassifier("loo", split="random").fit(X, X.pop("Churn"))
+    assert not model.drift(visits(800, 1, new=20)).drifted
+    (finding,) = (found for found in model.drift(visits(800, 1, new=400)).findings if found.column)
+    assert (finding.column, finding.kind) == ("customer", "unseen")

@@ -34,6 +34,12 @@ def respelling(column: ColumnSample) -> str | None:
     return f"In {quote(column.name)}, {_about(column, *twins)}. {_RESTORE}." if twins else None
 
 
+def unseen_as_usual(column: ColumnSample) -> bool:
+    """Whether a column of entities has no more new ones than it should. A sorted file may have them all at its end."""
+    histogram = column.view.histogram
+    return isinstance(histogram, Levels) and histogram.novelty > _OPEN and not (_unseen(column) or respelling(column))
+
+
 def _about(column: ColumnSample, new: str, known: str) -> str:
     twin = quote(known) if known in level_names(column) else value_of(1, quote(known))
     return f"values such as {_quoted(column, new)} are scored as unseen, though training had {twin}"

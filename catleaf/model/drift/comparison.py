@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from catleaf.core.errors import quote
-from catleaf.model.drift.categories import category_change, respelling
+from catleaf.model.drift.categories import category_change, respelling, unseen_as_usual
 from catleaf.model.drift.column_sample import CLEAR, ColumnSample, filled_in, gone_missing
 from catleaf.model.drift.discretion import discreetly, in_full
 from catleaf.model.drift.evidence import SURE, evidence, shares
@@ -164,6 +164,8 @@ def _start(column: ColumnSample) -> int | None:
     """
     rows, expected = len(column.values), shares(column.known)
     too_full = (column.counts > rows * expected) & (column.by_bin >= SURE / 3)
+    if too_full[-2] and unseen_as_usual(column):
+        too_full[-2] = False
     if not too_full.any() or rows < 3:
         return None
     hits, usual, heads = np.cumsum(too_full[column.bins]), expected[too_full].sum(), np.arange(1, rows)

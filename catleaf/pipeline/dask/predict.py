@@ -60,7 +60,7 @@ def _rows_to_score(
         return table, None
     first, time, moment = Share.first(cluster, settings, scratch, table), related.rows.time, None
     if table is None:
-        active = scratch / "the active entities"
+        active = scratch / "the list of active entities"
         write_active(cluster, first, related, last_moment(cluster, first, related), active)
         table = cut_table(cluster, active, ReadOptions(), hints_for(model), scratch / "raw", size)
     elif time and not match(time, table.head.names, table.head.origin.name):

@@ -123,7 +123,7 @@ def active_table(related: Related) -> Table:
     if not len(rows):
         raise CatleafError(f"There is no {what}, so nobody is active. Check --at, and that the tables are up to date.")
     tell("scoring each %s", what)
-    return Table(rows.combine_chunks(), Origin("the active entities"), np.arange(len(rows)))
+    return Table(rows.combine_chunks(), Origin("the list of active entities"), np.arange(len(rows)))
 
 
 def _rules_of_activity(related: Related) -> list[LabelRule]:
