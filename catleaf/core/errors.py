@@ -1,6 +1,7 @@
 """The one error and the one warning that users see."""
 
 import difflib
+import inspect
 import warnings
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
@@ -48,7 +49,15 @@ def warn(message: str) -> None:
     if listener := warning_listener.get():
         listener(message)
     else:
-        warnings.warn(message, CatleafWarning, stacklevel=3)
+        warnings.warn(message, CatleafWarning, stacklevel=_own_frames())
+
+
+def _own_frames() -> int:
+    """How many of the innermost calls are catleaf's. A warning from just beyond them shows the user's own line."""
+    frame, count = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith("catleaf."):
+        frame, count = frame.f_back, count + 1
+    return count
 
 
 def quote(value: object, width: int = 60) -> str:

@@ -187,3 +187,9 @@ def test_fitting_leaves_no_thread_behind():
     X, y = churn_xy(200)
     counts = [CatLeafClassifier("none", n_estimators=2).fit(X, y) and threading.active_count() for _ in range(3)]
     assert counts[2] <= counts[0]
+
+
+def test_a_warning_points_to_the_users_own_line():
+    with pytest.warns(CatleafWarning, match="chooses C itself") as said:
+        CatLeafClassifier(C=1, effort=1).fit(*churn_xy(40))
+    assert {warning.filename for warning in said if warning.category is CatleafWarning} == {__file__}
