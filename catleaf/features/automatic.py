@@ -19,11 +19,11 @@ from catleaf.features.blocks.statistics import Statistics
 from catleaf.features.encoder import Encoder
 from catleaf.features.interactions import InteractionSearch
 from catleaf.features.keys import Key, KeyColumn, asked_keys
-from catleaf.features.quick import QuickModel, validation_loss
+from catleaf.features.quick import QuickModel, sample_to_choose_on, validation_loss
 from catleaf.features.relevance import irrelevant_columns
 from catleaf.features.schemes import CrossFit
 from catleaf.features.screen import Combination, Crossings, Screen, finer_combinations
-from catleaf.features.time_proxies import time_proxies
+from catleaf.features.time_proxies import proxies_help, time_proxies
 from catleaf.prepare.rows import Examples, Rows
 from catleaf.prepare.vocabulary import Vocabulary
 from catleaf.tables.types.inference import looks_like_codes, numbers_the_rows
@@ -34,10 +34,9 @@ _SMALL_LEVELS = 32
 _MIN_FLAG_WEIGHT = 5
 _FEW_ROWS = 10_000
 _RANGES = 16
-_PROXY_FOLDS = 3
 _PART_TRIES = 60
 _MORE_KEYS = 3
-_SCREEN_ROWS = (500, 400_000)
+_MIN_ROWS_TO_SEARCH = 500
 
 
 @dataclass
@@ -70,11 +69,7 @@ class Treatment:
 
 def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     rows, treatment = examples.rows, _treat(examples, _idle_parts(examples, settings))
-    # Where a level has been taken out of the target, they could only learn its past errors.
-    if treatment.proxies and (rows.level is not None or not _proxies_help(examples, treatment, settings)):
-        treatment = replace(
-            treatment, proxies=[], dropped_proxies=sorted(treatment.dropped_proxies + treatment.proxies)
-        )
+    treatment = _with_proxies_if_they_help(examples, treatment, settings)
     treatment, interactions, found = _searched(examples, treatment, settings)
     keys, choices = _first_keys(rows, treatment, settings), _describe(treatment, rows)
     if interactions:
@@ -89,9 +84,9 @@ def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
 
 def _searched(examples: Examples, treatment: Treatment, settings: Settings) -> tuple[Treatment, list[Block], list[Key]]:
     """The treatment without the irrelevant columns, the interactions, and the keys that earn statistics."""
-    if len(examples) < _SCREEN_ROWS[0]:
+    if len(examples) < _MIN_ROWS_TO_SEARCH:
         return treatment, [], []
-    rows, sample = examples.rows, _sample(examples, settings)
+    rows, sample = examples.rows, sample_to_choose_on(examples, settings)
 
     def blocks_without(columns: list[int]) -> list[Block]:
         kept = treatment.without(columns)
@@ -124,7 +119,7 @@ def _idle_parts(examples: Examples, settings: Settings) -> list[int]:
     """The parts of codes whose other rows do not foretell a row's error, alone or with another part."""
     if not (offered := [at for at, feature in enumerate(examples.rows.features) if feature.part]):
         return []
-    treatment, sample = _treat(examples, offered), _sample(examples, settings)
+    treatment, sample = _treat(examples, offered), sample_to_choose_on(examples, settings)
     blocks = [Statistics(_first_keys(sample.rows, treatment, settings), True), *_plain_and_flags(sample, treatment)]
     if not any(block.features for block in blocks):
         return []
@@ -187,24 +182,11 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
     return treatment
 
 
-def _proxies_help(examples: Examples, treatment: Treatment, settings: Settings) -> bool:
-    """Whether the time proxies lower the loss on later rows.
-
-    With them, trees follow a drift up to its latest level. They may also learn single days by heart.
-    """
-    sample, keys = _sample(examples, settings), _first_keys(examples.rows, treatment, settings)
-    if not (parts := folds(sample, 5, 0)[:_PROXY_FOLDS]):
-        return False
-    losses = [
-        validation_loss([Statistics(keys, True), *_plain_and_flags(sample, variant)], sample, parts, settings)
-        for variant in (treatment, replace(treatment, proxies=[]))
-    ]
-    return losses[0] < losses[1]
-
-
-def _sample(examples: Examples, settings: Settings) -> Examples:
-    order = np.random.RandomState(settings.auto.seed).permutation(len(examples))
-    return examples.take(np.sort(order[: _SCREEN_ROWS[1]])).originals
+def _with_proxies_if_they_help(examples: Examples, treatment: Treatment, settings: Settings) -> Treatment:
+    without = replace(treatment, proxies=[], dropped_proxies=sorted(treatment.dropped_proxies + treatment.proxies))
+    statistics = Statistics(_first_keys(examples.rows, treatment, settings), True)
+    variants = ([statistics, *_plain_and_flags(examples, variant)] for variant in (treatment, without))
+    return treatment if treatment.proxies and proxies_help(examples, *variants, settings=settings) else without
 
 
 def _plain_and_flags(examples: Examples, treatment: Treatment) -> list[Block]:
@@ -217,7 +199,7 @@ def _plain_and_flags(examples: Examples, treatment: Treatment) -> list[Block]:
             plain.append(at)
         else:
             flags += [[at, int(code)] for code in common]
-    return [Plain.of(rows, plain), Flags.of(rows, flags)]
+    return [Plain.with_fallbacks(examples, plain), Flags.of(rows, flags)]
 
 
 def _interactions(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from catleaf.core.errors import CatleafError
+from catleaf.core.errors import WHOLE, CatleafError, listing
 from catleaf.core.settings.sections import Settings
 from catleaf.features.automatic import automatic_encoder
 from catleaf.features.blocks.leaves import Leaves
@@ -13,7 +13,7 @@ from catleaf.features.history_choice import with_history
 from catleaf.features.keys import Key, KeyColumn, asked_keys
 from catleaf.features.statistic import warn_if_greedy
 from catleaf.features.text.choice import with_text
-from catleaf.features.time_proxies import time_proxies
+from catleaf.features.time_proxies import proxies_help, time_proxies
 from catleaf.prepare.monotone import require_constraints_hold
 from catleaf.prepare.rows import Examples
 
@@ -32,29 +32,40 @@ def choose_encoder(examples: Examples, settings: Settings) -> Encoder:
     return encoder
 
 
-def plain_encoder(examples: Examples, _: Settings | None = None) -> Encoder:
-    return Encoder("none", [Plain.of(examples.rows, _usable(examples))])
+def plain_encoder(examples: Examples, settings: Settings | None = None) -> Encoder:
+    """The columns as they are. With no `settings`, as for the baselines' trees, no time proxy is left out."""
+    usable, choices = _lasting(examples, settings) if settings else (_usable(examples), [])
+    return Encoder("none", [Plain.with_fallbacks(examples, usable)], choices=choices)
 
 
-def _leaf_encoder(examples: Examples, _: Settings) -> Encoder:
-    return replace(plain_encoder(examples), method="leaf", leaves=Leaves([]))
+def _leaf_encoder(examples: Examples, settings: Settings) -> Encoder:
+    return replace(plain_encoder(examples, settings), method="leaf", leaves=Leaves([]))
 
 
 def _statistics_encoder(examples: Examples, settings: Settings) -> Encoder:
     """Replace groups and categories by their statistics. With two levels, the code already says it all."""
-    rows, usable = examples.rows, _usable(examples)
+    rows, (usable, choices) = examples.rows, _lasting(examples, settings)
     encoded = [at for at in usable if rows.features[at].levels > 2]
-    lasting = sorted(set(encoded) - time_proxies(examples))
-    keys = [*Key.of_groups(rows), *(Key.of([KeyColumn(at)], rows) for at in lasting), *asked_keys(rows, settings)]
-    plain = Plain.of(rows, [at for at in usable if at not in encoded])
-    return Encoder("loo", [Statistics(keys, settings.loo.counts, task=examples.task), plain])
+    keys = [*Key.of_groups(rows), *(Key.of([KeyColumn(at)], rows) for at in encoded), *asked_keys(rows, settings)]
+    plain = Plain.with_fallbacks(examples, [at for at in usable if at not in encoded])
+    return Encoder("loo", [Statistics(keys, settings.loo.counts, task=examples.task), plain], choices=choices)
 
 
 def _usable(examples: Examples) -> list[int]:
-    # Where a level has been taken out of the target, time proxies could only learn its past errors.
-    usable = [at for at, feature in enumerate(examples.rows.features) if not feature.optional]
-    proxies = set() if examples.rows.level is None else time_proxies(examples)
-    return [at for at in usable if at not in proxies] or usable
+    return [at for at, feature in enumerate(examples.rows.features) if not feature.optional]
+
+
+def _lasting(examples: Examples, settings: Settings) -> tuple[list[int], list[str]]:
+    """The usable columns without the time proxies, unless those are numbers that help. Also say which are left out."""
+    rows, usable, proxies = examples.rows, _usable(examples), time_proxies(examples)
+    others = [at for at in usable if at not in proxies]
+    with_numbers = [at for at in usable if at not in proxies or rows.features[at].kind != "code"]
+    variants = ([Plain.of(rows, columns)] for columns in (with_numbers, others))
+    helping = not others or (with_numbers != others and proxies_help(examples, *variants, settings=settings))
+    # Trees need some feature, if only to answer with the base rate.
+    kept = (with_numbers if helping else others) or usable
+    names = [rows.features[at].name for at in usable if at not in kept]
+    return kept, [f"left out as time proxies: {listing(names, 6, WHOLE)}"] * bool(names)
 
 
 _METHODS = {"leaf": _leaf_encoder, "loo": _statistics_encoder, "auto": automatic_encoder, "none": plain_encoder}

@@ -18,6 +18,7 @@ _SAFE = {"scheme": "kfold", "folds": 5}
 _USUAL_HESSIAN = 0.2
 _SCREENED_CLASSES = 3
 _GAIN_ROWS = 10_000
+_SAMPLE_ROWS = 400_000
 
 
 class QuickModel:
@@ -85,6 +86,11 @@ class QuickModel:
             for source in self.encoder.features[at].sources:
                 use[source] = use.get(source, 0) + gain
         return use
+
+
+def sample_to_choose_on(examples: Examples, settings: Settings) -> Examples:
+    order = np.random.RandomState(settings.auto.seed).permutation(len(examples))
+    return examples.take(np.sort(order[:_SAMPLE_ROWS])).originals
 
 
 def validation_loss(blocks: list[Block], examples: Examples, folds: list[Fold], settings: Settings) -> float:

@@ -3,9 +3,12 @@
 import numpy as np
 
 from catleaf.core.column_names import named_like_id
+from catleaf.core.settings.sections import Settings
+from catleaf.features.blocks import Block
+from catleaf.features.quick import sample_to_choose_on, validation_loss
 from catleaf.prepare.rows import Examples
 from catleaf.validation.entities import may_be_entity
-from catleaf.validation.split import middle_ranks
+from catleaf.validation.split import folds, middle_ranks
 
 _SAMPLE_ROWS = 50_000
 _RANK_CORRELATION, _RANK_CORRELATION_BESIDE_A_LEVEL = 0.9, 0.995
@@ -15,6 +18,7 @@ _MIN_ROWS_A_VISIT = 5
 _MANY_LEVELS = 32
 _RECURRING_SHARE = 0.03
 _NEARLY_CONSTANT = 0.99
+_FOLDS = 3
 
 
 def time_proxies(examples: Examples, beside_a_level: bool = False) -> set[int]:
@@ -53,6 +57,21 @@ def time_proxies(examples: Examples, beside_a_level: bool = False) -> set[int]:
         if is_proxy:
             found.add(at)
     return found
+
+
+def proxies_help(examples: Examples, with_them: list[Block], without: list[Block], settings: Settings) -> bool:
+    """Whether the blocks with the time proxies have a lower loss on later rows.
+
+    With them, trees follow a drift up to its latest level. They may also learn single days by heart, and then give
+    every later row the luck of the last one.
+    """
+    # Where a level has been taken out of the target, they could only learn its past errors.
+    if examples.rows.level is not None:
+        return False
+    sample = sample_to_choose_on(examples, settings)
+    if not (parts := folds(sample, 5, 0)[:_FOLDS]):
+        return False
+    return validation_loss(with_them, sample, parts, settings) < validation_loss(without, sample, parts, settings)
 
 
 def rises_with_time(values: np.ndarray, time: np.ndarray, least: float = _RANK_CORRELATION) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catleaf.evaluate.raw_values import roundest
+from catleaf.features.blocks.plain import with_fallback
 from catleaf.features.sampling import corrected, down_sampled
 from catleaf.model.drift.histograms import CROWD
 from catleaf.model.fitted import Model
@@ -148,15 +149,17 @@ class RuleBook:
         allowed = np.ones(len(codes), bool)
         for at, node, left in steps:
             shown = self.model.encoder.shown_columns[at]
-            values = codes if shown is None or shown.code is None else codes == shown.code
+            assert shown
+            levels = self.model.encoder.features[at].levels
+            values = with_fallback(codes, levels, shown.fallback) if shown.code is None else codes == shown.code
             allowed &= (values < nodes.threshold[node]) == left
         # Unseen values cannot be listed, so the list is of the side that they do not take.
         negated = bool(allowed[-1])
         listed = codes[allowed != negated]
-        known = as_keys(maker.vocabulary.levels.take(levels := listed[listed >= 0])).to_pylist()
+        known = as_keys(maker.vocabulary.levels.take(present := listed[listed >= 0])).to_pylist()
         sizes = np.bincount(self.examples.rows.columns[prepared] + 1, minlength=len(codes))
         missing = [None] * bool(-1 in listed and (sizes[0] or not known))
-        common = [value for value, size in zip(known, sizes[levels + 1], strict=True) if size >= CROWD]
+        common = [value for value, size in zip(known, sizes[present + 1], strict=True) if size >= CROWD]
         return LevelCondition(maker.feature.name, known + missing, negated, common + missing)
 
 

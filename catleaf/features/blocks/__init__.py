@@ -32,6 +32,8 @@ class ShownColumn:
     column: int
     knots: np.ndarray | None = None
     code: int | None = None
+    # Of a category: the codes that the output has for an unseen value and for a missing one, if not their own.
+    fallback: list[int] | None = None
 
 
 class Block(ABC):

@@ -32,7 +32,7 @@ def export(model: Model, model_path: Path, features_path: Path) -> None:
     preparer, columns = model.preparation.preparer, filter(None, model.encoder.shown_columns)
     assert model.blend.trees
     (trees,) = model.blend.trees.ensembles
-    features = [_describe(preparer.makers[shown.column], shown.knots) for shown in columns]
+    features = [_describe(preparer.makers[shown.column], shown.knots, shown.fallback) for shown in columns]
     if model.blend.newcomers:
         features.append(_describe_entity(model))
         trees = _with_newcomers(trees, model.blend.newcomers, len(features), features[-1]["unseen"])
@@ -67,7 +67,7 @@ def _describe_entity(model: Model) -> dict[str, Any]:
     if maker.vocabulary is not None:
         codes = known.to_numpy()
         known, blank_is_known = maker.vocabulary.levels.take(codes[codes >= 0]), bool((codes < 0).any())
-    about = _describe(replace(maker, vocabulary=Vocabulary(known)), None)
+    about = _describe(replace(maker, vocabulary=Vocabulary(known)))
     return about | {"name": f"known {maker.feature.name}", "missing": -1 if blank_is_known else len(known)}
 
 
@@ -108,13 +108,14 @@ def obstacle(model: Model) -> str | None:
     return "it grows a second set of trees on the leaves of the first" if model.blend.trees.on_leaves else None
 
 
-def _describe(maker: Maker, knots: np.ndarray | None) -> dict[str, Any]:
+def _describe(maker: Maker, knots: np.ndarray | None = None, fallback: list[int] | None = None) -> dict[str, Any]:
     about: dict[str, Any] = {"name": maker.feature.name, "column": maker.column}
     if maker.scale != 1:
         about["multiplied_by"] = maker.scale
     if maker.vocabulary is not None:
         levels = as_keys(maker.vocabulary.levels).to_pylist()
-        return about | {"kind": "category", "levels": levels, "unseen": len(levels), "missing": -1}
+        unseen, missing = fallback or (len(levels), -1)
+        return about | {"kind": "category", "levels": levels, "unseen": unseen, "missing": missing}
     if knots is not None:
         return about | {"kind": "rank", "knots": knots.tolist()}
     return about | ({"kind": "date", "part": maker.date_part} if maker.date_part else {"kind": "number"})
