@@ -69,7 +69,8 @@ class Treatment:
 
 def automatic_encoder(examples: Examples, settings: Settings) -> Encoder:
     rows, treatment = examples.rows, _treat(examples, _idle_parts(examples, settings))
-    treatment = _with_proxies_if_they_help(examples, treatment, settings)
+    if treatment.proxies:
+        treatment = _with_proxies_if_they_help(examples, treatment, settings)
     treatment, interactions, found = _searched(examples, treatment, settings)
     keys, choices = _first_keys(rows, treatment, settings), _describe(treatment, rows)
     if interactions:
@@ -152,8 +153,10 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
     for at, (feature, values) in enumerate(zip(rows.features, rows.columns, strict=True)):
         if at in idle or (feature.name in rows.texts and rows.texts[feature.name].all_different):
             continue
-        constant = bool((values == values[0]).all() or np.isnan(values).all())
-        if constant or (feature.name in rows.id_ranks and numbers_the_rows(feature.name, values)):
+        numbers_rows = feature.name in rows.id_ranks and numbers_the_rows(feature.name, values)
+        # On a few dozen rows. Trees would learn those by heart, and score nearly all new rows as one of them.
+        names_rows = feature.kind == "code" and 0.7 * len(rows) < feature.levels <= _SMALL_LEVELS
+        if rows.is_constant(at) or numbers_rows or names_rows:
             treatment.ignored.append(at)
         elif feature.direction:
             treatment.monotone.append(at)
@@ -185,8 +188,8 @@ def _treat(examples: Examples, idle: list[int]) -> Treatment:
 def _with_proxies_if_they_help(examples: Examples, treatment: Treatment, settings: Settings) -> Treatment:
     without = replace(treatment, proxies=[], dropped_proxies=sorted(treatment.dropped_proxies + treatment.proxies))
     statistics = Statistics(_first_keys(examples.rows, treatment, settings), True)
-    variants = ([statistics, *_plain_and_flags(examples, variant)] for variant in (treatment, without))
-    return treatment if treatment.proxies and proxies_help(examples, *variants, settings=settings) else without
+    with_them, others = ([statistics, *_plain_and_flags(examples, variant)] for variant in (treatment, without))
+    return treatment if proxies_help(examples, with_them, others, settings) else without
 
 
 def _plain_and_flags(examples: Examples, treatment: Treatment) -> list[Block]:

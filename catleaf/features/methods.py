@@ -57,13 +57,18 @@ def _usable(examples: Examples) -> list[int]:
 
 def _lasting(examples: Examples, settings: Settings) -> tuple[list[int], list[str]]:
     """The usable columns without the time proxies, unless those are numbers that help. Also say which are left out."""
-    rows, usable, proxies = examples.rows, _usable(examples), time_proxies(examples)
+    rows, usable = examples.rows, _usable(examples)
+    if not (proxies := time_proxies(examples)):
+        return usable, []
     others = [at for at in usable if at not in proxies]
     with_numbers = [at for at in usable if at not in proxies or rows.features[at].kind != "code"]
-    variants = ([Plain.of(rows, columns)] for columns in (with_numbers, others))
-    helping = not others or (with_numbers != others and proxies_help(examples, *variants, settings=settings))
-    # Trees need some feature, if only to answer with the base rate.
-    kept = (with_numbers if helping else others) or usable
+    # Trees need some feature that varies.
+    if all(map(rows.is_constant, others)):
+        return usable, []
+    helping = with_numbers != others and proxies_help(
+        examples, [Plain.of(rows, with_numbers)], [Plain.of(rows, others)], settings
+    )
+    kept = with_numbers if helping else others
     names = [rows.features[at].name for at in usable if at not in kept]
     return kept, [f"left out as time proxies: {listing(names, 6, WHOLE)}"] * bool(names)
 

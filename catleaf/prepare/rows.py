@@ -93,6 +93,10 @@ class Rows:
         kept = [at for at, feature in enumerate(self.features) if set(feature.sources).isdisjoint(sources)]
         return replace(self, features=[self.features[at] for at in kept], columns=[self.columns[at] for at in kept])
 
+    def is_constant(self, at: int) -> bool:
+        values = self.columns[at]
+        return bool((values == values[0]).all() or np.isnan(values).all())
+
     @property
     def entity_column(self) -> int | None:
         """The feature that names the entity, unless it was left out."""

@@ -161,6 +161,8 @@ def test_an_experiment_of_format_1_is_repeated_and_compared_with_the_new_one(tmp
     predictions = pd.read_csv(workspace.PREDICTIONS / "predictions.csv")
     old = Run.of("old", archive.read_archive(Assessment, workspace.ASSESSMENT))
     params = read_yaml(workspace.PARAMS)
+    # That release gave an unseen store no typical one's code. Nothing else may differ.
+    monkeypatch.setattr("catleaf.features.blocks.plain._typical", lambda *_: None)
     for step in "prepare", "encode", "train", "baselines", "evaluate", "predict":
         getattr(pipeline, step)(params)
     result = compare([old, Run.of("new", archive.read_archive(Assessment, workspace.ASSESSMENT))], None, [])

@@ -214,8 +214,9 @@ def test_on_a_log_no_date_is_a_key_and_the_days_between_dates_are_learnt():
     assert "days from booked to appointment_date" in [feature.name for feature in model.encoder.features]
 
 
-def test_on_a_log_a_statistic_holds_only_earlier_periods():
-    # The changed labels below are a drift, which would otherwise bring a level and so other features.
+def test_on_a_log_a_statistic_holds_only_earlier_periods(monkeypatch):
+    # The changed labels below are a drift, which would otherwise bring a level or the date, and so other features.
+    monkeypatch.setattr("catleaf.features.methods.proxies_help", lambda *_: True)
     encoding = {"method": "loo", "level": "none"}
     settings = settings_for({"target": "Churn", "time": "joined"}, split={"by": "auto"}, encode=encoding)
     _, examples, _ = prepare(as_table(churn(600)), settings)

@@ -80,15 +80,25 @@ def with_fallback(codes: np.ndarray, levels: int, fallback: list[int] | None) ->
 
 
 def _typical(codes: np.ndarray, outcomes: list[np.ndarray], weight: np.ndarray) -> int | None:
-    """The level whose mean outcome is surest to be near the average: by its distance, and the variance of that."""
+    """The level whose mean outcome is surest to be near the average: by its distance, and the variance of that.
+
+    A rare level is judged together with its neighbours in the order, as trees treat it.
+    """
     sizes = np.bincount(codes + 1, weight)[1:]
     if not len(levels := np.flatnonzero(sizes)):
         return None
-    sizes, distance = sizes[levels], np.zeros(len(levels))
+    ends = np.cumsum(sizes[levels])
+    middles, reach = ends - sizes[levels] / 2, np.sqrt(ends[-1]) / 2
+    first, last = ends.searchsorted(middles - reach, "right"), ends[:-1].searchsorted(middles + reach)
+
+    def pooled(values: np.ndarray) -> np.ndarray:
+        sums = np.append(0, np.cumsum(np.bincount(codes + 1, values)[1:][levels]))
+        return np.asarray(sums[last + 1] - sums[first])
+
+    sizes, distance = pooled(weight), np.zeros(len(levels))
     for outcome in outcomes:
         centred = outcome - np.average(outcome, weights=weight)
-        means = np.bincount(codes + 1, centred * weight)[1:][levels] / sizes
-        distance += means**2 + np.average(centred**2, weights=weight) / sizes
+        distance += (pooled(centred * weight) / sizes) ** 2 + np.average(centred**2, weights=weight) / sizes
     return int(levels[distance.argmin()])
 
 
