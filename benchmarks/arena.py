@@ -33,7 +33,7 @@ def fitted(table: ArenaTable, fit: np.ndarray, **arguments):
 def saved_model(table: ArenaTable, fit: np.ndarray | None = None, label: str = "", **arguments) -> Path:
     """On the training rows unless told. It is fitted once for all benchmarks; `label` tells variants apart."""
     if not (path := MODELS / f"{table.name}.{arguments.get('effort', 2)}{label}.catleaf").exists():
-        save(fitted(table, table.splits[0][0] if fit is None else fit, **arguments), path)
+        save(fitted(table, table.splits[0][0] if fit is None else fit, validate=False, **arguments), path)
     return path
 
 

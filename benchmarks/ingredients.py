@@ -1,6 +1,6 @@
 """What each ingredient of the automatic model contributes: python -m benchmarks.ingredients [TABLE ...]
 
-Each row leaves one ingredient out, or spoils the table, and gives the change in the loss over several splits.
+Each row leaves one ingredient out, adds one or spoils the table, and gives the change in the loss over several splits.
 Only training rows are used, so these figures may guide the design without touching the arena's held-out rows.
 A result that is already in benchmarks/results/ is kept, so an interrupted run goes on where it stopped.
 """
@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.arena import fitted, predicted
 from benchmarks.arena_tables import RESULTS, ArenaTable, index, load, loss
+from benchmarks.symmetric_trees import SymmetricTrees
 from benchmarks.tables import amazon
 from catleaf.core.settings.effort import EFFORTS
 from catleaf.evaluate.report.text_table import markdown_table
@@ -35,6 +36,7 @@ GENERATED = "generated"
 NOISE_COLUMNS = 50
 MOST_ROWS_TO_SPOIL = 2500
 LEARNERS = {"the network": "neural network", "extra trees": "extra trees", "the linear model": "raw indicators"}
+ADDED = "with CatBoost's symmetric trees"
 # Features are left out by fitting again, where the model's decisions show that it may have them.
 FEATURES = {
     "screened keys": ("keys", "combinations with"),
@@ -146,6 +148,13 @@ def without_features(split: Split, budget: str) -> float:
         return split.loss()
 
 
+def with_symmetric_trees(split: Split) -> float:
+    # A drift profile would ask for their contributions.
+    no_profile = patch("catleaf.model.fit._with_profile", lambda model, *_: model)
+    with patch.dict(automatic.LEARNERS, symmetric_trees=SymmetricTrees), no_profile:
+        return split.loss()
+
+
 def with_noise(split: Split) -> float:
     """Half numbers, and half categories of 2 to 500 levels."""
     random, rows = np.random.RandomState(0), len(split.table.y)
@@ -185,6 +194,8 @@ def ratios(names: list[str]) -> pd.DataFrame:
         run[f"with {NOISE_COLUMNS} columns of noise"] = kept(name, seed, "noise", with_noise)
         shuffled = kept(name, seed, "shuffled", shuffled_over_constant)
         run["shuffled labels, against a constant answer"] = run["whole"] * shuffled
+    for seed, name in (key for key in runs if key[1] in (*small, "amazon")):
+        runs[seed, name][ADDED] = kept(name, seed, "symmetric", with_symmetric_trees)
     losses = pd.DataFrame(runs).T.drop(columns="decisions").astype(float)
     return losses.div(losses.pop("whole"), axis=0)
 
@@ -197,7 +208,7 @@ def show(found: pd.DataFrame) -> None:
     for title, column in np.log(found).items():
         logs = column.unstack()
         generated = change(logs.pop(GENERATED)) if GENERATED in logs else ""
-        most = logs.mean().idxmax()
+        most = logs.mean().idxmin() if title == ADDED else logs.mean().idxmax()
         means = (change(part.mean(axis=1)) for part in (logs, logs.drop(columns=most)))
         rows.append([title, *means, f"{change(logs[most])} ({most})", generated])
     print(markdown_table(rows))
