@@ -109,6 +109,7 @@ class Training:
     def perceptron(self, columns: np.ndarray) -> Perceptron:
         """The perceptron as it stands, with the gates taken into the first layer and the shut ones left out."""
         weights, biases, gates = self.parts(self.average.copy())
+        # Leaving out the weak ones too would score sooner, but costs up to 3% of the loss where there is little noise.
         kept = gates > 1e-3
         return Perceptron(columns[kept], [(weights[0] * gates[:, None])[kept], *weights[1:]], biases)
 
