@@ -62,8 +62,8 @@ def _lasting(examples: Examples, settings: Settings) -> tuple[list[int], list[st
         return usable, []
     others = [at for at in usable if at not in proxies]
     with_numbers = [at for at in usable if at not in proxies or rows.features[at].kind != "code"]
-    # Trees need some feature that varies.
-    if all(map(rows.is_constant, others)):
+    # Trees need some feature, and one that varies unless a level does their work.
+    if not others or (rows.level is None and all(map(rows.is_constant, others))):
         return usable, []
     helping = with_numbers != others and proxies_help(
         examples, [Plain.of(rows, with_numbers)], [Plain.of(rows, others)], settings
