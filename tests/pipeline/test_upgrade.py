@@ -10,11 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from catleaf.core.settings import workspace
 from catleaf.core.settings.params import load_settings
 from catleaf.core.settings.yaml_reader import read_yaml
+from catleaf.model.drift.profile import vocabularies
+from catleaf.model.fitted import Model
 from catleaf.pipeline.project import template
 from catleaf.pipeline.project.comments import with_comments, without_comments
 from catleaf.pipeline.project.yaml_files import parsed
+from catleaf.prepare.store import read_examples
 from tests.helpers import ROOT
 from tests.projects import Project, stages_run
 
@@ -53,9 +57,17 @@ def test_an_old_project_stops_with_advice_and_once_upgraded_gives_its_results(pr
 
     project.run("catleaf", "upgrade")
     assert stages_run(project.run("dvc", "repro")) == [*template.pipeline()["stages"], "count"]
+    # Those releases gave an unseen store no typical one's code. Nothing else may differ.
+    model, stores = Model.load("data/model.catleaf"), pd.read_csv("data/input/churn.csv", dtype=str).store
+    known = stores.isin(vocabularies(model.preparation.preparer)["store"].levels.to_pylist())
+    assert known.mean() > 0.9
     # The last digit depends on the processor, and the project was run on another.
-    pd.testing.assert_frame_equal(pd.read_csv("data/predictions/predictions.csv"), predictions, rtol=1e-12, atol=0)
-    assert (project.metrics["auc"], Path("count.txt").read_text().strip()) == (auc, "121")
+    now = pd.read_csv("data/predictions/predictions.csv")
+    pd.testing.assert_frame_equal(now[known], predictions[known], rtol=1e-12, atol=0)
+    held_out = read_examples(workspace.TEST_ROWS)
+    assert round(model.scored(held_out).auc.value, 6) == project.metrics["auc"]
+    model.encoder.blocks[0].fallbacks = None
+    assert (round(model.scored(held_out).auc.value, 6), Path("count.txt").read_text().strip()) == (auc, "121")
     assert "eight" in project.run("dvc", "exp", "show", "--csv")
     assert re.search(r"^eight .* 8 ", project.run("catleaf", "compare"), re.MULTILINE)
 
