@@ -2,15 +2,18 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 import xgboost
+from distributed import Client, LocalCluster
 
 from catleaf import CatleafError, CatleafWarning
 from catleaf.core.settings import workspace
-from catleaf.core.settings.sections import Boosting
+from catleaf.core.settings.sections import Boosting, Engine
 from catleaf.features.encoder import Encoded
 from catleaf.pipeline.dask import session
 from catleaf.pipeline.dask.boosting import boost, boosted, write_features
@@ -66,6 +69,22 @@ def test_a_worker_killed_while_trees_grow_changes_nothing(cluster, tmp_path, mon
             assert boosted(running, paths, grow) == undisturbed
 
 
+@pytest.mark.long
+def test_a_lost_worker_comes_back_however_long_it_takes_to_start(tmp_path):
+    # To Dask, every start is then too slow.
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"}),
+        session.local_cluster(Engine(workers=1), tmp_path) as local,
+        Client(local) as client,
+    ):
+        ((lost, process),) = client.run(os.getpid).items()
+        os.kill(process, signal.SIGKILL)
+        while lost in client.nthreads():
+            time.sleep(0.1)
+        assert client.submit(os.getpid).result(timeout=60) != process
+        assert len(local.workers) == 1  # One that Dask has given up may run a task before it is closed.
+
+
 @one_cluster
 def test_an_error_of_xgboost_on_one_worker_is_one_message_and_frees_the_others(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -103,8 +122,6 @@ def test_a_cluster_that_cannot_serve_is_refused(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(session, "VERSION", "9.9")
     monkeypatch.setattr(session, "_CONNECT_SECONDS", 1)
     monkeypatch.setattr(session, "_PATIENCE_SECONDS", 1)
-    from distributed import LocalCluster
-
     with LocalCluster(n_workers=0, host=session.LOOPBACK, dashboard_address=f"{session.LOOPBACK}:0") as idle:
         cases = {cluster.scheduler_address: "Install 9.9 there", (address := idle.scheduler_address): "no worker"}
         for place, message in cases.items():

@@ -40,20 +40,11 @@ def together(cluster: Cluster, job: Callable[[list[Any]], T], items: list[Any]) 
             return _attempt(cluster, workers, job, items)
         # The others may go on waiting for the lost one. A worker with no nanny would not come back from a restart.
         alive = cluster.described_workers()
-        _end(cluster, [worker for worker in workers if alive.get(worker, {}).get("nanny")])
         with suppress(TimeoutError):
+            if others := [worker for worker in workers if alive.get(worker, {}).get("nanny")]:
+                cluster.client.restart_workers(others, timeout=_RESTART_SECONDS)
             cluster.client.wait_for_workers(len(workers), timeout=_RESTART_SECONDS)
     raise CatleafError(f"A worker was lost in each of {_ATTEMPTS} attempts to grow the trees. {SMALLER} {RESUME}")
-
-
-def _end(cluster: Cluster, workers: list[str]) -> None:
-    """End these workers' processes, for their nannies to start new ones. After `restart_workers`, some never return."""
-    deadline = time.monotonic() + _RESTART_SECONDS
-    for worker in workers:
-        with suppress(OSError, KeyError):  # It ends before it can answer, or is gone already.
-            cluster.client.run(os._exit, 1, workers=[worker])
-    while cluster.described_workers().keys() & workers and time.monotonic() < deadline:
-        time.sleep(0.1)
 
 
 def _attempt(cluster: Cluster, workers: list[str], job: Callable[[list[Any]], T], items: list[Any]) -> T:

@@ -174,7 +174,7 @@ def _task(topic: str, job: Callable[..., Any], *arguments: Any) -> Any:
 @contextmanager
 def connect(settings: Settings) -> Iterator[Cluster]:
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_CONFIGURATION))
+        stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}))
         scratch = stack.enter_context(scratch_folder(workspace.RAW.with_name("dask")))
         # Dask logs a traceback for each lost connection, where we give one message.
         for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio", "[xgboost.dask]")):
@@ -194,14 +194,15 @@ def connect(settings: Settings) -> Iterator[Cluster]:
                     cluster.report_warnings()
 
 
-_CONFIGURATION = {
+_LOCAL_CONFIGURATION = {
     # A paused worker whose memory is xgboost's never resumes. Without pausing it spills, or else dies and says so.
     "distributed.worker.memory.pause": False,
     # Moving tasks would undo the even shares.
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.worker.profile.enabled": False,
-    "distributed.admin.large-graph-warning-threshold": "1GB",
+    # Dask gives a worker up for good if it is away 15 seconds after a loss, even while it is starting again.
+    "distributed.deploy.lost-worker-timeout": "1w",
 }
 
 
@@ -217,18 +218,23 @@ def _client(engine: Engine, scratch: Path, stack: ExitStack) -> Any:
         ) from error
 
 
-def local_cluster(engine: Engine, scratch: Path) -> Any:
+@contextmanager
+def local_cluster(engine: Engine, scratch: Path) -> Iterator[Any]:
     log.info("starting %s on this machine", plural(engine.workers, "Dask worker"))
-    return LocalCluster(
-        n_workers=engine.workers,
-        threads_per_worker=max(1, thread_count() // engine.workers),
-        memory_limit=engine.memory or "auto",
-        host=LOOPBACK,
-        dashboard_address=f"{LOOPBACK}:0",
-        worker_dashboard_address=f"{LOOPBACK}:0",
-        local_directory=str(scratch),
-        silence_logs=logging.CRITICAL + 1,
-    )
+    with (
+        dask.config.set(_LOCAL_CONFIGURATION),
+        LocalCluster(
+            n_workers=engine.workers,
+            threads_per_worker=max(1, thread_count() // engine.workers),
+            memory_limit=engine.memory or "auto",
+            host=LOOPBACK,
+            dashboard_address=f"{LOOPBACK}:0",
+            worker_dashboard_address=f"{LOOPBACK}:0",
+            local_directory=str(scratch),
+            silence_logs=logging.CRITICAL + 1,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 def _require_alike(cluster: Cluster, scratch: Path) -> None:
