@@ -12,7 +12,7 @@ from catleaf.evaluate.recent_means import recent_mean
 from catleaf.features.blocks.history import Past
 from catleaf.features.encoder import Encoder
 from catleaf.features.encoding import encode
-from catleaf.features.methods import plain_encoder
+from catleaf.features.methods import plain_encoder, usable_columns
 from catleaf.learners.xgboost import Trees
 from catleaf.model.blend import LEARNERS, Blend
 from catleaf.model.fitted import Model, scored_rows
@@ -34,7 +34,7 @@ _TREE_FOLDS = 5
 def fixed_baselines(rounds: Rounds) -> Figures:
     """The figures of the baselines that no model parameter touches."""
     training = rounds[0][0]
-    if not plain_encoder(training).features:
+    if not usable_columns(training):
         return recent_means(rounds)
     tree = _of_trees(_one_tree)
     models: dict[str, Baseline] = {"tree": tree, "logistic": _linear, "xgboost": _of_trees(_plain_xgboost)}
@@ -54,7 +54,7 @@ def recent_means(rounds: Rounds) -> Figures:
 
 def trees_alone(rounds: Rounds, settings: Settings, task: Task) -> Figures:
     """The `gb` trees on the prepared columns. `task` is the model's, which for a number has the chosen objective."""
-    if not plain_encoder(rounds[0][0]).features:
+    if not usable_columns(rounds[0][0]):
         return {}
     rounds = [(replace(fit, task=task), held_out) for fit, held_out in rounds]
     return {"trees": _figures(_of_trees(partial(boost, gb=settings.gb)), rounds)}

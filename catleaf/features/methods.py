@@ -34,7 +34,7 @@ def choose_encoder(examples: Examples, settings: Settings) -> Encoder:
 
 def plain_encoder(examples: Examples, settings: Settings | None = None) -> Encoder:
     """The columns as they are. With no `settings`, as for the baselines' trees, no time proxy is left out."""
-    usable, choices = _lasting(examples, settings) if settings else (_usable(examples), [])
+    usable, choices = _lasting(examples, settings) if settings else (usable_columns(examples), [])
     return Encoder("none", [Plain.with_fallbacks(examples, usable)], choices=choices)
 
 
@@ -51,13 +51,13 @@ def _statistics_encoder(examples: Examples, settings: Settings) -> Encoder:
     return Encoder("loo", [Statistics(keys, settings.loo.counts, task=examples.task), plain], choices=choices)
 
 
-def _usable(examples: Examples) -> list[int]:
+def usable_columns(examples: Examples) -> list[int]:
     return [at for at, feature in enumerate(examples.rows.features) if not feature.optional]
 
 
 def _lasting(examples: Examples, settings: Settings) -> tuple[list[int], list[str]]:
     """The usable columns without the time proxies, unless those are numbers that help. Also say which are left out."""
-    rows, usable = examples.rows, _usable(examples)
+    rows, usable = examples.rows, usable_columns(examples)
     if not (proxies := time_proxies(examples)):
         return usable, []
     others = [at for at in usable if at not in proxies]

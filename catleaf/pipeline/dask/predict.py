@@ -21,6 +21,7 @@ from catleaf.pipeline.dask.shares import Share
 from catleaf.pipeline.local.predict import predict_into
 from catleaf.tables.frames import end_to_end
 from catleaf.tables.table import Table, match
+from catleaf.temporal.related.scoring import ACTIVE
 
 
 def predict(model: Model, path: Path | None, settings: Settings) -> int:
@@ -60,7 +61,7 @@ def _rows_to_score(
         return table, None
     first, time, moment = Share.first(cluster, settings, scratch, table), related.rows.time, None
     if table is None:
-        active = scratch / "the list of active entities"
+        active = scratch / ACTIVE
         write_active(cluster, first, related, last_moment(cluster, first, related), active)
         table = cut_table(cluster, active, ReadOptions(), hints_for(model), scratch / "raw", size)
     elif time and not match(time, table.head.names, table.head.origin.name):

@@ -22,6 +22,8 @@ from catleaf.temporal.related.faults import broken_numbers
 from catleaf.temporal.related.plan import streams_of_activity
 from catleaf.temporal.related.state import Related
 
+# What messages call the rows to score, where no file was given.
+ACTIVE = "the list of active entities"
 _TELLING_ROWS = 50
 _STALE_SILENCES = 2
 # Of the time that the table covers now.
@@ -123,7 +125,7 @@ def active_table(related: Related) -> Table:
     if not len(rows):
         raise CatleafError(f"There is no {what}, so nobody is active. Check --at, and that the tables are up to date.")
     tell("scoring each %s", what)
-    return Table(rows.combine_chunks(), Origin("the list of active entities"), np.arange(len(rows)))
+    return Table(rows.combine_chunks(), Origin(ACTIVE), np.arange(len(rows)))
 
 
 def _rules_of_activity(related: Related) -> list[LabelRule]:
