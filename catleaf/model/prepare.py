@@ -23,6 +23,7 @@ from catleaf.prepare.monotone import with_monotone_constraints
 from catleaf.prepare.preparer import Preparer, with_derived
 from catleaf.prepare.roles import original_columns, text_candidates
 from catleaf.prepare.rows import Examples, Rows
+from catleaf.prepare.unseen import warn_of_spellings
 from catleaf.tables.table import Table
 from catleaf.tables.types.inference import numbers_the_rows
 from catleaf.tables.types.keys import as_keys
@@ -145,7 +146,7 @@ def _prepare(
     placed = place(given, settings, split, audit, related)
     source, examples, fit_rows, validation = placed.source, placed.examples, placed.fit_rows, placed.validation
     preparer = _fit_codes(source, fit_rows, validation.by, settings)
-    report_ignored(preparer, source.table.origin.name, has_more=bool(related and related.streams))
+    report_columns(preparer, source.table.origin.name, has_more=bool(related and related.streams))
     examples.rows = with_features(examples.rows, source, preparer)
     examples.rows.id_ranks = id_ranks(source.data, examples.rows, source.ids, len(source))
     if related:
@@ -236,13 +237,18 @@ def id_ranks(data: Dataset, rows: Rows, ids: pa.Array | None, among: int) -> dic
     return ranks
 
 
-def report_ignored(preparer: Preparer, source: str, has_more: bool = False) -> None:
-    """Name the columns that give no feature. Unless the model `has_more` from elsewhere, some column must."""
+def report_columns(preparer: Preparer, source: str, has_more: bool = False) -> None:
+    """Name the columns that give no feature, or that spell a value in two ways.
+
+    Unless the model `has_more` from elsewhere, some column must give one.
+    """
     if not preparer.makers and preparer.groups is None and not has_more:
         reasons = "".join(f"; {quote(name)} has {why}" for name, why in list(preparer.ignored.items())[:5])
         raise CatleafError(f"{source} has no column to learn from{reasons}. Add some, or drop fewer.")
     for line in preparer.ignored_in_words():
         log.info("%s", line)
+    for at, vocabulary in preparer.watched:
+        warn_of_spellings(f"{source}, column {quote(preparer.makers[at].column)}", vocabulary)
 
 
 def describe_split(training: int, held_out: int, by: HeldOut, settings: Settings) -> str:

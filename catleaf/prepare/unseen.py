@@ -1,4 +1,4 @@
-"""Noticing when new rows spell a category differently, which would otherwise score as unseen in silence."""
+"""Noticing when a category is spelt in two ways, which would otherwise be learnt apart or score as unseen."""
 
 from typing import Any
 
@@ -7,11 +7,23 @@ import pyarrow as pa
 
 from catleaf.core.errors import quote, warn
 from catleaf.prepare.vocabulary import Vocabulary
+from catleaf.tables.text import is_text
 from catleaf.tables.types.keys import as_keys
 
 _MIN_ROWS = 10
 _EXCESS_SHARE = 0.5
 _SAMPLE = 200
+# Beyond these, values that differ only in case are likelier to be codes, as `a` and `A` are, than slips.
+_MOST_LEVELS, _FEWEST_CHARACTERS = 100, 3
+
+
+def warn_of_spellings(where: str, vocabulary: Vocabulary) -> None:
+    """Warn if the training rows themselves seem to spell one value in two ways."""
+    levels = vocabulary.levels.to_pylist() if is_text(vocabulary.levels) and len(vocabulary) <= _MOST_LEVELS else []
+    for level in levels:
+        if len(level) >= _FEWEST_CHARACTERS and (twin := vocabulary.twin(level)) and twin != level:
+            warn(f"{where}: {quote(twin)} and {quote(level)} are learnt apart. If they are the same, spell them alike.")
+            return
 
 
 def warn_of_unseen(where: str, vocabulary: Vocabulary, novelty: float, values: pa.Array, codes: np.ndarray) -> None:

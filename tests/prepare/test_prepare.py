@@ -124,3 +124,13 @@ def test_later_rows_join_the_fitted_groups():
 
 def test_words_for_missing_link_nothing():
     assert GroupLinker().fit(pd.DataFrame({"key": ["N/A", "N/A", "?", "?", "NA", "NA"]})).n_groups_ == 5
+
+
+@pytest.mark.parametrize(
+    ("plans", "is_slip"),
+    [(["basic", "Basic", "pro"], True), (["basic", "team", "pro"], False), (["a", "A", "b"], False)],
+)
+def test_a_category_spelt_in_two_ways_is_named_but_a_short_code_is_not(plans, is_slip, recwarn):
+    prepare(as_table(churn(90).assign(plan=plans * 30)), settings_for({"target": "Churn"}))
+    said = [str(warning.message) for warning in recwarn if "learnt apart" in str(warning.message)]
+    assert ["column 'plan': 'Basic' and 'basic'" in message for message in said] == [True] * is_slip

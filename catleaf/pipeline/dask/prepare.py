@@ -13,7 +13,7 @@ from catleaf.core.settings.sections import Settings
 from catleaf.leaks.copies import told
 from catleaf.leaks.screening import column_findings, without_leaks
 from catleaf.model.preparation import Preparation, entities_of
-from catleaf.model.prepare import describe_split, id_ranks, identifying_columns, place, report_ignored, with_features
+from catleaf.model.prepare import describe_split, id_ranks, identifying_columns, place, report_columns, with_features
 from catleaf.model.training_table import TrainingTable
 from catleaf.pipeline.dask.dictionaries import Tallies, merged_histograms
 from catleaf.pipeline.dask.history import Values, of_test_file, of_training_table
@@ -76,7 +76,7 @@ def _prepare(files: dict[str, Path], settings: Settings, leaks: list[str]) -> Pr
         preparer, counts = cluster.gather([fitted, cluster.submit(getattr, summary, "counts")])
         if preparer.groups is not None:
             log.info("%s", preparer.groups.summary)
-        report_ignored(preparer, source.table.origin.name, has_more=bool(related and related.streams))
+        report_columns(preparer, source.table.origin.name, has_more=bool(related and related.streams))
         history, past = None, None
         if placed.history_plan:
             history, past = of_training_table(
