@@ -3,7 +3,6 @@
 A higher loss alone is no fault, since it follows from a rate near one half or from larger amounts. Nor is a lower AUC
 alone, since rows that agree in a strong column are harder to tell apart. Every test must also hold for all the segments
 at once, and show a gap that is large enough to matter.
-The rows of all folds are ranked together, so the overall AUC here can differ a little from the mean over folds.
 """
 
 import math
@@ -174,7 +173,7 @@ def _ranking(
         return None
     losses = [shown_loss(task, loss.value, 3) for loss in (here, rest)]
     return (
-        f"ranks worse: {task.ranking_title} {auc.value:.3f} against {whole:.3f} overall, "
+        f"ranks worse: {task.ranking_title} {auc.value:.3f} against {usual.value:.3f} in a typical segment, "
         f"and {task.loss_title} {losses[0]} against {losses[1]} elsewhere"
     )
 

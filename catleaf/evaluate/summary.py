@@ -8,7 +8,7 @@ from typing import Literal
 from catleaf.core.errors import listing, plural, quote
 from catleaf.evaluate.decision import goal_line
 from catleaf.evaluate.report.text_table import printable
-from catleaf.evaluate.verdict import beside_best_baseline, cases, cautions, lack_of_skill, standing
+from catleaf.evaluate.verdict import beside_best_baseline, cases, cautions, lack_of_skill, miscalibration, standing
 from catleaf.leaks.finding import Finding
 from catleaf.model.fitted import COVERAGE, Model
 from catleaf.model.overview import rows_left_out
@@ -86,7 +86,7 @@ def summary_of(
         _quality(model, figures),
         _baseline(model, figures),
         _measured(model, figures, source),
-        [*filter(None, [lack_of_skill(model.task, figures)]), *attention],
+        [*filter(None, [lack_of_skill(model.task, figures), miscalibration(model.task, figures)]), *attention],
         list(dict.fromkeys([*warnings, *cautions(model, figures)])),
     )
 

@@ -36,6 +36,10 @@ _IN_SHORT = {
 }
 # How far short of its promise an interval may fall, since it was calibrated on only so many rows.
 _COVERAGE_SLACK = 0.02
+# What is too little to mention: a ratio of predicted to observed positives, and a bias as a share of the RMSE.
+_CALIBRATION_SLACK, _BIAS_SLACK = 1.1, 0.25
+# With this R2, an error is a trifle even if all of it is bias.
+_NEARLY_EXACT = 0.999
 
 
 def shown_loss(task: Task, loss: float, decimals: int = 4) -> str:
@@ -130,11 +134,29 @@ def lack_of_skill(task: Task, figures: Figures) -> str | None:
     return None
 
 
+def miscalibration(task: Task, figures: Figures) -> str | None:
+    """Say so if the predictions are clearly too high or too low on the whole, which their ranking does not show."""
+    name = "bias" if task.name == "regression" else "calibration"
+    low, high = (figures.get(name + end, math.nan) for end in ("_low", "_high"))
+    if task.name == "regression":
+        slack = _BIAS_SLACK * figures["rmse"]
+        if (low > slack or high < -slack) and figures["r2"] < _NEARLY_EXACT:
+            return f"The predictions are {in_unit(abs(figures[name]))} too {'high' if low > 0 else 'low'} on average."
+    elif low > _CALIBRATION_SLACK or high < 1 / _CALIBRATION_SLACK:
+        return (
+            f"The probabilities are too {'high' if low > 1 else 'low'}: "
+            f"they add up to {figures[name]:.2f} times the positives that these rows have."
+        )
+    return None
+
+
 def _rival(task: Task, figures: Figures, name: str) -> tuple[str, Standing] | None:
     """Find the best baseline by one figure, and how the model stands to it."""
     sign = 1 if name == "auc" else -1
     rivals = baselines_by_title(task, figures).items()
-    if not (merits := {title: sign * rival[name] for title, rival in rivals if rival[name] is not None}):
+    # A baseline that gives every row the same score does not rank at all.
+    useless = (None, 0.5) if name == "auc" else (None,)
+    if not (merits := {title: sign * rival[name] for title, rival in rivals if rival[name] not in useless}):
         return None
     best = max(merits, key=merits.__getitem__)
     low, high = sorted(sign * figures[name + end] for end in ("_low", "_high"))

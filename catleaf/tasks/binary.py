@@ -10,6 +10,7 @@ import numpy as np
 from catleaf.core.saved.records import saved
 from catleaf.tasks import Derivatives, Figures, Link, Scored
 from catleaf.tasks.auc import Estimate, above_each_score, auc, auc_estimate
+from catleaf.tasks.averages import with_interval
 from catleaf.tasks.classification import Classification
 from catleaf.tasks.labels import Labels
 
@@ -79,7 +80,7 @@ class Binary(Classification):
         return figures | {
             "ne": figures["log_loss"] / entropy,
             "constant_log_loss": self.loss(y, np.full(len(y), base_rate), scored.weight),
-            "calibration": scored.mean(probability) / scored.mean(y) if y.any() else math.nan,
+            **with_interval("calibration", scored.mean_loss(probability).over(scored.mean_loss(y))),
             "average_precision": _average_precision(scored),
             "brier": scored.mean(np.square(probability - y)),
             "accuracy": scored.mean((probability > unbiased) == y),

@@ -15,7 +15,7 @@ import numpy as np
 from catleaf.core.saved.records import saved
 from catleaf.tasks import Derivatives, Figures, Link, Scored, Task
 from catleaf.tasks.auc import Estimate, auc_estimate
-from catleaf.tasks.averages import MeanLoss, in_words, with_interval
+from catleaf.tasks.averages import Average, MeanLoss, in_words, with_interval
 from catleaf.tasks.concordance import concordance
 from catleaf.tasks.quantity import Quantity, in_unit
 from catleaf.tasks.shares import stretched
@@ -145,7 +145,8 @@ class Regression(Task):
         unexplained = scored.mean_loss(np.square(errors)).over(variance)
         least, most = unexplained.interval()
         figures = scored.ranking_and_loss() | with_interval("mae", scored.mean_loss(np.abs(errors)))
-        figures |= {"r2": 1 - unexplained.value, "r2_low": 1 - most, "r2_high": 1 - least, "bias": scored.mean(errors)}
+        figures |= {"r2": 1 - unexplained.value, "r2_low": 1 - most, "r2_high": 1 - least}
+        figures |= with_interval("bias", Average.of(errors, scored.weights, scored.cluster))
         if scored.interval is not None:
             low, high = scored.interval.T
             figures |= with_interval("coverage", scored.share((low <= y) & (y <= high)))

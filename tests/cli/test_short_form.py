@@ -152,6 +152,25 @@ def test_a_forecast_is_compared_with_recent_means_and_its_seasons_are_named(cli)
     assert "    seasons: weekly" in cli("inspect", "m").out.splitlines()
 
 
+def test_the_summary_and_the_report_say_when_probabilities_are_off_on_the_whole():
+    model, (X, y) = CatLeafClassifier(method="none", split="random").fit(*churn_xy(600)), churn_xy(1500, seed=1)
+    for dropped, wanted in (None, []), ("Yes", ["high"]), ("No", ["low"]):
+        kept = (y != dropped) | (y.index % 3 == 0)
+        report = model.report(X[kept], y[kept])
+        for text in str(report), report.html():
+            assert re.findall("The probabilities are too (high|low)", text) == wanted
+
+
+def test_the_summary_says_by_how_much_a_number_is_off_on_the_whole(cli):
+    (X, y), (new, later) = outcomes_xy("margin", 600), outcomes_xy("margin", 600, seed=1)
+    X.assign(margin=y).to_csv("rows.csv", index=False)
+    cli("fit", "rows.csv", "--target", "margin", *QUICK, "--no-validate", "-o", "m")
+    for shift, wanted in (0, []), (-100, ["high"]), (100, ["low"]):
+        new.assign(margin=later + shift).to_csv("new.csv", index=False)
+        found = re.findall(r"predictions are ([\d.]+) too (high|low)", cli("evaluate", "m", "new.csv").out)
+        assert [way for _, way in found] == wanted and all(80 < float(amount) < 120 for amount, _ in found)
+
+
 def test_each_stage_says_a_line_and_evaluate_recalls_what_prepare_left_out(cli, stages, monkeypatch):
     with_a_leak(300).to_csv("churn.csv", index=False)
     cli("init", ".", "--data", "churn.csv", "--target", "Churn", *QUICK)

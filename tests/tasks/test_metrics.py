@@ -11,6 +11,7 @@ from catleaf.core.atomic import to_json
 from catleaf.evaluate.assessment import cross_validate
 from catleaf.evaluate.comparison import Run, compare
 from catleaf.evaluate.report.sweep import as_markdown, as_svg
+from catleaf.evaluate.verdict import beside_best_baseline
 from catleaf.tasks import Scored
 from catleaf.tasks.auc import auc, auc_estimate
 from catleaf.tasks.binary import BINARY
@@ -44,6 +45,21 @@ def test_figures_agree_with_scikit_learn(rows):
     }
     ours = BINARY.figures(scored(y, p), base_rate=0.25, threshold=0.5)
     assert {name: ours[name] for name in expected} == pytest.approx(expected)
+
+
+def test_the_interval_of_the_calibration_covers_95_percent():
+    random = np.random.RandomState(0)
+    chances = random.beta(1, 5, (1000, 400))
+    each = [BINARY.figures(scored(random.rand(400) < p, 0.8 * p), 0.2, 0.5) for p in chances]
+    assert np.mean([f["calibration_low"] < 0.8 < f["calibration_high"] for f in each]) == pytest.approx(0.95, abs=0.02)
+
+
+def test_a_baseline_with_one_score_for_all_rows_is_no_rival_in_ranking():
+    figures = BINARY.figures(scored([0, 1] * 50, [0.3, 0.7] * 50), 0.5, 0.5)
+    figures["baselines"] = {"recent_mean": {"auc": 0.5, "log_loss": 0.693}}
+    assert beside_best_baseline(BINARY, figures) is None
+    figures["baselines"]["recent_mean"]["auc"] = 0.6
+    assert "has AUC 0.600" in beside_best_baseline(BINARY, figures)
 
 
 def test_one_outcome_gives_null_not_nan():

@@ -9,7 +9,7 @@ import numpy as np
 from catleaf.core.errors import listing, plural, quote
 from catleaf.evaluate.assessment import TEST_FILE, Assessment
 from catleaf.evaluate.report.tiles import sentence
-from catleaf.evaluate.verdict import cautions, lack_of_skill, standing, verdict
+from catleaf.evaluate.verdict import cautions, lack_of_skill, miscalibration, standing, verdict
 from catleaf.leaks.measures import MIN_AUDIT_ROWS
 from catleaf.model.drift.discretion import HIDDEN
 from catleaf.model.fitted import Model
@@ -39,7 +39,8 @@ def banner(model: Model, training: Examples | None, assessment: Assessment) -> B
     doubts = [finding.message for finding in findings if finding.action == "warned"]
     doubts += model.preparation.validation.caveats
     faults = doubts + cautions(model, figures)
-    points = faults + [finding.message for finding in findings if finding.action != "warned"]
+    points = [*faults, *filter(None, [miscalibration(task, figures)])]
+    points += [finding.message for finding in findings if finding.action != "warned"]
     exemption, place = "" if training is None else _exemption(assessment, len(training)), standing(task, figures)
     alarm = faults or lack_of_skill(task, figures) or place == "beaten"
     others = [said for said in dict.fromkeys(assessment.warnings) if not any(point in said for point in points)]
