@@ -22,7 +22,9 @@ def warn_of_spellings(where: str, vocabulary: Vocabulary) -> None:
     levels = vocabulary.levels.to_pylist() if is_text(vocabulary.levels) and len(vocabulary) <= _MOST_LEVELS else []
     for level in levels:
         if len(level) >= _FEWEST_CHARACTERS and (twin := vocabulary.twin(level)) and twin != level:
-            warn(f"{where}: {quote(twin)} and {quote(level)} are learnt apart. If they are the same, spell them alike.")
+            # One value, straight after the column, is what a report knows to hide.
+            how = "in another case" if twin.lower() == level.lower() else "with other leading zeros"
+            warn(f"{where}: {quote(level)} also occurs {how}, which is learnt apart. If that is a slip, correct it.")
             return
 
 

@@ -171,6 +171,15 @@ def test_the_summary_says_by_how_much_a_number_is_off_on_the_whole(cli):
         assert [way for _, way in found] == wanted and all(80 < float(amount) < 120 for amount, _ in found)
 
 
+def test_a_rare_value_that_is_spelt_in_two_ways_is_named_in_the_terminal_and_not_in_the_report(cli):
+    rows = churn(300)
+    rows.loc[:1, "plan"] = ["Ann Lee", "ann lee"]
+    rows.to_csv("churn.csv", index=False)
+    assert "'ann lee' also occurs in another case" in cli(*FIT, "--report", "r.html").err
+    page = Path("r.html").read_text().lower()
+    assert "also occurs in another case" in page and "ann lee" not in page
+
+
 def test_each_stage_says_a_line_and_evaluate_recalls_what_prepare_left_out(cli, stages, monkeypatch):
     with_a_leak(300).to_csv("churn.csv", index=False)
     cli("init", ".", "--data", "churn.csv", "--target", "Churn", *QUICK)

@@ -133,4 +133,4 @@ def test_words_for_missing_link_nothing():
 def test_a_category_spelt_in_two_ways_is_named_but_a_short_code_is_not(plans, is_slip, recwarn):
     prepare(as_table(churn(90).assign(plan=plans * 30)), settings_for({"target": "Churn"}))
     said = [str(warning.message) for warning in recwarn if "learnt apart" in str(warning.message)]
-    assert ["column 'plan': 'Basic' and 'basic'" in message for message in said] == [True] * is_slip
+    assert ["column 'plan': 'basic' also occurs in another case" in message for message in said] == [True] * is_slip
